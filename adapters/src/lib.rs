@@ -1,0 +1,13 @@
+//! Schedulers, launchers, profiles and job scripts: text in, text out.
+//!
+//! Nothing here touches a file, a process or a clock. This crate is internal to the workspace.
+#![doc(hidden)]
+
+mod output_path;
+pub mod profile;
+mod query;
+pub mod report;
+pub mod scheduler;
+
+pub use output_path::{OutputFiles, OutputPath, PathPart};
+pub use query::{Command, Ending, Output, Query};

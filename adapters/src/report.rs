@@ -1,0 +1,123 @@
+//! What a job says about itself: an empty file in the state directory's inbox, whose name is the
+//! whole report. Creating it is one atomic step that needs no program and no disk block.
+//!
+//! ```text
+//! 1,KEY,NONCE,ID,INDEX,ATTEMPT,start,INTERCONNECT
+//! 1,KEY,NONCE,ID,INDEX,ATTEMPT,exit,CODE,SIGNAL
+//! 1,KEY,NONCE,ID,INDEX,ATTEMPT,end,STATE,CODE,SIGNAL
+//! ```
+//!
+//! The leading 1 is the version of the format. A field that does not apply is empty.
+
+use rmproxy_protocol::{JobKey, Signal, State};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// What marks one submission, in the scheduler and in reports. The nonce tells it from an earlier
+/// use of its key, and from the same key in another state directory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Token {
+    pub key: JobKey,
+    pub nonce: u32,
+}
+
+impl Token {
+    /// The last token in a text such as a job's comment.
+    pub fn find(text: &str) -> Option<Self> {
+        let (key, rest) = text.rsplit_once("rmproxy:")?.1.split_once(':')?;
+        Some(Self { key: key.parse().ok()?, nonce: u32::from_str_radix(rest.get(..8)?, 16).ok()? })
+    }
+
+    /// The first three fields of this job's reports. They need no quoting in a shell.
+    pub fn report_prefix(&self) -> String {
+        format!("1,{},{:08x}", self.key, self.nonce)
+    }
+}
+
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "rmproxy:{}:{:08x}", self.key, self.nonce)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub token: Token,
+    pub id: String,
+    pub index: Option<u32>,
+    /// Counts from 1.
+    pub attempt: u32,
+    pub news: News,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum News {
+    /// The job's script runs, and its output files are ready.
+    Start { interconnect: Option<String> },
+    /// The job's script ends. `signal` is the gravest one that it saw, by name.
+    Exit { code: i32, signal: Option<Signal> },
+    /// The verdict of the `local` queue, which keeps no history of its own.
+    End { state: State, code: Option<i32>, signal: Option<i32> },
+}
+
+impl Report {
+    pub fn parse(name: &str) -> Option<Self> {
+        fn optional<T: std::str::FromStr>(field: &str) -> Option<Option<T>> {
+            if field.is_empty() { Some(None) } else { field.parse().ok().map(Some) }
+        }
+        let fields: Vec<_> = name.split(',').collect();
+        let ["1", key, nonce, id, index, attempt, ref news @ ..] = fields[..] else { return None };
+        let news = match *news {
+            ["start", interconnect] => News::Start { interconnect: optional(interconnect)? },
+            ["exit", code, signal] => News::Exit { code: code.parse().ok()?, signal: optional(signal)? },
+            ["end", state, code, signal] => {
+                News::End { state: state.parse().ok()?, code: optional(code)?, signal: optional(signal)? }
+            }
+            _ => return None,
+        };
+        let token = Token { key: key.parse().ok()?, nonce: u32::from_str_radix(nonce, 16).ok()? };
+        Some(Self { token, id: id.into(), index: optional(index)?, attempt: attempt.parse().ok()?, news })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fn optional(field: Option<impl ToString>) -> String {
+            field.map(|field| field.to_string()).unwrap_or_default()
+        }
+        write!(f, "{},{},{},{},", self.token.report_prefix(), self.id, optional(self.index), self.attempt)?;
+        match &self.news {
+            News::Start { interconnect } => write!(f, "start,{}", optional(interconnect.as_ref())),
+            News::Exit { code, signal } => write!(f, "exit,{code},{}", optional(*signal)),
+            News::End { state, code, signal } => {
+                write!(f, "end,{state},{},{}", optional(*code), optional(*signal))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    #[test]
+    fn a_token_is_found_after_the_users_own_comment() {
+        let token = Token { key: "run-1".parse().unwrap(), nonce: 0xbeef };
+        assert_eq!(Token::find(&format!("rmproxy: my notes {token}")), Some(token));
+        assert_eq!(Token::find("rmproxy:a:é"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_report_survives_its_name(
+            name in "1,k[a-z]{0,3},[0-9a-f]{8},[0-9]{1,4},[0-9]?,[1-9],(start,(ib)?|exit,[0-9],(TERM)?|end,timeout,3?,9?)",
+            cut in 0usize..40,
+        ) {
+            prop_assert_eq!(Report::parse(&name).map(|report| report.to_string()), Some(name.clone()));
+            Report::parse(&name[..cut.min(name.len())]);
+        }
+    }
+}

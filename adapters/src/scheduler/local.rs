@@ -1,0 +1,267 @@
+//! The `local` scheduler's side of the dialogue. Its queue is a process of the server's own, which
+//! takes one `Request` as JSON and answers with one `Reply`.
+
+use super::{registry::Registration, *};
+use crate::report::Token;
+use rmproxy_protocol::{Diagnostic, ErrorKind, Indices, NodeState, Spec};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "local",
+    programs: &[],
+    recognise: || Query::ready(false),
+    site_variables: &[],
+    open: |site| Query::ready(Arc::new(Local { cores: site.profile.local.cores.map(|cores| cores.get()) })),
+};
+
+/// The `program` of the commands that go to the local queue.
+pub const QUEUE: &str = "local-queue";
+
+const UNSUPPORTED: [&str; 10] = [
+    "gpus_per_node",
+    "gpus_per_task",
+    "gpu_type",
+    "account",
+    "qos",
+    "reservation",
+    "constraint",
+    "interconnect",
+    "bluegene",
+    "scheduler_args",
+];
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Submit(Box<LocalJob>),
+    List,
+    Control(Control),
+    Load { cores: Option<u32> },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Accepted(String),
+    Jobs(Vec<Sighting>),
+    Done,
+    Load(Load),
+    Refused(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Load {
+    pub host: String,
+    pub cores: u32,
+    pub busy: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LocalJob {
+    pub token: Token,
+    pub name: String,
+    pub script: String,
+    pub args: Vec<String>,
+    pub cwd: String,
+    pub stdin: Option<String>,
+    /// Set for a script job; a command job redirects by itself.
+    pub output: Option<OutputFiles>,
+    pub cores: u32,
+    /// The cores that the queue may use; by default, all.
+    pub core_limit: Option<u32>,
+    pub time_limit_seconds: Option<u64>,
+    pub hold: bool,
+    pub indices: Option<Indices>,
+    pub throttle: Option<u32>,
+    pub after: Vec<Parent>,
+}
+
+struct Local {
+    cores: Option<u32>,
+}
+
+fn command(request: &Request) -> Command {
+    Command { program: QUEUE.into(), stdin: serde_json::to_vec(request).ok(), ..Command::default() }
+}
+
+fn reply(output: &Output) -> Result<Reply> {
+    match serde_json::from_slice(&output.stdout) {
+        Ok(Reply::Refused(why)) => Err(ErrorKind::SchedulerRefused.error(why)),
+        Ok(reply) => Ok(reply),
+        Err(_) => Err(output.failure(ErrorKind::SchedulerUnavailable)),
+    }
+}
+
+fn ask<T: 'static>(request: &Request, pick: fn(Reply) -> Option<T>) -> Query<T> {
+    Query::read(command(request), move |output| {
+        pick(reply(&output)?).ok_or_else(|| output.failure(ErrorKind::SchedulerUnavailable))
+    })
+}
+
+fn cores_needed(spec: &Spec) -> u32 {
+    if spec.exclusive == Some(true) {
+        return u32::MAX;
+    }
+    let count = |value: Option<std::num::NonZeroU32>| value.map_or(1, |value| value.get());
+    let ranks = spec.tasks.map_or(count(spec.nodes).saturating_mul(count(spec.tasks_per_node)), |tasks| tasks.get());
+    ranks.saturating_mul(count(spec.cpus_per_task))
+}
+
+fn notes(spec: &Spec) -> Vec<Diagnostic> {
+    let mut notes = Vec::new();
+    if let Some(nodes) = spec.nodes.filter(|nodes| nodes.get() > 1) {
+        notes.push(Diagnostic::note(
+            "one_node",
+            format!("`local` is one machine: the ranks of all {nodes} nodes run here"),
+        ));
+    }
+    if spec.memory.or(spec.memory_per_cpu).is_some() {
+        notes.push(Diagnostic::note("memory_not_enforced", "`local` neither reserves nor limits memory"));
+    }
+    notes
+}
+
+impl Local {
+    fn load(&self) -> Query<Load> {
+        ask(&Request::Load { cores: self.cores }, |reply| if let Reply::Load(load) = reply { Some(load) } else { None })
+    }
+}
+
+impl Scheduler for Local {
+    fn version(&self) -> Option<String> {
+        Some(rmproxy_protocol::VERSION.into())
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            verbs: Verb::ALL.into(),
+            unsupported_fields: UNSUPPORTED.map(String::from).into(),
+            // The queue reports every end to the inbox, where it waits for a daemon.
+            accounting: true,
+            ..Capabilities::default()
+        }
+    }
+
+    fn job_variables(&self) -> JobVariables {
+        JobVariables {
+            id: "$RMPROXY_JOB_ID".into(),
+            index: "$RMPROXY_ARRAY_INDEX".into(),
+            restarts: "$RMPROXY_RESTARTS".into(),
+            ..JobVariables::default()
+        }
+    }
+
+    fn default_launcher(&self) -> &str {
+        "fork"
+    }
+
+    fn prepare(&self, job: &Submission) -> Result<Prepared> {
+        let spec = job.spec;
+        if let Some(queue) = spec.queue.as_deref().filter(|queue| *queue != "local") {
+            let message = format!("`queue`: `local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
+            return Err(ErrorKind::InvalidSpec.error(message).hint("leave `queue` out, or choose a cluster"));
+        }
+        let script_name = job.script.and_then(|script| script.path.rsplit('/').next());
+        let name = spec.name.as_deref().or(script_name).unwrap_or("job").to_owned();
+        let indices = spec.array.as_ref().map(|array| array.indices.clone());
+        let output = job.script.map(|_| {
+            let default = |extension| crate::OutputPath::default_for(job.cwd, &name, indices.is_some(), extension);
+            OutputFiles {
+                stdout: job.stdout.cloned().unwrap_or_else(|| default("out")),
+                stderr: job.stderr.cloned().unwrap_or_else(|| default("err")),
+            }
+        });
+        let local = LocalJob {
+            token: job.token.clone(),
+            name: name.clone(),
+            script: job.script.map(|script| script.text.clone()).unwrap_or_default(),
+            args: spec.script_args.clone(),
+            cwd: job.cwd.into(),
+            stdin: job.stdin.map(String::from),
+            output: output.clone(),
+            cores: cores_needed(spec),
+            core_limit: self.cores,
+            time_limit_seconds: spec.time.map(|time| time.seconds()),
+            hold: spec.hold == Some(true),
+            indices: indices.clone(),
+            throttle: spec.array.as_ref().and_then(|array| array.throttle),
+            after: job.after.to_vec(),
+        };
+        let mut command = command(&Request::Submit(Box::new(local)));
+        if spec.inherit_env == Some(false) {
+            command.unset.push("*".into());
+        }
+        let native_name = name.clone();
+        Ok(Prepared {
+            command,
+            name,
+            native_name,
+            output,
+            array: indices,
+            diagnostics: notes(spec),
+            directives: vec![],
+        })
+    }
+
+    fn attach_script(&self, prepared: Command, script: &str) -> Command {
+        match serde_json::from_slice(prepared.stdin.as_deref().unwrap_or_default()) {
+            Ok(Request::Submit(job)) => {
+                let job = LocalJob { script: script.into(), ..*job };
+                Command { stdin: command(&Request::Submit(Box::new(job))).stdin, ..prepared }
+            }
+            _ => prepared,
+        }
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted {
+        match reply(output) {
+            Ok(Reply::Accepted(id)) => Submitted::Accepted { id, diagnostics: Vec::new() },
+            Err(error) if !matches!(output.ending, crate::Ending::Interrupted(_)) => Submitted::Refused(error),
+            _ => Submitted::Unclear(output.failure(ErrorKind::SchedulerUnavailable).message),
+        }
+    }
+
+    fn poll(&self, _: Vec<String>) -> Query<Vec<Sighting>> {
+        ask(&Request::List, |reply| if let Reply::Jobs(jobs) = reply { Some(jobs) } else { None })
+    }
+
+    fn history(&self, _: Vec<Wanted>) -> Query<Vec<Sighting>> {
+        Query::ready(Vec::new())
+    }
+
+    fn locate_output(&self, id: &str, _: Option<u32>) -> Query<OutputFiles> {
+        Query::Done(Err(ErrorKind::UnknownJob.error(format!("there is no record of where job {id} writes"))))
+    }
+
+    fn control(&self, control: Control) -> Query<()> {
+        ask(&Request::Control(control), |reply| matches!(reply, Reply::Done).then_some(()))
+    }
+
+    fn nodes(&self) -> Query<Vec<Node>> {
+        self.load().map(|Load { host, cores, busy }| {
+            let state = match busy {
+                0 => NodeState::Idle,
+                _ if busy < cores => NodeState::Mixed,
+                _ => NodeState::Allocated,
+            };
+            let queues = vec!["local".into()];
+            vec![Node { name: host, state, cpus: Some(cores), cpus_allocated: Some(busy), queues, ..Node::default() }]
+        })
+    }
+
+    fn queues(&self) -> Query<Vec<Queue>> {
+        self.load().map(|Load { cores, busy, .. }| {
+            vec![Queue {
+                name: "local".into(),
+                default: true,
+                available: true,
+                nodes: Some(1),
+                nodes_idle: Some((busy == 0).into()),
+                cpus: Some(cores),
+                cpus_idle: Some(cores.saturating_sub(busy)),
+                ..Queue::default()
+            }]
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! What the server needs from a scheduler. An adapter builds commands and reads their output.
+
+pub mod local;
+mod registry;
+mod sighting;
+mod submission;
+
+pub use registry::{SchedulerKind, Site};
+pub use sighting::{Mark, Sighting, Status, Wanted};
+pub use submission::{JobVariables, Parent, Prepared, Submission, Submitted, UserScript};
+
+use crate::{Command, Output, OutputFiles, Query};
+use rmproxy_protocol::{Capabilities, Node, Queue, Result, Signal, Verb};
+
+/// A request to change a job.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Control {
+    pub verb: Verb,
+    /// Set for `Verb::Signal`.
+    pub signal: Option<Signal>,
+    pub id: String,
+    pub is_array: bool,
+    /// The elements to act on; none means the whole job.
+    pub indices: Vec<u32>,
+    /// The job's script is ours, and passes signals on to the program.
+    pub forwards_signals: bool,
+}
+
+pub trait Scheduler: Send + Sync {
+    fn version(&self) -> Option<String>;
+
+    /// `launchers` and `interconnects` come from the profile, and are left empty here.
+    fn capabilities(&self) -> Capabilities;
+
+    /// How a job's script learns who it is.
+    fn job_variables(&self) -> JobVariables;
+
+    /// The launcher that starts several ranks when nothing says otherwise.
+    fn default_launcher(&self) -> &str;
+
+    /// Translates a job into directives and options, or refuses it by the name of the field at fault.
+    fn prepare(&self, job: &Submission) -> Result<Prepared>;
+
+    /// Completes `Prepared::command` with the script that was written for a command job.
+    fn attach_script(&self, command: Command, script: &str) -> Command {
+        Command { stdin: Some(script.into()), ..command }
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted;
+
+    /// All of the user's jobs, in a number of commands that does not depend on how many there are.
+    /// A reply that may be incomplete is an error, because a job that is left out counts as absent.
+    ///
+    /// `unfinished` are the ids whose ends are not yet known: only those need an exit code.
+    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<Sighting>>;
+
+    /// What the scheduler remembers of jobs that `poll` did not list. Nothing, without accounting.
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>>;
+
+    /// Reads why the scheduler ended a job from the last lines of the job's error file. It is the
+    /// last evidence for a job that the scheduler has forgotten.
+    fn verdict_in_log(&self, _id: &str, _index: Option<u32>, _tail: &str) -> Option<Status> {
+        None
+    }
+
+    /// Where a job writes, for jobs whose `Prepared::output` is not known.
+    fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles>;
+
+    fn control(&self, control: Control) -> Query<()>;
+
+    fn nodes(&self) -> Query<Vec<Node>>;
+
+    fn queues(&self) -> Query<Vec<Queue>>;
+}

@@ -1,0 +1,155 @@
+//! A typed client over any byte stream.
+//!
+//! It reads only when asked to, so a slow consumer slows the daemon's output down instead of
+//! queueing it or being cut off.
+
+use crate::{
+    Error, ErrorKind, PROTOCOL, Result,
+    codec::{Line, LineCodec},
+    messages::{Hello, SubscriptionId},
+    methods::Method,
+};
+use futures_util::StreamExt;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{json, value::RawValue};
+use std::collections::VecDeque;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio_util::{bytes::BytesMut, codec::FramedRead};
+
+/// A snapshot of very many jobs is longer than any request.
+const MAX_REPLY_BYTES: usize = 512 << 20;
+const READ_BUFFER_BYTES: usize = 256 << 10;
+
+/// One item of a subscription, not yet parsed.
+#[derive(Debug, Deserialize)]
+pub struct Notification {
+    pub subscription: SubscriptionId,
+    pub result: Box<RawValue>,
+}
+
+impl Notification {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        parse(&self.result)
+    }
+}
+
+#[derive(Deserialize)]
+struct Incoming {
+    id: Option<u64>,
+    result: Option<Box<RawValue>>,
+    error: Option<Error>,
+    params: Option<Notification>,
+}
+
+pub struct Client {
+    lines: FramedRead<Box<dyn AsyncRead + Send + Unpin>, LineCodec>,
+    writer: Box<dyn AsyncWrite + Send + Unpin>,
+    unsent: BytesMut,
+    last_id: u64,
+    /// Notifications that arrived while a call waited for its reply.
+    early: VecDeque<Notification>,
+}
+
+impl Client {
+    pub fn new(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        Self {
+            lines: FramedRead::with_capacity(Box::new(reader), LineCodec::new(MAX_REPLY_BYTES), READ_BUFFER_BYTES),
+            writer: Box::new(writer),
+            unsent: BytesMut::new(),
+            last_id: 0,
+            early: VecDeque::new(),
+        }
+    }
+
+    /// The line with which `proxyctl connect` starts, after a newline that ends any banner.
+    pub fn hello_line() -> String {
+        let version = crate::VERSION;
+        format!(r#"{{"jsonrpc":"2.0","method":"hello","params":{{"protocol":{PROTOCOL},"version":"{version}"}}}}"#)
+    }
+
+    /// Skips whatever shell start-up files print, up to the hello line of `proxyctl connect`.
+    pub async fn read_hello(&mut self) -> Result<Hello> {
+        #[derive(Deserialize)]
+        struct Greeting {
+            method: String,
+            params: Hello,
+        }
+        loop {
+            match serde_json::from_slice(&self.read_line().await?) {
+                Ok(Greeting { method, params }) if method == "hello" => return Ok(params),
+                _ => {}
+            }
+        }
+    }
+
+    /// Safe to drop: the request is still sent whole, and its reply is skipped.
+    pub async fn call<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
+        parse(&self.call_raw(M::NAME, params).await?)
+    }
+
+    pub async fn call_raw(&mut self, method: &str, params: &impl Serialize) -> Result<Box<RawValue>> {
+        self.last_id += 1;
+        let request = json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
+        self.unsent.extend_from_slice(format!("{request}\n").as_bytes());
+        self.writer.write_all_buf(&mut self.unsent).await.map_err(broken)?;
+        self.writer.flush().await.map_err(broken)?;
+        loop {
+            let message = self.read_message().await?;
+            self.early.extend(message.params);
+            match message.error {
+                // An error without an id answers a line that the daemon could not read.
+                Some(error) if message.id.is_none_or(|id| id == self.last_id) => return Err(error),
+                None if message.id == Some(self.last_id) => {
+                    return Ok(message.result.unwrap_or_default());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// The next item of any subscription. Safe to drop.
+    pub async fn notification(&mut self) -> Result<Notification> {
+        loop {
+            if let Some(notification) = self.early.pop_front() {
+                return Ok(notification);
+            }
+            let message = self.read_message().await?;
+            self.early.extend(message.params);
+        }
+    }
+
+    async fn read_message(&mut self) -> Result<Incoming> {
+        loop {
+            let line = self.read_line().await?;
+            match serde_json::from_slice(&line) {
+                Ok(message) => return Ok(message),
+                // The link broke in the middle of a line.
+                Err(error) if error.is_eof() && !line.is_empty() => return Err(broken(error)),
+                Err(_) => {}
+            }
+        }
+    }
+
+    async fn read_line(&mut self) -> Result<BytesMut> {
+        match self.lines.next().await.transpose().map_err(broken)? {
+            Some(Line::Complete(line)) => Ok(line),
+            Some(Line::TooLong) => Err(ErrorKind::LimitExceeded.error("the daemon's reply is too long to read")),
+            None => Err(ErrorKind::Connection.error("the connection to the daemon was closed")),
+        }
+    }
+}
+
+fn broken(cause: impl std::fmt::Display) -> Error {
+    ErrorKind::Connection.error(format!("the connection to the daemon broke: {cause}"))
+}
+
+fn parse<T: DeserializeOwned>(json: &RawValue) -> Result<T> {
+    serde_json::from_str(json.get()).map_err(|error| {
+        ErrorKind::ParseError
+            .error(format!("the daemon's reply cannot be read: {error}"))
+            .hint("run `proxyctl deploy`, so that both ends have the same release")
+    })
+}

@@ -1,0 +1,29 @@
+//! What travels between a client and the daemon: types, methods, framing and a typed client.
+//!
+//! The wire format is the stable interface. This crate is internal to the workspace.
+#![doc(hidden)]
+
+pub mod client;
+mod cluster;
+pub mod codec;
+mod diagnostic;
+mod error;
+mod job;
+pub mod messages;
+pub mod methods;
+pub mod reading;
+pub mod schema;
+mod spec;
+mod values;
+
+pub use cluster::{Capabilities, Cluster, Health, HealthStatus, Node, NodeState, Queue};
+pub use diagnostic::{Diagnostic, Severity};
+pub use error::{Error, ErrorKind, Result};
+pub use job::{ArraySummary, Job, JobKind, State, Verb};
+pub use spec::{BlueGeneImages, BlueGeneMode, BlueGeneOptions, Condition, Dependency, Interconnect, Spec};
+pub use values::{ArraySpec, Indices, JobKey, JobRef, Memory, Signal, Walltime};
+
+/// The number in the hello line. It rises only if a client could no longer talk to the daemon.
+pub const PROTOCOL: u32 = 1;
+/// The release of the product.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,118 @@
+//! Reads YAML files and JSON parameters into types, with errors that say where and what to write.
+
+pub use crate::values::{from_text, quoted};
+use crate::{ErrorKind, Result};
+use serde::de::DeserializeOwned;
+
+/// The most that a spec or a profile may hold.
+pub const MAX_YAML_BYTES: usize = 4 << 20;
+
+/// Reads the bytes of the file `file`. A mistake is an error of `kind` that starts `FILE:LINE:COLUMN`.
+pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8], file: &str, kind: ErrorKind) -> Result<T> {
+    if bytes.len() > MAX_YAML_BYTES {
+        let message = format!("{file} is larger than {} MiB", MAX_YAML_BYTES >> 20);
+        return Err(kind.error(message).hint("check that this is the file you meant"));
+    }
+    let text = str::from_utf8(bytes).map_err(|error| {
+        let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
+        kind.error(format!("{file}:{line}: the file is not UTF-8")).hint("save it again with the encoding UTF-8")
+    })?;
+    serde_saphyr::from_str(text).map_err(|error| {
+        let rendered = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
+        let Some(at) = error.location().filter(|at| at.line() > 0) else {
+            return explain(kind, file, &rendered);
+        };
+        let suffix = format!(" at line {}, column {}", at.line(), at.column());
+        explain(kind, &format!("{file}:{}:{}", at.line(), at.column()), &rendered.replace(&suffix, ""))
+    })
+}
+
+/// Reads the parameters of a request.
+pub fn from_params<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
+        let suffix = format!(" at line {} column {}", error.inner().line(), error.inner().column());
+        let place = if error.path().iter().len() == 0 { "params".into() } else { error.path().to_string() };
+        explain(ErrorKind::InvalidParams, &place, &error.inner().to_string().replace(&suffix, ""))
+    })
+}
+
+/// Turns serde's list of every legal name into the one that was probably meant.
+fn explain(kind: ErrorKind, place: &str, message: &str) -> crate::Error {
+    let brief = |text: &str| text.chars().take(300).collect::<String>();
+    let unknown = [("unknown field `", "key"), ("unknown variant `", "value")].into_iter().find_map(|(start, noun)| {
+        let (name, expected) = message.strip_prefix(start)?.rsplit_once("`, expected ")?;
+        Some((noun, name, expected))
+    });
+    let Some((noun, name, expected)) = unknown else {
+        return kind.error(format!("{}: {}", brief(place), brief(message)));
+    };
+    let words = expected.split(|c: char| !c.is_alphanumeric() && c != '_');
+    let legal: Vec<_> = words.filter(|word| !["", "one", "of", "or"].contains(word)).collect();
+    let problem = format!("{}: unknown {noun} {}", brief(place), quoted(name));
+    match near_match(name, legal.iter().copied()) {
+        Some(meant) => kind.error(format!("{problem}; did you mean `{meant}`?")).hint(format!("write `{meant}`")),
+        None => kind.error(problem).hint(format!("use one of: {}", legal.join(", "))),
+    }
+}
+
+/// The candidate that `typed` is most likely a slip for, if any is close.
+pub fn near_match<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.chars().take(64).flat_map(char::to_lowercase).collect();
+    let closeness = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let abbreviated = typed.len() >= 3 && (candidate.starts_with(&typed) || typed.ends_with(&candidate));
+        strsim::normalized_damerau_levenshtein(&typed, &candidate).max(if abbreviated { 0.6 } else { 0.0 })
+    };
+    let scored = candidates.into_iter().map(|candidate| (closeness(candidate), candidate));
+    scored.filter(|(score, _)| *score >= 0.6).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Spec, messages::SubmitParams};
+    use expect_test::expect;
+
+    fn read(yaml: &str) -> Result<Spec> {
+        from_yaml(yaml.as_bytes(), "job.yaml", ErrorKind::InvalidSpec)
+    }
+
+    #[test]
+    fn mistakes_name_their_place_and_fix() {
+        let mistakes = [
+            "name: a\nnodez: 2",
+            "Nodes: 2",
+            "time: 30",
+            "time: 1:30",
+            "nodes: 0",
+            "walltime: 1h",
+            "a: [",
+            "name: a\nname: b",
+        ];
+        let mut messages: Vec<_> = mistakes.iter().map(|yaml| read(yaml).unwrap_err().message).collect();
+        for json in [r#"{"spec": {"task": 2}}"#, r#"{"spec": {"after": [{"job": 1, "on": "succes"}]}}"#, "{}"] {
+            messages.push(from_params::<SubmitParams>(json).unwrap_err().message);
+        }
+        expect![[r#"
+            job.yaml:2:1: unknown key "nodez"; did you mean `nodes`?
+            job.yaml:1:1: unknown key "Nodes"; did you mean `nodes`?
+            job.yaml:1:7: the time "30" is ambiguous: add a unit, as in 30m or 30h
+            job.yaml:1:7: the time "1:30" is ambiguous: write 1h30m or 1m30s
+            job.yaml:1:1: invalid value: integer `0`, expected a nonzero u32
+            job.yaml:1:1: unknown key "walltime"; did you mean `time`?
+            job.yaml:1:1: unknown key "a"
+            job.yaml:2:1: duplicate mapping key `name` is not allowed here
+            spec.task: unknown key "task"; did you mean `tasks`?
+            spec.after[0].on: unknown value "succes"; did you mean `success`?
+            params: missing field `spec`"#]].assert_eq(&messages.join("\n"));
+    }
+
+    #[test]
+    fn a_file_from_windows_reads_like_a_clean_one() {
+        let clean =
+            "command: [./a.out, 007, 1.10, no]\ntime: 1:30:00\nenv: {N: 1}\narray: 5\nsetup:\n  - |\n    a\n    b\n";
+        let spec = read(clean).unwrap();
+        assert_eq!(spec.command.as_deref().unwrap(), ["./a.out", "007", "1.10", "no"]);
+        assert_eq!(read(&format!("\u{feff}\r\n{}\r\n", clean.replace('\n', "\r\n"))).unwrap(), spec);
+    }
+}

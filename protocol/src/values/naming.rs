@@ -1,0 +1,92 @@
+use super::quoted;
+use std::{fmt, str::FromStr, sync::Arc};
+
+/// The name under which a job is submitted at most once. It is safe as a file name and in a shell.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobKey(Arc<str>);
+
+impl JobKey {
+    pub fn generate() -> Self {
+        // No look-alike characters: people read keys out and type them.
+        let characters = b"23456789abcdefghjkmnpqrstuvwxyz";
+        let random = (0..13).map(|_| char::from(characters[fastrand::usize(..characters.len())]));
+        Self(std::iter::once('j').chain(random).collect::<String>().into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for JobKey {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let legal = text.len() <= 64
+            && text.starts_with(|c: char| c.is_ascii_alphabetic())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if legal {
+            Ok(Self(text.into()))
+        } else {
+            Err(format!("{} is not a job key: use a letter, then up to 63 letters, digits, _ or -", quoted(text)))
+        }
+    }
+}
+
+impl fmt::Display for JobKey {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+crate::text_value!(JobKey, {
+    "type": "string",
+    "description": "The name under which a job is submitted at most once.",
+    "pattern": "^[A-Za-z][A-Za-z0-9_-]{0,63}$"
+});
+
+/// A job as a person names it: by key or scheduler id, with `[7]` for one element of an array.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JobRef {
+    pub name: String,
+    pub index: Option<u32>,
+}
+
+impl From<&JobKey> for JobRef {
+    fn from(key: &JobKey) -> Self {
+        Self { name: key.to_string(), index: None }
+    }
+}
+
+impl FromStr for JobRef {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let element = text.trim().strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
+        let (name, index) = match element.and_then(|(name, index)| Some((name, index.parse().ok()?))) {
+            Some((name, index)) => (name, Some(index)),
+            None => (text.trim(), None),
+        };
+        // The name goes on schedulers' command lines, where it must not pass for an option or a list.
+        let legal = name.len() <= 128
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.@+".contains(c));
+        if legal {
+            Ok(Self { name: name.into(), index })
+        } else {
+            Err(format!("{} does not name a job: give its id or key, and JOB[7] for an array element", quoted(text)))
+        }
+    }
+}
+
+impl fmt::Display for JobRef {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.index.map_or(Ok(()), |index| write!(f, "[{index}]"))
+    }
+}
+
+crate::text_value!(JobRef, {
+    "type": ["string", "integer"],
+    "description": "A job's key or scheduler id. JOB[7] names one element of an array."
+});

@@ -3,11 +3,14 @@
 //! Nothing here touches a file, a process or a clock. This crate is internal to the workspace.
 #![doc(hidden)]
 
+mod launcher;
 mod output_path;
+pub mod plan;
 pub mod profile;
 mod query;
 pub mod report;
 pub mod scheduler;
+mod script;
 
 pub use output_path::{OutputFiles, OutputPath, PathPart};
 pub use query::{Command, Ending, Output, Query};

@@ -1,8 +1,14 @@
 //! A cluster's profile: which scheduler it has, and what a site or user has set for it.
 
+mod file;
+mod load;
+mod template;
+
+pub use template::template;
+
 use crate::scheduler::SchedulerKind;
-use rmproxy_protocol::{BlueGeneMode, Spec};
-use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
+use rmproxy_protocol::{BlueGeneMode, Spec, reading::quoted};
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
 /// A profile after its files are merged and its defaults filled in.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +42,25 @@ pub enum Generation {
     P,
     Q,
 }
+
+impl FromStr for Generation {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        [Self::L, Self::P, Self::Q]
+            .into_iter()
+            .find(|generation| generation.to_string().eq_ignore_ascii_case(text.trim()))
+            .ok_or_else(|| format!("{} is not a BlueGene generation: use l, p or q", quoted(text)))
+    }
+}
+
+impl fmt::Display for Generation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+rmproxy_protocol::text_value!(Generation, {"type": "string", "enum": ["l", "p", "q", "L", "P", "Q"]});
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BlueGeneProfile {

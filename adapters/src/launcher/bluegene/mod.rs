@@ -1,0 +1,36 @@
+//! IBM BlueGene: `mpirun` on generations L and P, `srun` on Q.
+
+mod block;
+mod line;
+mod options;
+
+pub(super) use block::Block;
+
+use crate::{
+    plan::Request,
+    profile::{Generation, Profile},
+};
+use rmproxy_protocol::{Capabilities, ErrorKind, Result, Spec};
+
+pub(crate) fn generation(profile: &Profile, scheduler: &Capabilities) -> Option<Generation> {
+    let written = profile.bluegene.as_ref().and_then(|bluegene| bluegene.generation);
+    written.or_else(|| scheduler.bluegene.as_deref()?.parse().ok())
+}
+
+/// The cluster's generation, if it is a BlueGene and the spec's options suit it.
+pub(crate) fn machine(request: &Request, spec: &Spec) -> Result<Option<Generation>> {
+    let fix = "add `bluegene: {generation: p}` to the profile, with l, p or q";
+    match (generation(request.profile, &request.scheduler.capabilities()), &spec.bluegene) {
+        (Some(generation), Some(given)) => options::check(generation, given).map(|()| Some(generation)),
+        (Some(generation), None) => Ok(Some(generation)),
+        (None, _) if request.profile.bluegene.is_some() => {
+            let message = "the profile has `bluegene`, and neither it nor the scheduler names the generation";
+            Err(ErrorKind::InvalidProfile.error(message).hint(fix))
+        }
+        (None, Some(_)) => {
+            let error = ErrorKind::Unsupported.error("`bluegene`: this cluster is not a BlueGene");
+            Err(error.hint(format!("leave it out, or {fix}")))
+        }
+        (None, None) => Ok(None),
+    }
+}

@@ -1,0 +1,124 @@
+//! Reads a cluster's files, and lays each over those before it.
+
+use super::{Profile, file::ProfileFile};
+use crate::plan::{check_values, fields_of, overlay, without_rivals};
+use rmproxy_protocol::{
+    Error,
+    ErrorKind::InvalidProfile,
+    Result, Spec,
+    reading::{from_yaml, quoted},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const VERSION: u32 = 1;
+
+/// Fields that describe one job, and make no sense for all.
+const NOT_DEFAULTS: [&str; 7] = ["command", "script", "script_text", "script_name", "script_args", "array", "after"];
+
+impl Profile {
+    /// Merges the files of one cluster, given as path and content: the site's first, the user's last.
+    pub fn load(files: &[(String, Vec<u8>)]) -> Result<Self> {
+        let mut merged = json!({});
+        for (path, bytes) in files {
+            let file = Source { path, bytes }.read()?;
+            if let (Some(earlier), Some(later)) = (merged.get_mut("defaults"), &file.defaults) {
+                without_rivals(earlier, later);
+            }
+            overlay(&mut merged, json!(file));
+            // The typed form keeps `007` as it was written, but cannot tell `[]` or null from silence.
+            if let Ok(untyped) = from_yaml(bytes, path, InvalidProfile) {
+                clear(&mut merged, &untyped);
+            }
+        }
+        let path = files.last().map_or("the profile", |(path, _)| path);
+        let file =
+            ProfileFile::deserialize(merged).map_err(|error| InvalidProfile.error(format!("{path}: {error}")))?;
+        let named_after = || path.rsplit('/').next()?.split('.').next()?.parse().ok();
+        let scheduler = file.scheduler.or_else(named_after).ok_or_else(|| {
+            InvalidProfile
+                .error(format!("{path}:1: `scheduler` is missing"))
+                .hint("add a line such as `scheduler: slurm`")
+        })?;
+        Ok(file.complete(scheduler))
+    }
+}
+
+/// Drops the settings that a file gives as null or `[]`. A section with nothing in it, as when
+/// all its lines are comments, drops nothing.
+fn clear(merged: &mut Value, written: &Value) {
+    let (Some(merged), Some(written)) = (merged.as_object_mut(), written.as_object()) else { return };
+    for (key, value) in written {
+        match merged.get_mut(key) {
+            Some(section @ Value::Object(_)) => clear(section, value),
+            Some(_) if value.is_null() || *value == json!([]) => drop(merged.remove(key)),
+            _ => {}
+        }
+    }
+}
+
+struct Source<'a> {
+    path: &'a str,
+    bytes: &'a [u8],
+}
+
+impl Source<'_> {
+    fn read(&self) -> Result<ProfileFile> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        // First, because a newer format would otherwise fail at its first new key.
+        if let Ok(Versioned { version }) = from_yaml(self.bytes, self.path, InvalidProfile)
+            && version > VERSION
+        {
+            let message = format!("the profile has version {version}, and this release reads only version {VERSION}");
+            return Err(self.mistake("version", &message).hint("upgrade proxyctl"));
+        }
+        let file = from_yaml::<Option<ProfileFile>>(self.bytes, self.path, InvalidProfile)?.unwrap_or_default();
+        self.check_part("setup", &Spec { setup: file.setup.clone().unwrap_or_default(), ..Spec::default() })?;
+        if let Some(defaults) = &file.defaults {
+            if let Some(field) = fields_of(defaults).keys().find(|field| NOT_DEFAULTS.contains(&field.as_str())) {
+                let message = format!("`{field}` cannot have a default");
+                return Err(self.mistake(field, &message).hint("give it in the job's spec"));
+            }
+            self.check_part("defaults", defaults)?;
+        }
+        for (name, section) in file.interconnects.iter().flatten() {
+            // The name becomes part of a file name, and the match part of a scheduler's expression.
+            let matches = section.as_ref().and_then(|section| section.r#match.as_ref());
+            if let Some(word) = [name].into_iter().chain(matches).find(|word| !is_plain(word) || name == "any") {
+                let message = format!("{} cannot name an interconnect", quoted(word));
+                let hint = "use up to 48 letters, digits, _, . or -, and not the word `any`";
+                return Err(self.mistake(name, &message).hint(hint));
+            }
+            if let Some(section) = section {
+                let env = section.env.clone().unwrap_or_default();
+                let launcher_args = section.launcher_args.clone().unwrap_or_default();
+                self.check_part(name, &Spec { env, launcher_args, ..Spec::default() })?;
+            }
+        }
+        Ok(file)
+    }
+
+    fn check_part(&self, key: &str, part: &Spec) -> Result<()> {
+        check_values(part).map_err(|error| Error { hint: error.hint, ..self.mistake(key, &error.message) })
+    }
+
+    /// An error at the first line that sets `key`.
+    fn mistake(&self, key: &str, message: &str) -> Error {
+        let text = String::from_utf8_lossy(self.bytes);
+        let sets_key = |line: &str| {
+            let mut entries = line.split('#').take(1).flat_map(|code| code.split(['{', ',']));
+            entries.any(|entry| {
+                entry.split_once(':').is_some_and(|(name, _)| name.trim_matches([' ', '"', '\'', '\u{feff}']) == key)
+            })
+        };
+        let line = 1 + text.lines().position(sets_key).unwrap_or(0);
+        InvalidProfile.error(format!("{}:{line}: {message}", self.path))
+    }
+}
+
+pub(super) fn is_plain(word: &str) -> bool {
+    (1..=48).contains(&word.len()) && word.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+}

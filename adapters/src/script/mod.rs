@@ -1,0 +1,126 @@
+//! The script of a command job: POSIX `sh` that reports its start, prepares the environment, starts
+//! the ranks, passes signals on to them, and reports its exit.
+
+mod environment;
+mod interconnect;
+mod quote;
+
+use crate::{OutputFiles, OutputPath, PathPart, launcher::Launch, plan::Request, profile::InterconnectProfile};
+use quote::{NEWLINE, quote, quote_all};
+use rmproxy_protocol::{Result, Spec};
+
+/// The part that is the same in every job.
+const SUPERVISE: &str = include_str!("supervise.sh");
+
+/// A shell starts background commands with INT and QUIT ignored. In bash `trap` undoes that, but dash needs help.
+const RESTORE_SIGNALS: &str = "rmproxy_env='/usr/bin/env --default-signal=INT,QUIT'
+$rmproxy_env /bin/sh -c : 2>/dev/null || rmproxy_env=";
+
+/// The code of the lowest rank that failed is the job's.
+const COLLECT: &str = r#"rmproxy_code=0
+for rmproxy_pid in $rmproxy_pids; do
+    rmproxy_wait
+    [ "$rmproxy_code" -ne 0 ] || rmproxy_code=$rmproxy_status
+done
+rmproxy_pids="#;
+
+pub(crate) struct JobScript<'a> {
+    pub request: &'a Request<'a>,
+    /// With the profile's defaults.
+    pub spec: &'a Spec,
+    pub directives: &'a [String],
+    pub output: &'a OutputFiles,
+    pub interconnects: &'a [(&'a String, &'a InterconnectProfile)],
+    pub launch: &'a Launch,
+}
+
+impl JobScript<'_> {
+    pub(crate) fn render(&self) -> Result<String> {
+        let parts = [self.supervision(), self.start()?, self.environment(), self.run()];
+        let body = parts.map(|lines| lines.join("\n")).join("\n\n");
+        // People write their set-up for bash, and only bash inherits `module`, which is a function.
+        let wants_bash = self.has_shell_code() && (self.request.has_program)("bash");
+        let mut head = vec![if wants_bash { "#!/usr/bin/env bash" } else { "#!/bin/sh" }];
+        head.extend(self.directives.iter().map(String::as_str));
+        if body.contains(NEWLINE) {
+            head.push("rmproxy_newline='\n'");
+        }
+        Ok(format!("{}\n\n{body}\n", head.join("\n")))
+    }
+
+    fn supervision(&self) -> Vec<String> {
+        let Request { token, inbox, scheduler, .. } = *self.request;
+        let variables = scheduler.job_variables();
+        let forward = self.launch.forward.as_deref().unwrap_or(r#"eval "kill -s $1 $rmproxy_pids" 2>/dev/null"#);
+        let mut lines = vec![
+            "# Report to proxyctl, and pass signals on to the program.".into(),
+            format!("export RMPROXY_KEY={} RMPROXY_JOB_ID=\"{}\"", token.key, variables.id),
+            format!("export RMPROXY_ATTEMPT=$(({} + 1))", variables.restarts),
+            match self.spec.array {
+                Some(_) => format!("export RMPROXY_ARRAY_INDEX=\"{}\"", variables.index),
+                None => "unset RMPROXY_ARRAY_INDEX".into(),
+            },
+            format!(
+                "rmproxy_prefix={},$RMPROXY_JOB_ID,${{RMPROXY_ARRAY_INDEX-}},$RMPROXY_ATTEMPT",
+                quote(&format!("{inbox}/{}", token.report_prefix()))
+            ),
+            // Not `:`, whose failed redirection ends the shell.
+            r#"rmproxy_report() { true 2>/dev/null >"$rmproxy_prefix,$1" || true; }"#.into(),
+            format!("rmproxy_forward() {{ {forward}; }}"),
+        ];
+        lines.extend(SUPERVISE.lines().filter(|line| !line.contains("# shellcheck")).map(String::from));
+        lines
+    }
+
+    /// A client starts to read at the report, so the files of an earlier job must be gone by then.
+    fn start(&self) -> Result<Vec<String>> {
+        let (stdout, stderr) = (path_word(&self.output.stdout), path_word(&self.output.stderr));
+        let mut lines = vec![
+            "# The job.".into(),
+            format!("rmproxy_stdout={stdout}"),
+            format!("rmproxy_stderr={stderr}"),
+            r#"[ "$RMPROXY_ATTEMPT" -gt 1 ] || true >"$rmproxy_stdout" 2>"$rmproxy_stderr""#.into(),
+            r#"exec >>"$rmproxy_stdout" 2>>"$rmproxy_stderr" || rmproxy_end $?"#.into(),
+        ];
+        if self.interconnects.is_empty() {
+            lines.push("rmproxy_report start,".into());
+        } else {
+            lines.extend(self.start_on_interconnect()?);
+        }
+        Ok(lines)
+    }
+
+    fn run(&self) -> Vec<String> {
+        let Launch { preparation, launcher, command, start, cleanup, .. } = self.launch;
+        let mut lines = preparation.clone();
+        let words = match launcher[..] {
+            [] => quote_all(command),
+            _ => format!("{} \"$@\" {}", quote_all(launcher), quote_all(command)),
+        };
+        // `env` would take a program with = in its path for a variable.
+        let has_equals = self.launch.argv().first().is_some_and(|program| program.contains('='));
+        let shield = if has_equals { r#"/bin/sh -c 'exec "$@"' sh "# } else { "" };
+        let stdin = self.spec.stdin.as_deref().map_or("/dev/null".into(), |path| self.request.absolute(path));
+        lines.extend([
+            RESTORE_SIGNALS.into(),
+            "rmproxy_start() {".into(),
+            format!("    (trap - INT QUIT; exec $rmproxy_env {shield}{words} <{}) &", quote(&stdin)),
+            "    rmproxy_pids=\"$rmproxy_pids $!\"\n}".into(),
+            r#"[ -z "$rmproxy_term" ] || rmproxy_end 143"#.into(),
+            start.as_deref().unwrap_or(r#"rmproxy_start "$@""#).into(),
+            COLLECT.into(),
+        ]);
+        lines.extend(cleanup.map(String::from));
+        lines.push(r#"rmproxy_end "$rmproxy_code""#.into());
+        lines
+    }
+}
+
+fn path_word(path: &OutputPath) -> String {
+    let parts = path.0.iter().map(|part| match part {
+        PathPart::Text(text) => quote(text),
+        PathPart::Id => "${RMPROXY_JOB_ID}".into(),
+        PathPart::Index => "${RMPROXY_ARRAY_INDEX}".into(),
+    });
+    parts.collect()
+}

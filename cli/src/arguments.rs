@@ -1,0 +1,276 @@
+//! The command line. Doc comments here are the text of `--help`.
+
+use crate::{job_flags::JobFlags, job_source::JobSource};
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use rmproxy_protocol::{JobKey, JobRef, Signal, State};
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  proxyctl --cluster local run -n 2 -- echo hello    try it on this machine
+  proxyctl --host login deploy                       install it on a cluster, once
+  proxyctl --host login run -N 2 -n 4 -- ./hello     run there, and stream the output
+  proxyctl submit job.sbatch                         submit a batch script
+  proxyctl status                                    list your jobs";
+
+const SUBMIT_EXAMPLES: &str = "\
+Examples:
+  proxyctl submit -N 2 -n 8 -t 30m -- ./solver input.dat
+  proxyctl submit job.yaml --time 4h
+  proxyctl submit job.sbatch first second
+  proxyctl submit --array 1-100%10 --after 4711 -- ./sweep
+  proxyctl submit --dry-run job.yaml";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  proxyctl run -N 2 -n 4 -- ./hello_mpi
+  proxyctl --host login run job.yaml > result.txt
+  proxyctl run -n 256 --mode VN -- ./namd2 apoa1.conf
+
+Ctrl-C cancels the job; a second one leaves without waiting.
+The exit code is the job's, or 128+N after signal N, 122 if the job was lost, 123 if it was
+cancelled, 124 if it ran out of time, 125 if proxyctl itself failed, and 130 after Ctrl-C.";
+
+/// Run and watch MPI jobs on a cluster, over your own SSH
+#[derive(Parser)]
+#[command(name = "proxyctl", version, after_help = EXAMPLES, max_term_width = 110)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Options {
+    /// The cluster's profile, or `local` [default: the installed scheduler]
+    #[arg(long, global = true, env = "RMPROXY_CLUSTER", value_name = "NAME")]
+    cluster: Option<String>,
+    /// Work on this login node, through SSH
+    #[arg(long, global = true, env = "RMPROXY_HOST", value_name = "SSH_DESTINATION")]
+    host: Option<String>,
+    /// The SSH command with its options, as in 'ssh -F FILE'
+    #[arg(long, global = true, env = "RMPROXY_SSH", value_name = "COMMAND")]
+    ssh: Option<String>,
+    /// Where proxyctl is on the host [default: the deployed one, else on PATH]
+    #[arg(long, global = true, env = "RMPROXY_REMOTE_PATH", value_name = "PATH")]
+    remote_path: Option<String>,
+    /// Print the protocol's own results, one per line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+impl Options {
+    pub(crate) fn cluster(&self) -> Option<String> {
+        given(&self.cluster).map(String::from)
+    }
+
+    pub(crate) fn host(&self) -> Option<&str> {
+        given(&self.host)
+    }
+
+    pub(crate) fn ssh(&self) -> &str {
+        given(&self.ssh).unwrap_or("ssh")
+    }
+
+    pub(crate) fn remote_path(&self) -> Option<&str> {
+        given(&self.remote_path)
+    }
+}
+
+/// An empty value switches off a default that comes from the environment.
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|value| !value.is_empty())
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    #[command(flatten)]
+    Request(Request),
+    /// Install proxyctl in your home on the --host
+    #[command(after_help = "Examples:\n  proxyctl --host login deploy\n  proxyctl --host login deploy --binary FILE")]
+    Deploy {
+        /// A Linux build of proxyctl [default: this one]
+        #[arg(long, value_name = "FILE")]
+        binary: Option<PathBuf>,
+    },
+    /// Speak JSON-RPC with the daemon on standard input and output
+    #[command(after_help = r#"Example:
+  echo '{"jsonrpc":"2.0","id":1,"method":"job.list"}' | proxyctl connect"#)]
+    Connect,
+    /// Run the daemon in the foreground; other commands start one when they need it
+    #[cfg(feature = "server")]
+    Serve {
+        #[arg(long, hide = true)]
+        on_demand: bool,
+        #[arg(long, hide = true, conflicts_with = "on_demand")]
+        local_queue: bool,
+    },
+    /// End the daemon; jobs go on
+    Stop,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(proxyctl completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that the daemon answers.
+#[derive(Subcommand)]
+pub(crate) enum Request {
+    /// Submit a job, stream its output, and exit with its code
+    #[command(after_help = RUN_EXAMPLES, override_usage = usage("run"))]
+    Run(Box<Submission>),
+    /// Submit a job and print its id
+    #[command(after_help = SUBMIT_EXAMPLES, override_usage = usage("submit"))]
+    Submit(Box<Submission>),
+    /// List active and recent jobs, or describe the named ones
+    #[command(after_help = "Examples:\n  proxyctl status\n  proxyctl status 4711 '4712[7]'\n  \
+        proxyctl status --state failed,timeout --limit 5")]
+    Status(Selection),
+    /// Wait until a job ends, and exit with its code
+    #[command(after_help = "Example:\n  proxyctl wait 4711 && echo done\n\nCtrl-C leaves the job alone.")]
+    Wait {
+        /// The job's id or key
+        job: JobRef,
+    },
+    /// Print a job's output
+    #[command(
+        after_help = "Examples:\n  proxyctl logs -f 4711\n  proxyctl logs --tail 20 --stream stderr '4712[7]'\n\n\
+        Ctrl-C leaves the job alone."
+    )]
+    Logs(Logs),
+    /// Cancel jobs
+    #[command(after_help = "Example:\n  proxyctl cancel 4711 '4712[7]'")]
+    Cancel(Jobs),
+    /// Keep queued jobs from starting
+    Hold(Jobs),
+    /// Let held jobs start
+    Release(Jobs),
+    /// Pause running jobs
+    Suspend(Jobs),
+    /// Continue suspended jobs
+    Resume(Jobs),
+    /// Stop running jobs and queue them again
+    Requeue(Jobs),
+    /// Send a signal to running jobs
+    #[command(after_help = "Example:\n  proxyctl signal -s USR1 4711")]
+    Signal {
+        /// A name such as USR1, or a number
+        #[arg(short, long)]
+        signal: Signal,
+        #[command(flatten)]
+        jobs: Jobs,
+    },
+    /// List the cluster's nodes
+    Nodes,
+    /// List the cluster's queues and their limits
+    Queues,
+    /// List the clusters and their health
+    Clusters,
+    /// Write a commented profile from the live cluster
+    #[command(after_help = "Examples:\n  proxyctl init\n  proxyctl --host login init tambo --dry-run")]
+    Init {
+        /// The profile's name [default: the cluster's]
+        name: Option<String>,
+        /// Replace a profile of that name
+        #[arg(long)]
+        force: bool,
+        /// Print the profile, and write nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Call a method of the protocol and print its result
+    #[command(after_help = r#"Examples:
+  proxyctl rpc daemon.info
+  proxyctl rpc job.status '{"job": "4711"}'
+  proxyctl rpc events.subscribe"#)]
+    Rpc {
+        /// `rpc.discover` lists the methods
+        method: String,
+        /// A JSON object, or - to read it from standard input
+        params: Option<String>,
+    },
+}
+
+fn usage(command: &str) -> String {
+    let forms = ["-- PROGRAM [ARGS]...", "SPEC.yaml", "SCRIPT [ARGS]..."];
+    forms.map(|form| format!("proxyctl {command} [OPTIONS] {form}")).join("\n       ")
+}
+
+#[derive(Args)]
+pub(crate) struct Submission {
+    #[command(flatten)]
+    pub source: JobSource,
+    /// Your own name for this submission: repeating it gives the same job, not a second one
+    #[arg(long)]
+    pub key: Option<JobKey>,
+    /// Print the batch script, and submit nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub flags: JobFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Jobs {
+    /// A job's id or key; JOB[7] is one element of an array
+    #[arg(required = true, value_name = "JOB")]
+    pub jobs: Vec<JobRef>,
+}
+
+#[derive(Args)]
+pub(crate) struct Selection {
+    /// A job's id or key; JOB[7] is one element of an array
+    #[arg(value_name = "JOB", conflicts_with_all = ["all", "states", "name", "limit"])]
+    pub jobs: Vec<JobRef>,
+    /// List older jobs too
+    #[arg(short, long)]
+    pub all: bool,
+    /// Only jobs in these states
+    #[arg(long = "state", value_name = "STATE", value_delimiter = ',', ignore_case = true, value_parser = states())]
+    pub states: Vec<State>,
+    /// Only jobs whose name contains this text
+    #[arg(long, value_name = "TEXT")]
+    pub name: Option<String>,
+    /// Only the newest N jobs
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: Option<u32>,
+}
+
+fn states() -> impl TypedValueParser<Value = State> {
+    PossibleValuesParser::new(State::ALL.iter().map(State::to_string)).try_map(|name| name.parse::<State>())
+}
+
+#[derive(Args)]
+pub(crate) struct Logs {
+    /// The job's id or key; JOB[7] is one element of an array
+    pub job: JobRef,
+    /// Go on until the job ends
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Start N lines before the end
+    #[arg(short = 'n', long, value_name = "N")]
+    pub tail: Option<u32>,
+    /// Print only this stream, on standard output
+    #[arg(long)]
+    pub stream: Option<StreamName>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum StreamName {
+    Stdout,
+    Stderr,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_definition_is_consistent() {
+        super::Arguments::command().debug_assert();
+    }
+}

@@ -1,0 +1,68 @@
+//! `connect`, `serve` and `stop`. They block, and need no runtime of ours.
+
+use crate::{
+    arguments::Options,
+    exit::{self, Exit, Outcome},
+    link::{local, ssh::Ssh},
+    terminal::{self, text},
+};
+use rmproxy_protocol::{ErrorKind, messages::DaemonInfo};
+use std::process::{Output, Stdio};
+
+pub(super) fn connect(options: &Options) -> Outcome {
+    match Ssh::from_options(options)? {
+        Some(ssh) => remotely(&ssh, "connect", Stdio::inherit(), Stdio::inherit()).map(drop),
+        None => Ok(local::bridge()?),
+    }
+}
+
+#[cfg(feature = "server")]
+pub(super) fn serve(options: &Options, on_demand: bool, local_queue: bool) -> Outcome {
+    use rmproxy_server::Role;
+    let role = match (on_demand, local_queue) {
+        (true, _) => Role::OnDemand,
+        (_, true) => Role::LocalQueue,
+        _ if options.host().is_some() => {
+            let hint = "run it on the host, or leave it to the other commands to start a daemon there";
+            return Err(ErrorKind::InvalidParams.error("`serve` does not work through --host").hint(hint).into());
+        }
+        _ => Role::Foreground,
+    };
+    Ok(rmproxy_server::serve(role)?)
+}
+
+pub(super) fn stop(options: &Options) -> Outcome {
+    let stopped = match Ssh::from_options(options)? {
+        Some(ssh) => stop_remotely(&ssh)?,
+        None => local::stop()?,
+    };
+    if options.json {
+        return terminal::print_json(&stopped);
+    }
+    if stopped.is_empty() {
+        return terminal::print("no daemon is running");
+    }
+    stopped.iter().try_for_each(|DaemonInfo { pid, host, .. }| {
+        terminal::print(&text::line(&format!("stopped the daemon on {host} (pid {pid}); its jobs go on")))
+    })
+}
+
+fn stop_remotely(ssh: &Ssh) -> Outcome<Vec<DaemonInfo>> {
+    let output = remotely(ssh, "stop --json", Stdio::null(), Stdio::piped())?.stdout;
+    // The list ends the output, after whatever the start-up files printed.
+    let mut starts = (0..output.len()).filter(|&start| output[start] == b'[');
+    let stopped = starts.find_map(|start| serde_json::from_slice(&output[start..]).ok());
+    let message = format!("the answer of proxyctl on {} cannot be read", ssh.host);
+    Ok(stopped.ok_or_else(|| ErrorKind::ParseError.error(message).hint("run `proxyctl deploy`"))?)
+}
+
+fn remotely(ssh: &Ssh, arguments: &str, input: Stdio, output: Stdio) -> Outcome<Output> {
+    let ran = ssh.proxyctl(arguments).stdin(input).stdout(output).stderr(Stdio::inherit()).output();
+    let ran = ran.map_err(|error| ssh.cannot_start(error))?;
+    match ran.status.code() {
+        Some(0) => Ok(ran),
+        // The other end has said why.
+        Some(code) if code == i32::from(exit::OWN_FAILURE) => Err(Exit::Code(exit::OWN_FAILURE)),
+        _ => Err(ssh.failure(ran.status).into()),
+    }
+}

@@ -1,0 +1,177 @@
+//! `status`: a table of jobs, or all that is known about some.
+
+use super::for_each;
+use crate::{
+    arguments::{Options, Selection},
+    exit::Outcome,
+    link::Link,
+    terminal::{
+        self,
+        table::{Cell, fields, table},
+        wording,
+    },
+};
+use jiff::{Timestamp, tz::TimeZone};
+use rmproxy_protocol::{
+    Job, JobRef, Result, Walltime,
+    messages::{JobList, ListParams, StatusParams},
+    methods::{JobListing, JobStatus},
+};
+use std::collections::BTreeSet;
+
+/// The finished jobs that a plain `status` shows.
+const RECENT_JOBS: u32 = 10;
+const PAGE: u32 = 1_000;
+const NAME_WIDTH: usize = 40;
+
+pub(super) async fn status(options: &Options, selection: Selection) -> Outcome {
+    let Selection { jobs, all, states, name, limit } = selection;
+    let mut link = Link::open(options).await?;
+    if !jobs.is_empty() {
+        return describe(options, &mut link, jobs).await;
+    }
+    let is_plain = !all && !options.json && states.is_empty() && name.is_none() && limit.is_none();
+    let params = ListParams { cluster: options.cluster(), states, name, refresh: true, ..ListParams::default() };
+    let list = if is_plain {
+        active_and_recent(&mut link, params).await?
+    } else {
+        newest(&mut link, params, limit.unwrap_or(if all { u32::MAX } else { PAGE })).await?
+    };
+    if options.json {
+        return terminal::print_json(&list);
+    }
+    if list.jobs.is_empty() {
+        terminal::say("no jobs");
+    } else {
+        terminal::print(&job_table(&list.jobs))?;
+    }
+    if list.next_cursor.is_some() && limit.is_none() {
+        terminal::note("--all lists older jobs too");
+    }
+    warn_of_trouble(&list);
+    terminal::diagnose(&list.diagnostics);
+    Ok(())
+}
+
+async fn newest(link: &mut Link, mut params: ListParams, limit: u32) -> Result<JobList> {
+    let mut jobs = Vec::new();
+    loop {
+        params.limit = Some((limit - jobs.len() as u32).min(PAGE));
+        let mut page = link.call::<JobListing>(&params).await?;
+        jobs.append(&mut page.jobs);
+        if page.next_cursor.is_none() || jobs.len() >= limit as usize {
+            return Ok(JobList { jobs, ..page });
+        }
+        (params.cursor, params.refresh) = (page.next_cursor, false);
+    }
+}
+
+async fn active_and_recent(link: &mut Link, params: ListParams) -> Result<JobList> {
+    let mut active = newest(link, ListParams { is_final: Some(false), ..params.clone() }, u32::MAX).await?;
+    let mut recent = newest(link, ListParams { is_final: Some(true), refresh: false, ..params }, RECENT_JOBS).await?;
+    // A job that ended between the two calls is in both.
+    let is_same = |a: &Job, b: &Job| (&a.cluster, &a.key, &a.id) == (&b.cluster, &b.key, &b.id);
+    active.jobs.retain(|job| !recent.jobs.iter().any(|ended| is_same(job, ended)));
+    active.jobs.append(&mut recent.jobs);
+    Ok(JobList { next_cursor: recent.next_cursor, ..active })
+}
+
+fn warn_of_trouble(list: &JobList) {
+    for trouble in list.health.iter().filter_map(|(cluster, health)| wording::trouble(cluster, health)) {
+        terminal::warn(&trouble);
+    }
+}
+
+fn job_table(jobs: &[Job]) -> String {
+    let mixes_clusters = jobs.iter().any(|job| job.cluster != jobs[0].cluster);
+    let zone = TimeZone::system();
+    let rows = jobs.iter().map(|job| {
+        [
+            Cell::new(wording::label(job)),
+            Cell::maybe(mixes_clusters.then_some(&job.cluster)),
+            Cell::new(&job.name).at_most(NAME_WIDTH),
+            state(job),
+            Cell::maybe(job.queue.as_ref()),
+            Cell::maybe(job.nodes),
+            Cell::maybe(job.submitted_at.map(|time| time.to_zoned(zone.clone()).strftime("%b %d %H:%M"))),
+            Cell::maybe(wording::elapsed(job)),
+            Cell::maybe(wording::detail(job)),
+        ]
+    });
+    table(["ID", "CLUSTER", "NAME", "STATE", "QUEUE", "NODES", "SUBMITTED", "ELAPSED", "DETAIL"], rows)
+}
+
+fn state(job: &Job) -> Cell {
+    Cell::new(job.state).styled(wording::style(job.state))
+}
+
+async fn describe(options: &Options, link: &mut Link, jobs: Vec<JobRef>) -> Outcome {
+    let (mut separator, mut active_clusters) = ("", BTreeSet::new());
+    let outcome = for_each(options, jobs, async |job| {
+        let params = StatusParams { cluster: options.cluster(), job, refresh: true, expand: true };
+        let job = link.call::<JobStatus>(&params).await?;
+        if options.json {
+            return terminal::print_json(&job);
+        }
+        terminal::print(&format!("{}{}", std::mem::replace(&mut separator, "\n"), details(&job)))?;
+        if let Some(elements) = job.array.as_ref().and_then(|array| array.elements.as_ref()) {
+            terminal::print(&format!("\n{}", element_table(elements)))?;
+        }
+        terminal::diagnose(&job.diagnostics);
+        active_clusters.extend((!job.is_final).then_some(job.cluster));
+        Ok(())
+    })
+    .await;
+    for cluster in active_clusters {
+        // Unlike `cluster.list`, this gives the health without asking the scheduler again.
+        warn_of_trouble(&newest(link, ListParams { cluster: Some(cluster), ..ListParams::default() }, 1).await?);
+    }
+    outcome
+}
+
+fn details(job: &Job) -> String {
+    let zone = TimeZone::system();
+    let time = |time: Option<Timestamp>| Cell::maybe(time.map(|time| time.to_zoned(zone.clone()).strftime("%F %T %Z")));
+    let age = job.age_seconds.filter(|_| !job.is_final).map(|age| format!("{} ago", wording::duration(age)));
+    fields([
+        ("id", Cell::maybe(job.id.as_ref())),
+        ("key", Cell::maybe(job.key.as_ref())),
+        ("name", Cell::new(&job.name)),
+        ("cluster", Cell::new(&job.cluster)),
+        ("state", state(job)),
+        ("native state", Cell::maybe(job.native_state.as_ref())),
+        ("reason", Cell::maybe(job.reason.as_ref())),
+        ("cancel", Cell::maybe((job.cancel_requested && !job.is_final).then_some("requested"))),
+        ("ended with", Cell::maybe(wording::ending(job))),
+        ("attempt", Cell::maybe((job.attempt > 1).then_some(job.attempt))),
+        ("indices", Cell::maybe(job.array.as_ref().map(|array| &array.indices))),
+        ("elements", Cell::maybe(job.array.as_ref().map(wording::counts))),
+        ("queue", Cell::maybe(job.queue.as_ref())),
+        ("nodes", Cell::maybe(job.nodes)),
+        ("node list", Cell::maybe(job.node_list.as_ref())),
+        ("interconnect", Cell::maybe(job.interconnect.as_ref())),
+        ("host", Cell::maybe(job.host.as_ref())),
+        ("submitted", time(job.submitted_at)),
+        ("started", time(job.started_at)),
+        ("ended", time(job.ended_at)),
+        ("elapsed", Cell::maybe(wording::elapsed(job))),
+        ("time limit", Cell::maybe(job.time_limit_seconds.map(Walltime::from_seconds))),
+        ("directory", Cell::maybe(job.cwd.as_ref())),
+        ("stdout", Cell::maybe(job.stdout.as_ref())),
+        ("stderr", Cell::maybe(job.stderr.as_ref())),
+        ("confirmed", Cell::maybe(age)),
+    ])
+}
+
+fn element_table(elements: &[Job]) -> String {
+    let rows = elements.iter().map(|job| {
+        [
+            Cell::new(wording::label(job)),
+            state(job),
+            Cell::maybe(job.node_list.as_ref()),
+            Cell::maybe(wording::elapsed(job)),
+            Cell::maybe(wording::detail(job)),
+        ]
+    });
+    table(["ELEMENT", "STATE", "NODES", "ELAPSED", "DETAIL"], rows)
+}

@@ -1,0 +1,154 @@
+//! `submit` and `run`.
+
+use super::{follow, interruptible, was_interrupted};
+use crate::{
+    arguments::{Options, Submission},
+    exit::{self, Exit, Outcome},
+    link::Link,
+    terminal::{self, spinner, wording},
+    watch::{Wanted, Watch},
+};
+use rmproxy_protocol::{
+    ErrorKind, Job, JobKey, Result, Spec, State,
+    messages::{JobParams, PreviewParams, SubmitParams},
+    methods::{JobCancel, JobPreview, JobSubmit},
+};
+
+fn spec(options: &Options, submission: Submission) -> Result<Spec> {
+    let mut spec = submission.source.into_spec(options.host().is_some())?;
+    submission.flags.apply(&mut spec);
+    Ok(spec)
+}
+
+pub(super) async fn preview(options: &Options, submission: Submission) -> Outcome {
+    let params = PreviewParams { cluster: options.cluster(), spec: spec(options, submission)? };
+    let preview = interruptible(async { Ok(Link::open(options).await?.call::<JobPreview>(&params).await?) }).await?;
+    terminal::diagnose(&preview.diagnostics);
+    if options.json {
+        return terminal::print_json(&preview);
+    }
+    if let Ok(command) = shlex::try_join(preview.submit_command.iter().map(String::as_str))
+        && !command.is_empty()
+    {
+        terminal::note(&format!("this script would be submitted with: {command}"));
+    }
+    terminal::print_file(&preview.script)
+}
+
+/// A submission that is safe to repeat, because it has a key.
+struct Order {
+    link: Link,
+    key: JobKey,
+    params: SubmitParams,
+}
+
+impl Order {
+    async fn prepare(options: &Options, submission: Submission) -> Outcome<Self> {
+        let key = submission.key.clone().unwrap_or_else(JobKey::generate);
+        let spec = spec(options, submission)?;
+        let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
+        Ok(Self { link, params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec }, key })
+    }
+
+    async fn place(&mut self) -> Outcome<Job> {
+        spinner::show("submitting");
+        let outcome = self.link.insist::<JobSubmit>(&self.params).await;
+        spinner::hide();
+        match &outcome {
+            Ok(job) => terminal::diagnose(&job.diagnostics),
+            Err(Exit::Failed(error)) if error.kind == ErrorKind::Connection => self.admit_doubt(),
+            Err(_) => {}
+        }
+        if let Some(job) = outcome.as_ref().ok().filter(|job| job.state == State::Submitting) {
+            let reason = job.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+            let key = &self.key;
+            terminal::warn(&format!(
+                "the scheduler has not confirmed the job yet{reason}\nits key is {key}: `proxyctl status {key}` shows what became of it"
+            ));
+        }
+        outcome
+    }
+
+    fn admit_doubt(&self) {
+        let key = &self.key;
+        terminal::warn(&format!("the job may have been submitted: repeat the command with --key {key} to get it once"));
+    }
+}
+
+pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome {
+    let mut order = Order::prepare(options, submission).await?;
+    let placed = interruptible(order.place()).await;
+    if was_interrupted(&placed) {
+        order.admit_doubt();
+    }
+    let job = placed?;
+    if job.id.is_none() && job.is_final {
+        let hint = "the scheduler never confirmed it; to try again, submit it with another key";
+        return Err(ErrorKind::InvalidState.error(wording::summary(&job)).hint(hint).into());
+    }
+    if options.json {
+        terminal::print_json(&job)
+    } else {
+        terminal::print(&terminal::text::line(&wording::label(&job)))
+    }
+}
+
+pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
+    let wanted = Wanted { only: None, follow: true, tail: None, json: options.json };
+    let mut run = Run { order: Order::prepare(options, submission).await?, watch: None, wanted };
+    let outcome = interruptible(run.see_through(false)).await;
+    if !was_interrupted(&outcome) {
+        return run.conclude(outcome);
+    }
+    terminal::note("cancelling the job; press Ctrl-C again to leave without waiting");
+    let outcome = interruptible(run.see_through(true)).await;
+    match run.conclude(outcome) {
+        Err(Exit::Failed(error)) => Err(error.into()),
+        _ => Err(Exit::Code(exit::INTERRUPTED)),
+    }
+}
+
+struct Run {
+    order: Order,
+    /// Set once the submit is answered.
+    watch: Option<Watch>,
+    wanted: Wanted,
+}
+
+impl Run {
+    /// Goes on from wherever an earlier call was dropped. A submit that was cut short is
+    /// repeated, since only its answer tells whether there is a job to cancel.
+    async fn see_through(&mut self, cancel: bool) -> Outcome {
+        let watch = match &mut self.watch {
+            Some(watch) => watch,
+            none => none.insert(Watch::new(self.order.place().await?)),
+        };
+        let link = &mut self.order.link;
+        if cancel {
+            let params = JobParams { cluster: Some(watch.job.cluster.clone()), job: watch.job.reference() };
+            watch.job = link.insist::<JobCancel>(&params).await?;
+        }
+        watch.print(link, &self.wanted).await?;
+        watch.wait(link).await
+    }
+
+    fn conclude(&self, outcome: Outcome) -> Outcome {
+        match &self.watch {
+            Some(watch) if outcome.is_ok() => {
+                follow::end_output(&watch.job, &self.wanted)?;
+                follow::conclude(&watch.job)
+            }
+            Some(Watch { job, .. }) if !job.is_final && !matches!(outcome, Err(Exit::Code(exit::PIPE_CLOSED))) => {
+                spinner::hide();
+                let (summary, label) = (wording::summary(job), wording::label(job));
+                terminal::note(&format!("{summary}; `proxyctl logs -f {label}` follows it again"));
+                outcome
+            }
+            None if was_interrupted(&outcome) => {
+                self.order.admit_doubt();
+                outcome
+            }
+            _ => outcome,
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Turns what `submit` and `run` are given (a spec, a script or a program) into a spec.
+
+use clap::{Args, ValueHint};
+use rmproxy_protocol::{
+    ErrorKind, Result, Spec,
+    reading::{MAX_YAML_BYTES, from_yaml, quoted},
+};
+use std::{fs::File, io::Read, path::Path};
+
+/// The largest script that Slurm takes by default.
+const MAX_SCRIPT_BYTES: usize = 4 << 20;
+const PROGRAM_HINT: &str = "to run a program rather than a batch script, put `--` before it";
+
+#[derive(Args)]
+pub(crate) struct JobSource {
+    /// A spec (.yaml, .yml or .json) or a batch script
+    #[arg(value_name = "SPEC|SCRIPT", value_hint = ValueHint::FilePath)]
+    file: Option<String>,
+    /// The script's arguments: all from the first word that is no option of ours, or after --
+    #[arg(value_name = "ARGS", allow_hyphen_values = true)]
+    arguments: Vec<String>,
+    /// A program and its arguments, which no shell reads
+    #[arg(last = true, value_name = "PROGRAM")]
+    after_dashes: Vec<String>,
+}
+
+impl JobSource {
+    /// `remote` says that the daemon cannot see this machine's files.
+    pub(crate) fn into_spec(self, remote: bool) -> Result<Spec> {
+        let Self { file, arguments, after_dashes } = self;
+        let Some(file) = file else {
+            if after_dashes.is_empty() {
+                let hint = "give a spec, a batch script, or `-- PROGRAM [ARGS]`";
+                return Err(ErrorKind::InvalidSpec.error("there is nothing to run").hint(hint));
+            }
+            return Ok(Spec { command: Some(after_dashes), ..Spec::default() });
+        };
+        if !is_spec(&file) {
+            return Ok(Spec { script_args: [arguments, after_dashes].concat(), ..script(&file, remote)? });
+        }
+        if let Some(extra) = arguments.first() {
+            let message = format!("{} is not an option, and a spec takes no arguments", quoted(extra));
+            return Err(ErrorKind::InvalidSpec.error(message).hint("`proxyctl submit --help` lists the options"));
+        }
+        let bytes = read(&file, MAX_YAML_BYTES).map_err(|error| error.hint("a spec is a file on this machine"))?;
+        let mut spec: Spec = from_yaml(&bytes, &file, ErrorKind::InvalidSpec)?;
+        if !after_dashes.is_empty() {
+            spec.command = Some(after_dashes);
+        }
+        Ok(spec)
+    }
+}
+
+fn is_spec(file: &str) -> bool {
+    let extension = Path::new(file).extension().unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+fn script(file: &str, remote: bool) -> Result<Spec> {
+    let path = Path::new(file);
+    if remote && !path.exists() {
+        return Ok(Spec { script: Some(file.into()), ..Spec::default() });
+    }
+    let bytes = read(file, MAX_SCRIPT_BYTES).map_err(|error| error.hint(PROGRAM_HINT))?;
+    let refuse = |problem: &str| ErrorKind::InvalidSpec.error(format!("{file} {problem}"));
+    if bytes.starts_with(b"\x7fELF") {
+        return Err(refuse("is a program, not a batch script").hint(PROGRAM_HINT));
+    }
+    if bytes.len() > MAX_SCRIPT_BYTES {
+        let problem = format!("is larger than {} MiB", MAX_SCRIPT_BYTES >> 20);
+        return Err(refuse(&problem).hint("keep the script's data in a file of its own"));
+    }
+    // A pipe, such as /dev/stdin, means nothing to the daemon either.
+    if !remote && path.is_file() {
+        let absolute = std::path::absolute(path).ok().and_then(|path| path.into_os_string().into_string().ok());
+        let absolute = absolute.ok_or_else(|| refuse("has a path that is not UTF-8").hint("rename its folder"))?;
+        return Ok(Spec { script: Some(absolute), ..Spec::default() });
+    }
+    let text = String::from_utf8(bytes).map_err(|_| refuse("is not UTF-8").hint("save it with the encoding UTF-8"))?;
+    let name = path.file_name().map(|name| name.to_string_lossy().into_owned());
+    Ok(Spec { script_text: Some(text), script_name: name, ..Spec::default() })
+}
+
+/// Reads one byte past `limit` at most, which is enough to refuse the file.
+fn read(file: &str, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(file)
+        .and_then(|opened| opened.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| ErrorKind::Storage.error(format!("cannot read {file}: {error}")))?;
+    Ok(bytes)
+}

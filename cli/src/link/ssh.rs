@@ -1,0 +1,116 @@
+//! Command lines for the user's `ssh`, and what its failures mean.
+
+use crate::arguments::Options;
+use rmproxy_protocol::{Error, ErrorKind, Result, reading::quoted};
+use std::{
+    io,
+    process::{Command, ExitStatus},
+};
+
+/// Where `deploy` puts the binary, for `sh` to expand.
+pub(crate) const DEPLOYED: &str = "$HOME/.local/share/rmproxy/bin/proxyctl";
+/// The exit codes of `sh` for a program that it cannot run or find, and of `ssh` for its own failures.
+pub(crate) const CANNOT_RUN: i32 = 126;
+const NOT_FOUND: i32 = 127;
+pub(crate) const SSH_FAILED: i32 = 255;
+
+/// They follow the user's own options, because ssh keeps the first value that it is given.
+const OPTIONS: [&str; 3] = ["-T", "-o", "ServerAliveInterval=15"];
+
+pub(crate) struct Ssh {
+    program: String,
+    arguments: Vec<String>,
+    pub host: String,
+    /// Quoted for the login shell.
+    remote_path: Option<String>,
+}
+
+impl Ssh {
+    /// `None` without `--host`.
+    pub(crate) fn from_options(options: &Options) -> Result<Option<Self>> {
+        let Some(host) = options.host() else { return Ok(None) };
+        let refuse = |flag: &str, value: &str, hint: &str| {
+            ErrorKind::InvalidParams.error(format!("{flag} cannot be {}", quoted(value))).hint(hint)
+        };
+        if host.starts_with('-') || host.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            return Err(refuse("--host", host, "give [USER@]HOST, and put options in --ssh, as in --ssh 'ssh -p 22'"));
+        }
+        let mut words = shlex::split(options.ssh()).unwrap_or_default().into_iter();
+        let hint = "give a command and its options with balanced quotes, as in --ssh 'ssh -F FILE'";
+        let program = words.next().ok_or_else(|| refuse("--ssh", options.ssh(), hint))?;
+        if let Some(path) =
+            options.remote_path().filter(|path| path.starts_with('-') || path.contains(char::is_control))
+        {
+            return Err(refuse("--remote-path", path, "give the path of proxyctl on the host"));
+        }
+        let remote_path = options.remote_path().map(quote_path);
+        Ok(Some(Self { program, arguments: words.collect(), host: host.into(), remote_path }))
+    }
+
+    /// Runs `script` with `sh`, whatever the login shell is. `$1` is `--remote-path`, if given.
+    ///
+    /// To mean the same in the quotes of csh and fish, the script has no `'`, `\`, `!` or line end.
+    pub(crate) fn script(&self, script: &str) -> Command {
+        debug_assert!(!script.contains(['\'', '\\', '!', '\n']));
+        let path = self.remote_path.as_ref().map(|path| format!(" {path}")).unwrap_or_default();
+        let remote = format!("exec sh -c '{script}' sh{path}");
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).args(OPTIONS).args(["--", &self.host, &remote]);
+        command
+    }
+
+    /// Runs the host's `proxyctl` with `arguments`, which are plain words.
+    pub(crate) fn proxyctl(&self, arguments: &str) -> Command {
+        // Start-up files that are shared with the laptop would send it on to yet another host.
+        self.script(&format!(
+            r#"unset RMPROXY_HOST; p={DEPLOYED}; test -x "$p" || p=proxyctl; exec "${{1:-$p}}" {arguments}"#
+        ))
+    }
+
+    pub(crate) fn cannot_start(&self, error: io::Error) -> Error {
+        let message = format!("cannot start {}: {error}", quoted(&self.program));
+        ErrorKind::Connection.error(message).hint("install OpenSSH's client, or name another with --ssh")
+    }
+
+    /// Why the host's `proxyctl` did not answer.
+    pub(crate) fn failure(&self, status: ExitStatus) -> Error {
+        let host = &self.host;
+        let deploy = format!("run `proxyctl --host {host} deploy`");
+        let (message, hint) = match status.code() {
+            Some(SSH_FAILED) => {
+                let hint = format!("check that `{}` logs you in; --ssh passes options to it", self.login_command());
+                (format!("cannot log in to {host}"), hint)
+            }
+            Some(NOT_FOUND) if self.remote_path.is_some() => (
+                format!("there is no proxyctl at the --remote-path on {host}"),
+                format!("correct the path, or {deploy}"),
+            ),
+            Some(NOT_FOUND) => {
+                (format!("proxyctl is not installed on {host}"), format!("{deploy}, or give its --remote-path"))
+            }
+            Some(CANNOT_RUN) => (format!("the proxyctl on {host} does not run there"), deploy),
+            _ => {
+                let hint = format!("see any message above; to install it again, {deploy}");
+                (format!("proxyctl on {host} ended without answering ({status})"), hint)
+            }
+        };
+        ErrorKind::Connection.error(message).hint(hint)
+    }
+
+    fn login_command(&self) -> String {
+        let words = [&self.program].into_iter().chain(&self.arguments).chain([&self.host]);
+        shlex::try_join(words.map(String::as_str)).unwrap_or_default()
+    }
+}
+
+/// Backslashes are the one kind of quoting that sh, csh and fish share. A leading `~/` is left to expand.
+fn quote_path(path: &str) -> String {
+    let (mut safe, rest) = path.strip_prefix("~/").map_or((String::new(), path), |rest| ("~/".into(), rest));
+    for c in rest.chars() {
+        if c.is_ascii() && !c.is_ascii_alphanumeric() && !"/._-".contains(c) {
+            safe.push('\\');
+        }
+        safe.push(c);
+    }
+    safe
+}

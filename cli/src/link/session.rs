@@ -4,9 +4,14 @@ use super::{
     Refusal,
     ssh::{SSH_FAILED, Ssh},
 };
-use crate::terminal;
+use crate::{exit, terminal};
 use rmproxy_protocol::{ErrorKind, PROTOCOL, client::Client};
-use std::{io, process::Stdio, time::Duration};
+use std::{
+    io,
+    process::Stdio,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     process::{Child, ChildStderr, Command},
@@ -35,7 +40,8 @@ impl Session {
         else {
             unreachable!("all three are piped");
         };
-        let refused = tokio::spawn(relay(messages));
+        let logging_in = Arc::new(());
+        let refused = tokio::spawn(relay(messages, Arc::downgrade(&logging_in)));
         let mut client = Client::new(output, input);
         match client.read_hello().await {
             Ok(hello) if hello.protocol == PROTOCOL => Ok((client, session)),
@@ -47,20 +53,27 @@ impl Session {
             Err(error) => {
                 let Ok(Ok(status)) = timeout(LAST_WORDS, child.wait()).await else { return Err(for_good(error)) };
                 let refused = !matches!(timeout(LAST_WORDS, refused).await, Ok(Ok(false)));
-                let transient = !refused && status.code().is_none_or(|code| code == SSH_FAILED);
+                let transient = match status.code() {
+                    None | Some(SSH_FAILED) => !refused,
+                    // The login worked, and the daemon may have been killed as it started.
+                    Some(code) => code == i32::from(exit::OWN_FAILURE),
+                };
                 Err(Refusal { error: ssh.failure(status), transient })
             }
         }
     }
 }
 
-/// Shows what ssh says, which includes the instructions of a second factor. True if it refused the login.
-async fn relay(messages: ChildStderr) -> bool {
+/// Shows what ssh says while `logging_in` lives, such as the instructions of a second factor. Later it
+/// only complains of breaks that we repair. True if the login was refused.
+async fn relay(messages: ChildStderr, logging_in: Weak<()>) -> bool {
     let (mut messages, mut bytes, mut refused) = (BufReader::new(messages), Vec::new(), false);
     while let Ok(1..) = (&mut messages).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await {
         let line = String::from_utf8_lossy(&bytes);
-        // Start-up files on the host colour their banners and lay them out with tabs.
-        terminal::say(&anstream::adapter::strip_str(line.trim_end()).to_string().replace('\t', "    "));
+        if logging_in.strong_count() > 0 {
+            // Start-up files on the host colour their banners and lay them out with tabs.
+            terminal::say(&anstream::adapter::strip_str(line.trim_end()).to_string().replace('\t', "    "));
+        }
         refused |= REFUSALS.iter().any(|refusal| line.to_lowercase().contains(refusal));
         bytes.clear();
     }

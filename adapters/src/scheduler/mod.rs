@@ -3,6 +3,7 @@
 pub mod local;
 mod registry;
 mod sighting;
+mod slurm;
 mod submission;
 
 pub use registry::{SchedulerKind, Site};

@@ -1,0 +1,110 @@
+//! Nodes and partitions, from sinfo.
+
+use super::{
+    environment::client,
+    table::{Table, count, present, seconds},
+};
+use crate::Query;
+use rmproxy_protocol::{Node, NodeState, Queue};
+use std::collections::HashMap;
+
+/// Reads `ALLOCATED/IDLE/OTHER/TOTAL`.
+fn tally(field: &str) -> [Option<u32>; 4] {
+    let mut counts = field.split('/').map(count);
+    std::array::from_fn(|_| counts.next().flatten())
+}
+
+fn sum(a: Option<u32>, b: Option<u32>) -> Option<u32> {
+    a?.checked_add(b?)
+}
+
+fn node_state(word: &str) -> NodeState {
+    match word.trim_end_matches(|c: char| !c.is_ascii_alphabetic()) {
+        // The node does not respond.
+        _ if word.ends_with('*') => NodeState::Down,
+        "idle" | "planned" | "powered_down" | "powering_up" | "powering_down" => NodeState::Idle,
+        "mixed" => NodeState::Mixed,
+        "allocated" | "alloc" | "completing" => NodeState::Allocated,
+        "drained" | "draining" | "drain" | "maint" | "reserved" | "failing" | "blocked" => NodeState::Drained,
+        "down" | "fail" | "error" | "inval" | "future" => NodeState::Down,
+        _ => NodeState::Unknown,
+    }
+}
+
+/// The GPUs in a list such as `gpu:a100:4(S:0,1),mps:400`.
+fn gpus(resources: &str) -> u32 {
+    let amount = |resource: &str| {
+        let mut parts = resource.split('(').next()?.split(':');
+        (parts.next()? == "gpu").then(|| parts.next_back().and_then(count).unwrap_or(1))
+    };
+    resources.split(',').filter_map(amount).fold(0, u32::saturating_add)
+}
+
+pub(super) fn nodes() -> Query<Vec<Node>> {
+    let table = Table::new();
+    let fields = ["%N", "%T", "%C", "%O", "%m", "%G", "%f", "%R", "%E"];
+    let format = format!("--format={}", table.format(fields));
+    Query::read(client("sinfo", ["--Node", "--noconvert", &format]), move |output| {
+        let mut nodes: Vec<Node> = Vec::new();
+        let mut positions = HashMap::new();
+        table.rows(&output, fields.len(), |row| {
+            let [name, state, cpus, load, memory, resources, features, partition, reason] = row.try_into().ok()?;
+            let [cpus_allocated, _, _, cpus] = tally(cpus);
+            let position = *positions.entry(name.to_owned()).or_insert(nodes.len());
+            match nodes.get_mut(position) {
+                None => nodes.push(Node {
+                    name: name.into(),
+                    state: node_state(state),
+                    native_state: Some(state.into()),
+                    reason: present(reason).map(Into::into),
+                    cpus,
+                    cpus_allocated,
+                    load: load.parse().ok().filter(|load: &f64| load.is_finite()),
+                    memory_mib: memory.parse().ok(),
+                    gpus: Some(gpus(resources)),
+                    features: present(features).into_iter().flat_map(|all| all.split(',')).map(Into::into).collect(),
+                    queues: vec![partition.into()],
+                }),
+                // A partly used midplane has a row for each of its states.
+                Some(node) if node.queues[0] == partition => {
+                    (node.cpus, node.cpus_allocated) = (sum(node.cpus, cpus), sum(node.cpus_allocated, cpus_allocated));
+                    node.state = if node.state == node_state(state) { node.state } else { NodeState::Mixed };
+                    node.native_state = node.native_state.take().map(|first| format!("{first},{state}"));
+                }
+                Some(node) if node.queues.iter().any(|known| known == partition) => {}
+                Some(node) => node.queues.push(partition.into()),
+            }
+            Some(())
+        })?;
+        Ok(nodes)
+    })
+}
+
+pub(super) fn queues() -> Query<Vec<Queue>> {
+    let table = Table::new();
+    // With no field about single nodes, sinfo prints one row for each partition.
+    let fields = ["%P", "%a", "%l", "%L", "%s", "%F", "%C"];
+    let format = format!("--format={}", table.format(fields));
+    Query::read(client("sinfo", ["--noconvert", &format]), move |output| {
+        let mut queues = Vec::new();
+        table.rows(&output, fields.len(), |row| {
+            let [name, state, max_time, default_time, job_size, nodes, cpus] = row.try_into().ok()?;
+            let ([_, nodes_idle, _, nodes], [_, cpus_idle, _, cpus]) = (tally(nodes), tally(cpus));
+            queues.push(Queue {
+                name: name.trim_end_matches('*').into(),
+                default: name.ends_with('*'),
+                available: state == "up",
+                native_state: Some(state.into()),
+                max_time_seconds: seconds(max_time),
+                default_time_seconds: seconds(default_time),
+                max_nodes: job_size.rsplit('-').next().and_then(count),
+                nodes,
+                nodes_idle,
+                cpus,
+                cpus_idle,
+            });
+            Some(())
+        })?;
+        Ok(queues)
+    })
+}

@@ -1,0 +1,103 @@
+//! Slurm, from 16.05 on, with or without accounting, and on a BlueGene.
+
+mod accounting;
+mod bluegene;
+mod control;
+mod directives;
+mod environment;
+mod file_pattern;
+mod installation;
+mod job_log;
+mod job_row;
+mod machine;
+mod options;
+mod output_files;
+mod queue;
+mod request;
+mod resources;
+mod submit_reply;
+mod table;
+mod user_options;
+
+use super::{registry::Registration, *};
+use installation::Slurm;
+use std::sync::Arc;
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "slurm",
+    programs: &["sbatch", "squeue", "scontrol"],
+    recognise: || Query::ready(true),
+    site_variables: &["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"],
+    open: |site| Slurm::open(site).map(|slurm| Arc::new(slurm) as Arc<dyn Scheduler>),
+};
+
+impl Scheduler for Slurm {
+    fn version(&self) -> Option<String> {
+        Some(self.version.clone())
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let works = |verb: &Verb| self.generation.is_none() || !matches!(verb, Verb::Suspend | Verb::Resume);
+        let unsupported = [("gpus_per_task", self.release < (19, 5)), ("bluegene", !self.takes_bluegene_jobs)];
+        Capabilities {
+            verbs: Verb::ALL.iter().copied().filter(works).collect(),
+            unsupported_fields: unsupported.iter().filter(|field| field.1).map(|field| field.0.into()).collect(),
+            accounting: self.accounting.is_some(),
+            bluegene: self.generation.map(|generation| bluegene::letter(generation).into()),
+            ..Capabilities::default()
+        }
+    }
+
+    fn job_variables(&self) -> JobVariables {
+        JobVariables {
+            id: "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}".into(),
+            index: "$SLURM_ARRAY_TASK_ID".into(),
+            restarts: "${SLURM_RESTART_COUNT:-0}".into(),
+            node_features: Some(r#"sinfo -h -N -p "$SLURM_JOB_PARTITION" -n "$SLURM_JOB_NODELIST" -o %f"#.into()),
+            special_exit_codes: self.requeue_exit_codes.clone(),
+        }
+    }
+
+    fn default_launcher(&self) -> &str {
+        "srun"
+    }
+
+    fn prepare(&self, job: &Submission) -> Result<Prepared> {
+        request::prepare(self, job)
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted {
+        submit_reply::read(output)
+    }
+
+    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+        queue::poll(self, unfinished)
+    }
+
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+        match &self.accounting {
+            Some(accounting) => accounting.history(&self.user, wanted),
+            None => Query::ready(Vec::new()),
+        }
+    }
+
+    fn verdict_in_log(&self, id: &str, index: Option<u32>, tail: &str) -> Option<Status> {
+        job_log::verdict(id, index, tail)
+    }
+
+    fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
+        output_files::locate(id, index)
+    }
+
+    fn control(&self, control: Control) -> Query<()> {
+        control::apply(control)
+    }
+
+    fn nodes(&self) -> Query<Vec<Node>> {
+        machine::nodes()
+    }
+
+    fn queues(&self) -> Query<Vec<Queue>> {
+        machine::queues()
+    }
+}

@@ -1,0 +1,104 @@
+//! Whether sbatch queued the job.
+
+use super::job_row::is_number;
+use crate::{Ending, Output, scheduler::Submitted};
+use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
+
+/// Faults that can strike after the controller has taken the job. In lower case, like those below.
+const LOST_REPLY: [&str; 17] = [
+    "timed out",
+    "zero bytes",
+    "send failure",
+    "receive failure",
+    "shutdown failure",
+    "connection reset",
+    "broken pipe",
+    "transport endpoint",
+    "unexpected message",
+    "unexpected missing socket",
+    "insane message length",
+    "header lengths",
+    "incomplete packet",
+    "protocol authentication error",
+    "protocol version",
+    "interrupted system call",
+    "unspecified error",
+];
+
+const NOT_REACHED: [&str; 6] = [
+    "connect failure",
+    "connection failure",
+    "standby mode",
+    "configuration source",
+    "unable to process configuration file",
+    "resource temporarily unavailable",
+];
+
+const HINTS: [(&str, &str); 14] = [
+    ("invalid partition", "`proxyctl queues` lists the partitions; choose one with `queue`"),
+    ("no partition specified", "set `queue` to one of the partitions that `proxyctl queues` lists"),
+    ("invalid account", "set `account` to one that `sacctmgr show associations user=$USER` lists for this partition"),
+    ("invalid qos", "set `qos` to one that `sacctmgr show associations user=$USER` lists"),
+    ("maxsubmit", "you have as many jobs in the queue as the site allows: wait for some to end"),
+    ("time limit is invalid", "set `time` within the limit that `proxyctl queues` shows"),
+    ("accounting/qos policy", "ask for less time or fewer nodes; `sacctmgr show qos` lists the limits"),
+    ("invalid feature", "`proxyctl nodes` lists the features that `constraint` can name"),
+    ("generic resource", "`proxyctl nodes` shows which nodes have GPUs"),
+    ("memory specification", "ask for no more `memory` than `proxyctl nodes` shows for a node"),
+    ("node configuration is not available", "no set of nodes fits the request: compare it with `proxyctl nodes`"),
+    ("more processors requested", "ask for fewer tasks or more nodes; `proxyctl nodes` shows their CPUs"),
+    ("node count specification", "ask for no more `nodes` than `proxyctl queues` shows"),
+    ("dependency problem", "Slurm no longer knows a job that this one waits for"),
+];
+
+/// `123`, `123;cluster`, or the sentence that comes if a site's wrapper drops `--parsable`.
+fn job_id(line: &str) -> Option<&str> {
+    let line = line.trim();
+    let id = match line.strip_prefix("Submitted batch job ") {
+        Some(rest) => rest.split(' ').next()?,
+        None => line.split(';').next().filter(|_| !line.contains(' '))?,
+    };
+    is_number(id).then_some(id)
+}
+
+fn without_prefix(line: &str) -> &str {
+    let prefixes = ["sbatch: ", "error: ", "fatal: ", "warning: ", "Warning: ", "Batch job submission failed: "];
+    prefixes.iter().fold(line.trim(), |line, prefix| line.strip_prefix(prefix).unwrap_or(line))
+}
+
+fn refusal(output: &Output, said: &str) -> Error {
+    if NOT_REACHED.iter().any(|fault| said.contains(fault)) {
+        return output.failure(ErrorKind::SchedulerUnavailable).hint("no job was queued: try again when Slurm answers");
+    }
+    // The cause often comes a line before the general verdict.
+    let stderr = output.stderr_text();
+    let lines: Vec<_> = stderr.lines().filter(|line| line.contains("sbatch: ")).map(without_prefix).collect();
+    let cause: String = lines[lines.len().saturating_sub(4)..].join("; ").chars().take(1_000).collect();
+    Error {
+        message: format!("Slurm refused the job: {cause}"),
+        hint: HINTS.iter().find(|(fault, _)| said.contains(fault)).map(|(_, hint)| (*hint).into()),
+        ..output.failure(ErrorKind::SchedulerRefused)
+    }
+}
+
+pub(super) fn read(output: &Output) -> Submitted {
+    let (stdout, stderr) = (output.stdout_text(), output.stderr_text());
+    let mut ids: Vec<_> = stdout.lines().filter_map(job_id).collect();
+    ids.dedup();
+    let said = stderr.to_ascii_lowercase();
+    let is_error =
+        |line: &str| line.contains("sbatch: ") && ["error", "fatal", "option"].iter().any(|w| line.contains(w));
+    let is_refusal = said.lines().any(is_error) && !LOST_REPLY.iter().any(|fault| said.contains(fault));
+    match (&output.ending, &ids[..]) {
+        (Ending::NotStarted(_), _) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
+        (Ending::Exited(0), [id]) => {
+            let lines = stderr.lines().map(without_prefix).filter(|line| line.contains(char::is_alphanumeric));
+            let diagnostics = lines.take(20).map(|line| Diagnostic::warning("scheduler_message", line)).collect();
+            Submitted::Accepted { id: (*id).into(), diagnostics }
+        }
+        (Ending::Exited(0), _) => Submitted::Unclear("sbatch succeeded, but its reply does not name one job".into()),
+        // The codes in between are those of a wrapper whose sbatch was killed.
+        (Ending::Exited(1..=123 | 255), []) if is_refusal => Submitted::Refused(refusal(output, &said)),
+        _ => Submitted::Unclear(output.failure(ErrorKind::SchedulerUnavailable).message),
+    }
+}

@@ -1,0 +1,149 @@
+//! The sbatch options that a user wrote: in directives, in `SBATCH_*` and in `scheduler_args`.
+
+use super::{
+    directives::{self, Directives, Ignored},
+    environment::variables_for,
+    installation::Slurm,
+    options::{self, Mistake, Position, SbatchOption, Word},
+};
+use crate::scheduler::{Submission, UserScript};
+use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Result, reading::quoted};
+use std::collections::BTreeMap;
+
+/// Options with which a job could not be followed, and what to do instead.
+const UNTRACKABLE: [(&str, &str); 9] = [
+    ("wait", "remove it: `proxyctl run` and `proxyctl wait` wait for a job"),
+    ("test-only", "remove it: `proxyctl submit --dry-run` shows a job without submitting it"),
+    ("wrap", "give the program as `command`"),
+    ("quiet", "remove it: it hides the job's id"),
+    ("clusters", "give that cluster a profile with `setup: [export SLURM_CLUSTERS=NAME]`"),
+    ("uid", "remove it: only your own jobs are followed"),
+    ("help", "remove it: no job would be submitted"),
+    ("usage", "remove it: no job would be submitted"),
+    ("version", "remove it: no job would be submitted"),
+];
+
+/// Options that a command job's script has to know about, and the field for each.
+const HAVE_A_FIELD: [(&str, &str); 6] = [
+    ("array", "array"),
+    ("chdir", "cwd"),
+    ("output", "stdout"),
+    ("error", "stderr"),
+    ("input", "stdin"),
+    ("open-mode", "stderr"),
+];
+
+const MOST_WARNINGS: usize = 10;
+
+pub(super) struct UserOptions<'a> {
+    directives: Directives,
+    client_env: &'a BTreeMap<String, String>,
+    arguments: Vec<SbatchOption>,
+}
+
+fn invalid(message: String) -> Error {
+    ErrorKind::InvalidSpec.error(message)
+}
+
+fn file_name(script: &UserScript) -> &str {
+    script.path.rsplit('/').next().unwrap_or_default()
+}
+
+fn check_text(script: &UserScript) -> Result<()> {
+    let (name, text) = (file_name(script), &script.text);
+    let (cause, fix) = if text.starts_with('\u{feff}') {
+        (
+            "starts with a byte order mark, which hides `#!` from sbatch",
+            "save it as UTF-8 without BOM, or run dos2unix on it",
+        )
+    } else if text.contains("\r\n") {
+        ("has Windows line ends (CRLF), which sbatch refuses", "save it with LF line ends, or run dos2unix on it")
+    } else if !text.starts_with("#!") {
+        ("does not start with `#!`, so sbatch refuses it", "make `#!/bin/bash` its very first line")
+    } else {
+        return Ok(());
+    };
+    Err(invalid(format!("the script {} {cause}", quoted(name))).hint(fix))
+}
+
+impl<'a> UserOptions<'a> {
+    /// Reads them, and refuses what sbatch would misread or what would lose us the job.
+    pub(super) fn read(slurm: &Slurm, job: &Submission<'a>) -> Result<Self> {
+        job.script.map(check_text).transpose()?;
+        let mut directives = job.script.map(|script| directives::read(&script.text)).unwrap_or_default();
+        let words = job.spec.scheduler_args.iter().map(|text| Word { text: text.clone(), at: None });
+        let (arguments, mistake) = options::read(words);
+        let place = |at: Option<Position>| match at.zip(job.script) {
+            Some((Position { line, column }, script)) => format!("{}:{line}:{column}", file_name(script)),
+            None => "`scheduler_args`".into(),
+        };
+        if let Some(mistake) = mistake.or(directives.mistake.take()) {
+            return Err(match mistake {
+                Mistake::NotAnOption(Word { text, at }) => {
+                    invalid(format!("{}: {} is not an option of sbatch", place(at), quoted(&text)))
+                        .hint("write options as --name=value with plain hyphens, and put `#` before a remark")
+                }
+                Mistake::MissingValue(option) => {
+                    invalid(format!("{}: --{} needs a value", place(option.at), option.name))
+                }
+                Mistake::OpenQuote(at) => invalid(format!("{}: this quote is never closed", place(Some(at)))),
+            });
+        }
+        for SbatchOption { name, value, at } in directives.options.iter().chain(&arguments) {
+            let is_this_cluster = name == "clusters" && *value == slurm.cluster_name;
+            let untrackable = UNTRACKABLE.iter().find(|(option, _)| option == name && !is_this_cluster);
+            if let Some((_, fix)) = untrackable {
+                return Err(invalid(format!("{}: a job with --{name} cannot be followed", place(*at))).hint(*fix));
+            }
+            if let Some((_, field)) = HAVE_A_FIELD.iter().find(|(option, _)| option == name && job.script.is_none()) {
+                let message = format!("`scheduler_args`: --{name} does not go with `command`");
+                return Err(invalid(message).hint(format!("use the field `{field}`")));
+            }
+        }
+        Ok(Self { directives, client_env: job.client_env, arguments })
+    }
+
+    pub(super) fn argument(&self, name: &str) -> Option<&str> {
+        last(&self.arguments, name)
+    }
+
+    pub(super) fn directive(&self, name: &str) -> Option<&str> {
+        last(&self.directives.options, name)
+    }
+
+    /// The value that sbatch would use, given the one from a field of the spec. A flag's is empty.
+    pub(super) fn effective<'b>(&'b self, name: &str, from_spec: Option<&'b str>) -> Option<&'b str> {
+        let variable = || Some(self.client_env.get(*variables_for(name).first()?)?.as_str());
+        self.argument(name).or(from_spec).or_else(variable).or_else(|| self.directive(name))
+    }
+
+    /// Whether sbatch also takes options from lines that we don't read.
+    pub(super) fn has_foreign_directives(&self) -> bool {
+        self.directives.foreign_line.is_some() && self.effective("ignore-pbs", None).is_none()
+    }
+
+    pub(super) fn warnings(&self) -> Vec<Diagnostic> {
+        let ignored = self.directives.ignored.iter().take(MOST_WARNINGS).map(|(line, why)| {
+            let why = match why {
+                Ignored::Indented => "#SBATCH must start the line".into(),
+                Ignored::AfterCommand { command_line } => {
+                    format!("sbatch reads no directive after the first command, on line {command_line}")
+                }
+            };
+            Diagnostic::warning("ignored_directive", format!("line {line} has no effect: {why}"))
+        });
+        let foreign = self.directives.foreign_line.filter(|_| self.has_foreign_directives()).map(|line| {
+            let message =
+                format!("sbatch also obeys #PBS and #BSUB lines such as line {line}, unless given --ignore-pbs");
+            Diagnostic::note("foreign_directive", message)
+        });
+        let elsewhere = self.client_env.contains_key("SBATCH_CLUSTERS").then(|| {
+            Diagnostic::warning("ignored_variable", "SBATCH_CLUSTERS has no effect: the profile decides the cluster")
+        });
+        ignored.chain(foreign).chain(elsewhere).collect()
+    }
+}
+
+fn last<'a>(options: &'a [SbatchOption], name: &str) -> Option<&'a str> {
+    options.iter().rfind(|option| option.name == name).map(|option| option.value.as_deref().unwrap_or_default())
+}

@@ -170,3 +170,8 @@ fn assemble(spec: &Spec, prepared: Prepared, script: String, mut diagnostics: Ve
         diagnostics,
     }
 }
+
+#[cfg(test)]
+pub(crate) mod fixture;
+#[cfg(test)]
+mod tests;

@@ -75,7 +75,7 @@ impl Source<'_> {
             let message = format!("the profile has version {version}, and this release reads only version {VERSION}");
             return Err(self.mistake("version", &message).hint("upgrade proxyctl"));
         }
-        let file = from_yaml::<Option<ProfileFile>>(self.bytes, self.path, InvalidProfile)?.unwrap_or_default();
+        let mut file = from_yaml::<Option<ProfileFile>>(self.bytes, self.path, InvalidProfile)?.unwrap_or_default();
         self.check_part("setup", &Spec { setup: file.setup.clone().unwrap_or_default(), ..Spec::default() })?;
         if let Some(defaults) = &file.defaults {
             if let Some(field) = fields_of(defaults).keys().find(|field| NOT_DEFAULTS.contains(&field.as_str())) {
@@ -84,19 +84,19 @@ impl Source<'_> {
             }
             self.check_part("defaults", defaults)?;
         }
-        for (name, section) in file.interconnects.iter().flatten() {
+        for (name, section) in file.interconnects.iter_mut().flatten() {
+            // A bare name is enough, and null would not survive the merge.
+            let section = section.get_or_insert_default();
             // The name becomes part of a file name, and the match part of a scheduler's expression.
-            let matches = section.as_ref().and_then(|section| section.r#match.as_ref());
+            let matches = section.r#match.as_ref();
             if let Some(word) = [name].into_iter().chain(matches).find(|word| !is_plain(word) || name == "any") {
                 let message = format!("{} cannot name an interconnect", quoted(word));
                 let hint = "use up to 48 letters, digits, _, . or -, and not the word `any`";
                 return Err(self.mistake(name, &message).hint(hint));
             }
-            if let Some(section) = section {
-                let env = section.env.clone().unwrap_or_default();
-                let launcher_args = section.launcher_args.clone().unwrap_or_default();
-                self.check_part(name, &Spec { env, launcher_args, ..Spec::default() })?;
-            }
+            let env = section.env.clone().unwrap_or_default();
+            let launcher_args = section.launcher_args.clone().unwrap_or_default();
+            self.check_part(name, &Spec { env, launcher_args, ..Spec::default() })?;
         }
         Ok(file)
     }
@@ -108,11 +108,10 @@ impl Source<'_> {
     /// An error at the first line that sets `key`.
     fn mistake(&self, key: &str, message: &str) -> Error {
         let text = String::from_utf8_lossy(self.bytes);
+        let entry = format!("{key}:");
         let sets_key = |line: &str| {
-            let mut entries = line.split('#').take(1).flat_map(|code| code.split(['{', ',']));
-            entries.any(|entry| {
-                entry.split_once(':').is_some_and(|(name, _)| name.trim_matches([' ', '"', '\'', '\u{feff}']) == key)
-            })
+            let code = line.split('#').take(1).collect::<String>().replace(['"', '\''], "");
+            code.match_indices(&entry).any(|(at, _)| !code[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))
         };
         let line = 1 + text.lines().position(sets_key).unwrap_or(0);
         InvalidProfile.error(format!("{}:{line}: {message}", self.path))

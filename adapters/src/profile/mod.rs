@@ -107,3 +107,6 @@ impl Profile {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -45,8 +45,7 @@ pub fn template(profile: &Profile, scheduler: &dyn Scheduler, queues: &[Queue], 
 }
 
 fn defaults(queues: &[Queue], scheduler: SchedulerKind) -> String {
-    let mut text =
-        String::from("# What a command job gets where its spec says nothing. Any field of a spec will do.\n");
+    let mut text = String::from("# What a command job gets where its spec says nothing.\n");
     let queues: Vec<_> = queues.iter().filter(|queue| is_plain(&queue.name)).collect();
     for queue in queues.iter().take(MOST_LISTED) {
         let facts = [

@@ -124,3 +124,6 @@ fn path_word(path: &OutputPath) -> String {
     });
     parts.collect()
 }
+
+#[cfg(test)]
+mod tests;

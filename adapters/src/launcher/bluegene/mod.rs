@@ -34,3 +34,6 @@ pub(crate) fn machine(request: &Request, spec: &Spec) -> Result<Option<Generatio
         (None, None) => Ok(None),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -8,14 +8,6 @@ use std::collections::BTreeSet;
 const MIDPLANE_NODES: u32 = 512;
 const CORES_ON_Q: u32 = 16;
 
-pub(super) fn letter(generation: Generation) -> &'static str {
-    match generation {
-        Generation::L => "l",
-        Generation::P => "p",
-        Generation::Q => "q",
-    }
-}
-
 /// The machine's length in midplanes along each axis.
 pub(super) struct Torus(Vec<u32>);
 
@@ -94,7 +86,7 @@ pub(super) fn add_options(request: &mut Request, slurm: &Slurm, spec: &Spec, is_
             request.diagnostics.push(Diagnostic::warning("bluegene_options_left_out", message));
         }
         // A block's nodes are whole ones, and srun will look for its CPUs on them.
-        if spec.nodes.is_some() && spec.tasks.or(spec.tasks_per_node).is_some() && spec.exclusive.is_none() {
+        if slurm.generation == Some(Generation::Q) && spec.exclusive.is_none() {
             request.flag("exclusive");
         }
         return Ok(());

@@ -11,6 +11,9 @@ use std::collections::BTreeSet;
 
 /// Steps that hold the daemons of an `mpirun`, and not the program.
 const MPI_DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"];
+/// The script of a command job passes these on, in the way that suits its launcher.
+const FORWARDED: [&str; 13] =
+    ["HUP", "INT", "QUIT", "ABRT", "USR1", "USR2", "ALRM", "TERM", "URG", "XCPU", "VTALRM", "PROF", "WINCH"];
 const RANGES_PER_ARGUMENT: usize = 1_000;
 
 /// Elements of an array, or `None` for a job that is not one.
@@ -63,6 +66,9 @@ pub(super) fn apply(control: Control) -> Query<()> {
             }
             (_, Some(signal @ (Signal::STOP | Signal::CONT))) => to_every_process(signal, &id, &on_nodes).into(),
             (_, Some(Signal::KILL)) => vec![scancel(Signal::KILL, Some("--full"), &id, &on_nodes)],
+            (_, Some(signal)) if control.forwards_signals && FORWARDED.contains(&signal.to_string().as_str()) => {
+                vec![scancel(signal, Some("--batch"), &id, &on_nodes)]
+            }
             (_, Some(signal)) if !on_nodes.is_empty() => return to_the_program(signal, control, on_nodes),
             _ => Vec::new(),
         };
@@ -127,7 +133,7 @@ fn to_every_process(signal: Signal, id: &str, elements: &Elements) -> [Option<Co
 }
 
 /// A program under srun is signalled through its step, because srun answers TERM, HUP and QUIT by
-/// killing its tasks. Any other is reached through the script.
+/// killing its tasks. Any other is reached along with the script.
 fn to_the_program(signal: Signal, control: Control, elements: Elements) -> Query<()> {
     ask_squeue(&control.id, &["--steps"], ["%i", "%j"]).and_then(move |steps| {
         let holds_program = |(id, name): &(String, String)| {
@@ -135,10 +141,9 @@ fn to_the_program(signal: Signal, control: Control, elements: Elements) -> Query
             (is_number(step) && !MPI_DAEMONS.contains(&name.as_str())).then(|| elements_of(job))
         };
         let with_steps: Elements = steps.iter().filter_map(holds_program).flatten().collect();
-        let through_script = if control.forwards_signals { "--batch" } else { "--full" };
         let commands = vec![
             scancel(signal, None, &control.id, &(&elements & &with_steps)),
-            scancel(signal, Some(through_script), &control.id, &(&elements - &with_steps)),
+            scancel(signal, Some("--full"), &control.id, &(&elements - &with_steps)),
         ];
         run_all(control.id, commands)
     })

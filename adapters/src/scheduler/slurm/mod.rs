@@ -43,7 +43,7 @@ impl Scheduler for Slurm {
             verbs: Verb::ALL.iter().copied().filter(works).collect(),
             unsupported_fields: unsupported.iter().filter(|field| field.1).map(|field| field.0.into()).collect(),
             accounting: self.accounting.is_some(),
-            bluegene: self.generation.map(|generation| bluegene::letter(generation).into()),
+            bluegene: self.generation.map(|generation| generation.to_string().to_lowercase()),
             ..Capabilities::default()
         }
     }

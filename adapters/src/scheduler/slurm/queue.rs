@@ -3,7 +3,7 @@
 use super::{
     environment::client,
     installation::Slurm,
-    job_row::{JobId, JobRow, add_outcome},
+    job_row::{self, JobId, JobRow, add_outcome},
     table::Table,
 };
 use crate::{Query, scheduler::Sighting};
@@ -27,31 +27,30 @@ const FIELDS: [(&str, &str); 13] = [
     ("%j", "Name"),
 ];
 const ONLY_IN_LONG_FORMAT: [&str; 2] = ["exit_code", "RestartCnt"];
+const ALL_STATES: &str = "--states=all";
 
 /// From this release on, `--Format` is known to print separators, and `--states=all` to list stopped jobs.
 const ONE_CALL_RELEASE: (u32, u32) = (22, 5);
 
 pub(super) fn poll(slurm: &Slurm, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
     let user = slurm.user.clone();
-    if slurm.release >= ONE_CALL_RELEASE {
-        return list(&user, Listing::AllWithOutcomes);
+    let is_recent = slurm.release >= ONE_CALL_RELEASE;
+    let listed = list(&user, is_recent, &[ALL_STATES]).and_then({
+        let user = user.clone();
+        move |jobs| split_partly_held(&user, is_recent, jobs)
+    });
+    if is_recent {
+        return listed;
     }
     let unfinished: HashSet<String> = unfinished.into_iter().collect();
-    list(&user, Listing::All).and_then(move |jobs| {
+    listed.and_then(move |jobs| {
         add_stopped(&user, jobs, &unfinished).and_then(move |jobs| add_outcomes(&user, jobs, &unfinished))
     })
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Listing {
-    AllWithOutcomes,
-    All,
-    Active,
-}
-
-fn list(user: &str, listing: Listing) -> Query<Vec<Sighting>> {
+fn list(user: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<Sighting>> {
     let table = Table::new();
-    let (format, width) = if listing == Listing::AllWithOutcomes {
+    let (format, width) = if with_outcomes {
         let names = FIELDS.iter().map(|field| field.1).chain(ONLY_IN_LONG_FORMAT);
         let fields: Vec<_> = names.map(|name| format!("{name}:0{}", table.separator)).collect();
         (format!("--Format={}", fields.join(",")), fields.len())
@@ -59,7 +58,7 @@ fn list(user: &str, listing: Listing) -> Query<Vec<Sighting>> {
         (format!("--format={}", table.format(FIELDS.map(|field| field.0))), FIELDS.len())
     };
     let mut command = client("squeue", [&format!("--user={user}"), "--all", "--noconvert", &format]);
-    command.args.extend((listing != Listing::Active).then(|| "--states=all".into()));
+    command.args.extend(options.iter().map(|option| (*option).into()));
     Query::read(command, move |output| {
         let mut jobs = Vec::new();
         table.rows(&output, width, |row| {
@@ -69,6 +68,8 @@ fn list(user: &str, listing: Listing) -> Query<Vec<Sighting>> {
             ) = row.split_first_chunk()?;
             let (id, comment) = (JobId::parse(id)?, Some(comment));
             let [exit, restarts] = more.try_into().unwrap_or_default();
+            // A row of several elements has the count of only one of them.
+            let restarts = if id.indices.as_ref().is_some_and(|all| all.as_slice().len() > 1) { "" } else { restarts };
             let times = JobRow { submit, start, end, limit, ..JobRow::default() };
             let row =
                 JobRow { state, reason, exit, restarts, nodes, node_list, partition, cwd, name, comment, ..times };
@@ -79,6 +80,26 @@ fn list(user: &str, listing: Listing) -> Query<Vec<Sighting>> {
     })
 }
 
+/// squeue merges an array's waiting elements into one row and joins their reasons, even if only some are held.
+fn split_partly_held(user: &str, with_outcomes: bool, mut jobs: Vec<Sighting>) -> Query<Vec<Sighting>> {
+    let is_partly_held = |job: &Sighting| {
+        let mut reasons = job.status.reason.iter().flat_map(|reasons| reasons.split(','));
+        job.indices.is_some()
+            && job.status.state == Some(State::Held)
+            && reasons.any(|reason| job_row::state("PENDING", reason) == Some(State::Queued))
+    };
+    let ids: HashSet<String> = jobs.iter().filter(|job| is_partly_held(job)).map(|job| job.id.clone()).collect();
+    if ids.is_empty() {
+        return Query::ready(jobs);
+    }
+    let chosen = format!("--jobs={}", Vec::from_iter(ids.iter().map(String::as_str)).join(","));
+    list(user, with_outcomes, &[ALL_STATES, "--array", &chosen]).map(move |elements| {
+        jobs.retain(|job| !ids.contains(&job.id));
+        jobs.extend(elements);
+        jobs
+    })
+}
+
 /// Old releases leave stopped jobs out of `--states=all`, but not out of the plain list.
 fn add_stopped(user: &str, mut jobs: Vec<Sighting>, unfinished: &HashSet<String>) -> Query<Vec<Sighting>> {
     // An array may lack an element without it showing.
@@ -86,7 +107,7 @@ fn add_stopped(user: &str, mut jobs: Vec<Sighting>, unfinished: &HashSet<String>
     if unfinished.iter().all(|id| whole.contains(id)) {
         return Query::ready(jobs);
     }
-    list(user, Listing::Active).map(|active| {
+    list(user, false, &[]).map(|active| {
         let listed: HashSet<_> = jobs.iter().map(element).collect();
         let is_missed = |job: &Sighting| job.status.started_at.is_some() && !listed.contains(&element(job));
         let was_waiting = |job: &&Sighting| job.indices.as_ref().is_some_and(|all| all.as_slice().len() > 1);

@@ -244,6 +244,10 @@ fn add_environment(request: &mut Request, job: &Submission, user: &UserOptions) 
     let from_spec = job.spec.inherit_env.map(|inherits| if inherits { "ALL" } else { "NONE" });
     let export = user.effective("export", from_spec).unwrap_or("ALL");
     let exports_all = export.split(',').any(|item| item.eq_ignore_ascii_case("ALL"));
+    if job.script.is_some() && from_spec == Some("NONE") {
+        let message = "srun inherits --export=NONE: in the script, start ranks with `srun --export=ALL`";
+        request.diagnostics.push(Diagnostic::note("export_inherited", message));
+    }
     if job.script.is_some() && !exports_all && !job.spec.env.is_empty() {
         // A bare name takes its value from sbatch's environment, so the value needs no quoting.
         let own = Some(export).filter(|own| !["NONE", "NIL"].iter().any(|word| own.eq_ignore_ascii_case(word)));

@@ -41,6 +41,10 @@ fn add_sizes(request: &mut Request, slurm: &Slurm, job: &Submission) -> Result<(
     request.set_some("nodes", "nodes", spec.nodes)?;
     // On a BlueGene, a number of tasks shrinks the block. The launcher places the ranks.
     if slurm.generation.is_some() && spec.nodes.is_some() {
+        if job.script.is_some() && spec.tasks.or(spec.tasks_per_node).or(spec.cpus_per_task).is_some() {
+            let message = "a BlueGene job asks only for `nodes`: give the number of tasks to the script's launcher";
+            request.diagnostics.push(Diagnostic::warning("tasks_left_out", message));
+        }
         return Ok(());
     }
     // sbatch wants to be told the number of tasks that --gpus-per-task multiplies.

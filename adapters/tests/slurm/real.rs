@@ -62,7 +62,7 @@ impl Testbed {
             profile.interconnects.insert(name.into(), interconnect);
         }
         let slurm = ask(profile.scheduler.open(&Site { profile: &profile, user: "testbed" })).unwrap();
-        let folder = tempfile::Builder::new().prefix("a b|é%j").tempdir().unwrap();
+        let folder = tempfile::Builder::new().prefix("a b|é").tempdir().unwrap();
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o777)).unwrap();
         fs::write(folder.path().join("counter.py"), COUNTER).unwrap();
         Self { slurm, profile, folder }

@@ -137,6 +137,12 @@ fn a_script_is_read_as_sbatch_reads_it() {
 }
 
 #[test]
+fn a_folder_that_slurm_reads_as_a_pattern_gets_a_warning() {
+    let plan = script("#!/bin/sh\n#SBATCH -o x\n").plan(&*open(CURRENT), &profile(), "/100%j").unwrap();
+    assert_eq!(plan.diagnostics[0].code, "pattern_in_cwd");
+}
+
+#[test]
 fn a_faulty_script_is_refused_with_the_cause() {
     expect![[r#"
         InvalidSpec: the script "job.sh" has Windows line ends (CRLF), which sbatch refuses [save it with LF line ends, or run dos2unix on it]

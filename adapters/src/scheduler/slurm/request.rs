@@ -235,6 +235,13 @@ fn add_script_files(
     let facts = Facts { cwd: &cwd, ..facts };
     let stdout = user.effective("output", stdout.as_deref()).unwrap_or(file_pattern::default(facts.is_array));
     let stderr = user.effective("error", stderr.as_deref()).unwrap_or(stdout);
+    // sbatch puts the folder before a relative pattern, but not before its default.
+    let is_joined = |pattern: &str| !pattern.starts_with('/') && pattern != file_pattern::default(facts.is_array);
+    if cwd.contains(['%', '\\']) && (is_joined(stdout) || is_joined(stderr)) {
+        let message =
+            format!("Slurm reads {} as a pattern, and may not start the job: set `stdout` and `stderr`", quoted(&cwd));
+        request.diagnostics.push(Diagnostic::warning("pattern_in_cwd", message));
+    }
     let files = file_pattern::read(stdout, &facts).zip(file_pattern::read(stderr, &facts));
     Ok(files.map(|(stdout, stderr)| OutputFiles { stdout, stderr }))
 }

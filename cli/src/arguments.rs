@@ -107,9 +107,10 @@ pub(crate) enum Command {
     Serve {
         #[arg(long, hide = true)]
         on_demand: bool,
-        #[arg(long, hide = true, conflicts_with = "on_demand")]
-        local_queue: bool,
     },
+    #[cfg(feature = "server")]
+    #[command(hide = true)]
+    LocalQueue,
     /// End the daemon; jobs go on
     Stop,
     /// Print a shell's completion script

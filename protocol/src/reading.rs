@@ -104,7 +104,8 @@ mod tests {
             job.yaml:2:1: duplicate mapping key `name` is not allowed here
             spec.task: unknown key "task"; did you mean `tasks`?
             spec.after[0].on: unknown value "succes"; did you mean `success`?
-            params: missing field `spec`"#]].assert_eq(&messages.join("\n"));
+            params: missing field `spec`"#]]
+        .assert_eq(&messages.join("\n"));
     }
 
     #[test]

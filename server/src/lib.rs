@@ -1,1 +1,22 @@
+//! The daemon, and the client's side of its socket. This crate is internal to the workspace.
+#![doc(hidden)]
 
+mod bridge;
+mod cluster;
+mod daemon;
+mod endpoint;
+mod files;
+mod jobs;
+mod limits;
+mod local;
+mod places;
+mod process;
+mod reports;
+mod requests;
+mod rpc;
+mod serve;
+mod state;
+mod store;
+
+pub use bridge::{bridge, connect, session, stop};
+pub use serve::{Role, serve};

@@ -162,6 +162,12 @@ impl Scheduler for Local {
             let message = format!("`queue`: `local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
             return Err(ErrorKind::InvalidSpec.error(message).hint("leave `queue` out, or choose a cluster"));
         }
+        if let Some(script) =
+            job.script.filter(|script| script.text.starts_with('\u{feff}') || script.text.contains("\r\n"))
+        {
+            let message = format!("`script`: {} has Windows line ends or a byte-order mark", script.path);
+            return Err(ErrorKind::InvalidSpec.error(message).hint("convert it with `dos2unix`"));
+        }
         let script_name = job.script.and_then(|script| script.path.rsplit('/').next());
         let name = spec.name.as_deref().or(script_name).unwrap_or("job").to_owned();
         let indices = spec.array.as_ref().map(|array| array.indices.clone());

@@ -10,7 +10,6 @@ const SCHEDULERS: &[&Registration] = &[&super::slurm::REGISTRATION, &super::loca
 
 pub(super) struct Registration {
     pub name: &'static str,
-    /// Programs that are all on the PATH where this scheduler is installed. With none, it is never detected.
     pub programs: &'static [&'static str],
     /// Tells it from other schedulers with the same programs. It must not need the controller.
     pub recognise: fn() -> Query<bool>,
@@ -40,14 +39,14 @@ impl SchedulerKind {
         self.0.name
     }
 
-    /// Whether this scheduler is the one installed, given which programs are on the PATH.
-    pub fn detect(self, on_path: impl Fn(&str) -> bool) -> Query<bool> {
-        let programs = self.0.programs;
-        if !programs.is_empty() && programs.iter().all(|program| on_path(program)) {
-            (self.0.recognise)()
-        } else {
-            Query::ready(false)
-        }
+    /// These are all on the PATH where this scheduler is installed.
+    pub fn programs(self) -> &'static [&'static str] {
+        self.0.programs
+    }
+
+    /// Given that its programs are there, whether they are this scheduler's.
+    pub fn recognise(self) -> Query<bool> {
+        (self.0.recognise)()
     }
 
     /// Every command gets the cluster's values of these, whatever a client's environment or

@@ -17,11 +17,10 @@ pub(super) fn connect(options: &Options) -> Outcome {
 }
 
 #[cfg(feature = "server")]
-pub(super) fn serve(options: &Options, on_demand: bool, local_queue: bool) -> Outcome {
+pub(super) fn serve(options: &Options, on_demand: bool) -> Outcome {
     use rmproxy_server::Role;
-    let role = match (on_demand, local_queue) {
-        (true, _) => Role::OnDemand,
-        (_, true) => Role::LocalQueue,
+    let role = match on_demand {
+        true => Role::OnDemand,
         _ if options.host().is_some() => {
             let hint = "run it on the host, or leave it to the other commands to start a daemon there";
             return Err(ErrorKind::InvalidParams.error("`serve` does not work through --host").hint(hint).into());

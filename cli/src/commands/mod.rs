@@ -32,7 +32,9 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
         Command::Deploy { binary } => deploy::deploy(options, binary),
         Command::Connect => daemon::connect(options),
         #[cfg(feature = "server")]
-        Command::Serve { on_demand, local_queue } => daemon::serve(options, on_demand, local_queue),
+        Command::Serve { on_demand } => daemon::serve(options, on_demand),
+        #[cfg(feature = "server")]
+        Command::LocalQueue => Ok(rmproxy_server::serve(rmproxy_server::Role::LocalQueue)?),
         Command::Stop => daemon::stop(options),
         Command::Completions { shell } => {
             let mut script = Vec::new();

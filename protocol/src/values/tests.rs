@@ -30,7 +30,9 @@ fn times() {
 
 #[test]
 fn memory() {
-    check::<Memory>(&["4G", "4 gb", "1.5GiB", "100k", "2048M", "4096", "0M", "4X", "1,5G"], expect![[r#"
+    check::<Memory>(
+        &["4G", "4 gb", "1.5GiB", "100k", "2048M", "4096", "0M", "4X", "1,5G"],
+        expect![[r#"
         4G
         4G
         1536M
@@ -40,7 +42,8 @@ fn memory() {
         ! the memory "0M" is out of range: give between 1M and 1024T
         ! "4X" is not an amount of memory: write it as 512M, 4G or 1.5T
         ! "1,5G" is not an amount of memory: write it as 512M, 4G or 1.5T
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
@@ -64,7 +67,9 @@ fn arrays() {
 
 #[test]
 fn job_names() {
-    check::<JobRef>(&["4711", "sweep[7]", "12.head.example", "--all", "1,2", "../x", "a[]"], expect![[r#"
+    check::<JobRef>(
+        &["4711", "sweep[7]", "12.head.example", "--all", "1,2", "../x", "a[]"],
+        expect![[r#"
         4711
         sweep[7]
         12.head.example
@@ -72,23 +77,30 @@ fn job_names() {
         ! "1,2" does not name a job: give its id or key, and JOB[7] for an array element
         ! "../x" does not name a job: give its id or key, and JOB[7] for an array element
         ! "a[]" does not name a job: give its id or key, and JOB[7] for an array element
-    "#]]);
-    check::<JobKey>(&["run-1_a", "1st", "a/b"], expect![[r#"
+    "#]],
+    );
+    check::<JobKey>(
+        &["run-1_a", "1st", "a/b"],
+        expect![[r#"
         run-1_a
         ! "1st" is not a job key: use a letter, then up to 63 letters, digits, _ or -
         ! "a/b" is not a job key: use a letter, then up to 63 letters, digits, _ or -
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn signals() {
-    check::<Signal>(&["usr1", "SIGTERM", "9", "0", "NOPE"], expect![[r#"
+    check::<Signal>(
+        &["usr1", "SIGTERM", "9", "0", "NOPE"],
+        expect![[r#"
         USR1
         TERM
         KILL
         ! "0" is not a signal: give a name such as USR1, TERM or INT
         ! "NOPE" is not a signal: give a name such as USR1, TERM or INT
-    "#]]);
+    "#]],
+    );
 }
 
 fn survives_its_own_text<T>(text: &str) -> Result<(), TestCaseError>

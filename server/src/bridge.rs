@@ -1,0 +1,100 @@
+//! What a client on the daemon's own host does: connect, describe itself, relay, stop.
+
+use crate::{endpoint, places::Places};
+use rmproxy_protocol::{
+    ErrorKind, Result,
+    client::Client,
+    messages::{DaemonInfo, SessionParams},
+    methods::{DaemonStop, Method, SessionConfigure},
+};
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    fs::Mode,
+};
+use serde_json::json;
+use std::{
+    env,
+    fs::File,
+    io::{self, Read, Write},
+    net::Shutdown,
+    os::{fd::AsFd, unix::net::UnixStream},
+};
+
+/// Connects to this user's daemon, and starts it if none runs.
+pub fn connect() -> Result<UnixStream> {
+    endpoint::connect_or_start(&Places::find()?.daemon_socket()?, &["serve", "--on-demand"])
+}
+
+/// What the jobs of this process inherit. Variables that are not UTF-8 cannot travel as JSON.
+pub fn session() -> SessionParams {
+    let umask = rustix::process::umask(Mode::from_raw_mode(0o077));
+    rustix::process::umask(umask);
+    let cwd = env::current_dir().ok().and_then(|cwd| cwd.into_os_string().into_string().ok());
+    SessionParams { env: Some(crate::process::own_environment()), cwd, umask: Some(umask.as_raw_mode()) }
+}
+
+/// Relays standard input and output to the daemon until it has answered everything.
+pub fn bridge() -> Result<()> {
+    let daemon = connect()?;
+    match relay(daemon) {
+        Ok(true) => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Ok(false) => Err(ErrorKind::Connection.error("the daemon has ended").hint("connect again; jobs go on")),
+        Err(error) => Err(ErrorKind::Connection.error(format!("the connection to the daemon broke: {error}"))),
+    }
+}
+
+/// False if the daemon left before the client did.
+fn relay(mut daemon: UnixStream) -> io::Result<bool> {
+    let configure = json!({"jsonrpc": "2.0", "method": SessionConfigure::NAME, "params": session()});
+    daemon.write_all(format!("{configure}\n").as_bytes())?;
+    // A file, because `Stdout` would search every chunk for its last newline and write twice.
+    let mut client = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+    client.write_all(format!("\n{}\n", Client::hello_line()).as_bytes())?;
+
+    let mut requests = daemon.try_clone()?;
+    let (input_ended, has_input_ended) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        // Not `io::copy`: its splice holds the pipe's lock while it waits.
+        while let Ok(length @ 1..) = io::stdin().read(&mut buffer) {
+            if requests.write_all(&buffer[..length]).is_err() {
+                return;
+            }
+        }
+        _ = input_ended.send(());
+        _ = requests.shutdown(Shutdown::Write);
+    });
+
+    let mut buffer = vec![0; 256 << 10];
+    loop {
+        // Watching the client too ends a `job.wait` whose caller is gone.
+        let mut watched = [PollFd::new(&daemon, PollFlags::IN), PollFd::new(&client, PollFlags::empty())];
+        rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
+        if !watched[1].revents().is_empty() {
+            return Ok(true);
+        }
+        match daemon.read(&mut buffer)? {
+            0 => return Ok(has_input_ended.try_recv().is_ok()),
+            length => client.write_all(&buffer[..length])?,
+        }
+    }
+}
+
+/// Ends this user's daemons on this host, whatever their build, and returns when they are gone.
+pub fn stop() -> Result<Vec<DaemonInfo>> {
+    #[derive(serde::Deserialize)]
+    struct Reply {
+        result: DaemonInfo,
+    }
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": DaemonStop::NAME});
+    let mut stopped = Vec::new();
+    for socket in Places::find()?.daemon_sockets() {
+        let Some(mut daemon) = endpoint::connect(&socket)? else { continue };
+        let mut reply = Vec::new();
+        // An error here means that the daemon went away by itself, which is as good.
+        _ = daemon.write_all(format!("{request}\n").as_bytes()).and_then(|()| daemon.read_to_end(&mut reply));
+        stopped.extend(serde_json::from_slice(&reply).map(|Reply { result }| result));
+    }
+    Ok(stopped)
+}

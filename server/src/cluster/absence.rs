@@ -1,0 +1,150 @@
+//! Finds out what became of the jobs that a poll left out. Absence alone is never an outcome.
+//!
+//! The evidence is tried in order: the state directory, the scheduler's history, the job's error
+//! file. Only when all are silent for the grace period is the job gone.
+
+use super::{Backend, Cluster, apply_rows};
+use crate::{
+    daemon::Daemon,
+    files::blocking,
+    jobs::JobCell,
+    limits,
+    state::{Cancel, Fact, Observation, Tracked, Unit},
+};
+use jiff::Timestamp;
+use rmproxy_adapters::scheduler::Wanted;
+use rmproxy_protocol::Indices;
+use std::{
+    fs::File,
+    io::{Read, Seek, SeekFrom},
+    sync::Arc,
+    time::Duration,
+};
+
+fn absent(job: &Tracked, poll: Timestamp) -> impl Iterator<Item = &Unit> {
+    job.unfinished().filter(move |unit| unit.listed_at != Some(poll))
+}
+
+pub(super) async fn investigate(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    backend: &Backend,
+    mut jobs: Vec<Arc<JobCell>>,
+    poll: Timestamp,
+) {
+    let is_absent = |job: &Arc<JobCell>| absent(&job.tracked(), poll).next().is_some();
+    jobs.retain(is_absent);
+    if jobs.is_empty() {
+        return;
+    }
+    daemon.inbox.read(daemon).await;
+    jobs.retain(is_absent);
+    daemon.jobs.reload(&jobs).await;
+    jobs.retain(is_absent);
+    if jobs.is_empty() {
+        return;
+    }
+    let wanted = jobs.iter().map(|job| wanted(&job.tracked())).collect();
+    let is_history_silent = match backend.ask(|scheduler| scheduler.history(wanted)).await {
+        Ok(rows) => {
+            apply_rows(daemon, cluster, rows, poll, false).await;
+            true
+        }
+        Err(error) => {
+            tracing::warn!(cluster = cluster.name, "cannot read the history: {error}");
+            false
+        }
+    };
+    for job in jobs {
+        read_logs(daemon, backend, &job, poll).await;
+        judge(daemon, backend, &job, poll, is_history_silent);
+    }
+}
+
+fn wanted(job: &Tracked) -> Wanted {
+    Wanted {
+        id: job.id.clone(),
+        is_array: job.is_array(),
+        token: job.intent.token.clone(),
+        name: Some(job.intent.native_name.clone()),
+        since: Some(job.intent.created_at),
+    }
+}
+
+/// Looks once, when a job is first missed, for the scheduler's own note of why it ended it.
+async fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp) {
+    let (id, created, logs) = {
+        let tracked = job.tracked();
+        let (Some(id), Some(output)) = (&tracked.id, &tracked.intent.output) else { return };
+        let newly = absent(&tracked, poll).filter(|unit| unit.absent_since.is_none());
+        let log = |unit: &Unit| (unit.index, unit.progress.attempt(), output.stderr.resolve(Some(id), unit.index));
+        (id.clone(), tracked.intent.created_at, newly.map(log).collect::<Vec<_>>())
+    };
+    let scheduler = backend.scheduler.clone();
+    let verdicts = blocking(move || {
+        let verdict = |(index, attempt, path): (_, _, String)| {
+            let status = scheduler.verdict_in_log(&id, index, &tail(&path, created)?)?.into();
+            Some(Observation::now(Indices::new(index), Fact::Seen { attempt, status }))
+        };
+        logs.into_iter().filter_map(verdict).collect::<Vec<_>>()
+    });
+    daemon.jobs.observe(job, verdicts.await);
+}
+
+/// The end of a file, if it was written since `since`.
+fn tail(path: &str, since: Timestamp) -> Option<String> {
+    let found = std::fs::metadata(path).ok().filter(|file| {
+        file.is_file() && file.modified().is_ok_and(|time| time >= std::time::SystemTime::from(since))
+    })?;
+    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(found.len().saturating_sub(limits::LOG_TAIL_BYTES))).ok()?;
+    file.take(limits::LOG_TAIL_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into())
+}
+
+fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp, is_history_silent: bool) {
+    let (mut gone, mut is_news) = (Vec::new(), false);
+    job.update(|tracked| {
+        let may_judge = is_history_silent && !may_still_be_submitting(daemon, backend, tracked);
+        for unit in
+            tracked.units.iter_mut().filter(|unit| !unit.progress.state().is_final() && unit.listed_at != Some(poll))
+        {
+            let Some(since) = unit.absent_since else {
+                (unit.absent_since, is_news) = (Some(poll), true);
+                continue;
+            };
+            if may_judge && poll.duration_since(since).unsigned_abs() >= grace(backend, unit) {
+                gone.push(unit.index);
+            }
+        }
+        is_news
+    });
+    if is_news {
+        job.care().stirred = Timestamp::now();
+    }
+    if !gone.is_empty() {
+        let observation =
+            Observation { at: Timestamp::now(), indices: Indices::new(gone.into_iter().flatten()), fact: Fact::Gone };
+        daemon.jobs.observe(job, [observation]);
+    }
+}
+
+/// The grace is for a late history and a late report. A job that can have neither needs none.
+fn grace(backend: &Backend, Unit { progress, .. }: &Unit) -> Duration {
+    let was_cancelled_waiting = progress.cancel() == Cancel::Confirmed && !progress.has_run();
+    let has_said_all = progress.reported_exit().is_some() && !backend.capabilities.accounting;
+    if was_cancelled_waiting || has_said_all { Duration::ZERO } else { backend.profile.poll.grace }
+}
+
+/// Another daemon may be waiting for this job's submit command.
+fn may_still_be_submitting(daemon: &Daemon, backend: &Backend, job: &Tracked) -> bool {
+    let is_dead = |(host, pid): &(String, u32)| {
+        *host == daemon.places.host
+            && (*pid == std::process::id() || !std::path::Path::new(&format!("/proc/{pid}")).exists())
+    };
+    let age = Timestamp::now().duration_since(job.intent.created_at).unsigned_abs();
+    job.id.is_none()
+        && job.unclear.is_none()
+        && age < backend.profile.command_timeout
+        && !job.intent.submitter.as_ref().is_some_and(is_dead)
+}

@@ -1,0 +1,134 @@
+//! An open scheduler, and the one place where its commands run.
+
+use super::environment::{SiteEnvironment, user_name};
+use crate::{
+    daemon::Daemon,
+    limits, local,
+    places::Places,
+    process::{Environment, Invocation},
+};
+use rmproxy_adapters::{
+    Command, Output, Query,
+    profile::Profile,
+    scheduler::{self, Scheduler, Site},
+};
+use rmproxy_protocol::{Capabilities, Node, Queue, Result};
+use std::{sync::Arc, time::Duration};
+use tokio::{sync::Semaphore, time::Instant};
+
+/// The client whose job a command submits, and whose surroundings the job inherits.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub env: Arc<Environment>,
+    pub cwd: String,
+    pub umask: u32,
+}
+
+pub(crate) struct Backend {
+    pub profile: Arc<Profile>,
+    pub scheduler: Arc<dyn Scheduler>,
+    pub capabilities: Capabilities,
+    pub runner: Runner,
+    nodes: Shared<Vec<Node>>,
+    queues: Shared<Vec<Queue>>,
+}
+
+/// An answer and its time. All who ask within the poll floor share it.
+type Shared<T> = tokio::sync::Mutex<Option<(Instant, Result<T>)>>;
+
+impl Backend {
+    pub(super) async fn open(daemon: &Daemon, profile: Arc<Profile>) -> Result<Self> {
+        let environment = SiteEnvironment::for_profile(daemon, &profile).await?;
+        let user = user_name(daemon).await;
+        let runner = Runner::new(&daemon.places, environment, &profile);
+        let scheduler = runner.answer(profile.scheduler.open(&Site { profile: &profile, user: &user })).await?;
+        let capabilities = rmproxy_adapters::plan::capabilities(&profile, &*scheduler);
+        Ok(Self { profile, scheduler, capabilities, runner, nodes: Shared::default(), queues: Shared::default() })
+    }
+
+    pub(crate) async fn ask<T>(&self, question: impl FnOnce(&dyn Scheduler) -> Query<T>) -> Result<T> {
+        self.runner.answer(question(&*self.scheduler)).await
+    }
+
+    pub(crate) async fn nodes(&self) -> Result<Vec<Node>> {
+        self.ask_once(&self.nodes, |scheduler| scheduler.nodes()).await
+    }
+
+    pub(crate) async fn queues(&self) -> Result<Vec<Queue>> {
+        self.ask_once(&self.queues, |scheduler| scheduler.queues()).await
+    }
+
+    async fn ask_once<T: Clone>(&self, shared: &Shared<T>, question: fn(&dyn Scheduler) -> Query<T>) -> Result<T> {
+        let mut shared = shared.lock().await;
+        match &*shared {
+            Some((time, answer)) if time.elapsed() < self.profile.poll.min_interval => answer.clone(),
+            _ => {
+                let answer = self.ask(question).await;
+                shared.insert((Instant::now(), answer)).1.clone()
+            }
+        }
+    }
+}
+
+pub(crate) struct Runner {
+    places: Places,
+    pub environment: SiteEnvironment,
+    site_variables: &'static [&'static str],
+    timeout: Duration,
+    slots: Semaphore,
+}
+
+impl Runner {
+    pub(super) fn new(places: &Places, environment: SiteEnvironment, profile: &Profile) -> Self {
+        Self {
+            places: places.clone(),
+            environment,
+            site_variables: profile.scheduler.site_variables(),
+            timeout: profile.command_timeout,
+            slots: Semaphore::new(limits::COMMANDS_AT_ONCE),
+        }
+    }
+
+    pub(super) async fn answer<T>(&self, mut query: Query<T>) -> Result<T> {
+        let _slot = self.slots.acquire().await;
+        loop {
+            match query {
+                Query::Done(result) => return result,
+                Query::Run(command, next) => query = next(self.run(command, None).await),
+            }
+        }
+    }
+
+    pub(crate) async fn run(&self, command: Command, caller: Option<&Caller>) -> Output {
+        let site = self.environment.variables();
+        let mut env = caller.map_or_else(|| site.clone(), |caller| self.environment.extend(&caller.env));
+        env.retain(|name, _| !command.unsets(name) && !self.site_variables.contains(&name.as_str()));
+        env.extend(self.site_variables.iter().filter_map(|&name| Some((name.into(), site.get(name)?.clone()))));
+        // A job would inherit it from its submit command.
+        env.extend(caller.is_none().then(|| ("LC_ALL".into(), "C".into())));
+        env.extend(command.env);
+        let invocation = Invocation {
+            program: command.program,
+            path: site.get("PATH").cloned(),
+            args: command.args,
+            stdin: command.stdin,
+            env,
+            cwd: caller.map_or("/", |caller| &caller.cwd).into(),
+            umask: caller.map(|caller| caller.umask),
+        };
+        let began = Instant::now();
+        let output = if invocation.program == scheduler::local::QUEUE {
+            local::ask_queue(&self.places, invocation, self.timeout).await
+        } else {
+            invocation.run(&self.places.runtime, self.timeout).await
+        };
+        let (program, ending, took) = (&output.program, &output.ending, began.elapsed());
+        if output.succeeded() {
+            tracing::debug!(program, ?took, "ran");
+        } else {
+            let said: String = output.stderr_text().chars().take(300).collect();
+            tracing::warn!(program, ?ending, ?took, said, "failed");
+        }
+        output
+    }
+}

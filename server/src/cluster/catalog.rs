@@ -1,0 +1,268 @@
+//! Which clusters there are: one for each profile, `local`, and the schedulers that are detected.
+
+use super::{Cluster, Source, backend::Runner, environment::SiteEnvironment, poller};
+use crate::{
+    daemon::Daemon,
+    files::{blocking, names_in},
+    jobs::{JobCell, Notice},
+    limits,
+};
+use parking_lot::Mutex;
+use rmproxy_adapters::{profile::Profile, scheduler::SchedulerKind};
+use rmproxy_protocol::{
+    Error, ErrorKind, Result,
+    reading::{MAX_YAML_BYTES, near_match, quoted},
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io::Read,
+    path::PathBuf,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+use tokio::{sync::OnceCell, time::Instant};
+
+type Files = Result<Vec<(String, Vec<u8>)>>;
+
+pub(crate) struct Catalog {
+    daemon: Weak<Daemon>,
+    /// A cluster stays when its profile is removed, since jobs may name it.
+    clusters: Mutex<BTreeMap<String, Arc<Cluster>>>,
+    /// The names that have a file, and when that was read.
+    described: Mutex<(BTreeSet<String>, Option<Instant>)>,
+    detected: OnceCell<Vec<SchedulerKind>>,
+    login_environment: OnceCell<SiteEnvironment>,
+}
+
+impl Catalog {
+    pub(crate) fn new(daemon: Weak<Daemon>) -> Self {
+        Self {
+            daemon,
+            clusters: Mutex::default(),
+            described: Mutex::default(),
+            detected: OnceCell::new(),
+            login_environment: OnceCell::new(),
+        }
+    }
+
+    fn daemon(&self) -> Result<Arc<Daemon>> {
+        self.daemon.upgrade().ok_or_else(|| ErrorKind::Internal.error("the daemon is exiting"))
+    }
+
+    /// Reads the profiles again, unless that was done less than `max_age` ago.
+    pub(crate) async fn reread(&self, max_age: Duration) -> Result<&Self> {
+        if self.described.lock().1.is_some_and(|read| read.elapsed() < max_age) {
+            return Ok(self);
+        }
+        let daemon = self.daemon()?;
+        let folders = daemon.places.profiles.clone();
+        let mut found = blocking(move || read_profiles(&folders)).await;
+        *self.described.lock() = (found.keys().cloned().collect(), Some(Instant::now()));
+        for name in self.clusters.lock().keys() {
+            found.entry(name.clone()).or_insert(Ok(Vec::new()));
+        }
+        for (name, files) in found {
+            self.describe(&daemon, &name, files);
+        }
+        Ok(self)
+    }
+
+    fn describe(&self, daemon: &Arc<Daemon>, name: &str, files: Files) -> Arc<Cluster> {
+        let known = self.get(name);
+        let is_unchanged =
+            |cluster: &&Arc<Cluster>| files.as_ref().is_ok_and(|files| cluster.source.lock().files == *files);
+        if let Some(cluster) = known.as_ref().filter(is_unchanged) {
+            return cluster.clone();
+        }
+        let profile = match (&files, name.parse::<SchedulerKind>()) {
+            (Err(error), _) => Err(error.clone()),
+            (Ok(files), _) if !files.is_empty() => Profile::load(files),
+            (Ok(_), Ok(scheduler)) => Ok(Profile::detected(scheduler)),
+            (Ok(_), Err(_)) => Err(ErrorKind::InvalidProfile
+                .error(format!("the cluster {} has no profile any more", quoted(name)))
+                .hint("put its file back to follow its jobs")),
+        };
+        // An unreadable file matches no later reading.
+        let files = files.unwrap_or_else(|error| vec![(name.into(), error.message.into())]);
+        let source = Source { files, profile: profile.map(Arc::new) };
+        let Some(cluster) = known else {
+            let cluster = Arc::new(Cluster::new(name, source));
+            self.clusters.lock().insert(name.into(), cluster.clone());
+            tokio::spawn(poller::keep_polling(daemon.clone(), cluster.clone()));
+            return cluster;
+        };
+        let before = std::mem::replace(&mut *cluster.source.lock(), source);
+        if before.profile != cluster.profile() {
+            cluster.forget_failures();
+            daemon.attend();
+            _ = daemon.jobs.notices.send(Notice::Health(name.into()));
+        }
+        cluster
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<Cluster>> {
+        self.clusters.lock().get(name).cloned()
+    }
+
+    /// Every cluster that has been described or used.
+    pub(crate) fn known(&self) -> Vec<Arc<Cluster>> {
+        self.clusters.lock().values().cloned().collect()
+    }
+
+    fn obtain(&self, name: &str) -> Result<Arc<Cluster>> {
+        self.get(name).map_or_else(|| Ok(self.describe(&self.daemon()?, name, Ok(Vec::new()))), Ok)
+    }
+
+    pub(crate) async fn of_job(&self, job: &JobCell) -> Result<Arc<Cluster>> {
+        let name = job.tracked().intent.cluster.clone();
+        match self.get(&name) {
+            Some(cluster) => Ok(cluster),
+            None => self.reread(Duration::ZERO).await?.obtain(&name),
+        }
+    }
+
+    /// Makes sure that the clusters of these jobs have their pollers.
+    pub(crate) async fn cover(&self, jobs: Vec<Arc<JobCell>>) {
+        for job in jobs {
+            _ = self.of_job(&job).await;
+        }
+    }
+
+    /// The scheduler has news of this job: poll as soon as allowed, if anyone is watching.
+    pub(crate) fn hurry(&self, job: &JobCell) {
+        let name = job.tracked().intent.cluster.clone();
+        if let (Some(cluster), Ok(daemon)) = (self.get(&name), self.daemon()) {
+            cluster.hurry_if_watched(&daemon, job);
+        }
+    }
+
+    /// The named cluster, or the default one.
+    pub(crate) async fn resolve(&self, name: Option<&str>) -> Result<Arc<Cluster>> {
+        let Some(name) = name else { return self.default().await };
+        let is_described = self.described.lock().0.contains(name);
+        if is_described || name == SchedulerKind::LOCAL.name() {
+            return self.obtain(name);
+        }
+        // Jobs from before the first profile keep their cluster.
+        if self.detected().await?.iter().any(|scheduler| scheduler.name() == name) {
+            return self.obtain(name);
+        }
+        let names: Vec<_> = self.listed().await?.iter().map(|cluster| cluster.name.clone()).collect();
+        let meant =
+            near_match(name, names.iter().map(String::as_str)).map(|meant| format!("; did you mean `{meant}`?"));
+        Err(ErrorKind::UnknownCluster
+            .error(format!("there is no cluster {}{}", quoted(name), meant.unwrap_or_default()))
+            .hint(format!("the clusters here are: {}", names.join(", "))))
+    }
+
+    /// The named cluster, or all.
+    pub(crate) async fn select(&self, name: Option<&str>) -> Result<Vec<Arc<Cluster>>> {
+        if name.is_some() { Ok(vec![self.resolve(name).await?]) } else { self.listed().await }
+    }
+
+    async fn listed(&self) -> Result<Vec<Arc<Cluster>>> {
+        let mut names = self.described.lock().0.clone();
+        if self.remote().is_empty() {
+            names.extend(self.detected().await?.iter().map(|scheduler| scheduler.name().into()));
+        }
+        names.insert(SchedulerKind::LOCAL.name().into());
+        names.iter().map(|name| self.obtain(name)).collect()
+    }
+
+    fn with_files(&self) -> Vec<Arc<Cluster>> {
+        self.described.lock().0.iter().filter_map(|name| self.get(name)).collect()
+    }
+
+    /// The clusters with a file that may mean a real scheduler. A broken file may.
+    fn remote(&self) -> Vec<Arc<Cluster>> {
+        let local = SchedulerKind::LOCAL;
+        let is_local =
+            |cluster: &Cluster| cluster.profile().map_or(cluster.name == local.name(), |p| p.scheduler == local);
+        self.with_files().into_iter().filter(|cluster| !is_local(cluster)).collect()
+    }
+
+    pub(crate) async fn default(&self) -> Result<Arc<Cluster>> {
+        let is_chosen = |cluster: &Arc<Cluster>| cluster.profile().is_ok_and(|profile| profile.default);
+        let mut candidates: Vec<_> = self.with_files().into_iter().filter(is_chosen).collect();
+        if candidates.is_empty() {
+            candidates = self.remote();
+        }
+        match &candidates[..] {
+            [] => self.obtain(self.detected().await?.first().unwrap_or(&SchedulerKind::LOCAL).name()),
+            [only] => Ok(only.clone()),
+            several => Err(no_default(several)),
+        }
+    }
+
+    async fn detected(&self) -> Result<&Vec<SchedulerKind>> {
+        self.detected
+            .get_or_try_init(|| async {
+                let found = self.detect(SiteEnvironment::own()).await?;
+                if found.is_empty() { self.detect(self.login_environment().await?).await } else { Ok(found) }
+            })
+            .await
+    }
+
+    async fn detect(&self, environment: SiteEnvironment) -> Result<Vec<SchedulerKind>> {
+        let mut found = Vec::new();
+        for scheduler in SchedulerKind::all() {
+            let runner = Runner::new(&self.daemon()?.places, environment.clone(), &Profile::detected(scheduler));
+            if environment.has(scheduler).await && runner.answer(scheduler.recognise()).await? {
+                found.push(scheduler);
+            }
+        }
+        Ok(found)
+    }
+
+    pub(super) async fn login_environment(&self) -> Result<SiteEnvironment> {
+        let daemon = self.daemon()?;
+        self.login_environment.get_or_try_init(|| SiteEnvironment::of_login_shell(&daemon)).await.cloned()
+    }
+
+    /// For requests that are answered from memory.
+    pub(crate) async fn recent(&self) -> Result<&Self> {
+        self.reread(limits::CATALOG_AGE).await
+    }
+
+    /// For requests that run a command: an edit that was just saved applies.
+    pub(crate) async fn current(&self) -> Result<&Self> {
+        self.reread(Duration::ZERO).await
+    }
+}
+
+fn no_default(candidates: &[Arc<Cluster>]) -> Error {
+    let names: Vec<_> = candidates.iter().map(|cluster| cluster.name.as_str()).collect();
+    ErrorKind::UnknownCluster
+        .error(format!("no cluster was named, and the default could be any of: {}", names.join(", ")))
+        .hint("pass --cluster, or put `default: true` in exactly one profile")
+}
+
+/// A cluster's name is part of file names and of the archive's lines.
+pub(crate) fn is_cluster_name(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || " _-.+".contains(c))
+}
+
+fn read_profiles(folders: &[PathBuf]) -> BTreeMap<String, Files> {
+    let mut profiles = BTreeMap::new();
+    for folder in folders {
+        let mut files = names_in(folder).unwrap_or_default();
+        files.sort();
+        for file in files {
+            let Some((name, extension)) = file.rsplit_once('.') else { continue };
+            if !is_cluster_name(name) || !["yaml", "yml"].contains(&&*extension.to_lowercase()) {
+                continue;
+            }
+            let (path, mut bytes) = (folder.join(&file), Vec::new());
+            let read = File::open(&path).and_then(|file| file.take(MAX_YAML_BYTES as u64 + 1).read_to_end(&mut bytes));
+            match (read, profiles.entry(name.to_owned()).or_insert(Ok(Vec::new()))) {
+                (Ok(_), Ok(files)) => files.push((path.to_string_lossy().into(), bytes)),
+                (Err(error), files) => {
+                    *files = Err(ErrorKind::InvalidProfile.error(format!("cannot read {}: {error}", path.display())));
+                }
+                (Ok(_), Err(_)) => {}
+            }
+        }
+    }
+    profiles
+}

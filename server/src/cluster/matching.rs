@@ -1,0 +1,130 @@
+//! Gives each of a scheduler's rows to the job that it is about.
+
+use super::Cluster;
+use crate::{
+    daemon::Daemon,
+    jobs::JobCell,
+    state::{Fact, Intent, Observation, Tracked},
+};
+use jiff::Timestamp;
+use rmproxy_adapters::scheduler::{Mark, Sighting};
+use rmproxy_protocol::{Indices, State};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+/// Folds in what the scheduler said at `began`. Each job or element that it listed gets that time
+/// as its `listed_at`. With `discover`, a row about no known job makes an external one.
+pub(crate) async fn apply_rows(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    rows: Vec<Sighting>,
+    began: Timestamp,
+    discover: bool,
+) {
+    let unclear = daemon.jobs.select(|job| job.is_in(&cluster.name) && job.tracked().id.is_none());
+    let mut by_job = BTreeMap::<usize, (Arc<JobCell>, Vec<Sighting>)>::new();
+    for row in rows {
+        if let Some(job) = owner(daemon, cluster, &unclear, &row, discover).await {
+            by_job.entry(Arc::as_ptr(&job).addr()).or_insert_with(|| (job, Vec::new())).1.push(row);
+        }
+    }
+    for (job, rows) in by_job.into_values() {
+        let mut observations = Vec::new();
+        job.update(|tracked| {
+            observations = observe(tracked, rows, began);
+            false
+        });
+        daemon.jobs.observe(&job, observations);
+    }
+}
+
+async fn owner(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    unclear: &[Arc<JobCell>],
+    row: &Sighting,
+    discover: bool,
+) -> Option<Arc<JobCell>> {
+    let holder = daemon.jobs.with_id(&cluster.name, &row.id);
+    if let Some(job) = holder.iter().chain(unclear).find(|job| job.tracked().owns(row)) {
+        return Some(job.clone());
+    }
+    if let Mark::Token(token) = &row.mark {
+        let has_ended = row.status.state.is_some_and(State::is_final);
+        // A finished row of a job that has left memory is old news, and may be a refused submit.
+        let job = if has_ended {
+            Some(daemon.jobs.with_key(&token.key)?)
+        } else {
+            daemon.jobs.load(&token.key).await.ok().flatten()
+        };
+        if let Some(job) = job.filter(|job| job.tracked().intent.token.as_ref() == Some(token)) {
+            // Two profiles may describe one scheduler.
+            let is_about_it = job.is_in(&cluster.name) && job.tracked().owns(row);
+            return is_about_it.then_some(job);
+        } else if has_ended {
+            return None;
+        }
+    }
+    // Where rows show no token, one may be of a submit that has not answered yet.
+    let may_be_ours = |job: &Arc<JobCell>| job.care().submitting && job.tracked().intent.native_name == row.name;
+    if !discover || (row.mark == Mark::Hidden && unclear.iter().any(may_be_ours)) {
+        return None;
+    }
+    let mut tracked = Tracked::new(Intent::external(&cluster.name, row, Timestamp::now()));
+    tracked.apply(&Observation::now(None, Fact::Accepted { id: row.id.clone(), diagnostics: Vec::new() }));
+    observe(&mut tracked, vec![row.clone()], Timestamp::MIN).iter().for_each(|seen| _ = tracked.apply(seen));
+    Some(daemon.jobs.add(tracked))
+}
+
+/// Takes over the rows' details, and returns the rest as observations.
+fn observe(job: &mut Tracked, rows: Vec<Sighting>, at: Timestamp) -> Vec<Observation> {
+    let mut observations = Vec::new();
+    let mut named = HashSet::new();
+    for indices in rows.iter().filter_map(|row| row.indices.as_ref()) {
+        job.add_elements(indices);
+        named.extend(indices.as_slice().iter().copied());
+    }
+    for row in rows {
+        if job.id.is_none() {
+            observations.push(Observation {
+                at,
+                indices: None,
+                fact: Fact::Accepted { id: row.id, diagnostics: Vec::new() },
+            });
+        }
+        if row.mark != Mark::Hidden || job.listed_as_submitted.is_none() {
+            job.listed_as_submitted = row.submitted_at;
+        }
+        let intent = &mut job.intent;
+        intent.queue = row.queue.or(intent.queue.take());
+        intent.nodes = row.nodes.or(intent.nodes);
+        intent.time_limit_seconds = row.time_limit_seconds.or(intent.time_limit_seconds);
+
+        let indices: Vec<_> = match &row.indices {
+            Some(indices) => indices.as_slice().iter().copied().map(Some).collect(),
+            // The rest of an array has not run. An element that did, and is not listed, has been purged.
+            None => {
+                let is_rest = |unit: &&crate::state::Unit| {
+                    unit.index.is_none_or(|i| !named.contains(&i) && !unit.progress.has_run())
+                };
+                job.units.iter().filter(is_rest).map(|unit| unit.index).collect()
+            }
+        };
+        let mut by_attempt = BTreeMap::<u32, Vec<_>>::new();
+        for index in indices {
+            if let Some(unit) = job.unit_mut(index) {
+                (unit.listed_at, unit.absent_since) = (Some(at), None);
+                by_attempt.entry(unit.progress.attempt_of(&row.status, at)).or_default().extend(index);
+            }
+        }
+        let status = Arc::new(row.status);
+        observations.extend(by_attempt.into_iter().map(|(attempt, indices)| Observation {
+            at,
+            indices: Indices::new(indices),
+            fact: Fact::Seen { attempt, status: status.clone() },
+        }));
+    }
+    observations
+}

@@ -1,0 +1,114 @@
+//! A cluster at run time: its profile, its open scheduler, its health and its poller.
+
+mod absence;
+mod backend;
+mod catalog;
+mod environment;
+mod matching;
+mod poller;
+
+pub(crate) use backend::{Backend, Caller};
+pub(crate) use catalog::{Catalog, is_cluster_name};
+pub(crate) use matching::apply_rows;
+
+use crate::{daemon::Daemon, jobs::Notice, limits, state::seconds_between};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use rmproxy_adapters::profile::Profile;
+use rmproxy_protocol::{Error, ErrorKind, Health, HealthStatus, Result};
+use std::sync::Arc;
+use tokio::{
+    sync::{Semaphore, watch},
+    time::Instant,
+};
+
+pub(crate) struct Cluster {
+    pub name: String,
+    source: Mutex<Source>,
+    backend: Mutex<Option<Arc<Backend>>>,
+    /// Held while the scheduler is being opened. It keeps the last failure and its time.
+    opening: tokio::sync::Mutex<Option<(Instant, Error)>>,
+    health: Mutex<Health>,
+    demand: Mutex<poller::Demand>,
+    /// When the last finished poll began, whether or not it succeeded.
+    polled: watch::Sender<Option<Timestamp>>,
+    pub submit_slots: Semaphore,
+}
+
+/// A profile's files with their contents, and what they say.
+struct Source {
+    files: Vec<(String, Vec<u8>)>,
+    profile: Result<Arc<Profile>>,
+}
+
+impl Cluster {
+    fn new(name: &str, source: Source) -> Self {
+        Self {
+            name: name.into(),
+            source: Mutex::new(source),
+            backend: Mutex::default(),
+            opening: tokio::sync::Mutex::default(),
+            health: Mutex::default(),
+            demand: Mutex::default(),
+            polled: watch::Sender::default(),
+            submit_slots: Semaphore::new(limits::SUBMITS_AT_ONCE),
+        }
+    }
+
+    pub(crate) fn profile(&self) -> Result<Arc<Profile>> {
+        self.source.lock().profile.clone()
+    }
+
+    pub(crate) fn profile_files(&self) -> Vec<String> {
+        self.source.lock().files.iter().map(|(path, _)| path.clone()).collect()
+    }
+
+    /// The scheduler, if it has been opened with the current profile.
+    pub(crate) fn open_backend(&self) -> Option<Arc<Backend>> {
+        let profile = self.profile().ok()?;
+        self.backend.lock().clone().filter(|backend| Arc::ptr_eq(&backend.profile, &profile))
+    }
+
+    pub(crate) async fn backend(&self, daemon: &Daemon) -> Result<Arc<Backend>> {
+        let asked = Instant::now();
+        let mut last_failure = match self.open_backend() {
+            Some(backend) => return Ok(backend),
+            None => self.opening.lock().await,
+        };
+        // Those who queued behind an attempt share its result, good or bad.
+        match (self.open_backend(), &*last_failure) {
+            (Some(backend), _) => return Ok(backend),
+            (None, Some((failed, error))) if *failed > asked => return Err(error.clone()),
+            _ => {}
+        }
+        let opened = Backend::open(daemon, self.profile()?).await.map(Arc::new);
+        *last_failure = opened.as_ref().err().map(|error| (Instant::now(), error.clone()));
+        *self.backend.lock() = opened.as_ref().ok().cloned();
+        self.note_contact(daemon, opened.as_ref().err());
+        opened
+    }
+
+    pub(crate) fn health(&self) -> Health {
+        let mut health = self.health.lock().clone();
+        health.age_seconds = health.observed_at.map(|time| seconds_between(time, Timestamp::now()));
+        if let Err(error) = self.profile() {
+            (health.status, health.message) = (HealthStatus::Misconfigured, Some(error.message));
+        }
+        health
+    }
+
+    /// Records that the scheduler answered, or why it did not.
+    pub(crate) fn note_contact(&self, daemon: &Daemon, failure: Option<&Error>) {
+        let status = match failure.map(|error| error.kind) {
+            None => HealthStatus::Ok,
+            Some(ErrorKind::InvalidProfile) => HealthStatus::Misconfigured,
+            Some(_) => HealthStatus::Unreachable,
+        };
+        let mut health = self.health.lock();
+        health.message = failure.map(|error| error.message.clone());
+        if std::mem::replace(&mut health.status, status) != status {
+            tracing::info!(cluster = self.name, %status, problem = health.message);
+            _ = daemon.jobs.notices.send(Notice::Health(self.name.clone()));
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Decides when a cluster is polled: once for all clients, never faster than the profile's floor,
+//! and not at all while nobody is watching.
+
+use super::{Backend, Cluster, absence, apply_rows};
+use crate::{
+    daemon::Daemon,
+    jobs::JobCell,
+    limits,
+    state::{Cancel, Tracked},
+};
+use jiff::Timestamp;
+use rmproxy_adapters::{
+    profile::{Poll, Profile},
+    scheduler::SchedulerKind,
+};
+use rmproxy_protocol::{HealthStatus, JobKind, Result};
+use std::{sync::Arc, time::Duration};
+use tokio::time::Instant;
+
+#[derive(Default)]
+pub(super) struct Demand {
+    /// A poll is wanted as soon as the floor allows.
+    urgent: bool,
+    subscribers: usize,
+    last_poll: Option<Instant>,
+    failures: u32,
+    backoff: Duration,
+}
+
+/// Keeps a whole cluster watched while it lives.
+pub(crate) struct Subscriber(Arc<Cluster>);
+
+impl Drop for Subscriber {
+    fn drop(&mut self) {
+        self.0.demand.lock().subscribers -= 1;
+    }
+}
+
+impl Cluster {
+    pub(crate) fn subscribe(self: &Arc<Self>, daemon: &Daemon) -> Subscriber {
+        self.demand.lock().subscribers += 1;
+        daemon.attend();
+        Subscriber(self.clone())
+    }
+
+    pub(crate) fn hurry(&self, daemon: &Daemon) {
+        self.demand.lock().urgent = true;
+        daemon.attend();
+    }
+
+    pub(super) fn hurry_if_watched(&self, daemon: &Daemon, job: &JobCell) {
+        if job.is_watched() || self.demand.lock().subscribers > 0 {
+            self.hurry(daemon);
+        }
+    }
+
+    pub(crate) fn forget_failures(&self) {
+        let mut demand = self.demand.lock();
+        (demand.failures, demand.backoff) = (0, Duration::ZERO);
+    }
+
+    pub(crate) fn poll_settings(&self) -> Poll {
+        self.profile().map_or(Profile::detected(SchedulerKind::LOCAL).poll, |profile| profile.poll)
+    }
+
+    /// Makes what is known at most `max_age` old, as far as a few seconds of waiting can. A cluster
+    /// that is known to be down is not waited for.
+    pub(crate) async fn freshen(&self, daemon: &Daemon, max_age: Duration) {
+        let now = Timestamp::now();
+        let is_fresh = self.polled.borrow().is_some_and(|began| now.duration_since(began).unsigned_abs() <= max_age);
+        if is_fresh && !self.demand.lock().urgent {
+            return;
+        }
+        match self.health().status {
+            HealthStatus::Ok | HealthStatus::Unknown => _ = self.poll_anew(daemon, limits::PATIENCE).await,
+            _ => self.hurry(daemon),
+        }
+    }
+
+    /// Waits for a poll that begins from now on, and returns whether one succeeded in time.
+    pub(crate) async fn poll_anew(&self, daemon: &Daemon, patience: Duration) -> bool {
+        let (asked, mut polled) = (Some(Timestamp::now()), self.polled.subscribe());
+        self.hurry(daemon);
+        _ = tokio::time::timeout(patience, polled.wait_for(|began| *began >= asked)).await.map(drop);
+        self.health.lock().observed_at >= asked
+    }
+
+    pub(crate) fn has_duties(&self, daemon: &Daemon) -> bool {
+        let accounting = self.has_accounting();
+        self.profile().is_ok()
+            && daemon.jobs.any(|job| self.may_judge(daemon, job) && is_duty(&job.tracked(), accounting))
+    }
+
+    /// Until the scheduler has said, it is taken to have none.
+    fn has_accounting(&self) -> bool {
+        self.open_backend().is_some_and(|backend| backend.capabilities.accounting)
+    }
+
+    /// The job is this cluster's, and not another host's `local` job.
+    pub(super) fn may_judge(&self, daemon: &Daemon, job: &JobCell) -> bool {
+        job.is_in(&self.name) && job.tracked().intent.host.as_ref().is_none_or(|host| *host == daemon.places.host)
+    }
+
+    /// How long until the next poll, or `None` while nobody is watching.
+    fn next_poll(&self, daemon: &Daemon) -> Option<Duration> {
+        let (poll, accounting, now) = (self.poll_settings(), self.has_accounting(), Timestamp::now());
+        let demand = self.demand.lock();
+        let since_poll = demand.last_poll.map_or(Duration::MAX, |time| time.elapsed());
+        let earliest = poll.min_interval.max(demand.backoff).saturating_sub(since_poll);
+        if demand.urgent {
+            return Some(earliest);
+        }
+        let for_job = |job: &Arc<JobCell>| {
+            let (tracked, is_waited_for) = (job.tracked(), job.is_watched() || demand.subscribers > 0);
+            let care = job.care();
+            let is_waited_for = is_waited_for || care.asked;
+            let age = Duration::try_from(now.duration_since(care.stirred)).unwrap_or_default();
+            let is_eager = is_unsettled(&tracked) || (is_waited_for && !reports_by_itself(&tracked));
+            let interval = if is_eager { (age / limits::AGE_PER_POLL).max(poll.min_interval) } else { poll.interval };
+            let is_wanted = !care.submitting && (is_waited_for || is_duty(&tracked, accounting));
+            is_wanted.then(|| interval.min(poll.interval).saturating_sub(since_poll.min(age)))
+        };
+        let jobs = daemon.jobs.select(|job| self.may_judge(daemon, job) && !job.tracked().is_final());
+        let for_subscribers = (demand.subscribers > 0).then(|| poll.interval.saturating_sub(since_poll));
+        jobs.iter().filter_map(for_job).chain(for_subscribers).min().map(|wait| wait.max(earliest))
+    }
+}
+
+/// We have yet to find the job, or to cancel it.
+fn is_unsettled(job: &Tracked) -> bool {
+    job.unfinished().any(|unit| job.id.is_none() || unit.progress.cancel() == Cancel::Requested)
+}
+
+/// The job is polled although nobody watches.
+fn is_duty(job: &Tracked, accounting: bool) -> bool {
+    is_unsettled(job) || (job.intent.kind == JobKind::Script && !accounting && !job.is_final())
+}
+
+/// The job runs, and will say when it ends. A poll only guards against its silent death.
+fn reports_by_itself(job: &Tracked) -> bool {
+    job.unfinished().all(|unit| {
+        let progress = &unit.progress;
+        let is_in_doubt =
+            unit.absent_since.is_some() || progress.reported_exit().is_some() || progress.cancel() != Cancel::None;
+        progress.reported_start().is_some() && !is_in_doubt
+    })
+}
+
+pub(super) async fn keep_polling(daemon: Arc<Daemon>, cluster: Arc<Cluster>) {
+    let mut attention = daemon.attention.subscribe();
+    loop {
+        attention.mark_unchanged();
+        let planning = Instant::now();
+        let wait = cluster.next_poll(&daemon);
+        if wait == Some(Duration::ZERO) {
+            poll_and_note(&daemon, &cluster).await;
+            continue;
+        }
+        // Planning looks at every job, so a burst of requests must not cause a plan each.
+        let (rest, planned) = (planning.elapsed() * 50, Instant::now());
+        tokio::select! {
+            _ = attention.changed() => tokio::time::sleep_until(planned + rest.min(limits::BUSY_TICK)).await,
+            // Jobs also change without anyone's asking: another daemon's arrive, a lost one is back.
+            () = tokio::time::sleep(wait.unwrap_or(Duration::MAX).min(limits::QUIET_TICK)) => {}
+        }
+    }
+}
+
+async fn poll_and_note(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) {
+    cluster.demand.lock().urgent = false;
+    let began = Timestamp::now();
+    let result = poll(daemon, cluster).await;
+    let settings = cluster.poll_settings();
+    let mut demand = cluster.demand.lock();
+    demand.last_poll = Some(Instant::now());
+    demand.failures = if result.is_ok() { 0 } else { demand.failures + 1 };
+    // With jitter, so that a controller that comes back is not hit by every user at once.
+    let doubled = settings.min_interval.saturating_mul(1 << demand.failures.min(16));
+    let backoff = doubled.min(settings.interval * limits::BACKOFF_INTERVALS).mul_f64(0.75 + fastrand::f64() / 2.0);
+    demand.backoff = if result.is_ok() { Duration::ZERO } else { backoff };
+    drop(demand);
+    if result.is_ok() {
+        cluster.health.lock().observed_at = Some(began);
+    }
+    cluster.note_contact(daemon, result.as_ref().err());
+    cluster.polled.send_replace(Some(began));
+}
+
+async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
+    daemon.catalog.recent().await?;
+    daemon.catch_up().await;
+    let jobs = daemon.jobs.select(|job| cluster.may_judge(daemon, job) && !job.tracked().is_final());
+    jobs.iter().for_each(|job| job.care().asked = false);
+    let backend = cluster.backend(daemon).await?;
+    // A job whose submit overlaps this poll may rightly be missing from it.
+    let expected: Vec<_> = jobs.iter().filter(|job| !job.care().submitting).cloned().collect();
+    let ids = jobs.iter().filter_map(|job| job.tracked().id.clone()).collect();
+    let began = Timestamp::now();
+    let rows = backend.ask(|scheduler| scheduler.poll(ids)).await?;
+    apply_rows(daemon, cluster, rows, began, true).await;
+    absence::investigate(daemon, cluster, &backend, expected, began).await;
+    send_waiting_cancels(daemon, cluster, &backend).await;
+    Ok(())
+}
+
+/// Cancels that were asked for while the job had no id, or the scheduler did not answer.
+async fn send_waiting_cancels(daemon: &Daemon, cluster: &Cluster, backend: &Backend) {
+    let is_waiting = |job: &Tracked| job.id.is_some() && is_unsettled(job);
+    for job in daemon.jobs.select(|job| cluster.may_judge(daemon, job) && is_waiting(&job.tracked())) {
+        if let Err(error) = crate::requests::send_cancel(daemon, cluster, backend, &job).await {
+            tracing::warn!(key = ?job.key, "cannot cancel: {error}");
+            break;
+        }
+    }
+}

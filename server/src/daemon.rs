@@ -1,0 +1,93 @@
+//! What all of the daemon's tasks share.
+
+use crate::{
+    cluster::Catalog,
+    files::blocking,
+    jobs::{BusyKeys, Jobs},
+    limits,
+    places::Places,
+    reports::{self, Inbox},
+    store::Store,
+};
+use std::{path::PathBuf, sync::Arc};
+use tokio::sync::watch;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub(crate) struct Daemon {
+    pub places: Places,
+    pub socket: PathBuf,
+    pub store: Store,
+    pub jobs: Arc<Jobs>,
+    pub busy_keys: BusyKeys,
+    pub inbox: Inbox,
+    pub catalog: Catalog,
+    /// Signalled when what is being watched changes, so that pollers plan again.
+    pub attention: watch::Sender<()>,
+    pub connections: TaskTracker,
+    /// Submits between their claim and their answer. An exit waits for them.
+    pub submits: TaskTracker,
+    pub stopping: CancellationToken,
+}
+
+impl Daemon {
+    /// Rebuilds everything from the state directory.
+    pub(crate) async fn start(places: Places, store: Store, socket: PathBuf) -> Arc<Self> {
+        let daemon = Arc::new_cyclic(|daemon| Self {
+            catalog: Catalog::new(daemon.clone()),
+            jobs: Jobs::start(store.clone()),
+            busy_keys: BusyKeys::default(),
+            inbox: Inbox::default(),
+            attention: watch::Sender::default(),
+            connections: TaskTracker::new(),
+            submits: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            places,
+            socket,
+            store,
+        });
+        daemon.catch_up().await;
+        tokio::spawn(reports::keep_reading(daemon.clone()));
+        tokio::spawn(daemon.clone().keep_tidy());
+        daemon
+    }
+
+    /// Learns all that the state directory has to tell.
+    pub(crate) async fn catch_up(&self) {
+        self.jobs.adopt_active().await;
+        self.inbox.read(self).await;
+    }
+
+    pub(crate) fn attend(&self) {
+        self.attention.send_replace(());
+    }
+
+    /// Some job's outcome would be lost, or its cancel not be sent, if no daemon ran.
+    pub(crate) fn has_duties(&self) -> bool {
+        !self.submits.is_empty() || self.catalog.known().iter().any(|cluster| cluster.has_duties(self))
+    }
+
+    async fn keep_tidy(self: Arc<Self>) {
+        let mut next_prune = tokio::time::Instant::now();
+        loop {
+            self.jobs.evict();
+            // Jobs that need polling need it even if no client ever names their cluster.
+            self.catalog.cover(self.jobs.select(|job| !job.tracked().is_final())).await;
+            if next_prune.elapsed() > std::time::Duration::ZERO {
+                next_prune += limits::PRUNE_EVERY;
+                let store = self.store.clone();
+                tokio::spawn(blocking(move || store.prune().inspect_err(|error| tracing::warn!("{error}"))));
+            }
+            tokio::time::sleep(limits::QUIET_TICK).await;
+        }
+    }
+
+    pub(crate) async fn finish(&self) {
+        self.stopping.cancel();
+        self.submits.close();
+        let finishing = async {
+            self.submits.wait().await;
+            self.jobs.save_all().await;
+        };
+        _ = tokio::time::timeout(limits::STOP_GRACE, finishing).await;
+    }
+}

@@ -1,0 +1,43 @@
+//! File I/O stays off the runtime's thread, because a network file system can hang.
+
+use rmproxy_protocol::{Error, ErrorKind};
+use std::{io, path::Path};
+
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+/// For `map_err`: "cannot `action` `path`", with the fix where the cause has one.
+pub(crate) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| {
+        let error = ErrorKind::Storage.error(format!("cannot {action} {}: {cause}", path.display()));
+        match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                error.hint("the disk or your quota is full: free some space there, then try again")
+            }
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                error.hint("check its owner and permissions")
+            }
+            _ => error,
+        }
+    }
+}
+
+/// Makes "it is not there" an answer instead of an error.
+pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The names in a folder that are text. A missing folder has none.
+pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    let entries = if_present(folder.read_dir())?.into_iter().flatten();
+    entries.filter_map(|entry| entry.map(|entry| entry.file_name().into_string().ok()).transpose()).collect()
+}

@@ -1,0 +1,116 @@
+//! One job in memory: its state, which can be watched, and the daemon's notes about it.
+
+use crate::{
+    state::{Observation, Tracked},
+    store::Position,
+};
+use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
+use rmproxy_protocol::{Job, JobKey, State};
+use tokio::sync::watch;
+
+pub(crate) struct JobCell {
+    pub key: Option<JobKey>,
+    tracked: watch::Sender<Tracked>,
+    care: Mutex<Care>,
+    /// Keeps one job's writes in order.
+    pub(super) saving: tokio::sync::Mutex<()>,
+}
+
+pub(crate) struct Care {
+    pub(super) unsaved: Vec<Observation>,
+    pub(super) filing: Filing,
+    pub(super) is_queued_to_save: bool,
+    /// When it last changed or was loaded.
+    pub(super) touched: Timestamp,
+    /// When something happened that the scheduler will soon have news of. Polls slow down from then.
+    pub stirred: Timestamp,
+    /// A client has asked about it since the last poll.
+    pub asked: bool,
+    /// This daemon is running its submit command.
+    pub submitting: bool,
+}
+
+/// Where the state directory lists the job.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Filing {
+    Active,
+    Archived(State),
+    NotStored,
+}
+
+impl JobCell {
+    pub(super) fn new(tracked: Tracked, filing: Filing) -> Self {
+        let care = Care {
+            unsaved: Vec::new(),
+            filing,
+            is_queued_to_save: false,
+            touched: Timestamp::now(),
+            stirred: tracked.intent.created_at,
+            asked: false,
+            submitting: false,
+        };
+        Self {
+            key: tracked.intent.token.as_ref().map(|token| token.key.clone()),
+            tracked: watch::Sender::new(tracked),
+            care: Mutex::new(care),
+            saving: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub(crate) fn tracked(&self) -> watch::Ref<'_, Tracked> {
+        self.tracked.borrow()
+    }
+
+    pub(crate) fn care(&self) -> MutexGuard<'_, Care> {
+        self.care.lock()
+    }
+
+    /// `change` returns whether watchers should be woken.
+    pub(crate) fn update(&self, change: impl FnOnce(&mut Tracked) -> bool) {
+        if self.tracked.send_if_modified(change) {
+            self.care().touched = Timestamp::now();
+        }
+    }
+
+    /// While the receiver lives, the job counts as waited for.
+    pub(crate) fn watch(&self) -> watch::Receiver<Tracked> {
+        self.tracked.subscribe()
+    }
+
+    pub(crate) fn is_watched(&self) -> bool {
+        self.tracked.receiver_count() > 0
+    }
+
+    pub(crate) fn is_in(&self, cluster: &str) -> bool {
+        self.tracked().intent.cluster == cluster
+    }
+
+    pub(crate) fn describe(&self, index: Option<u32>, expand: bool) -> Job {
+        self.tracked().describe(index, expand, Timestamp::now())
+    }
+
+    pub(crate) fn position(&self) -> Position {
+        let tracked = self.tracked();
+        let external = || format!("{}@{}", tracked.id.as_deref().unwrap_or_default(), tracked.intent.cluster);
+        let name = self.key.as_ref().map_or_else(external, JobKey::to_string);
+        Position { submitted: tracked.intent.created_at.as_nanosecond(), name }
+    }
+
+    /// All that is known of it is on disk.
+    pub(crate) fn is_saved(&self) -> bool {
+        self.saving.try_lock().is_ok() && self.care().unsaved.is_empty()
+    }
+
+    pub(super) fn is_filed_away(&self) -> bool {
+        self.tracked().is_final() && self.is_saved() && self.care().filing != Filing::Active
+    }
+
+    /// Where it should be listed, if that is not where it is.
+    pub(super) fn misfiled(&self) -> Option<Filing> {
+        let state = self.tracked().state(None);
+        let proper = if state.is_final() { Filing::Archived(state) } else { Filing::Active };
+        let filing = self.care().filing;
+        (filing != Filing::NotStored && filing != proper).then_some(proper)
+    }
+}

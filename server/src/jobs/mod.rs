@@ -1,0 +1,245 @@
+//! The jobs in memory: every unfinished one, and those that finished lately.
+
+mod cell;
+mod keys;
+mod saving;
+
+pub(crate) use cell::JobCell;
+pub(crate) use keys::BusyKeys;
+
+use crate::{
+    files::blocking,
+    limits,
+    state::{Change, Fact, Observation, Tracked},
+    store::{FolderWatch, Record, Store},
+};
+use cell::Filing;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use rmproxy_adapters::scheduler::Status;
+use rmproxy_protocol::{Diagnostic, Error, JobKey, Result, State};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+use tokio::sync::{broadcast, mpsc};
+
+/// What subscribers are told. It names a thing and holds no copy, so a backlog costs little.
+#[derive(Clone)]
+pub(crate) enum Notice {
+    Job(Arc<JobCell>),
+    Health(String),
+}
+
+pub(crate) struct Jobs {
+    store: Store,
+    index: Mutex<Index>,
+    pub notices: broadcast::Sender<Notice>,
+    to_save: mpsc::UnboundedSender<Arc<JobCell>>,
+    active_folder: tokio::sync::Mutex<FolderWatch>,
+    /// Why a record cannot be read or written, by its key.
+    problems: Mutex<BTreeMap<JobKey, Diagnostic>>,
+}
+
+#[derive(Default)]
+struct Index {
+    by_key: HashMap<JobKey, Arc<JobCell>>,
+    /// By cluster and id: the newest job that has them.
+    by_id: HashMap<(String, String), Arc<JobCell>>,
+}
+
+impl Jobs {
+    pub(crate) fn start(store: Store) -> Arc<Self> {
+        let (to_save, unsaved) = mpsc::unbounded_channel();
+        let jobs = Arc::new(Self {
+            store,
+            index: Mutex::default(),
+            notices: broadcast::Sender::new(limits::EVENT_BACKLOG),
+            to_save,
+            active_folder: tokio::sync::Mutex::default(),
+            problems: Mutex::default(),
+        });
+        tokio::spawn(jobs.clone().keep_saving(unsaved));
+        jobs
+    }
+
+    pub(crate) fn with_key(&self, key: &JobKey) -> Option<Arc<JobCell>> {
+        self.index.lock().by_key.get(key).cloned()
+    }
+
+    pub(crate) fn with_id(&self, cluster: &str, id: &str) -> Option<Arc<JobCell>> {
+        self.index.lock().by_id.get(&(cluster.into(), id.into())).cloned()
+    }
+
+    pub(crate) fn select(&self, wanted: impl Fn(&JobCell) -> bool) -> Vec<Arc<JobCell>> {
+        let index = self.index.lock();
+        let external = index.by_id.values().filter(|job| job.key.is_none());
+        index.by_key.values().chain(external).filter(|job| wanted(job)).cloned().collect()
+    }
+
+    pub(crate) fn any(&self, wanted: impl Fn(&JobCell) -> bool) -> bool {
+        let index = self.index.lock();
+        index.by_key.values().chain(index.by_id.values()).any(|job| wanted(job))
+    }
+
+    pub(crate) fn problems(&self) -> Vec<Diagnostic> {
+        self.problems.lock().values().cloned().collect()
+    }
+
+    fn note_problem(&self, key: &JobKey, code: &str, error: &Error) {
+        let hint = error.hint.as_ref().map(|hint| format!(" ({hint})")).unwrap_or_default();
+        let problem = Diagnostic::warning(code, format!("{error}{hint}"));
+        if self.problems.lock().insert(key.clone(), problem.clone()).as_ref() != Some(&problem) {
+            tracing::warn!(%key, "{}", problem.message);
+        }
+    }
+
+    /// Adds a job that was just claimed or first seen, unless its key has been loaded meanwhile.
+    pub(crate) fn add(&self, tracked: Tracked) -> Arc<JobCell> {
+        let filing = if tracked.intent.token.is_some() { Filing::Active } else { Filing::NotStored };
+        self.insert(JobCell::new(tracked, filing))
+    }
+
+    fn insert(&self, job: JobCell) -> Arc<JobCell> {
+        let mut job = Arc::new(job);
+        if let Some(key) = job.key.clone() {
+            job = self.index.lock().by_key.entry(key).or_insert(job).clone();
+        }
+        self.index_id(&job);
+        if !job.is_filed_away() {
+            _ = self.notices.send(Notice::Job(job.clone()));
+        }
+        job
+    }
+
+    fn index_id(&self, job: &Arc<JobCell>) {
+        let tracked = job.tracked();
+        let Some(id) = &tracked.id else { return };
+        let mut index = self.index.lock();
+        let holder = index.by_id.entry((tracked.intent.cluster.clone(), id.clone())).or_insert_with(|| job.clone());
+        // What a poll shows under an id is its newest job, whatever the clocks say.
+        let is_newer = job.key.is_none() || holder.tracked().intent.created_at < tracked.intent.created_at;
+        if is_newer || (holder.key.is_none() && !tracked.is_final()) {
+            *holder = job.clone();
+        }
+    }
+
+    /// Folds observations into a job, tells its watchers, and has the lasting ones saved.
+    pub(crate) fn observe(&self, job: &Arc<JobCell>, observations: impl IntoIterator<Item = Observation>) {
+        self.fold(job, observations, true);
+    }
+
+    fn fold(&self, job: &Arc<JobCell>, observations: impl IntoIterator<Item = Observation>, are_new: bool) {
+        let (had_id, mut lasting, mut greatest) = (job.tracked().id.is_some(), Vec::new(), Change::None);
+        job.update(|tracked| {
+            for observation in observations {
+                let change = tracked.apply(&observation);
+                greatest = greatest.max(change);
+                if change == Change::Lasting && are_new {
+                    lasting.push(observation);
+                }
+            }
+            greatest != Change::None
+        });
+        if !had_id {
+            self.index_id(job);
+        }
+        if greatest != Change::None {
+            _ = self.notices.send(Notice::Job(job.clone()));
+        }
+        if greatest == Change::Lasting {
+            self.save_soon(job, lasting);
+        }
+    }
+
+    /// Takes back a job that the scheduler refused, and whose record is gone.
+    pub(crate) fn withdraw(&self, job: &Arc<JobCell>, reason: &str) {
+        job.care().filing = Filing::NotStored;
+        self.index.lock().by_key.retain(|_, other| !Arc::ptr_eq(job, other));
+        let status = Status { state: Some(State::Failed), reason: Some(reason.into()), ..Status::default() };
+        self.observe(job, [Observation::now(None, Fact::Seen { attempt: 1, status: status.into() })]);
+    }
+
+    /// The job with this key, from memory or from its record.
+    pub(crate) async fn load(&self, key: &JobKey) -> Result<Option<Arc<JobCell>>> {
+        if let Some(job) = self.with_key(key) {
+            return Ok(Some(job));
+        }
+        let (store, wanted) = (self.store.clone(), key.clone());
+        self.adopt(key, blocking(move || store.load(&wanted)).await)
+    }
+
+    fn adopt(&self, key: &JobKey, record: Result<Option<Record>>) -> Result<Option<Arc<JobCell>>> {
+        self.problems.lock().remove(key);
+        let Some(record) = record.inspect_err(|error| self.note_problem(key, "damaged_record", error))? else {
+            return Ok(None);
+        };
+        let mut tracked = Tracked::new(record.intent);
+        record.observations.iter().for_each(|observation| _ = tracked.apply(observation));
+        for path in record.damaged {
+            let message = format!("part of {} is damaged, and was skipped", path.display());
+            tracked.intent.diagnostics.push(Diagnostic::warning("damaged_record", message));
+        }
+        let filing = if record.is_active { Filing::Active } else { Filing::Archived(tracked.state(None)) };
+        let job = self.insert(JobCell::new(tracked, filing));
+        self.save_soon(&job, Vec::new());
+        Ok(Some(job))
+    }
+
+    /// Learns what other daemons have observed of these jobs.
+    pub(crate) async fn reload(&self, jobs: &[Arc<JobCell>]) {
+        for job in jobs {
+            let (store, Some(key)) = (self.store.clone(), job.key.clone()) else { continue };
+            match blocking(move || store.load(&key)).await {
+                Ok(Some(record)) if record.intent.token == job.tracked().intent.token => {
+                    self.fold(job, record.observations, false);
+                }
+                Ok(_) if job.tracked().id.is_none() && !job.care().submitting => {
+                    self.withdraw(job, "the scheduler refused the job when another daemon submitted it");
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Loads the unfinished jobs that are not in memory: all at the start, then other daemons'.
+    pub(crate) async fn adopt_active(&self) {
+        let mut watch = self.active_folder.lock().await;
+        let (store, mut folder) = (self.store.clone(), std::mem::take(&mut *watch));
+        let (folder, keys) = blocking(move || {
+            let keys = if folder.may_have_changed(&store.active()) { store.active_keys() } else { Ok(Vec::new()) };
+            (folder, keys)
+        })
+        .await;
+        *watch = folder;
+        let mut keys = keys.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        keys.retain(|key| self.with_key(key).is_none());
+        for keys in keys.chunks(256).map(<[_]>::to_vec) {
+            let store = self.store.clone();
+            for (record, key) in
+                blocking(move || keys.into_iter().map(|k| (store.load(&k), k)).collect::<Vec<_>>()).await
+            {
+                _ = self.adopt(&key, record);
+            }
+        }
+    }
+
+    /// Drops finished jobs from memory when they are many or old. Ours stay on disk.
+    pub(crate) fn evict(&self) {
+        let mut finished = self.select(|job| job.is_filed_away() && !job.is_watched());
+        finished.sort_by_cached_key(|job| std::cmp::Reverse(job.care().touched));
+        let (now, mut index) = (Timestamp::now(), self.index.lock());
+        for (rank, job) in finished.into_iter().enumerate() {
+            let is_old = now.duration_since(job.care().touched).unsigned_abs() > limits::FINISHED_IN_MEMORY_FOR;
+            // An external job would come back with the next poll that lists it.
+            if is_old || (rank >= limits::FINISHED_IN_MEMORY && job.key.is_some()) {
+                job.key.as_ref().map(|key| index.by_key.remove(key));
+                let tracked = job.tracked();
+                let id = (tracked.intent.cluster.clone(), tracked.id.clone().unwrap_or_default());
+                if index.by_id.get(&id).is_some_and(|holder| Arc::ptr_eq(holder, &job)) {
+                    index.by_id.remove(&id);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Every limit and delay of the daemon. `docs/reliability.md` lists those that users can meet.
+
+use std::time::Duration;
+
+/// With the runtime's thread and the log's, six threads at most.
+pub(crate) const FILE_THREADS: usize = 4;
+/// How long a daemon that was started on demand stays without a client.
+pub(crate) const IDLE_EXIT: Duration = Duration::from_secs(600);
+pub(crate) const HOUSEKEEPING: Duration = Duration::from_secs(2);
+/// How long a stopping daemon waits for submit commands that are under way.
+pub(crate) const STOP_GRACE: Duration = Duration::from_secs(10);
+pub(crate) const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const LOG_FILE_BYTES: usize = 1 << 20;
+
+pub(crate) const JSON_DEPTH: usize = 64;
+pub(crate) const BATCH_REQUESTS: usize = 1_000;
+pub(crate) const BATCH_REPLY_BYTES: usize = 16 << 20;
+/// Unanswered requests of one connection, in KiB and at least `REQUEST_WEIGHT` each. Then reading pauses.
+pub(crate) const PENDING_KIB: u32 = 32 << 10;
+pub(crate) const REQUEST_WEIGHT: u32 = 128;
+/// Calls of `job.wait` on one connection. They do not count as pending, or they could shut out a cancel.
+pub(crate) const WAITS: usize = 10_000;
+pub(crate) const SUBSCRIPTIONS: usize = 256;
+/// Replies of any size that one connection may have in the making.
+pub(crate) const LARGE_REPLIES: usize = 2;
+/// Lines that wait for a client to read them.
+pub(crate) const OUTBOX_LINES: usize = 4;
+/// A subscriber that is this many changes behind gets a new snapshot.
+pub(crate) const EVENT_BACKLOG: usize = 1_024;
+pub(crate) const DEFAULT_PAGE: u32 = 1_000;
+pub(crate) const LARGEST_PAGE: u32 = 10_000;
+pub(crate) const SCRIPT_BYTES: u64 = 4 << 20;
+
+/// Per cluster, so that a frozen one holds up no other.
+pub(crate) const SUBMITS_AT_ONCE: usize = 4;
+pub(crate) const COMMANDS_AT_ONCE: usize = 4;
+pub(crate) const COMMAND_OUTPUT_BYTES: u64 = 64 << 20;
+pub(crate) const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a request waits for a scheduler when it could also be answered from memory.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
+/// A job that someone waits for is polled after this share of its age.
+pub(crate) const AGE_PER_POLL: u32 = 4;
+/// Failed polls back off up to this many normal intervals.
+pub(crate) const BACKOFF_INTERVALS: u32 = 2;
+/// How old the list of profiles may be for a request that runs no command.
+pub(crate) const CATALOG_AGE: Duration = Duration::from_secs(2);
+
+/// How often the inbox is looked at, with a client and an unfinished job, and without.
+pub(crate) const BUSY_TICK: Duration = Duration::from_millis(500);
+pub(crate) const QUIET_TICK: Duration = Duration::from_secs(5);
+/// The coarsest time stamps that a file system may give a folder.
+pub(crate) const TIMESTAMP_GRAIN: Duration = Duration::from_secs(2);
+/// Long enough for a daemon on another host to have seen a report.
+pub(crate) const REPORT_KEPT: Duration = Duration::from_secs(300);
+pub(crate) const SAVE_RETRY: Duration = Duration::from_secs(2);
+pub(crate) const FINISHED_IN_MEMORY: usize = 1_000;
+pub(crate) const FINISHED_IN_MEMORY_FOR: Duration = Duration::from_secs(3_600);
+pub(crate) const RECORD_KEPT: Duration = Duration::from_secs(90 * 86_400);
+pub(crate) const PRUNE_EVERY: Duration = Duration::from_secs(86_400);
+
+pub(crate) const CHUNK_BYTES: usize = 128 << 10;
+/// A file that is followed is read again after a pause that grows while it is quiet.
+pub(crate) const FOLLOW_SHORTEST: Duration = Duration::from_millis(20);
+pub(crate) const FOLLOW_LONGEST: Duration = Duration::from_millis(500);
+/// After a job was ended from outside, its last lines may still be on their way.
+pub(crate) const DRAIN: Duration = Duration::from_millis(500);
+/// How long after a job's end its output file may still turn up.
+pub(crate) const LATE_FILE: Duration = Duration::from_secs(5);
+pub(crate) const LOG_TAIL_BYTES: u64 = 16 << 10;
+
+/// How long a `local` job has between TERM and KILL.
+pub(crate) const KILL_WAIT: Duration = Duration::from_secs(5);
+pub(crate) const LOCAL_QUEUE_IDLE_EXIT: Duration = Duration::from_secs(3);

@@ -1,0 +1,327 @@
+//! Decides which local jobs run: first come, first served, within the cores.
+
+use super::{
+    Envelope,
+    run::{Inherited, Run},
+    tree::{self, Processes},
+};
+use crate::{limits, store::Store};
+use jiff::Timestamp;
+use rmproxy_adapters::{
+    report::{News, Report},
+    scheduler::{
+        Control, Mark, Parent, Sighting, Status,
+        local::{Load, LocalJob, Reply, Request},
+    },
+};
+use rmproxy_protocol::{Condition, Indices, Signal, State, Verb};
+use rustix::process::{WaitOptions, wait};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::PathBuf,
+    time::Duration,
+};
+
+type Index = Option<u32>;
+
+struct Entry {
+    job: LocalJob,
+    /// `None` for a job taken over from a killed queue. It is not our child, and cannot run again.
+    inherited: Option<Inherited>,
+    queued: BTreeSet<Index>,
+    held: BTreeSet<Index>,
+    restarts: HashMap<Index, u32>,
+}
+
+/// Enough of a job's fate to judge those that depend on it.
+#[derive(Default)]
+struct Fate {
+    unfinished: BTreeSet<Index>,
+    unsuccessful: BTreeSet<Index>,
+}
+
+pub(super) struct Queue {
+    store: Store,
+    spool: PathBuf,
+    host: String,
+    cores: u32,
+    entries: BTreeMap<u64, Entry>,
+    runs: Vec<Run>,
+    fates: HashMap<u64, Fate>,
+}
+
+fn cores(limit: Option<u32>) -> u32 {
+    limit.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32))
+}
+
+impl Entry {
+    fn new(job: LocalJob, inherited: Option<Inherited>) -> Self {
+        Self { job, inherited, queued: BTreeSet::new(), held: BTreeSet::new(), restarts: HashMap::new() }
+    }
+
+    fn attempt(&self, index: Index) -> u32 {
+        1 + self.restarts.get(&index).unwrap_or(&0)
+    }
+}
+
+impl Queue {
+    pub(super) fn new(store: Store, spool: PathBuf, host: String) -> Self {
+        let (entries, runs, fates) = Default::default();
+        let mut queue = Self { store, spool, host, cores: cores(None), entries, runs, fates };
+        for (run, job) in Run::left_in(&queue.spool) {
+            queue.fates.entry(run.id).or_default().unfinished.insert(run.index);
+            queue.entries.insert(run.id, Entry::new(job, None));
+            queue.runs.push(run);
+        }
+        queue
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub(super) fn next_deadline(&self) -> Duration {
+        let soonest = self.runs.iter().filter_map(Run::next_deadline).min();
+        let until =
+            |time: Timestamp| time.duration_since(Timestamp::now()).try_into().unwrap_or(limits::FOLLOW_SHORTEST);
+        soonest.map_or(Duration::MAX, until)
+    }
+
+    pub(super) fn handle(&mut self, Envelope { request, env, umask }: Envelope) -> Result<Reply, String> {
+        match request {
+            Request::Submit(job) => {
+                self.submit(*job, Inherited { env, umask }).map(|id| Reply::Accepted(id.to_string()))
+            }
+            Request::List => Ok(Reply::Jobs(self.list())),
+            Request::Control(control) => self.control(&control).map(|()| Reply::Done),
+            Request::Load { cores: limit } => {
+                Ok(Reply::Load(Load { host: self.host.clone(), cores: cores(limit), busy: self.busy_cores() }))
+            }
+        }
+    }
+
+    fn submit(&mut self, job: LocalJob, inherited: Inherited) -> Result<u64, String> {
+        if let Some(parent) = job.after.iter().find(|parent| self.fate(parent).is_none()) {
+            return Err(format!("`after`: the local queue no longer has job {}", parent.id));
+        }
+        let id = self.store.next_local_id().map_err(|error| error.message)?;
+        let indices: BTreeSet<_> =
+            job.indices.as_ref().map_or([None].into(), |all| all.as_slice().iter().copied().map(Some).collect());
+        self.cores = cores(job.core_limit);
+        self.fates.insert(id, Fate { unfinished: indices.clone(), ..Fate::default() });
+        let mut entry = Entry::new(job, Some(inherited));
+        *if entry.job.hold { &mut entry.held } else { &mut entry.queued } = indices;
+        self.entries.insert(id, entry);
+        Ok(id)
+    }
+
+    fn list(&self) -> Vec<Sighting> {
+        let row = |id: u64, indices, state, status| {
+            let job = &self.entries.get(&id)?.job;
+            let (mark, status) = (Mark::Token(job.token.clone()), Status { state: Some(state), ..status });
+            Some(Sighting { id: id.to_string(), indices, mark, name: job.name.clone(), status, ..Sighting::default() })
+        };
+        let running = self.runs.iter().filter_map(|run| {
+            let status = Status {
+                attempt: Some(run.attempt),
+                started_at: Some(run.started),
+                node_list: Some(self.host.clone()),
+                ..Status::default()
+            };
+            let mut row = row(
+                run.id,
+                Indices::new(run.index),
+                if run.suspended.is_some() { State::Suspended } else { State::Running },
+                status,
+            )?;
+            row.status.state.take_if(|_| run.ending.is_some());
+            Some(row)
+        });
+        let waiting = self.entries.iter().flat_map(|(&id, entry)| {
+            let reason = if self.readiness(&entry.job) == Some(true) { "Resources" } else { "Dependency" };
+            let groups = [(&entry.queued, State::Queued, Some(reason)), (&entry.held, State::Held, None)];
+            groups.into_iter().filter(|(indices, ..)| !indices.is_empty()).filter_map(
+                move |(indices, state, reason)| {
+                    row(
+                        id,
+                        Indices::new(indices.iter().flatten().copied()),
+                        state,
+                        Status { reason: reason.map(String::from), ..Status::default() },
+                    )
+                },
+            )
+        });
+        running.chain(waiting).collect()
+    }
+
+    fn control(&mut self, control: &Control) -> Result<(), String> {
+        let id = control.id.parse().unwrap_or_default();
+        let Some(entry) = self.entries.get_mut(&id) else {
+            return if control.verb == Verb::Cancel { Ok(()) } else { Err(format!("job {id} has ended")) };
+        };
+        if control.verb == Verb::Requeue && entry.inherited.is_none() {
+            return Err(format!("job {id} cannot run again: its environment was lost when the local queue was killed"));
+        }
+        let chosen: BTreeSet<_> = control.indices.iter().copied().map(Some).collect();
+        let is_chosen = |index: &Index| chosen.is_empty() || chosen.contains(index);
+        let processes = Processes::list();
+        for run in self.runs.iter_mut().filter(|run| run.id == id && is_chosen(&run.index)) {
+            match (control.verb, control.signal) {
+                (Verb::Cancel, _) => run.end_as(State::Cancelled, &processes),
+                (Verb::Requeue, _) => run.end_as(State::Queued, &processes),
+                (Verb::Suspend, _) | (_, Some(Signal::STOP)) => run.suspend(&processes),
+                (Verb::Resume, _) | (_, Some(Signal::CONT)) => run.resume(&processes),
+                (_, Some(signal)) if control.forwards_signals && signal != Signal::KILL => tree::send(run.pid, signal),
+                (_, Some(signal)) => processes.signal_tree(run.pid, signal),
+                (_, None) => {}
+            }
+            run.note(&entry.job, &self.spool);
+        }
+        match control.verb {
+            Verb::Hold => entry.held.extend(entry.queued.extract_if(.., is_chosen)),
+            Verb::Release => entry.queued.extend(entry.held.extract_if(.., is_chosen)),
+            Verb::Cancel => self.cancel_waiting(id, is_chosen),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn cancel_waiting(&mut self, id: u64, is_chosen: impl Fn(&Index) -> bool + Copy) {
+        let Some(entry) = self.entries.get_mut(&id) else { return };
+        let waiting: Vec<_> =
+            entry.queued.extract_if(.., is_chosen).chain(entry.held.extract_if(.., is_chosen)).collect();
+        for index in waiting {
+            self.conclude(id, index, Some(News::End { state: State::Cancelled, code: None, signal: None }));
+        }
+    }
+
+    /// Does all that is due: reaps, enforces limits, and starts what fits.
+    pub(super) fn advance(&mut self) {
+        self.reap();
+        self.runs.iter_mut().for_each(Run::keep_time);
+        let mut is_full = false;
+        for id in self.entries.keys().copied().collect::<Vec<_>>() {
+            match self.entries.get(&id).map(|entry| self.readiness(&entry.job)) {
+                Some(None) => self.cancel_waiting(id, |_| true),
+                // Nothing overtakes a job that waits for cores, or a large one would never start.
+                Some(Some(true)) if !is_full => is_full = !self.start_elements(id),
+                _ => {}
+            }
+        }
+    }
+
+    fn reap(&mut self) {
+        let mut has_reaped = false;
+        while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
+            has_reaped = true;
+            let Some(run) = self.runs.extract_if(.., |run| run.pid == pid.as_raw_pid()).next() else { continue };
+            let (code, signal) = (status.exit_status(), status.terminating_signal());
+            let by_itself = if code == Some(0) { State::Completed } else { State::Failed };
+            let state = run.ending.map_or(by_itself, |(state, _)| state);
+            self.finish(&run, Some(News::End { state, code, signal }));
+        }
+        let is_taken_over = |run: &Run| self.entries.get(&run.id).is_some_and(|entry| entry.inherited.is_none());
+        for run in self.runs.extract_if(.., |run| is_taken_over(run) && !run.is_alive()).collect::<Vec<_>>() {
+            // Its exit status went to init. Only the job's own report can tell how it ended by itself.
+            self.finish(&run, run.ending.map(|(state, _)| News::End { state, code: None, signal: None }));
+        }
+        if has_reaped {
+            // What a job leaves behind has become our child.
+            let processes = Processes::list();
+            let strays = processes
+                .children(std::process::id() as i32)
+                .iter()
+                .filter(|&&pid| self.runs.iter().all(|run| run.pid != pid));
+            strays.for_each(|&pid| processes.signal_tree(pid, Signal::KILL));
+        }
+    }
+
+    fn finish(&mut self, run: &Run, end: Option<News>) {
+        match (self.entries.get_mut(&run.id), &end) {
+            (Some(entry), Some(News::End { state: State::Queued, .. })) => {
+                entry.restarts.insert(run.index, run.attempt);
+                entry.queued.insert(run.index);
+            }
+            (Some(entry), _) => {
+                entry.restarts.insert(run.index, run.attempt - 1);
+                self.conclude(run.id, run.index, end);
+            }
+            (None, _) => {}
+        }
+        run.forget(&self.spool);
+    }
+
+    fn conclude(&mut self, id: u64, index: Index, end: Option<News>) {
+        let fate = self.fates.entry(id).or_default();
+        fate.unfinished.remove(&index);
+        if !matches!(end, Some(News::End { state: State::Completed, .. })) {
+            fate.unsuccessful.insert(index);
+        }
+        let is_over = fate.unfinished.is_empty();
+        end.inspect(|news| self.report(id, index, news.clone()));
+        if is_over {
+            self.entries.remove(&id);
+        }
+    }
+
+    fn report(&self, id: u64, index: Index, news: News) {
+        if let Some(entry) = self.entries.get(&id) {
+            let report = Report {
+                token: entry.job.token.clone(),
+                id: id.to_string(),
+                index,
+                attempt: entry.attempt(index),
+                news,
+            };
+            _ = std::fs::File::create(self.store.inbox().join(report.to_string()));
+        }
+    }
+
+    fn fate(&self, parent: &Parent) -> Option<&Fate> {
+        self.fates.get(&parent.id.parse().ok()?)
+    }
+
+    /// Whether the job's parents let it start; `None` if they never will.
+    fn readiness(&self, job: &LocalJob) -> Option<bool> {
+        job.after.iter().try_fold(true, |is_ready, parent| {
+            let fate = self.fate(parent)?;
+            let concerns =
+                |set: &BTreeSet<Index>| parent.index.map_or(!set.is_empty(), |index| set.contains(&Some(index)));
+            match (parent.on, concerns(&fate.unsuccessful), concerns(&fate.unfinished)) {
+                (Condition::Success, true, _) | (Condition::Failure, false, false) => None,
+                (_, _, is_unfinished) => Some(is_ready && !is_unfinished),
+            }
+        })
+    }
+
+    fn busy_cores(&self) -> u32 {
+        self.runs.iter().filter_map(|run| self.entries.get(&run.id)).map(|entry| entry.job.cores.min(self.cores)).sum()
+    }
+
+    /// Returns false if the cores ran out. A job larger than the machine takes all of them.
+    fn start_elements(&mut self, id: u64) -> bool {
+        loop {
+            let (busy, running) = (self.busy_cores(), self.runs.iter().filter(|run| run.id == id).count());
+            let Some(entry) = self.entries.get_mut(&id) else { return true };
+            let (Some(&index), Some(inherited)) = (entry.queued.first(), &entry.inherited) else { return true };
+            if entry.job.throttle.is_some_and(|throttle| running >= throttle as usize) {
+                return true;
+            } else if busy.saturating_add(entry.job.cores.min(self.cores)) > self.cores {
+                return false;
+            }
+            entry.queued.remove(&index);
+            match Run::start(&entry.job, inherited, &self.spool, id, index, entry.attempt(index)) {
+                Ok(run) => {
+                    // A command job says so itself, once its output files are ready.
+                    if entry.job.output.is_some() {
+                        self.report(id, index, News::Start { interconnect: None });
+                    }
+                    self.runs.push(run);
+                }
+                Err(_) => {
+                    self.conclude(id, index, Some(News::End { state: State::Failed, code: Some(127), signal: None }))
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! One running attempt of a local job or element.
+
+use super::tree::{self, Processes};
+use crate::{
+    limits,
+    process::{Environment, set_umask},
+};
+use jiff::Timestamp;
+use rmproxy_adapters::scheduler::local::LocalJob;
+use rmproxy_protocol::{Signal, State};
+use serde::{Deserialize, Serialize};
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::{fs::PermissionsExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+/// It is also noted in the spool, so that a new queue can take over if this one is killed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub id: u64,
+    pub index: Option<u32>,
+    pub attempt: u32,
+    pub pid: i32,
+    birth: u64,
+    pub started: Timestamp,
+    /// When it reaches its time limit. A suspension moves it.
+    deadline: Option<Timestamp>,
+    pub suspended: Option<Timestamp>,
+    /// It has been told to end, to become this state, and is killed at that time.
+    pub ending: Option<(State, Timestamp)>,
+}
+
+/// What a job gets from its client.
+pub(super) struct Inherited {
+    pub env: Environment,
+    pub umask: u32,
+}
+
+impl Run {
+    pub(super) fn start(
+        job: &LocalJob,
+        inherited: &Inherited,
+        spool: &Path,
+        id: u64,
+        index: Option<u32>,
+        attempt: u32,
+    ) -> io::Result<Self> {
+        let started = Timestamp::now();
+        let deadline = job.time_limit_seconds.and_then(|limit| started.checked_add(Duration::from_secs(limit)).ok());
+        let mut run = Self { id, index, attempt, pid: 0, birth: 0, started, deadline, suspended: None, ending: None };
+        let (stdout, mut stderr) = run.open_output(job, inherited.umask)?.unzip();
+        let spawned = run.spawn(job, inherited, spool, stdout, stderr.as_ref().map(File::try_clone).transpose()?);
+        run.pid = spawned.inspect_err(|error| {
+            stderr.as_mut().map(|file| writeln!(file, "rmproxy: cannot start the job's script: {error}"));
+            run.forget(spool);
+        })?;
+        run.birth = tree::inspect(run.pid).map_or(0, |(_, birth)| birth);
+        run.note(job, spool);
+        Ok(run)
+    }
+
+    fn spawn(
+        &self,
+        job: &LocalJob,
+        inherited: &Inherited,
+        spool: &Path,
+        stdout: Option<File>,
+        stderr: Option<File>,
+    ) -> io::Result<i32> {
+        let script = self.file(spool, "script");
+        fs::create_dir_all(spool).and_then(|()| fs::write(&script, &job.script))?;
+        // The `#!` line is read here, because /tmp may forbid executing files.
+        let first_line = job.script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("/bin/sh").trim();
+        let mut words = first_line.splitn(2, [' ', '\t']).map(str::trim);
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command.args(words).arg(script).args(&job.args).current_dir(&job.cwd).env_clear();
+        let login = crate::process::own_environment()
+            .into_iter()
+            .filter(|(name, _)| ["HOME", "USER", "LOGNAME"].contains(&&**name));
+        command.envs(login).envs(&inherited.env).env_remove("RMPROXY_ARRAY_INDEX");
+        command.env("RMPROXY_JOB_ID", self.id.to_string()).env("RMPROXY_RESTARTS", (self.attempt - 1).to_string());
+        command.envs(self.index.map(|index| ("RMPROXY_ARRAY_INDEX", index.to_string())));
+        let stdin = job.stdin.as_ref().map(File::open).transpose()?;
+        let or_null = |file: Option<File>| file.map_or_else(Stdio::null, Stdio::from);
+        command.stdin(or_null(stdin)).stdout(or_null(stdout)).stderr(or_null(stderr));
+        set_umask(&mut command, inherited.umask);
+        // SAFETY: these are plain system calls. The second keeps every descendant under the script.
+        unsafe {
+            command.pre_exec(|| {
+                rustix::process::setsid()?;
+                tree::adopt_orphans()
+            });
+        }
+        Ok(command.spawn()?.id() as i32)
+    }
+
+    fn open_output(&self, job: &LocalJob, umask: u32) -> io::Result<Option<(File, File)>> {
+        let Some(output) = &job.output else { return Ok(None) };
+        let open = |path: &rmproxy_adapters::OutputPath| {
+            let path = path.resolve(Some(&self.id.to_string()), self.index);
+            let is_new = !Path::new(&path).exists();
+            let file = File::options().create(true).append(true).open(path)?;
+            if is_new {
+                file.set_permissions(fs::Permissions::from_mode(0o666 & !umask))?;
+            } else if self.attempt == 1 && file.metadata()?.is_file() {
+                file.set_len(0)?;
+            }
+            io::Result::Ok(file)
+        };
+        Ok(Some((open(&output.stdout)?, open(&output.stderr)?)))
+    }
+
+    fn file(&self, spool: &Path, extension: &str) -> PathBuf {
+        spool.join(format!("{}-{}.{extension}", self.id, self.index.unwrap_or_default()))
+    }
+
+    pub(super) fn note(&self, job: &LocalJob, spool: &Path) {
+        let job = LocalJob { script: String::new(), ..job.clone() };
+        _ = fs::write(self.file(spool, "json"), serde_json::to_vec(&(self, job)).unwrap_or_default());
+    }
+
+    pub(super) fn forget(&self, spool: &Path) {
+        for extension in ["script", "json"] {
+            _ = fs::remove_file(self.file(spool, extension));
+        }
+    }
+
+    /// The runs that an earlier queue left alive. All else is cleared from the spool.
+    pub(super) fn left_in(spool: &Path) -> Vec<(Self, LocalJob)> {
+        let paths: Vec<_> =
+            crate::files::names_in(spool).unwrap_or_default().iter().map(|name| spool.join(name)).collect();
+        let noted =
+            paths.iter().filter_map(|path| serde_json::from_slice::<(Self, LocalJob)>(&fs::read(path).ok()?).ok());
+        let alive: Vec<_> = noted.filter(|(run, _)| run.is_alive()).collect();
+        for path in paths
+            .iter()
+            .filter(|path| !alive.iter().any(|(run, _)| run.file(spool, "json") == path.with_extension("json")))
+        {
+            _ = fs::remove_file(path);
+        }
+        alive
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        tree::inspect(self.pid).is_some_and(|(_, birth)| birth == self.birth)
+    }
+
+    pub(super) fn suspend(&mut self, processes: &Processes) {
+        processes.signal_tree(self.pid, Signal::STOP);
+        self.suspended.get_or_insert_with(Timestamp::now);
+    }
+
+    pub(super) fn resume(&mut self, processes: &Processes) {
+        processes.signal_tree(self.pid, Signal::CONT);
+        if let Some(since) = self.suspended.take() {
+            self.deadline =
+                self.deadline.and_then(|time| time.checked_add(Timestamp::now().duration_since(since)).ok());
+        }
+    }
+
+    /// As Slurm does: CONT, TERM, and after a while KILL.
+    pub(super) fn end_as(&mut self, state: State, processes: &Processes) {
+        match &mut self.ending {
+            Some((reason, _)) if *reason == State::Queued => *reason = state,
+            Some(_) => {}
+            None => {
+                self.resume(processes);
+                processes.signal_tree(self.pid, Signal::TERM);
+                self.ending = Timestamp::now().checked_add(limits::KILL_WAIT).ok().map(|time| (state, time));
+            }
+        }
+    }
+
+    /// When it next needs the queue to act.
+    pub(super) fn next_deadline(&self) -> Option<Timestamp> {
+        self.ending.map(|(_, kill)| kill).or(self.deadline.filter(|_| self.suspended.is_none()))
+    }
+
+    pub(super) fn keep_time(&mut self) {
+        match self.ending {
+            _ if self.next_deadline().is_none_or(|time| time > Timestamp::now()) => {}
+            Some(_) => Processes::list().signal_tree(self.pid, Signal::KILL),
+            None => self.end_as(State::Timeout, &Processes::list()),
+        }
+    }
+}

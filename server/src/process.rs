@@ -1,0 +1,111 @@
+//! Runs one program to its end, with a deadline and a cap on its output.
+
+use crate::{files::blocking, limits};
+use rmproxy_adapters::{Ending, Output};
+use rmproxy_protocol::Walltime;
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::{
+    collections::BTreeMap,
+    io::{self, Seek, Write},
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::{Child, Command},
+};
+
+pub(crate) type Environment = BTreeMap<String, String>;
+
+pub(crate) fn own_environment() -> Environment {
+    let text =
+        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+    std::env::vars_os().filter_map(text).collect()
+}
+
+pub(crate) fn find_program(program: &str, path: Option<&str>) -> Option<PathBuf> {
+    which::which_in(program, path, "/").ok()
+}
+
+pub(crate) struct Invocation {
+    pub program: String,
+    /// Where to look for the program. It need not be the PATH in `env`.
+    pub path: Option<String>,
+    pub args: Vec<String>,
+    pub stdin: Option<Vec<u8>>,
+    pub env: Environment,
+    pub cwd: String,
+    pub umask: Option<u32>,
+}
+
+impl Invocation {
+    /// `scratch` is a private, local folder.
+    pub(crate) async fn run(self, scratch: &Path, timeout: Duration) -> Output {
+        let mut output =
+            Output { program: self.program.clone(), ending: Ending::Exited(0), stdout: vec![], stderr: vec![] };
+        let scratch = scratch.to_owned();
+        output.ending = match blocking(move || self.spawn(&scratch)).await {
+            Ok(child) => finish(child, timeout, &mut output).await,
+            Err(error) => Ending::NotStarted(error.to_string()),
+        };
+        output
+    }
+
+    fn spawn(self, scratch: &Path) -> io::Result<Child> {
+        let program = find_program(&self.program, self.path.as_deref());
+        let mut command = Command::new(program.ok_or_else(|| io::Error::other("it is not on the PATH"))?);
+        // A file, not a pipe: if the daemon dies now, the scheduler must not get half a script.
+        let stdin = self.stdin.map(|bytes| {
+            let mut file = tempfile::tempfile_in(scratch)?;
+            file.write_all(&bytes).and_then(|()| file.rewind()).map(|()| Stdio::from(file))
+        });
+        command.args(self.args).env_clear().envs(self.env).current_dir(self.cwd).process_group(0);
+        command.stdin(stdin.transpose()?.unwrap_or_else(Stdio::null)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(umask) = self.umask {
+            set_umask(command.as_std_mut(), umask);
+        }
+        command.spawn()
+    }
+}
+
+pub(crate) fn set_umask(command: &mut std::process::Command, umask: u32) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: `umask` is async-signal-safe.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
+            Ok(())
+        });
+    }
+}
+
+async fn finish(mut child: Child, timeout: Duration, output: &mut Output) -> Ending {
+    let group = child.id().and_then(|pid| Pid::from_raw(pid as i32));
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let finishing = async {
+        tokio::try_join!(collect(stdout, &mut output.stdout), collect(stderr, &mut output.stderr))?;
+        child.wait().await
+    };
+    let trouble = match tokio::time::timeout(timeout, finishing).await {
+        Ok(Ok(status)) => {
+            let killed =
+                || Ending::Interrupted(format!("was killed by signal {}", status.signal().unwrap_or_default()));
+            return status.code().map_or_else(killed, Ending::Exited);
+        }
+        Ok(Err(error)) => format!("was stopped: {error}"),
+        Err(_) => format!("did not answer within {}", Walltime::from_seconds(timeout.as_secs())),
+    };
+    // The whole group, because many sites wrap the scheduler's commands in scripts.
+    group.map(|group| kill_process_group(group, Signal::KILL));
+    Ending::Interrupted(trouble)
+}
+
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
+    let Some(pipe) = pipe else { return Ok(()) };
+    if pipe.take(limits::COMMAND_OUTPUT_BYTES).read_to_end(bytes).await? as u64 == limits::COMMAND_OUTPUT_BYTES {
+        return Err(io::Error::other(format!("it printed more than {} MiB", limits::COMMAND_OUTPUT_BYTES >> 20)));
+    }
+    Ok(())
+}

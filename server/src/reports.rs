@@ -1,0 +1,185 @@
+//! Reads the inbox, where jobs report their own start and exit, and turns reports into observations.
+
+use crate::{
+    daemon::Daemon,
+    files::{blocking, names_in},
+    limits,
+    state::{Cancel, Exit, Fact, Observation, Tracked},
+    store::FolderWatch,
+};
+use jiff::Timestamp;
+use rmproxy_adapters::{
+    report::{News, Report},
+    scheduler::Status,
+};
+use rmproxy_protocol::{Indices, JobKey, State};
+use rustix::fs::inotify;
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    os::fd::OwnedFd,
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
+use tokio::{io::unix::AsyncFd, time::Instant};
+
+#[derive(Default)]
+pub(crate) struct Inbox(tokio::sync::Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    folder: FolderWatch,
+    /// The reports that were read, and when each was made.
+    reports: HashMap<String, Timestamp>,
+}
+
+impl Known {
+    fn list_new(&mut self, inbox: &Path) -> BTreeMap<JobKey, Vec<(Report, Timestamp)>> {
+        let mut new = BTreeMap::<_, Vec<_>>::new();
+        if !self.folder.may_have_changed(inbox) {
+            return new;
+        }
+        for name in names_in(inbox)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|name| !self.reports.contains_key(name))
+            .collect::<Vec<_>>()
+        {
+            let Some(report) = Report::parse(&name) else { continue };
+            let modified = fs::metadata(inbox.join(&name)).and_then(|file| file.modified());
+            if let Some(made) = modified.ok().and_then(|time| Timestamp::try_from(time).ok()) {
+                self.reports.insert(name, made);
+                new.entry(report.token.key.clone()).or_default().push((report, made));
+            }
+        }
+        new
+    }
+}
+
+impl Inbox {
+    pub(crate) async fn read(&self, daemon: &Daemon) {
+        let mut guard = self.0.lock().await;
+        let (mut known, inbox) = (std::mem::take(&mut *guard), daemon.store.inbox());
+        let (new, known) = blocking(move || (known.list_new(&inbox), known)).await;
+        for (key, mut reports) in new {
+            let Ok(Some(job)) = daemon.jobs.load(&key).await else { continue };
+            let order = |news: &News| match news {
+                News::Start { .. } => 0,
+                News::Exit { .. } => 1,
+                News::End { .. } => 2,
+            };
+            reports.sort_by_key(|(report, _)| (order(&report.news), report.attempt));
+            let mut needs_verdict = false;
+            // An exit is judged against its start, so the starts go in first.
+            for reports in reports.chunk_by(|a, b| order(&a.0.news) == order(&b.0.news)) {
+                let tracked = job.tracked();
+                let own = reports.iter().filter(|(report, _)| Some(&report.token) == tracked.intent.token.as_ref());
+                let observations: Vec<_> = own.flat_map(|(report, made)| observe(&tracked, report, *made)).collect();
+                drop(tracked);
+                needs_verdict |=
+                    observations.iter().any(|o| matches!(o.fact, Fact::Exited { exit, .. } if !exit.decisive));
+                daemon.jobs.observe(&job, observations);
+            }
+            if needs_verdict && !job.tracked().is_final() {
+                job.care().stirred = Timestamp::now();
+                daemon.catalog.hurry(&job);
+            }
+        }
+        *guard = known;
+    }
+
+    /// Removes the reports that are old, and in their job's journal.
+    async fn clear(&self, daemon: &Daemon) {
+        let mut known = self.0.lock().await;
+        let Ok(oldest_kept) = Timestamp::now().checked_sub(limits::REPORT_KEPT) else { return };
+        let is_saved = |name: &str| {
+            let job = Report::parse(name).and_then(|report| daemon.jobs.with_key(&report.token.key));
+            job.is_none_or(|job| job.is_saved())
+        };
+        let inbox = daemon.store.inbox();
+        let spent = known.reports.extract_if(|name, made| *made < oldest_kept && is_saved(name));
+        let paths: Vec<_> = spent.map(|(name, _)| inbox.join(name)).collect();
+        if !paths.is_empty() {
+            blocking(move || paths.iter().for_each(|path| _ = fs::remove_file(path))).await;
+        }
+    }
+}
+
+fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observation> {
+    let (attempt, progress) = (report.attempt, tracked.unit(report.index).map(|unit| &unit.progress));
+    let fact = match &report.news {
+        News::Start { interconnect } => Fact::Started { attempt, time, interconnect: interconnect.clone() },
+        &News::Exit { code, signal } => {
+            // At the time limit Slurm signals the ranks before the script, which may be gone by then.
+            let ran = progress.and_then(|progress| progress.reported_start()).map(|start| time.duration_since(start));
+            let at_limit = ran
+                .zip(tracked.intent.time_limit_seconds)
+                .is_some_and(|(ran, limit)| ran.as_secs_f64() >= 0.9 * limit as f64);
+            let decisive =
+                signal.is_none() && code < 128 && !at_limit && !tracked.intent.special_exit_codes.contains(&code);
+            Fact::Exited { attempt, exit: Exit { time, code, signal, decisive } }
+        }
+        &News::End { state, code, signal } => {
+            let unasked = progress.is_some_and(|progress| progress.cancel() == Cancel::None && !progress.has_run());
+            let reason = match state {
+                State::Timeout => Some("it reached its time limit"),
+                State::Cancelled if unasked => Some("a job that it depends on did not end as required"),
+                _ => None,
+            };
+            let reason = reason.map(String::from);
+            let status = Status {
+                state: Some(state),
+                exit_code: code,
+                signal,
+                ended_at: Some(time),
+                reason,
+                ..Status::default()
+            };
+            Fact::Seen { attempt, status: status.into() }
+        }
+    };
+    let id = Some(&report.id).filter(|id| tracked.id.is_none() && !id.is_empty());
+    let accepted = id.map(|id| Observation::now(None, Fact::Accepted { id: id.clone(), diagnostics: Vec::new() }));
+    accepted.into_iter().chain([Observation::now(Indices::new(report.index), fact)]).collect()
+}
+
+/// The tick finds what other nodes wrote. Where the file system can tell, inotify only makes it sooner.
+pub(crate) async fn keep_reading(daemon: Arc<Daemon>) {
+    let inbox = daemon.store.inbox();
+    let doorbell = blocking(move || doorbell(&inbox)).await.ok();
+    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
+    let doorbell = doorbell.and_then(|doorbell| unsafe { AsyncFd::register(doorbell) }.ok());
+    let (mut attention, mut last_chores) = (daemon.attention.subscribe(), Instant::now());
+    loop {
+        let is_busy = !daemon.connections.is_empty() && daemon.jobs.any(|job| !job.tracked().is_final());
+        tokio::select! {
+            () = tokio::time::sleep(if is_busy { limits::BUSY_TICK } else { limits::QUIET_TICK }) => {}
+            Some(()) = rung(doorbell.as_ref()) => {}
+            _ = attention.changed(), if !is_busy => {}
+        }
+        let began = Instant::now();
+        daemon.inbox.read(&daemon).await;
+        // In a storm of reports, listing them takes a tenth of the time at most.
+        let pause = (began.elapsed() * 9).clamp(Duration::from_millis(2), limits::BUSY_TICK);
+        if last_chores.elapsed() >= limits::QUIET_TICK {
+            last_chores = Instant::now();
+            daemon.jobs.adopt_active().await;
+            daemon.inbox.clear(&daemon).await;
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+fn doorbell(inbox: &Path) -> std::io::Result<OwnedFd> {
+    let doorbell = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
+    inotify::add_watch(&doorbell, inbox, inotify::WatchFlags::CREATE)?;
+    Ok(doorbell)
+}
+
+async fn rung(doorbell: Option<&AsyncFd<OwnedFd>>) -> Option<()> {
+    let mut ready = doorbell?.readable().await.ok()?;
+    while rustix::io::read(ready.get_inner(), &mut [0; 4096]).is_ok() {}
+    ready.clear_ready();
+    Some(())
+}

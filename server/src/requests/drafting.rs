@@ -1,0 +1,171 @@
+//! Everything between a spec and its submit command that needs the file system.
+
+use super::parents;
+use crate::{
+    cluster::{Backend, Caller, Cluster},
+    daemon::Daemon,
+    files::{blocking, cannot},
+    limits,
+    state::Intent,
+    store::{self, Claim, Store},
+};
+use jiff::Timestamp;
+use rmproxy_adapters::{
+    PathPart,
+    plan::{self, Plan, Request},
+    report::Token,
+    scheduler::{SchedulerKind, UserScript},
+};
+use rmproxy_protocol::{Error, ErrorKind, JobKind, Result, Spec};
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, Read},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// A job that is ready to be submitted. Making one changes nothing.
+pub(super) struct Draft {
+    pub backend: Arc<Backend>,
+    /// With the job's directory.
+    pub caller: Caller,
+    pub token: Token,
+    pub spec: Arc<Spec>,
+    pub plan: Plan,
+    script: Option<UserScript>,
+}
+
+impl Draft {
+    pub(super) async fn new(
+        daemon: &Daemon,
+        cluster: &Cluster,
+        mut caller: Caller,
+        token: Token,
+        spec: Arc<Spec>,
+    ) -> Result<Self> {
+        let backend = cluster.backend(daemon).await?;
+        let after = parents::resolve(daemon, cluster, &spec.after).await?;
+        let (store, home) = (daemon.store.clone(), daemon.places.home.clone());
+        blocking(move || {
+            let default_cwd = backend.profile.defaults.cwd.as_ref().filter(|_| spec.command.is_some());
+            let cwd = absolute(spec.cwd.as_ref().or(default_cwd).map_or(".", String::as_str), &caller.cwd, &home);
+            let is_folder = fs::metadata(&cwd)
+                .and_then(|found| if found.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) });
+            is_folder.map_err(unusable("cwd", &cwd))?;
+            caller.cwd = text(&cwd);
+            let script = match (&spec.script, &spec.script_text) {
+                (Some(path), _) => Some(read_script(&absolute(path, &caller.cwd, &home))?),
+                (None, Some(script)) => {
+                    let path = store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
+                    Some(UserScript { path: text(&path), text: script.clone() })
+                }
+                (None, None) => None,
+            };
+            if caller.env.contains_key("PWD") {
+                Arc::make_mut(&mut caller.env).insert("PWD".into(), caller.cwd.clone());
+            }
+            let environment = &backend.runner.environment;
+            let plan = plan::plan(&Request {
+                spec: &spec,
+                profile: &backend.profile,
+                scheduler: &*backend.scheduler,
+                token: &token,
+                cwd: &caller.cwd,
+                home: &text(&home),
+                inbox: &text(&store.inbox()),
+                script: script.as_ref(),
+                after: &after,
+                client_env: &environment.extend(&caller.env),
+                has_program: &|program| environment.has_program(program),
+            })?;
+            Ok(Self { backend, caller, token, spec, plan, script })
+        })
+        .await
+    }
+
+    pub(super) fn intent(&self, daemon: &Daemon, cluster: &Cluster) -> Intent {
+        let (plan, host) = (&self.plan, &daemon.places.host);
+        Intent {
+            token: Some(self.token.clone()),
+            cluster: cluster.name.clone(),
+            kind: if self.script.is_some() { JobKind::Script } else { JobKind::Command },
+            name: plan.name.clone(),
+            native_name: plan.native_name.clone(),
+            created_at: Timestamp::now(),
+            submitter: Some((host.clone(), std::process::id())),
+            host: (self.backend.profile.scheduler == SchedulerKind::LOCAL).then(|| host.clone()),
+            cwd: Some(self.caller.cwd.clone()),
+            output: plan.output.clone(),
+            array: plan.array.clone(),
+            queue: plan.queue.clone(),
+            nodes: plan.nodes,
+            time_limit_seconds: plan.time_limit.map(|time| time.seconds()),
+            special_exit_codes: self.backend.scheduler.job_variables().special_exit_codes,
+            diagnostics: plan.diagnostics.clone(),
+        }
+    }
+
+    /// Claims the key, and puts in place what the job needs. It blocks.
+    pub(super) fn claim(&self, store: &Store, intent: &Intent) -> Result<Claim> {
+        self.prepare_output()?;
+        let claim = store.claim(&self.token, intent, &self.spec)?;
+        if let (Claim::Won, Some(script), Some(_)) = (&claim, &self.script, &self.spec.script_text) {
+            store::replace(Path::new(&script.path), script.text.as_bytes())
+                .inspect_err(|_| _ = store.remove(&self.token.key))?;
+        }
+        Ok(claim)
+    }
+
+    /// A job that cannot open its output fails after its wait in the queue, and leaves no word why.
+    fn prepare_output(&self) -> Result<()> {
+        let Some(output) = &self.plan.output else { return Ok(()) };
+        for (field, path) in [("stdout", &output.stdout), ("stderr", &output.stderr)] {
+            let Some(PathPart::Text(start)) = path.0.first() else { continue };
+            let folder = Path::new(start.rsplit_once('/').map_or("", |(folder, _)| folder));
+            let missing: Vec<_> =
+                folder.ancestors().take_while(|folder| folder.is_absolute() && !folder.exists()).collect();
+            for folder in missing.into_iter().rev() {
+                let permissions = Permissions::from_mode(0o777 & !self.caller.umask);
+                let made = fs::create_dir_all(folder).and_then(|()| fs::set_permissions(folder, permissions));
+                made.map_err(unusable(field, folder))?;
+            }
+            let target = if path.0.len() == 1 && Path::new(start).exists() { Path::new(start) } else { folder };
+            if target.is_absolute() {
+                rustix::fs::access(target, rustix::fs::Access::WRITE_OK).map_err(io::Error::from).map_err(|cause| {
+                    unusable(field, target)(cause).hint("choose a `cwd`, or `stdout` and `stderr`, where you can write")
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn absolute(path: &str, from: &str, home: &Path) -> PathBuf {
+    let path = Path::new(path).strip_prefix("~").map_or_else(|_| Path::new(from).join(path), |rest| home.join(rest));
+    path.components().collect()
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into()
+}
+
+fn unusable(field: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| {
+        let message = format!("`{field}`: {}", cannot("use", path)(cause));
+        ErrorKind::InvalidSpec.error(message).hint("check the path: it is one on the cluster")
+    }
+}
+
+fn read_script(path: &Path) -> Result<UserScript> {
+    let read = || {
+        let found = fs::metadata(path)?;
+        if !found.is_file() || found.len() > limits::SCRIPT_BYTES {
+            return Err(io::Error::other(format!("it is not a file of at most {} MiB", limits::SCRIPT_BYTES >> 20)));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let bytes = read().map_err(unusable("script", path))?;
+    Ok(UserScript { path: text(path), text: String::from_utf8_lossy(&bytes).into() })
+}

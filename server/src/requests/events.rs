@@ -1,0 +1,107 @@
+//! `events.subscribe`: a snapshot, then each job that changes.
+
+use super::lookup::{Found, find};
+use crate::{
+    cluster::Cluster,
+    daemon::Daemon,
+    jobs::{JobCell, Notice},
+    rpc::Feed,
+};
+use rmproxy_protocol::{
+    Result,
+    messages::{Event, EventsParams},
+    methods::EventsSubscribe,
+};
+use std::{collections::HashSet, sync::Arc};
+use tokio::sync::broadcast::error::TryRecvError;
+
+struct Interest {
+    daemon: Arc<Daemon>,
+    clusters: Vec<Arc<Cluster>>,
+    only_cluster: Option<String>,
+    only_job: Option<Found>,
+    expand: bool,
+}
+
+/// Checks the request, and returns the work of feeding its subscriber.
+pub(crate) async fn events(
+    daemon: Arc<Daemon>,
+    params: EventsParams,
+    feed: Feed<EventsSubscribe>,
+) -> Result<impl Future<Output = Option<()>>> {
+    let (clusters, only_job) = match &params.job {
+        Some(job) => {
+            let found = find(&daemon, params.cluster.as_deref(), job).await?;
+            (vec![daemon.catalog.of_job(&found.job).await?], Some(found))
+        }
+        None => (daemon.catalog.recent().await?.select(params.cluster.as_deref()).await?, None),
+    };
+    Ok(Interest { daemon, clusters, only_cluster: params.cluster, only_job, expand: params.expand }.feed(feed))
+}
+
+impl Interest {
+    async fn feed(self, feed: Feed<EventsSubscribe>) -> Option<()> {
+        let daemon = &self.daemon;
+        let _watching = match &self.only_job {
+            Some(found) => (Some(found.watch(daemon).await), Vec::new()),
+            None => (None, self.clusters.iter().map(|cluster| cluster.subscribe(daemon)).collect()),
+        };
+        'snapshot: loop {
+            let slot = feed.reserve().await?;
+            let mut notices = daemon.jobs.notices.subscribe();
+            slot.send(&self.snapshot());
+            loop {
+                // A client that has closed its input has its answer, and would otherwise never see an end.
+                let first = feed.input_ended().run_until_cancelled(notices.recv()).await?;
+                let Ok(first) = first else { continue 'snapshot };
+                // A job is described as it is when its turn comes, so once will do for a whole backlog.
+                let (mut backlog, mut queued) = (Vec::new(), HashSet::new());
+                let mut next = Ok(first);
+                while let Ok(notice) = next {
+                    if !matches!(&notice, Notice::Job(job) if !queued.insert(Arc::as_ptr(job).addr())) {
+                        backlog.push(notice);
+                    }
+                    next = notices.try_recv();
+                }
+                if matches!(next, Err(TryRecvError::Lagged(_))) {
+                    continue 'snapshot;
+                }
+                for notice in backlog {
+                    let slot = feed.reserve().await?;
+                    self.event(notice).inspect(|event| slot.send(event));
+                }
+            }
+        }
+    }
+
+    fn covers(&self, job: &JobCell) -> bool {
+        match &self.only_job {
+            Some(found) => std::ptr::eq(&*found.job, job),
+            None => self.only_cluster.as_ref().is_none_or(|cluster| job.is_in(cluster)),
+        }
+    }
+
+    fn describe(&self, job: &JobCell) -> rmproxy_protocol::Job {
+        job.describe(self.only_job.as_ref().and_then(|found| found.index), self.expand)
+    }
+
+    fn snapshot(&self) -> Event {
+        let mut jobs = match &self.only_job {
+            Some(found) => vec![found.job.clone()],
+            None => self.daemon.jobs.select(|job| self.covers(job)),
+        };
+        jobs.sort_by_cached_key(|job| std::cmp::Reverse(job.position()));
+        let health = self.clusters.iter().map(|cluster| (cluster.name.clone(), cluster.health())).collect();
+        Event::Snapshot { jobs: jobs.iter().map(|job| self.describe(job)).collect(), health }
+    }
+
+    fn event(&self, notice: Notice) -> Option<Event> {
+        match notice {
+            Notice::Job(job) => self.covers(&job).then(|| Event::Job { job: self.describe(&job).into() }),
+            Notice::Health(name) => {
+                let cluster = self.clusters.iter().find(|cluster| cluster.name == name)?;
+                Some(Event::Health { health: cluster.health(), cluster: name })
+            }
+        }
+    }
+}

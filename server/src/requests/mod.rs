@@ -1,0 +1,21 @@
+//! What each method does. The framing is in `rpc`.
+
+mod clusters;
+mod control;
+mod drafting;
+mod events;
+mod follow;
+mod list;
+mod lookup;
+mod output;
+mod parents;
+mod status;
+mod submit;
+
+pub(crate) use clusters::{init, list_clusters, nodes, queues};
+pub(crate) use control::{control, send_cancel};
+pub(crate) use events::events;
+pub(crate) use list::list;
+pub(crate) use output::output;
+pub(crate) use status::{status, wait};
+pub(crate) use submit::{preview, submit};

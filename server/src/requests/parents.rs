@@ -1,0 +1,65 @@
+//! Resolves a spec's `after`. A finished parent is judged from our records, because Slurm starts
+//! a job at once whose parent it has forgotten.
+
+use super::lookup::find;
+use crate::{cluster::Cluster, daemon::Daemon, limits};
+use jiff::Timestamp;
+use rmproxy_adapters::scheduler::Parent;
+use rmproxy_protocol::{Condition, Dependency, Error, ErrorKind, JobKind, Result, State};
+
+/// The parents that the scheduler must still wait for.
+pub(super) async fn resolve(daemon: &Daemon, cluster: &Cluster, after: &[Dependency]) -> Result<Vec<Parent>> {
+    let mut parents = Vec::new();
+    for dependency in after {
+        let in_after = |error: Error| Error { message: format!("`after`: {error}"), ..error };
+        parents.extend(unfinished_parent(daemon, cluster, dependency).await.map_err(in_after)?);
+    }
+    Ok(parents)
+}
+
+async fn unfinished_parent(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    Dependency { job, on }: &Dependency,
+) -> Result<Option<Parent>> {
+    let found = find(daemon, Some(&cluster.name), job).await?;
+    daemon.inbox.read(daemon).await;
+    let (floor, age) =
+        (cluster.poll_settings().min_interval, Timestamp::now().duration_since(found.job.tracked().observed_at));
+    let is_here = found.job.is_in(&cluster.name);
+    if is_here
+        && !found.describe().is_final
+        && age.unsigned_abs() > floor
+        && !cluster.poll_anew(daemon, floor + limits::PATIENCE * 3).await
+    {
+        let message = format!("the scheduler does not say whether job {job} has ended");
+        return Err(ErrorKind::SchedulerUnavailable.error(message).hint("try again when it answers"));
+    }
+    let tracked = found.job.tracked();
+    let refuse = |why: String, hint| Err(ErrorKind::InvalidSpec.error(format!("job {job} {why}")).hint(hint));
+    let state = tracked.state(found.index);
+    if state.is_final() {
+        let is_satisfied = match on {
+            Condition::Any => true,
+            Condition::Success => state == State::Completed,
+            Condition::Failure => !matches!(state, State::Completed | State::Lost),
+        };
+        let why = format!("has already ended as {state}, so this job could never start");
+        return if is_satisfied { Ok(None) } else { refuse(why, "drop the dependency, or use `on: any`") };
+    }
+    if !is_here || tracked.intent.host.as_ref().is_some_and(|host| *host != daemon.places.host) {
+        return refuse("is on another cluster or host".into(), "wait for it first, with `proxyctl wait`");
+    }
+    let is_in_doubt = tracked
+        .units_of(found.index)
+        .iter()
+        .any(|unit| unit.absent_since.is_some() && !unit.progress.state().is_final());
+    let Some(id) = tracked.id.clone().filter(|_| !is_in_doubt) else {
+        return refuse(
+            "is not in the scheduler's list, and its outcome is not yet known".into(),
+            "try again in a minute",
+        );
+    };
+    let is_command = tracked.intent.kind == JobKind::Command;
+    Ok(Some(Parent { id, is_array: tracked.is_array(), index: found.index, on: *on, is_command }))
+}

@@ -1,0 +1,38 @@
+//! `job.status` and `job.wait`.
+
+use super::lookup::find;
+use crate::daemon::Daemon;
+use rmproxy_protocol::{
+    Job, Result, State,
+    messages::{JobParams, StatusParams},
+};
+
+pub(crate) async fn status(daemon: &Daemon, params: StatusParams) -> Result<Job> {
+    let look = || find(daemon, params.cluster.as_deref(), &params.job);
+    let mut found = look().await?;
+    let state = found.job.tracked().state(found.index);
+    // A lost job may have turned up, and a finished job's id may name a newer one.
+    let is_settled = state.is_final()
+        && state != State::Lost
+        && found.job.key.as_ref().is_some_and(|key| key.as_str() == params.job.name);
+    if params.refresh && !is_settled {
+        daemon.catch_up().await;
+        let cluster = daemon.catalog.of_job(&found.job).await?;
+        if state.is_final() {
+            cluster.freshen(daemon, cluster.poll_settings().interval).await;
+        } else {
+            daemon.jobs.reload(std::slice::from_ref(&found.job)).await;
+            cluster.freshen(daemon, cluster.poll_settings().min_interval).await;
+        }
+        found = look().await?;
+    } else if !state.is_final() && !std::mem::replace(&mut found.job.care().asked, true) {
+        daemon.attend();
+    }
+    Ok(found.job.describe(found.index, params.expand))
+}
+
+pub(crate) async fn wait(daemon: &Daemon, params: JobParams) -> Result<Job> {
+    let found = find(daemon, params.cluster.as_deref(), &params.job).await?;
+    _ = found.watch(daemon).await.wait_for(|job| job.state(found.index).is_final()).await;
+    Ok(found.describe())
+}

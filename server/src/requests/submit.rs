@@ -1,0 +1,145 @@
+//! `job.submit` and `job.preview`.
+//!
+//! A key runs at most once: the intent is on disk before the submit command starts, and only the
+//! daemon whose claim created it runs that command.
+
+use super::{drafting::Draft, send_cancel};
+use crate::{
+    cluster::{Backend, Caller, Cluster},
+    daemon::Daemon,
+    files::blocking,
+    jobs::JobCell,
+    limits,
+    state::{Fact, Observation, Tracked},
+    store::Claim,
+};
+use jiff::Timestamp;
+use rmproxy_adapters::{
+    Ending,
+    report::Token,
+    scheduler::{Status, Submitted},
+};
+use rmproxy_protocol::{
+    ErrorKind, Job, JobKey, Result, Spec, State,
+    messages::{Preview, PreviewParams, SubmitParams},
+};
+use std::sync::Arc;
+
+pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewParams) -> Result<Preview> {
+    rmproxy_adapters::plan::check(&params.spec)?;
+    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
+    let token = Token { key: JobKey::generate(), nonce: 0 };
+    let plan = Draft::new(daemon, &cluster, caller, token, Arc::new(params.spec)).await?.plan;
+    Ok(Preview {
+        submit_command: plan.command.argv(),
+        script: plan.script,
+        launch_command: plan.launch_command,
+        diagnostics: plan.diagnostics,
+    })
+}
+
+pub(crate) async fn submit(daemon: &Daemon, caller: Caller, params: SubmitParams) -> Result<Job> {
+    rmproxy_adapters::plan::check(&params.spec)?;
+    let (spec, named) = (Arc::new(params.spec), params.cluster.as_deref());
+    let key = params.key.clone().unwrap_or_else(JobKey::generate);
+    let _only_one = daemon.busy_keys.lock(&key).await;
+    let mut may_exist = params.key.is_some();
+    loop {
+        if may_exist && let Some(job) = repeated(daemon, &key, named, &spec).await? {
+            return Ok(job);
+        }
+        let cluster = daemon.catalog.current().await?.resolve(named).await?;
+        let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
+        let draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone()).await?;
+        // Taken before the claim: an intent that waits its turn would be lost with the daemon.
+        let slot = cluster.submit_slots.acquire().await;
+        if daemon.stopping.is_cancelled() {
+            // The connection is about to close, and the client will ask the next daemon.
+            return std::future::pending().await;
+        }
+        let submitted = daemon.submits.track_future(claim_and_run(daemon, &cluster, draft)).await?;
+        drop(slot);
+        if let Some(job) = submitted {
+            if job.tracked().id.is_none() {
+                cluster.poll_anew(daemon, cluster.poll_settings().min_interval + limits::PATIENCE).await;
+            }
+            return Ok(job.describe(None, false));
+        }
+        may_exist = true;
+    }
+}
+
+/// The job that the key already names, if the request is the same.
+async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &Spec) -> Result<Option<Job>> {
+    let Some(job) = daemon.jobs.load(key).await? else { return Ok(None) };
+    let (store, wanted) = (daemon.store.clone(), key.clone());
+    let stored = blocking(move || store.spec(&wanted)).await?;
+    if stored.as_ref().is_some_and(|stored| stored != spec) || cluster.is_some_and(|cluster| !job.is_in(cluster)) {
+        let what = if stored.as_ref() == Some(spec) { "on another cluster" } else { "with another spec" };
+        let message = format!("the key {key} already names a job {what}");
+        return Err(ErrorKind::KeyConflict.error(message).hint("choose a new key for a new job"));
+    }
+    // Another daemon may be in the middle of submitting it, or have died there.
+    let deadline = tokio::time::Instant::now() + limits::PATIENCE;
+    while job.tracked().state(None) == State::Submitting && tokio::time::Instant::now() < deadline {
+        daemon.jobs.reload(std::slice::from_ref(&job)).await;
+        if job.tracked().id.is_none() {
+            daemon.catalog.of_job(&job).await?.hurry(daemon);
+            tokio::time::sleep(limits::FOLLOW_SHORTEST * 5).await;
+        }
+    }
+    let was_withdrawn = daemon.jobs.with_key(key).is_none() && job.tracked().id.is_none();
+    Ok((!was_withdrawn).then(|| job.describe(None, false)))
+}
+
+/// `None` if another daemon has the key.
+async fn claim_and_run(daemon: &Daemon, cluster: &Cluster, draft: Draft) -> Result<Option<Arc<JobCell>>> {
+    let store = daemon.store.clone();
+    let intent = draft.intent(daemon, cluster);
+    let (claim, draft, intent) = blocking(move || (draft.claim(&store, &intent), draft, intent)).await;
+    if claim? == Claim::Taken {
+        return Ok(None);
+    }
+    let job = daemon.jobs.add(Tracked::new(intent));
+    job.care().submitting = true;
+    daemon.busy_keys.took_a_step();
+
+    let Draft { backend, caller, token, spec, plan, .. } = draft;
+    let output = backend.runner.run(plan.command, Some(&caller)).await;
+    let submitted = match output.ending {
+        Ending::NotStarted(_) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
+        _ => backend.scheduler.read_submit(&output),
+    };
+    let mut observations = Vec::new();
+    match submitted {
+        Submitted::Accepted { id, diagnostics } => {
+            tracing::info!(key = %token.key, cluster = cluster.name, id, "submitted");
+            cluster.forget_failures();
+            observations.push(Fact::Accepted { id, diagnostics });
+            let held = Status { state: Some(State::Held), ..Status::default() };
+            observations.extend((spec.hold == Some(true)).then(|| Fact::Seen { attempt: 1, status: held.into() }));
+        }
+        Submitted::Unclear(reason) => {
+            tracing::warn!(key = %token.key, cluster = cluster.name, reason, "the submit's outcome is unclear");
+            observations.push(Fact::Unclear { reason });
+        }
+        Submitted::Refused(error) => {
+            let store = daemon.store.clone();
+            _ = blocking(move || store.remove(&token.key).inspect_err(|error| tracing::warn!("{error}"))).await;
+            daemon.jobs.withdraw(&job, &error.message);
+            return Err(error);
+        }
+    }
+    daemon.jobs.observe(&job, observations.into_iter().map(|fact| Observation::now(None, fact)));
+    finish(daemon, cluster, &backend, &job).await;
+    Ok(Some(job))
+}
+
+async fn finish(daemon: &Daemon, cluster: &Cluster, backend: &Backend, job: &Arc<JobCell>) {
+    job.care().submitting = false;
+    job.care().stirred = Timestamp::now();
+    // Should either fail, the poller finds the job by its token, and sends the cancel.
+    _ = daemon.jobs.save(job).await;
+    _ = send_cancel(daemon, cluster, backend, job).await;
+    daemon.attend();
+}

@@ -1,0 +1,182 @@
+//! Serves one client. Reading pauses while the client is behind or has much pending, so neither a
+//! flood nor a client that stops reading grows the daemon.
+
+use super::{
+    message::{self, Entry, Message, Request},
+    methods::{Call, LARGE},
+    session::Session,
+};
+use crate::limits;
+use futures_util::{FutureExt, StreamExt, future::join_all};
+use jsonrpsee::{
+    ConnectionId, Extensions, MethodCallback, Methods,
+    types::{Id, Params},
+};
+use rmproxy_protocol::{
+    Error, ErrorKind,
+    codec::{Line, LineCodec, MAX_LINE_BYTES},
+    methods::{JobWait, Method},
+    reading::{near_match, quoted},
+};
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+use tokio::{
+    io::{AsyncWriteExt, Interest},
+    net::{
+        UnixStream,
+        unix::{OwnedReadHalf, OwnedWriteHalf},
+    },
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+};
+use tokio_util::{codec::FramedRead, sync::CancellationToken};
+
+pub(crate) async fn serve_connection(methods: Methods, stream: UnixStream) {
+    let (reader, mut writer) = stream.into_split();
+    let (outbox, mut lines) = mpsc::channel(limits::OUTBOX_LINES);
+    let session = Arc::new(Session::new(outbox));
+    let _closing = session.closed.clone().drop_guard();
+    let answering = async {
+        let reader = read_requests(&methods, &session, reader).await;
+        session.input_ended.cancel();
+        session.tasks.close();
+        let answered = async {
+            session.tasks.wait().await;
+            // An empty line, which tells the writer that all before it is written.
+            _ = session.outbox.send(Vec::new()).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = answered => {}
+            () = hung_up(&reader) => {}
+        }
+    };
+    tokio::select! {
+        () = answering => {}
+        () = write_lines(&mut lines, &mut writer) => {}
+    }
+}
+
+async fn write_lines(lines: &mut mpsc::Receiver<Vec<u8>>, writer: &mut OwnedWriteHalf) {
+    while let Some(line) = lines.recv().await {
+        if line.is_empty() || writer.write_all(&line).await.is_err() {
+            return;
+        }
+    }
+}
+
+/// The end of input may be only half a close, from a client that still waits for its answers.
+async fn hung_up(reader: &OwnedReadHalf) {
+    while reader.ready(Interest::WRITABLE).await.is_ok_and(|ready| !ready.is_write_closed()) {
+        tokio::time::sleep(limits::BUSY_TICK).await;
+    }
+}
+
+async fn read_requests(methods: &Methods, session: &Arc<Session>, reader: OwnedReadHalf) -> OwnedReadHalf {
+    let mut lines = FramedRead::new(reader, LineCodec::new(MAX_LINE_BYTES));
+    let pending = Arc::new(Semaphore::new(limits::PENDING_KIB as usize));
+    while let Some(Ok(line)) = lines.next().await {
+        let (message, kib) = match line {
+            Line::Complete(line) => (message::read(&line), (line.len() >> 10) as u32),
+            Line::TooLong => {
+                let error =
+                    ErrorKind::InvalidRequest.error(format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20));
+                (Message::Single(Err(message::failure(None, &error.hint("pass large scripts by their path")))), 0)
+            }
+        };
+        if kib > limits::REQUEST_WEIGHT {
+            // Or the buffer would keep the size of the longest line for ever.
+            *lines.read_buffer_mut() = lines.read_buffer()[..].into();
+        }
+        let (entries, is_batch) = match message {
+            Message::Blank => continue,
+            Message::Single(entry) => (vec![entry], false),
+            Message::Batch(entries) => (entries, true),
+        };
+        let is_wait = matches!(&entries[..], [Ok(request)] if request.method == JobWait::NAME);
+        let least = if is_wait { 0 } else { limits::REQUEST_WEIGHT + entries.len() as u32 * 8 };
+        let Ok(weight) = pending.clone().acquire_many_owned(kib + least).await else { break };
+        if session.outbox.reserve().await.is_err() {
+            break;
+        }
+        session.tasks.spawn(answer(methods.clone(), session.clone(), entries, is_batch, weight));
+        // Requests start in the order of their lines, and other clients get their turn.
+        tokio::task::yield_now().await;
+    }
+    lines.into_inner()
+}
+
+async fn answer(
+    methods: Methods,
+    session: Arc<Session>,
+    entries: Vec<Entry>,
+    is_batch: bool,
+    _weight: OwnedSemaphorePermit,
+) {
+    let call = Call { session: session.clone(), replied: CancellationToken::new() };
+    let _replied = call.replied.clone().drop_guard();
+    let is_large = entries.iter().flatten().any(is_large);
+    let _turn = if is_large { session.large_replies.acquire().await.ok() } else { None };
+    let (size, one_large) = (AtomicUsize::new(0), Semaphore::new(1));
+    let replies = join_all(entries.into_iter().map(|entry| async {
+        let request = match entry {
+            Ok(request) => request,
+            Err(reply) => return Some(reply),
+        };
+        let _turn = if self::is_large(&request) { one_large.acquire().await.ok() } else { None };
+        if size.load(Ordering::Relaxed) > limits::BATCH_REPLY_BYTES {
+            let error =
+                ErrorKind::LimitExceeded.error("the batch's reply is too large").hint("send this request by itself");
+            return request.id.map(|id| message::failure(Some(&id), &error));
+        }
+        dispatch(&methods, &call, request).await.inspect(|reply| _ = size.fetch_add(reply.len(), Ordering::Relaxed))
+    }));
+    let mut replies: Vec<_> = replies.await.into_iter().flatten().collect();
+    let line = if is_batch && !replies.is_empty() { Some(format!("[{}]", replies.join(","))) } else { replies.pop() };
+    drop(replies);
+    if let Some(line) = line {
+        _ = session.outbox.send((line + "\n").into_bytes()).await;
+    }
+}
+
+fn is_large(request: &Request) -> bool {
+    LARGE.contains(&request.method.as_str())
+        || request.params.as_ref().is_some_and(|params| params.get().contains(r#""expand":true"#))
+}
+
+async fn dispatch(methods: &Methods, call: &Call, Request { id, method, params }: Request) -> Option<String> {
+    let reply = async {
+        let Some(MethodCallback::Async(callback)) = methods.method(&method) else {
+            return Err(unknown_method(methods, &method));
+        };
+        let too_many =
+            |_| ErrorKind::LimitExceeded.error(format!("a connection may wait for {} jobs at once", limits::WAITS));
+        let _wait =
+            (method == JobWait::NAME).then(|| call.session.waits.try_acquire().map_err(too_many)).transpose()?;
+        let mut extensions = Extensions::new();
+        extensions.insert(call.clone());
+        let owned = Params::new(params.as_deref().map(|params| params.get())).into_owned();
+        drop(params);
+        let response =
+            AssertUnwindSafe(callback(Id::Null, owned, ConnectionId(0), usize::MAX, extensions)).catch_unwind().await;
+        response.map_err(|_| {
+            ErrorKind::Internal.error("the daemon has a bug").hint("please report it, with the daemon's log")
+        })
+    };
+    let (reply, id) = (reply.await, id?);
+    // The id comes before any other null in jsonrpsee's reply.
+    Some(reply.map_or_else(
+        |error| message::failure(Some(&id), &error),
+        |reply| reply.as_json().get().replacen("null", id.get(), 1),
+    ))
+}
+
+fn unknown_method(methods: &Methods, method: &str) -> Error {
+    let meant = near_match(method, methods.method_names()).map(|meant| format!("; did you mean `{meant}`?"));
+    let message = format!("there is no method {}{}", quoted(method), meant.unwrap_or_default());
+    ErrorKind::MethodNotFound.error(message).hint("`rpc.discover` lists the methods")
+}

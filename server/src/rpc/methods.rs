@@ -1,0 +1,140 @@
+//! Connects each method of the protocol to the code that does it.
+
+use super::session::{Feed, Session};
+use crate::{daemon::Daemon, requests};
+use jsonrpsee::{Methods, RpcModule, types::ErrorObjectOwned};
+use rmproxy_protocol::{
+    Error, ErrorKind, Result, VERSION, Verb,
+    messages::{DaemonInfo, Empty, JobParams, SignalParams},
+    methods::*,
+    reading, schema,
+};
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+
+/// Methods whose replies can be of any size.
+pub(super) const LARGE: [&str; 5] =
+    [JobListing::NAME, JobPreview::NAME, ClusterNodes::NAME, ClusterQueues::NAME, Discover::NAME];
+
+/// What a method is told about its call.
+#[derive(Clone)]
+pub(super) struct Call {
+    pub session: Arc<Session>,
+    /// Fires when the reply is in the outbox.
+    pub replied: CancellationToken,
+}
+
+pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
+    let mut table = Table(RpcModule::from_arc(daemon));
+    table.add::<JobSubmit, _>(|daemon, call, params| async move {
+        requests::submit(&daemon, call.session.caller(), params).await
+    });
+    table.add::<JobPreview, _>(|daemon, call, params| async move {
+        requests::preview(&daemon, call.session.caller(), params).await
+    });
+    table.add::<JobStatus, _>(|daemon, _, params| async move { requests::status(&daemon, params).await });
+    table.add::<JobListing, _>(|daemon, _, params| async move { requests::list(&daemon, params).await });
+    table.add::<JobWait, _>(|daemon, call, params| async move {
+        let waited = call.session.closed.run_until_cancelled(requests::wait(&daemon, params)).await;
+        waited.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left")))
+    });
+    table.add_verb::<JobCancel>(Verb::Cancel);
+    table.add_verb::<JobHold>(Verb::Hold);
+    table.add_verb::<JobRelease>(Verb::Release);
+    table.add_verb::<JobSuspend>(Verb::Suspend);
+    table.add_verb::<JobResume>(Verb::Resume);
+    table.add_verb::<JobRequeue>(Verb::Requeue);
+    table.add::<JobSignal, _>(|daemon, _, SignalParams { cluster, job, signal }| async move {
+        requests::control(&daemon, JobParams { cluster, job }, Verb::Signal, Some(signal)).await
+    });
+    table.add_subscription::<EventsSubscribe, _, _>(requests::events);
+    table.add_subscription::<OutputSubscribe, _, _>(requests::output);
+    table
+        .add::<SessionConfigure, _>(|_, call, params| async move { call.session.configure(params).map(|()| Empty {}) });
+    table.add::<ClusterListing, _>(|daemon, _, params| requests::list_clusters(daemon, params));
+    table.add::<ClusterNodes, _>(|daemon, _, params| async move { requests::nodes(&daemon, params).await });
+    table.add::<ClusterQueues, _>(|daemon, _, params| async move { requests::queues(&daemon, params).await });
+    table.add::<ClusterInit, _>(|daemon, _, params| async move { requests::init(&daemon, params).await });
+    table.add::<DaemonDescribe, _>(|daemon, _, _| async move { Ok(describe(&daemon)) });
+    table.add::<DaemonStop, _>(|daemon, call, _| async move {
+        let info = describe(&daemon);
+        tokio::spawn(async move {
+            call.replied.cancelled().await;
+            // With the whole outbox free, the reply has been written.
+            let flushed = call.session.outbox.reserve_many(crate::limits::OUTBOX_LINES);
+            _ = tokio::time::timeout(crate::limits::PATIENCE, flushed).await;
+            daemon.stopping.cancel();
+        });
+        Ok(info)
+    });
+    table.add::<Discover, _>(|_, _, _| async {
+        serde_json::from_str(schema::OPENRPC).map_err(|error| ErrorKind::Internal.error(error.to_string()))
+    });
+    table.0.into()
+}
+
+fn describe(daemon: &Daemon) -> DaemonInfo {
+    DaemonInfo {
+        version: VERSION.into(),
+        pid: std::process::id(),
+        host: daemon.places.host.clone(),
+        socket: daemon.socket.to_string_lossy().into(),
+        state_dir: daemon.places.state.to_string_lossy().into(),
+        log: daemon.store.log().to_string_lossy().into(),
+    }
+}
+
+struct Table(RpcModule<Daemon>);
+
+impl Table {
+    fn add<M: Method, Answer: Future<Output = Result<M::Result>> + Send>(
+        &mut self,
+        answer: impl Fn(Arc<Daemon>, Call, M::Params) -> Answer + Clone + Send + Sync + 'static,
+    ) {
+        let registered = self.0.register_async_method(M::NAME, move |params, daemon, mut extensions| {
+            let answer = answer.clone();
+            let answering = async move {
+                let call =
+                    extensions.remove::<Call>().ok_or_else(|| ErrorKind::Internal.error("the call has no session"))?;
+                let json = params.as_str().filter(|json| !json.chars().all(|c| "[] \t".contains(c))).unwrap_or("{}");
+                let parsed = reading::from_params(json)?;
+                drop(params);
+                answer(daemon, call, parsed).await
+            };
+            // Boxed, so that a request that waits costs only what its own method needs.
+            async { Box::pin(answering).await.map_err(error_object) }
+        });
+        registered.expect("each method is added once");
+    }
+
+    fn add_verb<M: Method<Params = JobParams, Result = rmproxy_protocol::Job>>(&mut self, verb: Verb) {
+        self.add::<M, _>(move |daemon, _, params| async move { requests::control(&daemon, params, verb, None).await });
+    }
+
+    /// `prepare` checks the request. The work that it returns starts once the reply is on its way.
+    fn add_subscription<S, Prepared, Work>(&mut self, prepare: fn(Arc<Daemon>, S::Params, Feed<S>) -> Prepared)
+    where
+        S: Subscription,
+        Prepared: Future<Output = Result<Work>> + Send + 'static,
+        Work: Future<Output = Option<()>> + Send + 'static,
+    {
+        self.add::<S, _>(move |daemon, call, params| async move {
+            let feed = call.session.open_feed()?;
+            let (id, ended) = (feed.id, feed.ended.clone());
+            let work = prepare(daemon, params, feed).await?;
+            call.session.tasks.spawn(async move {
+                call.replied.cancelled().await;
+                ended.run_until_cancelled(work).await;
+            });
+            Ok(id)
+        });
+        self.add::<S::Unsubscribe, _>(
+            |_, call, params| async move { Ok(call.session.unsubscribe(params.subscription)) },
+        );
+    }
+}
+
+fn error_object(error: Error) -> ErrorObjectOwned {
+    let data = serde_json::to_value(&error).ok().map(|mut wire| wire["data"].take());
+    ErrorObjectOwned::owned(error.kind.code(), error.message, data)
+}

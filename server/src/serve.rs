@@ -1,0 +1,136 @@
+//! The life of the daemon's process: start, log, accept, drain and exit.
+
+use crate::{
+    daemon::Daemon,
+    endpoint::{self, Listener},
+    files::{blocking, cannot},
+    limits, local,
+    places::{self, Places},
+    rpc,
+    store::Store,
+};
+use file_rotate::{ContentLimit, FileRotate, compression::Compression, suffix::AppendCount};
+use rmproxy_protocol::{ErrorKind, Result};
+use std::{path::Path, sync::Arc, time::Duration};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    time::Instant,
+};
+use tracing::info;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A daemon that runs until it is stopped.
+    Foreground,
+    /// A daemon that a client started, and that exits when idle.
+    OnDemand,
+    /// The process that runs the jobs of the `local` scheduler.
+    LocalQueue,
+}
+
+pub fn serve(role: Role) -> Result<()> {
+    // Jobs get their client's umask; our own files are private.
+    rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(limits::FILE_THREADS)
+        .build()
+        .map_err(|error| ErrorKind::Internal.error(format!("cannot start the daemon: {error}")))?;
+    let result = Places::find().and_then(|places| match role {
+        Role::LocalQueue => runtime.block_on(local::run_queue(places)),
+        _ => runtime.block_on(run_daemon(places, role)),
+    });
+    // A read that hangs on a dead file server must not keep the process alive.
+    runtime.shutdown_timeout(Duration::from_secs(1));
+    result.inspect_err(|error| {
+        if role != Role::Foreground {
+            endpoint::announce_failure(error);
+        }
+    })
+}
+
+async fn run_daemon(places: Places, role: Role) -> Result<()> {
+    let socket = places.daemon_socket()?;
+    let store = Store::open(&places.state, &places.host)?;
+    let _log = start_log(&store.log());
+    let listen_for = |kind| signal(kind).map_err(cannot("watch signals for", &socket));
+    let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+    let listener = if role == Role::Foreground {
+        let _lock = endpoint::lock_start(&socket)?;
+        let listener = Listener::bind(&socket)?;
+        eprintln!("listening on {}; the log is {}", socket.display(), store.log().display());
+        listener
+    } else {
+        Listener::bind(&socket).inspect(|_| endpoint::announce_ready())?
+    };
+    info!(version = rmproxy_protocol::VERSION, pid = std::process::id(), "started");
+    let daemon = Daemon::start(places, store, socket.clone()).await;
+
+    let why = tokio::select! {
+        why = attend(&daemon, listener, role) => why,
+        () = daemon.stopping.cancelled() => "asked to stop",
+        _ = terminate.recv() => "terminated",
+        _ = interrupt.recv() => "interrupted",
+    };
+    info!("exiting: {why}");
+    daemon.finish().await;
+    Ok(())
+}
+
+/// Serves clients until there is no reason to stay, and returns why.
+async fn attend(daemon: &Arc<Daemon>, listener: Listener, role: Role) -> &'static str {
+    let methods = rpc::methods(daemon.clone());
+    let why = tokio::select! {
+        why = reason_to_leave(daemon, &listener, role) => why,
+        never = async {
+            loop {
+                daemon.connections.spawn(rpc::serve_connection(methods.clone(), listener.accept().await));
+            }
+        } => never,
+    };
+    drop(listener);
+    daemon.connections.close();
+    daemon.connections.wait().await;
+    why
+}
+
+async fn reason_to_leave(daemon: &Arc<Daemon>, listener: &Listener, role: Role) -> &'static str {
+    let configured = std::env::var("RMPROXY_IDLE_TIMEOUT").ok().and_then(|text| text.parse().ok());
+    let idle_exit = configured.map_or(limits::IDLE_EXIT, rmproxy_protocol::Walltime::duration);
+    let mut last_needed = Instant::now();
+    loop {
+        tokio::time::sleep(limits::HOUSEKEEPING).await;
+        if !listener.is_reachable() {
+            return "the socket was removed";
+        }
+        let has_duties = daemon.has_duties();
+        if has_duties || !daemon.connections.is_empty() {
+            last_needed = Instant::now();
+        }
+        if role == Role::OnDemand && last_needed.elapsed() >= idle_exit {
+            return "idle";
+        }
+        let this = daemon.clone();
+        // Jobs that only a running daemon can see end are left to a successor, not to nobody.
+        if blocking(move || places::installed_binary().is_none() && (!has_duties || has_successor(&this))).await {
+            return "upgraded";
+        }
+    }
+}
+
+fn has_successor(daemon: &Daemon) -> bool {
+    let others = daemon.places.daemon_sockets().into_iter().filter(|socket| *socket != daemon.socket);
+    others.into_iter().any(|socket| std::os::unix::net::UnixStream::connect(socket).is_ok())
+}
+
+/// Lines go through a thread of their own, and are dropped if the disk is full or hangs.
+fn start_log(path: &Path) -> tracing_appender::non_blocking::WorkerGuard {
+    let limit = ContentLimit::BytesSurpassed(limits::LOG_FILE_BYTES);
+    let file = FileRotate::new(path, AppendCount::new(1), limit, Compression::None, None);
+    let (writer, guard) =
+        tracing_appender::non_blocking::NonBlockingBuilder::default().buffered_lines_limit(1_024).finish(file);
+    let level = std::env::var("RMPROXY_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+    tracing_subscriber::fmt().with_writer(writer).with_max_level(level).with_target(false).init();
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    guard
+}

@@ -1,0 +1,42 @@
+//! Tells whether a scheduler's row is about a job of ours. An id does not settle that: ids are reused.
+
+use super::Tracked;
+use jiff::SignedDuration;
+use rmproxy_adapters::scheduler::{Mark, Sighting};
+use rmproxy_protocol::JobKind;
+
+/// Schedulers count whole seconds.
+const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
+/// How far the scheduler's clock may be from ours. MUNGE refuses more.
+const SKEW: SignedDuration = SignedDuration::from_mins(5);
+
+impl Tracked {
+    pub(crate) fn owns(&self, row: &Sighting) -> bool {
+        let same_id = self.id.as_ref() == Some(&row.id);
+        match (&row.mark, &self.intent.token) {
+            (Mark::Token(theirs), Some(ours)) => theirs == ours && (same_id || self.id.is_none()),
+            // Without a token, only a name that holds the key says that an unclear submit arrived.
+            (Mark::Hidden, Some(ours)) if self.id.is_none() => {
+                row.name == self.intent.native_name && row.name.contains(&format!("{:08x}", ours.nonce))
+            }
+            _ => same_id && self.resembles(row),
+        }
+    }
+
+    fn resembles(&self, row: &Sighting) -> bool {
+        let Some(submitted) = row.submitted_at.filter(|time| Some(*time) != self.listed_as_submitted) else {
+            return true;
+        };
+        let (created, accepted) = (self.intent.created_at, self.accepted_at.unwrap_or(self.intent.created_at));
+        let within =
+            |latest, slack| created.duration_since(submitted) <= slack && submitted.duration_since(latest) <= slack;
+        let same_name = row.name == self.intent.native_name;
+        if self.intent.kind == JobKind::External {
+            // A requeue moves the time of submission.
+            return within(created, ROUNDING) || (same_name && !self.is_final());
+        }
+        // An unmarked row is ours only if the user has edited the token away.
+        let latest = self.listed_as_submitted.map_or(accepted, |listed| listed.max(accepted));
+        within(accepted, ROUNDING) || (row.mark == Mark::Hidden && same_name && within(latest, SKEW))
+    }
+}

@@ -1,0 +1,274 @@
+//! A whole job: what was intended, and the progress of each of its elements.
+
+use super::{Fact, Observation, Progress};
+use jiff::Timestamp;
+use rmproxy_adapters::{OutputFiles, report::Token, scheduler::Sighting};
+use rmproxy_protocol::{ArraySummary, Diagnostic, Indices, Job, JobKind, State};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// What is known of a job before its submit command runs. It is stored, and never changes.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Intent {
+    /// `None` for a job that was submitted elsewhere.
+    pub token: Option<Token>,
+    pub cluster: String,
+    pub kind: JobKind,
+    pub name: String,
+    pub native_name: String,
+    pub created_at: Timestamp,
+    /// The host and process of the daemon that runs the submit command.
+    pub submitter: Option<(String, u32)>,
+    /// Set for a `local` job, which no other host may judge or signal.
+    pub host: Option<String>,
+    pub cwd: Option<String>,
+    pub output: Option<OutputFiles>,
+    pub array: Option<Indices>,
+    pub queue: Option<String>,
+    pub nodes: Option<u32>,
+    pub time_limit_seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub special_exit_codes: Vec<i32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Intent {
+    pub(crate) fn external(cluster: &str, row: &Sighting, now: Timestamp) -> Self {
+        Self {
+            token: None,
+            cluster: cluster.into(),
+            kind: JobKind::External,
+            name: row.name.clone(),
+            native_name: row.name.clone(),
+            created_at: row.submitted_at.unwrap_or(now),
+            submitter: None,
+            host: None,
+            cwd: row.cwd.clone(),
+            output: None,
+            array: None,
+            queue: None,
+            nodes: None,
+            time_limit_seconds: None,
+            special_exit_codes: Vec::new(),
+            diagnostics: Vec::new(),
+        }
+    }
+}
+
+/// A job that is no array, or one element.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Unit {
+    pub index: Option<u32>,
+    pub progress: Progress,
+    /// When the last poll that listed it began.
+    pub listed_at: Option<Timestamp>,
+    /// Since when polls have left it out.
+    pub absent_since: Option<Timestamp>,
+}
+
+/// How much an observation taught us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Change {
+    None,
+    /// Clients should hear of it, but the next poll would say it again.
+    Passing,
+    /// It belongs in the journal.
+    Lasting,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tracked {
+    /// With the queue, size and time limit as the scheduler last showed them.
+    pub intent: Intent,
+    pub id: Option<String>,
+    pub accepted_at: Option<Timestamp>,
+    pub unclear: Option<String>,
+    /// Never empty, and sorted by index.
+    pub units: Vec<Unit>,
+    /// The scheduler's own time of submission, from the last row that was surely this job's.
+    pub listed_as_submitted: Option<Timestamp>,
+    pub observed_at: Timestamp,
+}
+
+impl Tracked {
+    pub(crate) fn new(mut intent: Intent) -> Self {
+        let units = match intent.array.take() {
+            Some(array) => {
+                array.as_slice().iter().map(|&index| Unit { index: Some(index), ..Unit::default() }).collect()
+            }
+            None => vec![Unit::default()],
+        };
+        let observed_at = intent.created_at;
+        Self { intent, id: None, accepted_at: None, unclear: None, units, listed_as_submitted: None, observed_at }
+    }
+
+    pub(crate) fn apply(&mut self, Observation { at, indices, fact }: &Observation) -> Change {
+        if matches!(fact, Fact::Accepted { .. } | Fact::Started { .. } | Fact::Exited { .. } | Fact::Seen { .. }) {
+            self.observed_at = self.observed_at.max(*at);
+        }
+        match fact {
+            Fact::Accepted { id, diagnostics } if self.id.is_none() => {
+                self.id = Some(id.clone());
+                self.accepted_at = Some(*at);
+                self.intent.diagnostics.extend(diagnostics.iter().cloned());
+            }
+            Fact::Unclear { reason } if self.unclear.is_none() => self.unclear = Some(reason.clone()),
+            Fact::Located(output) if self.intent.output.is_none() => self.intent.output = Some(output.clone()),
+            Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) => return Change::None,
+            _ => {
+                let step = |unit: &mut Unit| advance(&mut unit.progress, *at, fact);
+                let Some(indices) = indices else {
+                    return self.units.iter_mut().map(step).max().unwrap_or(Change::None);
+                };
+                let added = self.add_elements(indices);
+                let changes = indices.as_slice().iter().filter_map(|&index| self.unit_mut(Some(index)).map(step));
+                return changes.fold(added, Change::max);
+            }
+        }
+        Change::Lasting
+    }
+
+    /// The elements of a job that we did not describe are learned from the scheduler.
+    pub(crate) fn add_elements(&mut self, indices: &Indices) -> Change {
+        let new: Vec<_> = indices.as_slice().iter().filter(|&&index| self.unit(Some(index)).is_none()).collect();
+        if new.is_empty() || self.units.iter().any(|unit| unit.index.is_none() && unit.progress.has_outcome()) {
+            return Change::None;
+        }
+        let template = if self.is_array() { Unit::default() } else { self.units.remove(0) };
+        self.units.extend(new.into_iter().map(|&index| Unit { index: Some(index), ..template.clone() }));
+        self.units.sort_by_key(|unit| unit.index);
+        Change::Lasting
+    }
+
+    pub(crate) fn unit(&self, index: Option<u32>) -> Option<&Unit> {
+        self.units.get(self.units.binary_search_by_key(&index, |unit| unit.index).ok()?)
+    }
+
+    pub(crate) fn unit_mut(&mut self, index: Option<u32>) -> Option<&mut Unit> {
+        let position = self.units.binary_search_by_key(&index, |unit| unit.index).ok()?;
+        self.units.get_mut(position)
+    }
+
+    /// One element, or with `None` all that the job has.
+    pub(crate) fn units_of(&self, index: Option<u32>) -> &[Unit] {
+        index.map_or(&self.units, |_| self.unit(index).map_or(&[], std::slice::from_ref))
+    }
+
+    pub(crate) fn unfinished(&self) -> impl Iterator<Item = &Unit> {
+        self.units.iter().filter(|unit| !unit.progress.state().is_final())
+    }
+
+    pub(crate) fn is_array(&self) -> bool {
+        self.units.iter().take(1).any(|unit| unit.index.is_some())
+    }
+
+    pub(crate) fn is_final(&self) -> bool {
+        self.unfinished().next().is_none()
+    }
+
+    pub(crate) fn state(&self, index: Option<u32>) -> State {
+        self.leading(index).map_or(State::Lost, |unit| self.state_of(unit))
+    }
+
+    fn state_of(&self, unit: &Unit) -> State {
+        Some(unit.progress.state()).filter(|state| self.id.is_some() || state.is_final()).unwrap_or(State::Submitting)
+    }
+
+    /// The element that speaks for an array: the first that is busiest, or else that ended worst.
+    /// `failed` comes before `lost`, so that later evidence cannot change it.
+    fn leading(&self, index: Option<u32>) -> Option<&Unit> {
+        use State::*;
+        let order = [Running, Suspended, Queued, Held, Failed, Lost, Timeout, Cancelled, Completed];
+        self.units_of(index).iter().min_by_key(|unit| order.iter().position(|state| *state == unit.progress.state()))
+    }
+
+    /// The job, or one of its elements, as clients see it.
+    pub(crate) fn describe(&self, index: Option<u32>, expand: bool, now: Timestamp) -> Job {
+        let fallback = Unit::default();
+        let unit = self.leading(index).unwrap_or(&fallback);
+        let (intent, view, state) = (&self.intent, unit.progress.view(), self.state_of(unit));
+        let path = |path: &rmproxy_adapters::OutputPath| path.resolve(self.id.as_deref(), index);
+        let mut job = Job {
+            key: intent.token.as_ref().map(|token| token.key.clone()),
+            id: self.id.as_ref().map(|id| index.map_or_else(|| id.clone(), |index| format!("{id}[{index}]"))),
+            index,
+            cluster: intent.cluster.clone(),
+            name: intent.name.clone(),
+            kind: intent.kind,
+            state,
+            is_final: state.is_final(),
+            native_state: view.native_state.map(String::from),
+            reason: self.doubt(unit, state).or(view.reason.map(String::from)),
+            attempt: view.attempt,
+            exit_code: view.exit_code,
+            signal: view.signal,
+            cancel_requested: view.cancel_requested,
+            submitted_at: Some(intent.created_at),
+            started_at: view.started_at,
+            ended_at: view.ended_at,
+            observed_at: Some(self.observed_at),
+            age_seconds: Some(if state.is_final() { 0.0 } else { seconds_between(self.observed_at, now) }),
+            queue: intent.queue.clone(),
+            nodes: intent.nodes,
+            node_list: view.node_list.map(String::from),
+            interconnect: view.interconnect.map(String::from),
+            time_limit_seconds: intent.time_limit_seconds,
+            cwd: intent.cwd.clone(),
+            stdout: intent.output.as_ref().map(|output| path(&output.stdout)),
+            stderr: intent.output.as_ref().map(|output| path(&output.stderr)),
+            host: intent.host.clone(),
+            array: None,
+            diagnostics: if index.is_none() { intent.diagnostics.clone() } else { Vec::new() },
+        };
+        if index.is_none() && self.is_array() {
+            self.summarise(&mut job, expand, now);
+        }
+        job
+    }
+
+    /// Why the state is not to be trusted, if it is not.
+    fn doubt(&self, unit: &Unit, state: State) -> Option<String> {
+        let unclear = self.unclear.as_deref().unwrap_or("the submit command has not answered");
+        match state {
+            State::Submitting => Some(format!("it is not yet known whether the scheduler has the job: {unclear}")),
+            State::Lost if self.id.is_none() => Some(format!("the job never showed up in the scheduler: {unclear}")),
+            _ if state.is_final() || unit.absent_since.is_none() => None,
+            _ => Some("the scheduler no longer lists the job; looking for its outcome".into()),
+        }
+    }
+
+    fn summarise(&self, job: &mut Job, expand: bool, now: Timestamp) {
+        let mut counts = BTreeMap::new();
+        for unit in &self.units {
+            *counts.entry(self.state_of(unit)).or_default() += 1;
+        }
+        let views = || self.units.iter().map(|unit| unit.progress.view());
+        job.started_at = views().filter_map(|view| view.started_at).min();
+        job.ended_at = views().filter_map(|view| view.ended_at).max().filter(|_| job.is_final);
+        job.node_list = None;
+        let elements = expand.then(|| self.units.iter().map(|unit| self.describe(unit.index, false, now)).collect());
+        let indices = Indices::new(self.units.iter().filter_map(|unit| unit.index));
+        job.array = indices.map(|indices| ArraySummary { indices, counts, elements });
+    }
+}
+
+/// To the millisecond, and never negative.
+pub(crate) fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {
+    later.duration_since(earlier).as_millis().max(0) as f64 / 1e3
+}
+
+fn advance(progress: &mut Progress, at: Timestamp, fact: &Fact) -> Change {
+    let before = progress.clone();
+    progress.apply(at, fact);
+    let (old, new) = (before.view(), progress.view());
+    match fact {
+        Fact::Seen { .. } if old == new => Change::None,
+        Fact::Seen { .. } if (old.state, old.attempt) == (new.state, new.attempt) && !new.state.is_final() => {
+            Change::Passing
+        }
+        _ if before == *progress => Change::None,
+        _ => Change::Lasting,
+    }
+}

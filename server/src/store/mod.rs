@@ -1,0 +1,147 @@
+//! The state directory. It is made for NFS and Lustre: plain files with one writing host each, no
+//! locks, claimed by `link`. Every function here blocks. `docs/reliability.md` gives the format.
+
+mod archive;
+mod record;
+
+pub(crate) use archive::Position;
+pub(crate) use record::{Claim, Record};
+
+use crate::files::{cannot, if_present, names_in};
+use rmproxy_protocol::{ErrorKind, JobKey, Result};
+use std::{
+    fs::{self, File, Permissions},
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Instant, SystemTime},
+};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone)]
+pub(crate) struct Store {
+    root: Arc<Path>,
+    host: Arc<str>,
+}
+
+impl Store {
+    pub(crate) fn open(root: &Path, host: &str) -> Result<Self> {
+        let format = root.join("format");
+        let stated = if_present(fs::read_to_string(&format)).map_err(cannot("read", &format))?;
+        match stated.as_deref().map(|text| text.trim().parse::<u32>()) {
+            None | Some(Ok(FORMAT)) => {}
+            Some(Ok(other)) => return Err(too_new(root, other)),
+            Some(Err(_)) => {
+                let error = ErrorKind::Storage.error(format!("{} is damaged", format.display()));
+                return Err(error.hint("remove that one file; it is written again, and no job is lost"));
+            }
+        }
+        for folder in ["jobs", "active", "inbox", "history", "logs"].map(|name| root.join(name)) {
+            fs::create_dir_all(&folder).map_err(cannot("create", &folder))?;
+        }
+        fs::set_permissions(root, Permissions::from_mode(0o700)).map_err(cannot("protect", root))?;
+        if stated.is_none() {
+            replace(&format, format!("{FORMAT}\n").as_bytes())?;
+        }
+        Ok(Self { root: root.into(), host: host.into() })
+    }
+
+    pub(crate) fn inbox(&self) -> PathBuf {
+        self.root.join("inbox")
+    }
+
+    pub(crate) fn log(&self) -> PathBuf {
+        self.root.join(format!("logs/{}.log", self.host))
+    }
+
+    /// The index of unfinished jobs, which is all that a starting daemon reads.
+    pub(crate) fn active(&self) -> PathBuf {
+        self.root.join("active")
+    }
+
+    pub(crate) fn active_keys(&self) -> Result<Vec<JobKey>> {
+        let names = names_in(&self.active()).map_err(cannot("list", &self.active()))?;
+        Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+    }
+
+    pub(crate) fn mark_active(&self, key: &JobKey) -> Result<()> {
+        let marker = self.marker(key);
+        File::options().create(true).append(true).open(&marker).map(drop).map_err(cannot("create", &marker))
+    }
+
+    fn unmark_active(&self, key: &JobKey) -> Result<()> {
+        if_present(fs::remove_file(self.marker(key))).map(drop).map_err(cannot("remove", &self.marker(key)))
+    }
+
+    fn marker(&self, key: &JobKey) -> PathBuf {
+        self.active().join(key.as_str())
+    }
+
+    fn folder(&self, key: &JobKey) -> PathBuf {
+        self.root.join("jobs").join(key.as_str())
+    }
+
+    /// The next id of the `local` scheduler.
+    pub(crate) fn next_local_id(&self) -> Result<u64> {
+        let path = self.root.join("local-id");
+        let last = if_present(fs::read_to_string(&path)).map_err(cannot("read", &path))?;
+        let id = last.and_then(|text| text.trim().parse::<u64>().ok()).unwrap_or(0).wrapping_add(1);
+        // In place: the text never gets shorter, and a rename over a file makes ext4 flush it.
+        let file = File::options().create(true).write(true).truncate(false).open(&path);
+        file.and_then(|mut file| file.write_all(format!("{id}\n").as_bytes())).map_err(cannot("write", &path))?;
+        Ok(id)
+    }
+}
+
+fn too_new(path: &Path, format: u32) -> rmproxy_protocol::Error {
+    let message = format!("{} has format {format}, from a newer release; this one reads {FORMAT}", path.display());
+    ErrorKind::Storage.error(message).hint("upgrade proxyctl on this host; nothing was changed")
+}
+
+/// Writes a whole file or nothing.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(cannot("write", path))
+}
+
+/// Adds lines in one write. They start with a newline, so that a torn line before them spoils only itself.
+fn append(path: &Path, lines: impl IntoIterator<Item = String>, durably: bool) -> Result<()> {
+    let text: String = lines.into_iter().flat_map(|line| ["\n".into(), line]).collect();
+    let write = || {
+        let mut file = File::options().create(true).append(true).open(path)?;
+        file.write_all(text.as_bytes())?;
+        if durably { file.sync_data() } else { Ok(()) }
+    };
+    write().map_err(cannot("write", path))
+}
+
+/// Tells without listing a folder whether that is needed.
+#[derive(Default)]
+pub(crate) struct FolderWatch {
+    modified: Option<SystemTime>,
+    /// A second change may get the same time stamp as the first, so one more listing follows.
+    list_again_at: Option<Instant>,
+}
+
+impl FolderWatch {
+    pub(crate) fn may_have_changed(&mut self, folder: &Path) -> bool {
+        // Opening it makes NFS ask the server, where a plain `stat` would be answered from a cache.
+        let modified = File::open(folder).and_then(|folder| folder.metadata()?.modified()).ok();
+        if modified.is_none() || modified != self.modified {
+            *self = Self { modified, list_again_at: Some(Instant::now() + crate::limits::TIMESTAMP_GRAIN) };
+        }
+        let unsure = self.list_again_at.is_some();
+        self.list_again_at.take_if(|deadline| *deadline <= Instant::now());
+        unsure
+    }
+}

@@ -1,0 +1,17 @@
+/* Says which rank of how many it is, and on which host. Exits with its argument, if it has one. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+int main(int argc, char **argv) {
+    char host[MPI_MAX_PROCESSOR_NAME];
+    int rank, size, length;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Get_processor_name(host, &length);
+    printf("rank %d of %d on %s\n", rank, size, host);
+    fflush(stdout);
+    MPI_Finalize();
+    return argc > 1 ? atoi(argv[1]) : 0;
+}

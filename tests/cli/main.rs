@@ -1,0 +1,10 @@
+//! The binary as a person uses it, on the `local` scheduler. No test needs root or a scheduler.
+#![cfg(feature = "server")]
+
+mod following;
+mod listing;
+mod remote;
+mod submitting;
+#[path = "../support/mod.rs"]
+mod support;
+mod user;

@@ -75,7 +75,7 @@ async fn ask(options: &Options, request: Request) -> Outcome {
 async fn interruptible<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     tokio::select! {
         biased;
-        Ok(()) = tokio::signal::ctrl_c() => Err(Exit::Code(exit::INTERRUPTED)),
+        Ok(()) = tokio::signal::ctrl_c() => { terminal::acknowledge_interrupt(); Err(Exit::Code(exit::INTERRUPTED)) }
         outcome = work => outcome,
     }
 }

@@ -60,8 +60,17 @@ pub(crate) fn say(line: &str) {
 }
 
 fn say_styled(line: &str) {
+    spinner::erase();
     // A message that cannot be written has nowhere else to go.
-    spinner::suspend(|| drop(anstream::stderr().write_all(format!("{line}\n").as_bytes())));
+    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Moves past the `^C` that a terminal has echoed.
+pub(crate) fn acknowledge_interrupt() {
+    spinner::hide();
+    if io::stderr().is_terminal() {
+        say("");
+    }
 }
 
 fn labelled(label: &str, style: Style, message: &str) {
@@ -104,5 +113,5 @@ pub(crate) fn report(error: &Error, json: bool) {
 
 /// Prefixes such as `sbatch: error: ` add nothing.
 fn adds_to(message: &str, words: &str) -> bool {
-    words.lines().any(|line| !message.contains(line.rsplit("error: ").next().unwrap_or(line).trim()))
+    words.lines().any(|line| !message.contains(line.rsplit(": ").next().unwrap_or(line).trim()))
 }

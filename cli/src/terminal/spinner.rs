@@ -1,42 +1,67 @@
 //! The one line on standard error that says what is awaited. Only a terminal gets it.
+//!
+//! Progress-bar libraries pad their line to the terminal's edge, where the `^C` that the terminal
+//! echoes wraps around and leaves the line behind.
 
 use super::text;
-use indicatif::{ProgressBar, ProgressStyle};
 use std::{
     cell::RefCell,
-    io::{self, IsTerminal},
+    io::{self, IsTerminal, Write},
     time::Duration,
 };
+use tokio::task::JoinHandle;
 
-const FRAME: Duration = Duration::from_millis(120);
+const FRAMES: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const FRAME_TIME: Duration = Duration::from_millis(120);
+const ERASE_LINE: &str = "\r\x1b[2K";
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
 
-thread_local! {
-    static SHOWN: RefCell<Option<ProgressBar>> = const { RefCell::new(None) };
+#[derive(Default)]
+struct Spinner {
+    message: String,
+    animation: Option<JoinHandle<()>>,
+    is_drawn: bool,
 }
 
+thread_local! {
+    static SPINNER: RefCell<Spinner> = RefCell::default();
+}
+
+/// A wait that is over within one frame shows nothing.
 pub(crate) fn show(message: &str) {
-    if io::stderr().is_terminal() {
-        SHOWN.with_borrow_mut(|shown| shown.get_or_insert_with(start).set_message(text::line(message)));
+    if io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb") {
+        SPINNER.with_borrow_mut(|spinner| {
+            spinner.message = text::line(message);
+            spinner.animation.get_or_insert_with(|| tokio::spawn(animate()));
+        });
     }
 }
 
-fn start() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}").expect("the template is valid");
-    let spinner = ProgressBar::new_spinner().with_style(style);
-    spinner.enable_steady_tick(FRAME);
-    spinner
+async fn animate() {
+    for frame in FRAMES.chars().cycle() {
+        tokio::time::sleep(FRAME_TIME).await;
+        SPINNER.with_borrow_mut(|spinner| {
+            draw(&format!("{ERASE_LINE}{WRAP_OFF}{frame} {} {WRAP_ON}", spinner.message));
+            spinner.is_drawn = true;
+        });
+    }
 }
 
 pub(crate) fn hide() {
-    if let Some(spinner) = SHOWN.take() {
-        spinner.finish_and_clear();
+    erase();
+    if let Some(animation) = SPINNER.take().animation {
+        animation.abort();
     }
 }
 
-/// Takes the spinner off the screen while `print` runs.
-pub(super) fn suspend(print: impl FnOnce()) {
-    SHOWN.with_borrow(|shown| match shown {
-        Some(spinner) => spinner.suspend(print),
-        None => print(),
-    });
+/// Frees the line for a message. The next frame is drawn below it.
+pub(super) fn erase() {
+    if SPINNER.with_borrow_mut(|spinner| std::mem::take(&mut spinner.is_drawn)) {
+        draw(ERASE_LINE);
+    }
+}
+
+fn draw(sequence: &str) {
+    let _ = io::stderr().write_all(sequence.as_bytes());
 }

@@ -50,7 +50,9 @@ impl Rpc {
             let message = match self.lines.recv_timeout(PATIENCE) {
                 Ok(line) => serde_json::from_str(&line).ok()?,
                 Err(RecvTimeoutError::Disconnected) => return None,
-                Err(RecvTimeoutError::Timeout) => panic!("the awaited message did not come; got {:#?}", self.passed_over),
+                Err(RecvTimeoutError::Timeout) => {
+                    panic!("the awaited message did not come; got {:#?}", self.passed_over)
+                }
             };
             if wanted(&message) {
                 return Some(message);
@@ -123,7 +125,10 @@ impl Rpc {
     pub(crate) fn reaches(&mut self, job: &str, state: &str) -> Value {
         eventually(&format!("{job} is {state}"), || {
             let found = self.job("status", job);
-            assert!(found["state"] == state || found["final"] == false || found["state"] == "lost", "not {state}: {found:#}");
+            assert!(
+                found["state"] == state || found["final"] == false || found["state"] == "lost",
+                "not {state}: {found:#}"
+            );
             (found["state"] == state).then_some(found)
         })
     }

@@ -21,7 +21,8 @@ impl Testbed {
         let root = tempfile::Builder::new().prefix("testbed-").tempdir_in("/tmp").unwrap();
         Ran::of(Command::new(SCRIPT).arg("up").arg(root.path()).args(parts)).ok();
         let listed = fs::read_to_string(root.path().join("env")).unwrap();
-        let env = listed.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.into(), value.into()));
+        let env =
+            listed.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| (name.into(), value.into()));
         Self { env: env.collect(), root }
     }
 
@@ -43,7 +44,10 @@ impl Testbed {
     /// The trimmed output of shell code that must succeed, run as root.
     #[track_caller]
     pub(crate) fn sh(&self, code: &str) -> String {
-        Ran::of(Command::new("/bin/sh").args(["-c", code]).envs(&self.env).current_dir(Path::new("/"))).ok().trim().into()
+        Ran::of(Command::new("/bin/sh").args(["-c", code]).envs(&self.env).current_dir(Path::new("/")))
+            .ok()
+            .trim()
+            .into()
     }
 }
 

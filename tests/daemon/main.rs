@@ -1,0 +1,16 @@
+//! The daemon as a client sees it on the wire, with real processes on `local`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod clusters;
+mod framing;
+mod lifetime;
+mod local;
+mod output;
+mod pressure;
+mod records;
+mod watching;
+
+/// Shell code that waits until the test writes the file `go`.
+const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.02; done";

@@ -232,7 +232,7 @@ impl Tracked {
     fn doubt(&self, unit: &Unit, state: State) -> Option<String> {
         let unclear = self.unclear.as_deref().unwrap_or("the submit command has not answered");
         match state {
-            State::Submitting => Some(format!("it is not yet known whether the scheduler has the job: {unclear}")),
+            State::Submitting => Some(format!("not yet confirmed: {unclear}")),
             State::Lost if self.id.is_none() => Some(format!("the job never showed up in the scheduler: {unclear}")),
             _ if state.is_final() || unit.absent_since.is_none() => None,
             _ => Some("the scheduler no longer lists the job; looking for its outcome".into()),

@@ -29,7 +29,9 @@ pub fn connect() -> Result<UnixStream> {
 pub fn session() -> SessionParams {
     let umask = rustix::process::umask(Mode::from_raw_mode(0o077));
     rustix::process::umask(umask);
-    let cwd = env::current_dir().ok().and_then(|cwd| cwd.into_os_string().into_string().ok());
+    // A directory that is gone, or has no name in UTF-8, must fail a submit and not pass for the home.
+    let cwd = env::current_dir().ok().or_else(|| env::var_os("PWD").map(Into::into)).filter(|cwd| cwd.is_absolute());
+    let cwd = cwd.map(|cwd| cwd.to_string_lossy().into());
     SessionParams { env: Some(crate::process::own_environment()), cwd, umask: Some(umask.as_raw_mode()) }
 }
 

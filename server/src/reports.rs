@@ -61,9 +61,14 @@ impl Inbox {
     pub(crate) async fn read(&self, daemon: &Daemon) {
         let mut guard = self.0.lock().await;
         let (mut known, inbox) = (std::mem::take(&mut *guard), daemon.store.inbox());
-        let (new, known) = blocking(move || (known.list_new(&inbox), known)).await;
+        let (new, mut known) = blocking(move || (known.list_new(&inbox), known)).await;
         for (key, mut reports) in new {
-            let Ok(Some(job)) = daemon.jobs.load(&key).await else { continue };
+            let loaded = daemon.jobs.load(&key).await;
+            if loaded.is_err() {
+                // They stay in the inbox, in case the record can be read later.
+                reports.iter().for_each(|(report, _)| _ = known.reports.remove(&report.to_string()));
+            }
+            let Ok(Some(job)) = loaded else { continue };
             let order = |news: &News| match news {
                 News::Start { .. } => 0,
                 News::Exit { .. } => 1,

@@ -11,9 +11,9 @@ use crate::{
 use jiff::Timestamp;
 use rmproxy_adapters::{
     profile::{Poll, Profile},
-    scheduler::SchedulerKind,
+    scheduler::{Mark, SchedulerKind, Sighting, Status},
 };
-use rmproxy_protocol::{HealthStatus, JobKind, Result};
+use rmproxy_protocol::{HealthStatus, JobKind, Result, State};
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
@@ -194,13 +194,34 @@ async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
     let backend = cluster.backend(daemon).await?;
     // A job whose submit overlaps this poll may rightly be missing from it.
     let expected: Vec<_> = jobs.iter().filter(|job| !job.care().submitting).cloned().collect();
-    let ids = jobs.iter().filter_map(|job| job.tracked().id.clone()).collect();
     let began = Timestamp::now();
-    let rows = backend.ask(|scheduler| scheduler.poll(ids)).await?;
+    let rows =
+        list(daemon, cluster, &backend, jobs.iter().filter_map(|job| job.tracked().id.clone()).collect()).await?;
     apply_rows(daemon, cluster, rows, began, true).await;
     absence::investigate(daemon, cluster, &backend, expected, began).await;
     send_waiting_cancels(daemon, cluster, &backend).await;
     Ok(())
+}
+
+/// Some schedulers give exit codes only on request. A job that has failed by the time that we first
+/// see it was not in that request, and costs a second one.
+async fn list(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    backend: &Backend,
+    mut unfinished: Vec<String>,
+) -> Result<Vec<Sighting>> {
+    let rows = backend.ask(|scheduler| scheduler.poll(unfinished.clone())).await?;
+    let is_new = |row: &Sighting| match &row.mark {
+        Mark::Token(token) => daemon.jobs.with_key(&token.key).is_some_and(|job| job.tracked().id.is_none()),
+        Mark::Unmarked => daemon.jobs.with_id(&cluster.name, &row.id).is_none(),
+        Mark::Hidden => false,
+    };
+    let lacks_code =
+        |status: &Status| status.state == Some(State::Failed) && status.exit_code.or(status.signal).is_none();
+    let asked = unfinished.len();
+    unfinished.extend(rows.iter().filter(|row| lacks_code(&row.status) && is_new(row)).map(|row| row.id.clone()));
+    if unfinished.len() == asked { Ok(rows) } else { backend.ask(|scheduler| scheduler.poll(unfinished)).await }
 }
 
 /// Cancels that were asked for while the job had no id, or the scheduler did not answer.

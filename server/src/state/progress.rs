@@ -184,7 +184,10 @@ impl Progress {
         let seen = seen.as_ref().map(|(_, status)| &**status);
         let current = verdict.as_deref().or(seen.filter(|seen| seen.state == Some(state)));
         let exit = exit.filter(|_| state.is_final());
-        let exit_code = current.and_then(|status| status.exit_code).or(exit.map(|exit| exit.code));
+        // The job knows its code best: accounting keeps only 7 bits of it. But a report that saw
+        // TERM may be from before a requeue of which nothing else is known yet.
+        let own_code = exit.filter(|exit| exit.signal != Some(Signal::TERM)).map(|exit| exit.code);
+        let exit_code = own_code.or(current.and_then(|status| status.exit_code)).or(exit.map(|exit| exit.code));
         // A shell gives 128 + N for a program that died of signal N.
         let died_of = exit.map(|exit| exit.code - 128).filter(|number| (1..=64).contains(number));
         let told_to_end = exit.and_then(|exit| exit.signal).filter(|signal| *signal == Signal::TERM);

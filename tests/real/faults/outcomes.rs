@@ -1,0 +1,110 @@
+use super::*;
+
+/// Ends jobs in every way while no daemon runs, and has Slurm forget them.
+fn outcomes_outlive_the_daemon_and_the_schedulers_memory(slurm: &str, unrecorded_script: &str) {
+    let site = Faulty::up(&[slurm]);
+    let mut rpc = site.user.connect();
+    let jobs = [
+        ("fine", json!({"command": ["sh", "-c", UNTIL_GO]})),
+        ("three", json!({"command": ["sh", "-c", format!("{UNTIL_GO}; exit 3")]})),
+        ("crash", json!({"command": ["sh", "-c", format!("{UNTIL_GO}; kill -SEGV $$")]})),
+        ("cancelled", json!({"command": ["sh", "-c", TRAPPING]})),
+        ("late", json!({"command": ["sh", "-c", TRAPPING], "tasks": 2})),
+        ("script-late", script("touch script-late.ready; sleep 600")),
+        ("script", script(&format!("{UNTIL_GO}; exit 4"))),
+    ];
+    let ids = jobs.clone().map(|(key, spec)| id_of(&rpc.submit(key, spec)));
+    for key in ["cancelled", "late", "script-late"] {
+        site.await_file(&format!("{key}.ready"));
+    }
+    site.user.kill_daemon();
+    site.user.write("go", "");
+    site.bed.sh(&format!(
+        "scancel {}; for id in {} {}; do scontrol update job=$id EndTime=now+1; done",
+        ids[3], ids[4], ids[5]
+    ));
+    site.await_empty_queue();
+    if slurm == "slurm-acct" {
+        until("accounting has every end", || {
+            site.bed.sh("sacct -anX -o end").lines().filter(|end| end.contains('T')).count() == 7
+        });
+    }
+    site.forget_all_jobs();
+
+    let mut rpc = site.user.connect();
+    let states = jobs
+        .map(|(key, _)| rpc.job("wait", key))
+        .map(|job| format!("{} {}", job["state"].as_str().unwrap(), job["exit_code"]));
+    assert_eq!(states[..4], ["completed 0", "failed 3", "failed 139", "cancelled 0"]);
+    assert!(states[4].starts_with("timeout") && states[5].starts_with("timeout"), "{states:?}");
+    assert_eq!(states[6], unrecorded_script);
+}
+
+#[test]
+fn outcomes_are_true_without_accounting() {
+    outcomes_outlive_the_daemon_and_the_schedulers_memory("slurm", "lost null");
+}
+
+#[test]
+fn outcomes_are_true_with_accounting() {
+    outcomes_outlive_the_daemon_and_the_schedulers_memory("slurm-acct", "failed 4");
+}
+
+#[test]
+fn a_watched_job_that_traps_term_is_not_taken_for_a_success() {
+    let site = Faulty::up(&["slurm"]);
+    let mut rpc = site.user.connect();
+    let keys: Vec<_> = (0..6).map(|number| format!("k{number}")).collect();
+    for (key, tasks) in keys.iter().zip([1, 2].into_iter().cycle()) {
+        rpc.submit(key, json!({"command": ["sh", "-c", TRAPPING], "tasks": tasks}));
+        site.await_file(&format!("{key}.ready"));
+    }
+    site.bed.sh("scancel 1 2 3 4; for id in 5 6; do scontrol update job=$id EndTime=now+1; done");
+    let states: Vec<_> = keys.iter().map(|key| rpc.job("wait", key)["state"].take()).collect();
+    assert_eq!(states, ["cancelled", "cancelled", "cancelled", "cancelled", "timeout", "timeout"]);
+}
+
+#[test]
+fn a_node_failure_a_requeue_and_a_memory_kill_are_told_apart() {
+    let site = Faulty::up(&["slurm"]);
+    let mut rpc = site.user.connect();
+    let on = |args: &[&str]| json!({"command": ["sh", "-c", TRAPPING], "scheduler_args": args});
+    rpc.submit("down", on(&["--nodelist=n4", "--no-requeue"]));
+    rpc.submit("moved", on(&["--nodelist=n4"]));
+    ["down", "moved"].iter().for_each(|key| site.await_file(&format!("{key}.ready")));
+    site.bed.sh("scontrol update node=n4 state=down reason=test");
+    let down = rpc.job("wait", "down");
+    assert!(down["state"] == "failed" && down["native_state"] == "NODE_FAIL", "{down:#}");
+    assert_eq!(rpc.reaches("moved", "queued")["attempt"], 2);
+
+    // The testbed has no cgroups, so the kill is ours, and so is Slurm's word for it.
+    site.wrap("squeue", "real \"$@\" | sed s/FAILED/OUT_OF_MEMORY/");
+    rpc.submit_sh("hungry", "kill -9 $$");
+    let hungry = rpc.job("wait", "hungry");
+    assert!(hungry["state"] == "failed" && hungry["reason"].as_str().unwrap().contains("memory"), "{hungry:#}");
+}
+
+#[test]
+fn a_reused_id_does_not_attach_to_an_old_job() {
+    let site = Faulty::up(&["slurm"]);
+    let mut rpc = site.user.connect();
+    for key in ["first", "second"] {
+        rpc.submit(key, json!({"command": ["true"], "hold": true, "name": "same"}));
+    }
+    let submitted = std::time::Instant::now();
+    site.user.run(&["stop"]).ok();
+    site.forget_all_jobs();
+    // Within a second or so, a job without a token could be ours with its comment edited.
+    until("Slurm's clock has moved on", || submitted.elapsed().as_secs() >= 3);
+    assert_eq!(site.user.sh("sbatch --parsable -J same --wrap 'sleep 600'"), "1");
+
+    let mut rpc = site.user.connect();
+    assert_eq!(id_of(&rpc.submit_sh("third", "exit 9")), "2");
+    rpc.job("cancel", "first");
+    assert_eq!(
+        ["first", "second", "third"].map(|key| rpc.outcome(key)),
+        ["lost null null", "lost null null", "failed 9 null"]
+    );
+    assert_eq!(rpc.job("status", "2")["key"], "third");
+    assert_eq!(rpc.reaches("1", "running")["kind"], "external");
+}

@@ -143,10 +143,10 @@ struct Surroundings {
     #[arg(long, value_name = "FILE")]
     stdin: Option<String>,
     /// The output file; {id} and {index} stand for the job's id and array index
-    #[arg(long, value_name = "FILE")]
+    #[arg(short = 'o', long, value_name = "FILE")]
     stdout: Option<String>,
     /// The error file, written like --stdout
-    #[arg(long, value_name = "FILE")]
+    #[arg(short = 'e', long, value_name = "FILE")]
     stderr: Option<String>,
 }
 

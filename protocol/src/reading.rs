@@ -7,6 +7,41 @@ use serde::de::DeserializeOwned;
 /// The most that a spec or a profile may hold.
 pub const MAX_YAML_BYTES: usize = 4 << 20;
 
+/// Characters that look like a space, a dash or a quote, and are none.
+const LOOKALIKES: [char; 8] = ['\u{a0}', '\u{200b}', '–', '—', '‘', '’', '“', '”'];
+
+/// The parsers' words for a value of the wrong shape, ours, and the fix.
+const SHAPES: [(&[&str], &str, &str); 5] = [
+    (
+        &["expected sequence", "expected a sequence"],
+        "this must be a list",
+        "write it in brackets, as in [./a.out, -x, 1] or [gcc]",
+    ),
+    (
+        &["expected mapping", "expected struct", "expected a map"],
+        "this must be keys with values",
+        "write it as in {job: 4711}, with a space after each colon",
+    ),
+    (&["nonzero u32"], "this must be a whole number from 1", "write it in digits, without quotes"),
+    (
+        &["invalid u32", "expected u32", "invalid u8", "expected u64"],
+        "this must be a whole number",
+        "write it in digits, without quotes",
+    ),
+    (&["null is not allowed"], "the value is missing", "give one, or write \"\" for an empty text"),
+];
+
+/// What schedulers call some of our keys.
+const SYNONYMS: [(&str, &str); 7] = [
+    ("partition", "queue"),
+    ("output", "stdout"),
+    ("error", "stderr"),
+    ("workdir", "cwd"),
+    ("chdir", "cwd"),
+    ("np", "tasks"),
+    ("dependency", "after"),
+];
+
 /// Reads the bytes of the file `file`. A mistake is an error of `kind` that starts `FILE:LINE:COLUMN`.
 pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8], file: &str, kind: ErrorKind) -> Result<T> {
     if bytes.len() > MAX_YAML_BYTES {
@@ -23,7 +58,21 @@ pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8], file: &str, kind: ErrorKind)
             return explain(kind, file, &rendered);
         };
         let suffix = format!(" at line {}, column {}", at.line(), at.column());
-        explain(kind, &format!("{file}:{}:{}", at.line(), at.column()), &rendered.replace(&suffix, ""))
+        let (place, message) = (format!("{file}:{}:{}", at.line(), at.column()), rendered.replace(&suffix, ""));
+        let line = text.lines().nth(at.line() as usize - 1).unwrap_or_default();
+        match line
+            .chars()
+            .find(|c| LOOKALIKES.contains(c))
+            .filter(|_| at.column() == 1 || message.starts_with("unknown"))
+        {
+            Some(odd) => kind
+                .error(format!(
+                    "{place}: the line holds the character U+{:04X}, as pasted text often does",
+                    u32::from(odd)
+                ))
+                .hint("type the line again"),
+            None => explain(kind, &place, &message),
+        }
     })
 }
 
@@ -44,12 +93,16 @@ fn explain(kind: ErrorKind, place: &str, message: &str) -> crate::Error {
         Some((noun, name, expected))
     });
     let Some((noun, name, expected)) = unknown else {
-        return kind.error(format!("{}: {}", brief(place), brief(message)));
+        return match SHAPES.iter().find(|(phrases, ..)| phrases.iter().any(|phrase| message.contains(phrase))) {
+            Some((_, problem, fix)) => kind.error(format!("{}: {problem}", brief(place))).hint(*fix),
+            None => kind.error(format!("{}: {}", brief(place), brief(message))),
+        };
     };
     let words = expected.split(|c: char| !c.is_alphanumeric() && c != '_');
     let legal: Vec<_> = words.filter(|word| !["", "one", "of", "or"].contains(word)).collect();
     let problem = format!("{}: unknown {noun} {}", brief(place), quoted(name));
-    match near_match(name, legal.iter().copied()) {
+    let synonym = SYNONYMS.iter().find(|(theirs, ours)| *theirs == name && legal.contains(ours)).map(|(_, ours)| *ours);
+    match synonym.or_else(|| near_match(name, legal.iter().copied())) {
         Some(meant) => kind.error(format!("{problem}; did you mean `{meant}`?")).hint(format!("write `{meant}`")),
         None => kind.error(problem).hint(format!("use one of: {}", legal.join(", "))),
     }
@@ -87,6 +140,12 @@ mod tests {
             "nodes: 0",
             "walltime: 1h",
             "a: [",
+            "command: ./a.out -x",
+            "after: [4711]",
+            "tasks: two",
+            "env: {A: }",
+            "name:\u{a0}a",
+            "partition: debug",
             "name: a\nname: b",
         ];
         let mut messages: Vec<_> = mistakes.iter().map(|yaml| read(yaml).unwrap_err().message).collect();
@@ -98,9 +157,15 @@ mod tests {
             job.yaml:1:1: unknown key "Nodes"; did you mean `nodes`?
             job.yaml:1:7: the time "30" is ambiguous: add a unit, as in 30m or 30h
             job.yaml:1:7: the time "1:30" is ambiguous: write 1h30m or 1m30s
-            job.yaml:1:1: invalid value: integer `0`, expected a nonzero u32
+            job.yaml:1:1: this must be a whole number from 1
             job.yaml:1:1: unknown key "walltime"; did you mean `time`?
             job.yaml:1:1: unknown key "a"
+            job.yaml:1:10: this must be a list
+            job.yaml:1:9: this must be keys with values
+            job.yaml:1:8: this must be a whole number
+            job.yaml:1:8: the value is missing
+            job.yaml:1:1: the line holds the character U+00A0, as pasted text often does
+            job.yaml:1:1: unknown key "partition"; did you mean `queue`?
             job.yaml:2:1: duplicate mapping key `name` is not allowed here
             spec.task: unknown key "task"; did you mean `tasks`?
             spec.after[0].on: unknown value "succes"; did you mean `success`?

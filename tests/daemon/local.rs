@@ -60,6 +60,18 @@ fn a_cancel_ends_the_whole_process_tree() {
 }
 
 #[test]
+fn a_cancel_right_behind_the_submit_needs_no_kill() {
+    let sandbox = Sandbox::new();
+    let mut rpc = sandbox.connect();
+    for key in (0..20).map(|number| format!("k{number}")) {
+        rpc.submit(&key, json!({"command": ["sleep", "600"]}));
+        rpc.job("cancel", &key);
+        let job = rpc.job("wait", &key);
+        assert!(job["state"] == "cancelled" && job["signal"] != 9, "{job:#}");
+    }
+}
+
+#[test]
 fn every_control_verb_works() {
     let sandbox = Sandbox::new();
     let mut rpc = sandbox.connect();
@@ -115,7 +127,8 @@ fn dependencies_wait_cancel_or_are_refused() {
     let sandbox = Sandbox::new();
     let mut rpc = sandbox.connect();
     let after = |on| json!({"command": ["test", "-e", "go"], "after": [{"job": "parent", "on": on}]});
-    rpc.submit_sh("parent", &format!("{UNTIL_GO}; exit 1"));
+    // Not waited for: the children are sent right behind it.
+    rpc.send("job.submit", json!({"key": "parent", "spec": {"command": ["sh", "-c", format!("{UNTIL_GO}; exit 1")]}}));
     for on in ["success", "failure", "any"] {
         rpc.submit(on, after(on));
     }
@@ -125,6 +138,10 @@ fn dependencies_wait_cancel_or_are_refused() {
         ["cancelled null null", "completed 0 null", "completed 0 null"]
     );
     rpc.refusal("job.submit", json!({"spec": after("success")}), "invalid_spec");
+    assert_eq!(
+        rpc.call("job.preview", json!({"spec": after("success")}))["diagnostics"][0]["code"],
+        "not_yet_submittable"
+    );
     rpc.submit("later", after("failure"));
     assert_eq!(rpc.outcome("later"), "completed 0 null");
 }

@@ -129,6 +129,13 @@ fn count_ranks(spec: &mut Spec) -> Result<u32> {
     Ok(spec.tasks.map_or(1, NonZeroU32::get))
 }
 
+/// Options that only an MPI's own launcher knows, in the spec or for an interconnect that the job may get.
+fn has_mpirun_options(ranks: &Ranks) -> Result<bool> {
+    let interconnects = crate::plan::acceptable_interconnects(ranks.spec.interconnect.as_ref(), ranks.request.profile)?;
+    let mut options = interconnects.iter().flat_map(|(_, found)| &found.launcher_args).chain(&ranks.spec.launcher_args);
+    Ok(options.any(|option| ["mca", "map-by", "bind-to", "genv"].contains(&option.trim_start_matches('-'))))
+}
+
 fn choose<'a>(ranks: &Ranks<'a>, machine: Option<Generation>, diagnostics: &mut Vec<Diagnostic>) -> Result<&'a str> {
     let scheduler = ranks.request.scheduler;
     let wanted = ranks.spec.launcher.as_deref().unwrap_or("auto").trim().to_ascii_lowercase();
@@ -143,6 +150,7 @@ fn choose<'a>(ranks: &Ranks<'a>, machine: Option<Generation>, diagnostics: &mut 
             Ok("none")
         }
         Some(&"auto") if machine.is_some() => Ok("bluegene"),
+        Some(&"auto") if has_mpirun_options(ranks)? => Ok("mpirun"),
         Some(&"auto") if ranks.count == 1 && !ranks.labels() && ranks.request.spec.launcher_args.is_empty() => {
             Ok("none")
         }

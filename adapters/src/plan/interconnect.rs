@@ -7,7 +7,7 @@ use rmproxy_protocol::{
     reading::{near_match, quoted},
 };
 
-pub(super) fn acceptable<'a>(
+pub(crate) fn acceptable<'a>(
     wanted: Option<&Interconnect>,
     profile: &'a Profile,
 ) -> Result<Vec<(&'a String, &'a InterconnectProfile)>> {

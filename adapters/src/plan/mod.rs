@@ -8,6 +8,7 @@ mod paths;
 pub use check::check;
 pub(crate) use check::check_values;
 pub(crate) use fields::{fields_of, invalid, overlay, without_rivals};
+pub(crate) use interconnect::acceptable as acceptable_interconnects;
 
 use crate::{
     Command, OutputFiles, OutputPath, launcher,

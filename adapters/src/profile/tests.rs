@@ -79,7 +79,7 @@ fn mistakes_name_their_file_and_line() {
         site.yaml:2: "a,b" cannot name an interconnect
         site.yaml:2: "a|b" cannot name an interconnect
         site.yaml:2: the profile has version 2, and this release reads only version 1
-        site.yaml:2:8: expected sequence start"#]]
+        site.yaml:2:8: this must be a list"#]]
     .assert_eq(&messages.join("\n"));
 }
 

@@ -162,9 +162,11 @@ impl Scheduler for Local {
             let message = format!("`queue`: `local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
             return Err(ErrorKind::InvalidSpec.error(message).hint("leave `queue` out, or choose a cluster"));
         }
-        if let Some(script) =
-            job.script.filter(|script| script.text.starts_with('\u{feff}') || script.text.contains("\r\n"))
-        {
+        if let Some(script) = job.script.filter(|script| {
+            script.text.starts_with('\u{feff}')
+                || script.text.lines().next().is_some_and(|line| line.contains('\r'))
+                || script.text.contains("\r\n")
+        }) {
             let message = format!("`script`: {} has Windows line ends or a byte-order mark", script.path);
             return Err(ErrorKind::InvalidSpec.error(message).hint("convert it with `dos2unix`"));
         }

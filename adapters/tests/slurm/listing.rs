@@ -54,7 +54,7 @@ fn one_call_gives_every_kind_of_state() {
         13 "a" Unmarked {state:failed,native_state:NODE_FAIL,reason:a node failed,attempt:1,started_at:1970-01-01T00:01:00Z,ended_at:1970-01-01T00:01:30Z,node_list:n1}
         14 "a" Unmarked {state:failed,native_state:PREEMPTED,reason:the job was preempted,attempt:1,started_at:1970-01-01T00:01:00Z,ended_at:1970-01-01T00:01:30Z,node_list:n1}
         15 "a" Unmarked {state:cancelled,native_state:CANCELLED (DependencyNeverSatisfied),reason:a job that it waited for did not end as required,attempt:1,ended_at:1970-01-01T00:01:30Z}
-        16 "a" Unmarked {state:cancelled,native_state:CANCELLED,reason:the job was cancelled,attempt:1,ended_at:1970-01-01T00:01:30Z}
+        16 "a" Unmarked {state:cancelled,native_state:CANCELLED,attempt:1,ended_at:1970-01-01T00:01:30Z}
         17 "a" Unmarked {native_state:SOMETHING_NEW,attempt:1,started_at:1970-01-01T00:01:00Z,node_list:n1}
     "#]].assert_eq(&show_jobs(&jobs.unwrap()));
 }

@@ -13,6 +13,7 @@ use tokio::task::JoinHandle;
 
 const FRAMES: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_TIME: Duration = Duration::from_millis(120);
+const MENTION_AFTER: Duration = Duration::from_secs(5);
 const ERASE_LINE: &str = "\r\x1b[2K";
 const WRAP_OFF: &str = "\x1b[?7l";
 const WRAP_ON: &str = "\x1b[?7h";
@@ -30,11 +31,28 @@ thread_local! {
 
 /// A wait that is over within one frame shows nothing.
 pub(crate) fn show(message: &str) {
-    if io::stderr().is_terminal() && std::env::var_os("TERM").is_some_and(|name| name != "dumb") {
+    if !io::stderr().is_terminal() {
+        hide();
+    } else if std::env::var_os("TERM").is_some_and(|name| name != "dumb") {
         SPINNER.with_borrow_mut(|spinner| {
             spinner.message = text::line(message);
             spinner.animation.get_or_insert_with(|| tokio::spawn(animate()));
         });
+    }
+}
+
+/// Like `show`, but a log or an IDE's console hears of it too, in one line, if it lasts.
+pub(crate) fn show_or_mention(message: &str) {
+    if io::stderr().is_terminal() {
+        show(message);
+    } else if SPINNER.with_borrow(|spinner| spinner.message != message) {
+        hide();
+        let line = message.to_owned();
+        let mention = tokio::spawn(async move {
+            tokio::time::sleep(MENTION_AFTER).await;
+            super::note(&line);
+        });
+        SPINNER.set(Spinner { message: message.into(), animation: Some(mention), is_drawn: false });
     }
 }
 

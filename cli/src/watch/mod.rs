@@ -184,7 +184,9 @@ impl Watch {
         };
         if is_awaited && !self.job.is_final {
             let caveat = if self.unreachable { ", as last known: the cluster does not answer" } else { "" };
-            spinner::show(&(wording::summary(&self.job) + caveat));
+            let waits_its_turn = matches!(self.job.state, State::Queued | State::Held) && self.job.array.is_none();
+            let show = if waits_its_turn { spinner::show_or_mention } else { spinner::show };
+            show(&(wording::summary(&self.job) + caveat));
         } else {
             spinner::hide();
         }

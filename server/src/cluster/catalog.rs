@@ -95,6 +95,9 @@ impl Catalog {
         let before = std::mem::replace(&mut *cluster.source.lock(), source);
         if before.profile != cluster.profile() {
             cluster.forget_failures();
+            if cluster.profile().is_err() {
+                daemon.jobs.forget_external(name);
+            }
             daemon.attend();
             _ = daemon.jobs.notices.send(Notice::Health(name.into()));
         }

@@ -224,6 +224,11 @@ impl Jobs {
         }
     }
 
+    /// For a cluster that cannot be polled any more. A poll would bring them all back.
+    pub(crate) fn forget_external(&self, cluster: &str) {
+        self.index.lock().by_id.retain(|(of, _), job| of != cluster || job.key.is_some() || job.is_watched());
+    }
+
     /// Drops finished jobs from memory when they are many or old. Ours stay on disk.
     pub(crate) fn evict(&self) {
         let mut finished = self.select(|job| job.is_filed_away() && !job.is_watched());

@@ -169,7 +169,10 @@ impl Run {
             Some(_) => {}
             None => {
                 self.resume(processes);
-                processes.signal_tree(self.pid, Signal::TERM);
+                // The script first, and its children as they are then: it may be starting the program.
+                tree::send(self.pid, Signal::TERM);
+                let processes = Processes::list();
+                processes.children(self.pid).iter().for_each(|&child| processes.signal_tree(child, Signal::TERM));
                 self.ending = Timestamp::now().checked_add(limits::KILL_WAIT).ok().map(|time| (state, time));
             }
         }

@@ -16,7 +16,7 @@ use rmproxy_adapters::{
     report::Token,
     scheduler::{SchedulerKind, UserScript},
 };
-use rmproxy_protocol::{Error, ErrorKind, JobKind, Result, Spec};
+use rmproxy_protocol::{Diagnostic, Error, ErrorKind, JobKind, Result, Spec};
 use std::{
     fs::{self, File, Permissions},
     io::{self, Read},
@@ -36,6 +36,25 @@ pub(super) struct Draft {
     script: Option<UserScript>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Submit,
+    Preview,
+}
+
+impl Purpose {
+    /// A preview goes on past what may be different by the time of the submit.
+    fn tolerate<T: Default>(self, result: Result<T>, obstacles: &mut Vec<Diagnostic>) -> Result<T> {
+        match result {
+            Err(error) if self == Self::Preview => {
+                obstacles.push(Diagnostic::warning("not_yet_submittable", format!("a submit would fail now: {error}")));
+                Ok(T::default())
+            }
+            other => other,
+        }
+    }
+}
+
 impl Draft {
     pub(super) async fn new(
         daemon: &Daemon,
@@ -43,16 +62,23 @@ impl Draft {
         mut caller: Caller,
         token: Token,
         spec: Arc<Spec>,
+        purpose: Purpose,
     ) -> Result<Self> {
+        if spec.after.iter().any(|parent| parent.job.name == token.key.as_str()) {
+            return Err(ErrorKind::InvalidSpec
+                .error("`after`: a job cannot wait for itself")
+                .hint("name an earlier job"));
+        }
+        let mut obstacles = Vec::new();
         let backend = cluster.backend(daemon).await?;
-        let after = parents::resolve(daemon, cluster, &spec.after).await?;
+        let after = purpose.tolerate(parents::resolve(daemon, cluster, &spec.after).await, &mut obstacles)?;
         let (store, home) = (daemon.store.clone(), daemon.places.home.clone());
         blocking(move || {
             let default_cwd = backend.profile.defaults.cwd.as_ref().filter(|_| spec.command.is_some());
             let cwd = absolute(spec.cwd.as_ref().or(default_cwd).map_or(".", String::as_str), &caller.cwd, &home);
             let is_folder = fs::metadata(&cwd)
                 .and_then(|found| if found.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) });
-            is_folder.map_err(unusable("cwd", &cwd))?;
+            purpose.tolerate(is_folder.map_err(unusable("cwd", &cwd)), &mut obstacles)?;
             caller.cwd = text(&cwd);
             let script = match (&spec.script, &spec.script_text) {
                 (Some(path), _) => Some(read_script(&absolute(path, &caller.cwd, &home))?),
@@ -66,7 +92,7 @@ impl Draft {
                 Arc::make_mut(&mut caller.env).insert("PWD".into(), caller.cwd.clone());
             }
             let environment = &backend.runner.environment;
-            let plan = plan::plan(&Request {
+            let mut plan = plan::plan(&Request {
                 spec: &spec,
                 profile: &backend.profile,
                 scheduler: &*backend.scheduler,
@@ -79,6 +105,7 @@ impl Draft {
                 client_env: &environment.extend(&caller.env),
                 has_program: &|program| environment.has_program(program),
             })?;
+            plan.diagnostics.extend(obstacles);
             Ok(Self { backend, caller, token, spec, plan, script })
         })
         .await

@@ -22,6 +22,13 @@ async fn unfinished_parent(
     cluster: &Cluster,
     Dependency { job, on }: &Dependency,
 ) -> Result<Option<Parent>> {
+    if let Ok(key) = job.name.parse() {
+        // Its submit may be just ahead of ours; or behind ours, if the two wait for each other.
+        let is_placed = || daemon.jobs.with_key(&key).is_some_and(|parent| parent.tracked().id.is_some());
+        let placed =
+            tokio::time::timeout(cluster.profile()?.command_timeout, daemon.busy_keys.until_free_or(&key, is_placed));
+        placed.await.map_err(|_| ErrorKind::InvalidState.error(format!("job {job} is still being submitted")))?;
+    }
     let found = find(daemon, Some(&cluster.name), job).await?;
     daemon.inbox.read(daemon).await;
     let (floor, age) =
@@ -55,10 +62,8 @@ async fn unfinished_parent(
         .iter()
         .any(|unit| unit.absent_since.is_some() && !unit.progress.state().is_final());
     let Some(id) = tracked.id.clone().filter(|_| !is_in_doubt) else {
-        return refuse(
-            "is not in the scheduler's list, and its outcome is not yet known".into(),
-            "try again in a minute",
-        );
+        let message = format!("job {job} is not in the scheduler's list, and its outcome is not yet known");
+        return Err(ErrorKind::InvalidState.error(message).hint("try again in a minute"));
     };
     let is_command = tracked.intent.kind == JobKind::Command;
     Ok(Some(Parent { id, is_array: tracked.is_array(), index: found.index, on: *on, is_command }))

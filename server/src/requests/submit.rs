@@ -3,7 +3,10 @@
 //! A key runs at most once: the intent is on disk before the submit command starts, and only the
 //! daemon whose claim created it runs that command.
 
-use super::{drafting::Draft, send_cancel};
+use super::{
+    drafting::{Draft, Purpose},
+    send_cancel,
+};
 use crate::{
     cluster::{Backend, Caller, Cluster},
     daemon::Daemon,
@@ -29,7 +32,7 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
     rmproxy_adapters::plan::check(&params.spec)?;
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let token = Token { key: JobKey::generate(), nonce: 0 };
-    let plan = Draft::new(daemon, &cluster, caller, token, Arc::new(params.spec)).await?.plan;
+    let plan = Draft::new(daemon, &cluster, caller, token, Arc::new(params.spec), Purpose::Preview).await?.plan;
     Ok(Preview {
         submit_command: plan.command.argv(),
         script: plan.script,
@@ -50,7 +53,7 @@ pub(crate) async fn submit(daemon: &Daemon, caller: Caller, params: SubmitParams
         }
         let cluster = daemon.catalog.current().await?.resolve(named).await?;
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
-        let draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone()).await?;
+        let draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone(), Purpose::Submit).await?;
         // Taken before the claim: an intent that waits its turn would be lost with the daemon.
         let slot = cluster.submit_slots.acquire().await;
         if daemon.stopping.is_cancelled() {

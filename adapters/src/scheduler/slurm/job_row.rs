@@ -75,7 +75,7 @@ pub(super) fn status_for(word: &str) -> Status {
     let reason = match word {
         "TIMEOUT" => Some("the job reached its time limit"),
         "DEADLINE" => Some("the job could not finish by its deadline"),
-        "CANCELLED" => Some("the job was cancelled"),
+
         "OUT_OF_MEMORY" => Some("the job ran out of memory"),
         "NODE_FAIL" => Some("a node failed"),
         "BOOT_FAIL" => Some("a node failed to boot"),

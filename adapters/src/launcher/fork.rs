@@ -17,7 +17,7 @@ rmproxy_pipes=$(command -p mktemp -d) || rmproxy_end $?"#;
 
 /// Named pipes keep the rank a child of the script, with a pid to signal and a code to wait for.
 const START_LABELLED: &str = r#"rmproxy_pipe=$rmproxy_pipes/$RMPROXY_RANK
-    command -p mkfifo "$rmproxy_pipe.out" "$rmproxy_pipe.err" || rmproxy_end $?
+    command -p mkfifo "$rmproxy_pipe.out" "$rmproxy_pipe.err" || return
     rmproxy_label <"$rmproxy_pipe.out" &
     rmproxy_filters="$rmproxy_filters $!"
     rmproxy_label <"$rmproxy_pipe.err" >&2 &
@@ -46,7 +46,7 @@ pub(super) fn launch(ranks: &Ranks, diagnostics: &mut Vec<Diagnostic>) -> Result
              done"
         )),
         cleanup: ranks.labels().then_some(
-            "for rmproxy_pid in $rmproxy_filters; do rmproxy_wait; done\ncommand -p rm -r \"$rmproxy_pipes\"",
+            "for rmproxy_pid in $rmproxy_filters; do until rmproxy_wait; do :; done; done; command -p rm -r \"$rmproxy_pipes\"",
         ),
         ..Launch::default()
     })

@@ -12,18 +12,6 @@ use rmproxy_protocol::{Result, Spec};
 /// The part that is the same in every job.
 const SUPERVISE: &str = include_str!("supervise.sh");
 
-/// A shell starts background commands with INT and QUIT ignored. In bash `trap` undoes that, but dash needs help.
-const RESTORE_SIGNALS: &str = "rmproxy_env='/usr/bin/env --default-signal=INT,QUIT'
-$rmproxy_env /bin/sh -c : 2>/dev/null || rmproxy_env=";
-
-/// The code of the lowest rank that failed is the job's.
-const COLLECT: &str = r#"rmproxy_code=0
-for rmproxy_pid in $rmproxy_pids; do
-    rmproxy_wait
-    [ "$rmproxy_code" -ne 0 ] || rmproxy_code=$rmproxy_status
-done
-rmproxy_pids="#;
-
 pub(crate) struct JobScript<'a> {
     pub request: &'a Request<'a>,
     /// With the profile's defaults.
@@ -53,7 +41,7 @@ impl JobScript<'_> {
         let variables = scheduler.job_variables();
         let forward = self.launch.forward.as_deref().unwrap_or(r#"eval "kill -s $1 $rmproxy_pids" 2>/dev/null"#);
         let mut lines = vec![
-            "# Report to proxyctl, and pass signals on to the program.".into(),
+            "# Report to proxyctl, and pass signals on to the program. The job's own lines are at the end.".into(),
             format!("export RMPROXY_KEY={} RMPROXY_JOB_ID=\"{}\"", token.key, variables.id),
             format!("export RMPROXY_ATTEMPT=$(({} + 1))", variables.restarts),
             match self.spec.array {
@@ -76,7 +64,7 @@ impl JobScript<'_> {
     fn start(&self) -> Result<Vec<String>> {
         let (stdout, stderr) = (path_word(&self.output.stdout), path_word(&self.output.stderr));
         let mut lines = vec![
-            "# The job.".into(),
+            "# ---------------------------------------- The job ----------------------------------------".into(),
             format!("rmproxy_stdout={stdout}"),
             format!("rmproxy_stderr={stderr}"),
             r#"[ "$RMPROXY_ATTEMPT" -gt 1 ] || true >"$rmproxy_stdout" 2>"$rmproxy_stderr""#.into(),
@@ -101,17 +89,12 @@ impl JobScript<'_> {
         let has_equals = self.launch.argv().first().is_some_and(|program| program.contains('='));
         let shield = if has_equals { r#"/bin/sh -c 'exec "$@"' sh "# } else { "" };
         let stdin = self.spec.stdin.as_deref().map_or("/dev/null".into(), |path| self.request.absolute(path));
+        lines.extend(start.iter().map(|code| format!("rmproxy_start_all() {{\n{code}\n}}")));
+        lines.extend(cleanup.map(|code| format!("rmproxy_clean_up() {{ {code}; }}")));
         lines.extend([
-            RESTORE_SIGNALS.into(),
-            "rmproxy_start() {".into(),
-            format!("    (trap - INT QUIT; exec $rmproxy_env {shield}{words} <{}) &", quote(&stdin)),
-            "    rmproxy_pids=\"$rmproxy_pids $!\"\n}".into(),
-            r#"[ -z "$rmproxy_term" ] || rmproxy_end 143"#.into(),
-            start.as_deref().unwrap_or(r#"rmproxy_start "$@""#).into(),
-            COLLECT.into(),
+            format!("rmproxy_program() {{\n    exec $rmproxy_env {shield}{words} <{}\n}}", quote(&stdin)),
+            r#"rmproxy_run "$@""#.into(),
         ]);
-        lines.extend(cleanup.map(String::from));
-        lines.push(r#"rmproxy_end "$rmproxy_code""#.into());
         lines
     }
 }

@@ -1,5 +1,6 @@
-# shellcheck shell=sh disable=SC2154
-rmproxy_step='' rmproxy_signal='' rmproxy_pids='' rmproxy_term='' rmproxy_continued=-9 rmproxy_ended=''
+# shellcheck shell=bash disable=SC2154,SC2086,SC2064,SC2034
+rmproxy_step='' rmproxy_signal='' rmproxy_pending='' rmproxy_pids='' rmproxy_continued=-9 rmproxy_ended=''
+rmproxy_signals='HUP INT QUIT ABRT USR1 USR2 ALRM TERM CONT URG XCPU VTALRM PROF WINCH'
 rmproxy_end() {
     [ -z "$rmproxy_ended" ] || return 0
     rmproxy_ended=1
@@ -8,44 +9,76 @@ rmproxy_end() {
     rmproxy_report "exit,$1,$rmproxy_signal"
     exit "$1"
 }
-rmproxy_clock() {
-    rmproxy_now=
-    # A signal can cut a `read` short.
-    for _ in 1 2 3; do [ -n "$rmproxy_now" ] || read -r rmproxy_now 2>/dev/null </proc/uptime || true; done
-    rmproxy_now=${rmproxy_now%%.*}
-}
 rmproxy_caught() {
-    rmproxy_woken=1
+    rmproxy_pending="$rmproxy_pending $1" rmproxy_awaited=$$ # Waiting for ourselves returns at once.
     case $1,$rmproxy_signal in TERM,* | *, | *,CONT) rmproxy_signal=$1 ;; esac
-    case $1 in
-        CONT) rmproxy_clock; rmproxy_continued=$rmproxy_now ;;
-        TERM) rmproxy_term=1 ;;
-        *) [ -z "$rmproxy_pids" ] || rmproxy_forward "$1" ;;
-    esac
 }
-rmproxy_wait() {
-    rmproxy_status=127
-    while :; do
-        rmproxy_woken='' rmproxy_earlier=$rmproxy_status
-        # A TERM just after a CONT is the scheduler's, which sends both to every process itself.
-        if [ -n "$rmproxy_term" ]; then
-            rmproxy_term=''; rmproxy_clock
-            [ $((${rmproxy_now:-0} - ${rmproxy_continued:-0})) -le 1 ] || rmproxy_forward TERM
-        fi
-        if kill -0 "$rmproxy_pid" 2>/dev/null; then
-            rmproxy_earlier=127
-            # When signals come together, bash's `wait` loses one of them, or the program's code.
-            [ -z "${BASH_VERSION-}" ] || { command -p sleep 0.1 || [ $? -gt 128 ] || sleep 1; continue; } 2>/dev/null
-        fi
-        [ -z "$rmproxy_term" ] || continue
-        wait "$rmproxy_pid" 2>/dev/null
-        rmproxy_status=$?
-        [ "$rmproxy_status" -ne 127 ] || rmproxy_status=$rmproxy_earlier # It was already waited for.
-        if [ "$rmproxy_status" -le 128 ] || [ -z "$rmproxy_woken" ]; then break; fi
+# A TERM just after a CONT is the scheduler's, which sends both to every process itself.
+rmproxy_pass_on() {
+    rmproxy_batch=$rmproxy_pending rmproxy_pending='' rmproxy_now=''
+    [ -n "$rmproxy_batch" ] || return 0
+    for _ in 1 2 3; do [ -n "$rmproxy_now" ] || read -r rmproxy_now 2>/dev/null </proc/uptime; done
+    rmproxy_now=${rmproxy_now%%.*}
+    case $rmproxy_batch in *CONT*) rmproxy_continued=$rmproxy_now ;; esac
+    for rmproxy_name in $rmproxy_batch; do
+        case $rmproxy_name,$((rmproxy_now - rmproxy_continued)) in CONT,* | TERM,[01]) continue ;; esac
+        rmproxy_forward "$rmproxy_name"
     done
 }
+rmproxy_start() {
+    (trap - $rmproxy_signals; rmproxy_program "$@") &
+    rmproxy_pids="$rmproxy_pids $!"
+}
+rmproxy_start_all() { rmproxy_start "$@"; }
+rmproxy_clean_up() { :; }
+rmproxy_wait() {
+    rmproxy_awaited=$rmproxy_pid
+    rmproxy_pass_on
+    wait "$rmproxy_awaited" 2>/dev/null
+    rmproxy_status=$?
+    [ "$rmproxy_awaited" = $$ ] || return 0
+    ! kill -0 "$rmproxy_pid" 2>/dev/null || return 1
+    wait "$rmproxy_pid" 2>/dev/null
+    set -- $?
+    [ "$1" -eq 127 ] || rmproxy_status=$1
+}
+rmproxy_collect() {
+    for rmproxy_pid in $rmproxy_pids; do
+        until rmproxy_wait; do :; done
+        [ "$rmproxy_code" -ne 0 ] || rmproxy_code=$rmproxy_status
+    done
+    rmproxy_clean_up
+}
+# When signals come together, bash's `wait` loses one, or the program's code. So a subshell that ignores
+# signals waits, and we read its pipe. An empty line each second ends a `read` that a signal did not.
+rmproxy_keep() {
+    trap '' $rmproxy_signals
+    rmproxy_pending=
+    eval 'exec 43> >(while read -r -t 1; [ $? -gt 128 ]; do echo; done)'
+    rmproxy_start_all "$@" >&42 42>&- 43>&- || rmproxy_code=$?
+    echo "pids $rmproxy_pids"
+    rmproxy_collect
+    echo "code $rmproxy_code"
+}
+rmproxy_listen() {
+    set +o posix
+    eval 'exec 42>&1 41< <(rmproxy_keep "$@")'
+    set -o posix # Only then does a signal end a `read`.
+    rmproxy_code=137
+    while read -r rmproxy_word rmproxy_value <&41 || [ $? -ge 128 ]; do
+        case $rmproxy_word in pids) rmproxy_pids=$rmproxy_value ;; code) rmproxy_code=$rmproxy_value; break ;; esac
+        [ -z "$rmproxy_pids" ] || rmproxy_pass_on
+    done
+    set +o posix
+}
+rmproxy_run() {
+    # A background command starts with INT and QUIT ignored, which in dash no `trap` undoes.
+    rmproxy_env='/usr/bin/env --default-signal=INT,QUIT'
+    $rmproxy_env /bin/sh -c : 2>/dev/null || rmproxy_env=
+    rmproxy_code=0 rmproxy_pending=
+    [ "$rmproxy_signal" != TERM ] || rmproxy_end 143
+    if [ -n "${BASH_VERSION-}" ]; then rmproxy_listen "$@"; else rmproxy_start_all "$@" || rmproxy_code=$?; rmproxy_collect; fi
+    rmproxy_end "$rmproxy_code"
+}
 trap 'rmproxy_end $?' EXIT
-for rmproxy_name in HUP INT QUIT ABRT USR1 USR2 ALRM TERM CONT URG XCPU VTALRM PROF WINCH; do
-    # shellcheck disable=SC2064
-    trap "rmproxy_caught $rmproxy_name" "$rmproxy_name"
-done
+for rmproxy_name in $rmproxy_signals; do trap "rmproxy_caught $rmproxy_name" "$rmproxy_name"; done

@@ -167,29 +167,46 @@ fn forked_ranks_are_labelled_and_a_failure_is_the_jobs() {
 
 #[test]
 fn signals_to_the_script_reach_every_rank_once() {
-    let traps = "trap 'echo usr1' USR1; trap 'echo int' INT; trap 'echo quit' QUIT; trap 'echo term; exit 9' TERM";
+    let traps = "trap 'echo usr1' USR1; trap 'echo int' INT; trap 'echo quit' QUIT; \
+        trap 'echo alrm' ALRM; trap 'echo winch' WINCH; trap 'echo term; exit 9' TERM";
     for shell in SHELLS {
         let mut job = Job::new(shell, "", &format!("tasks: 2, {}", waiting(traps)));
         let mut child = job.start_until("up", 2);
-        for signal in ["USR1", "INT", "QUIT", "TERM"] {
+        for signal in ["USR1", "INT", "QUIT", "ALRM", "WINCH", "TERM"] {
             send(&[signal], child.id());
             job.await_lines(&signal.to_lowercase(), 2);
         }
         assert_eq!(child.wait().unwrap().code(), Some(9));
-        assert_eq!(job.sorted_log(), "int|int|quit|quit|term|term|up|up|usr1|usr1", "{shell}");
+        assert_eq!(job.sorted_log(), "alrm|alrm|int|int|quit|quit|term|term|up|up|usr1|usr1|winch|winch", "{shell}");
         assert_eq!(job.reports()[0], "42,,1,exit,9,TERM");
     }
 }
 
+/// The races that this looks for show once in dozens of runs. `RMPROXY_STRESS_RUNS` asks for more.
 #[test]
-fn a_cancelled_program_that_exits_0_is_not_an_unsignalled_success() {
-    for shell in SHELLS.repeat(5) {
-        let mut job = Job::new(shell, "", &waiting("trap 'exit 0' TERM"));
+fn signals_that_come_together_lose_neither_the_term_nor_the_code() {
+    let runs = std::env::var("RMPROXY_STRESS_RUNS").map_or(10, |runs| runs.parse().unwrap());
+    for (run, shell) in SHELLS.repeat(runs).into_iter().enumerate() {
+        let (code, signals) = [(0, ["CONT", "TERM"]), (7, ["TERM", "CONT"])][run % 2];
+        let mut job = Job::new(shell, "", &waiting(&format!("trap 'exit {code}' TERM")));
         let mut child = job.start_until("up", 1);
-        send(&["CONT", "TERM"], -i64::from(child.id()));
-        assert_eq!(child.wait().unwrap().code(), Some(0), "{shell}");
-        assert_eq!(job.reports()[0], "42,,1,exit,0,TERM", "{shell}");
+        // A stopped job gets both at the same instant.
+        let stop = if run % 4 == 3 { &["STOP"][..] } else { &[] };
+        send(&[stop, &signals].concat(), -i64::from(child.id()));
+        assert_eq!(child.wait().unwrap().code(), Some(code), "{shell}, run {run}");
+        assert_eq!(job.reports()[0], format!("42,,1,exit,{code},TERM"), "{shell}, run {run}");
     }
+}
+
+#[test]
+fn the_program_inherits_no_pipe_and_no_ignored_signal() {
+    let yaml = "command: [sh, -c, 'ls /proc/$$/fd; grep SigIgn /proc/$$/status']";
+    let logs = SHELLS.map(|shell| {
+        let mut job = Job::new(shell, "", yaml);
+        assert_eq!(job.run(), 0);
+        job.read("log")
+    });
+    assert!(logs.iter().all(|log| *log == logs[0]), "{logs:?}");
 }
 
 #[test]

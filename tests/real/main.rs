@@ -1,9 +1,18 @@
 //! The binary on a real Slurm and behind a real sshd. Each test starts a testbed of its own, which needs root,
 //! and works as the testbed's ordinary user.
 
+mod arrays;
+mod bluegene;
+mod commands;
+mod control;
+mod dependencies;
+mod environment;
 mod faults;
 mod launchers;
+mod profiles;
+mod scripts;
 mod site;
 mod ssh;
 #[path = "../support/mod.rs"]
 mod support;
+mod text;

@@ -1,11 +1,14 @@
 //! A testbed with a user who types commands at it.
 
-use crate::support::{Ran, Sandbox, Testbed};
+use crate::support::{Ran, Sandbox, Testbed, eventually};
 use serde_json::Value;
 use std::ops::Deref;
 
 /// Asks Slurm more often than a shared cluster would like, so that tests are short.
 pub(crate) const EAGER: &str = "scheduler: slurm\npoll: {interval: 500ms, min_interval: 200ms}\n";
+
+/// Shell code that waits until the test has written the file `go`.
+pub(crate) const GATE: &str = "until test -e go; do sleep 0.1; done";
 
 pub(crate) struct Site {
     /// First, so that the user's daemon ends while Slurm still answers.
@@ -60,6 +63,25 @@ impl Site {
         serde_json::from_str(&self.ok(&format!("--json {line}"))).unwrap()
     }
 
+    /// Waits until `proxyctl` shows the job in `state`, and gives the job.
+    #[track_caller]
+    pub(crate) fn reaches(&self, job: &str, state: &str) -> Value {
+        eventually(&format!("{job} is {state}"), || {
+            let found = self.json(&["status", job]);
+            assert!(found["state"] == state || found["final"] == false, "not {state}: {found:#}");
+            (found["state"] == state).then_some(found)
+        })
+    }
+
+    /// Checks that `scontrol show job` has each of the space-separated `NAME=VALUE` settings.
+    #[track_caller]
+    pub(crate) fn slurm_shows(&self, id: &str, settings: &str) {
+        let shown = self.sh(&format!("scontrol show job {id}"));
+        for setting in settings.split_whitespace() {
+            assert!(shown.split_whitespace().any(|word| word == setting), "no {setting} in {shown}");
+        }
+    }
+
     /// Builds `tests/programs/hello_mpi.c` with Open MPI, as the user.
     pub(crate) fn build_hello_mpi(&self, folder: &std::path::Path) {
         let source = self.write("hello_mpi.c", include_str!("../programs/hello_mpi.c"));
@@ -73,3 +95,21 @@ pub(crate) fn sorted(output: &str) -> Vec<&str> {
     lines.sort_unstable();
     lines
 }
+
+/// Makes two tests of a scenario that takes a [`Site`].
+macro_rules! with_and_without_accounting {
+    ($scenario:ident) => {
+        mod $scenario {
+            #[test]
+            fn with_accounting() {
+                super::$scenario(crate::site::Site::up(&["slurm-acct"]));
+            }
+
+            #[test]
+            fn without_accounting() {
+                super::$scenario(crate::site::Site::up(&["slurm"]));
+            }
+        }
+    };
+}
+pub(crate) use with_and_without_accounting;

@@ -1,8 +1,7 @@
-//! The Slurm adapter: against written replies, against captures, and (`real`) against a running Slurm.
+//! The Slurm adapter, against written replies and against captures.
 
 mod bluegene;
 mod corpus;
 mod listing;
-mod real;
 mod replay;
 mod submitting;

@@ -76,6 +76,8 @@ pub(super) fn nodes() -> Query<Vec<Node>> {
             }
             Some(())
         })?;
+        // sinfo gives them in no fixed order.
+        nodes.iter_mut().for_each(|node| node.queues.sort_unstable());
         Ok(nodes)
     })
 }

@@ -1,0 +1,75 @@
+//! The control verbs.
+
+use crate::{
+    site::{Site, with_and_without_accounting},
+    support::{eventually, until},
+};
+use std::fs;
+
+const LISTENER: &str = "import os, signal, time
+for s in signal.SIGUSR1, signal.SIGHUP: signal.signal(s, lambda s, _: print('got', s, flush=True))
+print(os.getpid(), flush=True)
+time.sleep(600)";
+
+#[test]
+fn signals_arrive_once_and_suspend_stops_the_program() {
+    let site = Site::up(&["slurm"]);
+    site.write("listener.py", LISTENER);
+    site.write("step.sh", "#!/bin/sh\nsrun python3 listener.py\n");
+    site.write("bare.sh", "#!/bin/sh\ntrap : USR1 HUP\npython3 listener.py\n");
+    let jobs = [
+        ("none", "--launcher none -- python3 listener.py"),
+        ("bash", "--setup true -- python3 listener.py"),
+        ("srun", "--launcher srun -- python3 listener.py"),
+        ("array", "--launcher srun -a 1 -- python3 listener.py"),
+        ("step", "step.sh"),
+        ("bare", "bare.sh"),
+    ];
+    let exercise = |key: &str, job: &str| {
+        site.ok(&format!("submit --key {key} {job}"));
+        let output = || site.typed(&format!("logs {key}")).stdout;
+        let pid = eventually("the program listens", || Some(output().split_once('\n')?.0.to_owned()));
+        for (signal, said) in [("USR1", "got 10\n"), ("HUP", "got 1\n")] {
+            site.ok(&format!("signal -s {signal} {key}"));
+            until(&format!("{key} has {signal}"), || output().contains(said));
+        }
+        let is_stopped = || fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") T ");
+        site.ok(&format!("suspend {key}"));
+        site.reaches(key, "suspended");
+        until(&format!("{key} is stopped"), is_stopped);
+        site.ok(&format!("resume {key}"));
+        site.reaches(key, "running");
+        until(&format!("{key} goes on"), || !is_stopped());
+        site.ok(&format!("cancel {key}"));
+        assert_eq!(site.typed(&format!("wait {key}")).code, 123, "{key}");
+        assert_eq!(output().matches("got 1").count(), 2, "{key}: {}", output());
+    };
+    std::thread::scope(|scope| jobs.into_iter().for_each(|(key, job)| _ = scope.spawn(move || exercise(key, job))));
+}
+
+with_and_without_accounting!(a_job_is_held_released_requeued_and_cancelled);
+fn a_job_is_held_released_requeued_and_cancelled(site: Site) {
+    let id = site.ok("submit --key wide -N 4 --exclusive -- sleep 600");
+    site.reaches("wide", "running");
+    site.ok(r#"submit --key next -- sh -c 'trap "exit 0" TERM; touch up; sleep 600 & wait'"#);
+    until("the reason shows", || {
+        site.result("status next")["reason"].as_str().is_some_and(|why| why.contains("esources"))
+    });
+    assert_eq!(site.result("hold next")["state"], "held");
+    assert!(site.typed("--json suspend next").stdout.contains("invalid_state"));
+
+    site.ok("requeue wide");
+    assert_eq!(site.reaches("wide", "queued")["attempt"], 2);
+    site.slurm_shows(&id, "Restarts=1");
+    site.ok("cancel wide");
+    site.reaches("wide", "cancelled");
+
+    let id = site.result("release next")["id"].take();
+    until("the program has set its trap", || site.path("up").exists());
+    site.sh(&format!("scancel {id}"));
+    assert_eq!(site.typed("wait next").code, 123, "the program exits with 0, yet the job was cancelled");
+
+    for verb in ["cancel", "hold"] {
+        assert!(site.refused(&format!("{verb} 9999999")).contains("9999999"));
+    }
+}

@@ -1,0 +1,1 @@
+"""The measures of `bench/run`. The docstring of each gives its method."""

@@ -1,0 +1,91 @@
+"""What the measures start from, and the rows that they give."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from testbed import USER, Login, Testbed, wait_until
+
+PEERS = ["psij-python", "submitit"]
+HELD = {"command": ["true"], "hold": True}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    job_seconds: tuple[float, ...]
+    samples: int
+    burst: int
+    clients: int
+    jobs: int
+    log_megabytes: int
+    active: int
+    finished: int
+    window_seconds: float
+
+
+# The jobs' lengths differ by no whole second, so that they meet each phase of a peer's polling.
+# The window is longer than the default poll.interval.
+FULL = Sizes((4.1, 6.3, 8.5, 10.7, 12.9), 100, 500, 50, 5_000, 200, 10_000, 100_000, 33)
+QUICK = Sizes((1.0,), 10, 20, 3, 30, 20, 100, 2_000, 3)
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    ours: str
+    theirs: str = ""
+    ratio: str = ""
+    target: str = ""
+    is_met: bool | None = None
+
+    def __str__(self) -> str:
+        result = {True: "met", False: "**missed**", None: ""}[self.is_met]
+        return f"| {self.measure} | {self.ours} | {self.theirs} | {self.ratio} | {self.target} | {result} |"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def timed_in_shell(login: Login, times: int, *command: str | Path) -> list[float]:
+    """The seconds of each run. A shell starts and times them, because Python's own cost would count against them."""
+    loop = 'for ((i = 0; i < $0; i++)); do a=$EPOCHREALTIME; "$@" >/dev/null || exit; echo $a $EPOCHREALTIME; done'
+    lines = login.run("bash", "--norc", "-c", loop, str(times), *command).splitlines()
+    return [float(end) - float(start) for start, end in map(str.split, lines)]
+
+
+def empty_queue(login: Login) -> None:
+    login.run("/usr/bin/scancel", "--quiet", f"--user={USER}")
+    wait_until("an empty queue", lambda: not login.run("/usr/bin/squeue", "--noheader"))
+
+
+class Setting:
+    def __init__(self, bed: Testbed, sizes: Sizes) -> None:
+        self.bed = bed
+        self.sizes = sizes
+        self.remote = bed.remote_login()
+        self.versions = [self.remote.run(program, "--version").strip() for program in ("proxyctl", "sbatch")]
+
+    @cached_property
+    def ssh(self) -> list[str]:
+        """An ssh command, less the host, that goes through an open ControlMaster."""
+        socket = self.remote.home / "master"
+        command = ["ssh", "-F", self.bed.env["TESTBED_SSH_CONFIG"], "-S", str(socket)]
+        master = self.bed.cleanup.enter_context(self.remote.start(*command, "-MN", "testbed"))
+        self.bed.cleanup.callback(master.terminate)
+        wait_until("the ControlMaster", socket.exists)
+        return command
+
+    @cached_property
+    def peers(self) -> Path:
+        """A venv with the peers' libraries, and with our programs that use them in `peers`."""
+        venv = self.bed.folder / "venv"
+        # The system's Python, because the user may not be able to read root's own.
+        subprocess.run(["/usr/bin/python3", "-m", "venv", venv], check=True)
+        subprocess.run([venv / "bin/pip", "install", "--quiet", *PEERS], check=True)
+        installed = subprocess.check_output([venv / "bin/pip", "freeze"], text=True).split()
+        self.versions += [line.replace("==", " ") for line in installed if line.split("==")[0] in PEERS]
+        shutil.copytree(Path(__file__).parent / "peers", venv / "peers")
+        return venv

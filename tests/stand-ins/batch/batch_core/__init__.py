@@ -1,0 +1,1 @@
+"""The part of the stand-in that belongs to no particular scheduler."""

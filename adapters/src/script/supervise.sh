@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2086,SC2064,SC2034
+# shellcheck shell=sh disable=SC2154,SC2086,SC2064,SC2034,SC3023,SC3040
 rmproxy_step='' rmproxy_signal='' rmproxy_pending='' rmproxy_pids='' rmproxy_continued=-9 rmproxy_ended=''
 rmproxy_signals='HUP INT QUIT ABRT USR1 USR2 ALRM TERM CONT URG XCPU VTALRM PROF WINCH'
 rmproxy_end() {

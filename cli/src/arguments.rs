@@ -183,6 +183,22 @@ pub(crate) enum Request {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Check the cluster's profile, commands, controller and state directory, and say how to fix each
+    #[command(after_help = "Examples:\n  proxyctl doctor\n  proxyctl --host login doctor --run -q debug")]
+    Doctor {
+        /// Also submit a few tiny jobs, and clean up after them
+        #[arg(long)]
+        run: bool,
+        /// The queue for those jobs
+        #[arg(short, long, value_name = "NAME", requires = "run")]
+        queue: Option<String>,
+        /// The account for those jobs
+        #[arg(short = 'A', long, value_name = "NAME", requires = "run")]
+        account: Option<String>,
+        /// How long to wait for those jobs [default: 10m]
+        #[arg(long, value_name = "TIME", requires = "run")]
+        timeout: Option<rmproxy_protocol::Walltime>,
+    },
     /// Call a method of the protocol and print its result
     #[command(after_help = r#"Examples:
   proxyctl rpc daemon.info

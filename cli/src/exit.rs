@@ -3,6 +3,7 @@
 use rmproxy_protocol::{Error, Job, State};
 
 const FAILED_WITHOUT_CODE: u8 = 1;
+pub(crate) const CHECK_FAILED: u8 = 1;
 const LOST: u8 = 122;
 const CANCELLED: u8 = 123;
 /// This code and the next are those of `timeout(1)`.

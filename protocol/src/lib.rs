@@ -7,6 +7,7 @@ pub mod client;
 mod cluster;
 pub mod codec;
 mod diagnostic;
+pub mod doctor;
 mod error;
 mod job;
 pub mod messages;

@@ -142,6 +142,8 @@ pub enum Event {
     Snapshot { jobs: Vec<Job>, health: BTreeMap<String, Health> },
     /// A job appeared or changed.
     Job { job: Box<Job> },
+    /// The scheduler refused a job that was `submitting`. It does not exist, and its key is free.
+    Withdrawn { key: JobKey },
     /// A cluster's health changed.
     Health { cluster: String, health: Health },
     #[serde(other)]

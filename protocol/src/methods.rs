@@ -1,6 +1,6 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
-use crate::{Job, messages::*, schema::Describer};
+use crate::{Job, doctor::*, messages::*, schema::Describer};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -61,6 +61,7 @@ methods! {
     ClusterNodes "cluster.nodes" (ClusterParams) -> NodeList, "A cluster's nodes.";
     ClusterQueues "cluster.queues" (ClusterParams) -> QueueList, "A cluster's queues and their limits.";
     ClusterInit "cluster.init" (InitParams) -> NewProfile, "Writes a commented profile from the live cluster.";
+    ClusterDoctor "cluster.doctor" (DoctorParams) -> DoctorReport, "Checks a cluster, on request with real jobs.";
     DaemonDescribe "daemon.info" (Empty) -> DaemonInfo, "Says which daemon answers, and where its files are.";
     DaemonStop "daemon.stop" (Empty) -> DaemonInfo, "Ends the daemon. Jobs go on.";
     Discover "rpc.discover" (Empty) -> serde_json::Value, "The OpenRPC document.";

@@ -4,6 +4,7 @@
 mod support;
 
 mod clusters;
+mod doctor;
 mod framing;
 mod lifetime;
 mod local;

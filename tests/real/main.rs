@@ -4,6 +4,7 @@
 mod arrays;
 mod bluegene;
 mod commands;
+mod conformance;
 mod control;
 mod dependencies;
 mod environment;

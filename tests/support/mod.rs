@@ -1,6 +1,7 @@
 //! A home of its own for each test of the binary, and ways to talk to what runs there.
 #![allow(dead_code, unused_imports, reason = "each test program uses its own part")]
 
+mod conformance;
 mod rpc;
 mod sandbox;
 mod testbed;

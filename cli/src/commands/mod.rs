@@ -4,6 +4,7 @@ mod cluster;
 mod control;
 mod daemon;
 mod deploy;
+mod doctor;
 mod follow;
 mod rpc;
 mod status;
@@ -17,6 +18,7 @@ use crate::{
 use clap::CommandFactory;
 use rmproxy_protocol::{
     ErrorKind,
+    doctor::DoctorParams,
     messages::{InitParams, Stream},
     methods::{JobCancel, JobHold, JobRelease, JobRequeue, JobResume, JobSuspend},
 };
@@ -65,6 +67,9 @@ async fn ask(options: &Options, request: Request) -> Outcome {
         Request::Clusters => Box::pin(cluster::clusters(options)),
         Request::Init { name, force, dry_run } => {
             Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, force, dry_run }))
+        }
+        Request::Doctor { run, queue, account, timeout } => {
+            Box::pin(doctor::doctor(options, DoctorParams { cluster: options.cluster(), run, queue, account, timeout }))
         }
         Request::Rpc { method, params } => Box::pin(rpc::call(options, method, rpc::read_params(params.as_deref())?)),
     };

@@ -150,7 +150,7 @@ impl Watch {
             }
             Event::Job { job } => self.take_job(*job),
             Event::Health { cluster, health } => self.take_health(&cluster, &health),
-            Event::Unknown => {}
+            Event::Withdrawn { .. } | Event::Unknown => {}
         }
         Ok(())
     }

@@ -12,7 +12,6 @@ use crate::{
     state::{Cancel, Fact, Observation, Tracked, Unit},
 };
 use jiff::Timestamp;
-use rmproxy_adapters::scheduler::Wanted;
 use rmproxy_protocol::Indices;
 use std::{
     fs::File,
@@ -44,7 +43,7 @@ pub(super) async fn investigate(
     if jobs.is_empty() {
         return;
     }
-    let wanted = jobs.iter().map(|job| wanted(&job.tracked())).collect();
+    let wanted = jobs.iter().map(|job| job.tracked().wanted()).collect();
     let is_history_silent = match backend.ask(|scheduler| scheduler.history(wanted)).await {
         Ok(rows) => {
             apply_rows(daemon, cluster, rows, poll, false).await;
@@ -58,16 +57,6 @@ pub(super) async fn investigate(
     for job in jobs {
         read_logs(daemon, backend, &job, poll).await;
         judge(daemon, backend, &job, poll, is_history_silent);
-    }
-}
-
-fn wanted(job: &Tracked) -> Wanted {
-    Wanted {
-        id: job.id.clone(),
-        is_array: job.is_array(),
-        token: job.intent.token.clone(),
-        name: Some(job.intent.native_name.clone()),
-        since: Some(job.intent.created_at),
     }
 }
 

@@ -26,7 +26,7 @@ impl SiteEnvironment {
         Self { variables: Arc::new(own_environment()), added: Environment::new() }
     }
 
-    pub(super) async fn for_profile(daemon: &Daemon, profile: &Profile) -> Result<Self> {
+    pub(crate) async fn for_profile(daemon: &Daemon, profile: &Profile) -> Result<Self> {
         if !profile.setup.is_empty() {
             return Self::after_setup(daemon, &profile.setup).await;
         }

@@ -9,6 +9,7 @@ mod poller;
 
 pub(crate) use backend::{Backend, Caller};
 pub(crate) use catalog::{Catalog, is_cluster_name};
+pub(crate) use environment::SiteEnvironment;
 pub(crate) use matching::apply_rows;
 
 use crate::{daemon::Daemon, jobs::Notice, limits, state::seconds_between};

@@ -97,6 +97,11 @@ impl JobCell {
         Position { submitted: tracked.intent.created_at.as_nanosecond(), name }
     }
 
+    /// The key of a job that the scheduler refused.
+    pub(crate) fn withdrawn_key(&self) -> Option<JobKey> {
+        self.key.clone().filter(|_| self.care().filing == Filing::NotStored)
+    }
+
     /// All that is known of it is on disk.
     pub(crate) fn is_saved(&self) -> bool {
         self.saving.try_lock().is_ok() && self.care().unsaved.is_empty()

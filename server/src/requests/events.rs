@@ -97,7 +97,11 @@ impl Interest {
 
     fn event(&self, notice: Notice) -> Option<Event> {
         match notice {
-            Notice::Job(job) => self.covers(&job).then(|| Event::Job { job: self.describe(&job).into() }),
+            Notice::Job(job) => self.covers(&job).then(|| match job.withdrawn_key() {
+                // Who follows this one submission needs its end instead.
+                Some(key) if self.only_job.is_none() => Event::Withdrawn { key },
+                _ => Event::Job { job: self.describe(&job).into() },
+            }),
             Notice::Health(name) => {
                 let cluster = self.clusters.iter().find(|cluster| cluster.name == name)?;
                 Some(Event::Health { health: cluster.health(), cluster: name })

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod control;
+mod doctor;
 mod drafting;
 mod events;
 mod follow;
@@ -14,6 +15,7 @@ mod submit;
 
 pub(crate) use clusters::{init, list_clusters, nodes, queues};
 pub(crate) use control::{control, send_cancel};
+pub(crate) use doctor::doctor;
 pub(crate) use events::events;
 pub(crate) use list::list;
 pub(crate) use output::output;

@@ -55,6 +55,9 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<ClusterNodes, _>(|daemon, _, params| async move { requests::nodes(&daemon, params).await });
     table.add::<ClusterQueues, _>(|daemon, _, params| async move { requests::queues(&daemon, params).await });
     table.add::<ClusterInit, _>(|daemon, _, params| async move { requests::init(&daemon, params).await });
+    table.add::<ClusterDoctor, _>(|daemon, call, params| async move {
+        requests::doctor(&daemon, call.session.caller(), params, &call.session.closed).await
+    });
     table.add::<DaemonDescribe, _>(|daemon, _, _| async move { Ok(describe(&daemon)) });
     table.add::<DaemonStop, _>(|daemon, call, _| async move {
         let info = describe(&daemon);

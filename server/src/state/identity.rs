@@ -2,7 +2,7 @@
 
 use super::Tracked;
 use jiff::SignedDuration;
-use rmproxy_adapters::scheduler::{Mark, Sighting};
+use rmproxy_adapters::scheduler::{Mark, Sighting, Wanted};
 use rmproxy_protocol::JobKind;
 
 /// Schedulers count whole seconds.
@@ -20,6 +20,17 @@ impl Tracked {
                 row.name == self.intent.native_name && row.name.contains(&format!("{:08x}", ours.nonce))
             }
             _ => same_id && self.resembles(row),
+        }
+    }
+
+    /// What the scheduler's history is to be asked for.
+    pub(crate) fn wanted(&self) -> Wanted {
+        Wanted {
+            id: self.id.clone(),
+            is_array: self.is_array(),
+            token: self.intent.token.clone(),
+            name: Some(self.intent.native_name.clone()),
+            since: Some(self.intent.created_at),
         }
     }
 

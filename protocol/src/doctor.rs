@@ -1,0 +1,60 @@
+//! What `cluster.doctor` is asked, and what it finds.
+
+use crate::Walltime;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct DoctorParams {
+    pub cluster: Option<String>,
+    /// Also submit a few tiny jobs, and clean up after them.
+    pub run: bool,
+    /// The queue for those jobs. By default, the profile's.
+    pub queue: Option<String>,
+    /// The account for those jobs. By default, the profile's.
+    pub account: Option<String>,
+    /// How long those jobs may take, their wait in the queue included. By default 10 minutes.
+    pub timeout: Option<Walltime>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct DoctorReport {
+    /// Null if there is no default cluster.
+    pub cluster: Option<String>,
+    pub scheduler: Option<String>,
+    pub scheduler_version: Option<String>,
+    /// The daemon's release.
+    pub version: String,
+    /// The login node's kernel and architecture.
+    pub system: String,
+    /// No check failed.
+    pub ok: bool,
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    /// A stable name in snake_case.
+    pub name: String,
+    pub status: CheckStatus,
+    /// What was found.
+    pub message: String,
+    /// How to fix it.
+    pub hint: Option<String>,
+    /// The scheduler's own words.
+    pub scheduler_output: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CheckStatus {
+    Ok,
+    Failed,
+    /// The cluster does not have what was to be checked.
+    Skipped,
+    #[serde(other)]
+    Warning,
+}

@@ -1,0 +1,75 @@
+//! `cluster.doctor`: checks a cluster from its profile to, on request, real jobs. Those jobs are
+//! also the conformance suite that every scheduler's adapter must pass.
+
+mod inspection;
+mod scenarios;
+mod trial;
+
+use crate::{cluster::Caller, daemon::Daemon};
+use rmproxy_protocol::{
+    ErrorKind, Result, VERSION,
+    doctor::{Check, CheckStatus, DoctorParams, DoctorReport},
+};
+use tokio_util::sync::CancellationToken;
+
+/// With `abandoned`, the jobs are cancelled without waiting for their results.
+pub(crate) async fn doctor(
+    daemon: &Daemon,
+    caller: Caller,
+    params: DoctorParams,
+    abandoned: &CancellationToken,
+) -> Result<DoctorReport> {
+    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await;
+    let mut checks = Vec::new();
+    match &cluster {
+        Ok(cluster) => checks.extend(inspection::of_cluster(daemon, cluster).await),
+        Err(error) if params.cluster.is_some() => return Err(error.clone()),
+        Err(error) => checks.push(check("profile", Err(error.clone()))),
+    }
+    checks.push(check("state_directory", inspection::of_state_directory(daemon).await));
+    let passed = |checks: &[Check]| checks.iter().all(|check| check.status != CheckStatus::Failed);
+    let cluster = cluster.ok();
+    let backend = cluster.as_ref().and_then(|cluster| cluster.open_backend());
+    match cluster.as_ref().zip(backend.as_ref()).filter(|_| passed(&checks)) {
+        Some((cluster, backend)) if params.run => {
+            checks.extend(trial::run(daemon, caller, cluster, backend, &params, abandoned).await);
+        }
+        None if params.run => {
+            checks.push(check("jobs", Ok(Finding::Skipped("none was submitted: mend the above first".into()))))
+        }
+        _ => {}
+    }
+    let system = rustix::system::uname();
+    Ok(DoctorReport {
+        cluster: cluster.as_ref().map(|cluster| cluster.name.clone()),
+        scheduler: cluster.and_then(|cluster| cluster.profile().ok()).map(|profile| profile.scheduler.to_string()),
+        scheduler_version: backend.and_then(|backend| backend.scheduler.version()),
+        version: VERSION.into(),
+        system: [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy()).join(" "),
+        ok: passed(&checks),
+        checks,
+    })
+}
+
+/// What a check found, if it did not fail.
+enum Finding {
+    Fine(String),
+    /// The trouble, and its fix.
+    Doubtful(String, &'static str),
+    Skipped(String),
+}
+
+fn fine(message: impl Into<String>) -> Result<Finding> {
+    Ok(Finding::Fine(message.into()))
+}
+
+fn check(name: &str, result: Result<Finding>) -> Check {
+    let (status, message, hint, scheduler_output) = match result {
+        Ok(Finding::Fine(message)) => (CheckStatus::Ok, message, None, None),
+        Ok(Finding::Doubtful(message, hint)) => (CheckStatus::Warning, message, Some(hint.into()), None),
+        Ok(Finding::Skipped(message)) => (CheckStatus::Skipped, message, None, None),
+        Err(error) if error.kind == ErrorKind::Unsupported => (CheckStatus::Skipped, error.message, None, None),
+        Err(error) => (CheckStatus::Failed, error.message, error.hint, error.scheduler_output),
+    };
+    Check { name: name.into(), status, message, hint, scheduler_output }
+}

@@ -1,0 +1,13 @@
+//! The same scenarios over every scheduler: those that users get as `proxyctl doctor --run`.
+
+use crate::site::Site;
+
+#[test]
+fn slurm_conforms_without_accounting() {
+    Site::up(&["slurm"]).conforms("slurm", &[]);
+}
+
+#[test]
+fn slurm_conforms_with_accounting() {
+    Site::up(&["slurm-acct"]).conforms("slurm", &[]);
+}

@@ -39,6 +39,11 @@ pub trait Scheduler: Send + Sync {
     /// The launcher that starts several ranks when nothing says otherwise.
     fn default_launcher(&self) -> &str;
 
+    /// The id in what a person copied from the scheduler's own commands, such as `12` in `12.server`.
+    fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
+        copied
+    }
+
     /// Translates a job into directives and options, or refuses it by the name of the field at fault.
     fn prepare(&self, job: &Submission) -> Result<Prepared>;
 

@@ -62,17 +62,22 @@ impl FromStr for JobRef {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let element = text.trim().strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
-        let (name, index) = match element.and_then(|(name, index)| Some((name, index.parse().ok()?))) {
-            Some((name, index)) => (name, Some(index)),
-            None => (text.trim(), None),
+        let element = text.trim().split_once('[').and_then(|(name, rest)| Some((name, rest.split_once(']')?)));
+        // PBS writes `12[].server` for an array, and `12[7].server` for an element.
+        let is_pbs = |name: &str, rest: &str| name.parse::<u64>().is_ok() && rest.chars().take(1).all(|c| c == '.');
+        let (name, index) = match element.map(|(name, (index, rest))| (name, index, index.parse(), rest)) {
+            Some((name, _, Ok(index), rest)) if rest.is_empty() || is_pbs(name, rest) => {
+                (format!("{name}{rest}"), Some(index))
+            }
+            Some((name, "", _, rest)) if is_pbs(name, rest) => (format!("{name}{rest}"), None),
+            _ => (text.trim().into(), None),
         };
         // The name goes on schedulers' command lines, where it must not pass for an option or a list.
         let legal = name.len() <= 128
             && name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.@+".contains(c));
         if legal {
-            Ok(Self { name: name.into(), index })
+            Ok(Self { name, index })
         } else {
             Err(format!("{} does not name a job: give its id or key, and JOB[7] for an array element", quoted(text)))
         }

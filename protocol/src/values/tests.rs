@@ -68,16 +68,19 @@ fn arrays() {
 #[test]
 fn job_names() {
     check::<JobRef>(
-        &["4711", "sweep[7]", "12.head.example", "--all", "1,2", "../x", "a[]"],
+        &["4711", "sweep[7]", "12.head.example", "--all", "1,2", "../x", "a[]", "12[].head", "12[7].head", "12[7]8"],
         expect![[r#"
-        4711
-        sweep[7]
-        12.head.example
-        ! "--all" does not name a job: give its id or key, and JOB[7] for an array element
-        ! "1,2" does not name a job: give its id or key, and JOB[7] for an array element
-        ! "../x" does not name a job: give its id or key, and JOB[7] for an array element
-        ! "a[]" does not name a job: give its id or key, and JOB[7] for an array element
-    "#]],
+            4711
+            sweep[7]
+            12.head.example
+            ! "--all" does not name a job: give its id or key, and JOB[7] for an array element
+            ! "1,2" does not name a job: give its id or key, and JOB[7] for an array element
+            ! "../x" does not name a job: give its id or key, and JOB[7] for an array element
+            ! "a[]" does not name a job: give its id or key, and JOB[7] for an array element
+            12.head
+            12.head[7]
+            ! "12[7]8" does not name a job: give its id or key, and JOB[7] for an array element
+        "#]],
     );
     check::<JobKey>(
         &["run-1_a", "1st", "a/b"],

@@ -98,6 +98,9 @@ async fn by_id(daemon: &Daemon, named: Option<&str>, id: &str) -> Result<Arc<Job
 }
 
 async fn in_cluster(daemon: &Daemon, cluster: &Cluster, id: &str) -> Result<Option<Arc<JobCell>>> {
+    // A plain number is looked up without the scheduler, which may be down.
+    let backend = if id.contains('.') { cluster.backend(daemon).await.ok() } else { None };
+    let id = backend.map_or(id, |backend| backend.scheduler.plain_id(id));
     let in_memory = || daemon.jobs.with_id(&cluster.name, id);
     if let Some(job) = in_memory() {
         return Ok(Some(job));

@@ -12,5 +12,6 @@ pub mod report;
 pub mod scheduler;
 mod script;
 
+pub use launcher::{Hosts, RankStarter};
 pub use output_path::{OutputFiles, OutputPath, PathPart};
 pub use query::{Command, Ending, Output, Query};

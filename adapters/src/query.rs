@@ -16,6 +16,15 @@ pub struct Command {
 }
 
 impl Command {
+    /// In an argument, it stands for an executable file with a command job's script. No user's text holds a NUL.
+    pub const SCRIPT_FILE: &str = "\0script\0";
+
+    /// Puts in the path of that file, and returns whether the command needs one.
+    pub fn name_script_file(&mut self, path: &str) -> bool {
+        let wanting = self.args.iter_mut().filter(|word| word.contains(Self::SCRIPT_FILE));
+        wanting.map(|word| *word = word.replace(Self::SCRIPT_FILE, path)).count() > 0
+    }
+
     pub fn new(program: impl Into<String>, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { program: program.into(), args: args.into_iter().map(Into::into).collect(), ..Self::default() }
     }

@@ -2,9 +2,14 @@
 
 pub(crate) mod bluegene;
 mod fork;
+mod hosts;
 mod mpirun;
+mod native;
 mod none;
 mod srun;
+
+pub use hosts::Hosts;
+pub use native::RankStarter;
 
 use crate::{
     plan::{Request, invalid},
@@ -82,6 +87,7 @@ pub(crate) fn names(bluegene: Option<Generation>, scheduler: &dyn Scheduler) -> 
     match bluegene {
         Some(_) => vec!["auto", "none", "bluegene"],
         None if scheduler.default_launcher() == "srun" => vec!["auto", "none", "fork", "srun", "mpirun"],
+        None if scheduler.rank_starter(1, 1).is_some() => vec!["auto", "none", "fork", "mpirun", "native"],
         None => vec!["auto", "none", "fork", "mpirun"],
     }
 }
@@ -108,6 +114,9 @@ pub(crate) fn launch(request: &Request, spec: &mut Spec, diagnostics: &mut Vec<D
         ("fork", _) => fork::launch(&ranks, diagnostics),
         ("srun", _) => srun::launch(&ranks),
         ("mpirun", _) => mpirun::launch(&ranks),
+        ("native", _) => native::launch(&ranks),
+        // The command may start an `mpirun` of its own.
+        _ if count > 1 => none::launch(&ranks).map(|launch| mpirun::on_hosts(&ranks, launch)),
         _ => none::launch(&ranks),
     }
 }
@@ -160,7 +169,7 @@ fn choose<'a>(ranks: &Ranks<'a>, machine: Option<Generation>, diagnostics: &mut 
             let meant = near_match(wanted, names.iter().copied());
             let question = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
             let message = format!("`launcher`: this cluster has no launcher {}{question}", quoted(wanted));
-            let exists = ["fork", "srun", "mpirun", "bluegene"].contains(&wanted);
+            let exists = ["fork", "srun", "mpirun", "native", "bluegene"].contains(&wanted);
             let kind = if exists { ErrorKind::Unsupported } else { ErrorKind::InvalidSpec };
             Err(kind.error(message).hint(format!("use one of: {}", names.join(", "))))
         }

@@ -1,6 +1,6 @@
-//! The `mpirun` on the job's PATH, which reads the allocation from the scheduler by itself.
+//! The `mpirun` on the job's PATH, which reads the allocation from the scheduler, or is shown it.
 
-use super::{Launch, Ranks};
+use super::{Launch, Ranks, hosts};
 use crate::scheduler::SchedulerKind;
 use rmproxy_protocol::Result;
 
@@ -17,10 +17,20 @@ export PRTE_MCA_rmaps_default_mapping_policy="${PRTE_MCA_rmaps_default_mapping_p
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     let is_local = ranks.request.profile.scheduler == SchedulerKind::LOCAL;
     let preparation = [is_local.then_some(OVERSUBSCRIBE), ranks.labels().then_some(CHOOSE_LABEL_OPTION)];
-    Ok(Launch {
+    let launch = Launch {
         preparation: preparation.into_iter().flatten().map(String::from).collect(),
         launcher: vec!["mpirun".into(), "-n".into(), ranks.count.to_string()],
         command: ranks.arguments_of("mpirun")?,
         ..Launch::default()
-    })
+    };
+    Ok(on_hosts(ranks, launch))
+}
+
+/// Prepares every family, because the job's modules decide which `mpirun` it gets.
+pub(super) fn on_hosts(ranks: &Ranks, mut launch: Launch) -> Launch {
+    if let Some(hosts) = ranks.request.scheduler.hosts_for_mpi() {
+        launch.preparation.extend(hosts.preparation(&hosts::MpiFamily::ALL, ranks.count));
+        launch.cleanup = Some(hosts::CLEANUP);
+    }
+    launch
 }

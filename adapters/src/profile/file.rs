@@ -30,6 +30,7 @@ pub(super) struct ProfileFile {
     /// The networks that a job can choose from, by name.
     pub interconnects: Option<BTreeMap<String, Option<InterconnectSection>>>,
     local: Option<LocalSection>,
+    custom: Option<crate::scheduler::custom::CustomProfile>,
 }
 
 #[skip_serializing_none]
@@ -139,6 +140,7 @@ impl ProfileFile {
             }),
             interconnects: interconnects.collect(),
             local: LocalProfile { cores: self.local.and_then(|local| local.cores) },
+            custom: self.custom.filter(|_| scheduler == SchedulerKind::CUSTOM),
         }
     }
 }

@@ -40,8 +40,22 @@ impl Profile {
                 .error(format!("{path}:1: `scheduler` is missing"))
                 .hint("add a line such as `scheduler: slurm`")
         })?;
-        Ok(file.complete(scheduler))
+        let profile = file.complete(scheduler);
+        if scheduler == crate::scheduler::SchedulerKind::CUSTOM {
+            check_custom(&profile, files)?;
+        }
+        Ok(profile)
     }
+}
+
+/// The section's parts depend on each other, so it is checked after the merge. A mistake is laid
+/// at the last file that sets its key, or the most of the way to it.
+fn check_custom(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<()> {
+    let Err(mistake) = profile.custom.clone().unwrap_or_default().check() else { return Ok(()) };
+    let key = format!("custom.{}", mistake.key);
+    let places = files.iter().map(|(path, bytes)| (Source { path, bytes }.follow(&key), path.as_str()));
+    let ((_, line), path) = places.max_by_key(|((depth, _), _)| *depth).unwrap_or(((0, 1), "the profile"));
+    Err(InvalidProfile.error(format!("{path}:{line}: `{key}`: {}", mistake.problem)).hint(mistake.fix))
 }
 
 /// Drops the settings that a file gives as null or `[]`. A section with nothing in it, as when
@@ -105,17 +119,36 @@ impl Source<'_> {
         check_values(part).map_err(|error| Error { hint: error.hint, ..self.mistake(key, &error.message) })
     }
 
+    /// How many parts of a dotted key the file has, and the line of the last of them.
+    fn follow(&self, dotted_key: &str) -> (usize, usize) {
+        let text = String::from_utf8_lossy(self.bytes);
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let is_code = |(_, line): &(usize, &str)| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        let mut block: Vec<_> = (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(is_code).collect();
+        let mut found = (0, 1);
+        for key in dotted_key.split('.') {
+            let setting = block.iter().enumerate().filter(|(_, (_, line))| sets(line, key));
+            let Some((at, &(number, line))) = setting.min_by_key(|(_, (_, line))| indent(line)) else { break };
+            let inside = block[at + 1..].iter().take_while(|(_, inner)| indent(inner) > indent(line));
+            let rest_of_line = line.split_once(':').map_or("", |(_, rest)| rest.trim_start());
+            block = [(number, rest_of_line)].into_iter().chain(inside.copied()).collect();
+            found = (found.0 + 1, number);
+        }
+        found
+    }
+
     /// An error at the first line that sets `key`.
     fn mistake(&self, key: &str, message: &str) -> Error {
         let text = String::from_utf8_lossy(self.bytes);
-        let entry = format!("{key}:");
-        let sets_key = |line: &str| {
-            let code = line.split('#').take(1).collect::<String>().replace(['"', '\''], "");
-            code.match_indices(&entry).any(|(at, _)| !code[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_'))
-        };
-        let line = 1 + text.lines().position(sets_key).unwrap_or(0);
+        let line = 1 + text.lines().position(|line| sets(line, key)).unwrap_or(0);
         InvalidProfile.error(format!("{}:{line}: {message}", self.path))
     }
+}
+
+fn sets(line: &str, key: &str) -> bool {
+    let code = line.split('#').take(1).collect::<String>().replace(['"', '\''], "");
+    let is_in_word = |at: usize| code[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');
+    code.match_indices(&format!("{key}:")).any(|(at, _)| !is_in_word(at))
 }
 
 pub(super) fn is_plain(word: &str) -> bool {

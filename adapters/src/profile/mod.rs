@@ -25,6 +25,7 @@ pub struct Profile {
     pub bluegene: Option<BlueGeneProfile>,
     pub interconnects: BTreeMap<String, InterconnectProfile>,
     pub local: LocalProfile,
+    pub custom: Option<crate::scheduler::custom::CustomProfile>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +86,12 @@ pub struct LocalProfile {
 }
 
 impl Profile {
+    /// The scheduler's `site_variables`, or those that the `custom` section names.
+    pub fn site_variables(&self) -> Vec<String> {
+        let described = self.custom.iter().flat_map(|custom| custom.site_variables()).cloned();
+        self.scheduler.site_variables().iter().map(|name| name.to_string()).chain(described).collect()
+    }
+
     /// The profile of a cluster that has no file.
     pub fn detected(scheduler: SchedulerKind) -> Self {
         // Asking the local queue costs nobody anything, and it hides nothing for long.
@@ -104,6 +111,7 @@ impl Profile {
             bluegene: None,
             interconnects: BTreeMap::new(),
             local: LocalProfile::default(),
+            custom: None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What the server needs from a scheduler. An adapter builds commands and reads their output.
 
+pub mod custom;
 pub mod local;
 mod registry;
 mod sighting;
@@ -42,6 +43,16 @@ pub trait Scheduler: Send + Sync {
     /// The id in what a person copied from the scheduler's own commands, such as `12` in `12.server`.
     fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
         copied
+    }
+
+    /// Where ranks go and how to get there, if an MPI cannot find that out by itself.
+    fn hosts_for_mpi(&self) -> Option<crate::Hosts> {
+        None
+    }
+
+    /// The command behind the launcher `native`.
+    fn rank_starter(&self, _tasks: u32, _cpus_per_task: u32) -> Option<crate::RankStarter> {
+        None
     }
 
     /// Translates a job into directives and options, or refuses it by the name of the field at fault.

@@ -6,7 +6,8 @@ use rmproxy_protocol::reading::{near_match, quoted};
 use std::{fmt, str::FromStr, sync::Arc};
 
 /// In the order in which they are detected.
-const SCHEDULERS: &[&Registration] = &[&super::slurm::REGISTRATION, &super::local::REGISTRATION];
+const SCHEDULERS: &[&Registration] =
+    &[&super::slurm::REGISTRATION, &super::custom::REGISTRATION, &super::local::REGISTRATION];
 
 pub(super) struct Registration {
     pub name: &'static str,
@@ -29,6 +30,7 @@ pub struct Site<'a> {
 pub struct SchedulerKind(&'static Registration);
 
 impl SchedulerKind {
+    pub const CUSTOM: Self = Self(&super::custom::REGISTRATION);
     pub const LOCAL: Self = Self(&super::local::REGISTRATION);
 
     pub fn all() -> impl Iterator<Item = Self> {

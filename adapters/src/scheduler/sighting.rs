@@ -56,6 +56,8 @@ pub struct Status {
     /// A real end, never an estimate.
     pub ended_at: Option<Timestamp>,
     pub node_list: Option<String>,
+    /// The scheduler says `failed` of a cancelled job too, so a cancel that it has confirmed wins.
+    pub may_be_cancelled: Option<bool>,
 }
 
 /// A job to look for in the scheduler's history.

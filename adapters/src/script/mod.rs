@@ -6,7 +6,8 @@ mod interconnect;
 mod quote;
 
 use crate::{OutputFiles, OutputPath, PathPart, launcher::Launch, plan::Request, profile::InterconnectProfile};
-use quote::{NEWLINE, quote, quote_all};
+pub(crate) use quote::quote;
+use quote::{NEWLINE, quote_all};
 use rmproxy_protocol::{Result, Spec};
 
 /// The part that is the same in every job.

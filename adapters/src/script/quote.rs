@@ -4,7 +4,7 @@
 /// Grid Engine reads `#$` and Slurm `#PBS` as a directive, inside quotes or not.
 pub(super) const NEWLINE: &str = "\"$rmproxy_newline\"";
 
-pub(super) fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=./:,@%".contains(c)) {
         return text.into();
     }

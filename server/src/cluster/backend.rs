@@ -73,7 +73,7 @@ impl Backend {
 pub(crate) struct Runner {
     places: Places,
     pub environment: SiteEnvironment,
-    site_variables: &'static [&'static str],
+    site_variables: Vec<String>,
     timeout: Duration,
     slots: Semaphore,
 }
@@ -83,7 +83,7 @@ impl Runner {
         Self {
             places: places.clone(),
             environment,
-            site_variables: profile.scheduler.site_variables(),
+            site_variables: profile.site_variables(),
             timeout: profile.command_timeout,
             slots: Semaphore::new(limits::COMMANDS_AT_ONCE),
         }
@@ -102,8 +102,8 @@ impl Runner {
     pub(crate) async fn run(&self, command: Command, caller: Option<&Caller>) -> Output {
         let site = self.environment.variables();
         let mut env = caller.map_or_else(|| site.clone(), |caller| self.environment.extend(&caller.env));
-        env.retain(|name, _| !command.unsets(name) && !self.site_variables.contains(&name.as_str()));
-        env.extend(self.site_variables.iter().filter_map(|&name| Some((name.into(), site.get(name)?.clone()))));
+        env.retain(|name, _| !command.unsets(name) && !self.site_variables.contains(name));
+        env.extend(self.site_variables.iter().filter_map(|name| Some((name.clone(), site.get(name)?.clone()))));
         // A job would inherit it from its submit command.
         env.extend(caller.is_none().then(|| ("LC_ALL".into(), "C".into())));
         env.extend(command.env);

@@ -34,6 +34,8 @@ pub(super) struct Draft {
     pub spec: Arc<Spec>,
     pub plan: Plan,
     script: Option<UserScript>,
+    /// Where the plan's script must be saved before the submit command runs.
+    script_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,12 +82,10 @@ impl Draft {
                 .and_then(|found| if found.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) });
             purpose.tolerate(is_folder.map_err(unusable("cwd", &cwd)), &mut obstacles)?;
             caller.cwd = text(&cwd);
+            let file = store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
             let script = match (&spec.script, &spec.script_text) {
                 (Some(path), _) => Some(read_script(&absolute(path, &caller.cwd, &home))?),
-                (None, Some(script)) => {
-                    let path = store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
-                    Some(UserScript { path: text(&path), text: script.clone() })
-                }
+                (None, Some(script)) => Some(UserScript { path: text(&file), text: script.clone() }),
                 (None, None) => None,
             };
             if caller.env.contains_key("PWD") {
@@ -106,7 +106,8 @@ impl Draft {
                 has_program: &|program| environment.has_program(program),
             })?;
             plan.diagnostics.extend(obstacles);
-            Ok(Self { backend, caller, token, spec, plan, script })
+            let needs_file = plan.command.name_script_file(&text(&file)) || spec.script_text.is_some();
+            Ok(Self { backend, caller, token, spec, plan, script, script_file: needs_file.then_some(file) })
         })
         .await
     }
@@ -137,8 +138,10 @@ impl Draft {
     pub(super) fn claim(&self, store: &Store, intent: &Intent) -> Result<Claim> {
         self.prepare_output()?;
         let claim = store.claim(&self.token, intent, &self.spec)?;
-        if let (Claim::Won, Some(script), Some(_)) = (&claim, &self.script, &self.spec.script_text) {
-            store::replace(Path::new(&script.path), script.text.as_bytes())
+        if let (Claim::Won, Some(file)) = (&claim, &self.script_file) {
+            // Some schedulers run the file itself.
+            store::replace(file, self.plan.script.as_bytes())
+                .and_then(|()| fs::set_permissions(file, Permissions::from_mode(0o700)).map_err(cannot("write", file)))
                 .inspect_err(|_| _ = store.remove(&self.token.key))?;
         }
         Ok(claim)

@@ -19,6 +19,8 @@ impl Tracked {
             (Mark::Hidden, Some(ours)) if self.id.is_none() => {
                 row.name == self.intent.native_name && row.name.contains(&format!("{:08x}", ours.nonce))
             }
+            // Only its time could show that such a row is ours.
+            (Mark::Unmarked, Some(_)) if row.submitted_at.is_none() => false,
             _ => same_id && self.resembles(row),
         }
     }

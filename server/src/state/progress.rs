@@ -118,7 +118,10 @@ impl Progress {
     fn conclude(&self) -> Option<State> {
         let by_code = |exit: Exit| if exit.code == 0 { State::Completed } else { State::Failed };
         if let Some(verdict) = &self.attempt.verdict {
-            return verdict.state;
+            let was_cut_short =
+                self.cancel == Cancel::Confirmed && !self.attempt.exit.is_some_and(|exit| exit.decisive);
+            let was_cancelled = was_cut_short && verdict.may_be_cancelled == Some(true);
+            return if was_cancelled { Some(State::Cancelled) } else { verdict.state };
         }
         match self.attempt.exit {
             Some(exit) if exit.decisive && self.cancel == Cancel::None => Some(by_code(exit)),

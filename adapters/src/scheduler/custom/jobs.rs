@@ -1,0 +1,162 @@
+//! Jobs, as the status, history and output commands list them.
+
+use super::{Custom, pattern::Row, section::CustomListing, template::mentions};
+use crate::{
+    OutputFiles, OutputPath, Query,
+    report::Token,
+    scheduler::{Mark, Sighting, Status, Wanted},
+};
+use jiff::{SignedDuration, Timestamp};
+use rmproxy_protocol::{ErrorKind, Indices, JobRef, State};
+
+pub(super) const GROUPS: [&str; 17] = [
+    "id",
+    "state",
+    "token",
+    "name",
+    "index",
+    "exit_code",
+    "signal",
+    "wait_status",
+    "reason",
+    "restarts",
+    "queue",
+    "nodes",
+    "node_list",
+    "time_limit",
+    "submitted_at",
+    "started_at",
+    "ended_at",
+];
+
+/// `ended` leaves the outcome to the exit code, and `unchanged` keeps the last state.
+pub(super) const MEANINGS: [&str; 10] =
+    ["queued", "held", "running", "suspended", "completed", "failed", "cancelled", "timeout", "ended", "unchanged"];
+
+/// Keeps `{ids}` far below the longest argument that Linux passes.
+const IDS_AT_ONCE: usize = 500;
+
+/// An id goes into command lines and file names.
+pub(super) fn legal_id(text: &str) -> Option<&str> {
+    text.parse::<JobRef>().is_ok_and(|job| job.name == text).then_some(text)
+}
+
+impl Custom {
+    pub(super) fn list(
+        &self,
+        key: &'static str,
+        listing: &CustomListing,
+        more: &[(&str, &str)],
+    ) -> Query<Vec<Sighting>> {
+        let this = self.clone();
+        let shows = |group| listing.pattern.as_ref().is_some_and(|pattern| pattern.has(group));
+        let shows_mark = shows(if self.profile.submit.carries_token() { "token" } else { "name" });
+        let values = [&[("user", &*self.user)], more].concat();
+        let rows = listing.ask(key, &values, move |row| this.sighting(row, shows_mark));
+        // A job that has ended in a way that nobody states is left to the other evidence.
+        rows.map(|rows| rows.into_iter().flatten().collect())
+    }
+
+    /// `None` if the row makes no sense, and `Some(None)` if it is to count as absent.
+    fn sighting(&self, row: &Row, shows_mark: bool) -> Option<Option<Sighting>> {
+        let id = legal_id(row.text("id")?)?.into();
+        let indices = row.text("index").map(str::parse::<Indices>).transpose().ok()?;
+        let name = row.text("name").unwrap_or_default();
+        let mark = match row.text("token").and_then(Token::find) {
+            Some(token) => Mark::Token(token),
+            None if shows_mark && (self.profile.submit.carries_token() || !ends_in_nonce(name)) => Mark::Unmarked,
+            None => Mark::Hidden,
+        };
+        Some(self.status(row).map(|status| Sighting {
+            id,
+            indices,
+            mark,
+            name: name.into(),
+            status,
+            submitted_at: row.time("submitted_at"),
+            queue: row.get("queue"),
+            nodes: row.get("nodes"),
+            time_limit_seconds: row.seconds("time_limit"),
+            ..Sighting::default()
+        }))
+    }
+
+    fn status(&self, row: &Row) -> Option<Status> {
+        let word = row.text("state");
+        let meaning = word.and_then(|word| self.profile.states.get(word)).map(String::as_str);
+        let waited = row.get::<u16>("wait_status").map(i32::from);
+        let signal = row.get("signal").or(waited.map(|status| status & 0x7f)).filter(|signal| *signal > 0);
+        let code = row.get::<i32>("exit_code").or(waited.map(|status| status >> 8));
+        let state = match (meaning, code, signal) {
+            (Some("ended"), None, None) => return None,
+            (Some("ended"), Some(0), None) => Some(State::Completed),
+            (Some("ended"), ..) => Some(State::Failed),
+            _ => meaning.and_then(|meaning| meaning.parse().ok()),
+        };
+        let has_ended = state.is_some_and(State::is_final);
+        // Schedulers show 0 for a job that never returned a code, and estimates for times to come.
+        let is_real = |code: &i32| match state {
+            Some(State::Completed) => *code == 0,
+            Some(State::Failed) => (1..=255).contains(code) && signal.is_none(),
+            _ => false,
+        };
+        let has_started = !matches!(state, None | Some(State::Queued | State::Held));
+        Some(Status {
+            state,
+            native_state: word.map(String::from),
+            reason: row.get("reason"),
+            attempt: row.get::<u32>("restarts").map(|restarts| restarts.saturating_add(1)),
+            exit_code: code.filter(is_real),
+            signal: signal.filter(|_| has_ended),
+            started_at: row.time("started_at").filter(|_| has_started),
+            ended_at: row.time("ended_at").filter(|_| has_ended),
+            node_list: row.get("node_list").filter(|_| has_started),
+            may_be_cancelled: (meaning == Some("ended") && state == Some(State::Failed)).then_some(true),
+        })
+    }
+
+    pub(super) fn remembered(&self, wanted: &[Wanted]) -> Query<Vec<Sighting>> {
+        let history = &self.profile.history;
+        let ids: Vec<_> = wanted.iter().filter_map(|job| job.id.as_deref()).collect();
+        let batches: Vec<_> = match () {
+            () if history.command.is_empty() || wanted.is_empty() => Vec::new(),
+            () if mentions(&history.command, "id") => ids.iter().map(|id| id.to_string()).collect(),
+            () if mentions(&history.command, "ids") => ids.chunks(IDS_AT_ONCE).map(|ids| ids.join(",")).collect(),
+            () => vec![String::new()],
+        };
+        // A day early, whatever the scheduler's time zone.
+        let since = wanted.iter().filter_map(|job| job.since).min();
+        let since = since.and_then(|time| time.checked_sub(SignedDuration::from_hours(24)).ok());
+        let since = since.unwrap_or(Timestamp::UNIX_EPOCH).strftime("%F").to_string();
+        self.clone().remembered_from(batches, since, Vec::new())
+    }
+
+    fn remembered_from(
+        self,
+        mut batches: Vec<String>,
+        since: String,
+        mut found: Vec<Sighting>,
+    ) -> Query<Vec<Sighting>> {
+        let Some(ids) = batches.pop() else { return Query::ready(found) };
+        let rows = self.list("history", &self.profile.history, &[("id", &ids), ("ids", &ids), ("since_date", &since)]);
+        rows.and_then(move |rows| {
+            // A history lags: its word that a job still runs would keep a vanished job alive for ever.
+            found.extend(rows.into_iter().filter(|row| row.status.state.is_some_and(State::is_final)));
+            self.remembered_from(batches, since, found)
+        })
+    }
+
+    pub(super) fn output_files(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
+        let files = |row: &Row| {
+            let path = |group| row.text(group).filter(|path| path.starts_with('/')).map(OutputPath::literal);
+            Some(OutputFiles { stdout: path("stdout")?, stderr: path("stderr").or(path("stdout"))? })
+        };
+        let unknown = ErrorKind::UnknownJob.error(format!("the scheduler does not say where job {id} writes"));
+        let found = self.profile.output.ask("output", &[("id", &self.name_of(id, index)), ("user", &self.user)], files);
+        found.and_then(|found| Query::Done(found.into_iter().next().ok_or(unknown)))
+    }
+}
+
+fn ends_in_nonce(name: &str) -> bool {
+    name.rsplit_once('-').is_some_and(|(_, end)| end.len() == 8 && end.chars().all(|c| c.is_ascii_hexdigit()))
+}

@@ -1,0 +1,84 @@
+//! Nodes and queues.
+
+use super::{Custom, pattern::Row};
+use crate::Query;
+use rmproxy_protocol::{Node, NodeState, Queue};
+use std::collections::HashMap;
+
+pub(super) const NODE_GROUPS: [&str; 10] =
+    ["name", "state", "reason", "cpus", "cpus_allocated", "load", "memory_mib", "gpus", "features", "queues"];
+
+pub(super) const QUEUE_GROUPS: [&str; 11] = [
+    "name",
+    "state",
+    "default",
+    "closed",
+    "max_time",
+    "default_time",
+    "max_nodes",
+    "nodes",
+    "nodes_idle",
+    "cpus",
+    "cpus_idle",
+];
+
+pub(super) const NODE_STATES: [NodeState; 5] =
+    [NodeState::Idle, NodeState::Mixed, NodeState::Allocated, NodeState::Drained, NodeState::Down];
+
+impl Custom {
+    pub(super) fn list_nodes(&self) -> Query<Vec<Node>> {
+        let profile = self.profile.clone();
+        let node = move |row: &Row| {
+            let meaning = row.text("state").and_then(|word| profile.node_states.get(word));
+            let list = |group| {
+                let words = row.text(group).unwrap_or_default().split([',', ' ']);
+                words.filter(|word| !word.is_empty()).map(String::from).collect()
+            };
+            Some(Node {
+                name: row.get("name")?,
+                state: NODE_STATES.into_iter().find(|state| Some(&state.to_string()) == meaning).unwrap_or_default(),
+                native_state: row.get("state"),
+                reason: row.get("reason"),
+                cpus: row.get("cpus"),
+                cpus_allocated: row.get("cpus_allocated"),
+                load: row.get("load").filter(|load: &f64| load.is_finite()),
+                memory_mib: row.get("memory_mib"),
+                gpus: row.get("gpus"),
+                features: list("features"),
+                queues: list("queues"),
+            })
+        };
+        self.profile.nodes.ask("nodes", &[("user", &self.user)], node).map(one_for_each_name)
+    }
+
+    pub(super) fn list_queues(&self) -> Query<Vec<Queue>> {
+        self.profile.queues.ask("queues", &[("user", &self.user)], |row| {
+            Some(Queue {
+                name: row.get("name")?,
+                default: row.text("default").is_some(),
+                available: row.text("closed").is_none(),
+                native_state: row.get("state"),
+                max_time_seconds: row.seconds("max_time"),
+                default_time_seconds: row.seconds("default_time"),
+                max_nodes: row.get("max_nodes"),
+                nodes: row.get("nodes"),
+                nodes_idle: row.get("nodes_idle"),
+                cpus: row.get("cpus"),
+                cpus_idle: row.get("cpus_idle"),
+            })
+        })
+    }
+}
+
+/// Schedulers list a node once for each of its queues.
+fn one_for_each_name(rows: Vec<Node>) -> Vec<Node> {
+    let (mut nodes, mut places) = (Vec::<Node>::new(), HashMap::new());
+    for row in rows {
+        let place = *places.entry(row.name.clone()).or_insert(nodes.len());
+        match nodes.get_mut(place) {
+            Some(node) => node.queues.extend(row.queues),
+            None => nodes.push(row),
+        }
+    }
+    nodes
+}

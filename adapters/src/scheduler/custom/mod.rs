@@ -1,0 +1,121 @@
+//! Any scheduler that a profile's `custom` section describes.
+
+mod check;
+mod control;
+mod fields;
+mod in_job;
+mod jobs;
+mod listing;
+mod machine;
+mod pattern;
+mod request;
+mod section;
+mod submit_reply;
+mod template;
+
+pub use section::CustomProfile;
+
+use super::{registry::Registration, *};
+use crate::launcher::{Hosts, RankStarter};
+use rmproxy_protocol::ErrorKind;
+use std::sync::Arc;
+
+pub(super) const REGISTRATION: Registration =
+    Registration { name: "custom", programs: &[], recognise: || Query::ready(false), site_variables: &[], open };
+
+#[derive(Clone)]
+struct Custom {
+    profile: Arc<CustomProfile>,
+    user: String,
+    version: Option<String>,
+}
+
+fn open(site: &Site) -> Query<Arc<dyn Scheduler>> {
+    let Some(profile) = site.profile.custom.clone() else {
+        let error = ErrorKind::InvalidProfile.error("`scheduler: custom` needs a profile with a `custom` section");
+        return Query::Done(Err(error.hint("start from the example profiles/task-spooler.yaml")));
+    };
+    let custom = Custom { profile: Arc::new(profile), user: site.user.into(), version: None };
+    let Some(pattern) = custom.profile.version.pattern.clone() else { return Query::ready(Arc::new(custom)) };
+    // The version is only shown, so a command that fails costs nothing else.
+    Query::read(template::command(&custom.profile.version.command, &[]), move |output| {
+        let said = format!("{}\n{}", output.stdout_text(), output.stderr_text());
+        let version = said.lines().find_map(|line| pattern.read(line)?.get("version"));
+        Ok(Arc::new(Custom { version, ..custom }) as Arc<dyn Scheduler>)
+    })
+}
+
+impl Scheduler for Custom {
+    fn version(&self) -> Option<String> {
+        self.version.clone()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let CustomProfile { submit, control, history, .. } = &*self.profile;
+        let keys = fields::KEYS.iter().map(|key| key.0);
+        let unsaid = keys.filter(|key| !fields::CONDITIONAL.contains(key) && submit.carrier(key, true).is_none());
+        let lists = [("scheduler_args", "options"), ("script_args", "script_args")];
+        let lists = lists.into_iter().filter(|(_, placeholder)| !submit.always_says(placeholder)).map(|list| list.0);
+        Capabilities {
+            verbs: Verb::ALL.iter().copied().filter(|verb| !control.of(*verb).command.is_empty()).collect(),
+            unsupported_fields: unsaid.chain(lists).chain(["interconnect", "bluegene"]).map(String::from).collect(),
+            accounting: !history.command.is_empty(),
+            ..Capabilities::default()
+        }
+    }
+
+    fn job_variables(&self) -> JobVariables {
+        self.profile.job.variables()
+    }
+
+    fn default_launcher(&self) -> &str {
+        "mpirun"
+    }
+
+    fn hosts_for_mpi(&self) -> Option<Hosts> {
+        self.profile.launch.hosts()
+    }
+
+    fn rank_starter(&self, tasks: u32, cpus_per_task: u32) -> Option<RankStarter> {
+        self.profile.launch.rank_starter(tasks, cpus_per_task)
+    }
+
+    fn prepare(&self, job: &Submission) -> Result<Prepared> {
+        let mut prepared = self.profile.submit.prepare(&self.user, job)?;
+        // Last, because schedulers stop reading directives at the first command.
+        prepared.directives.extend(self.profile.job.id_lookup(job.token, &self.user).filter(|_| job.script.is_none()));
+        Ok(prepared)
+    }
+
+    fn attach_script(&self, command: Command, script: &str) -> Command {
+        Command { stdin: (!self.profile.submit.always_says("script")).then(|| script.into()), ..command }
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted {
+        self.profile.submit.read_reply(output)
+    }
+
+    fn poll(&self, _: Vec<String>) -> Query<Vec<Sighting>> {
+        self.list("status", &self.profile.status, &[])
+    }
+
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+        self.remembered(&wanted)
+    }
+
+    fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
+        self.output_files(id, index)
+    }
+
+    fn control(&self, control: Control) -> Query<()> {
+        self.apply(control)
+    }
+
+    fn nodes(&self) -> Query<Vec<Node>> {
+        self.list_nodes()
+    }
+
+    fn queues(&self) -> Query<Vec<Queue>> {
+        self.list_queues()
+    }
+}

@@ -1,0 +1,112 @@
+//! A job as directives and a submit command.
+
+use super::{
+    fields::{self, KEYS, unsupported},
+    section::CustomSubmit,
+    template::{self, mentions},
+};
+use crate::{
+    Command, OutputFiles,
+    plan::fields_of,
+    scheduler::{Prepared, Submission},
+};
+use rmproxy_protocol::Result;
+use std::collections::BTreeSet;
+
+impl CustomSubmit {
+    /// Otherwise the job's name ends in the token's nonce.
+    pub(super) fn carries_token(&self) -> bool {
+        self.always_says("token")
+    }
+
+    pub(super) fn always_says(&self, placeholder: &str) -> bool {
+        mentions(&self.command, placeholder)
+    }
+
+    pub(super) fn prepare(&self, user: &str, job: &Submission) -> Result<Prepared> {
+        let spec = job.spec;
+        let file_name = job.script.and_then(|script| script.path.rsplit('/').next());
+        let name = spec.name.as_deref().or(file_name).unwrap_or("job").to_owned();
+        let (native_name, token) = (self.native_name(&name, job), job.token.to_string());
+        let (mut directives, mut options) = (Vec::new(), Vec::new());
+        for key in self.keys_for(job)? {
+            let Some((words, is_directive)) = self.entry(key, job.script.is_none()) else { continue };
+            refuse_lost_step(words, job)?;
+            for word in words {
+                let filled = template::try_fill(word, |name| fields::value(name, self, job, is_directive))?;
+                if is_directive { directives.push(filled) } else { options.push(filled) }
+            }
+        }
+        options.extend(spec.scheduler_args.iter().cloned());
+
+        let script = job.script.map_or(Command::SCRIPT_FILE, |script| &script.path);
+        let values = [("token", &*token), ("name", &native_name), ("user", user), ("cwd", job.cwd), ("script", script)];
+        let mut command = template::command_of(self.command.iter().flat_map(|word| match word.as_str() {
+            "{options}" => options.clone(),
+            "{script_args}" => spec.script_args.clone(),
+            word => vec![template::fill(word, &values)],
+        }));
+        if !self.always_says("script") {
+            command.stdin = job.script.map(|script| script.text.clone().into());
+        }
+        let output =
+            job.stdout.cloned().zip(job.stderr.cloned()).map(|(stdout, stderr)| OutputFiles { stdout, stderr });
+        let array = spec.array.as_ref().map(|array| array.indices.clone());
+        Ok(Prepared { directives, command, name, native_name, output, array, ..Prepared::default() })
+    }
+
+    /// The keys whose words this job needs, in order.
+    fn keys_for(&self, job: &Submission) -> Result<Vec<&'static str>> {
+        let (spec, given, is_command_job) = (job.spec, fields_of(job.spec), job.script.is_none());
+        let passes_env = self.passes_env == Some(true);
+        // A script's `env` travels in the environment of the submit command.
+        if !is_command_job && !spec.env.is_empty() && !spec.inherit_env.unwrap_or(passes_env) {
+            let problem = "a script gets variables here only with the whole environment";
+            return Err(unsupported("env", problem, "set them in the script, or add `inherit_env: true`"));
+        }
+        let mut needed = BTreeSet::new();
+        for (key, _) in KEYS {
+            let (field, is_wanted) = match key {
+                "command_job" | "script_job" => {
+                    needed.extend((is_command_job == (key == "command_job")).then_some(key));
+                    continue;
+                }
+                "inherit_env" => (key, spec.inherit_env == Some(true) && !passes_env),
+                "clean_env" => ("inherit_env", spec.inherit_env == Some(false) && passes_env),
+                "stdin" | "stdout" | "stderr" => (key, !is_command_job && given.contains_key(key)),
+                "array_throttle" => ("array", spec.array.as_ref().is_some_and(|array| array.throttle.is_some())),
+                "after" => (key, !job.after.is_empty()),
+                _ => (key, given.get(key).is_some_and(|value| *value != false)),
+            };
+            match self.carrier(key, is_command_job) {
+                _ if !is_wanted => {}
+                Some(carrier) => _ = needed.insert(carrier),
+                // The launcher works it out from `nodes` and `tasks_per_node`, which do reach the scheduler.
+                None if key == "tasks" && is_command_job => {}
+                None => {
+                    let problem = format!("this cluster's profile has no `{key}` in `custom.submit.options`");
+                    return Err(unsupported(field, problem, "leave it out, or add it to the profile"));
+                }
+            }
+        }
+        Ok(KEYS.iter().map(|key| key.0).filter(|key| needed.contains(key)).collect())
+    }
+
+    fn native_name(&self, name: &str, job: &Submission) -> String {
+        let suffix = if self.carries_token() { String::new() } else { format!("-{:08x}", job.token.nonce) };
+        let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "j" };
+        let legal = name.chars().map(|c| if c.is_ascii_alphanumeric() || "_.-".contains(c) { c } else { '_' });
+        let room = usize::from(self.max_name_length.unwrap_or(64)).saturating_sub(suffix.len());
+        prefix.chars().chain(legal).take(room).chain(suffix.chars()).collect()
+    }
+}
+
+/// `FIRST-LAST` would run the indices in between as well.
+fn refuse_lost_step(words: &[String], job: &Submission) -> Result<()> {
+    let indices = job.spec.array.as_ref().map_or(&[][..], |array| array.indices.as_slice());
+    let has_gaps = indices.windows(2).any(|pair| pair[1] - pair[0] > 1);
+    if has_gaps && mentions(words, "array_last") && !mentions(words, "array_step") {
+        return Err(unsupported("array", "this cluster takes only a range without gaps", "write it as 1-100"));
+    }
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! Words with `{placeholders}`. A value is put in once, and never splits or joins words.
+
+use crate::{Command, script::quote};
+
+pub(super) enum Piece<'a> {
+    Text(&'a str),
+    Placeholder(&'a str),
+}
+
+/// `{{` is a brace, and so is a `{` that does not enclose a name.
+pub(super) fn pieces(mut word: &str) -> Vec<Piece<'_>> {
+    let mut pieces = Vec::new();
+    while let Some((before, rest)) = word.split_once('{') {
+        pieces.extend((!before.is_empty()).then_some(Piece::Text(before)));
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+        let (piece, rest) = match rest.split_once('}') {
+            Some((name, rest)) if is_name(name) => (Piece::Placeholder(name), rest),
+            _ => (Piece::Text("{"), rest.strip_prefix('{').unwrap_or(rest)),
+        };
+        pieces.push(piece);
+        word = rest;
+    }
+    pieces.extend((!word.is_empty()).then_some(Piece::Text(word)));
+    pieces
+}
+
+pub(super) fn placeholders(words: &[String]) -> impl Iterator<Item = &str> {
+    let name = |piece| if let Piece::Placeholder(name) = piece { Some(name) } else { None };
+    words.iter().flat_map(|word| pieces(word)).filter_map(name)
+}
+
+pub(super) fn mentions(words: &[String], placeholder: &str) -> bool {
+    placeholders(words).any(|name| name == placeholder)
+}
+
+pub(super) fn try_fill<E>(word: &str, value: impl Fn(&str) -> Result<String, E>) -> Result<String, E> {
+    let filled = pieces(word).into_iter().map(|piece| match piece {
+        Piece::Text(text) => Ok(text.into()),
+        Piece::Placeholder(name) => value(name),
+    });
+    filled.collect()
+}
+
+fn fill_with(word: &str, values: &[(&str, &str)], literal: fn(&str) -> String) -> String {
+    let filled = pieces(word).into_iter().map(|piece| match piece {
+        Piece::Text(text) => literal(text),
+        Piece::Placeholder(name) => values.iter().filter(|value| value.0 == name).map(|value| value.1).collect(),
+    });
+    filled.collect()
+}
+
+pub(super) fn fill(word: &str, values: &[(&str, &str)]) -> String {
+    fill_with(word, values, str::to_owned)
+}
+
+pub(super) fn command_of(words: impl IntoIterator<Item = String>) -> Command {
+    let mut words = words.into_iter();
+    Command::new(words.next().unwrap_or_default(), words)
+}
+
+pub(super) fn command(words: &[String], values: &[(&str, &str)]) -> Command {
+    command_of(words.iter().map(|word| fill(word, values)))
+}
+
+/// The command as a line of `sh`. The `values` are shell code already.
+pub(super) fn shell_line(words: &[String], values: &[(&str, &str)]) -> String {
+    let word = |word: &String| if word.is_empty() { quote(word) } else { fill_with(word, values, quote) };
+    words.iter().map(word).collect::<Vec<_>>().join(" ")
+}

@@ -122,10 +122,17 @@ fn command_job(request: &Request) -> Result<Plan> {
         ..submission(request, &spec)
     })?;
 
-    let directives = &prepared.directives;
-    let script =
-        JobScript { request, spec: &spec, directives, output: &output, interconnects: &interconnects, launch: &launch }
-            .render()?;
+    let Prepared { directives, prologue, .. } = &prepared;
+    let script = JobScript {
+        request,
+        spec: &spec,
+        directives,
+        prologue,
+        output: &output,
+        interconnects: &interconnects,
+        launch: &launch,
+    }
+    .render()?;
     prepared.command = request.scheduler.attach_script(prepared.command, &script);
     Ok(Plan { launch_command: launch.argv(), output: Some(output), ..assemble(&spec, prepared, script, diagnostics) })
 }

@@ -202,6 +202,7 @@ impl Scheduler for Local {
         }
         let native_name = name.clone();
         Ok(Prepared {
+            prologue: Vec::new(),
             command,
             name,
             native_name,

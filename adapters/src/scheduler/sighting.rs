@@ -61,7 +61,7 @@ pub struct Status {
 }
 
 /// A job to look for in the scheduler's history.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Wanted {
     /// `None` if the submit's outcome is unclear: then look for the token or the name.
     pub id: Option<String>,
@@ -71,4 +71,7 @@ pub struct Wanted {
     pub name: Option<String>,
     /// The job was not submitted before this.
     pub since: Option<Timestamp>,
+    /// The elements (`None` for a plain job) that we cancelled. Some histories show a cancel as any other kill.
+    pub cancelled: Vec<Option<u32>>,
+    pub time_limit_seconds: Option<u64>,
 }

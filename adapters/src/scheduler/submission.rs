@@ -48,6 +48,8 @@ pub struct Parent {
 pub struct Prepared {
     /// Lines for the top of a command job's script.
     pub directives: Vec<String>,
+    /// Shell code that a command job runs before it reports its start. It may use `rmproxy_report` and `rmproxy_end`.
+    pub prologue: Vec<String>,
     pub command: Command,
     /// The name that the user knows the job by; for a script job it may come from a directive.
     pub name: String,

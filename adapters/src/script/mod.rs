@@ -18,6 +18,7 @@ pub(crate) struct JobScript<'a> {
     /// With the profile's defaults.
     pub spec: &'a Spec,
     pub directives: &'a [String],
+    pub prologue: &'a [String],
     pub output: &'a OutputFiles,
     pub interconnects: &'a [(&'a String, &'a InterconnectProfile)],
     pub launch: &'a Launch,
@@ -71,6 +72,7 @@ impl JobScript<'_> {
             r#"[ "$RMPROXY_ATTEMPT" -gt 1 ] || true >"$rmproxy_stdout" 2>"$rmproxy_stderr""#.into(),
             r#"exec >>"$rmproxy_stdout" 2>>"$rmproxy_stderr" || rmproxy_end $?"#.into(),
         ];
+        lines.extend_from_slice(self.prologue);
         if self.interconnects.is_empty() {
             lines.push("rmproxy_report start,".into());
         } else {

@@ -24,7 +24,7 @@ fn corpus_accounting_gives_outcomes() {
     let (header, body) = text.split_once('\n').unwrap();
     let id_column = header.split('|').position(|name| name == "JobID").unwrap();
     let allocations = || rows(body).filter(|row| !row[id_column].contains('.'));
-    let wanted = Wanted { id: Some("3557891".into()), is_array: false, token: None, name: None, since: None };
+    let wanted = Wanted { id: Some("3557891".into()), ..Wanted::default() };
     let history = open(&[CURRENT, ACCOUNTING].concat()).history(vec![wanted]);
     let jobs = history.answer_with(|command| table(command, header, allocations())).unwrap();
     let outcome = |id| jobs.iter().find(|job| job.id == id).map(|job| (job.status.state, job.status.signal));

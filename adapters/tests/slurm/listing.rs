@@ -9,7 +9,7 @@ const SACCT: &str = "JobID|State|ExitCode|Submit|Start|End|NodeList|Comment|JobN
 
 fn wanted(id: Option<&str>) -> Wanted {
     let (name, since) = (Some("a".into()), "2026-01-01T12:00:00Z".parse().ok());
-    Wanted { id: id.map(Into::into), is_array: false, token: Some(token()), name, since }
+    Wanted { id: id.map(Into::into), token: Some(token()), name, since, ..Wanted::default() }
 }
 
 #[test]

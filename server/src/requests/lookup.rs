@@ -122,7 +122,7 @@ async fn in_cluster(daemon: &Daemon, cluster: &Cluster, id: &str) -> Result<Opti
         return Err(ErrorKind::SchedulerUnavailable.error(message).hint("try again when the scheduler is back"));
     }
     if in_memory().is_none() {
-        let wanted = Wanted { id: Some(id.into()), is_array: false, token: None, name: None, since: None };
+        let wanted = Wanted { id: Some(id.into()), ..Wanted::default() };
         let (backend, began) = (cluster.backend(daemon).await?, Timestamp::now());
         let mut rows = backend.ask(|scheduler| scheduler.history(vec![wanted])).await?;
         rows.sort_by_key(|row| row.submitted_at);

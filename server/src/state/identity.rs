@@ -1,6 +1,6 @@
 //! Tells whether a scheduler's row is about a job of ours. An id does not settle that: ids are reused.
 
-use super::Tracked;
+use super::{Cancel, Tracked};
 use jiff::SignedDuration;
 use rmproxy_adapters::scheduler::{Mark, Sighting, Wanted};
 use rmproxy_protocol::JobKind;
@@ -33,6 +33,12 @@ impl Tracked {
             token: self.intent.token.clone(),
             name: Some(self.intent.native_name.clone()),
             since: Some(self.intent.created_at),
+            cancelled: self
+                .unfinished()
+                .filter(|unit| unit.progress.cancel() >= Cancel::Sent)
+                .map(|unit| unit.index)
+                .collect(),
+            time_limit_seconds: self.intent.time_limit_seconds,
         }
     }
 

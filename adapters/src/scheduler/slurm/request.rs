@@ -137,6 +137,7 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
     }
     Ok(Prepared {
         directives: request.directives,
+        prologue: Vec::new(),
         command: Command { unset: request.unset, ..Command::new("sbatch", args) },
         name: spec.name.clone().unwrap_or_else(|| native_name.clone()),
         native_name,

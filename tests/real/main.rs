@@ -9,6 +9,7 @@ mod control;
 mod dependencies;
 mod environment;
 mod faults;
+mod gridengine;
 mod launchers;
 mod profiles;
 mod scripts;

@@ -2,6 +2,7 @@
 
 use super::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile};
 use crate::scheduler::SchedulerKind;
+use crate::scheduler::gridengine::GridEngineProfile;
 use rmproxy_protocol::{BlueGeneMode, Spec, Walltime, reading::quoted, text_value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,7 @@ pub(super) struct ProfileFile {
     bluegene: Option<BlueGeneSection>,
     /// The networks that a job can choose from, by name.
     pub interconnects: Option<BTreeMap<String, Option<InterconnectSection>>>,
+    gridengine: Option<GridEngineProfile>,
     local: Option<LocalSection>,
     custom: Option<crate::scheduler::custom::CustomProfile>,
 }
@@ -139,6 +141,7 @@ impl ProfileFile {
                 mpirun,
             }),
             interconnects: interconnects.collect(),
+            gridengine: self.gridengine.unwrap_or_default(),
             local: LocalProfile { cores: self.local.and_then(|local| local.cores) },
             custom: self.custom.filter(|_| scheduler == SchedulerKind::CUSTOM),
         }

@@ -7,6 +7,7 @@ mod template;
 pub use template::template;
 
 use crate::scheduler::SchedulerKind;
+use crate::scheduler::gridengine::GridEngineProfile;
 use rmproxy_protocol::{BlueGeneMode, Spec, reading::quoted};
 use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
@@ -24,6 +25,7 @@ pub struct Profile {
     pub command_timeout: Duration,
     pub bluegene: Option<BlueGeneProfile>,
     pub interconnects: BTreeMap<String, InterconnectProfile>,
+    pub gridengine: GridEngineProfile,
     pub local: LocalProfile,
     pub custom: Option<crate::scheduler::custom::CustomProfile>,
 }
@@ -110,6 +112,7 @@ impl Profile {
             command_timeout: Duration::from_secs(60),
             bluegene: None,
             interconnects: BTreeMap::new(),
+            gridengine: GridEngineProfile::default(),
             local: LocalProfile::default(),
             custom: None,
         }

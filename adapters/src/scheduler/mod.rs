@@ -1,6 +1,7 @@
 //! What the server needs from a scheduler. An adapter builds commands and reads their output.
 
 pub mod custom;
+pub mod gridengine;
 pub mod local;
 mod registry;
 mod sighting;

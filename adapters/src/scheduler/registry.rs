@@ -6,8 +6,12 @@ use rmproxy_protocol::reading::{near_match, quoted};
 use std::{fmt, str::FromStr, sync::Arc};
 
 /// In the order in which they are detected.
-const SCHEDULERS: &[&Registration] =
-    &[&super::slurm::REGISTRATION, &super::custom::REGISTRATION, &super::local::REGISTRATION];
+const SCHEDULERS: &[&Registration] = &[
+    &super::slurm::REGISTRATION,
+    &super::gridengine::REGISTRATION,
+    &super::custom::REGISTRATION,
+    &super::local::REGISTRATION,
+];
 
 pub(super) struct Registration {
     pub name: &'static str,

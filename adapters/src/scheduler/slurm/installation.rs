@@ -1,7 +1,7 @@
 //! What `scontrol show config` says about the Slurm at hand.
 
 use super::{accounting::Accounting, bluegene::Torus, environment::client, machine};
-use crate::{Query, profile::Generation, scheduler::Site};
+use crate::{Command, Ending, Query, profile::Generation, scheduler::Site};
 use rmproxy_protocol::{ErrorKind, Indices};
 
 pub(super) struct Slurm {
@@ -19,6 +19,18 @@ pub(super) struct Slurm {
     pub takes_bluegene_jobs: bool,
     /// Set if Slurm itself runs a BlueGene, and not only the profile says so.
     pub torus: Option<Torus>,
+}
+
+/// Only a distribution's package is known to keep its configuration in these places. A Slurm that finds its
+/// controller through DNS has none, so the benefit of the doubt ends only where Grid Engine is installed too.
+const MAY_BE_CONFIGURED: &str = r#"[ -z "${SLURM_CONF-}${SLURM_CONF_SERVER-}" ] && command -v qconf || exit 0
+case $(command -v sbatch) in /usr/bin/sbatch | /bin/sbatch) ;; *) exit 0 ;; esac
+for folder in /etc/slurm /etc/slurm-llnl /etc /run/slurm/conf; do [ ! -e "$folder/slurm.conf" ] || exit 0; done
+exit 1"#;
+
+/// Even `sbatch --version` would ask DNS for a controller.
+pub(super) fn may_be_configured() -> Query<bool> {
+    Query::read(Command::new("/bin/sh", ["-c", MAY_BE_CONFIGURED]), |output| Ok(output.ending != Ending::Exited(1)))
 }
 
 fn setting<'a>(config: &'a str, key: &str) -> Option<&'a str> {

@@ -26,7 +26,7 @@ use std::sync::Arc;
 pub(super) const REGISTRATION: Registration = Registration {
     name: "slurm",
     programs: &["sbatch", "squeue", "scontrol"],
-    recognise: || Query::ready(true),
+    recognise: installation::may_be_configured,
     site_variables: &["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"],
     open: |site| Slurm::open(site).map(|slurm| Arc::new(slurm) as Arc<dyn Scheduler>),
 };

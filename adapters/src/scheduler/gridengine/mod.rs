@@ -1,0 +1,106 @@
+//! Grid Engine and its descendants.
+
+mod accounting;
+mod client;
+mod control;
+mod details;
+mod installation;
+mod job_script;
+mod machine;
+mod output_files;
+mod queue;
+mod request;
+mod resources;
+mod settings;
+mod slots;
+mod submit_reply;
+mod user_options;
+mod xml;
+
+pub use settings::GridEngineProfile;
+
+use super::{registry::Registration, *};
+use installation::GridEngine;
+use std::sync::Arc;
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "gridengine",
+    // No other scheduler with a qsub has a qconf.
+    programs: &["qsub", "qstat", "qconf"],
+    recognise: installation::has_cell,
+    site_variables: &["SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"],
+    open: |site| GridEngine::open(site).map(|engine| Arc::new(engine) as Arc<dyn Scheduler>),
+};
+
+impl Scheduler for GridEngine {
+    fn version(&self) -> Option<String> {
+        self.version.clone()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut unsupported = vec!["qos", "gpu_type", "bluegene"];
+        if self.gpu_resource().is_none() {
+            unsupported.extend(["gpus_per_node", "gpus_per_task"]);
+        }
+        Capabilities {
+            verbs: Verb::ALL.iter().copied().filter(|verb| *verb != Verb::Signal).collect(),
+            unsupported_fields: unsupported.into_iter().map(String::from).collect(),
+            accounting: self.has_accounting,
+            ..Capabilities::default()
+        }
+    }
+
+    fn job_variables(&self) -> JobVariables {
+        JobVariables {
+            id: "$JOB_ID".into(),
+            index: "$SGE_TASK_ID".into(),
+            restarts: "${RESTARTED:-0}".into(),
+            node_features: Some(r#"echo "${PE-}""#.into()),
+            // Our script keeps 99 and 100 from Grid Engine.
+            special_exit_codes: Vec::new(),
+        }
+    }
+
+    fn default_launcher(&self) -> &str {
+        "mpirun"
+    }
+
+    fn prepare(&self, job: &Submission) -> Result<Prepared> {
+        request::prepare(self, job)
+    }
+
+    fn attach_script(&self, mut command: Command, script: &str) -> Command {
+        // Many queues ignore the first line, and would run the script with csh.
+        let shell = if script.starts_with("#!/bin/sh") { "/bin/sh" } else { "/bin/bash" };
+        command.args.extend(["-S".into(), shell.into()]);
+        Command { stdin: Some(script.into()), ..command }
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted {
+        submit_reply::read(output)
+    }
+
+    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+        queue::poll(self.user.clone(), unfinished)
+    }
+
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+        accounting::history(self, wanted)
+    }
+
+    fn locate_output(&self, id: &str, _index: Option<u32>) -> Query<OutputFiles> {
+        output_files::locate(id, self.user.clone())
+    }
+
+    fn control(&self, control: Control) -> Query<()> {
+        control::apply(&control)
+    }
+
+    fn nodes(&self) -> Query<Vec<Node>> {
+        machine::nodes()
+    }
+
+    fn queues(&self) -> Query<Vec<Queue>> {
+        machine::queues(self.queues.clone())
+    }
+}

@@ -1,5 +1,5 @@
 # Slurm with accounting, as if we had never heard of it: an example of a large `custom` section.
-# On a real Slurm, use `scheduler: slurm`.
+# Its `history` needs AccountingStoreFlags=job_comment. On a real Slurm, use `scheduler: slurm`.
 scheduler: custom
 custom:
   version: {command: [sbatch, --version], pattern: '(?<version>\d\S+)'}

@@ -6,6 +6,7 @@ mod bluegene;
 mod commands;
 mod conformance;
 mod control;
+mod custom;
 mod dependencies;
 mod environment;
 mod faults;

@@ -2,7 +2,7 @@
 
 pub(crate) mod bluegene;
 mod fork;
-mod hosts;
+pub(crate) mod hosts;
 mod mpirun;
 mod native;
 mod none;

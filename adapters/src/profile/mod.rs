@@ -88,6 +88,15 @@ pub struct LocalProfile {
 }
 
 impl Profile {
+    /// The scheduler's `programs`, or those that the `custom` section names.
+    pub fn programs(&self) -> Vec<String> {
+        let described = self.custom.iter().flat_map(|custom| custom.programs()).cloned();
+        let mut programs: Vec<_> =
+            self.scheduler.programs().iter().map(|name| name.to_string()).chain(described).collect();
+        programs.dedup();
+        programs
+    }
+
     /// The scheduler's `site_variables`, or those that the `custom` section names.
     pub fn site_variables(&self) -> Vec<String> {
         let described = self.custom.iter().flat_map(|custom| custom.site_variables()).cloned();

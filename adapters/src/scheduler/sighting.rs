@@ -56,7 +56,7 @@ pub struct Status {
     /// A real end, never an estimate.
     pub ended_at: Option<Timestamp>,
     pub node_list: Option<String>,
-    /// The scheduler says `failed` of a cancelled job too, so a cancel that it has confirmed wins.
+    /// The state comes from the exit code alone, and the scheduler would say the same of a cancelled job.
     pub may_be_cancelled: Option<bool>,
 }
 

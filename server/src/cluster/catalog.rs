@@ -210,8 +210,9 @@ impl Catalog {
     async fn detect(&self, environment: SiteEnvironment) -> Result<Vec<SchedulerKind>> {
         let mut found = Vec::new();
         for scheduler in SchedulerKind::all() {
-            let runner = Runner::new(&self.daemon()?.places, environment.clone(), &Profile::detected(scheduler));
-            if environment.has(scheduler).await && runner.answer(scheduler.recognise()).await? {
+            let profile = Profile::detected(scheduler);
+            let runner = Runner::new(&self.daemon()?.places, environment.clone(), &profile);
+            if environment.has(&profile).await && runner.answer(scheduler.recognise()).await? {
                 found.push(scheduler);
             }
         }

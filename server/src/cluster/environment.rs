@@ -7,7 +7,7 @@ use crate::{
     limits,
     process::{Environment, Invocation, find_program, own_environment},
 };
-use rmproxy_adapters::{Ending, Output, profile::Profile, scheduler::SchedulerKind};
+use rmproxy_adapters::{Ending, Output, profile::Profile};
 use rmproxy_protocol::{ErrorKind, Result};
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ impl SiteEnvironment {
             return Self::after_setup(daemon, &profile.setup).await;
         }
         let own = Self::own();
-        if own.has(profile.scheduler).await { Ok(own) } else { daemon.catalog.login_environment().await }
+        if own.has(profile).await { Ok(own) } else { daemon.catalog.login_environment().await }
     }
 
     async fn after_setup(daemon: &Daemon, setup: &[String]) -> Result<Self> {
@@ -97,9 +97,9 @@ impl SiteEnvironment {
         find_program(program, self.variables.get("PATH").map(String::as_str)).is_some()
     }
 
-    pub(super) async fn has(&self, scheduler: SchedulerKind) -> bool {
-        let this = self.clone();
-        blocking(move || scheduler.programs().iter().all(|program| this.has_program(program))).await
+    pub(super) async fn has(&self, profile: &Profile) -> bool {
+        let (this, programs) = (self.clone(), profile.programs());
+        blocking(move || programs.iter().all(|program| this.has_program(program))).await
     }
 }
 

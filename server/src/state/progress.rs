@@ -118,9 +118,13 @@ impl Progress {
     fn conclude(&self) -> Option<State> {
         let by_code = |exit: Exit| if exit.code == 0 { State::Completed } else { State::Failed };
         if let Some(verdict) = &self.attempt.verdict {
-            let was_cut_short =
-                self.cancel == Cancel::Confirmed && !self.attempt.exit.is_some_and(|exit| exit.decisive);
-            let was_cancelled = was_cut_short && verdict.may_be_cancelled == Some(true);
+            // A script of ours says whether it was told to end. Of any other, only a failure suggests it.
+            let was_cut_short = match self.attempt.exit {
+                Some(exit) => !exit.decisive,
+                None => self.attempt.started.is_some() || verdict.state == Some(State::Failed),
+            };
+            let was_cancelled =
+                verdict.may_be_cancelled == Some(true) && self.cancel == Cancel::Confirmed && was_cut_short;
             return if was_cancelled { Some(State::Cancelled) } else { verdict.state };
         }
         match self.attempt.exit {

@@ -190,6 +190,7 @@ fn a_row_with_our_id_is_ours_only_with_our_token_or_our_time() {
     assert!(!owns(Mark::Token(token(2)), "job", 1000));
     assert!(owns(Mark::Unmarked, "job", 1000));
     assert!(!owns(Mark::Unmarked, "job", 1005));
+    assert!(!accepted(None).owns(&Sighting { id: "7".into(), mark: Mark::Unmarked, ..Sighting::default() }));
     assert!(owns(Mark::Hidden, "job", 1060));
     assert!(!owns(Mark::Hidden, "other", 1060));
     assert!(!owns(Mark::Hidden, "job", 9000));

@@ -53,7 +53,8 @@ impl CustomSubmit {
         let (key, carried) = KEYS.iter().find(|(name, _)| *name == key)?;
         let carries = |other: &&str| {
             let words = self.entry(other, is_command_job).map_or(&[][..], |entry| entry.0);
-            template::placeholders(words).any(|name| carried.contains(&name))
+            let is_for_other_kind = *other == if is_command_job { "script_job" } else { "command_job" };
+            !is_for_other_kind && template::placeholders(words).any(|name| carried.contains(&name))
         };
         self.entry(key, is_command_job).map(|_| *key).or_else(|| KEYS.iter().map(|key| key.0).find(carries))
     }

@@ -111,7 +111,7 @@ impl Custom {
             started_at: row.time("started_at").filter(|_| has_started),
             ended_at: row.time("ended_at").filter(|_| has_ended),
             node_list: row.get("node_list").filter(|_| has_started),
-            may_be_cancelled: (meaning == Some("ended") && state == Some(State::Failed)).then_some(true),
+            may_be_cancelled: (meaning == Some("ended")).then_some(true),
         })
     }
 

@@ -119,3 +119,6 @@ impl Scheduler for Custom {
         self.list_queues()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -46,8 +46,15 @@ impl CustomSubmit {
             "{script_args}" => spec.script_args.clone(),
             word => vec![template::fill(word, &values)],
         }));
-        if !self.always_says("script") {
-            command.stdin = job.script.map(|script| script.text.clone().into());
+        if let Some(script) = job.script.filter(|_| !self.always_says("script")) {
+            if script.text.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(unsupported(
+                    "script",
+                    "this cluster takes only scripts in UTF-8",
+                    "convert it with `iconv`",
+                ));
+            }
+            command.stdin = Some(script.text.clone().into());
         }
         let output =
             job.stdout.cloned().zip(job.stderr.cloned()).map(|(stdout, stderr)| OutputFiles { stdout, stderr });

@@ -172,7 +172,12 @@ impl CustomControl {
 }
 
 impl CustomProfile {
-    pub fn site_variables(&self) -> &[String] {
+    /// The programs without which no job can be run.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &String> {
+        [&self.submit.command, &self.status.command].into_iter().filter_map(|command| command.first())
+    }
+
+    pub(crate) fn site_variables(&self) -> &[String] {
         &self.site_variables
     }
 }

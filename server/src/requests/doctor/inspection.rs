@@ -52,13 +52,13 @@ fn describe_profile(cluster: &Cluster, profile: &Profile) -> Result<Finding> {
 }
 
 async fn find_commands(daemon: &Daemon, profile: &Profile) -> Result<Finding> {
-    let (environment, programs) = (SiteEnvironment::for_profile(daemon, profile).await?, profile.scheduler.programs());
+    let (environment, programs) = (SiteEnvironment::for_profile(daemon, profile).await?, profile.programs());
     if programs.is_empty() {
         return fine("none is needed");
     }
     let listed = programs.join(", ");
     let missing: Vec<_> =
-        blocking(move || programs.iter().copied().filter(|name| !environment.has_program(name)).collect()).await;
+        blocking(move || programs.into_iter().filter(|name| !environment.has_program(name)).collect()).await;
     if missing.is_empty() {
         return fine(listed);
     }

@@ -1,6 +1,7 @@
 //! Schedulers, launchers, profiles and job scripts: text in, text out.
 //!
-//! Nothing here touches a file, a process or a clock. This crate is internal to the workspace.
+//! Nothing here touches a file or a process, and the clock only gives a year to times that lack one.
+//! This crate is internal to the workspace.
 #![doc(hidden)]
 
 mod launcher;

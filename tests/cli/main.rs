@@ -3,6 +3,7 @@
 
 mod following;
 mod listing;
+mod lsf;
 mod remote;
 mod submitting;
 #[path = "../support/mod.rs"]

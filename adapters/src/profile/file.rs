@@ -32,6 +32,7 @@ pub(super) struct ProfileFile {
     pub interconnects: Option<BTreeMap<String, Option<InterconnectSection>>>,
     gridengine: Option<GridEngineProfile>,
     local: Option<LocalSection>,
+    lsf: Option<crate::scheduler::LsfProfile>,
     custom: Option<crate::scheduler::custom::CustomProfile>,
 }
 
@@ -143,6 +144,7 @@ impl ProfileFile {
             interconnects: interconnects.collect(),
             gridengine: self.gridengine.unwrap_or_default(),
             local: LocalProfile { cores: self.local.and_then(|local| local.cores) },
+            lsf: self.lsf.unwrap_or_default(),
             custom: self.custom.filter(|_| scheduler == SchedulerKind::CUSTOM),
         }
     }

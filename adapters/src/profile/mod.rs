@@ -27,6 +27,7 @@ pub struct Profile {
     pub interconnects: BTreeMap<String, InterconnectProfile>,
     pub gridengine: GridEngineProfile,
     pub local: LocalProfile,
+    pub lsf: crate::scheduler::LsfProfile,
     pub custom: Option<crate::scheduler::custom::CustomProfile>,
 }
 
@@ -123,6 +124,7 @@ impl Profile {
             interconnects: BTreeMap::new(),
             gridengine: GridEngineProfile::default(),
             local: LocalProfile::default(),
+            lsf: Default::default(),
             custom: None,
         }
     }

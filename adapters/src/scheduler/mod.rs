@@ -3,11 +3,13 @@
 pub mod custom;
 pub mod gridengine;
 pub mod local;
+mod lsf;
 mod registry;
 mod sighting;
 mod slurm;
 mod submission;
 
+pub use lsf::LsfProfile;
 pub use registry::{SchedulerKind, Site};
 pub use sighting::{Mark, Sighting, Status, Wanted};
 pub use submission::{JobVariables, Parent, Prepared, Submission, Submitted, UserScript};

@@ -8,6 +8,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 /// In the order in which they are detected.
 const SCHEDULERS: &[&Registration] = &[
     &super::slurm::REGISTRATION,
+    &super::lsf::REGISTRATION,
     &super::gridengine::REGISTRATION,
     &super::custom::REGISTRATION,
     &super::local::REGISTRATION,

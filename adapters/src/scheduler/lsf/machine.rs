@@ -1,0 +1,94 @@
+//! Hosts and queues.
+
+use super::{
+    clock,
+    installation::{command, text_with},
+    records::{self, Record},
+};
+use crate::Query;
+use rmproxy_protocol::{Node, NodeState, Queue};
+use std::collections::{BTreeSet, HashMap};
+
+pub(super) fn nodes() -> Query<Vec<Node>> {
+    let bhosts = command("bhosts", ["-X", "-o", "host_name status max njobs", "-json"]);
+    Query::read(bhosts, |output| records::read(&output)).and_then(|records| {
+        text_with("HOST_NAME", command("lshosts", ["-w"])).map(move |hardware| {
+            let lines = hardware.lines().filter_map(|line| Some((line.split_whitespace().next()?, line))).collect();
+            records.iter().filter_map(|record| node(record, &lines)).collect()
+        })
+    })
+}
+
+fn mebibytes(text: &str) -> Option<u64> {
+    let (number, scale) = [('M', 1.0), ('G', 1024.0), ('T', 1024.0 * 1024.0)]
+        .into_iter()
+        .find_map(|(unit, scale)| Some((text.strip_suffix(unit)?, scale)))?;
+    number.parse::<f64>().ok().map(|number| (number * scale) as u64)
+}
+
+/// A line of `hardware` is `NAME TYPE MODEL FACTOR CPUS MEMORY SWAP SERVER (RESOURCES)`.
+fn node(record: &Record, hardware: &HashMap<&str, &str>) -> Option<Node> {
+    let (name, status, used) = (record.get("HOST_NAME")?, record.get("STATUS")?, record.number("NJOBS"));
+    let line = hardware.get(name).copied().unwrap_or_default();
+    let resources = line.split_once('(').map_or("", |(_, rest)| rest.trim_end().trim_end_matches(')'));
+    Some(Node {
+        name: name.into(),
+        state: match status {
+            "ok" if used == Some(0) => NodeState::Idle,
+            "ok" => NodeState::Mixed,
+            "closed_Full" | "closed_Excl" | "closed_Busy" | "closed_Cu_excl" => NodeState::Allocated,
+            "unavail" | "unreach" | "closed_LIM" => NodeState::Down,
+            _ if status.starts_with("closed") => NodeState::Drained,
+            _ => NodeState::Unknown,
+        },
+        native_state: Some(status.into()),
+        cpus: record.number("MAX"),
+        cpus_allocated: used,
+        memory_mib: line.split_whitespace().nth(5).and_then(mebibytes),
+        features: resources.split_whitespace().map(String::from).collect(),
+        ..Node::default()
+    })
+}
+
+pub(super) fn queue_descriptions() -> Query<String> {
+    text_with("QUEUE: ", command("bqueues", ["-l"]))
+}
+
+pub(super) fn queues(descriptions: &str) -> Vec<Queue> {
+    let mut queues: Vec<Queue> = Vec::new();
+    let (mut in_defaults, mut previous) = (false, "");
+    for line in descriptions.lines() {
+        if let Some(name) = line.strip_prefix("QUEUE: ") {
+            queues.push(Queue { name: name.trim().into(), ..Queue::default() });
+            in_defaults = false;
+        } else if let Some(queue) = queues.last_mut() {
+            let lower = line.to_ascii_lowercase();
+            queue.default |= lower.contains("this is the default queue") || lower.contains("one of the default queues");
+            if let Some(kind) = line.trim().strip_suffix(" LIMITS:") {
+                in_defaults = kind == "DEFAULT";
+            } else if previous.starts_with("PRIO") {
+                let status = line.split_whitespace().find(|word| word.contains(':'));
+                (queue.available, queue.native_state) = (status == Some("Open:Active"), status.map(String::from));
+            } else if let Some(column) = previous.find(" RUNLIMIT") {
+                // Limits stand side by side, each below its name.
+                let limit = if in_defaults { &mut queue.default_time_seconds } else { &mut queue.max_time_seconds };
+                *limit = line.get(column..).and_then(clock::limit_seconds).or(*limit);
+            }
+        }
+        previous = line;
+    }
+    queues
+}
+
+/// From lines such as `REQUEUE_EXIT_VALUES: 99 EXCLUDE(9)` and `REQUEUE_EXIT_VALUES: all ~1`.
+pub(super) fn requeue_exit_codes(descriptions: &str) -> Vec<i32> {
+    let mut codes = BTreeSet::new();
+    for values in descriptions.lines().filter_map(|line| line.trim().strip_prefix("REQUEUE_EXIT_VALUES:")) {
+        let words: Vec<_> = values.split([' ', '(', ')']).collect();
+        codes.extend(words.iter().filter_map(|word| word.parse::<i32>().ok()));
+        if words.contains(&"all") {
+            codes.extend((1..=255).filter(|code| !words.contains(&format!("~{code}").as_str())));
+        }
+    }
+    codes.into_iter().collect()
+}

@@ -1,0 +1,93 @@
+//! IBM Spectrum LSF, from 10.1 on.
+
+mod clock;
+mod control;
+mod history;
+mod installation;
+mod interconnect;
+mod machine;
+mod output_files;
+mod queue;
+mod records;
+mod request;
+mod resources;
+mod submit_reply;
+mod user_options;
+mod verdict;
+
+pub use installation::LsfProfile;
+
+use super::{registry::Registration, *};
+use installation::Lsf;
+use std::sync::Arc;
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "lsf",
+    programs: &["bsub", "bjobs", "bkill", "lsid"],
+    recognise: installation::recognise,
+    site_variables: &["LSF_ENVDIR", "LSF_SERVERDIR", "LSF_LIBDIR", "LSF_BINDIR"],
+    open: |site| Lsf::open(site).map(|lsf| Arc::new(lsf) as Arc<dyn Scheduler>),
+};
+
+impl Scheduler for Lsf {
+    fn version(&self) -> Option<String> {
+        Some(self.version.clone())
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            // A job is not told how often it has run, so the reports of two attempts would be mixed up.
+            verbs: Verb::ALL.iter().copied().filter(|verb| *verb != Verb::Requeue).collect(),
+            // bsub reads directives only from a script on its standard input, and that has no arguments.
+            unsupported_fields: ["qos", "script_args", "bluegene"].map(String::from).into(),
+            accounting: self.profile.history != Some(false),
+            ..Capabilities::default()
+        }
+    }
+
+    fn job_variables(&self) -> JobVariables {
+        JobVariables {
+            id: "$LSB_JOBID".into(),
+            index: "$LSB_JOBINDEX".into(),
+            restarts: "0".into(),
+            node_features: Some(interconnect::node_features(self)),
+            special_exit_codes: self.requeue_exit_codes.clone(),
+        }
+    }
+
+    fn default_launcher(&self) -> &str {
+        "mpirun"
+    }
+
+    fn prepare(&self, job: &Submission) -> Result<Prepared> {
+        request::prepare(self, job)
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted {
+        submit_reply::read(output)
+    }
+
+    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+        queue::poll()
+    }
+
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+        history::search(&self.profile, wanted)
+    }
+
+    fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
+        output_files::locate(id, index)
+    }
+
+    fn control(&self, control: Control) -> Query<()> {
+        control::apply(control)
+    }
+
+    fn nodes(&self) -> Query<Vec<Node>> {
+        machine::nodes()
+    }
+
+    fn queues(&self) -> Query<Vec<Queue>> {
+        machine::queue_descriptions().map(|text| machine::queues(&text))
+    }
+}

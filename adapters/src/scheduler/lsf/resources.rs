@@ -1,0 +1,185 @@
+//! The options for a job's size, time, memory and place. LSF counts slots, and each CPU takes one.
+
+use super::{
+    installation::{Lsf, MemoryScope},
+    interconnect,
+    request::Request,
+};
+use crate::{plan::invalid, scheduler::Submission};
+use rmproxy_protocol::{Diagnostic, Result, Spec, Walltime, reading::quoted};
+use std::num::NonZeroU32;
+
+struct Layout {
+    tasks: u64,
+    cpus_per_task: u64,
+    /// `None` leaves it to LSF.
+    tasks_per_host: Option<u64>,
+}
+
+impl Layout {
+    fn slots(&self) -> u64 {
+        self.tasks.saturating_mul(self.cpus_per_task)
+    }
+
+    fn slots_per_host(&self) -> Option<u64> {
+        self.tasks_per_host.map(|tasks| tasks.min(self.tasks).saturating_mul(self.cpus_per_task))
+    }
+
+    fn most_hosts(&self) -> u64 {
+        self.tasks.div_ceil(self.tasks_per_host.unwrap_or(1))
+    }
+}
+
+/// Sections of the resource requirement, each with the field that it comes from.
+type Requirements = Vec<(&'static str, String)>;
+
+fn count(number: Option<NonZeroU32>) -> Option<u64> {
+    number.map(|number| number.get().into())
+}
+
+pub(super) fn add_options(request: &mut Request, lsf: &Lsf, job: &Submission) -> Result<()> {
+    let spec = job.spec;
+    let mut requirements = Requirements::new();
+    let layout = add_layout(request, job, &mut requirements)?;
+    add_memory(request, lsf, spec, &layout, &mut requirements)?;
+    request.set("gpu_type", "-gpu", gpus(spec, &layout)?)?;
+    if let Some(time) = spec.time {
+        let minutes = time.seconds().div_ceil(60);
+        let rounded = Walltime::from_seconds(minutes * 60);
+        if rounded != time {
+            let message = format!("LSF counts whole minutes: the time limit of {time} becomes {rounded}");
+            request.diagnostics.push(Diagnostic::note("time_rounded", message));
+        }
+        request.set("time", "-W", Some(format!("{}:{:02}", minutes / 60, minutes % 60)))?;
+    }
+    request.set("queue", "-q", spec.queue.as_ref())?;
+    request.set("account", "-P", spec.account.as_ref())?;
+    request.set("reservation", "-U", spec.reservation.as_ref())?;
+    for (field, flag, wanted) in [("exclusive", "-x", spec.exclusive), ("hold", "-H", spec.hold)] {
+        if wanted == Some(true) {
+            request.flag(flag);
+        } else if wanted == Some(false) && request.user.has_directive(flag) {
+            let problem = format!("no option of bsub undoes the script's {flag}");
+            return Err(invalid(field, problem, "remove the directive from the script"));
+        }
+    }
+    if let Some(constraint) = &spec.constraint {
+        if constraint.contains(['[', ']']) || constraint.trim().is_empty() {
+            let problem = format!("{} is not what stands inside select[]", quoted(constraint));
+            return Err(invalid("constraint", problem, "write it as `avx2 && ncpus>8`; other sections go in -R"));
+        }
+        requirements.push(("constraint", format!("select[{constraint}]")));
+    }
+    let sections = interconnect::requirements(lsf, job.interconnects)?;
+    requirements.extend(sections.into_iter().map(|section| ("interconnect", section)));
+    add_requirements(request, requirements)
+}
+
+fn add_requirements(request: &mut Request, requirements: Requirements) -> Result<()> {
+    let own = request.user.values("-R");
+    if !requirements.is_empty() && !request.user.has_argument("-R") {
+        // Ours would replace the script's.
+        own.iter().try_for_each(|text| request.add("script", "-R", text))?;
+    }
+    for (field, section) in requirements {
+        let clashes = |text: &&&str| match section.split('[').next() {
+            Some("span") => text.contains("span["),
+            Some("rusage") => text.split("rusage[").skip(1).any(|rest| {
+                rest.split(']').next().unwrap_or(rest).split([':', ',']).any(|item| item.trim().starts_with("mem="))
+            }),
+            _ => false,
+        };
+        if let Some(text) = own.iter().find(clashes) {
+            let problem = format!("its {section} cannot be combined with -R {}", quoted(text));
+            return Err(invalid(field, problem, "use either the field or that section of -R"));
+        }
+        request.add(field, "-R", section)?;
+    }
+    Ok(())
+}
+
+fn add_layout(request: &mut Request, job: &Submission, requirements: &mut Requirements) -> Result<Layout> {
+    let spec = job.spec;
+    let (nodes, each, cpus) = (count(spec.nodes), count(spec.tasks_per_node), count(spec.cpus_per_task));
+    let own = request.user.value("-n").and_then(|range| count(range.split(',').next()?.parse().ok()));
+    let tasks = count(spec.tasks).or(nodes.zip(each).map(|(nodes, each)| nodes * each)).or(own).or(nodes).or(each);
+    let tasks = tasks.unwrap_or(1);
+    let tasks_per_host = each.or(nodes.map(|nodes| tasks.div_ceil(nodes))).or((tasks == 1).then_some(1));
+    let layout = Layout { tasks, cpus_per_task: cpus.unwrap_or(1), tasks_per_host };
+    if let Some(nodes) = nodes.filter(|nodes| *nodes != layout.most_hosts()) {
+        let problem =
+            format!("LSF fills hosts evenly, and {tasks} tasks would take {}, not {nodes}", layout.most_hosts());
+        return Err(invalid("nodes", problem, "make `tasks` a multiple of `nodes`"));
+    }
+    if [count(spec.tasks), nodes, each, cpus].iter().all(Option::is_none) {
+        return Ok(layout);
+    }
+    request.set("tasks", "-n", Some(layout.slots()))?;
+    let span = match layout.slots_per_host() {
+        _ if layout.slots() == 1 => None,
+        Some(_) if layout.most_hosts() == 1 => Some("hosts=1".into()),
+        Some(slots) => Some(format!("ptile={slots}")),
+        // A task's CPUs must be on one host.
+        None => cpus.filter(|cpus| *cpus > 1).map(|cpus| format!("block={cpus}")),
+    };
+    let field = if nodes.is_some() { "nodes" } else { each.map_or("cpus_per_task", |_| "tasks_per_node") };
+    requirements.extend(span.map(|span| (field, format!("span[{span}]"))));
+    if job.script.is_none() && layout.cpus_per_task > 1 && layout.most_hosts() > 1 && spec.launcher_args.is_empty() {
+        let message = "mpirun puts a rank on each of LSF's slots, and so crowds the first hosts: spread them with \
+            `launcher_args`, such as Open MPI's --map-by slot:PE=N";
+        request.diagnostics.push(Diagnostic::warning("ranks_fill_slots", message));
+    }
+    Ok(layout)
+}
+
+fn add_memory(
+    request: &mut Request,
+    lsf: &Lsf,
+    spec: &Spec,
+    layout: &Layout,
+    requirements: &mut Requirements,
+) -> Result<()> {
+    let (field, given, given_per) = match (spec.memory, spec.memory_per_cpu) {
+        (Some(memory), _) => ("memory", memory.mebibytes(), MemoryScope::Host),
+        (_, Some(memory)) => ("memory_per_cpu", memory.mebibytes(), MemoryScope::Slot),
+        _ => return Ok(()),
+    };
+    // A bare number would be in the site's unit, which may be KB, MB or GB.
+    let amount = |scope| match (given_per, scope, layout.slots_per_host()) {
+        _ if scope == given_per => format!("{given}MB"),
+        (MemoryScope::Slot, MemoryScope::Host, Some(slots)) => format!("{}MB", given.saturating_mul(slots)),
+        (MemoryScope::Slot, ..) => format!("{}MB", given.saturating_mul(layout.slots())),
+        (_, MemoryScope::Slot, slots) => format!("{}MB", given.div_ceil(slots.unwrap_or(layout.cpus_per_task))),
+        _ => format!("{}MB", given.saturating_mul(layout.most_hosts())),
+    };
+    // With no known number of slots on a host, those amounts are only upper bounds: good for a limit alone.
+    let reserved = match (layout.slots_per_host(), given_per) {
+        (None, MemoryScope::Slot) if lsf.reserves_memory_per != given_per => format!("{given}MB/task"),
+        (None, MemoryScope::Host) if lsf.reserves_memory_per != given_per => format!("{given}MB/host"),
+        _ => amount(lsf.reserves_memory_per),
+    };
+    requirements.push((field, format!("rusage[mem={reserved}]")));
+    request.set(field, "-M", Some(amount(lsf.profile.limit_memory_per.unwrap_or(MemoryScope::Job))))
+}
+
+fn gpus(spec: &Spec, layout: &Layout) -> Result<Option<String>> {
+    let number = match (count(spec.gpus_per_node), count(spec.gpus_per_task), layout.tasks_per_host) {
+        (Some(gpus), ..) => format!("{gpus}/host"),
+        (_, Some(gpus), Some(tasks)) => format!("{}/host", gpus.saturating_mul(tasks.min(layout.tasks))),
+        (_, Some(gpus), None) if layout.cpus_per_task == 1 => format!("{gpus}/task"),
+        (_, Some(_), None) => {
+            return Err(invalid("gpus_per_task", "LSF would give that many for each CPU", "set `tasks_per_node` too"));
+        }
+        _ if spec.gpu_type.is_some() => {
+            return Err(invalid("gpu_type", "the job asks for no GPUs", "set `gpus_per_node` or `gpus_per_task`"));
+        }
+        _ => return Ok(None),
+    };
+    match &spec.gpu_type {
+        Some(model) if model.is_empty() || model.contains([':', ',', '=', ' ']) => {
+            Err(invalid("gpu_type", format!("{} is not one name", quoted(model)), "`lshosts -gpu` lists the models"))
+        }
+        Some(model) => Ok(Some(format!("num={number}:gmodel={model}"))),
+        None => Ok(Some(format!("num={number}"))),
+    }
+}

@@ -1,0 +1,1 @@
+"""LSF's commands, as far as the adapter and its tests use them."""

@@ -1,8 +1,7 @@
 //! What one profile file may say. Everything is optional, because files are laid over each other.
 
 use super::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile};
-use crate::scheduler::SchedulerKind;
-use crate::scheduler::gridengine::GridEngineProfile;
+use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};
 use rmproxy_protocol::{BlueGeneMode, Spec, Walltime, reading::quoted, text_value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +32,8 @@ pub(super) struct ProfileFile {
     gridengine: Option<GridEngineProfile>,
     local: Option<LocalSection>,
     lsf: Option<crate::scheduler::LsfProfile>,
+    pbs: Option<PbsProfile>,
+    torque: Option<TorqueProfile>,
     custom: Option<crate::scheduler::custom::CustomProfile>,
 }
 
@@ -145,6 +146,8 @@ impl ProfileFile {
             gridengine: self.gridengine.unwrap_or_default(),
             local: LocalProfile { cores: self.local.and_then(|local| local.cores) },
             lsf: self.lsf.unwrap_or_default(),
+            pbs: self.pbs.unwrap_or_default(),
+            torque: self.torque.unwrap_or_default(),
             custom: self.custom.filter(|_| scheduler == SchedulerKind::CUSTOM),
         }
     }

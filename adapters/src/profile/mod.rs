@@ -6,8 +6,7 @@ mod template;
 
 pub use template::template;
 
-use crate::scheduler::SchedulerKind;
-use crate::scheduler::gridengine::GridEngineProfile;
+use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};
 use rmproxy_protocol::{BlueGeneMode, Spec, reading::quoted};
 use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
@@ -28,6 +27,8 @@ pub struct Profile {
     pub gridengine: GridEngineProfile,
     pub local: LocalProfile,
     pub lsf: crate::scheduler::LsfProfile,
+    pub pbs: PbsProfile,
+    pub torque: TorqueProfile,
     pub custom: Option<crate::scheduler::custom::CustomProfile>,
 }
 
@@ -125,6 +126,8 @@ impl Profile {
             gridengine: GridEngineProfile::default(),
             local: LocalProfile::default(),
             lsf: Default::default(),
+            pbs: PbsProfile::default(),
+            torque: TorqueProfile::default(),
             custom: None,
         }
     }

@@ -45,7 +45,7 @@ pub fn template(profile: &Profile, scheduler: &dyn Scheduler, queues: &[Queue], 
         text += "\n# What rusage[mem=] and -M count for at this site: slot, host or job.\n\
                  # lsf:\n#   reserve_memory_per: host\n#   limit_memory_per: job\n";
     }
-    text + &interconnects(nodes)
+    text + &scheduler.profile_template() + &interconnects(nodes)
 }
 
 fn defaults(queues: &[Queue], scheduler: SchedulerKind) -> String {

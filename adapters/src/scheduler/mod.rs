@@ -4,15 +4,20 @@ pub mod custom;
 pub mod gridengine;
 pub mod local;
 mod lsf;
+mod pbs;
+mod pbs_family;
 mod registry;
 mod sighting;
 mod slurm;
 mod submission;
+mod torque;
 
 pub use lsf::LsfProfile;
+pub use pbs::PbsProfile;
 pub use registry::{SchedulerKind, Site};
 pub use sighting::{Mark, Sighting, Status, Wanted};
 pub use submission::{JobVariables, Parent, Prepared, Submission, Submitted, UserScript};
+pub use torque::TorqueProfile;
 
 use crate::{Command, Output, OutputFiles, Query};
 use rmproxy_protocol::{Capabilities, Node, Queue, Result, Signal, Verb};
@@ -56,6 +61,11 @@ pub trait Scheduler: Send + Sync {
     /// The command behind the launcher `native`.
     fn rank_starter(&self, _tasks: u32, _cpus_per_task: u32) -> Option<crate::RankStarter> {
         None
+    }
+
+    /// The adapter's own section of a profile, commented out, for `proxyctl init`.
+    fn profile_template(&self) -> String {
+        String::new()
     }
 
     /// Translates a job into directives and options, or refuses it by the name of the field at fault.

@@ -8,6 +8,8 @@ use std::{fmt, str::FromStr, sync::Arc};
 /// In the order in which they are detected.
 const SCHEDULERS: &[&Registration] = &[
     &super::slurm::REGISTRATION,
+    &super::pbs::REGISTRATION,
+    &super::torque::REGISTRATION,
     &super::lsf::REGISTRATION,
     &super::gridengine::REGISTRATION,
     &super::custom::REGISTRATION,

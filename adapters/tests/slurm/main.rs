@@ -5,3 +5,5 @@ mod corpus;
 mod listing;
 mod replay;
 mod submitting;
+#[path = "../support/mod.rs"]
+mod support;

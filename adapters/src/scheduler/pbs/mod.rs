@@ -1,0 +1,170 @@
+//! PBS Professional and OpenPBS, with or without job history.
+
+mod json;
+mod listing;
+mod machine;
+mod outcome;
+mod profile;
+mod request;
+
+pub use profile::PbsProfile;
+
+use super::{
+    pbs_family::{self, Dialect, client, control, id::native, output_files, server::Server, submit_reply},
+    registry::Registration,
+    *,
+};
+use listing::Qstat;
+use rmproxy_protocol::{ErrorKind, Indices};
+use std::sync::Arc;
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "pbs",
+    programs: &["qsub", "qstat", "qselect", "pbsnodes"],
+    recognise: || Query::read(client("qstat", ["--version"]), |said| Ok(said.stdout_text().contains("pbs_version"))),
+    site_variables: &["PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER"],
+    open: |site| Pbs::open(site).map(|pbs| Arc::new(pbs) as Arc<dyn Scheduler>),
+};
+
+const DIALECT: Dialect = Dialect {
+    title: "PBS",
+    valued_options: "aAcCejJklmMNopPqrRSuvW",
+    array_option: 'J',
+    allows_in_name: |c| c.is_ascii_alphanumeric() || "_-.+".contains(c),
+    allows_in_argument: |c| !"\"'\\".contains(c),
+    mangled_in_variables: &['"', '\'', '\\'],
+    index_separator: ".",
+    index_pattern: Some("^array_index^"),
+    live_output: "`#PBS -k oed` writes it as it comes",
+};
+
+/// Lists the vnodes of the job that runs it. A host may have several, with different resources.
+const LIST_OWN_VNODES: &str = r#"qstat -f -w "$PBS_JOBID" | sed -n 's/^ *exec_vnode = //p' | tr + '\n' |
+    sed 's/^(//; s/[:)].*//' | sort -u | xargs pbsnodes -v"#;
+
+struct Pbs {
+    server: Server,
+    qstat: Qstat,
+    profile: PbsProfile,
+}
+
+impl Pbs {
+    fn open(site: &Site) -> Query<Self> {
+        let (user, mut profile) = (site.user.to_owned(), site.profile.pbs.clone());
+        Query::run(client("qstat", ["--version"]), move |version| {
+            let Some(qstat) = Qstat::of_version(&version.stdout_text()) else {
+                let error = version.failure(ErrorKind::SchedulerUnavailable);
+                return Query::Done(Err(error.hint("if this is Torque, set `scheduler: torque` in the profile")));
+            };
+            Query::read(qstat.command(["-B"], []), move |output| {
+                let server = Server::new(user, qstat.records(&output, "Server", "Server:")?, &output)?;
+                let group_key = server.settings.get("node_group_key").and_then(|key| key.parse().ok());
+                profile.interconnect_resource = profile.interconnect_resource.or(group_key);
+                Ok(Self { server, qstat, profile })
+            })
+        })
+    }
+
+    fn has_history(&self) -> bool {
+        self.server.settings.is_true("job_history_enable")
+    }
+
+    /// PBS holds an array only as a whole, which is the same as all of its waiting elements.
+    fn hold_elements(&self, request: Control) -> Query<()> {
+        self.qstat.jobs(&[], vec![native(&request.id, true, None)]).and_then(move |arrays| {
+            let waiting = arrays.first().and_then(|array| array.number::<Indices>("array_indices_remaining"));
+            let is_named = |index: &u32| request.indices.binary_search(index).is_ok();
+            if waiting.is_some_and(|waiting| waiting.as_slice().iter().all(is_named)) {
+                return control::apply(&Control { indices: Vec::new(), ..request });
+            }
+            let message = format!("PBS cannot {} single elements of an array", request.verb);
+            Query::Done(Err(ErrorKind::Unsupported.error(message).hint(format!("name the array, {}", request.id))))
+        })
+    }
+}
+
+impl Scheduler for Pbs {
+    fn version(&self) -> Option<String> {
+        self.server.version()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let gpu_type = self.profile.gpu_type_resource.is_none().then_some("gpu_type");
+        let unsupported = ["bluegene", "qos", "script_args"].into_iter().chain(gpu_type);
+        Capabilities {
+            verbs: control::VERBS.into(),
+            unsupported_fields: unsupported.map(String::from).collect(),
+            accounting: self.has_history(),
+            ..Capabilities::default()
+        }
+    }
+
+    fn job_variables(&self) -> JobVariables {
+        let attribute = self.profile.interconnect_resource.as_ref().map(|name| format!("resources_available.{name}"));
+        pbs_family::job_variables("$PBS_ARRAY_INDEX", attribute.as_deref().map(|name| (LIST_OWN_VNODES, name)))
+    }
+
+    fn default_launcher(&self) -> &str {
+        "mpirun"
+    }
+
+    fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
+        self.server.plain_id(copied)
+    }
+
+    fn profile_template(&self) -> String {
+        "\n# What this site calls its resources; `pbsnodes -av` shows them.\n\
+         # pbs:\n\
+         #   gpu_resource: ngpus\n\
+         #   gpu_type_resource: gpu_model\n\
+         #   interconnect_resource: fabric\n\
+         #   account_is_project: true\n"
+            .into()
+    }
+
+    fn prepare(&self, job: &Submission) -> Result<Prepared> {
+        request::prepare(self, job)
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted {
+        submit_reply::read(&DIALECT, output)
+    }
+
+    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+        listing::poll(self.qstat, &self.server.user)
+    }
+
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+        if self.has_history() { listing::history(self.qstat, &self.server.user, wanted) } else { Query::ready(vec![]) }
+    }
+
+    fn verdict_in_log(&self, _id: &str, _index: Option<u32>, tail: &str) -> Option<Status> {
+        output_files::verdict_in_log(tail)
+    }
+
+    fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
+        let options: &[&str] = if self.has_history() { &["-x"] } else { &[] };
+        // An element that waits shows the paths of its array, with the pattern for the index.
+        let (ids, id) = (vec![native(id, index.is_some(), None)], id.to_owned());
+        self.qstat.jobs(options, ids).and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
+    }
+
+    fn control(&self, request: Control) -> Query<()> {
+        match request.verb {
+            Verb::Hold | Verb::Release if !request.indices.is_empty() => self.hold_elements(request),
+            _ => control::apply(&request),
+        }
+    }
+
+    fn nodes(&self) -> Query<Vec<Node>> {
+        machine::nodes(self.qstat, self.profile.clone())
+    }
+
+    fn queues(&self) -> Query<Vec<Queue>> {
+        let (qstat, default) = (self.qstat, self.server.settings.text("default_queue"));
+        Query::read(qstat.command(["-Q"], []), move |output| {
+            let queues = qstat.records(&output, "Queue", "Queue:")?;
+            Ok(queues.iter().map(|queue| pbs_family::machine::queue(queue, default.as_deref())).collect())
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! Where a job that is not ours to redirect writes, and what the scheduler adds to its error file.
+
+use super::{
+    id::NativeId,
+    record::Record,
+    request::{Request, unsupported},
+};
+use crate::{OutputFiles, OutputPath, PathPart, scheduler::Status};
+use rmproxy_protocol::{Diagnostic, ErrorKind, Result, State};
+
+/// The streams by their options, which are also their letters in `-j`, `-k` and default names.
+const STREAMS: [char; 2] = ['o', 'e'];
+
+fn add_path(request: &mut Request, field: &str, letter: char, path: &OutputPath) -> Result<()> {
+    let dialect = request.dialect;
+    let mut text = String::new();
+    for (place, part) in path.0.iter().enumerate() {
+        match (part, dialect.index_pattern) {
+            (PathPart::Text(part), _) => text += part,
+            (PathPart::Index, Some(pattern)) => text += pattern,
+            (PathPart::Index, None) if place + 1 == path.0.len() && text.ends_with(dialect.index_separator) => {
+                text.pop();
+            }
+            (PathPart::Index, None) => {
+                let problem = format!("{} puts the index at the end of a script's files", dialect.title);
+                return Err(unsupported(
+                    field,
+                    problem,
+                    format!("end the path in {}{{index}}", dialect.index_separator),
+                ));
+            }
+            (PathPart::Id, _) => {
+                let problem = format!("{} cannot put {{id}} into the name of a script's file", dialect.title);
+                return Err(unsupported(field, problem, "remove it, or leave the field out: the default has the id"));
+            }
+        }
+    }
+    request.set_text(field, letter, &text)
+}
+
+/// `None` where only the scheduler can tell.
+fn predict(request: &Request, letter: char, name: &str, is_array: bool) -> Option<OutputPath> {
+    let Request { dialect, job, options, .. } = request;
+    let index = is_array.then(|| [PathPart::Text(dialect.index_separator.into()), PathPart::Index]);
+    let default_in = |folder: &str| {
+        let stem = PathPart::Text(format!("{}/{name}.{letter}", folder.trim_end_matches('/')));
+        Some(OutputPath([stem, PathPart::Id].into_iter().chain(index.clone().into_iter().flatten()).collect()))
+    };
+    if options.value('k').is_some_and(|keep| keep.contains(letter) && !keep.contains('d')) {
+        return default_in(job.client_env.get("HOME")?);
+    }
+    // Torque's -d moves the folder that paths start from.
+    let cwd = options.value('d').is_none().then_some(job.cwd.trim_end_matches('/'));
+    let path = match options.value(letter) {
+        None => return default_in(cwd?),
+        Some(path) if path.contains('$') => return None,
+        Some(path) if path.starts_with('/') => path.to_owned(),
+        Some(path) if path.contains(':') => return None,
+        Some(path) => format!("{}/{path}", cwd?),
+    };
+    match (path.rsplit('/').next()?, dialect.index_pattern) {
+        ("" | "." | "..", _) => default_in(&path),
+        // It may be a folder.
+        (file, _) if !file.contains('.') && options.source(letter) != Some(super::options::Source::Spec) => None,
+        (_, Some(pattern)) => Some(OutputPath(match path.split_once(pattern).filter(|_| is_array) {
+            Some((start, end)) => vec![PathPart::Text(start.into()), PathPart::Index, PathPart::Text(end.into())],
+            None => vec![PathPart::Text(path.clone())],
+        })),
+        (_, None) => Some(OutputPath([PathPart::Text(path)].into_iter().chain(index.into_iter().flatten()).collect())),
+    }
+}
+
+fn joined(join: Option<&str>, [stdout, stderr]: [Option<OutputPath>; 2]) -> Option<OutputFiles> {
+    let (stdout, stderr) = match join {
+        Some("oe") => (stdout.clone(), stdout),
+        Some("eo") => (stderr.clone(), stderr),
+        _ => (stdout, stderr),
+    };
+    Some(OutputFiles { stdout: stdout?, stderr: stderr? })
+}
+
+/// Passes on the paths in the spec, and works out where the script will write.
+pub(super) fn of_script(request: &mut Request, name: &str, is_array: bool) -> Result<Option<OutputFiles>> {
+    let job = request.job;
+    if job.stdin.is_some() {
+        return Err(unsupported("stdin", "qsub cannot give a script an input file", "redirect it in the script"));
+    }
+    if let Some(path) = job.stdout {
+        add_path(request, "stdout", 'o', path)?;
+    }
+    match job.stderr {
+        Some(_) if job.stderr == job.stdout => request.set("stderr", 'j', "oe")?,
+        Some(path) => {
+            add_path(request, "stderr", 'e', path)?;
+            request.set("stderr", 'j', "n")?;
+        }
+        None => {}
+    }
+    if request.options.value('k').is_none_or(|keep| keep == "n") {
+        let message = format!("the output may appear only when the job ends; {}", request.dialect.live_output);
+        request.diagnostics.push(Diagnostic::note("output_spooled", message));
+    }
+    Ok(joined(request.options.value('j'), STREAMS.map(|letter| predict(request, letter, name, is_array))))
+}
+
+/// Reads the paths from the first of `jobs`.
+pub(crate) fn of_listed(jobs: &[Record], id: &str) -> Result<OutputFiles> {
+    let files = jobs.first().and_then(|job| {
+        let number = NativeId::parse(&job.name)?.number;
+        let home = job.get("jobdir").or(super::job_row::variable(job, "PBS_O_HOME"));
+        let path = |(letter, attribute): (char, &str)| {
+            let path = job.get(attribute)?;
+            let path = path.split_once(':').filter(|_| !path.starts_with('/')).map_or(path, |(_host, path)| path);
+            let name = job.get("Job_Name")?;
+            let is_kept = job.get("Keep_Files").is_some_and(|keep| keep.contains(letter) && !keep.contains('d'));
+            let path = match path {
+                _ if is_kept && !job.name.contains('[') => format!("{}/{name}.{letter}{number}", home?),
+                _ if path.ends_with('/') => format!("{path}{name}.{letter}{number}"),
+                _ => path.replace("$PBS_JOBID", &job.name).replace("$PBS_JOBNAME", name),
+            };
+            let path = if path.starts_with('/') { path } else { format!("{}/{path}", home?) };
+            Some(OutputPath(match path.split_once("^array_index^") {
+                Some((start, end)) => vec![PathPart::Text(start.into()), PathPart::Index, PathPart::Text(end.into())],
+                None => vec![PathPart::Text(path)],
+            }))
+        };
+        joined(job.get("Join_Path"), [('o', "Output_Path"), ('e', "Error_Path")].map(path))
+    });
+    files.ok_or_else(|| ErrorKind::UnknownJob.error(format!("the scheduler no longer knows where job {id} writes")))
+}
+
+/// Reads a line such as `=>> PBS: job killed: walltime 36 exceeded limit 5`.
+pub(crate) fn verdict_in_log(tail: &str) -> Option<Status> {
+    let reason = tail.lines().rev().find_map(|line| line.trim().strip_prefix("=>> PBS: job killed: "))?;
+    let state = if reason.starts_with("walltime") { State::Timeout } else { State::Failed };
+    Some(Status { state: Some(state), reason: Some(reason.into()), ..Status::default() })
+}

@@ -1,0 +1,43 @@
+//! What `qstat -B -f` says about the server.
+
+use super::{
+    id::{NativeId, is_number},
+    record::Record,
+};
+use crate::Output;
+use rmproxy_protocol::{ErrorKind, Result};
+
+pub(crate) struct Server {
+    pub user: String,
+    pub settings: Record,
+}
+
+impl Server {
+    /// `records` are those in `output`.
+    pub(crate) fn new(user: String, records: Vec<Record>, output: &Output) -> Result<Self> {
+        let settings = records.into_iter().next().filter(|_| output.succeeded());
+        let settings = settings.ok_or_else(|| output.failure(ErrorKind::SchedulerUnavailable))?;
+        if is_number(&user) {
+            // Every job would seem to be gone.
+            let message = format!("the user {user} has no login name, by which the scheduler lists jobs");
+            return Err(ErrorKind::SchedulerUnavailable.error(message).hint("make `id -un` work on this host"));
+        }
+        Ok(Self { user, settings })
+    }
+
+    pub(crate) fn version(&self) -> Option<String> {
+        self.settings.text("pbs_version")
+    }
+
+    pub(crate) fn owns(&self, job: &Record) -> bool {
+        job.get("Job_Owner").is_some_and(|owner| owner.split('@').next() == Some(&self.user))
+    }
+
+    /// Drops the server's name from an id, unless it is another server's.
+    pub(crate) fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
+        let host = |name: &str| name.split(['.', ':']).next().map(str::to_ascii_lowercase);
+        let names = [Some(self.settings.name.as_str()), self.settings.get("server_host")];
+        let is_ours = |id: &NativeId| names.into_iter().flatten().any(|name| id.server.and_then(host) == host(name));
+        NativeId::parse(copied).filter(is_ours).map_or(copied, |id| id.number)
+    }
+}

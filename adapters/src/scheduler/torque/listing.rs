@@ -1,0 +1,71 @@
+//! The jobs in `qstat -x`, and what Torque's exit statuses mean.
+
+use super::xml;
+use crate::{
+    Query,
+    scheduler::{
+        Sighting, Status,
+        pbs_family::{
+            client,
+            id::{NativeId, Part},
+            job_row::{self, ended, exited},
+            record::Record,
+        },
+    },
+};
+use rmproxy_protocol::State;
+
+/// 256 and TERM, which is what qdel sends.
+const TERMINATED: i32 = 271;
+
+/// One job, or everybody's: with `-u`, qstat prints a table.
+pub(super) fn jobs(id: Option<&str>) -> Query<Vec<Record>> {
+    let is_one = id.is_some();
+    Query::read(client("qstat", ["-t", "-x"].into_iter().chain(id)), move |output| {
+        let is_unknown = is_one && output.stderr_text().contains("Unknown Job Id");
+        if is_unknown { Ok(Vec::new()) } else { xml::read(&output, "Job", "Job_Id") }
+    })
+}
+
+/// `None` if the job ran, and the row does not say how it ended.
+fn verdict(job: &Record) -> Option<Status> {
+    let (used, limit) = (job.seconds("resources_used.walltime"), job.seconds("Resource_List.walltime"));
+    let failed = |reason: &str, code| ended(State::Failed, format!("{reason} (exit_status {code})"));
+    let timeout = || ended(State::Timeout, "it exceeded its walltime");
+    let status = match job.number("exit_status") {
+        Some(-11) => timeout(),
+        // Moab and Maui enforce the limit by deleting the job.
+        Some(257..) if limit.is_some() && used >= limit => timeout(),
+        Some(TERMINATED) => Status { signal: Some(15), ..ended(State::Cancelled, "it was deleted") },
+        Some(code @ 0..) => exited(code),
+        Some(code @ -9) => failed("Torque could not open its output files", code),
+        Some(code @ -10) => failed("it used more memory than it asked for", code),
+        Some(code @ -12) => failed("it exceeded its CPU time", code),
+        Some(code) => failed("Torque could not run it", code),
+        None if job.get("start_time").is_some() => return None,
+        None if job.get("depend").is_some() => ended(State::Cancelled, "it was deleted, or a dependency failed"),
+        None => ended(State::Cancelled, "it was deleted"),
+    };
+    Some(Status {
+        native_state: job.text("job_state"),
+        started_at: job_row::time(job, "start_time"),
+        ended_at: job_row::time(job, "comp_time"),
+        node_list: job_row::hosts(job),
+        ..status
+    })
+}
+
+fn row(job: &Record) -> Option<Sighting> {
+    let id = NativeId::parse(&job.name)?;
+    let status = if job.get("job_state") == Some("C") { verdict(job)? } else { job_row::unfinished(job, "start_time") };
+    let mut row = job_row::sighting(id, job, status);
+    if let Part::Element(index) = id.part {
+        row.name = row.name.strip_suffix(&format!("-{index}")).unwrap_or(&row.name).into();
+    }
+    // An array stands for its elements only until the server has made them.
+    (id.part != Part::Array || !row.status.state.is_some_and(State::is_final)).then_some(row)
+}
+
+pub(super) fn rows<'a>(jobs: impl Iterator<Item = &'a Record>) -> Vec<Sighting> {
+    job_row::merge_elements(&jobs.filter_map(row).collect::<Vec<_>>())
+}

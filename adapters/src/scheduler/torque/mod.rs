@@ -1,0 +1,151 @@
+//! Torque, from 2.5 on, under any of its schedulers.
+
+mod listing;
+mod machine;
+mod request;
+mod xml;
+
+pub use request::TorqueProfile;
+
+use super::{
+    pbs_family::{self, Dialect, client, control, id::native, output_files, record, server::Server, submit_reply},
+    registry::Registration,
+    *,
+};
+use rmproxy_protocol::{ErrorKind, State};
+use std::sync::Arc;
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "torque",
+    programs: &["qsub", "qstat", "pbsnodes"],
+    recognise: || Query::read(client("qstat", ["--version"]), |said| Ok(is_torque(&said))),
+    site_variables: &["PBS_DEFAULT", "PBS_SERVER"],
+    open: |site| Torque::open(site).map(|torque| Arc::new(torque) as Arc<dyn Scheduler>),
+};
+
+const DIALECT: Dialect = Dialect {
+    title: "Torque",
+    valued_options: "aAbcCdDeFjJkKlLmMNopPqrStTuvwW",
+    array_option: 't',
+    allows_in_name: |c| c.is_ascii_graphic(),
+    // qsub hands its arguments to a site's submit filter through a shell, without quotes.
+    allows_in_argument: |c| c.is_alphanumeric() || "_-.,:/%+@=".contains(c),
+    mangled_in_variables: &['"', '\'', '\\', ',', '\n'],
+    index_separator: "-",
+    index_pattern: None,
+    live_output: "`#PBS -k oe` writes it to your home folder as it comes",
+};
+
+/// It prints `Version: 6.1.2`, on standard error in most releases.
+fn is_torque(version: &Output) -> bool {
+    let said = (version.stdout_text() + "\n" + version.stderr_text()).to_ascii_lowercase();
+    version.succeeded() && said.lines().any(|line| line.starts_with("version: "))
+}
+
+struct Torque {
+    server: Arc<Server>,
+    profile: TorqueProfile,
+}
+
+impl Torque {
+    fn open(site: &Site) -> Query<Self> {
+        let (user, profile) = (site.user.to_owned(), site.profile.torque.clone());
+        Query::read(client("qstat", ["-B", "-f"]), move |output| {
+            let server = Server::new(user, record::from_text(&output.stdout_text(), "Server:"), &output)?;
+            Ok(Self { server: Arc::new(server), profile })
+        })
+    }
+
+    /// qsig does not take a whole array.
+    fn signal_array(&self, request: Control) -> Query<()> {
+        self.poll(Vec::new()).and_then(move |rows| {
+            let runs = |row: &&Sighting| row.id == request.id && row.status.state == Some(State::Running);
+            let running = rows.iter().filter(runs).flat_map(|row| &row.indices);
+            let indices: Vec<_> = running.flat_map(|indices| indices.as_slice()).copied().collect();
+            if indices.is_empty() {
+                return Query::Done(Err(ErrorKind::InvalidState.error("no element of the array is running")));
+            }
+            control::apply(&Control { indices, ..request })
+        })
+    }
+}
+
+impl Scheduler for Torque {
+    fn version(&self) -> Option<String> {
+        self.server.version()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            verbs: control::VERBS.into(),
+            unsupported_fields: vec!["bluegene".into()],
+            ..Capabilities::default()
+        }
+    }
+
+    fn job_variables(&self) -> JobVariables {
+        pbs_family::job_variables("$PBS_ARRAYID", Some((r#"sort -u "$PBS_NODEFILE" | xargs pbsnodes"#, "properties")))
+    }
+
+    fn default_launcher(&self) -> &str {
+        "mpirun"
+    }
+
+    fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
+        self.server.plain_id(copied)
+    }
+
+    fn profile_template(&self) -> String {
+        "\n# For a site that asks for vmem and pvmem, and not mem and pmem.\n# torque:\n#   virtual_memory: true\n"
+            .into()
+    }
+
+    fn prepare(&self, job: &Submission) -> Result<Prepared> {
+        request::prepare(&self.profile, job)
+    }
+
+    fn read_submit(&self, output: &Output) -> Submitted {
+        submit_reply::read(&DIALECT, output)
+    }
+
+    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+        let server = self.server.clone();
+        listing::jobs(None).map(move |jobs| listing::rows(jobs.iter().filter(|job| server.owns(job))))
+    }
+
+    /// The poll lists a job for `keep_completed` after its end, and nothing does after that.
+    fn history(&self, _wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+        Query::ready(Vec::new())
+    }
+
+    fn verdict_in_log(&self, _id: &str, _index: Option<u32>, tail: &str) -> Option<Status> {
+        output_files::verdict_in_log(tail)
+    }
+
+    fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
+        let id = native(id, false, index);
+        listing::jobs(Some(&id)).and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
+    }
+
+    fn control(&self, request: Control) -> Query<()> {
+        match request.verb {
+            Verb::Signal if request.is_array && request.indices.is_empty() => self.signal_array(request),
+            _ => control::apply(&request),
+        }
+    }
+
+    fn nodes(&self) -> Query<Vec<Node>> {
+        machine::nodes()
+    }
+
+    fn queues(&self) -> Query<Vec<Queue>> {
+        let default = self.server.settings.text("default_queue");
+        Query::read(client("qstat", ["-Q", "-f"]), move |output| {
+            if !output.succeeded() {
+                return Err(output.failure(ErrorKind::SchedulerUnavailable));
+            }
+            let queues = record::from_text(&output.stdout_text(), "Queue:");
+            Ok(queues.iter().map(|queue| pbs_family::machine::queue(queue, default.as_deref())).collect())
+        })
+    }
+}

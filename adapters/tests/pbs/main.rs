@@ -1,0 +1,10 @@
+//! The PBS and Torque adapters, against captures and written replies.
+
+mod corpus;
+mod listing;
+mod odd_input;
+mod replay;
+mod submitting;
+#[path = "../support/mod.rs"]
+mod support;
+mod torque;

@@ -6,7 +6,9 @@
         slots[host] += ($(i + 1) ~ /^[0-9]+$/) ? $(++i) : 1
     }
 }
+function show(host) { print host between (spread ? int((spread + count - 1) / count) : slots[host]) }
 END {
-    for (i = 1; i <= count; i++) print hosts[i] between (spread ? int((spread + count - 1) / count) : slots[hosts[i]])
+    if (here in slots) show(here)
+    for (i = 1; i <= count; i++) if (hosts[i] != here) show(hosts[i])
     exit !count
 }

@@ -60,7 +60,7 @@ export PRTE_MCA_plm=ssh PRTE_MCA_plm_ssh_agent="$rmproxy_mpi/agent" PRTE_MCA_plm
 /// Shell code for when the ranks have ended.
 pub(crate) const CLEANUP: &str = r#"command -p rm -r "$rmproxy_mpi""#;
 
-/// Turns any such list into a host file.
+/// Turns any such list into a host file. This host comes first, so that rank 0 is here under every MPI.
 const COUNT_SLOTS: &str = include_str!("count_slots.awk");
 
 impl Hosts {
@@ -76,8 +76,8 @@ impl Hosts {
         for family in families {
             let (file, between) = family.host_file();
             lines.push(format!(
-                "command -p awk -v spread={spread} -v between='{between}' \"$rmproxy_count_slots\" \
-                 \"$rmproxy_mpi/hosts\" >\"$rmproxy_mpi/{file}\" || rmproxy_end $?"
+                "command -p awk -v spread={spread} -v between='{between}' -v here=\"$(command -p uname -n)\" \
+                 \"$rmproxy_count_slots\" \"$rmproxy_mpi/hosts\" >\"$rmproxy_mpi/{file}\" || rmproxy_end $?"
             ));
             lines.push(family.host_settings().into());
         }

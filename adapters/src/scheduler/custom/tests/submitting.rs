@@ -98,5 +98,7 @@ fn any_list_of_hosts_becomes_both_host_files() {
         assert_eq!(files(list, false), "a slots=2, b slots=1, a:2, b:1", "{list}");
     }
     assert_eq!(files("a b", true), "a slots=3, b slots=3, a:3, b:3");
+    let here = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    assert!(files(&format!("a {here}"), false).starts_with(&format!("{} slots=1, a slots=1", here.trim())));
     assert_eq!(files("", false), "ended at listing the hosts of the job");
 }

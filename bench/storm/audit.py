@@ -21,8 +21,6 @@ class Verdict(Enum):
     WRONG = "wrong"
     # Not a failure: to run at most once, a claimed key is never submitted again.
     NEVER_REACHED = "never reached Slurm"
-    # Nor is this: subscribers see a refused submit end as `failed` with no id, and its key is then free.
-    REFUSED = "shown as failed when refused"
 
 
 FAILURES = (Verdict.LOST, Verdict.DOUBLED, Verdict.WRONG)
@@ -57,10 +55,6 @@ def accounting(login: Login) -> dict[str, list[Record]]:
     return records
 
 
-def is_refusal(told: Json) -> bool:
-    return told["id"] is None and told["state"] == "failed"
-
-
 def judge(job: Planned, records: list[Record], runs: list[str], reports: list[Json]) -> Verdict | None:
     if len(records) > 1 or len(runs) > 1:
         return Verdict.DOUBLED
@@ -88,15 +82,12 @@ def audit(login: Login, jobs: list[Planned], reports: Mapping[str, list[Json]]) 
 
     with suppress(TimeoutError):
         wait_until("the accounting", has_caught_up, 30)
-    records, refused = accounting(login), (login.home / "refused").read_text().split()
+    records = accounting(login)
     findings: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
     for job in jobs:
         path = login.home / "runs" / job.key
         runs, own = path.read_text().split() if path.exists() else [], records.pop(job.key, [])
         heard = reports[job.key]
-        if job.key in refused and any(map(is_refusal, heard)) and not is_refusal(heard[-1]):
-            findings[Verdict.REFUSED].append(job.key)
-            heard = [told for told in heard if not is_refusal(told)]
         if verdict := judge(job, own, runs, heard):
             outcomes = list(dict.fromkeys((told["id"], told["state"], told["exit_code"]) for told in heard))
             evidence = f"{job}\n  Slurm has {own}, it ran as {runs}, clients were told {outcomes}"

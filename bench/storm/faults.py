@@ -33,7 +33,6 @@ class Faults:
         for name in "armed/sbatch", "armed/squeue", "fired", "runs":
             self.nodes[0].folder(name)
         (self.nodes[0].folder(".config/rmproxy/clusters") / "chaos.yaml").write_text(PROFILE)
-        self.nodes[0].run("touch", "refused")
         self.struck: list[str] = []
 
     def injected(self) -> Counter[str]:

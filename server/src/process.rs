@@ -3,12 +3,15 @@
 use crate::{files::blocking, limits};
 use rmproxy_adapters::{Ending, Output};
 use rmproxy_protocol::Walltime;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::{
+    fs::{MemfdFlags, memfd_create},
+    process::{Pid, Signal, kill_process_group},
+};
 use std::{
     collections::BTreeMap,
     io::{self, Seek, Write},
     os::unix::process::ExitStatusExt,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::Stdio,
     time::Duration,
 };
@@ -41,24 +44,23 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    /// `scratch` is a private, local folder.
-    pub(crate) async fn run(self, scratch: &Path, timeout: Duration) -> Output {
+    pub(crate) async fn run(self, timeout: Duration) -> Output {
         let mut output =
             Output { program: self.program.clone(), ending: Ending::Exited(0), stdout: vec![], stderr: vec![] };
-        let scratch = scratch.to_owned();
-        output.ending = match blocking(move || self.spawn(&scratch)).await {
+
+        output.ending = match blocking(move || self.spawn()).await {
             Ok(child) => finish(child, timeout, &mut output).await,
             Err(error) => Ending::NotStarted(error.to_string()),
         };
         output
     }
 
-    fn spawn(self, scratch: &Path) -> io::Result<Child> {
+    fn spawn(self) -> io::Result<Child> {
         let program = find_program(&self.program, self.path.as_deref());
         let mut command = Command::new(program.ok_or_else(|| io::Error::other("it is not on the PATH"))?);
         // A file, not a pipe: if the daemon dies now, the scheduler must not get half a script.
         let stdin = self.stdin.map(|bytes| {
-            let mut file = tempfile::tempfile_in(scratch)?;
+            let mut file = std::fs::File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
             file.write_all(&bytes).and_then(|()| file.rewind()).map(|()| Stdio::from(file))
         });
         command.args(self.args).env_clear().envs(self.env).current_dir(self.cwd).process_group(0);

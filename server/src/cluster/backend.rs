@@ -120,7 +120,7 @@ impl Runner {
         let output = if invocation.program == scheduler::local::QUEUE {
             local::ask_queue(&self.places, invocation, self.timeout).await
         } else {
-            invocation.run(&self.places.runtime, self.timeout).await
+            invocation.run(self.timeout).await
         };
         let (program, ending, took) = (&output.program, &output.ending, began.elapsed());
         if output.succeeded() {

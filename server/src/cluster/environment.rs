@@ -124,5 +124,5 @@ async fn run_shell(daemon: &Daemon, shell: &str, args: &[&str], stdin: Option<St
         cwd: daemon.places.home.to_string_lossy().into(),
         umask: None,
     };
-    invocation.run(&daemon.places.runtime, limits::LOGIN_SHELL_TIMEOUT).await
+    invocation.run(limits::LOGIN_SHELL_TIMEOUT).await
 }

@@ -27,7 +27,7 @@ pub(crate) async fn apply_rows(
     let mut by_job = BTreeMap::<usize, (Arc<JobCell>, Vec<Sighting>)>::new();
     for row in rows {
         if let Some(job) = owner(daemon, cluster, &unclear, &row, discover).await {
-            by_job.entry(Arc::as_ptr(&job).addr()).or_insert_with(|| (job, Vec::new())).1.push(row);
+            by_job.entry(Arc::as_ptr(&job).addr()).or_insert_with(|| (job, Vec::with_capacity(1))).1.push(row);
         }
     }
     for (job, rows) in by_job.into_values() {

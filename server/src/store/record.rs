@@ -10,7 +10,7 @@ use rmproxy_protocol::{ErrorKind, JobKey, Result, Spec};
 use serde::{Deserialize, Serialize};
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io,
     path::PathBuf,
 };
 
@@ -46,9 +46,8 @@ impl Store {
         let folder = self.folder(&token.key);
         let (draft, path) = (folder.join(format!("{:08x}.draft", token.nonce)), folder.join(INTENT));
         let linked = fs::create_dir_all(&folder).and_then(|()| {
-            let mut file = File::create(&draft)?;
-            file.write_all(&serde_json::to_vec(&IntentFile { format: FORMAT, intent, spec })?)?;
-            file.sync_data()?;
+            // Closed before it is linked, which makes NFS send it to the server.
+            fs::write(&draft, serde_json::to_vec(&IntentFile { format: FORMAT, intent, spec })?)?;
             fs::hard_link(&draft, &path)
         });
         // NFS can report "exists" for a link that it made at the first try of the same call.
@@ -61,7 +60,8 @@ impl Store {
             let taken = error.kind() == io::ErrorKind::AlreadyExists;
             return if taken { Ok(Claim::Taken) } else { Err(cannot("record the job in", &folder)(error)) };
         }
-        let indexed = fs::rename(&draft, self.marker(&token.key)).and_then(|()| File::open(&folder)?.sync_all());
+        // One sync: both new names changed this inode, so a journalling file system commits them with it.
+        let indexed = fs::rename(&draft, self.marker(&token.key)).and_then(|()| File::open(&path)?.sync_all());
         indexed.map(|()| Claim::Won).map_err(cannot("record the job in", &folder)).inspect_err(|_| {
             _ = self.remove(&token.key);
         })

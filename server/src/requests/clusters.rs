@@ -48,6 +48,11 @@ pub(crate) async fn queues(daemon: &Daemon, params: ClusterParams) -> Result<Que
     Ok(QueueList { queues: cluster.backend(daemon).await?.queues().await?, cluster: cluster.name.clone() })
 }
 
+/// Not every scheduler lists its queues and nodes.
+fn if_listed<T>(list: Result<Vec<T>>) -> Result<Vec<T>> {
+    list.or_else(|error| if error.kind == ErrorKind::Unsupported { Ok(Vec::new()) } else { Err(error) })
+}
+
 pub(crate) async fn init(daemon: &Daemon, params: InitParams) -> Result<NewProfile> {
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let name = params.name.unwrap_or_else(|| cluster.name.clone());
@@ -56,7 +61,7 @@ pub(crate) async fn init(daemon: &Daemon, params: InitParams) -> Result<NewProfi
         return Err(ErrorKind::InvalidParams.error(message).hint("use letters, digits, - and _"));
     }
     let backend = cluster.backend(daemon).await?;
-    let (queues, nodes) = (backend.queues().await?, backend.nodes().await?);
+    let (queues, nodes) = (if_listed(backend.queues().await)?, if_listed(backend.nodes().await)?);
     let text = rmproxy_adapters::profile::template(&backend.profile, &*backend.scheduler, &queues, &nodes);
     let path = daemon.places.profiles.last().cloned().unwrap_or_default().join(format!("{name}.yaml"));
     let profile = NewProfile { cluster: name, path: path.to_string_lossy().into(), text };

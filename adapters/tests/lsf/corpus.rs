@@ -1,8 +1,8 @@
 //! Replays what other projects have captured on their clusters.
 
 use crate::{
-    replay::output,
     replies::{self, history, lsf, open_with, poll},
+    support::output,
 };
 use rmproxy_adapters::scheduler::Sighting;
 use rmproxy_protocol::{NodeState, State, State::*};

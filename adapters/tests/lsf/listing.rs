@@ -1,8 +1,8 @@
 //! Reading jobs and queues, and changing jobs.
 
 use crate::{
-    replay::{output, show_error, show_jobs},
     replies::*,
+    support::{output, show_error, show_jobs},
 };
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};

@@ -2,8 +2,7 @@
 
 mod corpus;
 mod listing;
-#[allow(dead_code, unreachable_pub)]
-#[path = "../slurm/replay.rs"]
-mod replay;
 mod replies;
 mod submitting;
+#[path = "../support/mod.rs"]
+mod support;

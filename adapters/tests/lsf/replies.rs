@@ -1,6 +1,6 @@
 //! An LSF that answers from text.
 
-use crate::replay::output;
+use crate::support::output;
 use rmproxy_adapters::{
     profile::Profile,
     scheduler::{Scheduler, Sighting, Site, Wanted},

@@ -1,8 +1,8 @@
 //! From a job to bsub's command line, and from bsub's reply to an outcome.
 
 use crate::{
-    replay::{Job, output, show_error},
     replies::*,
+    support::{Job, output, show_error},
 };
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};

@@ -89,8 +89,12 @@ fn the_codes_99_and_100_neither_rerun_nor_wedge_a_command() {
 #[test]
 fn an_error_state_ends_the_wait_and_says_what_remains() {
     let site = site();
-    let command = site.reaches(&submit(&site, "--stderr /proc/version -- true"), "failed");
-    assert!(reason(&command).contains("/proc/version"), "{command:#}");
+    site.sh("mkdir doomed");
+    let id = submit(&site, "--hold --stderr doomed/log -- true");
+    site.sh("rm -r doomed");
+    site.ok(&format!("release {id}"));
+    let command = site.reaches(&id, "failed");
+    assert!(reason(&command).contains("doomed/log"), "{command:#}");
     await_empty_queue(&site);
 
     site.write("stop.sh", "#!/bin/sh\n#$ -cwd\nexit 100\n");
@@ -151,9 +155,13 @@ fn a_child_runs_only_if_its_parent_ends_as_required() {
 fn a_script_keeps_its_directives_and_its_output_is_found() {
     let site = site();
     site.sh("mkdir logs");
-    site.write("01 run.sh", "#!/bin/sh\n#$ -cwd -j y\n#$ -o logs\necho \"$JOB_NAME $A\"\nexit 4\n");
-    let ran = site.typed("run --env 'A=1,2 $x' '01 run.sh'");
-    assert_eq!((ran.code, ran.stdout.as_str()), (4, "_01_run.sh 1,2 $x\n"), "{ran:#?}");
+    let script =
+        "#!/bin/sh\n#$ -cwd -j y\n#$ -o logs\necho \"$JOB_NAME $A\"\nuntil [ -e go ]; do sleep 1; done\nexit 4\n";
+    site.write("01 run.sh", script);
+    let id = submit(&site, "--env 'A=1,2 $x' '01 run.sh'");
+    eventually("it has written", || (site.typed(&format!("logs {id}")).stdout == "_01_run.sh 1,2 $x\n").then_some(()));
+    site.write("go", "");
+    assert_eq!(site.reaches(&id, "failed")["exit_code"], 4);
 
     site.write("array.sh", "#!/bin/sh\n#$ -t 2-6:2 -cwd\necho $SGE_TASK_ID\n");
     let id = submit(&site, "array.sh");

@@ -92,10 +92,10 @@ fn is_in_error(row: &Sighting) -> bool {
     row.status.state == Some(State::Failed)
 }
 
-/// Both show as `hqw`.
+/// Both show as `hqw`. `-s` takes one kind of hold: given several, it lists every kind.
 fn tell_waiting_from_held(user: String, rows: Vec<Row>) -> Query<Vec<Sighting>> {
     let may_wait = |row: &Row| row.sighting.status.state == Some(State::Held) && !row.parents.is_empty();
-    let held = if rows.iter().any(may_wait) { list(user, "huhohs") } else { Query::ready(Vec::new()) };
+    let held = if rows.iter().any(may_wait) { list(user, "hu") } else { Query::ready(Vec::new()) };
     held.map(move |held| {
         let held: HashSet<_> = held.into_iter().map(|row| row.sighting.id).collect();
         let in_error: HashSet<_> =

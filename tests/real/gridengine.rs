@@ -45,6 +45,8 @@ fn it_is_detected_beside_a_slurm_that_has_no_configuration() {
     assert_eq!(site.ok("run -- sh -c 'echo $ENVIRONMENT'"), "BATCH");
     assert_eq!(site.result("nodes")["nodes"][0]["queues"], json!(["ib.q", "myri.q"]));
     assert_eq!(site.result("queues")["queues"][1]["cpus"], 4);
+    site.ok("init");
+    assert!(site.sh("grep -rh 'choose from' --include=*.yaml .").contains("mpi_ib mpi_myri"));
 }
 
 #[test]

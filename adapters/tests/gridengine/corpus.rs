@@ -35,7 +35,8 @@ fn corpus_lists_are_read() {
         1045: queued
         1046[1-9:2]: queued
         44: held
-    "#]].assert_eq(&shown.join("\n"));
+    "#]]
+    .assert_eq(&shown.join("\n"));
 }
 
 #[test]
@@ -58,7 +59,8 @@ fn corpus_kill_is_a_cancel_or_a_time_limit_only_with_evidence() {
         1072: failed, signal 9, it was killed, by qdel or by a signal
         1072: cancelled, signal 9
         1072: timeout, signal 9, it reached its time limit
-    "#]].assert_eq(&show_jobs(&[plain, cancelled, limited].map(ask).concat()));
+    "#]]
+    .assert_eq(&show_jobs(&[plain, cancelled, limited].map(ask).concat()));
 }
 
 #[test]
@@ -74,5 +76,6 @@ fn corpus_queues_are_read() {
         disabled.q false Some(0)
         fat.q true Some(87)
         gpu.q true Some(200)
-    "#]].assert_eq(&shown.collect::<String>());
+    "#]]
+    .assert_eq(&shown.collect::<String>());
 }

@@ -52,7 +52,8 @@ fn records_give_outcomes() {
         4: timeout, signal 9, it reached its time limit
         5: failed, code 100
         9: completed, code 0
-    "#]].assert_eq(&show_jobs(&history.answer_with(|_| output(0, RECORDS, "")).unwrap()));
+    "#]]
+    .assert_eq(&show_jobs(&history.answer_with(|_| output(0, RECORDS, "")).unwrap()));
 }
 
 #[test]
@@ -61,7 +62,8 @@ fn a_limit_that_struck_early_is_not_the_time_limit() {
     let jobs = open().history(wanted(&["4"])).answer_with(|_| output(0, &records, "")).unwrap();
     expect![[r#"
         4: failed, signal 9, Grid Engine's failure 37: qmaster enforced h_rt, h_cpu, or h_vmem limit
-    "#]].assert_eq(&show_jobs(&jobs));
+    "#]]
+    .assert_eq(&show_jobs(&jobs));
 }
 
 /// <https://github.com/gc3pie/gc3pie/issues/269>

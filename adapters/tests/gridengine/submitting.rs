@@ -118,7 +118,8 @@ fn fields_become_options_or_are_refused_by_name() {
             `qos`: this cluster (gridengine) does not support it
         scheduler_args: [-sync, 'y']
             with the qsub option -sync y, the job could not be followed
-    "#]].assert_eq(&specs.map(|spec| format!("{spec}\n    {}", submit(spec, None, &[]))).concat());
+    "#]]
+    .assert_eq(&specs.map(|spec| format!("{spec}\n    {}", submit(spec, None, &[]))).concat());
 }
 
 #[test]
@@ -143,7 +144,8 @@ fn a_script_gets_only_what_the_spec_says() {
             writes Some(["/run/a:{id}", "/run/a:{id}"])
         `script`: its lines end in CR LF, so Grid Engine cannot start it
         `env`: Grid Engine would cut "A" at its line break
-    "#]].assert_eq(&jobs.map(|(spec, script)| submit(spec, Some(script), &[])).concat());
+    "#]]
+    .assert_eq(&jobs.map(|(spec, script)| submit(spec, Some(script), &[])).concat());
 }
 
 #[test]
@@ -186,7 +188,8 @@ fn a_submit_is_refused_only_when_that_is_certain() {
         SchedulerUnavailable qsub: unable to contact qmaster using port 6444 on host "m"
         unclear qsub: failed receiving gdi request response for mid=1
         unclear q exited with code 0 and said nothing
-    "#]].assert_eq(&replies.map(show).concat());
+    "#]]
+    .assert_eq(&replies.map(show).concat());
 }
 
 proptest! {

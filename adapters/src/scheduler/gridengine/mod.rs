@@ -96,6 +96,16 @@ impl Scheduler for GridEngine {
         control::apply(&control)
     }
 
+    fn profile_template(&self) -> String {
+        let names: Vec<_> = self.environments.iter().map(|pe| pe.name.as_str()).collect();
+        format!(
+            "\n# Each job gets a parallel environment that fits it, unless you choose from: {}\n\
+             # gridengine:\n#   mpi_pe: mpi\n#   smp_pe: smp\n#   memory_resource: {}\n",
+            names.join(" "),
+            self.memory_resource().name
+        )
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
         machine::nodes()
     }

@@ -4,6 +4,7 @@
 mod following;
 mod listing;
 mod lsf;
+mod pbs;
 mod remote;
 mod submitting;
 #[path = "../support/mod.rs"]

@@ -1,0 +1,166 @@
+//! The PBS and Torque adapters from end to end, over the stand-in's commands. No real server takes part.
+
+use crate::{
+    support::{Ran, until},
+    user::User,
+};
+use std::fs::remove_file;
+
+/// Runs `test` for a user of each.
+fn on_both(test: impl Fn(&User, &str) + Sync) {
+    let test = &test;
+    std::thread::scope(|scope| {
+        for scheduler in ["pbs", "torque"] {
+            let thread = std::thread::Builder::new().name(scheduler.into());
+            thread.spawn_scoped(scope, move || test(&user(scheduler), scheduler)).unwrap();
+        }
+    });
+}
+
+fn commands_of(scheduler: &str) -> String {
+    format!("{}/tests/stand-ins/batch/{scheduler}/bin", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn user(scheduler: &str) -> User {
+    let user = User::new();
+    let bin = commands_of(scheduler);
+    let setup = format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/batch");
+    let rest = "default: true\npoll: {interval: 1s, min_interval: 300ms}\ninterconnects: {ib: {}, eth: {}}";
+    user.write("batch/lock", "");
+    user.profile("local", "scheduler: local\n");
+    user.profile("big", &format!("scheduler: {scheduler}\nsetup: [{setup:?}]\n{rest}\n"));
+    user
+}
+
+fn state(user: &User, job: &str) -> String {
+    let shown = user.result(&format!("status {job}"));
+    shown["state"].as_str().unwrap_or_else(|| panic!("{shown}")).into()
+}
+
+fn end(user: &User, job: &str) -> String {
+    user.attempt(&format!("wait {job}"));
+    state(user, job)
+}
+
+#[test]
+fn both_conform() {
+    on_both(|user, _| user.conforms("big", &[]));
+}
+
+#[test]
+fn a_job_learns_its_interconnect_and_gets_the_environment_only_on_request() {
+    on_both(|user, scheduler| {
+        let wanted = if scheduler == "pbs" { "any" } else { "ib" };
+        let run = |more: &str| {
+            let line = format!("run {more} -- sh -c 'echo $RMPROXY_INTERCONNECT ${{SECRET-none}}'");
+            Ran::of(user.typed(&line).env("SECRET", "x")).ok()
+        };
+        assert_eq!(run(&format!("--interconnect {wanted}")), "ib none\n");
+        assert_eq!(run("--inherit-env"), "x\n");
+        assert!(user.refused("submit -q nowhere -- true").contains("Unknown queue"));
+        assert!(user.ok("queues").contains("small") && user.ok("nodes").contains("node1"));
+    });
+}
+
+#[test]
+fn a_script_keeps_its_directives_and_is_named_as_qsub_names_it() {
+    on_both(|user, scheduler| {
+        let array = if scheduler == "pbs" { "-J 2-4:2" } else { "-t 2,4" };
+        user.write("job.sh", format!("#PBS {array} -q small\n#PBS -v A=1\necho $PBS_QUEUE $A $B\n"));
+        let id = user.ok("submit --env B=2 job.sh");
+        assert_eq!((id.as_str(), end(user, "101[].head.example").as_str()), ("101\n", "completed"));
+        assert_eq!(user.ok("logs 101[4].head"), "small 1 2\n");
+        assert!(user.refused("status 101.elsewhere").contains("no job"));
+    });
+}
+
+#[test]
+fn arrays_are_held_cancelled_and_waited_for() {
+    on_both(|user, _| {
+        user.ok("submit --key parent --hold --array 1-3%1 -- sh -c 'until test -e $RMPROXY_ARRAY_INDEX; do sleep 0.1; done'");
+        user.ok("submit --key child --after parent:any -- true");
+        user.ok("cancel parent[2]");
+        user.ok("release parent");
+        until("the first element runs", || state(user, "parent[1]") == "running");
+        user.ok("hold parent");
+        user.open_gate("1");
+        assert_eq!(
+            [end(user, "parent[1]"), state(user, "parent[3]"), state(user, "child")],
+            ["completed", "held", "queued"]
+        );
+        user.ok("release parent");
+        until("the last element runs", || state(user, "parent[3]") == "running");
+        user.ok("signal -s KILL parent");
+        assert_eq!(["parent[2]", "parent[3]", "child"].map(|job| end(user, job)), ["cancelled", "failed", "completed"]);
+    });
+}
+
+#[test]
+fn a_cancel_reaches_the_running_and_the_waiting_elements() {
+    on_both(|user, _| {
+        user.ok("submit --key sweep --array 1-2%1 -- sleep 60");
+        until("the first element runs", || state(user, "sweep[1]") == "running");
+        user.ok("cancel sweep");
+        assert_eq!(["sweep[1]", "sweep[2]"].map(|job| end(user, job)), ["cancelled"; 2]);
+    });
+}
+
+#[test]
+fn each_is_detected_and_gets_its_section_in_a_new_profile() {
+    on_both(|user, scheduler| {
+        remove_file(user.path(".config/rmproxy/clusters/big.yaml")).unwrap();
+        let mut init = user.typed("init --dry-run");
+        init.env("PATH", format!("{}:/usr/bin:/bin", commands_of(scheduler)));
+        let profile = Ran::of(init.env("STAND_IN_BATCH_DIR", user.path("batch"))).ok();
+        assert!(profile.contains(&format!("\nscheduler: {scheduler}\n")), "{profile}");
+        assert!(profile.contains(&format!("\n# {scheduler}:\n")), "{profile}");
+    });
+}
+
+#[test]
+fn a_job_times_out_and_a_foreign_one_is_followed() {
+    on_both(|user, scheduler| {
+        user.ok("submit --key late -t 1s -- sleep 60");
+        let qsub = commands_of(scheduler) + "/qsub";
+        let id = user.sh(&format!("echo 'echo foreign; exit 4' | STAND_IN_BATCH_DIR=batch '{qsub}'"));
+        assert_eq!((user.attempt(&format!("wait {id}")).code, end(user, "late").as_str()), (4, "timeout"));
+        assert_eq!(user.ok(&format!("logs {id}")), "foreign\n");
+    });
+}
+
+#[test]
+fn a_job_whose_reply_was_lost_runs_once() {
+    on_both(|user, _| {
+        user.write("batch/lose-reply", "");
+        user.write("job.sh", "echo ran >>runs\nexit 7\n");
+        user.attempt("submit --key once job.sh");
+        user.attempt("submit --key once job.sh");
+        assert_eq!((user.attempt("wait once").code, user.read("runs").as_str()), (7, "ran\n"));
+    });
+}
+
+#[test]
+fn a_server_that_is_down_changes_no_job() {
+    on_both(|user, _| {
+        user.ok("submit --key waiting --hold -- true");
+        assert_eq!(state(user, "waiting"), "held");
+        let down = user.write("batch/down", "");
+        assert!(user.refused("submit -- true").contains("cannot connect"));
+        until("the poll fails", || user.attempt("status").stderr.contains("cannot connect"));
+        assert_eq!(state(user, "waiting"), "held");
+        remove_file(down).unwrap();
+        user.ok("release waiting");
+        assert_eq!(end(user, "waiting"), "completed");
+    });
+}
+
+#[test]
+fn without_history_a_job_reports_by_itself() {
+    let user = user("pbs");
+    user.write("batch/no-history", "");
+    assert_eq!(user.attempt("run -- sh -c 'exit 3'").code, 3);
+    user.ok("submit --key waiting --hold -- true");
+    assert_eq!(state(&user, "waiting"), "held");
+    user.ok("cancel waiting");
+    assert_eq!(end(&user, "waiting"), "cancelled");
+}

@@ -1,0 +1,1 @@
+"""The commands of PBS and of Torque. They refuse whatever they do not imitate."""

@@ -1,0 +1,61 @@
+"""What both print of a job, a queue and the server."""
+
+from batch_core.cluster import Jobs, is_met
+from batch_core.job import Job, Task
+
+from .site import HOST, OWNER, QUEUES, SERVER
+
+Attributes = dict[str, str | int | dict[str, str]]
+
+
+def holds(jobs: Jobs, job: Job, task: Task) -> str:
+    waits = not all(is_met(dependency, jobs) for dependency in job.after)
+    return ("s" if waits else "") + ("u" if task.held else "") or "n"
+
+
+def of_job(jobs: Jobs, job: Job, task: Task, ended_letter: str) -> Attributes:
+    waiting = "Q" if holds(jobs, job, task) == "n" else "H"
+    limit = int(job.time_limit_seconds or 0)
+    attributes: Attributes = {
+        "Job_Name": job.name,
+        "Job_Owner": OWNER,
+        "job_state": {"waiting": waiting, "running": "R", "suspended": "S", "ended": ended_letter}[task.phase],
+        "queue": job.queue,
+        "Error_Path": f"{SERVER}:{task.stderr}",
+        "Hold_Types": holds(jobs, job, task),
+        "Output_Path": f"{SERVER}:{task.stdout}",
+        "Resource_List": {"nodect": "1", "walltime": f"{limit // 3600:02}:{limit // 60 % 60:02}:{limit % 60:02}"},
+    }
+    if job.after:
+        attributes["depend"] = job.details["depend"]
+    if task.started_at:
+        attributes["exec_host"] = f"{HOST}/0"
+    return attributes
+
+
+def exit_status(task: Task, time_limit: int) -> int | None:
+    if task.phase != "ended" or not task.started_at:
+        return None
+    if task.cause in ("time_limit", "not_started"):
+        return time_limit if task.cause == "time_limit" else -2
+    return 256 + task.signal if task.signal else task.exit_code
+
+
+def of_queues() -> dict[str, Attributes]:
+    return {
+        name: {"queue_type": "Execution", "resources_max": {"walltime": limit}, "enabled": "True", "started": "True"}
+        for name, limit in QUEUES.items()
+    }
+
+
+def of_server(version: str) -> Attributes:
+    return {"server_state": "Active", "default_queue": "workq", "pbs_version": version}
+
+
+def print_text(heading: str, records: dict[str, Attributes], indent: int = 4) -> None:
+    for name, attributes in records.items():
+        print(f"{heading}{name}")
+        for key, value in attributes.items():
+            group = {f"{key}.{part}": text for part, text in value.items()} if isinstance(value, dict) else {key: value}
+            print("".join(f"{' ' * indent}{label} = {text}\n" for label, text in group.items()), end="")
+        print()

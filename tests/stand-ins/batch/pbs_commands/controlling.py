@@ -1,0 +1,47 @@
+"""qdel, qhold, qrls and qsig."""
+
+import getopt
+import sys
+
+from batch_core import control
+from batch_core.job import Job
+
+from .site import Site, find
+
+Refusal = tuple[int, str]
+
+
+def change_one(site: Site, job: Job, index: int | None, signal: str) -> Refusal | None:
+    tasks = [task for task in job.select(index) if task.phase != "ended"]
+    if job.ended and not site.is_torque:
+        return 35, "Job has finished"
+    if site.program in ("qhold", "qrls") and index is not None and not site.is_torque:
+        return 156, "Invalid request"
+    if site.program == "qsig" and site.is_torque and job.is_array and index is None:
+        return 153, "Unknown Job Id"
+    if not tasks or (site.program == "qsig" and all(task.phase == "waiting" for task in tasks)):
+        return 168, "Request invalid for state of job"
+    for task in tasks:
+        if site.program == "qdel":
+            control.end(task)
+        elif site.program == "qsig":
+            control.send(task, signal.removeprefix("SIG"))
+        else:
+            task.held = site.program == "qhold"
+    return None
+
+
+def change(site: Site, args: list[str]) -> None:
+    """It goes on after an error, and exits with the code of the last."""
+    options, ids = getopt.getopt(args, "s:" if site.program == "qsig" else "")
+    if not ids:
+        raise getopt.GetoptError("no job")
+    cluster, code = site.connect(), 0
+    with cluster.session() as jobs:
+        for text in ids:
+            found = find(cluster, jobs, text)
+            refusal = change_one(site, *found, dict(options).get("-s", "TERM")) if found else (153, "Unknown Job Id")
+            if refusal:
+                code = refusal[0]
+                site.complain(f"{refusal[1]} {text}")
+    sys.exit(code)

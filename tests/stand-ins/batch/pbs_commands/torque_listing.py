@@ -1,0 +1,64 @@
+"""qstat and pbsnodes as Torque 6 prints them."""
+
+import getopt
+import sys
+from xml.sax.saxutils import escape
+
+from batch_core.cluster import Jobs
+from batch_core.job import Job, Task
+
+from .attributes import Attributes, exit_status, of_job, of_queues, of_server, print_text
+from .site import FABRIC, HOST, SERVER, Site, find, job_id
+
+VERSION = "6.1.2"
+
+
+def element(name: str, value: object) -> str:
+    content = "".join(element(*item) for item in value.items()) if isinstance(value, dict) else escape(str(value))
+    return f"<{name}>{content}</{name}>"
+
+
+def row(jobs: Jobs, job: Job, task: Task) -> Attributes:
+    attributes: Attributes = {"Job_Id": job_id(job, task), **of_job(jobs, job, task, "C")}
+    attributes["Job_Name"] = f"{job.name}-{task.index}" if job.is_array else job.name
+    attributes["Variable_List"] = ",".join(f"{name}={value}" for name, value in job.env.items())
+    attributes["submit_args"] = job.details["arguments"]
+    numbers = {
+        "ctime": job.submitted_at,
+        "start_time": task.started_at,
+        "comp_time": task.ended_at,
+        "exit_status": exit_status(task, time_limit=-11),
+    }
+    return attributes | {name: int(number) for name, number in numbers.items() if number is not None}
+
+
+def qstat(site: Site, args: list[str]) -> None:
+    if args == ["--version"]:
+        print(f"Version: {VERSION}\nCommit: 0", file=sys.stderr)
+        return
+    cluster = site.connect(111)
+    match args:
+        case ["-B", "-f"]:
+            print_text("Server: ", {SERVER: of_server(VERSION)})
+        case ["-Q", "-f"]:
+            print_text("Queue: ", of_queues())
+        case ["-t", "-x", *ids] if len(ids) <= 1:
+            with cluster.session() as jobs:
+                named = [find(cluster, jobs, text) for text in ids or map(job_id, jobs.values())]
+                if ids and None in named:
+                    site.fail(153, f"Unknown Job Id Error {ids[0]}")
+                rows = [row(jobs, job, task) for job, index in filter(None, named) for task in job.select(index)]
+            print(f'<?xml version="1.0"?>\n<Data>{"".join(element("Job", row) for row in rows)}</Data>')
+        case _:
+            raise getopt.GetoptError("conflicting options.")
+
+
+def pbsnodes(site: Site, args: list[str]) -> None:
+    site.connect(1)
+    node: Attributes = {"state": "free", "np": 4, "properties": FABRIC, "status": "physmem=2097152kb,loadave=0.00"}
+    if args == ["-x"]:
+        print(element("Data", {"Node": {"name": HOST, **node}}))
+    elif args == [HOST]:
+        print_text("", {HOST: node}, indent=5)
+    else:
+        raise getopt.GetoptError("Unknown node")

@@ -1,6 +1,9 @@
 //! The LSF adapter from end to end, over the stand-in's commands. No real LSF takes part.
 
-use crate::{support::until, user::User};
+use crate::{
+    support::until,
+    user::{User, end, state},
+};
 use std::fs::remove_file;
 
 fn user() -> User {
@@ -12,16 +15,6 @@ fn user() -> User {
     user.profile("local", "scheduler: local\n");
     user.profile("lsf", &format!("setup: [{setup:?}]\n{rest}\n"));
     user
-}
-
-fn state(user: &User, job: &str) -> String {
-    let shown = user.result(&format!("status {job}"));
-    shown["state"].as_str().unwrap_or_else(|| panic!("{shown}")).into()
-}
-
-fn end(user: &User, job: &str) -> String {
-    user.attempt(&format!("wait {job}"));
-    state(user, job)
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::{
     support::{Ran, until},
-    user::User,
+    user::{User, end, state},
 };
 use std::fs::remove_file;
 
@@ -30,16 +30,6 @@ fn user(scheduler: &str) -> User {
     user.profile("local", "scheduler: local\n");
     user.profile("big", &format!("scheduler: {scheduler}\nsetup: [{setup:?}]\n{rest}\n"));
     user
-}
-
-fn state(user: &User, job: &str) -> String {
-    let shown = user.result(&format!("status {job}"));
-    shown["state"].as_str().unwrap_or_else(|| panic!("{shown}")).into()
-}
-
-fn end(user: &User, job: &str) -> String {
-    user.attempt(&format!("wait {job}"));
-    state(user, job)
 }
 
 #[test]

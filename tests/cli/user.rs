@@ -70,6 +70,17 @@ impl User {
     }
 }
 
+pub(crate) fn state(user: &User, job: &str) -> String {
+    let shown = user.result(&format!("status {job}"));
+    shown["state"].as_str().unwrap_or_else(|| panic!("{shown}")).into()
+}
+
+/// The state in which the job ends.
+pub(crate) fn end(user: &User, job: &str) -> String {
+    user.attempt(&format!("wait {job}"));
+    state(user, job)
+}
+
 pub(crate) struct Foreground {
     child: Child,
     stdout: Option<BufReader<ChildStdout>>,

@@ -72,10 +72,13 @@ fn fields_become_directives() {
             #PBS -q R12
         array: '0-20:5%2'
             #PBS -J 0-20:5%2
+            #PBS -r y
         array: '3,7'
             #PBS -J 3-7:4
+            #PBS -r y
         array: 7
             #PBS -J 7-8:2
+            #PBS -r y
         scheduler_args: [-v, A=1, -m, e]
             ["qsub", "-f", "-v", "A=1", "-m", "e", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001,A=1"]
     "##]].assert_eq(&differences(&pbs, &specs));

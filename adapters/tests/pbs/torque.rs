@@ -50,6 +50,7 @@ fn fields_become_directives() {
             ranks_packed: Torque lists a slot for each CPU, so mpirun fills the first nodes: place the ranks with `launcher_args`, such as [--map-by, node]
         array: '1-3,10-14:2%2'
             #PBS -t 1-3,10,12,14%2
+            #PBS -r y
         array: '1-9999:2'
             InvalidSpec: `array`: it makes -t 24444 bytes long, and qsub takes 4000 [shorten it, or split the job]
         interconnect: any
@@ -124,6 +125,7 @@ fn states_and_outcomes() {
         job("8", "C", "<exit_status>267</exit_status>"),
         job("9", "C", "<Job_Name>a&amp;b</Job_Name>"),
         job("10", "C", "<start_time>1522939183</start_time>"),
+        job("12[1]", "H", "<Hold_Types></Hold_Types>"),
         job("11[1]", "Q", "<Job_Name>sweep-1</Job_Name>"),
         job("11[2]", "Q", "<Job_Name>sweep-2</Job_Name>"),
     ];
@@ -137,6 +139,7 @@ fn states_and_outcomes() {
         7 "" Hidden {state:cancelled,native_state:C,reason:it was deleted,signal:15}
         8 "" Hidden {state:failed,native_state:C,signal:11}
         9 "a&b" Hidden {state:cancelled,native_state:C,reason:it was deleted}
+        12[1] "" Hidden {state:queued,native_state:H,reason:the array's limit on running elements}
         11[1-2] "sweep" Hidden {state:queued,native_state:Q}
     "#]]
     .assert_eq(&Cluster::torque("", "alice").poll([says(format!("<Data>{}</Data>\n", jobs.concat()))]));

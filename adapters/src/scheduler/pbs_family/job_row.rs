@@ -52,14 +52,15 @@ pub(crate) fn hosts(job: &Record) -> Option<String> {
 /// The status of a job that has not ended. `start` is the attribute with the time of its start.
 pub(crate) fn unfinished(job: &Record, start: &str) -> Status {
     let letter = job.get("job_state").unwrap_or_default();
-    let holds = job.get("Hold_Types").unwrap_or("u");
+    let holds = job.attributes.get("Hold_Types").map_or("u", |holds| holds.trim());
     let has_parent = job.get("depend").is_some_and(|list| list.contains("after"));
     let (state, reason) = match letter {
-        // The scheduler itself holds a job that waits for another, or for its turn in an array.
+        // The scheduler itself holds a job that waits for another.
         "H" if holds == "s" && has_parent && job.get("substate").is_none_or(|substate| substate == "22") => {
             (Some(State::Queued), Some("Dependency".into()))
         }
-        "H" if holds == "a" => (Some(State::Queued), Some("the array's limit on running elements".into())),
+        // Torque has no letter for the hold on an element that waits for its turn.
+        "H" if holds.is_empty() => (Some(State::Queued), Some("the array's limit on running elements".into())),
         "H" => (Some(State::Held), job.text("comment").filter(|_| holds != "u")),
         "Q" | "W" | "T" => (Some(State::Queued), job.text("comment")),
         "R" => (Some(State::Running), None),

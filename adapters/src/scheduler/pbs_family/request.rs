@@ -216,12 +216,11 @@ impl<'a> Request<'a> {
         let output = if job.script.is_some() {
             output_files::of_script(&mut self, &native_name, array.is_some())?
         } else {
-            // Our script redirects by itself, and cannot tell a second run from the first.
+            // Our script redirects by itself.
             self.set("stdout", 'o', "/dev/null")?;
             self.set("stderr", 'j', "oe")?;
-            if array.is_none() {
-                self.set("command", 'r', "n")?;
-            }
+            // It cannot tell a second run from the first, but PBS refuses an array that is not rerunnable.
+            self.set("command", 'r', if array.is_some() { "y" } else { "n" })?;
             unset.push("PBS_DPREFIX".into());
             None
         };

@@ -19,7 +19,7 @@ fn element<'a>(rest: &mut &'a str) -> Option<(&'a str, &'a str)> {
     }
     let (content, after) = if name.ends_with('/') { ("", after) } else { after.split_once(&format!("</{name}>"))? };
     *rest = after;
-    Some((name, content))
+    Some((name.trim_end_matches(['/', ' ']), content))
 }
 
 fn record(mut rest: &str, title: &str) -> Record {

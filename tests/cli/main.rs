@@ -3,10 +3,9 @@
 
 mod following;
 mod listing;
-mod lsf;
-mod pbs;
 mod remote;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
-mod user;
+
+use support::user;

@@ -5,6 +5,7 @@ mod conformance;
 mod rpc;
 mod sandbox;
 mod testbed;
+pub(crate) mod user;
 
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox};

@@ -89,6 +89,7 @@ pub(crate) fn plan_in(cwd: &str, launcher: &'static str, profile: &str, spec: &S
         script: script.as_ref(),
         after: &[],
         client_env: &Default::default(),
+        umask: 0o022,
         has_program: &|program| program == "bash",
     })
 }

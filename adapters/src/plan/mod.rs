@@ -37,6 +37,8 @@ pub struct Request<'a> {
     /// The unfinished jobs of the spec's `after`.
     pub after: &'a [Parent],
     pub client_env: &'a BTreeMap<String, String>,
+    /// The client's. Not every scheduler passes it on.
+    pub umask: u32,
     /// Whether a program is on the cluster's PATH.
     pub has_program: &'a dyn Fn(&str) -> bool,
 }

@@ -41,10 +41,6 @@ pub fn template(profile: &Profile, scheduler: &dyn Scheduler, queues: &[Queue], 
             text += "  # mode: VN\n  # mpirun: /bgsys/drivers/ppcfloor/bin/mpirun\n";
         }
     }
-    if profile.scheduler.name() == "lsf" {
-        text += "\n# What rusage[mem=] and -M count for at this site: slot, host or job.\n\
-                 # lsf:\n#   reserve_memory_per: host\n#   limit_memory_per: job\n";
-    }
     text + &scheduler.profile_template() + &interconnects(nodes)
 }
 

@@ -67,6 +67,7 @@ impl JobScript<'_> {
         let (stdout, stderr) = (path_word(&self.output.stdout), path_word(&self.output.stderr));
         let mut lines = vec![
             "# ---------------------------------------- The job ----------------------------------------".into(),
+            format!("umask {:03o}", self.request.umask),
             format!("rmproxy_stdout={stdout}"),
             format!("rmproxy_stderr={stderr}"),
             r#"[ "$RMPROXY_ATTEMPT" -gt 1 ] || true >"$rmproxy_stdout" 2>"$rmproxy_stderr""#.into(),

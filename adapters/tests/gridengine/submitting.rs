@@ -31,6 +31,7 @@ fn submit(spec: &str, script: Option<&str>, after: &[Parent]) -> String {
         script: script.as_ref(),
         after,
         client_env: &[("HOME".into(), "/home".into())].into(),
+        umask: 0o022,
         has_program: &|_| true,
     });
     let plan = match planned {

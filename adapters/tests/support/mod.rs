@@ -44,6 +44,7 @@ impl Job<'_> {
             script: script.as_ref(),
             after: self.after,
             client_env: &client_env,
+            umask: 0o022,
             has_program: &|_| true,
         })
     }

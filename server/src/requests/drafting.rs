@@ -103,6 +103,7 @@ impl Draft {
                 script: script.as_ref(),
                 after: &after,
                 client_env: &environment.extend(&caller.env),
+                umask: caller.umask,
                 has_program: &|program| environment.has_program(program),
             })?;
             plan.diagnostics.extend(obstacles);

@@ -59,6 +59,12 @@ impl Scheduler for Lsf {
         "mpirun"
     }
 
+    fn profile_template(&self) -> String {
+        "\n# What rusage[mem=] and -M count for at this site: slot, host or job.\n\
+         # lsf:\n#   reserve_memory_per: host\n#   limit_memory_per: job\n"
+            .into()
+    }
+
     fn prepare(&self, job: &Submission) -> Result<Prepared> {
         request::prepare(self, job)
     }

@@ -23,6 +23,7 @@ fn submitted(job: &str) -> String {
         script: script.as_ref(),
         after: &[],
         client_env: &Default::default(),
+        umask: 0o022,
         has_program: &|_| false,
     });
     let outcome = planned.map_or_else(

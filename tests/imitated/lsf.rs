@@ -18,6 +18,11 @@ fn user() -> User {
 }
 
 #[test]
+fn it_conforms() {
+    user().conforms("lsf", &[]);
+}
+
+#[test]
 fn a_command_job_gives_its_output_code_and_interconnect() {
     let user = user();
     let ran = user.attempt("run --interconnect any -- sh -c 'echo $RMPROXY_INTERCONNECT ${LSB_NTRIES-none}; exit 3'");

@@ -1,0 +1,8 @@
+//! The binary on schedulers that cannot be installed, whose commands a stand-in imitates. It needs Python.
+
+mod lsf;
+mod pbs;
+#[path = "../support/mod.rs"]
+mod support;
+
+use support::user;

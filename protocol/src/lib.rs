@@ -18,7 +18,7 @@ mod spec;
 mod values;
 
 pub use cluster::{Capabilities, Cluster, Health, HealthStatus, Node, NodeState, Queue};
-pub use diagnostic::{Diagnostic, Severity};
+pub use diagnostic::{Diagnostic, Edit, Fix, Position, Range, Severity};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{ArraySummary, Job, JobKind, State, Verb};
 pub use spec::{BlueGeneImages, BlueGeneMode, BlueGeneOptions, Condition, Dependency, Interconnect, Spec};

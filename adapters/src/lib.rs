@@ -4,6 +4,7 @@
 //! This crate is internal to the workspace.
 #![doc(hidden)]
 
+pub mod elastic;
 mod launcher;
 mod output_path;
 pub mod plan;

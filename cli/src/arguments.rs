@@ -165,6 +165,18 @@ pub(crate) enum Request {
         #[command(flatten)]
         jobs: Jobs,
     },
+    /// Get a running job more hosts, and print the allocation's id and their names
+    #[command(
+        after_help = "Examples:\n  proxyctl grow 4711 -N 2 --timeout 10m\n  proxyctl grow -n 8    (inside a job)\n\n\
+        It prints one line, such as `jq4x7 n3,n4`. Ctrl-C withdraws the request."
+    )]
+    Grow(crate::commands::Growth),
+    /// Give back the hosts of a `grow`
+    Shrink {
+        /// The ids that `grow` printed
+        #[arg(required = true, value_name = "ALLOCATION")]
+        allocations: Vec<JobRef>,
+    },
     /// List the cluster's nodes
     Nodes,
     /// List the cluster's queues and their limits

@@ -7,7 +7,7 @@ pub(crate) const CHECK_FAILED: u8 = 1;
 const LOST: u8 = 122;
 const CANCELLED: u8 = 123;
 /// This code and the next are those of `timeout(1)`.
-const TIMED_OUT: u8 = 124;
+pub(crate) const TIMED_OUT: u8 = 124;
 pub(crate) const OWN_FAILURE: u8 = 125;
 /// This code and the next are what a shell reports for SIGINT and SIGPIPE.
 pub(crate) const INTERRUPTED: u8 = 130;

@@ -42,7 +42,7 @@ impl JobFlags {
         replace!(spec, resources; nodes, tasks, tasks_per_node, cpus_per_task, gpu_type, time, exclusive;);
         replace!(spec, scheduling; name, queue, account, qos, reservation, constraint, hold, array; after, scheduler_args);
         replace!(spec, surroundings; cwd, inherit_env, stdin, stdout, stderr; modules, setup);
-        replace!(spec, launch; launcher, labels, interconnect; wrapper, launcher_args);
+        replace!(spec, launch; launcher, labels, elastic, interconnect; wrapper, launcher_args);
         spec.env.extend(surroundings.env);
         bluegene.apply(&mut spec.bluegene);
     }
@@ -165,6 +165,9 @@ struct Launch {
     /// Put its rank before each line of output
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     labels: Option<bool>,
+    /// Let the program spawn ranks on hosts from `proxyctl grow`
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    elastic: Option<bool>,
     /// `any`, or the interconnects that will do
     #[arg(long, value_name = "NAME[,NAME...]", value_parser = interconnect)]
     interconnect: Option<Interconnect>,

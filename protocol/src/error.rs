@@ -30,6 +30,8 @@ pub enum ErrorKind {
     /// A file could not be read or written.
     Storage,
     LimitExceeded,
+    /// The request's own deadline passed.
+    TimedOut,
     /// A client could not reach the daemon. The daemon never sends this.
     Connection,
     #[serde(other)]
@@ -56,6 +58,7 @@ impl ErrorKind {
             Self::Storage => 1010,
             Self::LimitExceeded => 1011,
             Self::Connection => 1012,
+            Self::TimedOut => 1013,
         }
     }
 

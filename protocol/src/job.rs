@@ -123,6 +123,12 @@ pub struct Job {
     /// The host that a `local` job belongs to.
     pub host: Option<String>,
     pub array: Option<ArraySummary>,
+    /// For an allocation from `job.grow`, the job that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<JobRef>,
+    /// The allocations that `job.grow` has requested for this job, also those that have ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allocations: Vec<JobKey>,
     /// What was worth saying when the job was submitted.
     #[serde(default)]
     pub diagnostics: Vec<Diagnostic>,

@@ -1,6 +1,6 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
-use crate::{Job, doctor::*, messages::*, schema::Describer};
+use crate::{Job, doctor::*, growing::*, messages::*, schema::Describer};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -52,6 +52,8 @@ methods! {
     JobResume "job.resume" (JobParams) -> Job, "Continues a suspended job.";
     JobRequeue "job.requeue" (JobParams) -> Job, "Stops a running job and queues its next attempt.";
     JobSignal "job.signal" (SignalParams) -> Job, "Sends a signal to a running job.";
+    JobGrow "job.grow" (GrowParams) -> Grant, "Gets a running job more hosts, and answers when it has them.";
+    JobShrink "job.shrink" (ShrinkParams) -> Job, "Gives back the hosts of one `job.grow`.";
     EventsSubscribe "events.subscribe" (EventsParams) -> SubscriptionId, "A snapshot, then jobs as they change.";
     EventsUnsubscribe "events.unsubscribe" (UnsubscribeParams) -> bool, "Ends a subscription to events.";
     OutputSubscribe "output.subscribe" (OutputParams) -> SubscriptionId, "A job's output in chunks, then an end.";

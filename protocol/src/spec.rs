@@ -81,6 +81,8 @@ pub struct Spec {
     pub launcher: Option<String>,
     /// Put its rank before each line of output.
     pub labels: Option<bool>,
+    /// Set the launcher up so that the program can spawn ranks on hosts from `job.grow`.
+    pub elastic: Option<bool>,
     pub interconnect: Option<Interconnect>,
     pub bluegene: Option<BlueGeneOptions>,
     /// More arguments for the submit command.

@@ -70,6 +70,7 @@ impl Daemon {
         let mut next_prune = tokio::time::Instant::now();
         loop {
             self.jobs.evict();
+            crate::requests::withdraw_orphans(&self);
             // Jobs that need polling need it even if no client ever names their cluster.
             self.catalog.cover(self.jobs.select(|job| !job.tracked().is_final())).await;
             if next_prune.elapsed() > std::time::Duration::ZERO {

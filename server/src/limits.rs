@@ -74,3 +74,10 @@ pub(crate) const DOCTOR_JOB_TIME: rmproxy_protocol::Walltime = rmproxy_protocol:
 /// How long a `local` job has between TERM and KILL.
 pub(crate) const KILL_WAIT: Duration = Duration::from_secs(5);
 pub(crate) const LOCAL_QUEUE_IDLE_EXIT: Duration = Duration::from_secs(3);
+
+/// How often a waiting `job.grow` looks for its companion's hosts.
+pub(crate) const GRANT_TICK: Duration = Duration::from_millis(250);
+/// How long a release waits to see the companion end.
+pub(crate) const RELEASE_PATIENCE: Duration = Duration::from_secs(10);
+/// A companion ends this long before its parent's time is up, so that its own limit never ends it.
+pub(crate) const COMPANION_MARGIN_SECONDS: i64 = 2;

@@ -91,3 +91,11 @@ fn a_submit_is_refused_while_lsf_is_down() {
     remove_file(down).unwrap();
     assert_eq!(user.ok("run -- echo back"), "back\n");
 }
+
+#[test]
+fn a_job_grows_and_shrinks() {
+    let user = user();
+    user.ok("submit --key parent --elastic --launcher none -- sh -c 'a=$(proxyctl grow --key more) && echo $a && proxyctl shrink more'");
+    assert_eq!((end(&user, "parent"), end(&user, "more")), ("completed".into(), "completed".into()));
+    assert!(user.ok("logs parent").starts_with("more "));
+}

@@ -154,3 +154,12 @@ fn without_history_a_job_reports_by_itself() {
     user.ok("cancel waiting");
     assert_eq!(end(&user, "waiting"), "cancelled");
 }
+
+#[test]
+fn a_job_grows_and_shrinks() {
+    on_both(|user, _| {
+        user.ok("submit --key parent --elastic --launcher none -- sh -c 'a=$(proxyctl grow --key more) && echo $a && proxyctl shrink more'");
+        assert_eq!((end(user, "parent"), end(user, "more")), ("completed".into(), "completed".into()));
+        assert!(user.ok("logs parent").starts_with("more "));
+    });
+}

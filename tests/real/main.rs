@@ -11,6 +11,7 @@ mod dependencies;
 mod environment;
 mod faults;
 mod gridengine;
+mod growing;
 mod launchers;
 mod profiles;
 mod scripts;

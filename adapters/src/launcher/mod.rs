@@ -110,13 +110,19 @@ pub(crate) fn launch(request: &Request, spec: &mut Spec, diagnostics: &mut Vec<D
     let command = [from_home(&spec.wrapper), from_home(spec.command.as_deref().unwrap_or_default())].concat();
     let ranks = Ranks { request, spec, count, command };
     match (choose(&ranks, machine, diagnostics)?, block) {
+        (name @ ("bluegene" | "fork" | "srun" | "native"), _) if spec.elastic == Some(true) => {
+            let problem = format!("the launcher `{name}` cannot start ranks on hosts that come later");
+            Err(invalid("elastic", problem, "use the MPI's own launcher, or leave `elastic` out"))
+        }
         ("bluegene", Some(block)) => block.launch(&ranks),
         ("fork", _) => fork::launch(&ranks, diagnostics),
         ("srun", _) => srun::launch(&ranks),
         ("mpirun", _) => mpirun::launch(&ranks),
         ("native", _) => native::launch(&ranks),
         // The command may start an `mpirun` of its own.
-        _ if count > 1 => none::launch(&ranks).map(|launch| mpirun::on_hosts(&ranks, launch)),
+        _ if count > 1 || spec.elastic == Some(true) => {
+            none::launch(&ranks).map(|launch| mpirun::on_hosts(&ranks, launch))
+        }
         _ => none::launch(&ranks),
     }
 }
@@ -159,7 +165,7 @@ fn choose<'a>(ranks: &Ranks<'a>, machine: Option<Generation>, diagnostics: &mut 
             Ok("none")
         }
         Some(&"auto") if machine.is_some() => Ok("bluegene"),
-        Some(&"auto") if has_mpirun_options(ranks)? => Ok("mpirun"),
+        Some(&"auto") if ranks.spec.elastic == Some(true) || has_mpirun_options(ranks)? => Ok("mpirun"),
         Some(&"auto") if ranks.count == 1 && !ranks.labels() && ranks.request.spec.launcher_args.is_empty() => {
             Ok("none")
         }

@@ -28,7 +28,7 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
 
 /// Prepares every family, because the job's modules decide which `mpirun` it gets.
 pub(super) fn on_hosts(ranks: &Ranks, mut launch: Launch) -> Launch {
-    if let Some(hosts) = ranks.request.scheduler.hosts_for_mpi() {
+    if let Some(hosts) = crate::elastic::hosts_for_mpi(ranks.request, ranks.spec) {
         launch.preparation.extend(hosts.preparation(&hosts::MpiFamily::ALL, ranks.count));
         launch.cleanup = Some(hosts::CLEANUP);
     }

@@ -58,6 +58,11 @@ pub trait Scheduler: Send + Sync {
         None
     }
 
+    /// How a job that grows, and its companions, list and reach their own hosts.
+    fn inside(&self) -> crate::elastic::Inside {
+        crate::elastic::Inside::of(self.hosts_for_mpi())
+    }
+
     /// The command behind the launcher `native`.
     fn rank_starter(&self, _tasks: u32, _cpus_per_task: u32) -> Option<crate::RankStarter> {
         None

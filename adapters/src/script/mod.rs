@@ -5,7 +5,9 @@ mod environment;
 mod interconnect;
 mod quote;
 
-use crate::{OutputFiles, OutputPath, PathPart, launcher::Launch, plan::Request, profile::InterconnectProfile};
+use crate::{
+    OutputFiles, OutputPath, PathPart, elastic, launcher::Launch, plan::Request, profile::InterconnectProfile,
+};
 pub(crate) use quote::quote;
 use quote::{NEWLINE, quote_all};
 use rmproxy_protocol::{Result, Spec};
@@ -84,7 +86,14 @@ impl JobScript<'_> {
 
     fn run(&self) -> Vec<String> {
         let Launch { preparation, launcher, command, start, cleanup, .. } = self.launch;
-        let mut lines = preparation.clone();
+        let mut lines: Vec<_> =
+            elastic::preparation(self.request, self.spec).into_iter().chain(preparation.clone()).collect();
+        let cleanup = cleanup
+            .iter()
+            .copied()
+            .chain(elastic::cleanup(self.spec))
+            .map(String::from)
+            .reduce(|a, b| format!("{a}; {b}"));
         let words = match launcher[..] {
             [] => quote_all(command),
             _ => format!("{} \"$@\" {}", quote_all(launcher), quote_all(command)),

@@ -6,9 +6,12 @@ mod daemon;
 mod deploy;
 mod doctor;
 mod follow;
+mod growing;
 mod rpc;
 mod status;
 mod submit;
+
+pub(crate) use growing::Growth;
 
 use crate::{
     arguments::{Arguments, Command, Options, Request},
@@ -49,9 +52,11 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
 async fn ask(options: &Options, request: Request) -> Outcome {
     let work: Pin<Box<dyn Future<Output = Outcome>>> = match request {
         Request::Run(job) | Request::Submit(job) if job.dry_run => return submit::preview(options, *job).await,
-        // These two have more to do at a Ctrl-C than to leave.
+        // These have more to do at a Ctrl-C than to leave.
         Request::Run(job) => return submit::run(options, *job).await,
         Request::Submit(job) => return submit::submit(options, *job).await,
+        Request::Grow(growth) => return growing::grow(options, growth).await,
+        Request::Shrink { allocations } => Box::pin(growing::shrink(options, allocations)),
         Request::Status(selection) => Box::pin(status::status(options, selection)),
         Request::Wait { job } => Box::pin(follow::wait(options, job)),
         Request::Logs(logs) => Box::pin(follow::logs(options, logs)),

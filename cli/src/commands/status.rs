@@ -85,9 +85,9 @@ fn warn_of_trouble(list: &JobList) {
 fn job_table(jobs: &[Job]) -> String {
     let mixes_clusters = jobs.iter().any(|job| job.cluster != jobs[0].cluster);
     let zone = TimeZone::system();
-    let rows = jobs.iter().map(|job| {
+    let rows = under_parents(jobs).map(|(indent, job)| {
         [
-            Cell::new(wording::label(job)),
+            Cell::new(format!("{indent}{}", wording::label(job))),
             Cell::maybe(mixes_clusters.then_some(&job.cluster)),
             Cell::new(&job.name).at_most(NAME_WIDTH),
             state(job),
@@ -99,6 +99,19 @@ fn job_table(jobs: &[Job]) -> String {
         ]
     });
     table(["ID", "CLUSTER", "NAME", "STATE", "QUEUE", "NODES", "SUBMITTED", "ELAPSED", "DETAIL"], rows)
+}
+
+/// Each job, and after it those of its allocations that are listed, marked with a +.
+fn under_parents(jobs: &[Job]) -> impl Iterator<Item = (&'static str, &Job)> {
+    let allocations: Vec<_> = jobs.iter().rev().filter(|job| job.parent.is_some()).collect();
+    let owns = |parent: &Job, job: &Job| {
+        job.parent.as_ref().is_some_and(|owner| parent.cluster == job.cluster && parent.reference().name == owner.name)
+    };
+    let tops = jobs.iter().filter(move |job| job.parent.is_none() || !jobs.iter().any(|parent| owns(parent, job)));
+    tops.flat_map(move |top| {
+        let below: Vec<_> = allocations.iter().filter(|job| owns(top, job)).map(|job| ("+ ", *job)).collect();
+        std::iter::once(("", top)).chain(below)
+    })
 }
 
 fn state(job: &Job) -> Cell {
@@ -130,6 +143,7 @@ async fn describe(options: &Options, link: &mut Link, jobs: Vec<JobRef>) -> Outc
 }
 
 fn details(job: &Job) -> String {
+    let allocations: Vec<_> = job.allocations.iter().map(|key| key.as_str()).collect();
     let zone = TimeZone::system();
     let time = |time: Option<Timestamp>| Cell::maybe(time.map(|time| time.to_zoned(zone.clone()).strftime("%F %T %Z")));
     let age = job.age_seconds.filter(|_| !job.is_final).map(|age| format!("{} ago", wording::duration(age)));
@@ -146,6 +160,8 @@ fn details(job: &Job) -> String {
         ("attempt", Cell::maybe((job.attempt > 1).then_some(job.attempt))),
         ("indices", Cell::maybe(job.array.as_ref().map(|array| &array.indices))),
         ("elements", Cell::maybe(job.array.as_ref().map(wording::counts))),
+        ("parent", Cell::maybe(job.parent.as_ref())),
+        ("allocations", Cell::maybe((!allocations.is_empty()).then(|| allocations.join(" ")))),
         ("queue", Cell::maybe(job.queue.as_ref())),
         ("nodes", Cell::maybe(job.nodes)),
         ("node list", Cell::maybe(job.node_list.as_ref())),

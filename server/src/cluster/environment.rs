@@ -75,7 +75,7 @@ impl SiteEnvironment {
         Some(Self { added: added.collect(), variables: Arc::new(variables) })
     }
 
-    pub(super) fn variables(&self) -> &Environment {
+    pub(crate) fn variables(&self) -> &Environment {
         &self.variables
     }
 

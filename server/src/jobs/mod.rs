@@ -17,7 +17,7 @@ use cell::Filing;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use rmproxy_adapters::scheduler::Status;
-use rmproxy_protocol::{Diagnostic, Error, JobKey, Result, State};
+use rmproxy_protocol::{Diagnostic, Error, Indices, JobKey, Result, State};
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
@@ -106,10 +106,19 @@ impl Jobs {
             job = self.index.lock().by_key.entry(key).or_insert(job).clone();
         }
         self.index_id(&job);
+        self.tell_parent(&job);
         if !job.is_filed_away() {
             _ = self.notices.send(Notice::Job(job.clone()));
         }
         job
+    }
+
+    /// Another daemon may have submitted the companion, and recorded that in a journal of its own.
+    fn tell_parent(&self, job: &JobCell) {
+        let (Some(parent), Some(allocation)) = (job.tracked().intent.parent.clone(), job.key.clone()) else { return };
+        if let Some(cell) = parent.name.parse().ok().and_then(|key| self.with_key(&key)) {
+            self.observe(&cell, [Observation::now(Indices::new(parent.index), Fact::Grew { allocation })]);
+        }
     }
 
     fn index_id(&self, job: &Arc<JobCell>) {

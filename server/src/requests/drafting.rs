@@ -127,6 +127,7 @@ impl Draft {
             cwd: Some(self.caller.cwd.clone()),
             output: plan.output.clone(),
             array: plan.array.clone(),
+            parent: None,
             queue: plan.queue.clone(),
             nodes: plan.nodes,
             time_limit_seconds: plan.time_limit.map(|time| time.seconds()),

@@ -25,6 +25,9 @@ pub(crate) async fn status(daemon: &Daemon, params: StatusParams) -> Result<Job>
             cluster.freshen(daemon, cluster.poll_settings().min_interval).await;
         }
         found = look().await?;
+    } else if params.refresh {
+        // A daemon inside the job may have recorded allocations.
+        daemon.jobs.reload(std::slice::from_ref(&found.job)).await;
     } else if !state.is_final() && !std::mem::replace(&mut found.job.care().asked, true) {
         daemon.attend();
     }

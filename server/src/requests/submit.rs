@@ -5,6 +5,7 @@
 
 use super::{
     drafting::{Draft, Purpose},
+    growing::{Companion, furnish},
     send_cancel,
 };
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
     files::blocking,
     jobs::JobCell,
     limits,
-    state::{Fact, Observation, Tracked},
+    state::{Fact, Intent, Observation, Tracked},
     store::Claim,
 };
 use jiff::Timestamp;
@@ -42,6 +43,15 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
 }
 
 pub(crate) async fn submit(daemon: &Daemon, caller: Caller, params: SubmitParams) -> Result<Job> {
+    submit_as(daemon, caller, params, None).await
+}
+
+pub(super) async fn submit_as(
+    daemon: &Daemon,
+    caller: Caller,
+    params: SubmitParams,
+    companion: Option<&Companion>,
+) -> Result<Job> {
     rmproxy_adapters::plan::check(&params.spec)?;
     let (spec, named) = (Arc::new(params.spec), params.cluster.as_deref());
     let key = params.key.clone().unwrap_or_else(JobKey::generate);
@@ -60,7 +70,7 @@ pub(crate) async fn submit(daemon: &Daemon, caller: Caller, params: SubmitParams
             // The connection is about to close, and the client will ask the next daemon.
             return std::future::pending().await;
         }
-        let submitted = daemon.submits.track_future(claim_and_run(daemon, &cluster, draft)).await?;
+        let submitted = daemon.submits.track_future(claim_and_run(daemon, &cluster, draft, companion)).await?;
         drop(slot);
         if let Some(job) = submitted {
             if job.tracked().id.is_none() {
@@ -96,12 +106,23 @@ async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &S
 }
 
 /// `None` if another daemon has the key.
-async fn claim_and_run(daemon: &Daemon, cluster: &Cluster, draft: Draft) -> Result<Option<Arc<JobCell>>> {
+async fn claim_and_run(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    draft: Draft,
+    companion: Option<&Companion>,
+) -> Result<Option<Arc<JobCell>>> {
     let store = daemon.store.clone();
-    let intent = draft.intent(daemon, cluster);
+    let intent =
+        Intent { parent: companion.map(|companion| companion.parent.clone()), ..draft.intent(daemon, cluster) };
     let (claim, draft, intent) = blocking(move || (draft.claim(&store, &intent), draft, intent)).await;
     if claim? == Claim::Taken {
         return Ok(None);
+    }
+    if let Err(error) = furnish(daemon, &draft.backend, &draft.token.key, &draft.spec, companion).await {
+        let store = daemon.store.clone();
+        _ = blocking(move || store.remove(&draft.token.key)).await;
+        return Err(error);
     }
     let job = daemon.jobs.add(Tracked::new(intent));
     job.care().submitting = true;

@@ -47,6 +47,10 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<JobSignal, _>(|daemon, _, SignalParams { cluster, job, signal }| async move {
         requests::control(&daemon, JobParams { cluster, job }, Verb::Signal, Some(signal)).await
     });
+    table.add::<JobGrow, _>(|daemon, call, params| async move {
+        requests::grow(&daemon, params, &call.session.closed).await
+    });
+    table.add::<JobShrink, _>(|daemon, _, params| async move { requests::shrink(&daemon, params).await });
     table.add_subscription::<EventsSubscribe, _, _>(requests::events);
     table.add_subscription::<OutputSubscribe, _, _>(requests::output);
     table

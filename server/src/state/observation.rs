@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rmproxy_adapters::{OutputFiles, scheduler::Status};
-use rmproxy_protocol::{Diagnostic, Indices, Signal};
+use rmproxy_protocol::{Diagnostic, Indices, JobKey, Signal};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -37,6 +37,10 @@ pub(crate) enum Fact {
     },
     /// The scheduler said where the job writes.
     Located(OutputFiles),
+    /// A companion was submitted for the job.
+    Grew {
+        allocation: JobKey,
+    },
     CancelRequested,
     /// The cancel command ran. It is `confirmed` if the job was known to be alive just before.
     CancelSent {

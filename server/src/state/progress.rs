@@ -62,7 +62,7 @@ pub(crate) struct View<'a> {
 impl Progress {
     pub(crate) fn apply(&mut self, at: Timestamp, fact: &Fact) {
         match fact {
-            Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) => {}
+            Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) | Fact::Grew { .. } => {}
             Fact::CancelRequested | Fact::CancelSent { .. } | Fact::Gone if self.outcome.is_some() => {}
             Fact::CancelRequested => self.cancel = self.cancel.max(Cancel::Requested),
             Fact::CancelSent { confirmed: false } => self.cancel = self.cancel.max(Cancel::Sent),

@@ -3,7 +3,7 @@
 use super::{Fact, Observation, Progress};
 use jiff::Timestamp;
 use rmproxy_adapters::{OutputFiles, report::Token, scheduler::Sighting};
-use rmproxy_protocol::{ArraySummary, Diagnostic, Indices, Job, JobKind, State};
+use rmproxy_protocol::{ArraySummary, Diagnostic, Indices, Job, JobKey, JobKind, JobRef, State};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -25,6 +25,8 @@ pub(crate) struct Intent {
     pub cwd: Option<String>,
     pub output: Option<OutputFiles>,
     pub array: Option<Indices>,
+    /// Set for a companion, which holds more hosts for that job.
+    pub parent: Option<JobRef>,
     pub queue: Option<String>,
     pub nodes: Option<u32>,
     pub time_limit_seconds: Option<u64>,
@@ -48,6 +50,7 @@ impl Intent {
             cwd: row.cwd.clone(),
             output: None,
             array: None,
+            parent: None,
             queue: None,
             nodes: None,
             time_limit_seconds: None,
@@ -90,6 +93,8 @@ pub(crate) struct Tracked {
     /// The scheduler's own time of submission, from the last row that was surely this job's.
     pub listed_as_submitted: Option<Timestamp>,
     pub observed_at: Timestamp,
+    /// Its companions, each with the element that it is for.
+    pub allocations: Vec<(Option<u32>, JobKey)>,
 }
 
 impl Tracked {
@@ -101,7 +106,16 @@ impl Tracked {
             None => vec![Unit::default()],
         };
         let observed_at = intent.created_at;
-        Self { intent, id: None, accepted_at: None, unclear: None, units, listed_as_submitted: None, observed_at }
+        Self {
+            intent,
+            id: None,
+            accepted_at: None,
+            unclear: None,
+            units,
+            listed_as_submitted: None,
+            observed_at,
+            allocations: Vec::new(),
+        }
     }
 
     pub(crate) fn apply(&mut self, Observation { at, indices, fact }: &Observation) -> Change {
@@ -116,7 +130,11 @@ impl Tracked {
             }
             Fact::Unclear { reason } if self.unclear.is_none() => self.unclear = Some(reason.clone()),
             Fact::Located(output) if self.intent.output.is_none() => self.intent.output = Some(output.clone()),
-            Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) => return Change::None,
+            Fact::Grew { allocation } if self.allocations.iter().all(|(_, known)| known != allocation) => {
+                let index = indices.as_ref().and_then(|indices| indices.as_slice().first().copied());
+                self.allocations.push((index, allocation.clone()));
+            }
+            Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) | Fact::Grew { .. } => return Change::None,
             _ => {
                 let step = |unit: &mut Unit| advance(&mut unit.progress, *at, fact);
                 let Some(indices) = indices else {
@@ -190,6 +208,7 @@ impl Tracked {
         let unit = self.leading(index).unwrap_or(&fallback);
         let (intent, view, state) = (&self.intent, unit.progress.view(), self.state_of(unit));
         let path = |path: &rmproxy_adapters::OutputPath| path.resolve(self.id.as_deref(), index);
+        let allocations = self.allocations.iter().filter(|(of, _)| index.is_none() || *of == index);
         let mut job = Job {
             key: intent.token.as_ref().map(|token| token.key.clone()),
             id: self.id.as_ref().map(|id| index.map_or_else(|| id.clone(), |index| format!("{id}[{index}]"))),
@@ -220,6 +239,8 @@ impl Tracked {
             stderr: intent.output.as_ref().map(|output| path(&output.stderr)),
             host: intent.host.clone(),
             array: None,
+            parent: intent.parent.clone(),
+            allocations: allocations.map(|(_, key)| key.clone()).collect(),
             diagnostics: if index.is_none() { intent.diagnostics.clone() } else { Vec::new() },
         };
         if index.is_none() && self.is_array() {

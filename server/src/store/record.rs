@@ -78,6 +78,7 @@ impl Store {
                 fs::remove_file(folder.join(name))?;
             }
             if_present(fs::remove_dir_all(folder.join("script")))?;
+            if_present(fs::remove_dir_all(folder.join("elastic")))?;
             if_present(fs::remove_file(folder.join(INTENT)))
         };
         remove().map_err(failed)?;

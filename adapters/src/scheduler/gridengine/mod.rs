@@ -20,6 +20,7 @@ mod xml;
 pub use settings::GridEngineProfile;
 
 use super::{registry::Registration, *};
+use crate::elastic::Inside;
 use installation::GridEngine;
 use std::sync::Arc;
 
@@ -59,6 +60,12 @@ impl Scheduler for GridEngine {
             // Our script keeps 99 and 100 from Grid Engine.
             special_exit_codes: Vec::new(),
         }
+    }
+
+    fn inside(&self) -> Inside {
+        // A job of one slot has no parallel environment, and no host file.
+        let list = r#"{ cut -d ' ' -f 1,2 "${PE_HOSTFILE-}" 2>/dev/null || uname -n; }"#;
+        Inside::new(list, r#"qrsh -inherit -nostdin -V "$host" "$line""#, false)
     }
 
     fn default_launcher(&self) -> &str {

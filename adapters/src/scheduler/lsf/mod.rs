@@ -18,6 +18,7 @@ mod verdict;
 pub use installation::LsfProfile;
 
 use super::{registry::Registration, *};
+use crate::elastic::Inside;
 use installation::Lsf;
 use std::sync::Arc;
 
@@ -53,6 +54,10 @@ impl Scheduler for Lsf {
             node_features: Some(interconnect::node_features(self)),
             special_exit_codes: self.requeue_exit_codes.clone(),
         }
+    }
+
+    fn inside(&self) -> Inside {
+        Inside::new(r#"echo "$LSB_MCPU_HOSTS""#, r#"blaunch "$host" "$line""#, false)
     }
 
     fn default_launcher(&self) -> &str {

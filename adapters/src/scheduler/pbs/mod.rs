@@ -14,6 +14,7 @@ use super::{
     registry::Registration,
     *,
 };
+use crate::elastic::Inside;
 use listing::Qstat;
 use rmproxy_protocol::{ErrorKind, Indices};
 use std::sync::Arc;
@@ -102,6 +103,10 @@ impl Scheduler for Pbs {
     fn job_variables(&self) -> JobVariables {
         let attribute = self.profile.interconnect_resource.as_ref().map(|name| format!("resources_available.{name}"));
         pbs_family::job_variables("$PBS_ARRAY_INDEX", attribute.as_deref().map(|name| (LIST_OWN_VNODES, name)))
+    }
+
+    fn inside(&self) -> Inside {
+        Inside::new(r#"cat "$PBS_NODEFILE""#, r#"env PATH="$PATH:$PBS_O_PATH" pbs_tmrsh "$host" "$line""#, true)
     }
 
     fn default_launcher(&self) -> &str {

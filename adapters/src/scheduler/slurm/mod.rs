@@ -20,6 +20,7 @@ mod table;
 mod user_options;
 
 use super::{registry::Registration, *};
+use crate::elastic::Inside;
 use installation::Slurm;
 use std::sync::Arc;
 
@@ -56,6 +57,17 @@ impl Scheduler for Slurm {
             node_features: Some(r#"sinfo -h -N -p "$SLURM_JOB_PARTITION" -n "$SLURM_JOB_NODELIST" -o %f"#.into()),
             special_exit_codes: self.requeue_exit_codes.clone(),
         }
+    }
+
+    fn inside(&self) -> Inside {
+        // As variables, because Slurm before 20.11 has neither option and needs neither.
+        let start = concat!(
+            "env SLURM_OVERLAP=1 SLURM_WHOLE=1 srun --nodes=1 --ntasks=1 --mpi=none --cpu-bind=none --export=ALL ",
+            r#"--nodelist="$host" /bin/sh -c "$line""#
+        );
+        let mut inside = Inside::new(r#"scontrol show hostnames "$SLURM_JOB_NODELIST""#, start, true);
+        inside.hosts.spread = true;
+        inside
     }
 
     fn default_launcher(&self) -> &str {

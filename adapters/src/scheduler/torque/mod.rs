@@ -12,6 +12,7 @@ use super::{
     registry::Registration,
     *,
 };
+use crate::elastic::Inside;
 use rmproxy_protocol::{ErrorKind, State};
 use std::sync::Arc;
 
@@ -85,6 +86,11 @@ impl Scheduler for Torque {
 
     fn job_variables(&self) -> JobVariables {
         pbs_family::job_variables("$PBS_ARRAYID", Some((r#"sort -u "$PBS_NODEFILE" | xargs pbsnodes"#, "properties")))
+    }
+
+    fn inside(&self) -> Inside {
+        let start = r#"env PATH="$PATH:$PBS_O_PATH" pbsdsh -o -h "$host" /bin/sh -c "$line""#;
+        Inside::new(r#"cat "$PBS_NODEFILE""#, start, false)
     }
 
     fn default_launcher(&self) -> &str {

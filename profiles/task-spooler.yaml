@@ -1,5 +1,5 @@
 # Task Spooler (Debian's `task-spooler`), a queue for one user on one machine.
-# docs/custom-scheduler.md builds this file step by step.
+# docs/custom-scheduler.md builds this file step by step. `tsp -S N` sets the slots, of which there is one at first.
 scheduler: custom
 poll: {interval: 5s, min_interval: 200ms, grace: 5s}
 custom:

@@ -6,6 +6,7 @@ pub mod local;
 mod lsf;
 mod pbs;
 mod pbs_family;
+mod probe;
 mod registry;
 mod sighting;
 mod slurm;

@@ -1,7 +1,7 @@
 use crate::replay::*;
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
-use rmproxy_adapters::scheduler::{Mark, Wanted};
+use rmproxy_adapters::scheduler::{Mark, Site, Wanted};
 use rmproxy_protocol::NodeState;
 
 const LIST: &str = include_str!("captures/qstat.xml");
@@ -11,6 +11,17 @@ const HOSTS: &str = include_str!("captures/qhost.xml");
 
 fn wanted(ids: &[&str]) -> Vec<Wanted> {
     ids.iter().map(|id| Wanted { id: Some((*id).into()), ..Wanted::default() }).collect()
+}
+
+#[test]
+fn a_denied_qconf_is_told_from_an_outage() {
+    let (profile, denied) = (profile(), output(1, "", "denied: host \"a\" is no admin host"));
+    let opens = |qstat: rmproxy_adapters::Output| {
+        let engine = profile.scheduler.open(&Site { profile: &profile, user: "me" });
+        engine.answer_with(|command| if command.program == "qstat" { qstat.clone() } else { denied.clone() }).is_ok()
+    };
+    assert!(opens(output(0, LIST, "")));
+    assert!(!opens(output(1, "", "error: commlib error: got select error")));
 }
 
 #[test]

@@ -4,3 +4,6 @@ mod corpus;
 mod listing;
 mod replay;
 mod submitting;
+#[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "these tests show jobs and requests in their own way")]
+mod support;

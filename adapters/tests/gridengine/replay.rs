@@ -1,7 +1,7 @@
 //! A Grid Engine of several hosts that answers from text.
 
 use rmproxy_adapters::{
-    Command, Ending, Output,
+    Command, Output,
     profile::Profile,
     scheduler::{Scheduler, Sighting, Site},
 };
@@ -17,7 +17,7 @@ const ENVIRONMENTS: [(&str, &str); 6] = [
 ];
 
 pub(crate) fn output(code: i32, stdout: &str, stderr: &str) -> Output {
-    Output { program: "q".into(), ending: Ending::Exited(code), stdout: stdout.into(), stderr: stderr.into() }
+    crate::support::output("q", code, stdout, stderr)
 }
 
 pub(crate) fn profile() -> Profile {

@@ -1,13 +1,11 @@
-use crate::replay::*;
+use crate::{replay::*, support::Job};
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
 use rmproxy_adapters::{
-    plan::{self, Request},
     profile::InterconnectProfile,
-    report::Token,
-    scheduler::{Parent, Submitted, UserScript},
+    scheduler::{Parent, Submitted},
 };
-use rmproxy_protocol::{Condition, ErrorKind, Spec, reading::from_yaml};
+use rmproxy_protocol::Condition;
 
 /// The qsub command without what every job has, or the refusal.
 fn submit(spec: &str, script: Option<&str>, after: &[Parent]) -> String {
@@ -16,24 +14,9 @@ fn submit(spec: &str, script: Option<&str>, after: &[Parent]) -> String {
         let network = InterconnectProfile { matches: format!("mpi_{name}"), env: [].into(), launcher_args: Vec::new() };
         profile.interconnects.insert(name.into(), network);
     }
-    let mut spec: Spec = from_yaml(format!("{{{spec}}}").as_bytes(), "spec", ErrorKind::InvalidSpec).unwrap();
-    let script = script.map(|text| UserScript { path: "/run/01_run.sh".into(), text: text.into() });
-    spec.script = script.as_ref().map(|script| script.path.clone());
-    spec.command = script.is_none().then(|| vec!["a".into()]);
-    let planned = plan::plan(&Request {
-        spec: &spec,
-        profile: &profile,
-        scheduler: &*open_as(&profile, "testbed"),
-        token: &Token { key: "k".parse().unwrap(), nonce: 1 },
-        cwd: "/run",
-        home: "/home",
-        inbox: "/inbox",
-        script: script.as_ref(),
-        after,
-        client_env: &[("HOME".into(), "/home".into())].into(),
-        umask: 0o022,
-        has_program: &|_| true,
-    });
+    let spec = if script.is_some() { spec.into() } else { format!("command: [a], {spec}") };
+    let job = Job { spec: &spec, script, script_name: Some("01_run.sh"), env: &[("HOME", "/home")], after };
+    let planned = job.plan(&*open_as(&profile, "testbed"), &profile, "/run");
     let plan = match planned {
         Ok(plan) => plan,
         Err(error) => return format!("{error}\n"),

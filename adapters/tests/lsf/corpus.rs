@@ -49,6 +49,8 @@ fn corpus_of_bhist() {
 fn corpus_of_the_cluster() {
     let opened = open_with(&replies::profile(), &capture("lsid.txt"), "A = 1").unwrap();
     assert_eq!(opened.version().unwrap(), "10.1.0.15");
+    let queues = lsf().queues().answer_with(|_| output("bqueues", 0, &capture("bqueues-o.txt"), "")).unwrap();
+    assert_eq!(queues.iter().filter(|queue| queue.available).count(), 8);
     let hosts = capture("bhosts-json.json");
     let answers = |program: &str| output(program, 0, if program == "bhosts" { &hosts } else { "HOST_NAME" }, "");
     let nodes = lsf().nodes().answer_with(|command| answers(&command.program)).unwrap();

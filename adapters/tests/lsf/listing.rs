@@ -6,7 +6,7 @@ use crate::{
 };
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
-use rmproxy_adapters::scheduler::Control;
+use rmproxy_adapters::scheduler::{Control, Site};
 use rmproxy_protocol::{ErrorKind, Verb};
 
 /// Each record is `FIELD=value|FIELD=value`. The values are not escaped.
@@ -39,20 +39,20 @@ fn every_state_is_read_and_an_odd_job_spoils_nothing() {
         "JOBID=2|JOBINDEX=3|STAT=PSUSP|JOB_NAME=sweep[3]",
         "JOBID=3|STAT=UNKWN|JOB_NAME=say \"hi\"\nand \\, go",
         "ERROR=Job <4> is not found",
-        "JOBID=5|STAT=EXIT|EXIT_CODE=3|EXIT_REASON=",
+        "JOBID=5|JOB_DESCRIPTION=|STAT=EXIT|EXIT_CODE=3|EXIT_REASON=",
         "JOBID=6|STAT=EXIT|EXIT_CODE=130|EXIT_REASON=TERM_OWNER: job killed by owner",
         "JOBID=7|STAT=EXIT|EXIT_CODE=130|EXIT_REASON=TERM_MEMLIMIT",
         "JOBID=8|STAT=EXIT|EXIT_CODE=130|EXIT_REASON=TERM_REQUEUE_OWNER",
     ]);
     expect![[r#"
         1 "" rmproxy:k:00000001 {state:suspended,native_state:SSUSP,node_list:a,b}
-        1 "" Unmarked {state:running,native_state:RUN,started_at:2025-03-04T05:06:07Z}
-        2[3] "sweep" Unmarked {state:held,native_state:PSUSP}
-        3 "say \"hi\"\nand \\, go" Unmarked {native_state:UNKWN}
+        1 "" Hidden {state:running,native_state:RUN,started_at:2025-03-04T05:06:07Z}
+        2[3] "sweep" Hidden {state:held,native_state:PSUSP}
+        3 "say \"hi\"\nand \\, go" Hidden {native_state:UNKWN}
         5 "" Unmarked {state:failed,native_state:EXIT,exit_code:3}
-        6 "" Unmarked {state:cancelled,native_state:EXIT,reason:TERM_OWNER: job killed by owner}
-        7 "" Unmarked {state:failed,native_state:EXIT,reason:TERM_MEMLIMIT}
-        8 "" Unmarked {native_state:EXIT,reason:TERM_REQUEUE_OWNER}
+        6 "" Hidden {state:cancelled,native_state:EXIT,reason:TERM_OWNER: job killed by owner}
+        7 "" Hidden {state:failed,native_state:EXIT,reason:TERM_MEMLIMIT}
+        8 "" Hidden {native_state:EXIT,reason:TERM_REQUEUE_OWNER}
     "#]]
     .assert_eq(&show_jobs(&poll(0, &format!("Welcome\n{reply}"), "").unwrap()));
 }
@@ -106,6 +106,29 @@ fn a_change_is_done_only_if_lsf_says_so() {
     assert_eq!(change(Verb::Cancel, "7", 255, "Job <7>: User permission denied"), Some(ErrorKind::SchedulerRefused));
     assert_eq!(change(Verb::Cancel, "7", 0, ""), Some(ErrorKind::SchedulerUnavailable));
     assert_eq!(change(Verb::Cancel, "0", 0, ""), Some(ErrorKind::UnknownJob));
+}
+
+#[test]
+fn a_site_may_wrap_bsub_and_withhold_its_settings() {
+    let (profile, hosts) = (profile(), bjobs(&["HOST_NAME=a|STATUS=ok|MAX=4|NJOBS=0"]));
+    let site = |is_up: bool| {
+        let hosts = &hosts;
+        move |command: &rmproxy_adapters::Command| match command.argv().join(" ").as_str() {
+            "lsid" => output("lsid", 0, LSID, ""),
+            "bqueues -w" => output("bqueues", 0, "QUEUE_NAME PRIO STATUS\na 30 Open:Active\nb 9 Closed:Inact\n", ""),
+            line if line.starts_with("bhosts") => output("bhosts", 0, hosts, ""),
+            line if line.starts_with("bjobs") && is_up => output("bjobs", 255, "", "No job found"),
+            _ => output(&command.program, 255, "", "User permission denied"),
+        }
+    };
+    assert_eq!(profile.scheduler.recognise().answer_with(site(true)), Ok(true));
+    assert_eq!(profile.scheduler.recognise().answer_with(|_| output("", 0, "openlava project 2.2", "")), Ok(false));
+    let open = |is_up| profile.scheduler.open(&Site { profile: &profile, user: "me" }).answer_with(site(is_up));
+    assert!(open(false).is_err());
+    let lsf = open(true).unwrap();
+    assert_eq!(lsf.nodes().answer_with(site(true)).unwrap()[0].cpus, Some(4));
+    let queues = lsf.queues().answer_with(site(true)).unwrap();
+    assert_eq!(queues.iter().map(|q| (&*q.name, q.available)).collect::<Vec<_>>(), [("a", true), ("b", false)]);
 }
 
 proptest! {

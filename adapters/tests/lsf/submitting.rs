@@ -87,8 +87,9 @@ fn a_script_keeps_its_own_options() {
         ("", "#BSUB -q a\r\n", &[]),
         ("script_args: [x]", "true", &[]),
     ];
-    let shown =
-        jobs.map(|(spec, text, after)| show(&*lsf(), &profile(), Job { spec, script: Some(text), after, env: &[] }));
+    let shown = jobs.map(|(spec, text, after)| {
+        show(&*lsf(), &profile(), Job { spec, script: Some(text), after, ..Job::default() })
+    });
     expect![[r#"
         ["bsub -J a[1-9]%3 -Jd my notes rmproxy:k:00000001"]
         name "a", array Some("1-9"), files Some(["/run/logs/{id}.{index} /run/logs/{id}.{index}"])
@@ -154,4 +155,11 @@ proptest! {
         let reply = lsf().read_submit(&output("bsub", 0, &stdout, &before));
         prop_assert!(matches!(&reply, Submitted::Accepted { id, .. } if id == "5"), "{:?}", reply);
     }
+}
+
+#[test]
+fn tasks_per_node_is_only_a_ceiling_beside_nodes_and_tasks() {
+    let job = Job { spec: "command: [a], nodes: 4, tasks: 4, tasks_per_node: 2", ..Job::default() };
+    let shown = job.show(&*lsf(), &profile());
+    assert!(shown.contains("span[ptile=1]"), "{shown}");
 }

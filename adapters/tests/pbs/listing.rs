@@ -2,7 +2,7 @@
 
 use crate::{replay::*, support::*};
 use expect_test::expect;
-use rmproxy_adapters::scheduler::{Control, SchedulerKind, Wanted};
+use rmproxy_adapters::scheduler::{Control, SchedulerKind, Site, Wanted};
 use rmproxy_protocol::{State, Verb};
 
 #[test]
@@ -14,6 +14,24 @@ fn the_three_qsubs_are_told_apart() {
     assert_eq!(who(says(capture("qstat-version.txt"))), ["pbs"]);
     assert_eq!(who(fails(0, "", "Version: 6.1.2\nCommit: 661e092\n")), ["torque"]);
     assert_eq!(who(fails(1, "SGE 8.1.9\nusage: qstat [options]\n", "error: unknown option\n")), [""; 0]);
+}
+
+#[test]
+fn withheld_settings_are_told_from_an_outage() {
+    let (denied, version) = (|| fails(159, "", "qstat: Unauthorized Request"), || says(capture("qstat-version.txt")));
+    let pbs = Cluster::open("scheduler: pbs", "alice", [version(), denied(), says(""), denied()]);
+    let no_history = fails(0, "", &text("history-off_qstat-Ex-json.stderr.txt"));
+    let replies = [no_history, says(capture("qstat-json_k-oed.json"))];
+    assert!(ask(pbs.scheduler.locate_output("32", None), replies).1.is_ok());
+
+    let down = || fails(255, "", &text("server-down_qstat.stderr.txt"));
+    let open = pbs.profile.scheduler.open(&Site { profile: &pbs.profile, user: "alice" });
+    assert!(ask(open, [version(), down(), down()]).1.is_err());
+
+    let back =
+        Cluster::open("scheduler: torque", "alice", [down(), says(""), says("Server: s\n    pbs_version = 6\n")]);
+    assert_eq!(back.scheduler.version().unwrap(), "6");
+    assert_eq!(Cluster::open("scheduler: torque", "alice", [denied(), says(""), denied()]).scheduler.version(), None);
 }
 
 #[test]

@@ -70,6 +70,7 @@ fn fields_become_directives() {
             #PBS -l place=scatter:group=fabric
         reservation: R12.pbs1, queue: small
             #PBS -q R12
+            queue_replaced: `queue`: "small" is not used, because a PBS reservation is a queue of its own
         array: '0-20:5%2'
             #PBS -J 0-20:5%2
             #PBS -r y
@@ -142,7 +143,8 @@ fn what_pbs_cannot_do_is_refused_by_name() {
 #[test]
 fn a_script_keeps_its_own_options() {
     let pbs = Cluster::pbs("");
-    let show = |(spec, script)| pbs.show(Job { spec, script: Some(script), env: &[("HOME", "/home")], after: &[] });
+    let show =
+        |(spec, script)| pbs.show(Job { spec, script: Some(script), env: &[("HOME", "/home")], ..Job::default() });
     let cases = [
         ("", "true\n#PBS -N late\n"),
         ("", "#!/bin/sh\n  #PBS -N sweep -k oed -J 1-5:2 \\\n -j oe\n#PBS -o 'a b/^array_index^.log' # why\n"),

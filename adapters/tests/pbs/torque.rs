@@ -72,8 +72,9 @@ fn scripts_and_dependencies() {
         ("memory: 1G", "#PBS -l nodes=2\n", &[]),
         ("env: {A: 'x,y'}", "", &[]),
     ];
-    let show =
-        |(spec, script, after)| torque.show(Job { spec, script: Some(script), env: &[("HOME", "/home")], after });
+    let show = |(spec, script, after)| {
+        torque.show(Job { spec, script: Some(script), env: &[("HOME", "/home")], after, ..Job::default() })
+    };
     expect![[r#"
         ["qsub", "-W", "depend=afteranyarray:1[],afterok:2[3]", "-F", "a -b", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
         name "job.sh", array Some("1-9"), files Some(["/run/job.sh.o{id}-{index}", "/run/job.sh.e{id}-{index}"])

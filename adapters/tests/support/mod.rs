@@ -23,6 +23,8 @@ pub(crate) struct Job<'a> {
     /// In YAML.
     pub spec: &'a str,
     pub script: Option<&'a str>,
+    /// By default, job.sh.
+    pub script_name: Option<&'a str>,
     pub env: &'a [(&'a str, &'a str)],
     pub after: &'a [Parent],
 }
@@ -30,16 +32,18 @@ pub(crate) struct Job<'a> {
 impl Job<'_> {
     pub(crate) fn plan(&self, scheduler: &dyn Scheduler, profile: &Profile, cwd: &str) -> Result<Plan> {
         let mut spec: Spec = from_yaml(format!("{{{}}}", self.spec).as_bytes(), "spec", ErrorKind::InvalidSpec)?;
-        let script = self.script.map(|text| UserScript { path: format!("{cwd}/job.sh"), text: text.into() });
+        let name = self.script_name.unwrap_or("job.sh");
+        let script = self.script.map(|text| UserScript { path: format!("{cwd}/{name}"), text: text.into() });
         spec.script = script.as_ref().map(|script| script.path.clone());
-        let client_env: BTreeMap<_, _> = self.env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let client_env: BTreeMap<String, String> =
+            self.env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
         plan::plan(&Request {
             spec: &spec,
             profile,
             scheduler,
             token: &token(),
             cwd,
-            home: cwd,
+            home: client_env.get("HOME").map_or(cwd, String::as_str),
             inbox: "/nonexistent",
             script: script.as_ref(),
             after: self.after,

@@ -3,8 +3,12 @@
 use super::{
     GridEngineProfile,
     client::{answer, client, everything_said, is_unreachable, seconds, unavailable, value_of},
+    queue,
 };
-use crate::{Command, Ending, Query, scheduler::Site};
+use crate::{
+    Command, Ending, Query,
+    scheduler::{Site, probe::unless_withheld},
+};
 
 /// Debian's commands find their cell by themselves, and its package leaves one that names no qmaster.
 const HAS_CELL: &str = r#"[ -n "${SGE_ROOT-}" ] || [ ! -r /etc/default/gridengine ] || . /etc/default/gridengine
@@ -128,8 +132,11 @@ impl GridEngine {
         let engine = Self { user: site.user.into(), settings: site.profile.gridengine.clone(), ..Self::default() };
         let option = |option: &str| show(vec![option.into()]);
         let help = |program| Query::read(client(program, ["-help"]), |output| Ok(output.stdout_text().into()));
+        let user = engine.user.clone();
+        let ask_configuration = || Query::read(client("qconf", ["-sconf"]), |output| answer(&output));
+        let configuration = unless_withheld(ask_configuration, || queue::ping(user));
         let lessons: [(Query<String>, Lesson); 8] = [
-            (Query::read(client("qconf", ["-sconf"]), |output| answer(&output)), |engine, text| {
+            (configuration.map(Option::unwrap_or_default), |engine, text| {
                 engine.has_accounting = !text.to_ascii_lowercase().contains("accounting=false");
             }),
             (option("-sc"), |engine, text| engine.resources = resources(text)),

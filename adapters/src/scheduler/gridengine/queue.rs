@@ -69,6 +69,11 @@ fn list(user: String, states: &str) -> Query<Vec<Row>> {
     })
 }
 
+/// Succeeds if the qmaster lists jobs.
+pub(super) fn ping(user: String) -> Query<()> {
+    list(user, "prs").map(drop)
+}
+
 pub(super) fn poll(user: String, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
     list(user.clone(), "prs").and_then(|rows| tell_waiting_from_held(user, rows)).and_then(|rows| {
         // Only a job that is new to the server needs its token, so most polls are one command.

@@ -1,7 +1,10 @@
 //! What this LSF is, how its site has set it up, and how its commands are called.
 
-use super::machine;
-use crate::{Command, Query, scheduler::Site};
+use super::{machine, queue};
+use crate::{
+    Command, Query,
+    scheduler::{Site, probe::unless_withheld},
+};
 use rmproxy_protocol::{ErrorKind, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,10 +66,14 @@ pub(super) fn text_with(mark: &'static str, command: Command) -> Query<String> {
     })
 }
 
-/// OpenLava and Slurm's wrappers have the same commands.
+/// OpenLava and Slurm's wrappers have the same commands. lsid needs the controller, so it is asked only where
+/// bsub does not tell, as when a site has put its own script in its place.
 pub(super) fn recognise() -> Query<bool> {
-    Query::read(command("bsub", ["-V"]), |output| {
-        Ok(output.stderr_text().contains(" LSF ") || output.stdout_text().contains(" LSF "))
+    Query::run(command("bsub", ["-V"]), |output| {
+        if output.stderr_text().contains(" LSF ") || output.stdout_text().contains(" LSF ") {
+            return Query::ready(true);
+        }
+        Query::read(command("lsid", [""; 0]), |output| Ok(output.stdout_text().contains(" LSF ")))
     })
 }
 
@@ -95,12 +102,14 @@ impl Lsf {
         let interconnects = site.profile.interconnects.values().map(|found| found.matches.clone()).collect();
         let release = text_with("cluster name", command("lsid", [""; 0])).and_then(|text| Query::Done(version(&text)));
         release.and_then(|version| {
-            text_with("=", command("bparams", ["-a"])).and_then(|parameters| {
+            let ask_parameters = || text_with("=", command("bparams", ["-a"]));
+            unless_withheld(ask_parameters, queue::poll).and_then(|parameters| {
+                let parameters = parameters.unwrap_or_default();
                 let usual = if reserves_per_slot(&parameters) { MemoryScope::Slot } else { MemoryScope::Host };
-                machine::queue_descriptions().map(move |queues| Self {
+                unless_withheld(machine::queue_descriptions, queue::poll).map(move |queues| Self {
                     version,
                     reserves_memory_per: profile.reserve_memory_per.unwrap_or(usual),
-                    requeue_exit_codes: machine::requeue_exit_codes(&queues),
+                    requeue_exit_codes: machine::requeue_exit_codes(&queues.unwrap_or_default()),
                     profile,
                     interconnects,
                 })

@@ -12,9 +12,11 @@ use std::collections::{BTreeSet, HashMap};
 pub(super) fn nodes() -> Query<Vec<Node>> {
     let bhosts = command("bhosts", ["-X", "-o", "host_name status max njobs", "-json"]);
     Query::read(bhosts, |output| records::read(&output)).and_then(|records| {
-        text_with("HOST_NAME", command("lshosts", ["-w"])).map(move |hardware| {
+        // It adds only memory and features.
+        text_with("HOST_NAME", command("lshosts", ["-w"])).then(move |hardware| {
+            let hardware = hardware.unwrap_or_default();
             let lines = hardware.lines().filter_map(|line| Some((line.split_whitespace().next()?, line))).collect();
-            records.iter().filter_map(|record| node(record, &lines)).collect()
+            Query::ready(records.iter().filter_map(|record| node(record, &lines)).collect())
         })
     })
 }
@@ -54,7 +56,29 @@ pub(super) fn queue_descriptions() -> Query<String> {
     text_with("QUEUE: ", command("bqueues", ["-l"]))
 }
 
-pub(super) fn queues(descriptions: &str) -> Vec<Queue> {
+/// Without the descriptions, the table still gives names and states.
+pub(super) fn queues() -> Query<Vec<Queue>> {
+    queue_descriptions().then(|descriptions| match descriptions {
+        Ok(text) => Query::ready(described_queues(&text)),
+        Err(_) => text_with("QUEUE_NAME", command("bqueues", ["-w"])).map(|table| tabled_queues(&table)),
+    })
+}
+
+fn tabled_queues(table: &str) -> Vec<Queue> {
+    let queue = |line: &str| {
+        let mut queue = Queue { name: line.split_whitespace().next()?.into(), ..Queue::default() };
+        read_status(&mut queue, line);
+        queue.native_state.is_some().then_some(queue)
+    };
+    table.lines().skip_while(|line| !line.starts_with("QUEUE_NAME")).filter_map(queue).collect()
+}
+
+fn read_status(queue: &mut Queue, line: &str) {
+    let status = line.split_whitespace().find(|word| word.starts_with("Open:") || word.starts_with("Closed:"));
+    (queue.available, queue.native_state) = (status == Some("Open:Active"), status.map(String::from));
+}
+
+fn described_queues(descriptions: &str) -> Vec<Queue> {
     let mut queues: Vec<Queue> = Vec::new();
     let (mut in_defaults, mut previous) = (false, "");
     for line in descriptions.lines() {
@@ -67,8 +91,7 @@ pub(super) fn queues(descriptions: &str) -> Vec<Queue> {
             if let Some(kind) = line.trim().strip_suffix(" LIMITS:") {
                 in_defaults = kind == "DEFAULT";
             } else if previous.starts_with("PRIO") {
-                let status = line.split_whitespace().find(|word| word.contains(':'));
-                (queue.available, queue.native_state) = (status == Some("Open:Active"), status.map(String::from));
+                read_status(queue, line);
             } else if let Some(column) = previous.find(" RUNLIMIT") {
                 // Limits stand side by side, each below its name.
                 let limit = if in_defaults { &mut queue.default_time_seconds } else { &mut queue.max_time_seconds };

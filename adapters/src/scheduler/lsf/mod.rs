@@ -99,6 +99,6 @@ impl Scheduler for Lsf {
     }
 
     fn queues(&self) -> Query<Vec<Queue>> {
-        machine::queue_descriptions().map(|text| machine::queues(&text))
+        machine::queues()
     }
 }

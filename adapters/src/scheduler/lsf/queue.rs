@@ -62,10 +62,11 @@ fn sighting(record: &Record, now: Timestamp) -> Option<Sighting> {
     let time = |field| clock::past_time(record.get(field)?, now);
     let waits = matches!(status.state, Some(State::Queued | State::Held));
     let hosts = record.get("EXEC_HOST").filter(|_| !waits).map(hosts);
+    let description = record.get("JOB_DESCRIPTION").unwrap_or_default();
     Some(Sighting {
         id,
         indices: Indices::new(index),
-        mark: mark(record.get("JOB_DESCRIPTION").unwrap_or_default()),
+        mark: if record.has("JOB_DESCRIPTION") { mark(description) } else { Mark::Hidden },
         name: array_name(record.get("JOB_NAME").unwrap_or_default(), index),
         submitted_at: time("SUBMIT_TIME"),
         queue: record.get("QUEUE").map(String::from),

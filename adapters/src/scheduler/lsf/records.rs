@@ -8,6 +8,10 @@ use serde_json::Value;
 pub(super) struct Record(Value);
 
 impl Record {
+    pub(super) fn has(&self, field: &str) -> bool {
+        self.0.get(field).is_some()
+    }
+
     /// `None` for a field that is missing or blank.
     pub(super) fn get(&self, field: &str) -> Option<&str> {
         self.0.get(field)?.as_str().filter(|value| !["", "-"].contains(&value.trim()))

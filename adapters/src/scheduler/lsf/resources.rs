@@ -104,7 +104,7 @@ fn add_layout(request: &mut Request, job: &Submission, requirements: &mut Requir
     let own = request.user.value("-n").and_then(|range| count(range.split(',').next()?.parse().ok()));
     let tasks = count(spec.tasks).or(nodes.zip(each).map(|(nodes, each)| nodes * each)).or(own).or(nodes).or(each);
     let tasks = tasks.unwrap_or(1);
-    let tasks_per_host = each.or(nodes.map(|nodes| tasks.div_ceil(nodes))).or((tasks == 1).then_some(1));
+    let tasks_per_host = nodes.map(|nodes| tasks.div_ceil(nodes)).or(each).or((tasks == 1).then_some(1));
     let layout = Layout { tasks, cpus_per_task: cpus.unwrap_or(1), tasks_per_host };
     if let Some(nodes) = nodes.filter(|nodes| *nodes != layout.most_hosts()) {
         let problem =

@@ -10,7 +10,13 @@ mod request;
 pub use profile::PbsProfile;
 
 use super::{
-    pbs_family::{self, Dialect, client, control, id::native, output_files, server::Server, submit_reply},
+    pbs_family::{
+        self, Dialect, client, control,
+        id::native,
+        output_files,
+        server::{self, Server},
+        submit_reply,
+    },
     registry::Registration,
     *,
 };
@@ -57,17 +63,23 @@ impl Pbs {
                 let error = version.failure(ErrorKind::SchedulerUnavailable);
                 return Query::Done(Err(error.hint("if this is Torque, set `scheduler: torque` in the profile")));
             };
-            Query::read(qstat.command(["-B"], []), move |output| {
-                let server = Server::new(user, qstat.records(&output, "Server", "Server:")?, &output)?;
+            let ask_settings = move || {
+                Query::read(qstat.command(["-B"], []), move |output| {
+                    server::settings(qstat.records(&output, "Server", "Server:")?, &output)
+                })
+            };
+            let owner = user.clone();
+            Server::open(user, ask_settings, move || listing::poll(qstat, &owner)).map(move |server| {
                 let group_key = server.settings.get("node_group_key").and_then(|key| key.parse().ok());
                 profile.interconnect_resource = profile.interconnect_resource.or(group_key);
-                Ok(Self { server, qstat, profile })
+                Self { server, qstat, profile }
             })
         })
     }
 
+    /// Asking for a history that is not kept does no harm.
     fn has_history(&self) -> bool {
-        self.server.settings.is_true("job_history_enable")
+        self.server.hides_settings() || self.server.settings.is_true("job_history_enable")
     }
 
     /// PBS holds an array only as a whole, which is the same as all of its waiting elements.
@@ -151,7 +163,11 @@ impl Scheduler for Pbs {
         let options: &[&str] = if self.has_history() { &["-x"] } else { &[] };
         // An element that waits shows the paths of its array, with the pattern for the index.
         let (ids, id) = (vec![native(id, index.is_some(), None)], id.to_owned());
-        self.qstat.jobs(options, ids).and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
+        let (qstat, may_lack_history) = (self.qstat, self.server.hides_settings());
+        let jobs = qstat.jobs(options, ids.clone()).and_then(move |jobs| {
+            if jobs.is_empty() && may_lack_history { qstat.jobs(&[], ids) } else { Query::ready(jobs) }
+        });
+        jobs.and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
     }
 
     fn control(&self, request: Control) -> Query<()> {

@@ -12,7 +12,7 @@ use crate::{
         },
     },
 };
-use rmproxy_protocol::{ArraySpec, Result, reading::quoted};
+use rmproxy_protocol::{ArraySpec, Diagnostic, Result, reading::quoted};
 
 pub(super) fn prepare(pbs: &Pbs, job: &Submission) -> Result<Prepared> {
     let (spec, settings) = (job.spec, &pbs.server.settings);
@@ -23,6 +23,12 @@ pub(super) fn prepare(pbs: &Pbs, job: &Submission) -> Result<Prepared> {
         (Some(id), _) => request.set("reservation", 'q', word("reservation", id.split('.').next().unwrap_or(id))?)?,
         (None, Some(queue)) => request.set("queue", 'q', word("queue", queue)?)?,
         (None, None) => {}
+    }
+    if let (Some(_), Some(queue)) = (&spec.reservation, &spec.queue) {
+        // It is not refused, because it may be the profile's default.
+        let message =
+            format!("`queue`: {} is not used, because a PBS reservation is a queue of its own", quoted(queue));
+        request.diagnostics.push(Diagnostic::warning("queue_replaced", message));
     }
     if let Some(account) = &spec.account {
         request.set_text("account", if pbs.profile.account_is_project == Some(true) { 'P' } else { 'A' }, account)?;

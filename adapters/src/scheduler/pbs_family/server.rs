@@ -4,25 +4,39 @@ use super::{
     id::{NativeId, is_number},
     record::Record,
 };
-use crate::Output;
+use crate::{Output, Query, scheduler::probe::unless_withheld};
 use rmproxy_protocol::{ErrorKind, Result};
 
 pub(crate) struct Server {
     pub user: String,
+    /// Empty if the site keeps them from its users.
     pub settings: Record,
 }
 
+/// `records` are those in `output`.
+pub(crate) fn settings(records: Vec<Record>, output: &Output) -> Result<Record> {
+    let settings = records.into_iter().next().filter(|_| output.succeeded());
+    settings.ok_or_else(|| output.failure(ErrorKind::SchedulerUnavailable))
+}
+
 impl Server {
-    /// `records` are those in `output`.
-    pub(crate) fn new(user: String, records: Vec<Record>, output: &Output) -> Result<Self> {
-        let settings = records.into_iter().next().filter(|_| output.succeeded());
-        let settings = settings.ok_or_else(|| output.failure(ErrorKind::SchedulerUnavailable))?;
+    pub(crate) fn open<J: 'static>(
+        user: String,
+        ask_settings: impl Fn() -> Query<Record> + Send + 'static,
+        list_jobs: impl FnOnce() -> Query<J> + Send + 'static,
+    ) -> Query<Self> {
         if is_number(&user) {
             // Every job would seem to be gone.
             let message = format!("the user {user} has no login name, by which the scheduler lists jobs");
-            return Err(ErrorKind::SchedulerUnavailable.error(message).hint("make `id -un` work on this host"));
+            return Query::Done(Err(ErrorKind::SchedulerUnavailable
+                .error(message)
+                .hint("make `id -un` work on this host")));
         }
-        Ok(Self { user, settings })
+        unless_withheld(ask_settings, list_jobs).map(|settings| Self { user, settings: settings.unwrap_or_default() })
+    }
+
+    pub(crate) fn hides_settings(&self) -> bool {
+        self.settings.name.is_empty()
     }
 
     pub(crate) fn version(&self) -> Option<String> {

@@ -8,7 +8,13 @@ mod xml;
 pub use request::TorqueProfile;
 
 use super::{
-    pbs_family::{self, Dialect, client, control, id::native, output_files, record, server::Server, submit_reply},
+    pbs_family::{
+        self, Dialect, client, control,
+        id::native,
+        output_files, record,
+        server::{self, Server},
+        submit_reply,
+    },
     registry::Registration,
     *,
 };
@@ -51,10 +57,13 @@ struct Torque {
 impl Torque {
     fn open(site: &Site) -> Query<Self> {
         let (user, profile) = (site.user.to_owned(), site.profile.torque.clone());
-        Query::read(client("qstat", ["-B", "-f"]), move |output| {
-            let server = Server::new(user, record::from_text(&output.stdout_text(), "Server:"), &output)?;
-            Ok(Self { server: Arc::new(server), profile })
-        })
+        let ask_settings = || {
+            Query::read(client("qstat", ["-B", "-f"]), |output| {
+                server::settings(record::from_text(&output.stdout_text(), "Server:"), &output)
+            })
+        };
+        Server::open(user, ask_settings, || listing::jobs(None))
+            .map(|server| Self { server: Arc::new(server), profile })
     }
 
     /// qsig does not take a whole array.

@@ -111,6 +111,17 @@ pub enum Condition {
     Any,
 }
 
+impl Condition {
+    /// Whether a parent that ended so lets its children start. A lost one is not known to have failed.
+    pub fn is_met_by(self, end: crate::State) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Success => end == crate::State::Completed,
+            Self::Failure => !matches!(end, crate::State::Completed | crate::State::Lost),
+        }
+    }
+}
+
 /// `any`, the name of one of the profile's interconnects, or a list of those that will do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected `any`, the name of an interconnect, or a list of names")]

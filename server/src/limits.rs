@@ -54,6 +54,8 @@ pub(crate) const TIMESTAMP_GRAIN: Duration = Duration::from_secs(2);
 pub(crate) const REPORT_KEPT: Duration = Duration::from_secs(300);
 pub(crate) const SAVE_RETRY: Duration = Duration::from_secs(2);
 pub(crate) const FINISHED_IN_MEMORY: usize = 1_000;
+/// So many elements of an array count as one such job.
+pub(crate) const ELEMENTS_PER_JOB: usize = 20;
 pub(crate) const FINISHED_IN_MEMORY_FOR: Duration = Duration::from_secs(3_600);
 pub(crate) const RECORD_KEPT: Duration = Duration::from_secs(90 * 86_400);
 pub(crate) const PRUNE_EVERY: Duration = Duration::from_secs(86_400);

@@ -12,7 +12,8 @@ use crate::{
     state::{Cancel, Fact, Observation, Tracked, Unit},
 };
 use jiff::Timestamp;
-use rmproxy_protocol::Indices;
+use rmproxy_adapters::scheduler::Status;
+use rmproxy_protocol::{Dependency, Diagnostic, Indices, State};
 use std::{
     fs::File,
     io::{Read, Seek, SeekFrom},
@@ -21,7 +22,7 @@ use std::{
 };
 
 fn absent(job: &Tracked, poll: Timestamp) -> impl Iterator<Item = &Unit> {
-    job.unfinished().filter(move |unit| unit.listed_at != Some(poll))
+    job.unfinished().filter(move |unit| unit.listed_at < Some(poll))
 }
 
 pub(super) async fn investigate(
@@ -45,7 +46,9 @@ pub(super) async fn investigate(
     }
     let wanted = jobs.iter().map(|job| job.tracked().wanted()).collect();
     let is_history_silent = match backend.ask(|scheduler| scheduler.history(wanted)).await {
-        Ok(rows) => {
+        Ok(mut rows) => {
+            // A history that lags says only that the end is yet to come.
+            rows.iter_mut().for_each(|row| _ = row.status.state.take_if(|state| !state.is_final()));
             apply_rows(daemon, cluster, rows, poll, false).await;
             true
         }
@@ -56,6 +59,7 @@ pub(super) async fn investigate(
     };
     for job in jobs {
         read_logs(daemon, backend, &job, poll).await;
+        read_parents(daemon, &job, poll).await;
         judge(daemon, backend, &job, poll, is_history_silent);
     }
 }
@@ -80,6 +84,53 @@ async fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll:
     daemon.jobs.observe(job, verdicts.await);
 }
 
+/// A job that never ran, and whose parent ended the wrong way, was cancelled at our own request.
+async fn read_parents(daemon: &Daemon, job: &Arc<JobCell>, poll: Timestamp) {
+    let after = job.tracked().intent.after.clone();
+    for Dependency { job: parent, on } in after {
+        let Ok(key) = parent.name.parse() else { continue };
+        let Ok(Some(found)) = daemon.jobs.load(&key).await else { continue };
+        let (end, tracked) = (found.tracked().state(parent.index), job.tracked().clone());
+        if end.is_final() && end != State::Lost && !on.is_met_by(end) && tracked.id.is_some() {
+            let reason = Some(format!("the job that it depends on ended as {end}"));
+            let status = Arc::new(Status { state: Some(State::Cancelled), reason, ..Status::default() });
+            let cancelled = absent(&tracked, poll).filter(|unit| !unit.progress.has_run()).map(|unit| {
+                Observation::now(
+                    Indices::new(unit.index),
+                    Fact::Seen { attempt: unit.progress.attempt(), status: status.clone() },
+                )
+            });
+            daemon.jobs.observe(job, cancelled);
+        }
+    }
+}
+
+/// An array that was submitted elsewhere may have had elements that left the queue before we looked.
+pub(super) async fn complete_arrays(daemon: &Daemon, cluster: &Cluster, backend: &Backend, poll: Timestamp) {
+    let is_new = |job: &JobCell| {
+        job.key.is_none() && job.is_in(&cluster.name) && job.tracked().is_array() && !job.care().is_completed
+    };
+    let arrays = daemon.jobs.select(is_new);
+    if !backend.capabilities.accounting {
+        let caveat = Diagnostic::note(
+            "elements_unknown",
+            "elements that had left the queue when this array was first seen are not counted",
+        );
+        for array in &arrays {
+            array.update(|job| {
+                job.intent.diagnostics.push(caveat.clone());
+                false
+            });
+        }
+    } else if !arrays.is_empty() {
+        let wanted = arrays.iter().map(|array| array.tracked().wanted()).collect();
+        let Ok(mut rows) = backend.ask(|scheduler| scheduler.history(wanted)).await else { return };
+        rows.retain(|row| row.indices.is_some() && row.status.state.is_some_and(State::is_final));
+        apply_rows(daemon, cluster, rows, poll, false).await;
+    }
+    arrays.iter().for_each(|array| array.care().is_completed = true);
+}
+
 /// The end of a file, if it was written since `since`.
 fn tail(path: &str, since: Timestamp) -> Option<String> {
     let found = std::fs::metadata(path).ok().filter(|file| {
@@ -96,7 +147,7 @@ fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp
     job.update(|tracked| {
         let may_judge = is_history_silent && !may_still_be_submitting(daemon, backend, tracked);
         for unit in
-            tracked.units.iter_mut().filter(|unit| !unit.progress.state().is_final() && unit.listed_at != Some(poll))
+            tracked.units.iter_mut().filter(|unit| !unit.progress.state().is_final() && unit.listed_at < Some(poll))
         {
             let Some(since) = unit.absent_since else {
                 (unit.absent_since, is_news) = (Some(poll), true);

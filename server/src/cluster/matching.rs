@@ -48,10 +48,11 @@ async fn owner(
     discover: bool,
 ) -> Option<Arc<JobCell>> {
     let holder = daemon.jobs.with_id(&cluster.name, &row.id);
-    if let Some(job) = holder.iter().chain(unclear).find(|job| job.tracked().owns(row)) {
+    let known = holder.iter().chain(unclear).find(|job| job.tracked().owns(row));
+    if let Some(job) = known.filter(|job| !job.tracked().is_rerun_by(row)) {
         return Some(job.clone());
     }
-    if let Mark::Token(token) = &row.mark {
+    if let (None, Mark::Token(token)) = (known, &row.mark) {
         let has_ended = row.status.state.is_some_and(State::is_final);
         // A finished row of a job that has left memory is old news, and may be a refused submit.
         let job = if has_ended {
@@ -62,7 +63,9 @@ async fn owner(
         if let Some(job) = job.filter(|job| job.tracked().intent.token.as_ref() == Some(token)) {
             // Two profiles may describe one scheduler.
             let is_about_it = job.is_in(&cluster.name) && job.tracked().owns(row);
-            return is_about_it.then_some(job);
+            if !is_about_it || !job.tracked().is_rerun_by(row) {
+                return is_about_it.then_some(job);
+            }
         } else if has_ended {
             return None;
         }
@@ -115,7 +118,7 @@ fn observe(job: &mut Tracked, rows: Vec<Sighting>, at: Timestamp) -> Vec<Observa
         let mut by_attempt = BTreeMap::<u32, Vec<_>>::new();
         for index in indices {
             if let Some(unit) = job.unit_mut(index) {
-                (unit.listed_at, unit.absent_since) = (Some(at), None);
+                (unit.listed_at, unit.absent_since) = (unit.listed_at.max(Some(at)), None);
                 by_attempt.entry(unit.progress.attempt_of(&row.status, at)).or_default().extend(index);
             }
         }

@@ -33,6 +33,10 @@ pub(crate) struct Cluster {
     demand: Mutex<poller::Demand>,
     /// When the last finished poll began, whether or not it succeeded.
     polled: watch::Sender<Option<Timestamp>>,
+    /// Held while the jobs that a poll left out are looked for.
+    investigation: Arc<tokio::sync::Mutex<()>>,
+    /// Held while the history is asked for an unknown id. It keeps the last such id and its time.
+    pub last_unknown: tokio::sync::Mutex<Option<(String, Instant)>>,
     pub submit_slots: Semaphore,
 }
 
@@ -52,6 +56,8 @@ impl Cluster {
             health: Mutex::default(),
             demand: Mutex::default(),
             polled: watch::Sender::default(),
+            investigation: Arc::default(),
+            last_unknown: tokio::sync::Mutex::default(),
             submit_slots: Semaphore::new(limits::SUBMITS_AT_ONCE),
         }
     }

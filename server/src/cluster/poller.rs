@@ -198,7 +198,16 @@ async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
     let rows =
         list(daemon, cluster, &backend, jobs.iter().filter_map(|job| job.tracked().id.clone()).collect()).await?;
     apply_rows(daemon, cluster, rows, began, true).await;
-    absence::investigate(daemon, cluster, &backend, expected, began).await;
+    // The history is often another server's. If that hangs, polls go on, and ask it nothing more.
+    if let Ok(turn) = cluster.investigation.clone().try_lock_owned() {
+        let (daemon, cluster, backend) = (daemon.clone(), cluster.clone(), backend.clone());
+        let investigating = tokio::spawn(async move {
+            absence::complete_arrays(&daemon, &cluster, &backend, began).await;
+            absence::investigate(&daemon, &cluster, &backend, expected, began).await;
+            drop(turn);
+        });
+        _ = tokio::time::timeout(limits::PATIENCE, investigating).await;
+    }
     send_waiting_cancels(daemon, cluster, &backend).await;
     Ok(())
 }
@@ -228,7 +237,7 @@ async fn list(
 async fn send_waiting_cancels(daemon: &Daemon, cluster: &Cluster, backend: &Backend) {
     let is_waiting = |job: &Tracked| job.id.is_some() && is_unsettled(job);
     for job in daemon.jobs.select(|job| cluster.may_judge(daemon, job) && is_waiting(&job.tracked())) {
-        if let Err(error) = crate::requests::send_cancel(daemon, cluster, backend, &job).await {
+        if let Err(error) = crate::requests::send_waiting_cancel(daemon, cluster, backend, &job).await {
             tracing::warn!(key = ?job.key, "cannot cancel: {error}");
             break;
         }

@@ -29,6 +29,8 @@ pub(crate) struct Care {
     pub asked: bool,
     /// This daemon is running its submit command.
     pub submitting: bool,
+    /// For an external array: its earlier elements have been looked for.
+    pub is_completed: bool,
 }
 
 /// Where the state directory lists the job.
@@ -49,6 +51,7 @@ impl JobCell {
             stirred: tracked.intent.created_at,
             asked: false,
             submitting: false,
+            is_completed: false,
         };
         Self {
             key: tracked.intent.token.as_ref().map(|token| token.key.clone()),

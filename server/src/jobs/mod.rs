@@ -243,10 +243,12 @@ impl Jobs {
         let mut finished = self.select(|job| job.is_filed_away() && !job.is_watched());
         finished.sort_by_cached_key(|job| std::cmp::Reverse(job.care().touched));
         let (now, mut index) = (Timestamp::now(), self.index.lock());
-        for (rank, job) in finished.into_iter().enumerate() {
+        let mut rank = 0;
+        for job in finished {
+            rank += job.tracked().units.len().div_ceil(limits::ELEMENTS_PER_JOB);
             let is_old = now.duration_since(job.care().touched).unsigned_abs() > limits::FINISHED_IN_MEMORY_FOR;
             // An external job would come back with the next poll that lists it.
-            if is_old || (rank >= limits::FINISHED_IN_MEMORY && job.key.is_some()) {
+            if is_old || (rank > limits::FINISHED_IN_MEMORY && job.key.is_some()) {
                 job.key.as_ref().map(|key| index.by_key.remove(key));
                 let tracked = job.tracked();
                 let id = (tracked.intent.cluster.clone(), tracked.id.clone().unwrap_or_default());

@@ -19,7 +19,7 @@ pub(crate) async fn control(daemon: &Daemon, params: JobParams, verb: Verb, sign
     let is_stale = age(&found.job.tracked()) > cluster.poll_settings().interval;
     let is_named_by_key = found.job.key.as_ref().is_some_and(|key| key.as_str() == params.job.name);
     let state = found.job.tracked().state(found.index);
-    let is_settled = state.is_final() && state != State::Lost && (is_named_by_key || !is_stale);
+    let is_settled = state.is_final() && state != State::Lost && is_named_by_key;
     if !is_settled && state != State::Submitting && (is_stale || targets(&found, verb).is_empty()) {
         cluster.poll_anew(daemon, cluster.poll_settings().min_interval + crate::limits::PATIENCE).await;
         found = find(daemon, params.cluster.as_deref(), &params.job).await?;
@@ -81,7 +81,9 @@ async fn cancel(daemon: &Daemon, cluster: &Cluster, found: &Found) -> Result<()>
     daemon.jobs.observe(&found.job, [Observation::now(Indices::new(found.index), Fact::CancelRequested)]);
     // A full disk must not keep anyone from cancelling the job that fills it.
     _ = daemon.jobs.save(&found.job).await;
-    let sent = async { send_cancel(daemon, cluster, &*cluster.backend(daemon).await?, &found.job).await };
+    // Also for elements to which a cancel was sent before: it may have been refused.
+    let is_named = |unit: &Unit| found.index.is_none_or(|index| unit.index == Some(index));
+    let sent = async { send_cancel(daemon, cluster, &*cluster.backend(daemon).await?, &found.job, is_named).await };
     let result = sent.await;
     daemon.attend();
     result.map_err(|error| match error.kind {
@@ -91,15 +93,25 @@ async fn cancel(daemon: &Daemon, cluster: &Cluster, found: &Found) -> Result<()>
 }
 
 /// Sends the cancels that are requested for a job and not yet sent.
-pub(crate) async fn send_cancel(
+pub(crate) async fn send_waiting_cancel(
     daemon: &Daemon,
     cluster: &Cluster,
     backend: &Backend,
     job: &Arc<JobCell>,
 ) -> Result<()> {
+    send_cancel(daemon, cluster, backend, job, |unit| unit.progress.cancel() == Cancel::Requested).await
+}
+
+async fn send_cancel(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    backend: &Backend,
+    job: &Arc<JobCell>,
+    is_chosen: impl Fn(&Unit) -> bool,
+) -> Result<()> {
     let (control, indices, confirmed) = {
         let tracked = job.tracked();
-        let units: Vec<_> = tracked.unfinished().filter(|unit| unit.progress.cancel() == Cancel::Requested).collect();
+        let units: Vec<_> = tracked.unfinished().filter(|unit| is_chosen(unit)).collect();
         if units.is_empty() || tracked.id.is_none() {
             return Ok(());
         }
@@ -108,7 +120,7 @@ pub(crate) async fn send_cancel(
         let control = request(&tracked, Verb::Cancel, None, if is_whole { Vec::new() } else { indices.clone() });
         // Schedulers say nothing when the job is already over, so only a job just seen counts as cancelled.
         let is_listed = units.iter().all(|unit| unit.absent_since.is_none());
-        if !is_listed && units.iter().all(|unit| unit.absent_since.is_some()) {
+        if units.iter().all(|unit| unit.absent_since.is_some()) {
             // Its id may be another job's by now.
             return Ok(());
         }

@@ -131,6 +131,7 @@ impl Draft {
             queue: plan.queue.clone(),
             nodes: plan.nodes,
             time_limit_seconds: plan.time_limit.map(|time| time.seconds()),
+            after: parents::by_key(daemon, cluster, &self.spec.after),
             special_exit_codes: self.backend.scheduler.job_variables().special_exit_codes,
             diagnostics: plan.diagnostics.clone(),
         }

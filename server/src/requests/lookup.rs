@@ -121,12 +121,15 @@ async fn in_cluster(daemon: &Daemon, cluster: &Cluster, id: &str) -> Result<Opti
         let message = format!("job {id} is not in our records, and {} cannot be asked: {why}", cluster.name);
         return Err(ErrorKind::SchedulerUnavailable.error(message).hint("try again when the scheduler is back"));
     }
-    if in_memory().is_none() {
+    let mut last_unknown = cluster.last_unknown.lock().await;
+    let floor = cluster.poll_settings().min_interval;
+    if in_memory().is_none() && last_unknown.as_ref().is_none_or(|(last, time)| last != id || time.elapsed() > floor) {
         let wanted = Wanted { id: Some(id.into()), ..Wanted::default() };
         let (backend, began) = (cluster.backend(daemon).await?, Timestamp::now());
         let mut rows = backend.ask(|scheduler| scheduler.history(vec![wanted])).await?;
         rows.sort_by_key(|row| row.submitted_at);
         apply_rows(daemon, cluster, rows, began, true).await;
+        *last_unknown = Some((id.into(), tokio::time::Instant::now()));
     }
     Ok(in_memory())
 }

@@ -15,7 +15,7 @@ mod status;
 mod submit;
 
 pub(crate) use clusters::{init, list_clusters, nodes, queues};
-pub(crate) use control::{control, send_cancel};
+pub(crate) use control::{control, send_waiting_cancel};
 pub(crate) use doctor::doctor;
 pub(crate) use events::events;
 pub(crate) use growing::{grow, shrink, withdraw_orphans};

@@ -5,7 +5,7 @@ use super::lookup::find;
 use crate::{cluster::Cluster, daemon::Daemon, limits};
 use jiff::Timestamp;
 use rmproxy_adapters::scheduler::Parent;
-use rmproxy_protocol::{Condition, Dependency, Error, ErrorKind, JobKind, Result, State};
+use rmproxy_protocol::{Dependency, Error, ErrorKind, JobKind, JobRef, Result};
 
 /// The parents that the scheduler must still wait for.
 pub(super) async fn resolve(daemon: &Daemon, cluster: &Cluster, after: &[Dependency]) -> Result<Vec<Parent>> {
@@ -15,6 +15,16 @@ pub(super) async fn resolve(daemon: &Daemon, cluster: &Cluster, after: &[Depende
         parents.extend(unfinished_parent(daemon, cluster, dependency).await.map_err(in_after)?);
     }
     Ok(parents)
+}
+
+/// Those parents that are ours, under the names that are never reused.
+pub(super) fn by_key(daemon: &Daemon, cluster: &Cluster, after: &[Dependency]) -> Vec<Dependency> {
+    let keyed = |Dependency { job, on }: &Dependency| {
+        let parent = job.name.parse().ok().and_then(|key| daemon.jobs.with_key(&key));
+        let key = parent.or_else(|| daemon.jobs.with_id(&cluster.name, &job.name))?.key.clone()?;
+        Some(Dependency { job: JobRef { index: job.index, ..JobRef::from(&key) }, on: *on })
+    };
+    after.iter().filter_map(keyed).collect()
 }
 
 async fn unfinished_parent(
@@ -46,13 +56,8 @@ async fn unfinished_parent(
     let refuse = |why: String, hint| Err(ErrorKind::InvalidSpec.error(format!("job {job} {why}")).hint(hint));
     let state = tracked.state(found.index);
     if state.is_final() {
-        let is_satisfied = match on {
-            Condition::Any => true,
-            Condition::Success => state == State::Completed,
-            Condition::Failure => !matches!(state, State::Completed | State::Lost),
-        };
         let why = format!("has already ended as {state}, so this job could never start");
-        return if is_satisfied { Ok(None) } else { refuse(why, "drop the dependency, or use `on: any`") };
+        return if on.is_met_by(state) { Ok(None) } else { refuse(why, "drop the dependency, or use `on: any`") };
     }
     if !is_here || tracked.intent.host.as_ref().is_some_and(|host| *host != daemon.places.host) {
         return refuse("is on another cluster or host".into(), "wait for it first, with `proxyctl wait`");

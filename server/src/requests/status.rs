@@ -18,12 +18,8 @@ pub(crate) async fn status(daemon: &Daemon, params: StatusParams) -> Result<Job>
     if params.refresh && !is_settled {
         daemon.catch_up().await;
         let cluster = daemon.catalog.of_job(&found.job).await?;
-        if state.is_final() {
-            cluster.freshen(daemon, cluster.poll_settings().interval).await;
-        } else {
-            daemon.jobs.reload(std::slice::from_ref(&found.job)).await;
-            cluster.freshen(daemon, cluster.poll_settings().min_interval).await;
-        }
+        daemon.jobs.reload(std::slice::from_ref(&found.job)).await;
+        cluster.freshen(daemon, cluster.poll_settings().min_interval).await;
         found = look().await?;
     } else if params.refresh {
         // A daemon inside the job may have recorded allocations.

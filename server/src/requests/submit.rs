@@ -6,7 +6,7 @@
 use super::{
     drafting::{Draft, Purpose},
     growing::{Companion, furnish},
-    send_cancel,
+    send_waiting_cancel,
 };
 use crate::{
     cluster::{Backend, Caller, Cluster},
@@ -164,6 +164,6 @@ async fn finish(daemon: &Daemon, cluster: &Cluster, backend: &Backend, job: &Arc
     job.care().stirred = Timestamp::now();
     // Should either fail, the poller finds the job by its token, and sends the cancel.
     _ = daemon.jobs.save(job).await;
-    _ = send_cancel(daemon, cluster, backend, job).await;
+    _ = send_waiting_cancel(daemon, cluster, backend, job).await;
     daemon.attend();
 }

@@ -1,6 +1,6 @@
 //! Tells whether a scheduler's row is about a job of ours. An id does not settle that: ids are reused.
 
-use super::{Cancel, Tracked};
+use super::{Cancel, Tracked, Unit};
 use jiff::SignedDuration;
 use rmproxy_adapters::scheduler::{Mark, Sighting, Wanted};
 use rmproxy_protocol::JobKind;
@@ -23,6 +23,16 @@ impl Tracked {
             (Mark::Unmarked, Some(_)) if row.submitted_at.is_none() => false,
             _ => same_id && self.resembles(row),
         }
+    }
+
+    /// The job has ended, and someone has had the scheduler run it again. Its outcome stands, and the
+    /// new run is another job with the same id.
+    pub(crate) fn is_rerun_by(&self, row: &Sighting) -> bool {
+        let index = row.indices.as_ref().and_then(|indices| indices.as_slice().first().copied());
+        let has_ended = |unit: &Unit| unit.progress.has_outcome() && row.status.attempt > Some(unit.progress.attempt());
+        self.is_final()
+            && row.status.state.is_some_and(|state| !state.is_final())
+            && self.unit(index).is_some_and(has_ended)
     }
 
     /// What the scheduler's history is to be asked for.
@@ -50,8 +60,14 @@ impl Tracked {
         let within =
             |latest, slack| created.duration_since(submitted) <= slack && submitted.duration_since(latest) <= slack;
         let same_name = row.name == self.intent.native_name;
-        if self.intent.kind == JobKind::External {
-            // A requeue moves the time of submission.
+        // A requeue moves the time of submission.
+        if same_name
+            && !self.is_final()
+            && row.status.attempt > Some(1)
+            && self.units.iter().any(|unit| unit.progress.has_run() || unit.progress.attempt() > 1)
+        {
+            return true;
+        } else if self.intent.kind == JobKind::External {
             return within(created, ROUNDING) || (same_name && !self.is_final());
         }
         // An unmarked row is ours only if the user has edited the token away.

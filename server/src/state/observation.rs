@@ -65,6 +65,15 @@ pub(crate) enum Fact {
     Gone,
 }
 
+impl Fact {
+    pub(super) fn attempt(&self) -> Option<u32> {
+        match self {
+            Self::Started { attempt, .. } | Self::Exited { attempt, .. } | Self::Seen { attempt, .. } => Some(*attempt),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Exit {
     pub time: Timestamp,

@@ -3,7 +3,7 @@
 use super::{Fact, Observation, Progress};
 use jiff::Timestamp;
 use rmproxy_adapters::{OutputFiles, report::Token, scheduler::Sighting};
-use rmproxy_protocol::{ArraySummary, Diagnostic, Indices, Job, JobKey, JobKind, JobRef, State};
+use rmproxy_protocol::{ArraySummary, Dependency, Diagnostic, Indices, Job, JobKey, JobKind, JobRef, State};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -32,6 +32,9 @@ pub(crate) struct Intent {
     pub time_limit_seconds: Option<u64>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub special_exit_codes: Vec<i32>,
+    /// The jobs of ours that it waits for, by key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Dependency>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -55,6 +58,7 @@ impl Intent {
             nodes: None,
             time_limit_seconds: None,
             special_exit_codes: Vec::new(),
+            after: Vec::new(),
             diagnostics: Vec::new(),
         }
     }
@@ -136,7 +140,14 @@ impl Tracked {
             }
             Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) | Fact::Grew { .. } => return Change::None,
             _ => {
-                let step = |unit: &mut Unit| advance(&mut unit.progress, *at, fact);
+                // Until an array has ended, an element that is run again counts with its new outcome.
+                let may_reopen = fact.attempt().filter(|attempt| *attempt > 1 && self.is_array() && !self.is_final());
+                let step = |unit: &mut Unit| {
+                    if unit.progress.has_outcome() && may_reopen > Some(unit.progress.attempt()) {
+                        unit.progress = Progress::default();
+                    }
+                    advance(&mut unit.progress, *at, fact)
+                };
                 let Some(indices) = indices else {
                     return self.units.iter_mut().map(step).max().unwrap_or(Change::None);
                 };

@@ -72,3 +72,24 @@ fn a_command_job_is_followed_to_its_end_without_a_poll() {
     assert_eq!(site.user.run(&["run", "--", "sh", "-c", "exit 3"]).code, 3);
     assert_eq!(site.user.read("polls"), "");
 }
+
+#[test]
+fn a_refused_cancel_can_be_repeated_and_frozen_accounting_holds_up_no_poll() {
+    let site = Faulty::up(&["slurm-acct"]);
+    site.user.profile("slurm", "poll: {interval: 2s, min_interval: 200ms}\ncommand_timeout: 1h\n");
+    let mut rpc = site.user.connect();
+    let array = id_of(&rpc.submit("array", json!({"command": ["true"], "array": "1-3", "hold": true})));
+    site.wrap("sacct", &format!("touch asked; {UNTIL_GO}; real \"$@\""));
+    site.user.sh(&format!("scancel {array}_2"));
+    rpc.call("events.subscribe", json!({}));
+    site.await_file("asked");
+
+    rpc.submit("k", script("sleep 600"));
+    rpc.reaches("k", "running");
+    site.wrap("scancel", "echo 'scancel: error: Job can not be altered now, try again later' >&2; exit 1");
+    rpc.refusal("job.cancel", json!({"job": "k"}), "scheduler_refused");
+    site.unwrap("scancel");
+    rpc.job("cancel", "k");
+    assert_eq!(rpc.job("wait", "k")["state"], "cancelled");
+    site.user.write("go", "");
+}

@@ -108,3 +108,59 @@ fn a_reused_id_does_not_attach_to_an_old_job() {
     assert_eq!(rpc.job("status", "2")["key"], "third");
     assert_eq!(rpc.reaches("1", "running")["kind"], "external");
 }
+
+#[test]
+fn jobs_that_are_changed_behind_our_back_are_still_followed() {
+    let site = Faulty::up(&["slurm"]);
+    let mut rpc = site.user.connect();
+    let edited =
+        id_of(&rpc.submit("edited", script("scontrol update job=$SLURM_JOB_ID comment=mine; touch edited; sleep 600")));
+    let ended = id_of(&rpc.submit_sh("ended", "exit 3"));
+    let array = id_of(&rpc.submit(
+        "array",
+        json!({"command": ["sh", "-c", "[ $RMPROXY_ARRAY_INDEX = 2 ] && sleep 600"], "array": "1-2"}),
+    ));
+    site.await_file("edited");
+    rpc.reaches("edited", "running");
+    assert_eq!(["ended", "array[1]"].map(|job| rpc.outcome(job)), ["failed 3 null", "failed 1 null"]);
+    let submitted = std::time::Instant::now();
+    until("Slurm's clock has moved on", || {
+        submitted.elapsed().as_secs() >= 3 && site.bed.sh("squeue -h -t failed").lines().count() == 2
+    });
+    site.bed.sh(&format!("scontrol requeue {edited},{ended},{array}_1"));
+
+    let refreshed = |rpc: &mut Rpc, job: &str| rpc.call("job.status", json!({"job": job, "refresh": true}));
+    for job in ["edited", &ended, "array[1]"] {
+        until(&format!("{job} waits again"), || refreshed(&mut rpc, job)["state"] == "queued");
+        assert_eq!(refreshed(&mut rpc, job)["attempt"], 2);
+    }
+    assert_eq!(rpc.outcome("ended"), "failed 3 null");
+    rpc.job("cancel", &ended);
+    assert_eq!(rpc.job("wait", &ended)["state"], "cancelled");
+}
+
+#[test]
+fn a_child_of_a_failed_parent_is_cancelled_also_when_slurm_has_forgotten_both() {
+    let site = Faulty::up(&["slurm"]);
+    let mut rpc = site.user.connect();
+    let parent = id_of(&rpc.submit_sh("parent", &format!("{UNTIL_GO}; exit 1")));
+    rpc.submit("child", json!({"command": ["true"], "after": [{"job": parent}]}));
+    site.user.kill_daemon();
+    site.user.write("go", "");
+    site.await_empty_queue();
+    site.forget_all_jobs();
+    assert_eq!(site.user.connect().outcome("child"), "cancelled null null");
+}
+
+#[test]
+fn an_array_from_elsewhere_includes_the_elements_that_only_accounting_knows() {
+    let site = Faulty::up(&["slurm-acct"]);
+    let id = site.user.sh(&format!("sbatch --parsable -a 1-2 --wrap '[ $SLURM_ARRAY_TASK_ID = 2 ] && {UNTIL_GO}'"));
+    until("accounting has the failure", || site.bed.sh("sacct -anX -o state").contains("FAILED"));
+    // As if Slurm had purged the failed element.
+    site.wrap("squeue", "real \"$@\" | grep -v FAILED");
+    let mut rpc = site.user.connect();
+    assert_eq!(rpc.job("status", &id)["array"]["counts"], json!({"running": 1, "failed": 1}));
+    site.user.write("go", "");
+    assert_eq!(rpc.outcome(&id), "failed 1 null");
+}

@@ -11,7 +11,8 @@ pub const MAX_YAML_BYTES: usize = 4 << 20;
 const LOOKALIKES: [char; 8] = ['\u{a0}', '\u{200b}', '–', '—', '‘', '’', '“', '”'];
 
 /// The parsers' words for a value of the wrong shape, ours, and the fix.
-const SHAPES: [(&[&str], &str, &str); 5] = [
+const SHAPES: [(&[&str], &str, &str); 6] = [
+    (&["expected string scalar"], "this must be text", "put it in quotes if it starts with { or [, or holds a colon"),
     (
         &["expected sequence", "expected a sequence"],
         "this must be a list",

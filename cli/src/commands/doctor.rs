@@ -21,8 +21,11 @@ pub(super) async fn doctor(options: &Options, params: DoctorParams) -> Outcome {
 
 fn draw(report: &DoctorReport) -> String {
     let scheduler: Vec<_> = [&report.scheduler, &report.scheduler_version].into_iter().flatten().cloned().collect();
-    let cluster =
-        report.cluster.as_ref().map(|name| format!(", cluster {name} ({})", scheduler.join(" "))).unwrap_or_default();
+    let cluster = report
+        .cluster
+        .as_ref()
+        .map(|name| format!(", cluster {name} ({})", scheduler.join(" ")).replace(" ()", ""))
+        .unwrap_or_default();
     let heading = text::line(&format!("rmproxy {} on {}{cluster}", report.version, report.system));
     let width = report.checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
     let checks = report.checks.iter().map(|check| draw_check(check, width));

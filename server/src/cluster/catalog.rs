@@ -151,6 +151,13 @@ impl Catalog {
         if self.detected().await?.iter().any(|scheduler| scheduler.name() == name) {
             return self.obtain(name);
         }
+        if let Ok(scheduler) = name.parse::<SchedulerKind>() {
+            return Err(ErrorKind::UnknownCluster
+                .error(format!("there is no cluster {}: it has no profile, and was not detected", quoted(name)))
+                .hint(format!(
+                    "write a profile with `scheduler: {scheduler}`; `proxyctl doctor` then says what is missing"
+                )));
+        }
         let names: Vec<_> = self.listed().await?.iter().map(|cluster| cluster.name.clone()).collect();
         let meant =
             near_match(name, names.iter().map(String::as_str)).map(|meant| format!("; did you mean `{meant}`?"));
@@ -205,6 +212,19 @@ impl Catalog {
                 if found.is_empty() { self.detect(self.login_environment().await?).await } else { Ok(found) }
             })
             .await
+    }
+
+    /// Where nothing was detected, the schedulers whose programs are installed all the same.
+    pub(crate) async fn unrecognised(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        if self.detected().await.is_ok_and(Vec::is_empty) {
+            for scheduler in SchedulerKind::all().filter(|scheduler| !scheduler.programs().is_empty()) {
+                if SiteEnvironment::own().has(&Profile::detected(scheduler)).await {
+                    names.push(scheduler.name());
+                }
+            }
+        }
+        names
     }
 
     async fn detect(&self, environment: SiteEnvironment) -> Result<Vec<SchedulerKind>> {

@@ -36,6 +36,8 @@ struct Attempt {
     exit: Option<Exit>,
     /// The newest word of the scheduler that names an unfinished state.
     seen: Option<(Timestamp, Arc<Status>)>,
+    /// The newest word that names no state: one for cleaning up, or one that the adapter does not know.
+    unplaced: Option<(Timestamp, Arc<Status>)>,
     verdict: Option<Arc<Status>>,
     /// When we first knew that it ran.
     running_since: Option<Timestamp>,
@@ -105,12 +107,13 @@ impl Progress {
                 }
             }
             _ if outcome.is_some() => {}
-            None => attempt.note_life(at, false),
+            None => {
+                attempt.note_life(at, false);
+                keep_newest(&mut attempt.unplaced, at, status);
+            }
             Some(state) => {
                 attempt.note_life(at, matches!(state, State::Running | State::Suspended));
-                if attempt.seen.as_ref().is_none_or(|(newest, _)| at >= *newest) {
-                    attempt.seen = Some((at, status.clone()));
-                }
+                keep_newest(&mut attempt.seen, at, status);
             }
         }
     }
@@ -187,7 +190,9 @@ impl Progress {
 
     pub(crate) fn view(&self) -> View<'_> {
         let state = self.state();
-        let Attempt { exit, verdict, seen, .. } = &self.attempt;
+        let Attempt { exit, verdict, seen, unplaced, .. } = &self.attempt;
+        let is_latest = |at: &Timestamp| !state.is_final() && seen.as_ref().is_none_or(|(before, _)| before < at);
+        let unplaced = unplaced.as_ref().filter(|(at, _)| is_latest(at)).map(|(_, status)| &**status);
         let seen = seen.as_ref().map(|(_, status)| &**status);
         let current = verdict.as_deref().or(seen.filter(|seen| seen.state == Some(state)));
         let exit = exit.filter(|_| state.is_final());
@@ -209,7 +214,7 @@ impl Progress {
         View {
             state,
             attempt: self.attempt(),
-            native_state: current.and_then(|status| status.native_state.as_deref()),
+            native_state: unplaced.or(current).and_then(|status| status.native_state.as_deref()),
             reason: current.and_then(|status| status.reason.as_deref()).or(unexplained),
             exit_code,
             signal: signal.filter(|_| state != State::Completed),
@@ -219,6 +224,12 @@ impl Progress {
             interconnect: self.attempt.interconnect.as_deref(),
             cancel_requested: self.cancel != Cancel::None,
         }
+    }
+}
+
+fn keep_newest(kept: &mut Option<(Timestamp, Arc<Status>)>, at: Timestamp, status: &Arc<Status>) {
+    if kept.as_ref().is_none_or(|(newest, _)| at >= *newest) {
+        *kept = Some((at, status.clone()));
     }
 }
 

@@ -173,6 +173,16 @@ proptest! {
 }
 
 #[test]
+fn a_word_that_names_no_state_is_shown_and_changes_none() {
+    let status = Status { native_state: Some("odd".into()), ..Status::default() }.into();
+    let facts = [seen(1, State::Running), Fact::Seen { attempt: 1, status }];
+    let observations: Vec<_> =
+        facts.into_iter().zip(1..).map(|(fact, at)| Observation { at: time(at), indices: None, fact }).collect();
+    let job = fold(&observations);
+    assert_eq!((job.state, job.native_state.as_deref()), (State::Running, Some("odd")));
+}
+
+#[test]
 fn only_a_poll_that_began_after_the_start_shows_a_requeue() {
     let mut progress = Progress::default();
     progress.apply(time(10), &Fact::Started { attempt: 1, time: time(10), interconnect: None });

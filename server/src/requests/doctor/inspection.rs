@@ -16,7 +16,7 @@ pub(super) async fn of_cluster(daemon: &Daemon, cluster: &Cluster) -> Vec<Check>
         Ok(profile) => profile,
         Err(error) => return vec![check("profile", Err(error))],
     };
-    let mut checks = vec![check("profile", describe_profile(cluster, &profile))];
+    let mut checks = vec![check("profile", describe_profile(daemon, cluster, &profile).await)];
     let commands = find_commands(daemon, &profile).await;
     let has_commands = commands.is_ok();
     checks.push(check("commands", commands));
@@ -43,9 +43,18 @@ pub(super) async fn of_cluster(daemon: &Daemon, cluster: &Cluster) -> Vec<Check>
     checks
 }
 
-fn describe_profile(cluster: &Cluster, profile: &Profile) -> Result<Finding> {
+async fn describe_profile(daemon: &Daemon, cluster: &Cluster, profile: &Profile) -> Result<Finding> {
     match &cluster.profile_files()[..] {
-        [] if profile.scheduler == SchedulerKind::LOCAL => fine("none: jobs run on this machine"),
+        [] if profile.scheduler == SchedulerKind::LOCAL => match &daemon.catalog.unrecognised().await[..] {
+            [] => fine("none: jobs run on this machine"),
+            names => Ok(Finding::Doubtful(
+                format!(
+                    "none: jobs run on this machine. The commands of {} are here, but not set up",
+                    names.join(" and ")
+                ),
+                "to use one, write a profile with its `scheduler` and `setup`, and run doctor on that",
+            )),
+        },
         [] => fine(format!("none: {} was detected, and `proxyctl init` writes one", profile.scheduler)),
         files => fine(files.join(", ")),
     }

@@ -103,7 +103,7 @@ async fn cancel(trial: &Trial<'_>) -> Result<Finding> {
 
 /// A job that stays in the queue is also the one to look up.
 async fn held_job(trial: &Trial<'_>) -> [Check; 2] {
-    let can_hold = trial.needs(Verb::Release).and(trial.needs(Verb::Hold));
+    let can_hold = trial.needs(Verb::Release);
     let held = trial.submit(Spec { hold: Some(true), ..trial.shell("true") }).await;
     let lookup = async {
         match &held {

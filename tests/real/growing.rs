@@ -201,3 +201,11 @@ fn grid_engine_and_local_grow_too() {
         site.reaches(site.result("status master")["allocations"][0].as_str().unwrap(), "completed");
     }
 }
+
+#[test]
+fn a_custom_scheduler_spawns_on_the_granted_hosts() {
+    let site = Site::without_profile(&["slurm"]);
+    site.profile("described", include_str!("../../profiles/slurm-as-custom.yaml"));
+    let options = format!("--cluster described --exclusive {}", with_open_mpi(&site));
+    assert_eq!(run_example(&site, &options, "2"), (pairs(&[("n1", "n2"), ("n1", "n3")]), "workers in all: 2".into()));
+}

@@ -4,7 +4,12 @@ for file in "$folder/allocations${RMPROXY_ARRAY_INDEX-}"/*; do
     found=$jobs/${file##*/}/elastic
     [ -e "$found/released" ] || [ -e "$found/ended" ] || ! grep -qsFx -e "$host" "$file" || companion=$found
 done
-[ -n "$companion" ] || start_on_own_host
+if [ -z "$companion" ]; then
+    # PBS would start it without the job's modules.
+    paths=$(env -i PATH="$PATH" LD_LIBRARY_PATH="${LD_LIBRARY_PATH-}" /bin/sh -c 'export -p' | grep 'PATH=' | tr '\n' ';')
+    line="$paths $line"
+    start_on_own_host
+fi
 
 # The request carries this job's variables, except those that describe its allocation or this host.
 request=$(umask 077; mktemp "$companion/requests/XXXXXXXX") || exit 255

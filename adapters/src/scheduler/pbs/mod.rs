@@ -118,7 +118,9 @@ impl Scheduler for Pbs {
     }
 
     fn inside(&self) -> Inside {
-        Inside::new(r#"cat "$PBS_NODEFILE""#, r#"env PATH="$PATH:$PBS_O_PATH" pbs_tmrsh "$host" "$line""#, true)
+        // Unlike rsh, it starts no shell.
+        let start = r#"env PATH="$PATH:$PBS_O_PATH" pbs_tmrsh "$host" /bin/sh -c "$line""#;
+        Inside::new(r#"cat "$PBS_NODEFILE""#, start, true)
     }
 
     fn default_launcher(&self) -> &str {

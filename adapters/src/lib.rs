@@ -5,7 +5,9 @@
 #![doc(hidden)]
 
 pub mod elastic;
+mod labels;
 mod launcher;
+pub mod mpi;
 mod output_path;
 pub mod plan;
 pub mod profile;
@@ -14,6 +16,7 @@ pub mod report;
 pub mod scheduler;
 mod script;
 
-pub use launcher::{Hosts, RankStarter};
+pub use labels::Labels;
+pub use launcher::{Hosts, LauncherProfile, RankStarter};
 pub use output_path::{OutputFiles, OutputPath, PathPart};
 pub use query::{Command, Ending, Output, Query};

@@ -201,6 +201,9 @@ pub(crate) enum Request {
         /// Also submit a few tiny jobs, and clean up after them
         #[arg(long)]
         run: bool,
+        /// Load this module first, to check the MPI in it (repeatable)
+        #[arg(long = "module", value_name = "NAME")]
+        modules: Vec<String>,
         /// The queue for those jobs
         #[arg(short, long, value_name = "NAME", requires = "run")]
         queue: Option<String>,
@@ -283,6 +286,9 @@ pub(crate) struct Logs {
     /// Start N lines before the end
     #[arg(short = 'n', long, value_name = "N")]
     pub tail: Option<u32>,
+    /// Print only the lines of this rank; the job needs --labels
+    #[arg(long, value_name = "N")]
+    pub rank: Option<u32>,
     /// Print only this stream, on standard output
     #[arg(long)]
     pub stream: Option<StreamName>,

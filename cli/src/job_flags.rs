@@ -42,7 +42,7 @@ impl JobFlags {
         replace!(spec, resources; nodes, tasks, tasks_per_node, cpus_per_task, gpu_type, time, exclusive;);
         replace!(spec, scheduling; name, queue, account, qos, reservation, constraint, hold, array; after, scheduler_args);
         replace!(spec, surroundings; cwd, inherit_env, stdin, stdout, stderr; modules, setup);
-        replace!(spec, launch; launcher, labels, elastic, interconnect; wrapper, launcher_args);
+        replace!(spec, launch; launcher, labels, bind, elastic, interconnect; wrapper, launcher_args);
         spec.env.extend(surroundings.env);
         bluegene.apply(&mut spec.bluegene);
     }
@@ -168,6 +168,9 @@ struct Launch {
     /// Let the program spawn ranks on hosts from `proxyctl grow`
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     elastic: Option<bool>,
+    /// What each rank is bound to: none, core, socket or numa
+    #[arg(long, value_name = "PART", value_parser = binding)]
+    bind: Option<rmproxy_protocol::Binding>,
     /// `any`, or the interconnects that will do
     #[arg(long, value_name = "NAME[,NAME...]", value_parser = interconnect)]
     interconnect: Option<Interconnect>,
@@ -261,6 +264,10 @@ fn variable(text: &str) -> Result<(String, String), String> {
     }
     let value = std::env::var(text).map_err(|error| format!("{error}: write NAME=VALUE"))?;
     Ok((text.into(), value))
+}
+
+fn binding(text: &str) -> Result<rmproxy_protocol::Binding, &'static str> {
+    text.parse().map_err(|_| "use none, core, socket or numa")
 }
 
 fn interconnect(text: &str) -> Result<Interconnect, String> {

@@ -110,3 +110,21 @@ pub struct Queue {
     pub cpus: Option<u32>,
     pub cpus_idle: Option<u32>,
 }
+
+/// An implementation of MPI. Its derivatives count as it: MVAPICH as `mpich`, Spectrum MPI as `openmpi`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum MpiKind {
+    #[serde(rename = "openmpi")]
+    #[strum(to_string = "Open MPI")]
+    OpenMpi,
+    #[strum(to_string = "MPICH")]
+    Mpich,
+    #[strum(to_string = "Intel MPI")]
+    IntelMpi,
+    #[strum(to_string = "Cray MPICH")]
+    CrayMpich,
+    #[serde(other)]
+    #[strum(to_string = "another MPI")]
+    Other,
+}

@@ -1,6 +1,6 @@
 //! What `cluster.doctor` is asked, and what it finds.
 
-use crate::Walltime;
+use crate::{MpiKind, Walltime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,9 @@ pub struct DoctorParams {
     pub cluster: Option<String>,
     /// Also submit a few tiny jobs, and clean up after them.
     pub run: bool,
+    /// Modules to load, to check the MPIs in them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub modules: Vec<String>,
     /// The queue for those jobs. By default, the profile's.
     pub queue: Option<String>,
     /// The account for those jobs. By default, the profile's.
@@ -32,6 +35,24 @@ pub struct DoctorReport {
     /// No check failed.
     pub ok: bool,
     pub checks: Vec<Check>,
+    /// The MPIs on the PATH.
+    #[serde(default)]
+    pub mpi: Vec<InstalledMpi>,
+}
+
+/// An MPI, and what it says of itself. What it does not say is null.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct InstalledMpi {
+    pub kind: MpiKind,
+    pub version: Option<String>,
+    /// The path of its launcher.
+    pub launcher: String,
+    /// The path of its C compiler.
+    pub compiler: Option<String>,
+    /// It learns a job's nodes from this cluster's scheduler.
+    pub reads_allocation: Option<bool>,
+    /// It starts ranks on other nodes through the scheduler, and not with ssh.
+    pub launches_through_scheduler: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

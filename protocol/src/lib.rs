@@ -18,11 +18,11 @@ pub mod schema;
 mod spec;
 mod values;
 
-pub use cluster::{Capabilities, Cluster, Health, HealthStatus, Node, NodeState, Queue};
+pub use cluster::{Capabilities, Cluster, Health, HealthStatus, MpiKind, Node, NodeState, Queue};
 pub use diagnostic::{Diagnostic, Edit, Fix, Position, Range, Severity};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{ArraySummary, Job, JobKind, State, Verb};
-pub use spec::{BlueGeneImages, BlueGeneMode, BlueGeneOptions, Condition, Dependency, Interconnect, Spec};
+pub use spec::{Binding, BlueGeneImages, BlueGeneMode, BlueGeneOptions, Condition, Dependency, Interconnect, Spec};
 pub use values::{ArraySpec, Indices, JobKey, JobRef, Memory, Signal, Walltime};
 
 /// The number in the hello line. It rises only if a client could no longer talk to the daemon.

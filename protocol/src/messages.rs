@@ -174,6 +174,8 @@ pub struct OutputParams {
     pub generation: Option<u32>,
     /// Start this many lines before the end.
     pub tail: Option<u32>,
+    /// Only the lines of this rank, in a job with `labels`. Offsets still count all the bytes of the file.
+    pub rank: Option<u32>,
     /// With false, end at what has been written so far. By default true.
     pub follow: Option<bool>,
 }

@@ -83,6 +83,8 @@ pub struct Spec {
     pub labels: Option<bool>,
     /// Set the launcher up so that the program can spawn ranks on hosts from `job.grow`.
     pub elastic: Option<bool>,
+    /// What each rank is bound to. By default, the launcher decides.
+    pub bind: Option<Binding>,
     pub interconnect: Option<Interconnect>,
     pub bluegene: Option<BlueGeneOptions>,
     /// More arguments for the submit command.
@@ -120,6 +122,31 @@ impl Condition {
             Self::Failure => !matches!(end, crate::State::Completed | crate::State::Lost),
         }
     }
+}
+
+/// The part of a node that a rank stays on.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Binding {
+    None,
+    /// As many cores as `cpus_per_task`.
+    Core,
+    Socket,
+    Numa,
 }
 
 /// `any`, the name of one of the profile's interconnects, or a list of those that will do.

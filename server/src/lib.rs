@@ -9,6 +9,7 @@ mod files;
 mod jobs;
 mod limits;
 mod local;
+mod mpi;
 mod places;
 mod process;
 mod reports;

@@ -83,3 +83,12 @@ pub(crate) const GRANT_TICK: Duration = Duration::from_millis(250);
 pub(crate) const RELEASE_PATIENCE: Duration = Duration::from_secs(10);
 /// A companion ends this long before its parent's time is up, so that its own limit never ends it.
 pub(crate) const COMPANION_MARGIN_SECONDS: i64 = 2;
+
+/// The libraries that the search for a program's MPI remembers, and the paths that one search tries.
+pub(crate) const LINKED_FILES: usize = 512;
+pub(crate) const LIBRARY_LOOKS: usize = 20_000;
+pub(crate) const ELF_SECTION_BYTES: u64 = 64 << 20;
+pub(crate) const ELF_TEXT_BYTES: usize = 64 << 10;
+/// How long the environment that a list of modules gave is used again.
+pub(crate) const MODULES_KEPT: Duration = Duration::from_secs(30);
+pub(crate) const MPI_TOOL_TIMEOUT: Duration = Duration::from_secs(60);

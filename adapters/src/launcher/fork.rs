@@ -48,6 +48,7 @@ pub(super) fn launch(ranks: &Ranks, diagnostics: &mut Vec<Diagnostic>) -> Result
         cleanup: ranks.labels().then_some(
             "for rmproxy_pid in $rmproxy_filters; do until rmproxy_wait; do :; done; done; command -p rm -r \"$rmproxy_pipes\"",
         ),
+        label_formats: vec![super::PLAIN_LABEL.into()],
         ..Launch::default()
     })
 }

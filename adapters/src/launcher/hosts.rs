@@ -2,7 +2,7 @@
 //!
 //! Both are set through the environment, so they also hold for an `mpirun` that the user's command starts.
 
-use crate::script::quote;
+use crate::{mpi::MpiFamily, script::quote};
 
 /// Hosts, and the way to them. The fields are POSIX `sh`.
 #[derive(Clone, Debug)]
@@ -17,16 +17,7 @@ pub struct Hosts {
     pub hidden: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum MpiFamily {
-    /// Versions 4 and 5.
-    OpenMpi,
-    Hydra,
-}
-
 impl MpiFamily {
-    pub(crate) const ALL: [Self; 2] = [Self::OpenMpi, Self::Hydra];
-
     /// The name of its host file, and what stands between a host and its slots there.
     fn host_file(self) -> (&'static str, &'static str) {
         match self {

@@ -1,29 +1,37 @@
 //! What starts a job's ranks, once the scheduler has given it nodes.
 
 pub(crate) mod bluegene;
+mod choice;
+mod defined;
 mod fork;
 pub(crate) mod hosts;
+mod hydra;
 mod mpirun;
 mod native;
 mod none;
+mod openmpi;
 mod srun;
+mod variables;
 
+pub use defined::LauncherProfile;
 pub use hosts::Hosts;
 pub use native::RankStarter;
 
 use crate::{
-    plan::{Request, invalid},
-    profile::Generation,
-    scheduler::Scheduler,
+    Labels,
+    mpi::{LinkedMpi, MpiFamily, OwnLauncher},
+    plan::{Request, acceptable_interconnects, invalid},
+    profile::{Generation, InterconnectProfile, Profile},
+    scheduler::{Scheduler, SchedulerKind},
 };
-use rmproxy_protocol::{
-    Diagnostic, ErrorKind, Result, Spec,
-    reading::{near_match, quoted},
-};
+use rmproxy_protocol::{Binding, Diagnostic, Result, Spec};
 use std::num::NonZeroU32;
 
-/// A command that starts with one of these starts its own ranks.
-const LAUNCHER_PROGRAMS: [&str; 7] = ["srun", "mpirun", "mpiexec", "orterun", "prterun", "aprun", "jsrun"];
+pub(crate) const BUILT_IN: [&str; 9] =
+    ["auto", "none", "fork", "srun", "mpirun", "openmpi", "hydra", "native", "bluegene"];
+
+/// The label of `srun` and `fork`.
+const PLAIN_LABEL: &str = "{rank}: ";
 
 /// What a launcher is asked to start.
 struct Ranks<'a> {
@@ -33,6 +41,8 @@ struct Ranks<'a> {
     count: u32,
     /// The wrapper, the program and its arguments.
     command: Vec<String>,
+    /// Those that the job may get.
+    interconnects: Vec<(&'a String, &'a InterconnectProfile)>,
 }
 
 /// A launcher's part of the job's script.
@@ -50,6 +60,15 @@ pub(crate) struct Launch {
     pub cleanup: Option<&'static str>,
     /// Shell code that sends the signal `$1` to the ranks, if signalling what was started will not do.
     pub forward: Option<String>,
+    /// `preparation` sets `$rmproxy_launcher`, which is run in the place of the first word of `launcher`.
+    pub finds_launcher: bool,
+    /// What its lines start with when it labels them.
+    pub label_formats: Vec<String>,
+    /// The interconnects whose `launcher_args` are for another launcher.
+    pub foreign_interconnects: Vec<String>,
+    pub labels: Option<Labels>,
+    /// Which launcher this is and why, for a job with several ranks.
+    pub explanation: Option<Diagnostic>,
 }
 
 impl Launch {
@@ -61,6 +80,48 @@ impl Launch {
 impl Ranks<'_> {
     fn labels(&self) -> bool {
         self.spec.labels == Some(true)
+    }
+
+    fn threads(&self) -> u32 {
+        self.spec.cpus_per_task.map_or(1, u32::from)
+    }
+
+    fn is_elastic(&self) -> bool {
+        self.spec.elastic == Some(true)
+    }
+
+    fn is_local(&self) -> bool {
+        self.request.profile.scheduler == SchedulerKind::LOCAL
+    }
+
+    /// The ranks on a node, if all nodes have the same number. Otherwise the allocation decides.
+    fn on_each_node(&self) -> Option<u32> {
+        let each = self.spec.tasks_per_node?.get();
+        let is_even =
+            self.count.is_multiple_of(each) && self.spec.nodes.is_none_or(|nodes| nodes.get() == self.count / each);
+        (is_even && !self.is_local()).then_some(each)
+    }
+
+    fn mpi(&self) -> Option<&LinkedMpi> {
+        self.request.findings.mpi.as_ref()
+    }
+
+    /// The path of the launcher that was installed with the program's MPI, if it is of this family.
+    fn own_launcher(&self, family: MpiFamily) -> Option<&str> {
+        match &self.mpi().filter(|mpi| MpiFamily::of(mpi.kind) == Some(family))?.launcher {
+            OwnLauncher::At(path) => Some(path),
+            OwnLauncher::OnJobsPath | OwnLauncher::Missing => None,
+        }
+    }
+
+    /// The spec's `launcher_args`, and those of each interconnect that the job may get.
+    fn option_lists(&self) -> impl Iterator<Item = &[String]> {
+        let of_interconnects = self.interconnects.iter().map(|(_, interconnect)| &interconnect.launcher_args[..]);
+        [&self.spec.launcher_args[..]].into_iter().chain(of_interconnects)
+    }
+
+    fn has_option(&self, names: &[&str]) -> bool {
+        self.option_lists().any(|options| choice::has_option(options, names))
     }
 
     /// The user's options and the command, for a launcher that reads `:` as the start of another program.
@@ -83,13 +144,15 @@ impl Ranks<'_> {
 }
 
 /// The launchers that work on a cluster.
-pub(crate) fn names(bluegene: Option<Generation>, scheduler: &dyn Scheduler) -> Vec<&'static str> {
-    match bluegene {
-        Some(_) => vec!["auto", "none", "bluegene"],
-        None if scheduler.default_launcher() == "srun" => vec!["auto", "none", "fork", "srun", "mpirun"],
-        None if scheduler.rank_starter(1, 1).is_some() => vec!["auto", "none", "fork", "mpirun", "native"],
-        None => vec!["auto", "none", "fork", "mpirun"],
-    }
+pub(crate) fn names<'a>(bluegene: Option<Generation>, profile: &'a Profile, scheduler: &dyn Scheduler) -> Vec<&'a str> {
+    let works = |name: &&str| match *name {
+        "auto" | "none" => true,
+        _ if bluegene.is_some() => *name == "bluegene",
+        "srun" => scheduler.default_launcher() == "srun",
+        "native" => scheduler.rank_starter(1, 1).is_some(),
+        other => other != "bluegene",
+    };
+    BUILT_IN.into_iter().filter(works).chain(profile.launchers.keys().map(String::as_str)).collect()
 }
 
 /// Chooses the launcher, and leaves in `spec` the sizes that the scheduler is to be asked for.
@@ -108,27 +171,60 @@ pub(crate) fn launch(request: &Request, spec: &mut Spec, diagnostics: &mut Vec<D
         words
     };
     let command = [from_home(&spec.wrapper), from_home(spec.command.as_deref().unwrap_or_default())].concat();
-    let ranks = Ranks { request, spec, count, command };
-    match (choose(&ranks, machine, diagnostics)?, block) {
-        (name @ ("bluegene" | "fork" | "srun" | "native"), _) if spec.elastic == Some(true) => {
-            let problem = format!("the launcher `{name}` cannot start ranks on hosts that come later");
-            Err(invalid("elastic", problem, "use the MPI's own launcher, or leave `elastic` out"))
-        }
+    let interconnects = acceptable_interconnects(spec.interconnect.as_ref(), request.profile)?;
+    let ranks = Ranks { request, spec, count, command, interconnects };
+    let choice::Choice { name, reason } = choice::choose(&ranks, machine, diagnostics)?;
+    let cannot_bind = ["none", "fork", "native", "bluegene"].contains(&&*name);
+    if cannot_bind && request.spec.bind.is_some_and(|bind| bind != Binding::None) {
+        let fix = "leave it out, or choose a `launcher` that can, such as srun or mpirun";
+        return Err(invalid("bind", format!("the launcher `{name}` cannot bind ranks"), fix));
+    }
+    if ranks.is_elastic() && !["none", "mpirun", "openmpi", "hydra"].contains(&&*name) {
+        let problem = format!("the launcher `{name}` cannot start ranks on hosts that come later");
+        return Err(invalid("elastic", problem, "use the MPI's own launcher, or leave `elastic` out"));
+    }
+    let mut launch = match (&*name, block) {
         ("bluegene", Some(block)) => block.launch(&ranks),
         ("fork", _) => fork::launch(&ranks, diagnostics),
         ("srun", _) => srun::launch(&ranks),
         ("mpirun", _) => mpirun::launch(&ranks),
+        ("openmpi", _) => openmpi::launch(&ranks),
+        ("hydra", _) => hydra::launch(&ranks),
         ("native", _) => native::launch(&ranks),
-        // The command may start an `mpirun` of its own.
-        _ if count > 1 || spec.elastic == Some(true) => {
-            none::launch(&ranks).map(|launch| mpirun::on_hosts(&ranks, launch))
-        }
-        _ => none::launch(&ranks),
-    }
+        (name, _) => match request.profile.launchers.get(name) {
+            Some(defined) => defined.launch(name, &ranks),
+            // The command may start an `mpirun` of its own.
+            None if count > 1 || ranks.is_elastic() => none::launch(&ranks).map(|launch| mpirun::on_hosts(&ranks, &MpiFamily::ALL, launch)),
+            None => none::launch(&ranks),
+        },
+    }?;
+    diagnostics.extend(ranks.mpi().and_then(|mpi| choice::mismatch(&ranks, &name, mpi)));
+    launch.foreign_interconnects = check_options(&ranks, &name, diagnostics);
+    launch.labels = (ranks.labels() && !launch.label_formats.is_empty())
+        .then(|| Labels { formats: launch.label_formats.clone(), ranks: count });
+    launch.explanation = ((count > 1 || ranks.is_elastic()) && name != "none")
+        .then(|| Diagnostic::note("launcher_choice", format!("the launcher is `{name}`, because {reason}")));
+    Ok(launch)
+}
+
+/// Warns of options that `launcher` will not understand. Returns the interconnects that have such.
+fn check_options(ranks: &Ranks, launcher: &str, diagnostics: &mut Vec<Diagnostic>) -> Vec<String> {
+    let mut warn = |options: &[String], subject: &str| {
+        let meant = choice::meant_for_another(launcher, options)?;
+        let message = format!("{subject}: they are for `{meant}`, and the launcher is `{launcher}`");
+        diagnostics.push(Diagnostic::warning("foreign_launcher_args", message));
+        Some(())
+    };
+    warn(&ranks.spec.launcher_args, "`launcher_args` may be refused");
+    let foreign = ranks.interconnects.iter().filter(|(name, interconnect)| {
+        warn(&interconnect.launcher_args, &format!("the `launcher_args` of the interconnect {name} are left out"))
+            .is_some()
+    });
+    foreign.map(|(name, _)| name.to_string()).collect()
 }
 
 /// Fills in `tasks`: one on each node, unless the spec says more.
-fn count_ranks(spec: &mut Spec) -> Result<u32> {
+pub(crate) fn count_ranks(spec: &mut Spec) -> Result<u32> {
     match (spec.tasks, spec.nodes, spec.tasks_per_node) {
         (Some(tasks), Some(nodes), _) if tasks < nodes => {
             let problem = format!("{nodes} nodes need at least {nodes} tasks, and the job has {tasks}");
@@ -144,40 +240,5 @@ fn count_ranks(spec: &mut Spec) -> Result<u32> {
     Ok(spec.tasks.map_or(1, NonZeroU32::get))
 }
 
-/// Options that only an MPI's own launcher knows, in the spec or for an interconnect that the job may get.
-fn has_mpirun_options(ranks: &Ranks) -> Result<bool> {
-    let interconnects = crate::plan::acceptable_interconnects(ranks.spec.interconnect.as_ref(), ranks.request.profile)?;
-    let mut options = interconnects.iter().flat_map(|(_, found)| &found.launcher_args).chain(&ranks.spec.launcher_args);
-    Ok(options.any(|option| ["mca", "map-by", "bind-to", "genv"].contains(&option.trim_start_matches('-'))))
-}
-
-fn choose<'a>(ranks: &Ranks<'a>, machine: Option<Generation>, diagnostics: &mut Vec<Diagnostic>) -> Result<&'a str> {
-    let scheduler = ranks.request.scheduler;
-    let wanted = ranks.spec.launcher.as_deref().unwrap_or("auto").trim().to_ascii_lowercase();
-    let wanted = if machine == Some(Generation::Q) && wanted == "srun" { "bluegene" } else { &wanted };
-    let names = names(machine, scheduler);
-    let program = ranks.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    let stem = program.strip_suffix(".openmpi").or(program.strip_suffix(".mpich")).or(program.strip_suffix(".hydra"));
-    match names.iter().find(|name| **name == wanted) {
-        Some(&"auto") if LAUNCHER_PROGRAMS.contains(&stem.unwrap_or(program)) => {
-            let message = format!("the command is run once, because {program} starts the ranks itself");
-            diagnostics.push(Diagnostic::note("own_launcher", message));
-            Ok("none")
-        }
-        Some(&"auto") if machine.is_some() => Ok("bluegene"),
-        Some(&"auto") if ranks.spec.elastic == Some(true) || has_mpirun_options(ranks)? => Ok("mpirun"),
-        Some(&"auto") if ranks.count == 1 && !ranks.labels() && ranks.request.spec.launcher_args.is_empty() => {
-            Ok("none")
-        }
-        Some(&"auto") => Ok(scheduler.default_launcher()),
-        Some(name) => Ok(name),
-        None => {
-            let meant = near_match(wanted, names.iter().copied());
-            let question = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
-            let message = format!("`launcher`: this cluster has no launcher {}{question}", quoted(wanted));
-            let exists = ["fork", "srun", "mpirun", "native", "bluegene"].contains(&wanted);
-            let kind = if exists { ErrorKind::Unsupported } else { ErrorKind::InvalidSpec };
-            Err(kind.error(message).hint(format!("use one of: {}", names.join(", "))))
-        }
-    }
-}
+#[cfg(test)]
+mod tests;

@@ -1,9 +1,11 @@
 //! Slurm's own launcher.
 
 use super::{Launch, Ranks};
-use rmproxy_protocol::Result;
+use crate::mpi::LinkedMpi;
+use rmproxy_protocol::{Binding, MpiKind, Result};
 
-/// Without a PMI, each rank of an MPI program forms a world of its own. A site that has chosen one knows best.
+/// Without a PMI, each rank of an MPI program forms a world of its own. Where the MPI is not known,
+/// a site that has chosen one knows best.
 const CHOOSE_PMI: &str = r#"if [ -z "${SLURM_MPI_TYPE-}" ] && srun --mpi=list 2>&1 | grep -q pmix &&
     scontrol show config | grep -Eq '^MpiDefault *= *(none|\(null\))'; then
     set -- --mpi=pmix "$@"
@@ -12,11 +14,51 @@ fi"#;
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     // Slurm 22.05 stopped passing the job's value on to its steps.
     let threads = ranks.spec.cpus_per_task.map(|cpus| format!("--cpus-per-task={cpus}"));
-    let mut launch = step(ranks, threads)?;
-    if !ranks.spec.launcher_args.iter().any(|option| option == "--mpi" || option.starts_with("--mpi=")) {
+    let each = ranks.on_each_node().map(|each| format!("--ntasks-per-node={each}"));
+    let bind = ranks.spec.bind.map(|bind| match bind {
+        Binding::None => "--cpu-bind=none".into(),
+        Binding::Core => "--cpu-bind=cores".into(),
+        Binding::Socket => "--cpu-bind=sockets".into(),
+        Binding::Numa => "--cpu-bind=ldoms".into(),
+    });
+    let needed = ranks.mpi().and_then(needed_pmi);
+    let pmi = needed.filter(|_| users_pmi(ranks).is_none()).map(|pmi| format!("--mpi={pmi}"));
+    let mut launch = step(ranks, [each, threads, bind, pmi].into_iter().flatten())?;
+    if ranks.mpi().is_none() && !super::choice::has_option(&ranks.spec.launcher_args, &["mpi"]) {
         launch.preparation.push(CHOOSE_PMI.into());
     }
     Ok(launch)
+}
+
+/// Cray's MPICH comes with a Slurm that is set up for it.
+fn needed_pmi(mpi: &LinkedMpi) -> Option<&'static str> {
+    (mpi.kind != MpiKind::CrayMpich).then_some(if mpi.speaks_pmix { "pmix" } else { "pmi2" })
+}
+
+fn variable<'a>(ranks: &Ranks<'a>, name: &str) -> Option<&'a str> {
+    let inherited = ranks.request.client_env.get(name).filter(|_| ranks.spec.inherit_env != Some(false));
+    ranks.spec.env.get(name).or(inherited).map(String::as_str)
+}
+
+fn users_pmi<'a>(ranks: &Ranks<'a>) -> Option<&'a str> {
+    let options = &ranks.spec.launcher_args;
+    let given = options.iter().enumerate().rev().find_map(|(at, option)| match option.as_str() {
+        "--mpi" => options.get(at + 1).map(String::as_str),
+        option => option.strip_prefix("--mpi="),
+    });
+    given.or_else(|| variable(ranks, "SLURM_MPI_TYPE"))
+}
+
+/// Why srun and this MPI will not understand each other.
+pub(super) fn wrong_pmi(ranks: &Ranks, mpi: &LinkedMpi) -> Option<String> {
+    let needed = needed_pmi(mpi)?;
+    if mpi.kind == MpiKind::IntelMpi {
+        // That library decides which PMI it speaks.
+        let is_unset = variable(ranks, "I_MPI_PMI_LIBRARY").is_none();
+        return is_unset.then(|| "under srun it needs I_MPI_PMI_LIBRARY, the path of Slurm's libpmi2.so".into());
+    }
+    let given = users_pmi(ranks).filter(|given| !given.starts_with(needed))?;
+    Some(format!("it needs --mpi={needed} where srun is given {}", rmproxy_protocol::reading::quoted(given)))
 }
 
 /// A job step with all the ranks, and more `options`.
@@ -33,6 +75,7 @@ pub(super) fn step(ranks: &Ranks, options: impl IntoIterator<Item = String>) -> 
         command: ranks.arguments_of("srun")?,
         // srun itself answers TERM, HUP and QUIT by killing the ranks, and keeps INT to itself.
         forward: Some(format!("scancel --signal=\"$1\" \"{job}\"")),
+        label_formats: vec![super::PLAIN_LABEL.into()],
         ..Launch::default()
     })
 }

@@ -13,8 +13,8 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4_095;
 
 /// What only a script of ours can do.
-const COMMAND_ONLY: [&str; 8] =
-    ["launcher", "launcher_args", "wrapper", "modules", "setup", "labels", "elastic", "interconnect"];
+const COMMAND_ONLY: [&str; 9] =
+    ["launcher", "launcher_args", "wrapper", "modules", "setup", "labels", "bind", "elastic", "interconnect"];
 
 const OUR_VARIABLES: [&str; 6] =
     ["RMPROXY_KEY", "RMPROXY_JOB_ID", "RMPROXY_ARRAY_INDEX", "RMPROXY_ATTEMPT", "RMPROXY_RANK", "RMPROXY_SIZE"];

@@ -1,6 +1,6 @@
 //! Plans jobs written in YAML, for the tests of the planner, the launchers and the script.
 
-use super::{Plan, Request, fields_of, plan};
+use super::{Findings, Plan, Request, fields_of, plan};
 use crate::{
     Output, OutputFiles, Query,
     profile::Profile,
@@ -76,6 +76,10 @@ pub(crate) fn spec(yaml: &str) -> Spec {
 
 /// Plans a job in `cwd`, whose reports go to `inbox` there.
 pub(crate) fn plan_in(cwd: &str, launcher: &'static str, profile: &str, spec: &Spec) -> Result<Plan> {
+    plan_with(cwd, launcher, profile, spec, &Findings::default())
+}
+
+fn plan_with(cwd: &str, launcher: &'static str, profile: &str, spec: &Spec, findings: &Findings) -> Result<Plan> {
     let profile = Profile::load(&[("test.yaml".into(), format!("scheduler: slurm\n{profile}").into())]).unwrap();
     let script = spec.script.as_ref().map(|path| UserScript { path: path.clone(), text: "#!/bin/sh\n".into() });
     plan(&Request {
@@ -91,15 +95,20 @@ pub(crate) fn plan_in(cwd: &str, launcher: &'static str, profile: &str, spec: &S
         client_env: &Default::default(),
         umask: 0o022,
         has_program: &|program| program == "bash",
+        findings,
     })
 }
 
 /// Each job, followed by what `show` says of its plan and by its diagnostics, or by its refusal.
 pub(crate) fn outcomes(profile: &str, jobs: &[&str], show: fn(&Plan) -> String) -> String {
+    outcomes_with(profile, &Findings::default(), jobs, show)
+}
+
+pub(crate) fn outcomes_with(profile: &str, findings: &Findings, jobs: &[&str], show: fn(&Plan) -> String) -> String {
     let outcome = |job: &&str| {
         let has_program = job.contains("command") || job.contains("script");
         let spec = spec(&if has_program { job.to_string() } else { format!("command: [./a], {job}") });
-        let lines = match plan_in("/run", "srun", profile, &spec) {
+        let lines = match plan_with("/run", "srun", profile, &spec, findings) {
             Ok(plan) => {
                 [show(&plan)].into_iter().chain(plan.diagnostics.into_iter().map(|note| note.message)).collect()
             }

@@ -2,16 +2,18 @@
 
 mod check;
 mod fields;
+mod findings;
 mod interconnect;
 mod paths;
 
 pub use check::check;
 pub(crate) use check::check_values;
 pub(crate) use fields::{fields_of, invalid, overlay, without_rivals};
+pub use findings::{Findings, Program, Questions, module_loader, questions};
 pub(crate) use interconnect::acceptable as acceptable_interconnects;
 
 use crate::{
-    Command, OutputFiles, OutputPath, launcher,
+    Command, Labels, OutputFiles, OutputPath, launcher,
     profile::Profile,
     report::Token,
     scheduler::{Parent, Prepared, Scheduler, Submission, UserScript},
@@ -41,6 +43,8 @@ pub struct Request<'a> {
     pub umask: u32,
     /// Whether a program is on the cluster's PATH.
     pub has_program: &'a dyn Fn(&str) -> bool,
+    /// The answers to the job's `questions`.
+    pub findings: &'a Findings,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +58,11 @@ pub struct Plan {
     pub command: Command,
     /// What starts the ranks, without the options that the job chooses as it starts. Empty for a script job.
     pub launch_command: Vec<String>,
+    /// Which launcher that is and why, for a preview.
+    pub launcher_choice: Option<Diagnostic>,
+    pub labels: Option<Labels>,
+    /// The names of those that the job accepts.
+    pub interconnects: Vec<String>,
     pub output: Option<OutputFiles>,
     pub array: Option<Indices>,
     pub time_limit: Option<Walltime>,
@@ -67,7 +76,7 @@ pub fn capabilities(profile: &Profile, scheduler: &dyn Scheduler) -> Capabilitie
     let own = scheduler.capabilities();
     let generation = launcher::bluegene::generation(profile, &own);
     Capabilities {
-        launchers: launcher::names(generation, scheduler).into_iter().map(String::from).collect(),
+        launchers: launcher::names(generation, profile, scheduler).into_iter().map(String::from).collect(),
         interconnects: profile.interconnects.keys().cloned().collect(),
         bluegene: generation.map(|generation| generation.to_string().to_lowercase()),
         ..own
@@ -116,6 +125,7 @@ fn command_job(request: &Request) -> Result<Plan> {
         stderr: request.output_path("stderr", spec.stderr.as_deref(), &mut diagnostics)?.unwrap_or(default("err")),
     };
     let interconnects = interconnect::acceptable(spec.interconnect.as_ref(), request.profile)?;
+    interconnect::check_size(&spec, &interconnects, &request.findings.nodes)?;
     let matches: Vec<_> = interconnects.iter().map(|(_, interconnect)| interconnect.matches.clone()).collect();
     let mut prepared = request.scheduler.prepare(&Submission {
         stdout: Some(&output.stdout),
@@ -136,7 +146,14 @@ fn command_job(request: &Request) -> Result<Plan> {
     }
     .render()?;
     prepared.command = request.scheduler.attach_script(prepared.command, &script);
-    Ok(Plan { launch_command: launch.argv(), output: Some(output), ..assemble(&spec, prepared, script, diagnostics) })
+    Ok(Plan {
+        launch_command: launch.argv(),
+        launcher_choice: launch.explanation,
+        labels: launch.labels,
+        interconnects: interconnects.iter().map(|(name, _)| name.to_string()).collect(),
+        output: Some(output),
+        ..assemble(&spec, prepared, script, diagnostics)
+    })
 }
 
 fn refuse_unsupported(request: &Request, spec: &Spec) -> Result<()> {
@@ -172,6 +189,9 @@ fn assemble(spec: &Spec, prepared: Prepared, script: String, mut diagnostics: Ve
         script,
         command: prepared.command,
         launch_command: Vec::new(),
+        launcher_choice: None,
+        labels: None,
+        interconnects: Vec::new(),
         output: prepared.output,
         array: prepared.array,
         time_limit: spec.time,

@@ -29,6 +29,10 @@ pub(super) struct ProfileFile {
     bluegene: Option<BlueGeneSection>,
     /// The networks that a job can choose from, by name.
     pub interconnects: Option<BTreeMap<String, Option<InterconnectSection>>>,
+    /// More launchers, by name.
+    launchers: Option<BTreeMap<String, crate::launcher::LauncherProfile>>,
+    /// What `auto` chooses for a program whose MPI is not known. By default, the scheduler's own launcher.
+    fallback_launcher: Option<String>,
     gridengine: Option<GridEngineProfile>,
     local: Option<LocalSection>,
     lsf: Option<crate::scheduler::LsfProfile>,
@@ -143,6 +147,8 @@ impl ProfileFile {
                 mpirun,
             }),
             interconnects: interconnects.collect(),
+            launchers: self.launchers.unwrap_or_default(),
+            fallback_launcher: self.fallback_launcher,
             gridengine: self.gridengine.unwrap_or_default(),
             local: LocalProfile { cores: self.local.and_then(|local| local.cores) },
             lsf: self.lsf.unwrap_or_default(),

@@ -44,6 +44,7 @@ impl Profile {
         if scheduler == crate::scheduler::SchedulerKind::CUSTOM {
             check_custom(&profile, files)?;
         }
+        check_launchers(&profile, files)?;
         Ok(profile)
     }
 }
@@ -52,10 +53,27 @@ impl Profile {
 /// at the last file that sets its key, or the most of the way to it.
 fn check_custom(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<()> {
     let Err(mistake) = profile.custom.clone().unwrap_or_default().check() else { return Ok(()) };
-    let key = format!("custom.{}", mistake.key);
-    let places = files.iter().map(|(path, bytes)| (Source { path, bytes }.follow(&key), path.as_str()));
+    Err(mistake_at(files, &format!("custom.{}", mistake.key), &mistake.problem).hint(mistake.fix))
+}
+
+fn check_launchers(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<()> {
+    for (name, launcher) in &profile.launchers {
+        if !is_plain(name) || crate::launcher::BUILT_IN.contains(&&*name.to_ascii_lowercase()) {
+            let error = mistake_at(files, "launchers", &format!("{} cannot name a launcher", quoted(name)));
+            return Err(error.hint("use up to 48 letters, digits, _, . or -, and not the name of a built-in one"));
+        }
+        if let Some((key, problem)) = launcher.mistake() {
+            let error = mistake_at(files, &format!("launchers.{name}.{key}"), &problem);
+            return Err(error.hint("profiles/cray-pals.yaml is an example"));
+        }
+    }
+    Ok(())
+}
+
+fn mistake_at(files: &[(String, Vec<u8>)], key: &str, problem: &str) -> Error {
+    let places = files.iter().map(|(path, bytes)| (Source { path, bytes }.follow(key), path.as_str()));
     let ((_, line), path) = places.max_by_key(|((depth, _), _)| *depth).unwrap_or(((0, 1), "the profile"));
-    Err(InvalidProfile.error(format!("{path}:{line}: `{key}`: {}", mistake.problem)).hint(mistake.fix))
+    InvalidProfile.error(format!("{path}:{line}: `{key}`: {problem}"))
 }
 
 /// Drops the settings that a file gives as null or `[]`. A section with nothing in it, as when

@@ -24,6 +24,9 @@ pub struct Profile {
     pub command_timeout: Duration,
     pub bluegene: Option<BlueGeneProfile>,
     pub interconnects: BTreeMap<String, InterconnectProfile>,
+    pub launchers: BTreeMap<String, crate::launcher::LauncherProfile>,
+    /// What `auto` chooses for a program whose MPI is not known.
+    pub fallback_launcher: Option<String>,
     pub gridengine: GridEngineProfile,
     pub local: LocalProfile,
     pub lsf: crate::scheduler::LsfProfile,
@@ -123,6 +126,8 @@ impl Profile {
             command_timeout: Duration::from_secs(60),
             bluegene: None,
             interconnects: BTreeMap::new(),
+            launchers: BTreeMap::new(),
+            fallback_launcher: None,
             gridengine: GridEngineProfile::default(),
             local: LocalProfile::default(),
             lsf: Default::default(),

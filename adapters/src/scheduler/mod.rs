@@ -49,6 +49,11 @@ pub trait Scheduler: Send + Sync {
     /// The launcher that starts several ranks when nothing says otherwise.
     fn default_launcher(&self) -> &str;
 
+    /// Whether a job that does not say gets the environment of its submit command.
+    fn passes_environment(&self) -> bool {
+        true
+    }
+
     /// The id in what a person copied from the scheduler's own commands, such as `12` in `12.server`.
     fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
         copied

@@ -4,7 +4,7 @@ use super::{JobScript, quote::quote};
 use std::collections::BTreeMap;
 
 /// `module` is a function that only a login shell defines.
-const DEFINE_MODULE: &str = r#"for rmproxy_file in "${MODULESHOME-}/init/sh" /etc/profile.d/*lmod.sh /etc/profile.d/*modules.sh; do
+pub(crate) const DEFINE_MODULE: &str = r#"for rmproxy_file in "${MODULESHOME-}/init/sh" /etc/profile.d/*lmod.sh /etc/profile.d/*modules.sh; do
     command -v module >/dev/null || [ ! -r "$rmproxy_file" ] || . "$rmproxy_file"
 done"#;
 
@@ -36,6 +36,7 @@ impl JobScript<'_> {
         lines.push("rmproxy_step=; set --".into());
         lines.extend(self.interconnect_settings());
         lines.extend(exports(&spec.env));
+        lines.extend(spec.cpus_per_task.map(|cpus| format!("export OMP_NUM_THREADS=\"${{OMP_NUM_THREADS:-{cpus}}}\"")));
         lines
     }
 }

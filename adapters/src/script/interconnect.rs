@@ -46,7 +46,7 @@ impl JobScript<'_> {
         let mut lines = Vec::new();
         for (name, interconnect) in self.interconnects {
             let mut settings: Vec<_> = exports(&interconnect.env).collect();
-            if !interconnect.launcher_args.is_empty() {
+            if !interconnect.launcher_args.is_empty() && !self.launch.foreign_interconnects.contains(name) {
                 settings.push(format!("set -- {}", quote_all(&interconnect.launcher_args)));
             }
             if !settings.is_empty() {

@@ -5,11 +5,10 @@ mod environment;
 mod interconnect;
 mod quote;
 
-use crate::{
-    OutputFiles, OutputPath, PathPart, elastic, launcher::Launch, plan::Request, profile::InterconnectProfile,
-};
-pub(crate) use quote::quote;
-use quote::{NEWLINE, quote_all};
+use crate::{OutputFiles, OutputPath, PathPart, elastic, launcher::Launch, plan::Request, profile::InterconnectProfile};
+pub(crate) use environment::DEFINE_MODULE;
+use quote::NEWLINE;
+pub(crate) use quote::{quote, quote_all};
 use rmproxy_protocol::{Result, Spec};
 
 /// The part that is the same in every job.
@@ -96,6 +95,9 @@ impl JobScript<'_> {
             .reduce(|a, b| format!("{a}; {b}"));
         let words = match launcher[..] {
             [] => quote_all(command),
+            [_, ref options @ ..] if self.launch.finds_launcher => {
+                format!("\"$rmproxy_launcher\" {} \"$@\" {}", quote_all(options), quote_all(command))
+            }
             _ => format!("{} \"$@\" {}", quote_all(launcher), quote_all(command)),
         };
         // `env` would take a program with = in its path for a variable.

@@ -23,6 +23,6 @@ pub(crate) fn quote(text: &str) -> String {
     word + "'"
 }
 
-pub(super) fn quote_all(words: &[String]) -> String {
+pub(crate) fn quote_all(words: &[String]) -> String {
     words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }

@@ -50,6 +50,7 @@ impl Job<'_> {
             client_env: &client_env,
             umask: 0o022,
             has_program: &|_| true,
+            findings: &Default::default(),
         })
     }
 

@@ -29,12 +29,12 @@ pub(super) async fn wait(options: &Options, job: JobRef) -> Outcome {
     conclude(&watch.job)
 }
 
-pub(super) async fn logs(options: &Options, Logs { job, follow, tail, stream }: Logs) -> Outcome {
+pub(super) async fn logs(options: &Options, Logs { job, follow, tail, rank, stream }: Logs) -> Outcome {
     let only = stream.map(|name| match name {
         StreamName::Stdout => Stream::Stdout,
         StreamName::Stderr => Stream::Stderr,
     });
-    let wanted = Wanted { only, follow, tail, json: options.json };
+    let wanted = Wanted { only, follow, tail, rank, json: options.json };
     let (mut link, mut watch) = find(options, job).await?;
     watch.print(&mut link, &wanted).await?;
     if watch.incomplete {

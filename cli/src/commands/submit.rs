@@ -94,7 +94,7 @@ pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome
 }
 
 pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
-    let wanted = Wanted { only: None, follow: true, tail: None, json: options.json };
+    let wanted = Wanted { only: None, follow: true, tail: None, rank: None, json: options.json };
     let mut run = Run { order: Order::prepare(options, submission).await?, watch: None, wanted };
     let outcome = interruptible(run.see_through(false)).await;
     if !was_interrupted(&outcome) {

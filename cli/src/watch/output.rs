@@ -15,6 +15,7 @@ pub(crate) struct Wanted {
     pub only: Option<Stream>,
     pub follow: bool,
     pub tail: Option<u32>,
+    pub rank: Option<u32>,
     pub json: bool,
 }
 
@@ -95,6 +96,7 @@ impl Output {
                 generation: reading.place.map(|(generation, _)| generation),
                 offset: reading.place.map(|(_, offset)| offset),
                 tail: wanted.tail.filter(|_| reading.place.is_none()),
+                rank: wanted.rank,
                 follow: Some(wanted.follow),
             };
             match link.call::<OutputSubscribe>(&params).await {
@@ -118,7 +120,7 @@ impl Output {
                 if before.is_some_and(|(generation, _)| generation != chunk.generation) {
                     terminal::note(&format!("the job's {} was truncated, and starts again", chunk.stream));
                 }
-                if chunk.offset == chunk.next_offset { Received::Other } else { Received::Chunk(chunk) }
+                if chunk.text.as_deref() == Some("") { Received::Other } else { Received::Chunk(chunk) }
             }
             OutputItem::End { job, error } => {
                 self.streams.remove(position);

@@ -12,7 +12,7 @@ use crate::{
 use jiff::Timestamp;
 use rmproxy_adapters::{
     PathPart,
-    plan::{self, Plan, Request},
+    plan::{self, Findings, Plan, Request},
     report::Token,
     scheduler::{SchedulerKind, UserScript},
 };
@@ -75,13 +75,14 @@ impl Draft {
         let backend = cluster.backend(daemon).await?;
         let after = purpose.tolerate(parents::resolve(daemon, cluster, &spec.after).await, &mut obstacles)?;
         let (store, home) = (daemon.store.clone(), daemon.places.home.clone());
+        let default_cwd = backend.profile.defaults.cwd.as_ref().filter(|_| spec.command.is_some());
+        let cwd = absolute(spec.cwd.as_ref().or(default_cwd).map_or(".", String::as_str), &caller.cwd, &home);
+        caller.cwd = text(&cwd);
+        let findings = find_out(&backend, &caller, &home, &spec).await;
         blocking(move || {
-            let default_cwd = backend.profile.defaults.cwd.as_ref().filter(|_| spec.command.is_some());
-            let cwd = absolute(spec.cwd.as_ref().or(default_cwd).map_or(".", String::as_str), &caller.cwd, &home);
             let is_folder = fs::metadata(&cwd)
                 .and_then(|found| if found.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) });
             purpose.tolerate(is_folder.map_err(unusable("cwd", &cwd)), &mut obstacles)?;
-            caller.cwd = text(&cwd);
             let file = store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
             let script = match (&spec.script, &spec.script_text) {
                 (Some(path), _) => Some(read_script(&absolute(path, &caller.cwd, &home))?),
@@ -105,7 +106,9 @@ impl Draft {
                 client_env: &environment.extend(&caller.env),
                 umask: caller.umask,
                 has_program: &|program| environment.has_program(program),
+                findings: &findings,
             })?;
+            plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
             plan.diagnostics.extend(obstacles);
             let needs_file = plan.command.name_script_file(&text(&file)) || spec.script_text.is_some();
             Ok(Self { backend, caller, token, spec, plan, script, script_file: needs_file.then_some(file) })
@@ -128,6 +131,8 @@ impl Draft {
             output: plan.output.clone(),
             array: plan.array.clone(),
             parent: None,
+            labels: plan.labels.clone(),
+            interconnects: plan.interconnects.clone(),
             queue: plan.queue.clone(),
             nodes: plan.nodes,
             time_limit_seconds: plan.time_limit.map(|time| time.seconds()),
@@ -172,6 +177,22 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+/// What cannot be found out stops no job.
+async fn find_out(backend: &Backend, caller: &Caller, home: &Path, spec: &Spec) -> Findings {
+    let questions = plan::questions(spec, &backend.profile, &*backend.scheduler);
+    let mut findings = Findings::default();
+    if let Some(program) = questions.program {
+        match Box::pin(crate::mpi::linked(backend, caller, home, program)).await {
+            Ok(mpi) => findings.mpi = Some(mpi),
+            Err(why) => findings.no_linkage = Some(why),
+        }
+    }
+    if questions.nodes {
+        findings.nodes = backend.nodes().await.unwrap_or_default();
+    }
+    findings
 }
 
 fn absolute(path: &str, from: &str, home: &Path) -> PathBuf {

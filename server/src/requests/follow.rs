@@ -1,5 +1,6 @@
 //! Reads a growing file by offset, and notices when it is truncated or replaced. It blocks.
 
+use super::rank_filter::RankFilter;
 use crate::{files::if_present, limits};
 use rmproxy_protocol::messages::{Chunk, Stream};
 use std::{
@@ -22,6 +23,7 @@ pub(super) struct Follower {
     pub tail: Option<u32>,
     pub inode: Option<u64>,
     pub witness: Vec<u8>,
+    pub filter: Option<RankFilter>,
 }
 
 pub(super) enum Reading {
@@ -42,7 +44,8 @@ impl Follower {
             return Ok(Reading::UpToDate);
         }
         if let Some(lines) = tail {
-            self.offset = start_of_last_lines(&file, found.len(), lines)?;
+            let counts = |start| self.filter.as_ref().map_or(Ok(true), |filter| filter.owns_line(&file, start));
+            self.offset = start_of_last_lines(&file, found.len(), lines, counts)?;
         }
         let was_replaced = self.inode.replace(found.ino()).is_some_and(|inode| inode != found.ino());
         if was_replaced || found.len() < self.offset || !self.is_witnessed(&file) {
@@ -53,17 +56,22 @@ impl Follower {
         let mut bytes = Vec::with_capacity(length as usize);
         if length > 0 {
             file.seek(SeekFrom::Start(self.offset))?;
-            file.take(length).read_to_end(&mut bytes)?;
+            (&file).take(length).read_to_end(&mut bytes)?;
         }
-        if !is_last || bytes.len() == limits::CHUNK_BYTES {
+        let is_last = is_last && bytes.len() < limits::CHUNK_BYTES;
+        if !is_last {
             bytes.truncate(bytes.len() - unfinished_character(&bytes));
         }
+        let picked =
+            self.filter.as_mut().map(|filter| filter.pick(&file, self.offset, &mut bytes, is_last)).transpose()?;
         if bytes.is_empty() {
             return Ok(Reading::UpToDate);
         }
         self.witness.extend(&bytes[bytes.len().saturating_sub(WITNESS_BYTES)..]);
         self.witness.drain(..self.witness.len().saturating_sub(WITNESS_BYTES));
-        let chunk = Chunk::new(self.stream, self.generation, self.offset, bytes);
+        let next_offset = self.offset + bytes.len() as u64;
+        let chunk =
+            Chunk { next_offset, ..Chunk::new(self.stream, self.generation, self.offset, picked.unwrap_or(bytes)) };
         self.offset = chunk.next_offset;
         Ok(Reading::Chunk(chunk))
     }
@@ -94,7 +102,13 @@ fn unfinished_character(bytes: &[u8]) -> usize {
     (1..=bytes.len().min(3)).find(is_unfinished).unwrap_or(0)
 }
 
-fn start_of_last_lines(file: &File, size: u64, mut lines: u32) -> io::Result<u64> {
+/// `counts` is asked about each line, by its offset.
+pub(super) fn start_of_last_lines(
+    file: &File,
+    size: u64,
+    mut lines: u32,
+    counts: impl Fn(u64) -> io::Result<bool>,
+) -> io::Result<u64> {
     if lines == 0 {
         return Ok(size);
     }
@@ -105,7 +119,7 @@ fn start_of_last_lines(file: &File, size: u64, mut lines: u32) -> io::Result<u64
         let mut block = vec![0; (end - start) as usize];
         file.read_exact_at(&mut block, start)?;
         for (position, _) in block.iter().enumerate().rev().filter(|(_, byte)| **byte == b'\n') {
-            lines -= 1;
+            lines -= u32::from(counts(start + position as u64 + 1)?);
             if lines == 0 {
                 return Ok(start + position as u64 + 1);
             }
@@ -130,6 +144,7 @@ mod tests {
             tail,
             inode: None,
             witness: vec![],
+            filter: None,
         }
     }
 
@@ -174,6 +189,28 @@ mod tests {
             let chunks = drain(&mut follower(file.path(), offset as u64, None), true);
             let read: Vec<u8> = chunks.iter().flat_map(|chunk| chunk.bytes().unwrap().into_owned()).collect();
             prop_assert_eq!(read, &bytes[offset..]);
+        }
+
+        #[test]
+        fn a_ranks_lines_survive_any_split_and_resume(text in "((1: |12: |1|)(é|1: |a{300}){0,2}\n){0,8}", size in 1usize..9, resumes: bool) {
+            let mut file = tempfile::NamedTempFile::new().unwrap();
+            let path = file.path().to_owned();
+            let of_rank = |offset, tail| {
+                let labels = rmproxy_adapters::Labels { formats: vec!["{rank}: ".into()], ranks: 13 };
+                Follower { filter: Some(RankFilter::new(labels, 1)), ..follower(&path, offset, tail) }
+            };
+            let texts = |follower: &mut _| drain(follower, false).into_iter().map(|chunk| chunk.text.unwrap()).collect::<String>();
+            let (mut follower, mut read) = (of_rank(0, None), String::new());
+            for piece in text.as_bytes().chunks(size * size) {
+                file.write_all(piece).unwrap();
+                read += &texts(&mut follower);
+                if resumes {
+                    follower = of_rank(follower.offset, None);
+                }
+            }
+            let own: Vec<_> = text.split_inclusive('\n').filter(|line| line.starts_with("1: ")).collect();
+            prop_assert_eq!(read, own.concat());
+            prop_assert_eq!(texts(&mut of_rank(0, Some(2))), own[own.len().saturating_sub(2)..].concat());
         }
 
         #[test]

@@ -11,6 +11,7 @@ mod list;
 mod lookup;
 mod output;
 mod parents;
+mod rank_filter;
 mod status;
 mod submit;
 

@@ -3,6 +3,7 @@
 use super::{
     follow::{Follower, Reading},
     lookup::{Found, find},
+    rank_filter::RankFilter,
 };
 use crate::{
     daemon::Daemon,
@@ -37,11 +38,22 @@ pub(crate) async fn output(
         let message = format!("job {} is an array, and each element has its own output", params.job);
         return Err(ErrorKind::InvalidParams.error(message).hint(format!("name one, as in {}[{first}]", params.job)));
     }
+    params.rank.map(|rank| rank_filter(&found, &params, rank)).transpose()?;
     Ok(async move {
         let error = stream(&daemon, &found, &params, &feed).await.err();
         feed.reserve().await?.send(&OutputItem::End { job: found.describe().into(), error });
         Some(())
     })
+}
+
+fn rank_filter(found: &Found, params: &OutputParams, rank: u32) -> Result<RankFilter> {
+    let refusal = |problem: String| ErrorKind::InvalidParams.error(format!("`rank`: job {} {problem}", params.job));
+    match found.job.tracked().intent.labels.clone() {
+        Some(labels) if rank < labels.ranks => Ok(RankFilter::new(labels, rank)),
+        Some(labels) => Err(refusal(format!("has no rank {rank}")).hint(format!("its last is {}", labels.ranks - 1))),
+        None => Err(refusal("has no labels that tell its ranks' lines apart".into())
+            .hint("submit a command with --labels; a launcher of the profile also needs `label_format`")),
+    }
 }
 
 /// What the job's state means for reading its files.
@@ -149,6 +161,7 @@ async fn followers(
         tail: params.tail,
         inode: None,
         witness: Vec::new(),
+        filter: params.rank.and_then(|rank| rank_filter(found, params, rank).ok()),
     });
     Ok(Some(followers.collect()))
 }

@@ -25,6 +25,10 @@ pub(crate) struct Intent {
     pub cwd: Option<String>,
     pub output: Option<OutputFiles>,
     pub array: Option<Indices>,
+    pub labels: Option<rmproxy_adapters::Labels>,
+    /// The names of those that the job accepts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub interconnects: Vec<String>,
     /// Set for a companion, which holds more hosts for that job.
     pub parent: Option<JobRef>,
     pub queue: Option<String>,
@@ -54,6 +58,8 @@ impl Intent {
             output: None,
             array: None,
             parent: None,
+            labels: None,
+            interconnects: Vec::new(),
             queue: None,
             nodes: None,
             time_limit_seconds: None,
@@ -230,7 +236,7 @@ impl Tracked {
             state,
             is_final: state.is_final(),
             native_state: view.native_state.map(String::from),
-            reason: self.doubt(unit, state).or(view.reason.map(String::from)),
+            reason: self.doubt(unit, state).or_else(|| self.mixture(unit, state)).or(view.reason.map(String::from)),
             attempt: view.attempt,
             exit_code: view.exit_code,
             signal: view.signal,
@@ -258,6 +264,16 @@ impl Tracked {
             self.summarise(&mut job, expand, now);
         }
         job
+    }
+
+    /// A job that finds no interconnect on all its nodes reports a start without one, and fails.
+    fn mixture(&self, unit: &Unit, state: State) -> Option<String> {
+        let (accepted, progress) = (&self.intent.interconnects, &unit.progress);
+        let found_none =
+            !accepted.is_empty() && progress.reported_start().is_some() && progress.view().interconnect.is_none();
+        (state == State::Failed && found_none).then(|| {
+            format!("its nodes share none of the interconnects {}, so the program was not started", accepted.join(", "))
+        })
     }
 
     /// Why the state is not to be trusted, if it is not.

@@ -13,6 +13,9 @@ const SLURMS_VARIABLES: [&str; 3] = ["MPIRUN_PARTITION", "MPIRUN_NOFREE", "MPIRU
 const SLURMS_OPTIONS: [&str; 9] =
     ["-partition", "-shape", "-connect", "-psets_per_bp", "-free", "-nofree", "-noallocate", "-host", "-backend"];
 
+/// As in `stdout[3]: ` and `3: `.
+const LABELS: [&str; 2] = ["std*[{rank}]", "{rank}:"];
+
 const Q_CORES: u32 = 16;
 
 impl Block {
@@ -33,6 +36,10 @@ impl Block {
         add(&["-np", &self.ranks.to_string(), "-mode", &mode.to_string(), "-cwd", request.cwd]);
 
         let mut variables: Vec<_> = spec.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let threads = spec
+            .cpus_per_task
+            .filter(|_| self.generation == Generation::P && !spec.env.contains_key("OMP_NUM_THREADS"));
+        variables.extend(threads.map(|threads| format!("OMP_NUM_THREADS={threads}")));
         match (options.mapping.as_deref().map(str::to_ascii_uppercase), &options.mapfile) {
             (Some(order), _) if self.generation == Generation::L => variables.push(format!("BGLMPI_MAPPING={order}")),
             (Some(order), _) => add(&["-mapfile", &order]),
@@ -69,7 +76,8 @@ impl Block {
                 command.extend(["-args".into(), arguments.join(" ")]);
             }
         }
-        Ok(Launch { launcher, command, ..Launch::default() })
+        let label_formats = LABELS.map(String::from).into();
+        Ok(Launch { launcher, command, label_formats, ..Launch::default() })
     }
 
     fn srun(&self, ranks: &Ranks, options: &BlueGeneOptions) -> Result<Launch> {

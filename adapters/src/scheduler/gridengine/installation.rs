@@ -40,6 +40,8 @@ pub(super) struct ParallelEnvironment {
     pub rule: String,
     /// MPI may start its ranks with `qrsh -inherit`.
     pub controls_slaves: bool,
+    /// For all its jobs together.
+    pub slots: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -96,6 +98,7 @@ fn environments(text: &str) -> Vec<ParallelEnvironment> {
     let read = |(name, lines)| ParallelEnvironment {
         name,
         rule: value_of(lines, "allocation_rule").unwrap_or_default().into(),
+        slots: value_of(lines, "slots").and_then(|slots| slots.parse().ok()),
         controls_slaves: value_of(lines, "control_slaves") == Some("TRUE"),
     };
     objects(text, "pe_name").into_iter().map(read).collect()

@@ -68,6 +68,10 @@ impl Scheduler for GridEngine {
         Inside::new(list, r#"qrsh -inherit -nostdin -V "$host" "$line""#, false)
     }
 
+    fn passes_environment(&self) -> bool {
+        false
+    }
+
     fn default_launcher(&self) -> &str {
         "mpirun"
     }

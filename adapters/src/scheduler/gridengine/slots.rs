@@ -37,6 +37,11 @@ impl Slots {
         let is_on_one_host = slots.per_host == Some(slots.count);
         let name = if !job.interconnects.is_empty() {
             let mut named = engine.environments.iter().filter(|pe| job.interconnects.contains(&pe.name));
+            let largest = named.clone().map(|pe| pe.slots.unwrap_or(u64::MAX)).max();
+            if let Some(largest) = largest.filter(|largest| *largest < slots.count) {
+                let problem = format!("no interconnect has {} slots: the largest has {largest}", slots.count);
+                return Err(invalid("interconnect", problem, "ask for a smaller job"));
+            }
             if let Some(pe) = named.find(|pe| !slots.fit(engine, pe)) {
                 let problem =
                     format!("{} places slots by the rule {}, which does not give this shape", pe.name, pe.rule);

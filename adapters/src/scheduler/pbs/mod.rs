@@ -123,6 +123,10 @@ impl Scheduler for Pbs {
         Inside::new(r#"cat "$PBS_NODEFILE""#, start, true)
     }
 
+    fn passes_environment(&self) -> bool {
+        false
+    }
+
     fn default_launcher(&self) -> &str {
         "mpirun"
     }

@@ -102,6 +102,10 @@ impl Scheduler for Torque {
         Inside::new(r#"cat "$PBS_NODEFILE""#, start, false)
     }
 
+    fn passes_environment(&self) -> bool {
+        false
+    }
+
     fn default_launcher(&self) -> &str {
         "mpirun"
     }

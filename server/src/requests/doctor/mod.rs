@@ -2,6 +2,7 @@
 //! also the conformance suite that every scheduler's adapter must pass.
 
 mod inspection;
+mod mpi;
 mod scenarios;
 mod trial;
 
@@ -19,6 +20,10 @@ pub(crate) async fn doctor(
     params: DoctorParams,
     abandoned: &CancellationToken,
 ) -> Result<DoctorReport> {
+    if let Some(odd) = params.modules.iter().find(|name| name.trim().is_empty() || name.starts_with('-')) {
+        let message = format!("`modules`: {} is not a module", rmproxy_protocol::reading::quoted(odd));
+        return Err(ErrorKind::InvalidParams.error(message).hint("name one, as in openmpi/5"));
+    }
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await;
     let mut checks = Vec::new();
     match &cluster {
@@ -30,9 +35,14 @@ pub(crate) async fn doctor(
     let passed = |checks: &[Check]| checks.iter().all(|check| check.status != CheckStatus::Failed);
     let cluster = cluster.ok();
     let backend = cluster.as_ref().and_then(|cluster| cluster.open_backend());
+    let (survey, of_mpi) = match &backend {
+        Some(backend) => mpi::Survey::new(backend, &caller, &params.modules).await,
+        None => Default::default(),
+    };
+    checks.extend(of_mpi);
     match cluster.as_ref().zip(backend.as_ref()).filter(|_| passed(&checks)) {
         Some((cluster, backend)) if params.run => {
-            checks.extend(trial::run(daemon, caller, cluster, backend, &params, abandoned).await);
+            checks.extend(trial::run(daemon, caller, cluster, backend, &params, &survey, abandoned).await);
         }
         None if params.run => {
             checks.push(check("jobs", Ok(Finding::Skipped("none was submitted: mend the above first".into()))))
@@ -48,6 +58,7 @@ pub(crate) async fn doctor(
         system: [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy()).join(" "),
         ok: passed(&checks),
         checks,
+        mpi: survey.installed,
     })
 }
 

@@ -1,6 +1,6 @@
 //! Runs the scenarios side by side in a scratch folder, and cleans up whatever happens.
 
-use super::{Finding, check, fine, scenarios};
+use super::{Finding, check, fine, mpi::Survey, scenarios};
 use crate::{
     cluster::{Backend, Caller, Cluster},
     daemon::Daemon,
@@ -38,6 +38,7 @@ pub(super) async fn run(
     cluster: &Cluster,
     backend: &Backend,
     params: &DoctorParams,
+    survey: &Survey,
     abandoned: &CancellationToken,
 ) -> Vec<Check> {
     let home = daemon.places.home.clone();
@@ -62,7 +63,8 @@ pub(super) async fn run(
     let deadline = Instant::now() + params.timeout.map_or(limits::DOCTOR_TIMEOUT, Walltime::duration);
     let caller = Caller { cwd, ..caller };
     let trial = Trial { daemon, cluster, backend, caller, base, deadline, abandoned, submitted: Mutex::default() };
-    let mut checks = scenarios::all(&trial).await;
+    let (mut checks, of_mpi) = tokio::join!(scenarios::all(&trial), survey.prove(&trial));
+    checks.extend(of_mpi);
     let cleaned = trial.end_jobs().await;
     let path = scratch.path().to_owned();
     let removed = blocking(move || scratch.close()).await.map_err(cannot("remove", &path));

@@ -1,7 +1,7 @@
 use super::open;
 use crate::{
     Hosts,
-    launcher::hosts::MpiFamily,
+    mpi::MpiFamily,
     plan::{Request, fixture::spec, plan},
     report::Token,
     scheduler::UserScript,
@@ -25,6 +25,7 @@ fn submitted(job: &str) -> String {
         client_env: &Default::default(),
         umask: 0o022,
         has_program: &|_| false,
+        findings: &Default::default(),
     });
     let outcome = planned.map_or_else(
         |error| error.message,

@@ -1,0 +1,146 @@
+//! Which launcher a job gets, why, and what is wrong with one that was forced.
+
+use super::{BUILT_IN, Ranks, names, srun};
+use crate::{
+    mpi::{LinkedMpi, MpiFamily, OwnLauncher},
+    profile::Generation,
+};
+use rmproxy_protocol::{
+    Diagnostic, ErrorKind, Result,
+    reading::{near_match, quoted},
+};
+
+/// A command that starts with one of these starts its own ranks.
+const LAUNCHER_PROGRAMS: [&str; 7] = ["srun", "mpirun", "mpiexec", "orterun", "prterun", "aprun", "jsrun"];
+
+/// Options that give away which launcher they are for. Those of `mpirun` suit both MPIs.
+const DIALECTS: [(&str, &[&str]); 4] = [
+    ("openmpi", &["mca", "gmca", "prtemca", "pmixmca", "oversubscribe", "report-bindings", "allow-run-as-root"]),
+    ("hydra", &["genv", "genvlist", "genvall", "iface", "rmk", "launcher", "bootstrap"]),
+    ("mpirun", &["map-by", "bind-to"]),
+    (
+        "srun",
+        &[
+            "mpi",
+            "cpu-bind",
+            "gpu-bind",
+            "mem-bind",
+            "distribution",
+            "hint",
+            "exact",
+            "overlap",
+            "unbuffered",
+            "kill-on-bad-exit",
+        ],
+    ),
+];
+
+pub(super) struct Choice {
+    pub name: String,
+    /// It follows the word "because".
+    pub reason: String,
+}
+
+/// Whether one of `words` is an option with one of these names, after one dash or two.
+pub(super) fn has_option(words: &[String], names: &[&str]) -> bool {
+    let options = words.iter().filter(|word| word.starts_with('-'));
+    options.filter_map(|word| word.trim_start_matches('-').split('=').next()).any(|name| names.contains(&name))
+}
+
+fn dialect(options: &[String]) -> Option<&'static str> {
+    DIALECTS.iter().find(|(_, names)| has_option(options, names)).map(|(launcher, _)| *launcher)
+}
+
+/// The launcher that `options` are for, if `launcher` would not understand them.
+pub(super) fn meant_for_another(launcher: &str, options: &[String]) -> Option<&'static str> {
+    dialect(options).filter(|meant| match (launcher, *meant) {
+        ("mpirun", "openmpi" | "hydra") | ("openmpi" | "hydra", "mpirun") => false,
+        _ => launcher != *meant && ["srun", "mpirun", "openmpi", "hydra"].contains(&launcher),
+    })
+}
+
+pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &mut Vec<Diagnostic>) -> Result<Choice> {
+    let names = names(machine, ranks.request.profile, ranks.request.scheduler);
+    let known = |field: &str, wanted: &str| {
+        let wanted = if machine == Some(Generation::Q) && wanted.trim() == "srun" { "bluegene" } else { wanted.trim() };
+        names.iter().copied().find(|name| name.eq_ignore_ascii_case(wanted)).ok_or_else(|| {
+            let wanted = wanted.to_ascii_lowercase();
+            let meant = near_match(&wanted, names.iter().copied());
+            let question = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+            let message = format!("`{field}`: this cluster has no launcher {}{question}", quoted(&wanted));
+            let kind = if BUILT_IN.contains(&&*wanted) { ErrorKind::Unsupported } else { ErrorKind::InvalidSpec };
+            kind.error(message).hint(format!("use one of: {}", names.join(", ")))
+        })
+    };
+    let chosen = |name: &str, reason: &str| Ok(Choice { name: name.into(), reason: reason.into() });
+    let (asked, profile) = (ranks.request.spec, ranks.request.profile);
+    let wanted = known("launcher", ranks.spec.launcher.as_deref().unwrap_or("auto"))?;
+    if wanted != "auto" {
+        return chosen(wanted, if asked.launcher.is_some() { "the job names it" } else { "the profile names it" });
+    }
+    let program = ranks.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let stem = program.strip_suffix(".openmpi").or(program.strip_suffix(".mpich")).or(program.strip_suffix(".hydra"));
+    if LAUNCHER_PROGRAMS.contains(&stem.unwrap_or(program)) {
+        let message = format!("the command is run once, because {program} starts the ranks itself");
+        diagnostics.push(Diagnostic::note("own_launcher", message));
+        return chosen("none", "the command starts the ranks itself");
+    } else if machine.is_some() {
+        return chosen("bluegene", "the cluster is a BlueGene");
+    }
+    if ranks.is_elastic() {
+        let own = ranks.mpi().and_then(|mpi| MpiFamily::of(mpi.kind));
+        return chosen(own.map_or("mpirun", MpiFamily::launcher), "an elastic job needs its MPI's own launcher");
+    }
+    let has_srun = names.contains(&"srun");
+    if let Some(mpi) = ranks.mpi() {
+        let linked = format!("the program is linked with {} ({})", mpi.kind, mpi.library);
+        let own = MpiFamily::of(mpi.kind).filter(|_| mpi.launcher != OwnLauncher::Missing);
+        if let Some((name, _)) = profile.launchers.iter().find(|(_, launcher)| launcher.mpi == Some(mpi.kind)) {
+            return chosen(name, &format!("{linked}, for which the profile has it"));
+        } else if has_srun && dialect(&ranks.spec.launcher_args) == Some("srun") {
+            return chosen("srun", &format!("`launcher_args` has options of srun, and {linked}"));
+        } else if let Some(family) = own {
+            return chosen(family.launcher(), &linked);
+        }
+    }
+    let meant = ranks.option_lists().filter_map(dialect).find(|meant| *meant != "srun");
+    let is_plain = !ranks.labels() && asked.launcher_args.is_empty() && asked.bind.is_none();
+    let unknown = match (ranks.mpi(), &ranks.request.findings.no_linkage) {
+        (Some(mpi), _) => format!("no launcher is installed with {} ({})", mpi.kind, mpi.library),
+        (None, Some(why)) => why.clone(),
+        (None, None) => "the program's MPI is not known".into(),
+    };
+    let fallback = profile.fallback_launcher.as_ref().or(profile.defaults.launcher.as_ref());
+    let fallback = fallback.map(|name| known("fallback_launcher", name)).transpose()?.filter(|name| *name != "auto");
+    match (meant, fallback) {
+        (None, _) if ranks.count == 1 && is_plain => chosen("none", "the job has one rank"),
+        (_, Some(name)) if ranks.option_lists().all(|options| meant_for_another(name, options).is_none()) => {
+            chosen(name, &format!("{unknown}, and this is the profile's launcher"))
+        }
+        (Some(name), _) if ranks.mpi().is_none() => chosen(name, &format!("{unknown}, and the job has options for it")),
+        _ => chosen(
+            ranks.request.scheduler.default_launcher(),
+            &format!("{unknown}, and this is the scheduler's launcher"),
+        ),
+    }
+}
+
+/// Says so if `launcher` will not give the program one world.
+pub(super) fn mismatch(ranks: &Ranks, launcher: &str, mpi: &LinkedMpi) -> Option<Diagnostic> {
+    let own = MpiFamily::of(mpi.kind).map(MpiFamily::launcher);
+    let trouble = match launcher {
+        "fork" | "native" => format!("`{launcher}` knows no MPI"),
+        "openmpi" | "hydra" if own != Some(launcher) => format!("`{launcher}` is another MPI's launcher"),
+        "mpirun" => format!("{} belongs to another MPI", mpi.foreign_mpirun.as_ref()?),
+        "srun" => srun::wrong_pmi(ranks, mpi)?,
+        defined => {
+            let kind = ranks.request.profile.launchers.get(defined)?.mpi.filter(|kind| *kind != mpi.kind)?;
+            format!("`{defined}` is for {kind}")
+        }
+    };
+    let message = format!(
+        "the program is linked with {} ({}), and {trouble}: its ranks may fail, or each run alone",
+        mpi.kind, mpi.library
+    );
+    Some(Diagnostic::warning("launcher_mismatch", message))
+}

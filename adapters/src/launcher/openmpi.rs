@@ -1,0 +1,64 @@
+//! The `mpirun` of Open MPI 4 and 5.
+
+use super::{Launch, Ranks, mpirun, variables};
+use crate::mpi::MpiFamily;
+use rmproxy_protocol::{Binding, Result};
+
+pub(super) const LABEL: &str = "[*,{rank}]<*>:";
+
+/// The local queue runs a job with more ranks than cores alone, and Open MPI would refuse it.
+const OVERSUBSCRIBE: &str = r#"export OMPI_MCA_rmaps_base_oversubscribe="${OMPI_MCA_rmaps_base_oversubscribe-1}"
+export PRTE_MCA_rmaps_default_mapping_policy="${PRTE_MCA_rmaps_default_mapping_policy-:oversubscribe}""#;
+
+/// Open MPI would bind each rank to one core, whatever its threads need and other jobs on this machine use.
+const UNBOUND: &str = r#"export OMPI_MCA_hwloc_base_binding_policy="${OMPI_MCA_hwloc_base_binding_policy-none}"
+export PRTE_MCA_hwloc_default_binding_policy="${PRTE_MCA_hwloc_default_binding_policy-$OMPI_MCA_hwloc_base_binding_policy}""#;
+
+/// On Debian, plain `mpirun` may be MPICH's.
+const FIND_MPIRUN: &str = r#"rmproxy_launcher=mpirun
+[ ! -x "$(command -v mpirun).openmpi" ] || rmproxy_launcher=mpirun.openmpi"#;
+
+pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
+    let program = ranks.own_launcher(MpiFamily::OpenMpi);
+    let start = [program.unwrap_or("mpirun").into(), "-n".into(), ranks.count.to_string()];
+    let mut launch = Launch {
+        preparation: preparation(ranks),
+        launcher: start.into_iter().chain(options(ranks)).collect(),
+        finds_launcher: program.is_none(),
+        command: ranks.arguments_of("mpirun")?,
+        label_formats: vec![LABEL.into()],
+        ..Launch::default()
+    };
+    launch.preparation.extend(program.is_none().then(|| FIND_MPIRUN.into()));
+    Ok(mpirun::on_hosts(ranks, &[MpiFamily::OpenMpi], launch))
+}
+
+pub(super) fn preparation(ranks: &Ranks) -> Vec<String> {
+    let is_placed = ranks.spec.bind.is_some() || ranks.has_option(&["bind-to", "map-by", "rankfile", "cpu-list"]);
+    let settings = [
+        ranks.is_local().then_some(OVERSUBSCRIBE),
+        (!is_placed && (ranks.is_local() || ranks.threads() > 1)).then_some(UNBOUND),
+    ];
+    // Over ssh, ranks get only the variables that are named.
+    let named = variables::pass_on(ranks, &["-x".into(), "{name}".into()]);
+    settings.into_iter().flatten().map(String::from).chain([named]).collect()
+}
+
+/// Version 5 refuses an option that is given twice, so the user's own take the place of ours.
+pub(super) fn options(ranks: &Ranks) -> Vec<String> {
+    let mut options = Vec::new();
+    let bind = ranks.spec.bind.filter(|_| !ranks.has_option(&["bind-to"]));
+    let cores = (bind == Some(Binding::Core) && ranks.threads() > 1).then(|| format!(":PE={}", ranks.threads()));
+    let mapping = match (ranks.on_each_node(), bind) {
+        (Some(each), _) => Some(format!("ppr:{each}:node")),
+        (None, Some(domain @ (Binding::Socket | Binding::Numa))) => Some(domain.to_string()),
+        _ => cores.as_ref().map(|_| "slot".into()),
+    };
+    if let Some(mapping) = mapping.filter(|_| !ranks.has_option(&["map-by", "N", "npernode", "rankfile"])) {
+        let crowding = if ranks.is_local() { ":OVERSUBSCRIBE" } else { "" };
+        options.extend(["--map-by".into(), format!("{mapping}{}{crowding}", cores.unwrap_or_default())]);
+    }
+    options.extend(bind.into_iter().flat_map(|bind| ["--bind-to".into(), bind.to_string()]));
+    options.extend(ranks.labels().then(|| "--tag-output".into()));
+    options
+}

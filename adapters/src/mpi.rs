@@ -145,7 +145,8 @@ mod tests {
     fn libraries_are_known_by_name() {
         let names = "libmpi.so.40 libmpi.so.12 libmpich.so.12 libmpi_gnu_123.so.12 libmpi_mpifh.so.40 libm.so.6";
         let kinds: Vec<_> = names.split(' ').map(|name| kind_of_library(name, &[])).collect();
-        expect![[""]].assert_eq(&format!("{kinds:?}"));
+        expect!["[Some(OpenMpi), Some(Mpich), Some(Mpich), Some(CrayMpich), None, None]"]
+            .assert_eq(&format!("{kinds:?}"));
         assert_eq!(kind_of_library("libmpi.so.12", &["libopen-pal.so.13".into()]), Some(MpiKind::OpenMpi));
     }
 
@@ -166,7 +167,13 @@ mod tests {
             });
             format!("{:?}: {}\n", build.version, cells.join(", "))
         };
-        expect![[""]].assert_eq(&texts.map(row).concat());
+        expect![[r#"
+            Some("4.1.4"): slurm true/true, gridengine true/true, pbs false/false, lsf false/false
+            Some("5.0.11"): slurm true/true, gridengine false/false, pbs true/false, lsf false/false
+            Some("4.0.2"): slurm true/true, gridengine true/true, pbs true/false, lsf true/true
+            None: ?, ?, ?, ?
+        "#]]
+        .assert_eq(&texts.map(row).concat());
     }
 
     proptest! {

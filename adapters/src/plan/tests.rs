@@ -36,9 +36,9 @@ fn sizes_choose_the_launcher() {
         nodes: 2
             submit nodes=2 tasks=2 | srun '--ntasks=2' ./a
         nodes: 2, tasks_per_node: 3, cpus_per_task: 2
-            submit cpus_per_task=2 nodes=2 tasks=6 tasks_per_node=3 | srun '--ntasks=6' '--cpus-per-task=2' ./a
+            submit cpus_per_task=2 nodes=2 tasks=6 tasks_per_node=3 | srun '--ntasks=6' '--ntasks-per-node=3' '--cpus-per-task=2' ./a
         tasks_per_node: 2
-            submit nodes=1 tasks=2 tasks_per_node=2 | srun '--ntasks=2' ./a
+            submit nodes=1 tasks=2 tasks_per_node=2 | srun '--ntasks=2' '--ntasks-per-node=2' ./a
         labels: true
             submit labels=true | srun '--ntasks=1' --label ./a
         tasks: 2, launcher: MPIRUN, launcher_args: [-v], wrapper: [~/trace, -f]
@@ -62,9 +62,9 @@ fn sizes_choose_the_launcher() {
         nodes: 4000000000, tasks_per_node: 2
             InvalidSpec: `nodes`: 4000000000 nodes x 2 tasks is too many (ask for fewer)
         launcher: srn
-            InvalidSpec: `launcher`: this cluster has no launcher "srn"; did you mean `srun`? (use one of: auto, none, fork, srun, mpirun)
+            InvalidSpec: `launcher`: this cluster has no launcher "srn"; did you mean `srun`? (use one of: auto, none, fork, srun, mpirun, openmpi, hydra)
         launcher: bluegene
-            Unsupported: `launcher`: this cluster has no launcher "bluegene" (use one of: auto, none, fork, srun, mpirun)
+            Unsupported: `launcher`: this cluster has no launcher "bluegene" (use one of: auto, none, fork, srun, mpirun, openmpi, hydra)
         launcher: none, launcher_args: [-v]
             InvalidSpec: `launcher_args`: the launcher `none` takes no arguments (leave them out, or choose a `launcher` such as mpirun)
         bluegene: {mode: vn}

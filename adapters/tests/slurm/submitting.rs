@@ -203,7 +203,7 @@ fn a_reply_is_accepted_refused_or_unclear() {
         other => format!("{other:?}\n"),
     };
     expect![[r#"
-        Accepted { id: "12", diagnostics: [Diagnostic { severity: Warning, code: "scheduler_message", message: "can't run 1 processes on 2 nodes" }] }
+        Accepted { id: "12", diagnostics: [Diagnostic { severity: Warning, code: "scheduler_message", message: "can't run 1 processes on 2 nodes", hint: None, range: None, fix: None }] }
         Accepted { id: "12", diagnostics: [] }
         Unclear("sbatch succeeded, but its reply does not name one job")
         Unclear("sbatch succeeded, but its reply does not name one job")

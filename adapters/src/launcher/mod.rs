@@ -194,7 +194,9 @@ pub(crate) fn launch(request: &Request, spec: &mut Spec, diagnostics: &mut Vec<D
         (name, _) => match request.profile.launchers.get(name) {
             Some(defined) => defined.launch(name, &ranks),
             // The command may start an `mpirun` of its own.
-            None if count > 1 || ranks.is_elastic() => none::launch(&ranks).map(|launch| mpirun::on_hosts(&ranks, &MpiFamily::ALL, launch)),
+            None if count > 1 || ranks.is_elastic() => {
+                none::launch(&ranks).map(|launch| mpirun::on_hosts(&ranks, &MpiFamily::ALL, launch))
+            }
             None => none::launch(&ranks),
         },
     }?;

@@ -164,8 +164,8 @@ fn a_size_that_fits_no_interconnect_is_refused() {
         nodes: 2, interconnect: any
             srun --ntasks=2 ./a
         nodes: 3, interconnect: any
-            InvalidSpec: `interconnect`: no interconnect has 3 nodes with 3 CPUs: eth has 2 nodes with 8 CPUs, ib has 1 nodes with 4 CPUs (ask for a smaller job)
+            InvalidSpec: `interconnect`: no interconnect has 3 nodes with 3 CPUs: eth has 2 nodes with 8 CPUs, ib has 1 node with 4 CPUs (ask for a smaller job)
         tasks: 3, cpus_per_task: 2, interconnect: ib
-            InvalidSpec: `interconnect`: no interconnect has 6 CPUs: ib has 1 nodes with 4 CPUs (ask for a smaller job)
+            InvalidSpec: `interconnect`: no interconnect has 6 CPUs: ib has 1 node with 4 CPUs (ask for a smaller job)
     "#]].assert_eq(&outcomes_with("interconnects: {ib: , eth: }", &findings, &jobs, line));
 }

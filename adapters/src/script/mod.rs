@@ -5,7 +5,9 @@ mod environment;
 mod interconnect;
 mod quote;
 
-use crate::{OutputFiles, OutputPath, PathPart, elastic, launcher::Launch, plan::Request, profile::InterconnectProfile};
+use crate::{
+    OutputFiles, OutputPath, PathPart, elastic, launcher::Launch, plan::Request, profile::InterconnectProfile,
+};
 pub(crate) use environment::DEFINE_MODULE;
 use quote::NEWLINE;
 pub(crate) use quote::{quote, quote_all};

@@ -73,9 +73,10 @@ async fn ask(options: &Options, request: Request) -> Outcome {
         Request::Init { name, force, dry_run } => {
             Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, force, dry_run }))
         }
-        Request::Doctor { run, modules, queue, account, timeout } => {
-            Box::pin(doctor::doctor(options, DoctorParams { cluster: options.cluster(), run, modules, queue, account, timeout }))
-        }
+        Request::Doctor { run, modules, queue, account, timeout } => Box::pin(doctor::doctor(
+            options,
+            DoctorParams { cluster: options.cluster(), run, modules, queue, account, timeout },
+        )),
         Request::Rpc { method, params } => Box::pin(rpc::call(options, method, rpc::read_params(params.as_deref())?)),
     };
     interruptible(work).await

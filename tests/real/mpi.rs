@@ -62,24 +62,24 @@ fn both_mpis_form_one_world_under_grid_engine_and_local() {
 #[test]
 fn the_mpi_is_found_behind_another_library_and_in_a_module() {
     let site = site("slurm");
-    site.sh("mkdir -p opt/mpi/bin opt/mpi/lib opt/app modules
-        cp -L /usr/lib/*/libmpich.so.12 opt/mpi/lib && cp /usr/bin/mpiexec.hydra /usr/bin/hydra_pmi_proxy opt/mpi/bin
-        mpicc.mpich -shared -fPIC -Dmain=hello hello.c -o opt/app/libhello.so
+    site.sh("mkdir -p sw/mpi/bin sw/mpi/lib sw/app modules
+        cp -L /usr/lib/*/libmpich.so.12 sw/mpi/lib && cp /usr/bin/mpiexec.hydra /usr/bin/hydra_pmi_proxy sw/mpi/bin
+        mpicc.mpich -shared -fPIC -Dmain=hello hello.c -o sw/app/libhello.so
         echo 'int hello(int, char **); int main(int n, char **words) { return hello(n, words); }' >main.c
-        cc main.c -o opt/app/app -Lopt/app -lhello -Wl,-rpath,'$ORIGIN'");
+        cc main.c -o sw/app/app -Lsw/app -lhello -Wl,-rpath,'$ORIGIN'");
     let home = site.home.display();
     let module = format!(
-        "#%Module\nprepend-path PATH {home}/opt/app:{home}/opt/mpi/bin\nprepend-path LD_LIBRARY_PATH {home}/opt/mpi/lib\n"
+        "#%Module\nprepend-path PATH {home}/sw/app:{home}/sw/mpi/bin\nprepend-path LD_LIBRARY_PATH {home}/sw/mpi/lib\n"
     );
     site.write("modules/app", module);
     let module = format!("--module {home}/modules/app");
 
-    assert_eq!(preview(&site, "-- opt/app/app").0, "/usr/bin/mpiexec.hydra -n 4 opt/app/app");
-    assert_eq!(preview(&site, &format!("{module} -- app")).0, format!("{home}/opt/mpi/bin/mpiexec.hydra -n 4 app"));
+    assert_eq!(preview(&site, "-- sw/app/app").0, "/usr/bin/mpiexec.hydra -n 4 sw/app/app");
+    assert_eq!(preview(&site, &format!("{module} -- app")).0, format!("{home}/sw/mpi/bin/mpiexec.hydra -n 4 app"));
     forms_one_world(&site, &format!("run -N 2 -n 4 {module} -- app"));
     assert_eq!(
         site.result(&format!("doctor {module}"))["mpi"][0]["launcher"],
-        format!("{home}/opt/mpi/bin/mpiexec.hydra")
+        format!("{home}/sw/mpi/bin/mpiexec.hydra")
     );
     assert!(preview(&site, "--module absent -- app").1.contains("the modules do not load"));
 

@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 pub mod elastic;
+pub mod explain;
 mod labels;
 mod launcher;
 pub mod mpi;

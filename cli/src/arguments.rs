@@ -143,6 +143,16 @@ pub(crate) enum Request {
         Ctrl-C leaves the job alone."
     )]
     Logs(Logs),
+    /// Say why a job waits or how it ended, what it used, and what to do next
+    #[command(after_help = "Examples:\n  proxyctl explain 4711\n  proxyctl explain '4712[7]'")]
+    Explain {
+        /// The job's id or key; JOB[7] is one element of an array
+        job: JobRef,
+    },
+    /// Submit a job again, with changes, and print the new id
+    #[command(after_help = "Examples:\n  proxyctl resubmit 4711 --time 4h\n  proxyctl resubmit 4712 --failed\n  \
+        proxyctl resubmit '4712[7]' --memory 8G")]
+    Resubmit(Box<Resubmission>),
     /// Cancel jobs
     #[command(after_help = "Example:\n  proxyctl cancel 4711 '4712[7]'")]
     Cancel(Jobs),
@@ -242,6 +252,23 @@ pub(crate) struct Submission {
     /// Print the batch script, and submit nothing
     #[arg(long)]
     pub dry_run: bool,
+    #[command(flatten)]
+    pub flags: JobFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Resubmission {
+    /// The job's id or key; JOB[7] is one element of an array
+    pub job: JobRef,
+    /// Only the elements of an array that did not complete
+    #[arg(long)]
+    pub failed: bool,
+    /// Also if the job is unfinished or lost, and so may run twice
+    #[arg(long)]
+    pub force: bool,
+    /// Your own name for the new job: repeating the command gives the same job, not another
+    #[arg(long)]
+    pub key: Option<JobKey>,
     #[command(flatten)]
     pub flags: JobFlags,
 }

@@ -9,6 +9,7 @@ pub mod codec;
 mod diagnostic;
 pub mod doctor;
 mod error;
+pub mod explain;
 pub mod growing;
 mod job;
 pub mod messages;

@@ -1,6 +1,6 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
-use crate::{Job, doctor::*, growing::*, messages::*, schema::Describer};
+use crate::{Job, doctor::*, explain::*, growing::*, messages::*, schema::Describer};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -45,6 +45,8 @@ methods! {
     JobStatus "job.status" (StatusParams) -> Job, "The job as last known, with the age of that knowledge.";
     JobListing "job.list" (ListParams) -> JobList, "The user's jobs, newest first.";
     JobWait "job.wait" (JobParams) -> Job, "Answers when the job is final.";
+    JobExplain "job.explain" (ExplainParams) -> Explanation, "Says why a job waits or ended, and what to do next.";
+    JobResubmit "job.resubmit" (ResubmitParams) -> Job, "Submits a job again from its stored spec, with changes.";
     JobCancel "job.cancel" (JobParams) -> Job, "Cancels a job. A finished job is returned as it is.";
     JobHold "job.hold" (JobParams) -> Job, "Keeps a queued job from starting.";
     JobRelease "job.release" (JobParams) -> Job, "Lets a held job start.";

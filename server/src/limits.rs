@@ -38,6 +38,11 @@ pub(crate) const COMMAND_OUTPUT_BYTES: u64 = 64 << 20;
 pub(crate) const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a request waits for a scheduler when it could also be answered from memory.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
+/// How long `job.explain` waits for a poll and for the scheduler's details together.
+pub(crate) const EXPLAIN_PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const EXPLAINED_LINES: usize = 20;
+pub(crate) const EXPLAINED_LINE_CHARS: usize = 500;
+pub(crate) const EXPLAINED_PARENTS: usize = 100;
 /// A job that someone waits for is polled after this share of its age.
 pub(crate) const AGE_PER_POLL: u32 = 4;
 /// Failed polls back off up to this many normal intervals.

@@ -1,6 +1,7 @@
 //! The binary as a person uses it, on the `local` scheduler. No test needs root or a scheduler.
 #![cfg(feature = "server")]
 
+mod explaining;
 mod following;
 mod listing;
 mod remote;

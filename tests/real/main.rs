@@ -9,6 +9,7 @@ mod control;
 mod custom;
 mod dependencies;
 mod environment;
+mod explaining;
 mod faults;
 mod gridengine;
 mod growing;

@@ -243,6 +243,15 @@ impl Scheduler for Local {
         Query::Done(Err(ErrorKind::UnknownJob.error(format!("there is no record of where job {id} writes"))))
     }
 
+    fn decode_reason(&self, reason: &str) -> Option<crate::explain::Meaning> {
+        use rmproxy_protocol::explain::Cause;
+        let reasons = [
+            ("Resources", Cause::Resources, "this machine's cores are in use, or its array's limit is reached"),
+            ("Dependency", Cause::Dependency, "it depends on another job"),
+        ];
+        crate::explain::look_up(&reasons, reason)
+    }
+
     fn control(&self, control: Control) -> Query<()> {
         ask(&Request::Control(control), |reply| matches!(reply, Reply::Done).then_some(()))
     }

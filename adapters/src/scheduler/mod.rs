@@ -20,8 +20,9 @@ pub use sighting::{Mark, Sighting, Status, Wanted};
 pub use submission::{JobVariables, Parent, Prepared, Submission, Submitted, UserScript};
 pub use torque::TorqueProfile;
 
+use crate::explain::{Insight, Meaning, look_up};
 use crate::{Command, Output, OutputFiles, Query};
-use rmproxy_protocol::{Capabilities, Node, Queue, Result, Signal, Verb};
+use rmproxy_protocol::{Capabilities, Job, Node, Queue, Result, Signal, Verb};
 
 /// A request to change a job.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -106,6 +107,16 @@ pub trait Scheduler: Send + Sync {
 
     /// Where a job writes, for jobs whose `Prepared::output` is not known.
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles>;
+
+    /// What a reason for waiting means.
+    fn decode_reason(&self, _reason: &str) -> Option<Meaning> {
+        None
+    }
+
+    /// The forecast and the parents of a job or element that waits, or what a finished one used.
+    fn inspect(&self, _job: &Job) -> Query<Insight> {
+        Query::ready(Insight::default())
+    }
 
     fn control(&self, control: Control) -> Query<()>;
 

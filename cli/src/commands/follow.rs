@@ -26,7 +26,8 @@ pub(super) async fn wait(options: &Options, job: JobRef) -> Outcome {
     if options.json {
         terminal::print_json(&watch.job)?;
     }
-    conclude(&watch.job)
+    super::explain::briefly(&mut link, &watch.job, true).await;
+    exit::like(&watch.job)
 }
 
 pub(super) async fn logs(options: &Options, Logs { job, follow, tail, rank, stream }: Logs) -> Outcome {
@@ -55,12 +56,4 @@ pub(super) fn end_output(job: &Job, wanted: &Wanted) -> Outcome {
     } else {
         Ok(())
     }
-}
-
-/// Says how a finished job ended, unless all went well, and ends likewise.
-pub(super) fn conclude(job: &Job) -> Outcome {
-    if job.state != State::Completed {
-        terminal::say(&wording::summary(job));
-    }
-    exit::like(job)
 }

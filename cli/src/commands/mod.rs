@@ -5,6 +5,7 @@ mod control;
 mod daemon;
 mod deploy;
 mod doctor;
+mod explain;
 mod follow;
 mod growing;
 mod rpc;
@@ -57,6 +58,8 @@ async fn ask(options: &Options, request: Request) -> Outcome {
         Request::Submit(job) => return submit::submit(options, *job).await,
         Request::Grow(growth) => return growing::grow(options, growth).await,
         Request::Shrink { allocations } => Box::pin(growing::shrink(options, allocations)),
+        Request::Resubmit(again) => return submit::resubmit(options, *again).await,
+        Request::Explain { job } => Box::pin(explain::explain(options, job)),
         Request::Status(selection) => Box::pin(status::status(options, selection)),
         Request::Wait { job } => Box::pin(follow::wait(options, job)),
         Request::Logs(logs) => Box::pin(follow::logs(options, logs)),

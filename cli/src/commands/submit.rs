@@ -1,8 +1,8 @@
-//! `submit` and `run`.
+//! `submit`, `resubmit` and `run`.
 
-use super::{follow, interruptible, was_interrupted};
+use super::{explain, follow, interruptible, was_interrupted};
 use crate::{
-    arguments::{Options, Submission},
+    arguments::{Options, Resubmission, Submission},
     exit::{self, Exit, Outcome},
     link::Link,
     terminal::{self, spinner, wording},
@@ -10,8 +10,9 @@ use crate::{
 };
 use rmproxy_protocol::{
     ErrorKind, Job, JobKey, Result, Spec, State,
+    explain::ResubmitParams,
     messages::{JobParams, PreviewParams, SubmitParams},
-    methods::{JobCancel, JobPreview, JobSubmit},
+    methods::{JobCancel, JobPreview, JobResubmit, JobSubmit, Method},
 };
 
 fn spec(options: &Options, submission: Submission) -> Result<Spec> {
@@ -36,10 +37,10 @@ pub(super) async fn preview(options: &Options, submission: Submission) -> Outcom
 }
 
 /// A submission that is safe to repeat, because it has a key.
-struct Order {
+struct Order<M: Method = JobSubmit> {
     link: Link,
     key: JobKey,
-    params: SubmitParams,
+    params: M::Params,
 }
 
 impl Order {
@@ -49,10 +50,12 @@ impl Order {
         let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
         Ok(Self { link, params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec }, key })
     }
+}
 
+impl<M: Method<Result = Job>> Order<M> {
     async fn place(&mut self) -> Outcome<Job> {
         spinner::show("submitting");
-        let outcome = self.link.insist::<JobSubmit>(&self.params).await;
+        let outcome = self.link.insist::<M>(&self.params).await;
         spinner::hide();
         match &outcome {
             Ok(job) => terminal::diagnose(&job.diagnostics),
@@ -76,7 +79,20 @@ impl Order {
 }
 
 pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome {
-    let mut order = Order::prepare(options, submission).await?;
+    place_and_print(options, Order::prepare(options, submission).await?).await
+}
+
+pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome {
+    let Resubmission { job, failed: failed_only, force, key, flags } = again;
+    let (key, mut changes) = (key.unwrap_or_else(JobKey::generate), Spec::default());
+    flags.apply(&mut changes);
+    let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
+    let params =
+        ResubmitParams { cluster: options.cluster(), job, key: Some(key.clone()), changes, failed_only, force };
+    place_and_print(options, Order::<JobResubmit> { link, key, params }).await
+}
+
+async fn place_and_print<M: Method<Result = Job>>(options: &Options, mut order: Order<M>) -> Outcome {
     let placed = interruptible(order.place()).await;
     if was_interrupted(&placed) {
         order.admit_doubt();
@@ -98,11 +114,11 @@ pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
     let mut run = Run { order: Order::prepare(options, submission).await?, watch: None, wanted };
     let outcome = interruptible(run.see_through(false)).await;
     if !was_interrupted(&outcome) {
-        return run.conclude(outcome);
+        return run.conclude(outcome).await;
     }
     terminal::note("cancelling the job; press Ctrl-C again to leave without waiting");
     let outcome = interruptible(run.see_through(true)).await;
-    match run.conclude(outcome) {
+    match run.conclude(outcome).await {
         Err(Exit::Failed(error)) => Err(error.into()),
         _ => Err(Exit::Code(exit::INTERRUPTED)),
     }
@@ -132,11 +148,12 @@ impl Run {
         watch.wait(link).await
     }
 
-    fn conclude(&self, outcome: Outcome) -> Outcome {
+    async fn conclude(&mut self, outcome: Outcome) -> Outcome {
         match &self.watch {
             Some(watch) if outcome.is_ok() => {
                 follow::end_output(&watch.job, &self.wanted)?;
-                follow::conclude(&watch.job)
+                explain::briefly(&mut self.order.link, &watch.job, false).await;
+                exit::like(&watch.job)
             }
             Some(Watch { job, .. }) if !job.is_final && !matches!(outcome, Err(Exit::Code(exit::PIPE_CLOSED))) => {
                 spinner::hide();

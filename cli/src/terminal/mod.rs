@@ -73,7 +73,7 @@ pub(crate) fn acknowledge_interrupt() {
     }
 }
 
-fn labelled(label: &str, style: Style, message: &str) {
+pub(crate) fn labelled(label: &str, style: Style, message: &str) {
     // The indent keeps a message's later lines from passing for messages of their own.
     let (style, message) = (style.bold(), text::lines(message.trim_end()).replace('\n', "\n  "));
     say_styled(&format!("{style}{label}:{style:#} {message}"));

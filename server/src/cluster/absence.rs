@@ -132,7 +132,7 @@ pub(super) async fn complete_arrays(daemon: &Daemon, cluster: &Cluster, backend:
 }
 
 /// The end of a file, if it was written since `since`.
-fn tail(path: &str, since: Timestamp) -> Option<String> {
+pub(crate) fn tail(path: &str, since: Timestamp) -> Option<String> {
     let found = std::fs::metadata(path).ok().filter(|file| {
         file.is_file() && file.modified().is_ok_and(|time| time >= std::time::SystemTime::from(since))
     })?;

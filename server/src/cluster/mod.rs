@@ -7,6 +7,7 @@ mod environment;
 mod matching;
 mod poller;
 
+pub(crate) use absence::tail;
 pub(crate) use backend::{Backend, Caller};
 pub(crate) use catalog::{Catalog, is_cluster_name};
 pub(crate) use environment::SiteEnvironment;

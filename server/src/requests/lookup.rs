@@ -134,7 +134,7 @@ async fn in_cluster(daemon: &Daemon, cluster: &Cluster, id: &str) -> Result<Opti
     Ok(in_memory())
 }
 
-async fn archived(daemon: &Daemon, cluster: Option<&str>, id: &str) -> Result<Option<Arc<JobCell>>> {
+pub(super) async fn archived(daemon: &Daemon, cluster: Option<&str>, id: &str) -> Result<Option<Arc<JobCell>>> {
     let (store, cluster, id) = (daemon.store.clone(), cluster.map(String::from), id.to_owned());
     match blocking(move || store.archived_key(cluster.as_deref(), &id)).await? {
         Some(key) => daemon.jobs.load(&key).await,

@@ -166,7 +166,7 @@ async fn followers(
     Ok(Some(followers.collect()))
 }
 
-async fn locate(daemon: &Daemon, found: &Found, id: &str) -> Result<OutputFiles> {
+pub(super) async fn locate(daemon: &Daemon, found: &Found, id: &str) -> Result<OutputFiles> {
     if let Some(output) = found.job.tracked().intent.output.clone() {
         return Ok(output);
     }

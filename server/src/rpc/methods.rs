@@ -38,6 +38,10 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
         let waited = call.session.closed.run_until_cancelled(requests::wait(&daemon, params)).await;
         waited.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left")))
     });
+    table.add::<JobExplain, _>(|daemon, _, params| async move { requests::explain(&daemon, params).await });
+    table.add::<JobResubmit, _>(|daemon, call, params| async move {
+        requests::resubmit(&daemon, call.session.caller(), params).await
+    });
     table.add_verb::<JobCancel>(Verb::Cancel);
     table.add_verb::<JobHold>(Verb::Hold);
     table.add_verb::<JobRelease>(Verb::Release);

@@ -4,6 +4,7 @@ mod accounting;
 mod client;
 mod control;
 mod details;
+mod insight;
 mod installation;
 mod job_script;
 mod machine;
@@ -101,6 +102,14 @@ impl Scheduler for GridEngine {
 
     fn locate_output(&self, id: &str, _index: Option<u32>) -> Query<OutputFiles> {
         output_files::locate(id, self.user.clone())
+    }
+
+    fn decode_reason(&self, reason: &str) -> Option<Meaning> {
+        look_up(insight::REASONS, reason)
+    }
+
+    fn inspect(&self, job: &Job) -> Query<Insight> {
+        insight::inspect(self, job)
     }
 
     fn control(&self, control: Control) -> Query<()> {

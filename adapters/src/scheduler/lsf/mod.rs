@@ -3,6 +3,7 @@
 mod clock;
 mod control;
 mod history;
+mod insight;
 mod installation;
 mod interconnect;
 mod machine;
@@ -88,6 +89,14 @@ impl Scheduler for Lsf {
 
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
         output_files::locate(id, index)
+    }
+
+    fn decode_reason(&self, reason: &str) -> Option<Meaning> {
+        look_up(insight::REASONS, reason)
+    }
+
+    fn inspect(&self, job: &Job) -> Query<Insight> {
+        insight::inspect(job)
     }
 
     fn control(&self, control: Control) -> Query<()> {

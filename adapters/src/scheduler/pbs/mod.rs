@@ -176,6 +176,19 @@ impl Scheduler for Pbs {
         jobs.and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
     }
 
+    fn decode_reason(&self, reason: &str) -> Option<Meaning> {
+        look_up(pbs_family::insight::REASONS, reason)
+    }
+
+    fn inspect(&self, job: &Job) -> Query<Insight> {
+        let options: &[&str] = if self.has_history() { &["-x"] } else { &[] };
+        // Only the array shows what its waiting elements depend on.
+        let id =
+            native(crate::explain::plain_id(job), job.index.is_some(), job.index.filter(|_| job.started_at.is_some()));
+        let job = job.clone();
+        self.qstat.jobs(options, vec![id]).map(move |records| pbs_family::insight::read(&job, &records))
+    }
+
     fn control(&self, request: Control) -> Query<()> {
         match request.verb {
             Verb::Hold | Verb::Release if !request.indices.is_empty() => self.hold_elements(request),

@@ -2,6 +2,7 @@
 
 pub(super) mod control;
 pub(super) mod id;
+pub(super) mod insight;
 pub(super) mod job_row;
 pub(super) mod layout;
 pub(super) mod machine;

@@ -25,7 +25,7 @@ const LONGEST_CLEAN_UP: SignedDuration = SignedDuration::from_hours(1);
 #[derive(Clone)]
 pub(super) struct Accounting {
     /// Unlike the other commands, sacct is told the cluster by name.
-    cluster: Option<String>,
+    pub cluster: Option<String>,
     /// The fields that this installation has, of `WorkDir` and `Comment`.
     more_fields: Vec<&'static str>,
 }

@@ -6,6 +6,7 @@ mod control;
 mod directives;
 mod environment;
 mod file_pattern;
+mod insight;
 mod installation;
 mod job_log;
 mod job_row;
@@ -99,6 +100,14 @@ impl Scheduler for Slurm {
 
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
         output_files::locate(id, index)
+    }
+
+    fn decode_reason(&self, reason: &str) -> Option<Meaning> {
+        look_up(insight::REASONS, reason)
+    }
+
+    fn inspect(&self, job: &Job) -> Query<Insight> {
+        insight::inspect(self, job)
     }
 
     fn control(&self, control: Control) -> Query<()> {

@@ -146,6 +146,15 @@ impl Scheduler for Torque {
         listing::jobs(Some(&id)).and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
     }
 
+    fn decode_reason(&self, reason: &str) -> Option<Meaning> {
+        look_up(pbs_family::insight::REASONS, reason)
+    }
+
+    fn inspect(&self, job: &Job) -> Query<Insight> {
+        let job = job.clone();
+        listing::jobs(job.id.as_deref()).map(move |records| pbs_family::insight::read(&job, &records))
+    }
+
     fn control(&self, request: Control) -> Query<()> {
         match request.verb {
             Verb::Signal if request.is_array && request.indices.is_empty() => self.signal_array(request),

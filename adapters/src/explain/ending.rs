@@ -1,0 +1,143 @@
+//! Jobs that ended without completing.
+
+use super::{Facts, Finding, log, usage::span, waiting::disappointment};
+use rmproxy_protocol::{Memory, Signal, Spec, State, Walltime, explain::Cause};
+
+/// Phrases in the reasons that the adapters give for an end.
+const REASONS: [(&str, Cause); 19] = [
+    ("out of memory", Cause::OutOfMemory),
+    ("more memory than", Cause::OutOfMemory),
+    ("term_memlimit", Cause::OutOfMemory),
+    ("memory usage limit", Cause::OutOfMemory),
+    ("mem job total", Cause::OutOfMemory),
+    ("kb exceeded limit", Cause::OutOfMemory),
+    ("node failed", Cause::NodeFailure),
+    ("preempt", Cause::Preempted),
+    ("opening input/output file", Cause::OutputUnwritable),
+    ("open output file", Cause::OutputUnwritable),
+    ("open its output files", Cause::OutputUnwritable),
+    ("as stdout_path", Cause::OutputUnwritable),
+    ("as stderr_path", Cause::OutputUnwritable),
+    ("did not end as required", Cause::DependencyFailed),
+    ("can never be satisfied", Cause::DependencyFailed),
+    ("orphan", Cause::DependencyFailed),
+    ("could not start", Cause::Unknown),
+    ("could not run", Cause::Unknown),
+    ("deadline", Cause::TimeLimit),
+];
+
+pub(super) fn find(facts: &Facts) -> Finding {
+    let job = &facts.job;
+    let reason = job.reason.as_deref().unwrap_or_default().to_ascii_lowercase();
+    let said = REASONS.iter().find(|(phrase, _)| reason.contains(phrase)).map(|(_, cause)| *cause);
+    let never_ran = job.started_at.is_none() || facts.never_began;
+    let let_down = disappointment(facts).filter(|_| never_ran && !job.cancel_requested);
+    let mut finding = match (job.state, said) {
+        (State::Lost, _) => Finding::new(Cause::Lost, "was lost: it is gone, and nothing says how it ended")
+            .advise(format!("see from its output whether it finished; if it did not, {}", facts.again("--force"))),
+        (State::Timeout, Some(Cause::TimeLimit)) => Finding::new(Cause::TimeLimit, "missed its deadline"),
+        (State::Timeout, _) => out_of_time(facts),
+        _ if said == Some(Cause::DependencyFailed) || let_down.is_some() => {
+            let why = let_down.unwrap_or("a job that it waited for did not end as required".into());
+            Finding::new(Cause::DependencyFailed, format!("never ran: {why}"))
+                .advise(format!("to run it all the same: {}", facts.again("")))
+        }
+        (State::Cancelled, _) if job.started_at.is_none() => {
+            Finding::new(Cause::Cancelled, "was cancelled before it started")
+        }
+        (State::Cancelled, _) => Finding::new(Cause::Cancelled, "was cancelled"),
+        _ => failure(facts, said),
+    };
+    let reason = job.reason.as_ref().filter(|reason| !finding.words.contains(*reason));
+    finding.details.extend(reason.map(|reason| format!("the reason on record: {reason}")));
+    finding
+}
+
+fn out_of_time(facts: &Facts) -> Finding {
+    let Some(limit) = facts.job.time_limit_seconds else {
+        return Finding::new(Cause::TimeLimit, "ran out of time").advise("ask for more with --time");
+    };
+    let time = Walltime::from_seconds(limit.saturating_mul(2));
+    let finding = Finding::new(Cause::TimeLimit, format!("ran out of time: its limit was {}", span(limit)))
+        .advise(format!("try twice the time: {}", facts.again(&format!("--time {time}"))));
+    Finding { suggested: Some(Spec { time: Some(time), ..Spec::default() }), ..finding }
+}
+
+/// Adds the advice to double the memory, if it is known how much the job had.
+pub(super) fn with_more_memory(facts: &Facts, finding: Finding) -> Finding {
+    let double = |memory: Memory| Memory::from_mebibytes(memory.mebibytes().saturating_mul(2));
+    let (per_node, per_cpu) = facts.spec.as_ref().map_or((None, None), |spec| (spec.memory, spec.memory_per_cpu));
+    let (flags, changes) = match (per_node.or(facts.insight.usage.requested_memory).map(double), per_cpu.map(double)) {
+        (_, Some(more)) => (format!("--memory-per-cpu {more}"), Spec { memory_per_cpu: Some(more), ..Spec::default() }),
+        (Some(more), _) => (format!("--memory {more}"), Spec { memory: Some(more), ..Spec::default() }),
+        _ => return finding.advise(format!("ask for more memory: {}", facts.again("--memory SIZE"))),
+    };
+    Finding { suggested: Some(changes), ..finding.advise(format!("try twice the memory: {}", facts.again(&flags))) }
+}
+
+fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
+    let (job, again) = (&facts.job, facts.again(""));
+    let did_not_start = facts.never_began || said == Some(Cause::Unknown);
+    match said {
+        Some(cause @ Cause::OutOfMemory) => return with_more_memory(facts, Finding::new(cause, "ran out of memory")),
+        Some(cause @ Cause::NodeFailure) => {
+            let nodes = job.node_list.as_ref().map(|nodes| format!(" (it had {nodes})")).unwrap_or_default();
+            return Finding::new(cause, format!("ended because a node failed{nodes}"))
+                .advise(format!("run it again as it is: {again}"));
+        }
+        Some(cause @ Cause::Preempted) => {
+            return Finding::new(cause, "was preempted, to make room for another job")
+                .advise(format!("run it again, perhaps in another queue: {again}"));
+        }
+        _ => {}
+    }
+    if said == Some(Cause::OutputUnwritable) || (did_not_start && facts.output_obstacle.is_some()) {
+        let why = facts.output_obstacle.as_deref().unwrap_or("the scheduler could not open its files");
+        return Finding::new(Cause::OutputUnwritable, format!("could not write its output: {why}"))
+            .advise(format!("make the folder, or choose another with --stdout and --stderr; then {again}"));
+    }
+    if let Some(finding) = log::find(facts) {
+        return finding;
+    }
+    match (job.signal, job.exit_code) {
+        (Some(number), _) => signalled(facts, number, "was killed by"),
+        (_, Some(code @ 129..=159)) => {
+            signalled(facts, code - 128, &format!("failed with exit code {code}, which a shell gives after"))
+        }
+        (_, Some(code)) if said.is_none() => {
+            let hint = match code {
+                126 => ", which a shell gives for a file that it cannot execute",
+                127 => ", which a shell gives for a command that it cannot find",
+                _ => "",
+            };
+            Finding::new(Cause::ExitCode, format!("failed with exit code {code}{hint}"))
+        }
+        _ => {
+            let why = job.reason.as_deref().unwrap_or("nothing says why");
+            Finding::new(Cause::Unknown, format!("failed: {why}"))
+        }
+    }
+}
+
+fn signalled(facts: &Facts, number: i32, how: &str) -> Finding {
+    let name = Signal::from_number(number).map_or(format!("signal {number}"), |signal| format!("SIG{signal}"));
+    let debug = "build the program with -g, and run it under a debugger or with -fsanitize=address";
+    let (meaning, advice) = match name.as_str() {
+        "SIGKILL" => (", perhaps for using too much memory", None),
+        "SIGSEGV" => (" (a segmentation fault)", Some(debug)),
+        "SIGBUS" => (" (a bad memory access, or a mapped file that changed)", Some(debug)),
+        "SIGABRT" => (" (the program aborted)", Some("its last lines of output usually say why")),
+        "SIGFPE" => (" (an arithmetic error)", Some(debug)),
+        "SIGILL" => (" (an illegal instruction)", Some("build it for the compute nodes' processors")),
+        "SIGXCPU" => (" (a limit on CPU time, or a warning of the time limit)", None),
+        "SIGXFSZ" => (" (a limit on the size of files)", None),
+        "SIGPIPE" => (" (it wrote to a closed pipe)", None),
+        _ => ("", None),
+    };
+    let mut finding = Finding::new(Cause::Signal, format!("{how} {name}{meaning}"));
+    finding.advice.extend(advice.map(String::from));
+    if name == "SIGKILL" {
+        return finding.advise(format!("if nobody killed it, try more memory: {}", facts.again("--memory SIZE")));
+    }
+    finding
+}

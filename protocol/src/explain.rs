@@ -1,0 +1,139 @@
+//! What `job.explain` and `job.resubmit` are asked, and what an explanation holds.
+
+use crate::{Job, JobKey, JobRef, Memory, Spec, messages::Stream};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExplainParams {
+    pub cluster: Option<String>,
+    pub job: JobRef,
+    /// Whether to ask the scheduler, for 5 seconds at most. By default true.
+    pub refresh: Option<bool>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ResubmitParams {
+    pub cluster: Option<String>,
+    pub job: JobRef,
+    /// The new job's key. Choose one to make the request safe to repeat.
+    pub key: Option<JobKey>,
+    /// Fields that replace those of the stored spec. `env` and `bluegene` are merged.
+    #[serde(default)]
+    pub changes: Spec,
+    /// Repeat only the elements of an array that did not complete.
+    #[serde(default)]
+    pub failed_only: bool,
+    /// Also repeat a job that is unfinished or lost, and so may run twice.
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Explanation {
+    pub job: Job,
+    /// For a whole array, the element that all else here is about.
+    pub element: Option<Job>,
+    pub cause: Cause,
+    /// One line.
+    pub summary: String,
+    /// What else was observed.
+    pub details: Vec<String>,
+    /// What to do next, the best first.
+    pub advice: Vec<String>,
+    /// The end of the error file of a job that did not complete.
+    pub log: Option<LogTail>,
+    /// The scheduler's own forecast.
+    pub estimated_start: Option<Timestamp>,
+    /// The jobs that keep it from starting.
+    pub blocked_by: Vec<String>,
+    /// Null until the job has started.
+    pub usage: Option<Usage>,
+    /// A better request, as `changes` for `job.resubmit`.
+    pub suggested: Option<Spec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Submitting,
+    /// It waits, for no reason that has a code of its own.
+    Queued,
+    Resources,
+    Priority,
+    Dependency,
+    /// A limit on the user, account, queue or array, which frees up as other jobs end.
+    Limit,
+    BeginTime,
+    /// Nodes, a queue or a reservation are out of service, or not yet open.
+    Unavailable,
+    /// As the cluster is set up, the request cannot be met.
+    NeverStarts,
+    DependencyFailed,
+    Held,
+    Running,
+    Suspended,
+    Completed,
+    TimeLimit,
+    OutOfMemory,
+    Signal,
+    NodeFailure,
+    Preempted,
+    CommandNotFound,
+    NotExecutable,
+    LibraryNotFound,
+    OutputUnwritable,
+    DiskFull,
+    ModuleFailed,
+    SetupFailed,
+    /// The program returned an error, and nothing more is known.
+    ExitCode,
+    Cancelled,
+    Lost,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LogTail {
+    /// `stdout` if the job merges its streams.
+    pub stream: Stream,
+    pub path: String,
+    /// At most 20, of at most 500 characters each.
+    pub lines: Vec<String>,
+}
+
+/// What was used, beside what was asked for. What nobody measured is null.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Usage {
+    pub elapsed_seconds: Option<u64>,
+    pub time_limit_seconds: Option<u64>,
+    /// Summed over all processes.
+    pub cpu_seconds: Option<f64>,
+    /// How many CPUs the job was given.
+    pub cpus: Option<u32>,
+    pub peak_memory: Option<Memory>,
+    /// What `peak_memory` counts.
+    pub memory_measure: Option<MemoryMeasure>,
+    /// Set only if `peak_memory` can be compared with it.
+    pub requested_memory: Option<Memory>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MemoryMeasure {
+    /// The resident memory of the whole job.
+    Resident,
+    /// The resident memory of its largest task.
+    LargestTask,
+    /// The virtual memory of the whole job.
+    Virtual,
+    #[serde(other)]
+    Unknown,
+}

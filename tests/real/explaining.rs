@@ -131,3 +131,17 @@ fn grid_engine_jobs_are_explained_and_repeated() {
     assert_eq!(site.result("resubmit sweep --array 1-2")["array"]["indices"], "1-2");
     assert_eq!(site.result("resubmit 'sweep[5]'")["array"]["indices"], "5");
 }
+
+#[test]
+fn a_job_that_slurm_no_longer_lists_is_repeated_only_on_demand() {
+    let site = Site::up(&["slurm"]);
+    site.profile("slurm", "scheduler: slurm\npoll: {interval: 500ms, min_interval: 200ms, grace: 1s}\n");
+    site.program("bin/squeue", "#!/bin/sh\n/usr/bin/squeue \"$@\" | grep -v rmproxy:ghost:\n");
+    site.ok("submit --key ghost --hold -- true");
+    let waited = site.typed("wait ghost");
+    assert!(waited.code == 122 && waited.stderr.contains("nothing says how it ended"), "{waited:#?}");
+    explained_as(&site, "ghost", "lost", "");
+    assert!(site.refused("resubmit ghost").contains("may still run"));
+    site.ok("resubmit ghost --force --key again");
+    site.reaches("again", "completed");
+}

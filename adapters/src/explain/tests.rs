@@ -166,7 +166,22 @@ fn lsf_answers_are_read() {
         ),
         asked(&*lsf, waiting("Not enough job slot(s)"), &job(json!({"ESTIMATED_START_TIME": "Dec 26 06:00 2026"}))),
     ];
-    expect![[""]].assert_eq(&all.concat());
+    expect![[r#"
+        Completed: job 7 completed
+          time: 1h of 1d
+          CPU time: 1h, 12% of 8 CPU(s)
+          peak memory: 1536M
+          for the same work --time 1h30m would do, and may start sooner
+          by the scheduler's count its CPUs were mostly idle: fewer may do
+        Dependency: job 7 waits for job 5 to complete, job 6[2] to end
+          the reason on record: Job dependency condition not satisfied
+          `proxyctl explain '5'` says how that job stands
+        Resources: job 7 is waiting: too little of what it needs is free
+          the scheduler expects it to start in 12h, at 2026-12-26 06:00 UTC; that can change
+          the reason on record: Not enough job slot(s)
+          wait; a smaller or shorter request often starts sooner
+    "#]]
+    .assert_eq(&all.concat());
 }
 
 proptest! {

@@ -6,7 +6,7 @@ use crate::{
 };
 use std::fs::remove_file;
 
-fn user() -> User {
+pub(crate) fn user() -> User {
     let user = User::new();
     let bin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins/batch/lsf/bin");
     let setup = format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/lsf STAND_IN_LSF_MINUTE=1");

@@ -1,5 +1,6 @@
 //! The binary on schedulers that cannot be installed, whose commands a stand-in imitates. It needs Python.
 
+mod explaining;
 mod lsf;
 mod pbs;
 #[path = "../support/mod.rs"]

@@ -21,7 +21,7 @@ fn commands_of(scheduler: &str) -> String {
     format!("{}/tests/stand-ins/batch/{scheduler}/bin", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn user(scheduler: &str) -> User {
+pub(crate) fn user(scheduler: &str) -> User {
     let user = User::new();
     let bin = commands_of(scheduler);
     let setup = format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/batch");

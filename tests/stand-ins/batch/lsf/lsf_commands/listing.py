@@ -56,6 +56,7 @@ def record(job: Job, task: Task) -> dict[str, str]:
         "error_file": job.details.get("-eo") or job.details.get("-e", ""),
         "job_name": job.name + suffix(task),
         "job_description": job.details.get("-Jd", ""),
+        **dict.fromkeys(["estimated_start_time", "dependency", "cpu_used", "max_mem", "slots"], ""),
     }
 
 

@@ -8,6 +8,7 @@ pub mod elastic;
 pub mod explain;
 mod labels;
 mod launcher;
+pub mod lint;
 pub mod mpi;
 mod output_path;
 pub mod plan;

@@ -12,6 +12,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &[],
     recognise: || Query::ready(false),
     site_variables: &[],
+    dialect: None,
     open: |site| Query::ready(Arc::new(Local { cores: site.profile.local.cores.map(|cores| cores.get()) })),
 };
 

@@ -1,7 +1,7 @@
 //! The schedulers that a profile can name.
 
 use super::Scheduler;
-use crate::{Query, profile::Profile};
+use crate::{Query, lint::Dialect, profile::Profile};
 use rmproxy_protocol::reading::{near_match, quoted};
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -23,6 +23,8 @@ pub(super) struct Registration {
     pub recognise: fn() -> Query<bool>,
     /// Variables that say which installation the commands talk to.
     pub site_variables: &'static [&'static str],
+    /// How its batch scripts are written.
+    pub dialect: Option<&'static Dialect>,
     pub open: fn(&Site) -> Query<Arc<dyn Scheduler>>,
 }
 
@@ -62,6 +64,10 @@ impl SchedulerKind {
     /// `Command::unset` says, so that a job is polled where it was submitted.
     pub fn site_variables(self) -> &'static [&'static str] {
         self.0.site_variables
+    }
+
+    pub(crate) fn dialect(self) -> Option<&'static Dialect> {
+        self.0.dialect
     }
 
     /// Asks the installation what it is. It fails while the controller is down, and is then repeated.

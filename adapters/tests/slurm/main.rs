@@ -2,6 +2,7 @@
 
 mod bluegene;
 mod corpus;
+mod linting;
 mod listing;
 mod replay;
 mod submitting;

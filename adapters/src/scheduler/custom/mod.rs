@@ -20,8 +20,14 @@ use crate::launcher::{Hosts, RankStarter};
 use rmproxy_protocol::ErrorKind;
 use std::sync::Arc;
 
-pub(super) const REGISTRATION: Registration =
-    Registration { name: "custom", programs: &[], recognise: || Query::ready(false), site_variables: &[], open };
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "custom",
+    programs: &[],
+    recognise: || Query::ready(false),
+    site_variables: &[],
+    dialect: None,
+    open,
+};
 
 #[derive(Clone)]
 struct Custom {

@@ -31,6 +31,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["qsub", "qstat", "qconf"],
     recognise: installation::has_cell,
     site_variables: &["SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"],
+    dialect: None,
     open: |site| GridEngine::open(site).map(|engine| Arc::new(engine) as Arc<dyn Scheduler>),
 };
 

@@ -28,6 +28,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["bsub", "bjobs", "bkill", "lsid"],
     recognise: installation::recognise,
     site_variables: &["LSF_ENVDIR", "LSF_SERVERDIR", "LSF_LIBDIR", "LSF_BINDIR"],
+    dialect: None,
     open: |site| Lsf::open(site).map(|lsf| Arc::new(lsf) as Arc<dyn Scheduler>),
 };
 

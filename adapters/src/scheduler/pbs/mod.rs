@@ -30,6 +30,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["qsub", "qstat", "qselect", "pbsnodes"],
     recognise: || Query::read(client("qstat", ["--version"]), |said| Ok(said.stdout_text().contains("pbs_version"))),
     site_variables: &["PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER"],
+    dialect: None,
     open: |site| Pbs::open(site).map(|pbs| Arc::new(pbs) as Arc<dyn Scheduler>),
 };
 

@@ -10,7 +10,9 @@ mod insight;
 mod installation;
 mod job_log;
 mod job_row;
+mod lint;
 mod machine;
+mod option_table;
 mod options;
 mod output_files;
 mod queue;
@@ -30,6 +32,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["sbatch", "squeue", "scontrol"],
     recognise: installation::may_be_configured,
     site_variables: &["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"],
+    dialect: Some(&lint::DIALECT),
     open: |site| Slurm::open(site).map(|slurm| Arc::new(slurm) as Arc<dyn Scheduler>),
 };
 

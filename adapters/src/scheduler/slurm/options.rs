@@ -1,122 +1,60 @@
 //! Reads words as sbatch's getopt does, on a command line or in directives.
 
-/// Both count from 1, and the column in characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Position {
-    pub line: usize,
-    pub column: usize,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Word {
-    pub text: String,
-    /// `None` on a command line.
-    pub at: Option<Position>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct SbatchOption {
-    /// The long name, in full if the option is a known one.
-    pub name: String,
-    pub value: Option<String>,
-    pub at: Option<Position>,
-}
-
-/// Where reading stopped.
-#[derive(Clone, Debug)]
-pub(super) enum Mistake {
-    NotAnOption(Word),
-    MissingValue(SbatchOption),
-    OpenQuote(Position),
-}
-
-/// Options that never take the next word, each with its letter if it has one.
-const FLAGS: &str = "contiguous exclusive get-user-env help:h hold:H ignore-pbs immediate:I nice no-kill:k \
-    no-requeue no-rotate:R oom-kill-step overcommit:O oversubscribe:s parsable propagate quiet:Q reboot requeue \
-    resv-ports share spread-job spread-segments consolidate-segments stepmgr test-only usage:u use-min-nodes \
-    verbose:v version:V wait:W";
-
-const WITH_VALUE: &str = "account:A acctg-freq array:a batch bb bbf begin:b blrts-image chdir:D cluster \
-    cluster-constraint clusters:M cnload-image comment conn-type constraint:C container container-id core-spec:S \
-    cores-per-socket cpu-freq cpus-per-gpu cpus-per-task:c deadline delay-boot dependency:d distribution:m error:e \
-    exclude:x export export-file extra extra-node-info:B geometry:g gid gpu-bind gpu-freq gpus:G gpus-per-node \
-    gpus-per-socket gpus-per-task gres gres-flags hint input:i ioload-image job-name:J kill-on-invalid-dep \
-    licenses:L linux-image mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus \
-    mloader-image network nodefile:F nodelist:w nodes:N ntasks:n ntasks-per-core ntasks-per-gpu ntasks-per-node \
-    ntasks-per-socket open-mode output:o partition:p power prefer priority profile qos:q ramdisk-image reservation \
-    segment signal sockets-per-node switches tasks-per-node thread-spec threads-per-core time:t time-min tmp \
-    tres-bind tres-per-task uid wait-all-nodes wckey workdir wrap";
-
-struct Known {
-    name: &'static str,
-    letter: &'static str,
-    takes_value: bool,
-}
-
-fn known() -> impl Iterator<Item = Known> {
-    let entries = |list: &'static str, takes_value| {
-        list.split_whitespace().map(move |entry| {
-            let (name, letter) = entry.split_once(':').unwrap_or((entry, ""));
-            Known { name, letter, takes_value }
-        })
-    };
-    entries(FLAGS, false).chain(entries(WITH_VALUE, true))
-}
+use super::lint::DIALECT;
+use crate::lint::{
+    OptionInfo, ValueKind,
+    reading::{Given, Mistake, Word},
+};
 
 /// Any unambiguous start of a name will do.
-fn long_option(typed: &str) -> Option<Known> {
-    let mut longer = known().filter(|option| option.name.starts_with(typed));
-    known().find(|option| option.name == typed).or_else(|| longer.next().filter(|_| longer.next().is_none()))
+fn long_option(typed: &str) -> Option<&'static OptionInfo> {
+    let mut longer = DIALECT.options.iter().filter(|option| option.names().any(|name| name.starts_with(typed)));
+    DIALECT.option(typed).or_else(|| longer.next().filter(|_| longer.next().is_none()))
 }
 
-fn current_name(name: &str) -> &str {
-    match name {
-        "workdir" => "chdir",
-        "cluster" => "clusters",
-        "tasks-per-node" => "ntasks-per-node",
-        name => name,
-    }
+fn given(known: Option<&OptionInfo>, name: &str, typed: Word, value: Option<Word>) -> Given {
+    Given { name: known.map_or(name, |known| known.name()).into(), typed, values: value.into_iter().collect() }
 }
 
-/// The options up to the first mistake.
-pub(super) fn read(words: impl IntoIterator<Item = Word>) -> (Vec<SbatchOption>, Option<Mistake>) {
+/// Of several words in a row that are no options, only the first is a mistake.
+pub(super) fn read(words: impl IntoIterator<Item = Word>) -> (Vec<Given>, Vec<Mistake>) {
     let mut words = words.into_iter().peekable();
-    let mut options = Vec::new();
+    let (mut options, mut mistakes) = (Vec::new(), Vec::new());
+    let is_plain = |word: &Word| !word.text.starts_with('-');
     while let Some(word) = words.next() {
-        let option = |name: &str, value: Option<&str>| SbatchOption {
-            name: current_name(name).into(),
-            value: value.map(Into::into),
-            at: word.at,
-        };
         let mut open = None;
-        if let Some(long) = word.text.strip_prefix("--").filter(|long| !long.is_empty()) {
-            let (typed, value) = long.split_once('=').map_or((long, None), |(typed, value)| (typed, Some(value)));
-            let known = long_option(typed);
+        if is_plain(&word) || matches!(word.text.as_str(), "-" | "--") {
+            // sbatch lets `--` pass if nothing follows it.
+            mistakes.extend((word.text != "--" || words.peek().is_some()).then_some(Mistake::NotAnOption(word)));
+            while words.next_if(|next| next.text.starts_with(|c: char| c.is_ascii() && c != '-')).is_some() {}
+        } else if word.text.starts_with("--") {
+            let (typed, value) = word.split_once('=').map_or((word, None), |(typed, value)| (typed, Some(value)));
+            let known = long_option(&typed.text);
             // A site's plug-in can add options, of which we know nothing.
-            let seems_to = || words.peek().is_some_and(|next| !next.text.starts_with('-'));
-            let takes_next = value.is_none() && known.as_ref().map_or_else(seems_to, |known| known.takes_value);
-            let found = option(known.map_or(typed, |known| known.name), value);
-            if takes_next { open = Some(found) } else { options.push(found) }
-        } else if let Some(letters) = word.text.strip_prefix('-').filter(|letters| !matches!(*letters, "" | "-")) {
-            for (offset, letter) in letters.char_indices() {
-                let (letter, rest) = letters[offset..].split_at(letter.len_utf8());
-                match known().find(|option| option.letter == letter) {
-                    Some(Known { name, takes_value: true, .. }) if rest.is_empty() => open = Some(option(name, None)),
-                    Some(Known { name, takes_value: false, .. }) if rest.is_empty() || name != "no-kill" => {
-                        options.push(option(name, None));
-                        continue;
-                    }
-                    known => options.push(option(known.map_or(letter, |known| known.name), Some(rest))),
+            let takes_value = known.map_or(words.peek().is_some_and(is_plain), |known| known.value != ValueKind::None);
+            let found = given(known, &typed.text.clone(), typed, value);
+            if takes_value && found.values.is_empty() { open = Some(found) } else { options.push(found) }
+        } else {
+            for (at, letter) in word.text.char_indices().skip(1) {
+                let (name, end) = (format!("-{letter}"), at + letter.len_utf8());
+                let (known, typed) = (DIALECT.option(&name), word.part(if at == 1 { 0..end } else { at..end }));
+                let is_last = end == word.text.len();
+                if known.is_some_and(|known| known.value == ValueKind::None) && (is_last || letter != 'k') {
+                    options.push(given(known, &name, typed, None));
+                    continue;
+                } else if is_last && (known.is_some() || words.peek().is_some_and(is_plain)) {
+                    open = Some(given(known, &name, typed, None));
+                } else {
+                    options.push(given(known, &name, typed, Some(word.after(end))));
                 }
                 break;
             }
-        } else {
-            return (options, Some(Mistake::NotAnOption(word)));
         }
-        if let Some(option) = open {
-            let Some(value) = words.next() else { return (options, Some(Mistake::MissingValue(option))) };
-            options.push(SbatchOption { value: Some(value.text), ..option });
+        match open.map(|option| (option, words.next())) {
+            Some((option, Some(value))) => options.push(Given { values: vec![value], ..option }),
+            Some((option, None)) => mistakes.push(Mistake::MissingValue(option)),
+            None => {}
         }
     }
-    (options, None)
+    (options, mistakes)
 }

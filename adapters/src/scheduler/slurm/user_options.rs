@@ -1,13 +1,14 @@
 //! The sbatch options that a user wrote: in directives, in `SBATCH_*` and in `scheduler_args`.
 
-use super::{
-    directives::{self, Directives, Ignored},
-    environment::variables_for,
-    installation::Slurm,
-    options::{self, Mistake, Position, SbatchOption, Word},
+use super::{directives, environment::variables_for, installation::Slurm, options};
+use crate::{
+    lint::{
+        reading::{Given, Ignored, Mistake, Reading, Word},
+        source::Source,
+    },
+    scheduler::{Submission, UserScript},
 };
-use crate::scheduler::{Submission, UserScript};
-use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Result, reading::quoted};
+use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Position, Result, reading::quoted};
 use std::collections::BTreeMap;
 
 /// Options with which a job could not be followed, and what to do instead.
@@ -36,9 +37,10 @@ const HAVE_A_FIELD: [(&str, &str); 6] = [
 const MOST_WARNINGS: usize = 10;
 
 pub(super) struct UserOptions<'a> {
-    directives: Directives,
+    directives: Reading,
+    foreign_line: Option<usize>,
     client_env: &'a BTreeMap<String, String>,
-    arguments: Vec<SbatchOption>,
+    arguments: Vec<Given>,
 }
 
 fn invalid(message: String) -> Error {
@@ -70,37 +72,42 @@ impl<'a> UserOptions<'a> {
     /// Reads them, and refuses what sbatch would misread or what would lose us the job.
     pub(super) fn read(slurm: &Slurm, job: &Submission<'a>) -> Result<Self> {
         job.script.map(check_text).transpose()?;
-        let mut directives = job.script.map(|script| directives::read(&script.text)).unwrap_or_default();
-        let words = job.spec.scheduler_args.iter().map(|text| Word { text: text.clone(), at: None });
-        let (arguments, mistake) = options::read(words);
-        let place = |at: Option<Position>| match at.zip(job.script) {
-            Some((Position { line, column }, script)) => format!("{}:{line}:{column}", file_name(script)),
+        let directives = job.script.map(|script| directives::read(&script.text)).unwrap_or_default();
+        let words = job.spec.scheduler_args.iter().map(|text| Word::argument(text));
+        let (arguments, mistakes) = options::read(words);
+        let place = |at: usize| match job.script.filter(|_| at > 0) {
+            Some(script) => {
+                let Position { line, column } = Source::new(&script.text).position(at);
+                format!("{}:{line}:{column}", file_name(script))
+            }
             None => "`scheduler_args`".into(),
         };
-        if let Some(mistake) = mistake.or(directives.mistake.take()) {
+        if let Some(mistake) = mistakes.first().or(directives.mistakes.first()) {
             return Err(match mistake {
-                Mistake::NotAnOption(Word { text, at }) => {
-                    invalid(format!("{}: {} is not an option of sbatch", place(at), quoted(&text)))
+                Mistake::NotAnOption(Word { text, span, .. }) => {
+                    invalid(format!("{}: {} is not an option of sbatch", place(span.start), quoted(text)))
                         .hint("write options as --name=value with plain hyphens, and put `#` before a remark")
                 }
                 Mistake::MissingValue(option) => {
-                    invalid(format!("{}: --{} needs a value", place(option.at), option.name))
+                    invalid(format!("{}: {} needs a value", place(option.typed.span.start), option.name))
                 }
-                Mistake::OpenQuote(at) => invalid(format!("{}: this quote is never closed", place(Some(at)))),
+                Mistake::OpenQuote(at) => invalid(format!("{}: this quote is never closed", place(*at))),
             });
         }
-        for SbatchOption { name, value, at } in directives.options.iter().chain(&arguments) {
-            let is_this_cluster = name == "clusters" && *value == slurm.cluster_name;
-            let untrackable = UNTRACKABLE.iter().find(|(option, _)| option == name && !is_this_cluster);
+        for given in directives.options.iter().chain(&arguments) {
+            let (name, at) = (given.name.strip_prefix("--").unwrap_or_default(), given.typed.span.start);
+            let is_this_cluster = name == "clusters" && given.value().map(|it| &it.text) == slurm.cluster_name.as_ref();
+            let untrackable = UNTRACKABLE.iter().find(|(option, _)| *option == name && !is_this_cluster);
             if let Some((_, fix)) = untrackable {
-                return Err(invalid(format!("{}: a job with --{name} cannot be followed", place(*at))).hint(*fix));
+                return Err(invalid(format!("{}: a job with --{name} cannot be followed", place(at))).hint(*fix));
             }
-            if let Some((_, field)) = HAVE_A_FIELD.iter().find(|(option, _)| option == name && job.script.is_none()) {
+            if let Some((_, field)) = HAVE_A_FIELD.iter().find(|(option, _)| *option == name && job.script.is_none()) {
                 let message = format!("`scheduler_args`: --{name} does not go with `command`");
                 return Err(invalid(message).hint(format!("use the field `{field}`")));
             }
         }
-        Ok(Self { directives, client_env: job.client_env, arguments })
+        let foreign_line = job.script.and_then(|script| directives::foreign_line(&script.text));
+        Ok(Self { directives, foreign_line, client_env: job.client_env, arguments })
     }
 
     pub(super) fn argument(&self, name: &str) -> Option<&str> {
@@ -119,7 +126,7 @@ impl<'a> UserOptions<'a> {
 
     /// Whether sbatch also takes options from lines that we don't read.
     pub(super) fn has_foreign_directives(&self) -> bool {
-        self.directives.foreign_line.is_some() && self.effective("ignore-pbs", None).is_none()
+        self.foreign_line.is_some() && self.effective("ignore-pbs", None).is_none()
     }
 
     pub(super) fn warnings(&self) -> Vec<Diagnostic> {
@@ -132,7 +139,7 @@ impl<'a> UserOptions<'a> {
             };
             Diagnostic::warning("ignored_directive", format!("line {line} has no effect: {why}"))
         });
-        let foreign = self.directives.foreign_line.filter(|_| self.has_foreign_directives()).map(|line| {
+        let foreign = self.foreign_line.filter(|_| self.has_foreign_directives()).map(|line| {
             let message =
                 format!("sbatch also obeys #PBS and #BSUB lines such as line {line}, unless given --ignore-pbs");
             Diagnostic::note("foreign_directive", message)
@@ -144,6 +151,7 @@ impl<'a> UserOptions<'a> {
     }
 }
 
-fn last<'a>(options: &'a [SbatchOption], name: &str) -> Option<&'a str> {
-    options.iter().rfind(|option| option.name == name).map(|option| option.value.as_deref().unwrap_or_default())
+fn last<'a>(options: &'a [Given], name: &str) -> Option<&'a str> {
+    let found = options.iter().rfind(|option| option.name.strip_prefix("--") == Some(name));
+    found.map(|option| option.value().map_or("", |value| &value.text))
 }

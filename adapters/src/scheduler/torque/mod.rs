@@ -27,6 +27,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["qsub", "qstat", "pbsnodes"],
     recognise: || Query::read(client("qstat", ["--version"]), |said| Ok(is_torque(&said))),
     site_variables: &["PBS_DEFAULT", "PBS_SERVER"],
+    dialect: None,
     open: |site| Torque::open(site).map(|torque| Arc::new(torque) as Arc<dyn Scheduler>),
 };
 

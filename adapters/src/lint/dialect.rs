@@ -1,0 +1,140 @@
+//! What the linter, completion and hover know about one scheduler's scripts.
+
+use super::{
+    Context, Findings, Requested,
+    characters::is_dash,
+    reading::{Mistake, Reading, Word},
+    source::{Source, Span, lines},
+};
+use crate::scheduler::SchedulerKind;
+use rmproxy_protocol::{Position, Range};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueKind {
+    Queue,
+    Account,
+    Feature,
+    Time,
+    Memory,
+    Path,
+    /// It needs no value, and never takes the next word.
+    None,
+    Other,
+}
+
+#[derive(Debug)]
+pub struct OptionInfo {
+    /// Separated by spaces.
+    names: &'static str,
+    pub value: ValueKind,
+    pub description: &'static str,
+}
+
+pub(crate) const fn option(names: &'static str, value: ValueKind, description: &'static str) -> OptionInfo {
+    OptionInfo { names, value, description }
+}
+
+impl OptionInfo {
+    /// With its dashes, as in `--time`.
+    pub fn name(&self) -> &'static str {
+        self.names().next().unwrap_or_default()
+    }
+
+    /// The usual one first.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.names.split(' ')
+    }
+}
+
+pub struct Dialect {
+    pub title: &'static str,
+    pub prefix: &'static str,
+    pub options: &'static [OptionInfo],
+    /// The program that reads the directives.
+    pub(crate) submitter: &'static str,
+    pub(crate) read: fn(&str) -> Reading,
+    /// Checks the values, which every scheduler writes in its own way.
+    pub(crate) check: fn(&Reading, &Context, &mut Findings) -> Requested,
+    /// Tells its scripts from those of a scheduler with the same prefix.
+    pub(crate) recognise: fn(&Reading) -> bool,
+    /// Whether this variable, or `~`, has a meaning in the value of this option.
+    pub(crate) expands: fn(&OptionInfo, &str) -> bool,
+    /// Other schedulers' prefixes that it obeys too.
+    pub(crate) also_reads: &'static [&'static str],
+    /// The option that names the job's shell, in place of `#!`.
+    pub(crate) shell_option: Option<&'static str>,
+    /// It refuses a script that does not start with `#!`, or has CRLF anywhere.
+    pub(crate) refuses_odd_files: bool,
+    /// It is known to refuse a stray word, a missing value and an open quote.
+    pub(crate) refuses_mistakes: bool,
+}
+
+/// What stands at a place in a directive. The text is empty where nothing is typed yet.
+#[derive(Debug)]
+pub enum Spot {
+    Name { option: Option<&'static OptionInfo>, text: String, range: Range },
+    Value { option: &'static OptionInfo, text: String, range: Range },
+}
+
+impl Dialect {
+    pub(super) fn all() -> impl Iterator<Item = &'static Self> {
+        SchedulerKind::all().filter_map(SchedulerKind::dialect)
+    }
+
+    /// By any of its names.
+    pub fn option(&self, name: &str) -> Option<&'static OptionInfo> {
+        self.options.iter().find(|option| option.names().any(|known| known == name))
+    }
+
+    /// Whether a line is surely meant as one of its directives, wherever it stands.
+    pub(super) fn claims(&self, line: &str) -> bool {
+        line.trim_start().strip_prefix(self.prefix).is_some_and(|rest| rest.trim_start().starts_with(is_dash))
+    }
+
+    /// `None` outside a directive, and in its comment.
+    pub fn at(&self, text: &str, position: Position) -> Option<Spot> {
+        let source = Source::new(text);
+        let offset = source.offset(position)?;
+        let line = lines(text).nth(position.line as usize - 1)?;
+        // Read alone, a half-typed option cannot take its value from the next line.
+        let (reading, at) = ((self.read)(line.text), offset.checked_sub(line.start)?);
+        reading.directives.first().filter(|directive| directive.start < at)?;
+        let range = |span: &Span| source.range(&(line.start + span.start..line.start + span.end));
+        let is_here = |word: &&Word| word.span.start <= at && at <= word.span.end;
+        let name = |word: &Word, option| Spot::Name { option, text: word.text.clone(), range: range(&word.span) };
+        let value = |word: &Word, option| Spot::Value { option, text: word.text.clone(), range: range(&word.span) };
+        let (mut stray, mut unfinished) = (None, None);
+        for mistake in &reading.mistakes {
+            match mistake {
+                Mistake::NotAnOption(word) => stray = stray.or(Some(word).filter(is_here)),
+                Mistake::MissingValue(given) => unfinished = Some(given),
+                Mistake::OpenQuote(_) => return None,
+            }
+        }
+        for given in reading.options.iter().chain(unfinished) {
+            if let Some(word) = given.values.iter().find(is_here) {
+                return Some(value(word, self.option(&given.name)?));
+            } else if is_here(&&given.typed) {
+                return Some(name(&given.typed, self.option(&given.name)));
+            }
+        }
+        if line.text.get(reading.directives[0].start..at)?.contains('#') {
+            return None;
+        }
+        Some(match (stray, unfinished.filter(|given| given.typed.span.end < at)) {
+            (Some(word), _) => name(word, None),
+            (None, Some(given)) => value(&Word::empty(at), self.option(&given.name)?),
+            (None, None) => name(&Word::empty(at), None),
+        })
+    }
+}
+
+/// The scheduler's own dialect, or else the one that most of the script's directives are in.
+pub fn dialect(text: &str, scheduler: Option<SchedulerKind>) -> Option<&'static Dialect> {
+    scheduler.and_then(SchedulerKind::dialect).or_else(|| {
+        let counted = Dialect::all().map(|it| (lines(text).filter(|line| it.claims(line.text)).count(), it));
+        let used = counted.filter(|(count, _)| *count > 0);
+        let best = used.min_by_key(|(count, it)| std::cmp::Reverse((*count, (it.recognise)(&(it.read)(text)))));
+        best.map(|(_, dialect)| dialect)
+    })
+}

@@ -70,7 +70,12 @@ pub(super) fn check_file(dialect: Option<&Dialect>, findings: &mut Findings) {
 fn plain_dashes(dialect: &Dialect, count: usize, rest: &str) -> &'static str {
     let name = rest.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
     let mut long_names = dialect.options.iter().filter_map(|option| option.name().strip_prefix("--"));
-    if long_names.any(|long| count > 1 || name.len() > 1 && long.starts_with(name)) { "--" } else { "-" }
+    let is_misspelt = |long: &str| (4..40).contains(&name.len()) && strsim::osa_distance(name, long) == 1;
+    if long_names.any(|long| count > 1 || name.len() > 1 && long.starts_with(name) || is_misspelt(long)) {
+        "--"
+    } else {
+        "-"
+    }
 }
 
 /// The pasted characters of one directive, with what was meant. Those in a value, in quotes or in a comment

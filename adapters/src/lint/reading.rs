@@ -51,11 +51,6 @@ impl Word {
             Some(part)
         })
     }
-
-    /// The `NAME=VALUE` items of a list.
-    pub(crate) fn settings(&self, separator: char) -> impl Iterator<Item = (Self, Self)> {
-        self.split(separator).filter_map(|item| item.split_once('='))
-    }
 }
 
 /// An option as a script or a command line gives it.

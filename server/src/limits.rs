@@ -76,6 +76,7 @@ pub(crate) const LATE_FILE: Duration = Duration::from_secs(5);
 pub(crate) const LOG_TAIL_BYTES: u64 = 16 << 10;
 
 pub(crate) const DOCTOR_TIMEOUT: Duration = Duration::from_secs(600);
+pub(crate) const DOCTOR_LARGER_JOB_WAIT: Duration = Duration::from_secs(60);
 pub(crate) const DOCTOR_JOB_TIME: rmproxy_protocol::Walltime = rmproxy_protocol::Walltime::from_seconds(300);
 
 /// How long a `local` job has between TERM and KILL.

@@ -105,7 +105,9 @@ fn task_spooler_gives_an_mpi_its_slots() {
 
 #[test]
 fn task_spooler_passes_the_doctors_jobs() {
-    Spooler::up().ok("doctor --run");
+    let spooler = Spooler::up();
+    spooler.0.sh("tsp -S 4");
+    spooler.ok("doctor --run");
 }
 
 fn slurm() -> Site {
@@ -120,10 +122,11 @@ fn spans_two_nodes(site: &Site, compiler: &str, launcher: &str) {
     let source = site.write("hello.c", include_str!("../programs/hello_mpi.c"));
     Ran::of(site.command(compiler).env("OMPI_CC", "gcc").arg(&source).args(["-o", "hello"])).ok();
     site.program("blind", "#!/bin/sh\nenv | grep ^SLURM || exec \"$@\"\n");
-    site.program("bin/mpirun", &format!("#!/bin/sh\nexec ./blind {launcher} --bind-to none \"$@\"\n"));
+    let version = format!("[ \"$1\" != --version ] || exec {launcher} --version");
+    site.program("bin/mpirun", &format!("#!/bin/sh\n{version}\nexec ./blind {launcher} --bind-to none \"$@\"\n"));
     let world = ["rank 0 of 4 on n1", "rank 1 of 4 on n1", "rank 2 of 4 on n2", "rank 3 of 4 on n2"];
-    for command in ["./blind ./hello", "mpirun -n 4 ./blind ./hello"] {
-        let output = site.ok(&format!("run -N 2 --tasks-per-node 2 -C ib -- {command}"));
+    for command in ["--launcher mpirun -- ./blind ./hello", "-- mpirun -n 4 ./blind ./hello"] {
+        let output = site.ok(&format!("run -N 2 --tasks-per-node 2 -C ib {command}"));
         assert_eq!(sorted(&output), world, "{launcher}: {command}");
     }
 }

@@ -133,6 +133,10 @@ impl Survey {
             }
             other => other?,
         };
+        if !trial.gets_its_turn(&job).await? {
+            let trouble = format!("{}: not proved, because its job of 2 ranks did not start", title(mpi));
+            return Ok(Finding::Doubtful(trouble, "try a --queue that has two slots free"));
+        }
         let ended = trial.expect(&job, State::Completed, Some(0)).await?;
         let text = trial.read(ended.stdout.as_deref(), "rank 1 of 2").await;
         let host_of = |rank| text.split_once(&format!("rank {rank} of 2 on "))?.1.split_whitespace().next();

@@ -8,7 +8,7 @@ use crate::{
     jobs::JobCell,
     limits, requests,
 };
-use futures_util::future::join_all;
+use futures_util::{FutureExt, future::join_all};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     Error, ErrorKind, Job, JobKey, Result, Spec, State, Verb, Walltime,
@@ -29,6 +29,8 @@ pub(super) struct Trial<'a> {
     base: Spec,
     deadline: Instant,
     abandoned: &'a CancellationToken,
+    /// Fires when the one-core jobs have all had their turn.
+    scenarios_ended: CancellationToken,
     submitted: Mutex<Vec<Arc<JobCell>>>,
 }
 
@@ -62,8 +64,19 @@ pub(super) async fn run(
     };
     let deadline = Instant::now() + params.timeout.map_or(limits::DOCTOR_TIMEOUT, Walltime::duration);
     let caller = Caller { cwd, ..caller };
-    let trial = Trial { daemon, cluster, backend, caller, base, deadline, abandoned, submitted: Mutex::default() };
-    let (mut checks, of_mpi) = tokio::join!(scenarios::all(&trial), survey.prove(&trial));
+    let trial = Trial {
+        daemon,
+        cluster,
+        backend,
+        caller,
+        base,
+        deadline,
+        abandoned,
+        scenarios_ended: CancellationToken::new(),
+        submitted: Mutex::default(),
+    };
+    let scenarios = scenarios::all(&trial).inspect(|_| trial.scenarios_ended.cancel());
+    let (mut checks, of_mpi) = tokio::join!(scenarios, survey.prove(&trial));
     checks.extend(of_mpi);
     let cleaned = trial.end_jobs().await;
     let path = scratch.path().to_owned();
@@ -120,6 +133,15 @@ impl Trial<'_> {
             defect(format!("the time ran out while {}", summary(&job)))
                 .hint("choose a free --queue, or a longer --timeout")
         })
+    }
+
+    /// Whether a larger job starts soon after the small ones have ended. There may be no room for it at all.
+    pub(super) async fn gets_its_turn(&self, job: &JobCell) -> Result<bool> {
+        let overdue = self.scenarios_ended.cancelled().then(|()| tokio::time::sleep(limits::DOCTOR_LARGER_JOB_WAIT));
+        tokio::select! {
+            started = self.reach(job, Some(State::Running)) => started.map(|_| true),
+            () = overdue => Ok(false),
+        }
     }
 
     /// Waits for the job's end, which must be this one.

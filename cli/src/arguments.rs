@@ -187,6 +187,11 @@ pub(crate) enum Request {
         #[arg(required = true, value_name = "ALLOCATION")]
         allocations: Vec<JobRef>,
     },
+    /// Say what is wrong with batch scripts, specs or profiles, and exit with 1 on errors
+    #[command(
+        after_help = "Examples:\n  proxyctl lint job.sbatch job.yaml\n  proxyctl --host login lint --fix job.sbatch"
+    )]
+    Lint(Lint),
     /// List the cluster's nodes
     Nodes,
     /// List the cluster's queues and their limits
@@ -252,6 +257,9 @@ pub(crate) struct Submission {
     /// Print the batch script, and submit nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Submit the job whatever the linter would say
+    #[arg(long)]
+    pub no_lint: bool,
     #[command(flatten)]
     pub flags: JobFlags,
 }
@@ -266,11 +274,28 @@ pub(crate) struct Resubmission {
     /// Also if the job is unfinished or lost, and so may run twice
     #[arg(long)]
     pub force: bool,
+    /// Submit the job whatever the linter would say
+    #[arg(long)]
+    pub no_lint: bool,
     /// Your own name for the new job: repeating the command gives the same job, not another
     #[arg(long)]
     pub key: Option<JobKey>,
     #[command(flatten)]
     pub flags: JobFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Lint {
+    /// Files on this machine
+    #[arg(required = true, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    pub files: Vec<String>,
+    /// Rewrite the files with the fixes that are certain
+    #[arg(long)]
+    pub fix: bool,
+    /// What the files are [default: by their names and keys]
+    #[arg(long, value_parser = PossibleValuesParser::new(["script", "spec", "profile"])
+        .try_map(|kind| serde_json::from_value::<rmproxy_protocol::lint::DocumentKind>(kind.into())))]
+    pub kind: Option<rmproxy_protocol::lint::DocumentKind>,
 }
 
 #[derive(Args)]

@@ -25,6 +25,11 @@ pub(crate) struct JobSource {
 }
 
 impl JobSource {
+    /// The batch script as it was named, if the job is one.
+    pub(crate) fn script_name(&self) -> Option<String> {
+        self.file.clone().filter(|file| !is_spec(file))
+    }
+
     /// `remote` says that the daemon cannot see this machine's files.
     pub(crate) fn into_spec(self, remote: bool) -> Result<Spec> {
         let Self { file, arguments, after_dashes } = self;
@@ -82,7 +87,7 @@ fn script(file: &str, remote: bool) -> Result<Spec> {
 }
 
 /// Reads one byte past `limit` at most, which is enough to refuse the file.
-fn read(file: &str, limit: usize) -> Result<Vec<u8>> {
+pub(crate) fn read(file: &str, limit: usize) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(file)
         .and_then(|opened| opened.take(limit as u64 + 1).read_to_end(&mut bytes))

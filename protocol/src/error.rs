@@ -1,3 +1,4 @@
+use crate::Diagnostic;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -63,7 +64,7 @@ impl ErrorKind {
     }
 
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), hint: None, scheduler_output: None }
+        Error { kind: self, message: message.into(), hint: None, scheduler_output: None, diagnostics: Vec::new() }
     }
 }
 
@@ -75,6 +76,7 @@ pub struct Error {
     pub message: String,
     pub hint: Option<String>,
     pub scheduler_output: Option<String>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Error {
@@ -112,16 +114,25 @@ struct ErrorData {
     hint: Option<String>,
     /// The scheduler's own words.
     scheduler_output: Option<String>,
+    /// What the linter found, if it stopped a submit. Ranges are those of the job's script.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    diagnostics: Vec<Diagnostic>,
 }
 
 impl From<Error> for WireError {
-    fn from(Error { kind, message, hint, scheduler_output }: Error) -> Self {
-        Self { code: kind.code(), message, data: ErrorData { kind, hint, scheduler_output } }
+    fn from(Error { kind, message, hint, scheduler_output, diagnostics }: Error) -> Self {
+        Self { code: kind.code(), message, data: ErrorData { kind, hint, scheduler_output, diagnostics } }
     }
 }
 
 impl From<WireError> for Error {
     fn from(WireError { message, data, .. }: WireError) -> Self {
-        Self { kind: data.kind, message, hint: data.hint, scheduler_output: data.scheduler_output }
+        Self {
+            kind: data.kind,
+            message,
+            hint: data.hint,
+            scheduler_output: data.scheduler_output,
+            diagnostics: data.diagnostics,
+        }
     }
 }

@@ -33,6 +33,9 @@ pub struct ResubmitParams {
     /// Also repeat a job that is unfinished or lost, and so may run twice.
     #[serde(default)]
     pub force: bool,
+    /// Submit the job whatever the linter would say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub no_lint: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -38,6 +38,8 @@ pub struct SubmitParams {
     /// Choose one to make the request safe to repeat.
     pub key: Option<JobKey>,
     pub spec: Spec,
+    /// Submit the job whatever the linter would say.
+    pub no_lint: Option<bool>,
 }
 
 #[skip_serializing_none]
@@ -46,6 +48,8 @@ pub struct SubmitParams {
 pub struct PreviewParams {
     pub cluster: Option<String>,
     pub spec: Spec,
+    /// Leave out what the linter would say.
+    pub no_lint: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
-use crate::{Job, doctor::*, explain::*, growing::*, messages::*, schema::Describer};
+use crate::{Job, doctor::*, explain::*, growing::*, lint::*, messages::*, schema::Describer};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -66,6 +66,9 @@ methods! {
     ClusterQueues "cluster.queues" (ClusterParams) -> QueueList, "A cluster's queues and their limits.";
     ClusterInit "cluster.init" (InitParams) -> NewProfile, "Writes a commented profile from the live cluster.";
     ClusterDoctor "cluster.doctor" (DoctorParams) -> DoctorReport, "Checks a cluster, on request with real jobs.";
+    ScriptLint "script.lint" (LintParams) -> LintReport, "Says what is wrong with a script, a spec or a profile.";
+    ScriptComplete "script.complete" (CursorParams) -> Completions, "What can be written at a position.";
+    ScriptHover "script.hover" (CursorParams) -> Hover, "Explains what is written at a position.";
     DaemonDescribe "daemon.info" (Empty) -> DaemonInfo, "Says which daemon answers, and where its files are.";
     DaemonStop "daemon.stop" (Empty) -> DaemonInfo, "Ends the daemon. Jobs go on.";
     Discover "rpc.discover" (Empty) -> serde_json::Value, "The OpenRPC document.";

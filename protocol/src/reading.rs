@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 pub const MAX_YAML_BYTES: usize = 4 << 20;
 
 /// Characters that look like a space, a dash or a quote, and are none.
-const LOOKALIKES: [char; 8] = ['\u{a0}', '\u{200b}', '–', '—', '‘', '’', '“', '”'];
+pub const LOOKALIKES: [char; 8] = ['\u{a0}', '\u{200b}', '–', '—', '‘', '’', '“', '”'];
 
 /// The parsers' words for a value of the wrong shape, ours, and the fix.
 const SHAPES: [(&[&str], &str, &str); 6] = [
@@ -102,11 +102,26 @@ fn explain(kind: ErrorKind, place: &str, message: &str) -> crate::Error {
     let words = expected.split(|c: char| !c.is_alphanumeric() && c != '_');
     let legal: Vec<_> = words.filter(|word| !["", "one", "of", "or"].contains(word)).collect();
     let problem = format!("{}: unknown {noun} {}", brief(place), quoted(name));
-    let synonym = SYNONYMS.iter().find(|(theirs, ours)| *theirs == name && legal.contains(ours)).map(|(_, ours)| *ours);
-    match synonym.or_else(|| near_match(name, legal.iter().copied())) {
+    match meant_name(name, &legal) {
         Some(meant) => kind.error(format!("{problem}; did you mean `{meant}`?")).hint(format!("write `{meant}`")),
         None => kind.error(problem).hint(format!("use one of: {}", legal.join(", "))),
     }
+}
+
+fn synonym(typed: &str) -> Option<&'static str> {
+    SYNONYMS.iter().find(|(theirs, _)| theirs.eq_ignore_ascii_case(typed)).map(|(_, ours)| *ours)
+}
+
+/// The key or value that `typed` probably stands for.
+pub fn meant_name<'a>(typed: &str, legal: &[&'a str]) -> Option<&'a str> {
+    synonym(typed).filter(|ours| legal.contains(ours)).or_else(|| near_match(typed, legal.iter().copied()))
+}
+
+/// Whether `typed` can only stand for `meant`: a synonym, or the same but for case, dashes and one letter.
+pub fn is_slip(typed: &str, meant: &str) -> bool {
+    let typed = typed.trim().chars().take(64).collect::<String>().to_lowercase().replace(['-', ' '], "_");
+    let slips = strsim::damerau_levenshtein(&typed, &meant.to_lowercase());
+    synonym(&typed) == Some(meant) || slips <= usize::from(meant.len() > 3)
 }
 
 /// The candidate that `typed` is most likely a slip for, if any is close.

@@ -36,6 +36,9 @@ pub(crate) const SUBMITS_AT_ONCE: usize = 4;
 pub(crate) const COMMANDS_AT_ONCE: usize = 4;
 pub(crate) const COMMAND_OUTPUT_BYTES: u64 = 64 << 20;
 pub(crate) const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long the linter's facts about a cluster serve, and a failure to get them.
+pub(crate) const FACTS_LIFETIME: Duration = Duration::from_secs(600);
+pub(crate) const FACTS_RETRY: Duration = Duration::from_secs(30);
 /// How long a request waits for a scheduler when it could also be answered from memory.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(3);
 /// How long `job.explain` waits for a poll and for the scheduler's details together.

@@ -3,6 +3,7 @@
 
 mod explaining;
 mod following;
+mod linting;
 mod listing;
 mod remote;
 mod submitting;

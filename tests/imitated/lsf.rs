@@ -27,7 +27,8 @@ fn a_command_job_gives_its_output_code_and_interconnect() {
     let user = user();
     let ran = user.attempt("run --interconnect any -- sh -c 'echo $RMPROXY_INTERCONNECT ${LSB_NTRIES-none}; exit 3'");
     assert_eq!((ran.code, ran.stdout.as_str()), (3, "ib none\n"), "{}", ran.stderr);
-    assert!(user.refused("submit -q nowhere -- true").contains("No such queue"));
+    assert!(user.refused("submit -q nowhere -- true").contains("has no queue"));
+    assert!(user.refused("submit --no-lint -q nowhere -- true").contains("No such queue"));
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_job_learns_its_interconnect_and_gets_the_environment_only_on_request() {
         };
         assert_eq!(run(&format!("--interconnect {wanted}")), "ib none\n");
         assert_eq!(run("--inherit-env"), "x\n");
-        assert!(user.refused("submit -q nowhere -- true").contains("Unknown queue"));
+        assert!(user.refused("submit --no-lint -q nowhere -- true").contains("Unknown queue"));
         assert!(user.ok("queues").contains("small") && user.ok("nodes").contains("node1"));
     });
 }

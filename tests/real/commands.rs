@@ -29,7 +29,7 @@ fn slurm_is_asked_for_what_the_spec_says() {
 
     site.profile("slurm", &format!("{EAGER}defaults: {{queue: debug, time: 10m}}"));
     site.slurm_shows(&site.ok("submit --hold -t 3m -- true"), "Partition=debug TimeLimit=00:03:00");
-    let message = site.refused("submit -q absent -- true");
+    let message = site.refused("submit --no-lint -q absent -- true");
     assert!(message.to_lowercase().contains("invalid partition"), "{message}");
     assert_eq!(site.sh("squeue --noheader | wc -l"), (cases.len() + 1).to_string());
 }

@@ -1,20 +1,27 @@
 //! Finds what is wrong with a batch script. Each scheduler brings its [`Dialect`]; the rules here name none.
 
+mod asks;
 mod characters;
+pub mod cluster;
+pub mod complete;
 mod dialect;
+mod documents;
 mod findings;
 mod options;
 mod placement;
 pub(crate) mod reading;
 mod requested;
 pub(crate) mod source;
+mod subject;
 
 pub(crate) use dialect::option;
 pub use dialect::{Dialect, OptionInfo, Spot, ValueKind, dialect};
+pub use documents::kind_of;
 pub(crate) use findings::Findings;
 pub use findings::MOST_DIAGNOSTICS;
 pub use requested::{Asked, Requested};
 pub use source::apply_fixes;
+pub use subject::{Subject, Surroundings, check_encoding, without_cluster};
 
 use crate::scheduler::SchedulerKind;
 use rmproxy_protocol::Diagnostic;

@@ -48,7 +48,7 @@ pub(crate) fn without_rivals(defaults: &mut Value, spec: &Spec) {
     }
 }
 
-pub(super) fn with_defaults(spec: &Spec, defaults: &Spec) -> Result<Spec> {
+pub(crate) fn with_defaults(spec: &Spec, defaults: &Spec) -> Result<Spec> {
     let (mut merged, mut given) = (json!(defaults), fields_of(spec));
     without_rivals(&mut merged, spec);
     for field in ADDITIVE {

@@ -8,7 +8,7 @@ mod paths;
 
 pub use check::check;
 pub(crate) use check::check_values;
-pub(crate) use fields::{fields_of, invalid, overlay, without_rivals};
+pub(crate) use fields::{fields_of, invalid, overlay, with_defaults, without_rivals};
 pub use findings::{Findings, Program, Questions, module_loader, questions};
 pub(crate) use interconnect::acceptable as acceptable_interconnects;
 
@@ -110,7 +110,7 @@ fn script_job(request: &Request, script: &UserScript) -> Result<Plan> {
 }
 
 fn command_job(request: &Request) -> Result<Plan> {
-    let mut spec = fields::with_defaults(request.spec, &request.profile.defaults)?;
+    let mut spec = with_defaults(request.spec, &request.profile.defaults)?;
     check_values(&spec)?;
     refuse_unsupported(request, &spec)?;
     let program = spec.command.iter().flatten().next().and_then(|path| path.rsplit('/').find(|part| !part.is_empty()));

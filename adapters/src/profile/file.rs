@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr, time::Durat
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Profile")]
-pub(super) struct ProfileFile {
+pub(crate) struct ProfileFile {
     /// The version of this format, which is 1.
     version: Option<NonZeroU32>,
     pub scheduler: Option<SchedulerKind>,
@@ -28,7 +28,7 @@ pub(super) struct ProfileFile {
     command_timeout: Option<Period>,
     bluegene: Option<BlueGeneSection>,
     /// The networks that a job can choose from, by name.
-    pub interconnects: Option<BTreeMap<String, Option<InterconnectSection>>>,
+    pub(super) interconnects: Option<BTreeMap<String, Option<InterconnectSection>>>,
     /// More launchers, by name.
     launchers: Option<BTreeMap<String, crate::launcher::LauncherProfile>>,
     /// What `auto` chooses for a program whose MPI is not known. By default, the scheduler's own launcher.

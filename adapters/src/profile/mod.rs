@@ -4,6 +4,7 @@ mod file;
 mod load;
 mod template;
 
+pub(crate) use file::ProfileFile;
 pub use template::template;
 
 use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};

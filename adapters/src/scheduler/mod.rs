@@ -1,6 +1,7 @@
 //! What the server needs from a scheduler. An adapter builds commands and reads their output.
 
 pub mod custom;
+mod facts;
 pub mod gridengine;
 pub mod local;
 mod lsf;
@@ -13,6 +14,7 @@ mod slurm;
 mod submission;
 mod torque;
 
+pub use facts::Facts;
 pub use lsf::LsfProfile;
 pub use pbs::PbsProfile;
 pub use registry::{SchedulerKind, Site};
@@ -123,4 +125,14 @@ pub trait Scheduler: Send + Sync {
     fn nodes(&self) -> Query<Vec<Node>>;
 
     fn queues(&self) -> Query<Vec<Queue>>;
+
+    /// What jobs are checked against before they are submitted.
+    fn facts(&self) -> Query<Facts> {
+        Facts { lists_all_queues: true, has_firm_limits: true, ..Facts::default() }.gather(self.queues(), self.nodes())
+    }
+
+    /// What the user can give as `account`.
+    fn accounts(&self) -> Query<Vec<String>> {
+        Query::ready(Vec::new())
+    }
 }

@@ -8,6 +8,7 @@ mod doctor;
 mod explain;
 mod follow;
 mod growing;
+mod lint;
 mod rpc;
 mod status;
 mod submit;
@@ -70,6 +71,7 @@ async fn ask(options: &Options, request: Request) -> Outcome {
         Request::Resume(named) => Box::pin(control::apply::<JobResume>(options, named.jobs)),
         Request::Requeue(named) => Box::pin(control::apply::<JobRequeue>(options, named.jobs)),
         Request::Signal { signal, jobs } => Box::pin(control::signal(options, signal, jobs.jobs)),
+        Request::Lint(arguments) => Box::pin(lint::lint(options, arguments)),
         Request::Nodes => Box::pin(cluster::nodes(options)),
         Request::Queues => Box::pin(cluster::queues(options)),
         Request::Clusters => Box::pin(cluster::clusters(options)),

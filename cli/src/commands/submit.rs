@@ -4,27 +4,48 @@ use super::{explain, follow, interruptible, was_interrupted};
 use crate::{
     arguments::{Options, Resubmission, Submission},
     exit::{self, Exit, Outcome},
+    job_source,
     link::Link,
-    terminal::{self, spinner, wording},
+    terminal::{self, drawing::Source, spinner, wording},
     watch::{Wanted, Watch},
 };
 use rmproxy_protocol::{
-    ErrorKind, Job, JobKey, Result, Spec, State,
+    Error, ErrorKind, Job, JobKey, Result, Spec, State,
     explain::ResubmitParams,
     messages::{JobParams, PreviewParams, SubmitParams},
     methods::{JobCancel, JobPreview, JobResubmit, JobSubmit, Method},
+    reading::MAX_YAML_BYTES,
 };
+use std::path::Path;
 
-fn spec(options: &Options, submission: Submission) -> Result<Spec> {
+/// The spec, and the script that its diagnostics will point into.
+fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
+    let name = submission.source.script_name();
     let mut spec = submission.source.into_spec(options.host().is_some())?;
     submission.flags.apply(&mut spec);
-    Ok(spec)
+    let is_here = options.host().is_none();
+    let path = spec.script.as_ref().map(|path| Path::new(spec.cwd.as_deref().unwrap_or(".")).join(path));
+    let saved = path
+        .filter(|path| is_here && path.is_file())
+        .and_then(|path| job_source::read(path.to_str()?, MAX_YAML_BYTES).ok());
+    let text = spec.script_text.clone().or(saved.map(|bytes| String::from_utf8_lossy(&bytes).into()));
+    let name = name.or(spec.script.clone()).unwrap_or_else(|| "script_text".into());
+    Ok((spec, Source { name, text: text.unwrap_or_default() }))
 }
 
 pub(super) async fn preview(options: &Options, submission: Submission) -> Outcome {
-    let params = PreviewParams { cluster: options.cluster(), spec: spec(options, submission)? };
-    let preview = interruptible(async { Ok(Link::open(options).await?.call::<JobPreview>(&params).await?) }).await?;
-    terminal::diagnose(&preview.diagnostics);
+    let no_lint = submission.no_lint.then_some(true);
+    let (spec, script) = spec(options, submission)?;
+    let params = PreviewParams { cluster: options.cluster(), spec, no_lint };
+    let preview = interruptible(async {
+        let preview = Link::open(options).await?.call::<JobPreview>(&params).await;
+        Ok(preview.map_err(|mut error| {
+            show_causes(&script, &mut error, options.json);
+            error
+        })?)
+    })
+    .await?;
+    terminal::diagnose_in(&script, &preview.diagnostics);
     if options.json {
         return terminal::print_json(&preview);
     }
@@ -36,30 +57,48 @@ pub(super) async fn preview(options: &Options, submission: Submission) -> Outcom
     terminal::print_file(&preview.script)
 }
 
+/// Draws what the linter refused. A person then need not read it again in the error.
+fn show_causes(script: &Source, error: &mut Error, json: bool) {
+    terminal::diagnose_in(script, &error.diagnostics);
+    if !error.diagnostics.is_empty() && !json {
+        error.message = "the job was not submitted".into();
+    }
+}
+
 /// A submission that is safe to repeat, because it has a key.
 struct Order<M: Method = JobSubmit> {
     link: Link,
     key: JobKey,
     params: M::Params,
+    script: Source,
+    json: bool,
 }
 
 impl Order {
     async fn prepare(options: &Options, submission: Submission) -> Outcome<Self> {
         let key = submission.key.clone().unwrap_or_else(JobKey::generate);
-        let spec = spec(options, submission)?;
+        let no_lint = submission.no_lint.then_some(true);
+        let (spec, script) = spec(options, submission)?;
         let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
-        Ok(Self { link, params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec }, key })
+        Ok(Self {
+            link,
+            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint },
+            key,
+            script,
+            json: options.json,
+        })
     }
 }
 
 impl<M: Method<Result = Job>> Order<M> {
     async fn place(&mut self) -> Outcome<Job> {
         spinner::show("submitting");
-        let outcome = self.link.insist::<M>(&self.params).await;
+        let mut outcome = self.link.insist::<M>(&self.params).await;
         spinner::hide();
-        match &outcome {
-            Ok(job) => terminal::diagnose(&job.diagnostics),
+        match &mut outcome {
+            Ok(job) => terminal::diagnose_in(&self.script, &job.diagnostics),
             Err(Exit::Failed(error)) if error.kind == ErrorKind::Connection => self.admit_doubt(),
+            Err(Exit::Failed(error)) => show_causes(&self.script, error, self.json),
             Err(_) => {}
         }
         if let Some(job) = outcome.as_ref().ok().filter(|job| job.state == State::Submitting) {
@@ -83,13 +122,21 @@ pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome
 }
 
 pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome {
-    let Resubmission { job, failed: failed_only, force, key, flags } = again;
+    let Resubmission { job, failed: failed_only, force, no_lint, key, flags } = again;
     let (key, mut changes) = (key.unwrap_or_else(JobKey::generate), Spec::default());
     flags.apply(&mut changes);
     let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
-    let params =
-        ResubmitParams { cluster: options.cluster(), job, key: Some(key.clone()), changes, failed_only, force };
-    place_and_print(options, Order::<JobResubmit> { link, key, params }).await
+    let params = ResubmitParams {
+        cluster: options.cluster(),
+        job,
+        key: Some(key.clone()),
+        changes,
+        failed_only,
+        force,
+        no_lint: no_lint.then_some(true),
+    };
+    let script = Source { name: "the job's script".into(), text: String::new() };
+    place_and_print(options, Order::<JobResubmit> { link, key, params, script, json: options.json }).await
 }
 
 async fn place_and_print<M: Method<Result = Job>>(options: &Options, mut order: Order<M>) -> Outcome {

@@ -2,6 +2,7 @@
 //!
 //! Only a job's own output is passed on as it is. Other text from the cluster is escaped first.
 
+pub(crate) mod drawing;
 pub(crate) mod spinner;
 pub(crate) mod table;
 pub(crate) mod text;
@@ -88,11 +89,22 @@ pub(crate) fn warn(message: &str) {
 }
 
 pub(crate) fn diagnose(diagnostics: &[Diagnostic]) {
-    for Diagnostic { severity, message, .. } in diagnostics {
+    for Diagnostic { severity, message, hint, .. } in diagnostics {
         match severity {
             Severity::Error => labelled("error", BAD, message),
             Severity::Warning => warn(message),
             Severity::Note => note(message),
+        }
+        hint.iter().for_each(|hint| labelled("hint", BUSY, hint));
+    }
+}
+
+/// Like `diagnose`, but those that have a place are drawn under their lines of `source`.
+pub(crate) fn diagnose_in(source: &drawing::Source, diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        match diagnostic.range {
+            Some(_) => say_styled(&(drawing::draw(diagnostic, source) + "\n")),
+            None => diagnose(std::slice::from_ref(diagnostic)),
         }
     }
 }

@@ -4,6 +4,7 @@ mod absence;
 mod backend;
 mod catalog;
 mod environment;
+mod facts;
 mod matching;
 mod poller;
 
@@ -11,6 +12,7 @@ pub(crate) use absence::tail;
 pub(crate) use backend::{Backend, Caller};
 pub(crate) use catalog::{Catalog, is_cluster_name};
 pub(crate) use environment::SiteEnvironment;
+pub(crate) use facts::Freshness;
 pub(crate) use matching::apply_rows;
 
 use crate::{daemon::Daemon, jobs::Notice, limits, state::seconds_between};
@@ -39,6 +41,7 @@ pub(crate) struct Cluster {
     /// Held while the history is asked for an unknown id. It keeps the last such id and its time.
     pub last_unknown: tokio::sync::Mutex<Option<(String, Instant)>>,
     pub submit_slots: Semaphore,
+    pub facts: facts::FactsCache,
 }
 
 /// A profile's files with their contents, and what they say.
@@ -60,6 +63,7 @@ impl Cluster {
             investigation: Arc::default(),
             last_unknown: tokio::sync::Mutex::default(),
             submit_slots: Semaphore::new(limits::SUBMITS_AT_ONCE),
+            facts: facts::FactsCache::default(),
         }
     }
 

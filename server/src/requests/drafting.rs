@@ -195,7 +195,7 @@ async fn find_out(backend: &Backend, caller: &Caller, home: &Path, spec: &Spec) 
     findings
 }
 
-fn absolute(path: &str, from: &str, home: &Path) -> PathBuf {
+pub(super) fn absolute(path: &str, from: &str, home: &Path) -> PathBuf {
     let path = Path::new(path).strip_prefix("~").map_or_else(|_| Path::new(from).join(path), |rest| home.join(rest));
     path.components().collect()
 }
@@ -211,7 +211,7 @@ fn unusable(field: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     }
 }
 
-fn read_script(path: &Path) -> Result<UserScript> {
+pub(super) fn read_script(path: &Path) -> Result<UserScript> {
     let read = || {
         let found = fs::metadata(path)?;
         if !found.is_file() || found.len() > limits::SCRIPT_BYTES {

@@ -8,6 +8,8 @@ mod events;
 mod explain;
 mod follow;
 mod growing;
+pub(crate) mod lint;
+mod lint_job;
 mod list;
 mod lookup;
 mod output;

@@ -42,7 +42,11 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
     if let Some(indices) = chosen.clone() {
         let mut throttle = spec.array.as_ref().and_then(|array| array.throttle);
         if spec.array.is_none() && spec.command.is_none() {
-            let shown = preview(daemon, caller.clone(), PreviewParams { cluster: cluster.clone(), spec: spec.clone() });
+            let shown = preview(
+                daemon,
+                caller.clone(),
+                PreviewParams { no_lint: params.no_lint, cluster: cluster.clone(), spec: spec.clone() },
+            );
             throttle = shown.await.ok().and_then(|shown| throttle_in(&shown.script));
         }
         spec.array = Some(ArraySpec { indices, throttle });
@@ -56,7 +60,7 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
 }
 
 fn order(cluster: Option<String>, params: &ResubmitParams, spec: Spec) -> SubmitParams {
-    SubmitParams { cluster, key: params.key.clone(), spec }
+    SubmitParams { cluster, key: params.key.clone(), spec, no_lint: params.no_lint }
 }
 
 /// The stored spec, tied to the directory that it had, and not held.

@@ -6,7 +6,7 @@
 use super::{
     drafting::{Draft, Purpose},
     growing::{Companion, furnish},
-    send_waiting_cancel,
+    lint_job, send_waiting_cancel,
 };
 use crate::{
     cluster::{Backend, Caller, Cluster},
@@ -33,7 +33,11 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
     rmproxy_adapters::plan::check(&params.spec)?;
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let token = Token { key: JobKey::generate(), nonce: 0 };
-    let plan = Draft::new(daemon, &cluster, caller, token, Arc::new(params.spec), Purpose::Preview).await?.plan;
+    let spec = Arc::new(params.spec);
+    let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
+    let draft = Draft::new(daemon, &cluster, caller, token, spec, Purpose::Preview).await;
+    let mut plan = draft.map_err(|error| found.refusal().err().unwrap_or(error))?.plan;
+    found.add_to(&mut plan.diagnostics);
     Ok(Preview {
         submit_command: plan.command.argv(),
         script: plan.script,
@@ -63,7 +67,10 @@ pub(super) async fn submit_as(
         }
         let cluster = daemon.catalog.current().await?.resolve(named).await?;
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
-        let draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone(), Purpose::Submit).await?;
+        let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
+        found.refusal()?;
+        let mut draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone(), Purpose::Submit).await?;
+        found.add_to(&mut draft.plan.diagnostics);
         // Taken before the claim: an intent that waits its turn would be lost with the daemon.
         let slot = cluster.submit_slots.acquire().await;
         if daemon.stopping.is_cancelled() {

@@ -66,6 +66,9 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<ClusterDoctor, _>(|daemon, call, params| async move {
         requests::doctor(&daemon, call.session.caller(), params, &call.session.closed).await
     });
+    table.add::<ScriptLint, _>(|daemon, call, params| requests::lint::lint(daemon, call.session.caller(), params));
+    table.add::<ScriptComplete, _>(|daemon, _, params| requests::lint::complete(daemon, params));
+    table.add::<ScriptHover, _>(|daemon, _, params| requests::lint::hover(daemon, params));
     table.add::<DaemonDescribe, _>(|daemon, _, _| async move { Ok(describe(&daemon)) });
     table.add::<DaemonStop, _>(|daemon, call, _| async move {
         let info = describe(&daemon);

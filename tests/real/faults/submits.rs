@@ -92,7 +92,7 @@ fn a_lost_reply_and_two_daemons_with_one_key_give_one_job() {
     }
     assert_eq!(site.user.read("runs"), "left\na\nb\nc\nd\ne\nf\n");
 
-    let refused = json!({"key": "again", "spec": {"command": ["true"], "queue": "nope"}});
+    let refused = json!({"key": "again", "no_lint": true, "spec": {"command": ["true"], "queue": "nope"}});
     let events = clients[0].call("events.subscribe", json!({}));
     clients[0].refusal("job.submit", refused, "scheduler_refused");
     while clients[0].item(&events) != json!({"type": "withdrawn", "key": "again"}) {}

@@ -76,7 +76,10 @@ fn one_for_each_name(rows: Vec<Node>) -> Vec<Node> {
     for row in rows {
         let place = *places.entry(row.name.clone()).or_insert(nodes.len());
         match nodes.get_mut(place) {
-            Some(node) => node.queues.extend(row.queues),
+            Some(node) => {
+                node.queues.extend(row.queues);
+                node.queues.sort();
+            }
             None => nodes.push(row),
         }
     }

@@ -134,4 +134,16 @@ impl Scheduler for GridEngine {
     fn queues(&self) -> Query<Vec<Queue>> {
         machine::queues(self.queues.clone())
     }
+
+    /// A host can have other limits than its queue, and more slots than CPUs.
+    fn facts(&self) -> Query<Facts> {
+        Facts { lists_all_queues: true, ..Facts::default() }.gather(self.queues(), self.nodes())
+    }
+
+    fn accounts(&self) -> Query<Vec<String>> {
+        Query::read(client::client("qconf", ["-sprjl"]), |output| {
+            // It fails where no project is defined.
+            Ok(client::answer(&output).unwrap_or_default().lines().map(String::from).collect())
+        })
+    }
 }

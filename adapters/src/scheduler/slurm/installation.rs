@@ -17,6 +17,10 @@ pub(super) struct Slurm {
     /// The profile's, or else the machine's.
     pub generation: Option<Generation>,
     pub takes_bluegene_jobs: bool,
+    /// A site's plugin may change a job's partition or size.
+    pub rewrites_jobs: bool,
+    /// sinfo may leave out cloud nodes that are powered down.
+    pub may_hide_nodes: bool,
     /// Set if Slurm itself runs a BlueGene, and not only the profile says so.
     pub torus: Option<Torus>,
 }
@@ -83,6 +87,8 @@ impl Slurm {
                 requeue_exit_codes: requeue_exit_codes.collect(),
                 generation: forced.or_else(|| generation(&config).filter(|_| is_bluegene)),
                 takes_bluegene_jobs: is_bluegene || profile.is_some(),
+                rewrites_jobs: get("JobSubmitPlugins").or(get("CliFilterPlugins")).is_some(),
+                may_hide_nodes: get("ResumeProgram").is_some(),
                 torus: None,
             };
             let opened = if has_accounting {

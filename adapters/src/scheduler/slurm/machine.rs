@@ -41,10 +41,14 @@ fn gpus(resources: &str) -> u32 {
 }
 
 pub(super) fn nodes() -> Query<Vec<Node>> {
+    nodes_with(&[])
+}
+
+pub(super) fn nodes_with(options: &[&str]) -> Query<Vec<Node>> {
     let table = Table::new();
     let fields = ["%N", "%T", "%C", "%O", "%m", "%G", "%f", "%R", "%E"];
     let format = format!("--format={}", table.format(fields));
-    Query::read(client("sinfo", ["--Node", "--noconvert", &format]), move |output| {
+    Query::read(client("sinfo", [&["--Node", "--noconvert", &format], options].concat()), move |output| {
         let mut nodes: Vec<Node> = Vec::new();
         let mut positions = HashMap::new();
         table.rows(&output, fields.len(), |row| {
@@ -83,11 +87,15 @@ pub(super) fn nodes() -> Query<Vec<Node>> {
 }
 
 pub(super) fn queues() -> Query<Vec<Queue>> {
+    queues_with(&[])
+}
+
+pub(super) fn queues_with(options: &[&str]) -> Query<Vec<Queue>> {
     let table = Table::new();
     // With no field about single nodes, sinfo prints one row for each partition.
     let fields = ["%P", "%a", "%l", "%L", "%s", "%F", "%C"];
     let format = format!("--format={}", table.format(fields));
-    Query::read(client("sinfo", ["--noconvert", &format]), move |output| {
+    Query::read(client("sinfo", [&["--noconvert", &format], options].concat()), move |output| {
         let mut queues = Vec::new();
         table.rows(&output, fields.len(), |row| {
             let [name, state, max_time, default_time, job_size, nodes, cpus] = row.try_into().ok()?;

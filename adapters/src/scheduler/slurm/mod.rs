@@ -5,6 +5,7 @@ mod bluegene;
 mod control;
 mod directives;
 mod environment;
+mod facts;
 mod file_pattern;
 mod insight;
 mod installation;
@@ -123,5 +124,13 @@ impl Scheduler for Slurm {
 
     fn queues(&self) -> Query<Vec<Queue>> {
         machine::queues()
+    }
+
+    fn facts(&self) -> Query<Facts> {
+        facts::facts(self)
+    }
+
+    fn accounts(&self) -> Query<Vec<String>> {
+        facts::accounts(self)
     }
 }

@@ -109,7 +109,12 @@ impl Trial<'_> {
 
     pub(super) async fn submit(&self, spec: Spec) -> Result<Arc<JobCell>> {
         let key = JobKey::generate();
-        let params = SubmitParams { cluster: Some(self.cluster.name.clone()), key: Some(key.clone()), spec };
+        let params = SubmitParams {
+            cluster: Some(self.cluster.name.clone()),
+            key: Some(key.clone()),
+            spec,
+            no_lint: Some(true),
+        };
         requests::submit(self.daemon, self.caller.clone(), params).await?;
         let job =
             self.daemon.jobs.load(&key).await?.ok_or_else(|| defect(format!("the record of job {key} is gone")))?;

@@ -163,7 +163,7 @@ async fn submit(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowPara
         parent: reference.clone(),
     };
     let caller = Caller { env: environment.into(), cwd: state, umask: 0o077 };
-    let request = SubmitParams { cluster: Some(cluster.name.clone()), key: Some(key.clone()), spec };
+    let request = SubmitParams { cluster: Some(cluster.name.clone()), key: Some(key.clone()), spec, no_lint: None };
     submit_as(daemon, caller, request, Some(&companion)).await
 }
 

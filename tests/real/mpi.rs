@@ -51,6 +51,20 @@ fn both_mpis_form_one_world_on_two_nodes_with_nothing_configured() {
 }
 
 #[test]
+fn the_mpi_is_found_behind_a_program_that_starts_it() {
+    let site = site("slurm");
+    site.program("pin", "#!/bin/sh\nexec \"$@\"\n");
+    for starter in ["env A=1 nice -n 1", "./pin"] {
+        forms_one_world(&site, &format!("run -N 2 -n 4 -- {starter} ./mpich"));
+    }
+    for elsewhere in ["env apptainer exec image", "env LD_LIBRARY_PATH=/opt/lib"] {
+        let (command, _) = preview(&site, &format!("-- {elsewhere} ./mpich"));
+        assert_eq!(command, format!("srun --ntasks=4 {elsewhere} ./mpich"));
+    }
+    assert_eq!(preview(&site, "-- ./mpich ./openmpi").0, "/usr/bin/mpiexec.hydra -n 4 ./mpich ./openmpi");
+}
+
+#[test]
 fn both_mpis_form_one_world_under_grid_engine_and_local() {
     let site = site("sge");
     for program in PROGRAMS {

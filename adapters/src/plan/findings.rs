@@ -9,6 +9,9 @@ use std::collections::BTreeMap;
 const CONTAINERS: [&str; 9] =
     ["apptainer", "singularity", "podman", "podman-hpc", "docker", "shifter", "ch-run", "enroot", "sarus"];
 
+/// How far into a command the real program may be.
+const WORDS_BEFORE_PROGRAM: usize = 16;
+
 /// A job of one rank on one CPU has none.
 #[derive(Default)]
 pub struct Questions {
@@ -21,6 +24,8 @@ pub struct Questions {
 /// A job's program, and what decides which libraries it gets.
 pub struct Program {
     pub name: String,
+    /// Words that may name the real program, if `name` only starts it, as `env` and `numactl` do.
+    pub arguments: Vec<String>,
     pub is_in_container: bool,
     pub inherits_env: bool,
     pub modules: Vec<String>,
@@ -49,11 +54,14 @@ pub fn questions(spec: &Spec, profile: &Profile, scheduler: &dyn Scheduler) -> Q
         return Questions::default();
     }
     let is_container = |word: &String| word.rsplit('/').next().is_some_and(|name| CONTAINERS.contains(&name));
+    let keeps_libraries = |word: &&String| !is_container(word) && !word.starts_with("LD_LIBRARY_PATH=");
+    let arguments = spec.command.iter().flatten().skip(1).take(WORDS_BEFORE_PROGRAM).take_while(keeps_libraries);
     let is_launched = has_world && spec.launcher.as_deref() != Some("none");
     Questions {
         nodes: spec.interconnect.is_some(),
         program: (is_launched && super::check_values(&spec).is_ok()).then(|| Program {
             name: name.clone(),
+            arguments: arguments.cloned().collect(),
             is_in_container: spec.wrapper.iter().chain([name]).any(is_container),
             inherits_env: spec.inherit_env.unwrap_or_else(|| scheduler.passes_environment()),
             has_setup: !spec.setup.is_empty(),

@@ -33,13 +33,21 @@ pub(crate) async fn linked(
         with_modules(backend, caller, program.inherits_env, &program.modules).await.map_err(|error| error.message)?;
     env.extend(program.env.clone());
     let (cwd, home) = (PathBuf::from(&caller.cwd), home.to_owned());
-    blocking(move || inspect(&program, &env, &cwd, &home)).await
+    blocking(move || {
+        let inspect = |name: &String| inspect(name, &program, &env, &cwd, &home);
+        inspect(&program.name).or_else(|why| {
+            // What starts the real program may also bring its MPI, whose launcher is then out of reach.
+            let has_launcher = |mpi: &LinkedMpi| matches!(mpi.launcher, OwnLauncher::At(_)) || program.has_setup;
+            program.arguments.iter().flat_map(inspect).find(has_launcher).ok_or(why)
+        })
+    })
+    .await
 }
 
-fn inspect(program: &Program, env: &Environment, cwd: &Path, home: &Path) -> Result<LinkedMpi, String> {
+fn inspect(name: &str, program: &Program, env: &Environment, cwd: &Path, home: &Path) -> Result<LinkedMpi, String> {
     let find = |name: &Path| which::which_in(name, env.get("PATH"), cwd).ok();
-    let named = program.name.strip_prefix("~/").map_or(PathBuf::from(&program.name), |rest| home.join(rest));
-    let shown = quoted(&program.name);
+    let named = name.strip_prefix("~/").map_or(PathBuf::from(name), |rest| home.join(rest));
+    let shown = quoted(name);
     let path = find(&named).ok_or_else(|| format!("{shown} is not found on the login node"))?;
     let search_path = env.get("LD_LIBRARY_PATH").map_or("", String::as_str);
     let library = linkage::find_mpi(&path, search_path, cwd).ok_or_else(|| format!("{shown} is linked with no MPI"))?;

@@ -113,7 +113,8 @@ fn an_allocation_is_like_its_parent_and_shows_under_it() {
     let rows: Vec<_> = table.lines().skip(1).collect();
     assert!(rows.len() == 2 && rows[0].starts_with(&id) && rows[1].starts_with("+ "), "{table}");
 
-    site.ok("shrink more");
+    let shrunk = site.typed("shrink more");
+    assert_eq!((shrunk.code, shrunk.stderr.as_str()), (0, ""));
     site.reaches("more", "completed");
     site.ok("shrink more");
     site.ok("grow parent --key last");
@@ -158,6 +159,19 @@ fn a_request_is_withdrawn_at_its_deadline_and_with_its_parent() {
     site.write("go", "");
     until("only the other job is left", || site.sh("squeue -h -o %i") == blocker);
     site.reaches("waits", "cancelled");
+}
+
+#[test]
+fn a_signal_withdraws_a_request_even_if_it_comes_twice() {
+    let site = Site::up(&["slurm"]);
+    start_parent(&site, "");
+    for (signal, code) in [("INT", 130), ("TERM", 143)] {
+        let mut asking = site.proxyctl(&["grow", "parent", "-N", "4"]).spawn().unwrap();
+        until("the request waits", || !site.sh("squeue -h -t pending").is_empty());
+        site.sh(&format!("kill -{signal} {0}; sleep 0.005; kill -{signal} {0}", asking.id()));
+        assert_eq!(asking.wait().unwrap().code(), Some(code));
+        until("the request is gone", || site.sh("squeue -h -t pending").is_empty());
+    }
 }
 
 #[test]

@@ -12,7 +12,13 @@ use rmproxy_protocol::{
     growing::{GrowParams, ShrinkParams},
     methods::{JobGrow, JobShrink},
 };
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, pin::pin, time::Duration};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// The exit code that a shell gives for TERM.
+const TERMINATED: u8 = 143;
+/// How long a withdrawal ignores Ctrl-C: `timeout` and launchers deliver one signal twice.
+const WITHDRAWAL_GRACE: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub(crate) struct Growth {
@@ -38,11 +44,18 @@ pub(super) async fn grow(options: &Options, growth: Growth) -> Outcome {
     let params = GrowParams { cluster: options.cluster(), job, key: Some(key.clone()), nodes, tasks, timeout };
     let mut link = interruptible(async { Ok(Link::open(options).await?) }).await?;
     spinner::show("waiting for hosts");
-    let granted = interruptible(link.insist::<JobGrow>(&params)).await;
+    let granted = tokio::select! {
+        granted = interruptible(link.insist::<JobGrow>(&params)) => granted,
+        Some(()) = async { signal(SignalKind::terminate()).ok()?.recv().await } => Err(Exit::Code(TERMINATED)),
+    };
     spinner::hide();
-    if was_interrupted(&granted) {
+    if was_interrupted(&granted) || matches!(granted, Err(Exit::Code(TERMINATED))) {
         let params = ShrinkParams { cluster: options.cluster(), job: None, allocation: (&key).into() };
-        interruptible(async { Ok(Link::open(options).await?.call::<JobShrink>(&params).await?) }).await?;
+        let mut withdrawal = pin!(async { Ok(Link::open(options).await?.call::<JobShrink>(&params).await?) });
+        match tokio::time::timeout(WITHDRAWAL_GRACE, &mut withdrawal).await {
+            Ok(withdrawn) => withdrawn?,
+            Err(_) => interruptible(withdrawal).await?,
+        };
     }
     match granted {
         Ok(grant) if options.json => terminal::print_json(&grant),
@@ -67,7 +80,9 @@ pub(super) async fn shrink(options: &Options, allocations: Vec<JobRef>) -> Outco
     let mut link = Link::open(options).await?;
     for_each(options, allocations, async |allocation| {
         let job = link.insist::<JobShrink>(&ShrinkParams { cluster: options.cluster(), job: None, allocation }).await?;
-        terminal::diagnose(&job.diagnostics);
+        // The others are about the companion's own submit, and would land in the output of the job that shrinks.
+        let deferred = job.diagnostics.iter().filter(|diagnostic| diagnostic.code == "release_deferred");
+        terminal::diagnose(&deferred.cloned().collect::<Vec<_>>());
         if options.json { terminal::print_json(&job) } else { terminal::print(&text::line(&wording::summary(&job))) }
     })
     .await

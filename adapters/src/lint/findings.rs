@@ -27,7 +27,7 @@ impl Finding {
 }
 
 pub(crate) struct Findings<'a> {
-    pub(super) source: Source<'a>,
+    pub(crate) source: Source<'a>,
     pub(super) found: Vec<Finding>,
 }
 

@@ -1,6 +1,7 @@
 //! The LSF adapter, against written replies and against captures.
 
 mod corpus;
+mod linting;
 mod listing;
 mod replies;
 mod submitting;

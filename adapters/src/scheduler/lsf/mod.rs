@@ -2,11 +2,14 @@
 
 mod clock;
 mod control;
+mod directives;
 mod history;
 mod insight;
 mod installation;
 mod interconnect;
+mod lint;
 mod machine;
+mod option_table;
 mod output_files;
 mod queue;
 mod records;
@@ -28,7 +31,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["bsub", "bjobs", "bkill", "lsid"],
     recognise: installation::recognise,
     site_variables: &["LSF_ENVDIR", "LSF_SERVERDIR", "LSF_LIBDIR", "LSF_BINDIR"],
-    dialect: None,
+    dialect: Some(&lint::DIALECT),
     open: |site| Lsf::open(site).map(|lsf| Arc::new(lsf) as Arc<dyn Scheduler>),
 };
 

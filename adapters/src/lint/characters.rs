@@ -43,7 +43,12 @@ pub(super) fn check_file(dialect: Option<&Dialect>, findings: &mut Findings) {
     if !mark.is_empty() {
         let message = "the script starts with a byte-order mark, which hides its first line".into();
         findings
-            .add(if refuser.is_some() { Error } else { Warning }, "byte_order_mark", &mark, message)
+            .add(
+                if dialect.is_some_and(Dialect::needs_shebang) { Error } else { Warning },
+                "byte_order_mark",
+                &mark,
+                message,
+            )
             .hint("save it as UTF-8 without BOM")
             .fix("Remove the byte-order mark", [(mark.clone(), String::new())]);
     }

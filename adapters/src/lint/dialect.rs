@@ -63,7 +63,7 @@ pub struct Dialect {
     pub(crate) also_reads: &'static [&'static str],
     /// The option that names the job's shell, in place of `#!`.
     pub(crate) shell_option: Option<&'static str>,
-    /// It refuses a script that does not start with `#!`, or has CRLF anywhere.
+    /// It refuses CRLF anywhere and, unless it has a `shell_option`, a script that does not start with `#!`.
     pub(crate) refuses_odd_files: bool,
     /// It is known to refuse a stray word, a missing value and an open quote.
     pub(crate) refuses_mistakes: bool,
@@ -79,6 +79,10 @@ pub enum Spot {
 impl Dialect {
     pub(super) fn all() -> impl Iterator<Item = &'static Self> {
         SchedulerKind::all().filter_map(SchedulerKind::dialect)
+    }
+
+    pub(super) fn needs_shebang(&self) -> bool {
+        self.refuses_odd_files && self.shell_option.is_none()
     }
 
     /// By any of its names.

@@ -53,7 +53,7 @@ fn shebang(dialect: &Dialect, reading: &Reading, all: &[Line], findings: &mut Fi
     if first.text.starts_with("#!") || dialect.shell_option.is_some_and(|option| reading.has(option)) {
         return;
     }
-    let (severity, outcome) = match dialect.refuses_odd_files {
+    let (severity, outcome) = match dialect.needs_shebang() {
         true => (Error, format!("{} refuses the script", dialect.submitter)),
         false => (Warning, "the job gets a default shell".into()),
     };

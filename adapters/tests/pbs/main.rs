@@ -1,6 +1,7 @@
 //! The PBS and Torque adapters, against captures and written replies.
 
 mod corpus;
+mod linting;
 mod listing;
 mod odd_input;
 mod replay;

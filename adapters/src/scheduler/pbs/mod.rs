@@ -1,8 +1,10 @@
 //! PBS Professional and OpenPBS, with or without job history.
 
 mod json;
+mod lint;
 mod listing;
 mod machine;
+mod option_table;
 mod outcome;
 mod profile;
 mod request;
@@ -30,13 +32,13 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["qsub", "qstat", "qselect", "pbsnodes"],
     recognise: || Query::read(client("qstat", ["--version"]), |said| Ok(said.stdout_text().contains("pbs_version"))),
     site_variables: &["PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER"],
-    dialect: None,
+    dialect: Some(&lint::DIALECT),
     open: |site| Pbs::open(site).map(|pbs| Arc::new(pbs) as Arc<dyn Scheduler>),
 };
 
 const DIALECT: Dialect = Dialect {
     title: "PBS",
-    valued_options: "aAcCejJklmMNopPqrRSuvW",
+    options: option_table::OPTIONS,
     array_option: 'J',
     allows_in_name: |c| c.is_ascii_alphanumeric() || "_-.+".contains(c),
     allows_in_argument: |c| !"\"'\\".contains(c),

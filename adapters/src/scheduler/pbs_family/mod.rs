@@ -1,10 +1,12 @@
 //! What PBS Pro and Torque have kept in common: ids, attributes, qsub's options and the control commands.
 
 pub(super) mod control;
+pub(super) mod directives;
 pub(super) mod id;
 pub(super) mod insight;
 pub(super) mod job_row;
 pub(super) mod layout;
+pub(super) mod lint;
 pub(super) mod machine;
 pub(super) mod options;
 pub(super) mod output_files;
@@ -14,13 +16,12 @@ pub(super) mod server;
 pub(super) mod submit_reply;
 
 use super::JobVariables;
-use crate::Command;
+use crate::{Command, lint::OptionInfo};
 
 /// Where the two differ in a detail of what they share.
 pub(super) struct Dialect {
     pub title: &'static str,
-    /// The letters of qsub's options that take a value.
-    pub valued_options: &'static str,
+    pub options: &'static [OptionInfo],
     pub array_option: char,
     /// Whether a script's file name may have this character and still be its job's name.
     pub allows_in_name: fn(char) -> bool,

@@ -1,7 +1,11 @@
 //! The qsub options that a job already has: the site's, its script's, and `scheduler_args`.
 
-use super::Dialect;
-use crate::{plan::invalid, scheduler::Submission};
+use super::{Dialect, directives};
+use crate::{
+    lint::reading::{Given, Ignored, Mistake, Reading, Word},
+    plan::invalid,
+    scheduler::Submission,
+};
 use rmproxy_protocol::{Diagnostic, Result, reading::quoted};
 
 /// Later ones override earlier ones.
@@ -19,35 +23,37 @@ pub(crate) struct Options {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Splits a directive as qsub does. Unlike a shell, it leaves a backslash between quotes alone.
-fn split(text: &str) -> Vec<String> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
-    let mut characters = text.chars();
-    while let Some(c) = characters.next() {
-        match (c, quote) {
-            (_, Some(opening)) if c == opening => quote = None,
-            ('"' | '\'', None) => (quote, _) = (Some(c), word.get_or_insert_default()),
-            ('\\', None) => word.get_or_insert_default().extend(characters.next()),
-            ('#', None) if word.is_none() => break,
-            (_, None) if c.is_ascii_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(c),
-        }
-    }
-    words.extend(word);
-    words
+fn read_words(dialect: &Dialect, words: Vec<Word>) -> Reading {
+    let mut reading = Reading::default();
+    directives::add_words(dialect.options, words, &mut reading);
+    reading
+}
+
+/// A word that qsub may take for the script. It reports those of a directive by itself.
+fn stray<'r>(dialect: &Dialect, arguments: &'r Reading) -> Option<&'r Word> {
+    let is_unknown = |given: &&Given| dialect.options.iter().all(|option| option.name() != given.name);
+    let mut unknown = arguments.options.iter().filter(is_unknown);
+    let doubtful = unknown.find(|given| given.name.starts_with("--") || given.value().is_some());
+    doubtful.map(|given| &given.typed).or(match arguments.mistakes.first() {
+        Some(Mistake::NotAnOption(word)) => Some(word),
+        Some(Mistake::MissingValue(given)) => Some(&given.typed),
+        Some(Mistake::OpenQuote(_)) | None => None,
+    })
 }
 
 impl Options {
     pub(super) fn read(dialect: &Dialect, job: &Submission, site: &str) -> Result<Self> {
         let mut options = Self::default();
-        options.add_words(dialect, Source::Site, &split(site));
-        if let Some(stray) = options.add_words(dialect, Source::Argument, &job.spec.scheduler_args) {
-            let problem = format!("{} is not an option of qsub, or lacks its value", quoted(stray));
+        options.add_all(Source::Site, &read_words(dialect, directives::split(site.char_indices()).0));
+        let arguments = read_words(dialect, job.spec.scheduler_args.iter().map(|it| Word::argument(it)).collect());
+        if let Some(stray) = stray(dialect, &arguments) {
+            let problem = format!("{} is not an option of qsub, or lacks its value", quoted(&stray.text));
             return Err(invalid("scheduler_args", problem, "write options as in [-l, walltime=1:00:00]"));
         }
+        options.add_all(Source::Argument, &arguments);
         if let Some(script) = job.script {
             let prefix = options.value('C').or(job.client_env.get("PBS_DPREFIX").map(String::as_str));
-            let prefix = prefix.unwrap_or("#PBS").to_owned();
+            let prefix = prefix.unwrap_or(directives::PREFIX).to_owned();
             if !prefix.is_empty() {
                 options.add_directives(dialect, &script.text, &prefix);
             }
@@ -55,46 +61,22 @@ impl Options {
         Ok(options)
     }
 
-    /// Returns the first word that is no option. qsub reports those of a script by itself.
-    fn add_words<'w>(&mut self, dialect: &Dialect, source: Source, words: &'w [String]) -> Option<&'w str> {
-        let mut words = words.iter();
-        while let Some(word) = words.next() {
-            let is_option = |letters: &&str| letters.starts_with(|c: char| c.is_ascii_alphabetic());
-            let Some(letters) = word.strip_prefix('-').filter(is_option) else { return Some(word) };
-            for (at, letter) in letters.char_indices() {
-                if !dialect.valued_options.contains(letter) {
-                    self.add(source, letter, "");
-                    continue;
-                }
-                let attached = Some(&letters[at + 1..]).filter(|value| !value.is_empty());
-                let Some(value) = attached.or_else(|| words.next().map(String::as_str)) else { return Some(word) };
-                self.add(source, letter, value);
-                break;
+    fn add_all(&mut self, source: Source, reading: &Reading) {
+        for given in &reading.options {
+            if let Ok(letter) = given.name[1..].parse() {
+                self.add(source, letter, given.value().map_or("", |value| &value.text));
             }
         }
-        None
     }
 
     fn add_directives(&mut self, dialect: &Dialect, script: &str, prefix: &str) {
-        let (mut lines, mut first_command) = (script.lines().zip(1..), None);
-        while let Some((text, line)) = lines.next() {
-            let text = text.trim_ascii_start();
-            match (text.strip_prefix(prefix), first_command) {
-                (Some(_), Some(command)) => {
-                    let message = format!("line {line} has no effect: qsub stops at the command in line {command}");
-                    return self.warnings.push(Diagnostic::warning("directive_ignored", message));
-                }
-                (Some(directive), None) => {
-                    let mut directive = directive.to_owned();
-                    while directive.ends_with('\\') {
-                        directive.pop();
-                        directive.extend(lines.next().map(|(text, _)| text));
-                    }
-                    self.add_words(dialect, Source::Directive, &split(&directive));
-                }
-                (None, None) if !text.is_empty() && !text.starts_with(['#', ':']) => first_command = Some(line),
-                (None, _) => {}
-            }
+        // The reader skips a byte-order mark, which qsub takes for the start of a command.
+        let script = script.strip_prefix('\u{feff}').map_or(script.into(), |rest| format!("x{rest}"));
+        let reading = directives::read(dialect.options, &script, prefix);
+        self.add_all(Source::Directive, &reading);
+        if let Some((line, Ignored::AfterCommand { command_line })) = reading.ignored.first() {
+            let message = format!("line {line} has no effect: qsub stops at the command in line {command_line}");
+            self.warnings.push(Diagnostic::warning("directive_ignored", message));
         }
     }
 

@@ -1,7 +1,9 @@
 //! Torque, from 2.5 on, under any of its schedulers.
 
+mod lint;
 mod listing;
 mod machine;
+mod option_table;
 mod request;
 mod xml;
 
@@ -27,13 +29,13 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["qsub", "qstat", "pbsnodes"],
     recognise: || Query::read(client("qstat", ["--version"]), |said| Ok(is_torque(&said))),
     site_variables: &["PBS_DEFAULT", "PBS_SERVER"],
-    dialect: None,
+    dialect: Some(&lint::DIALECT),
     open: |site| Torque::open(site).map(|torque| Arc::new(torque) as Arc<dyn Scheduler>),
 };
 
 const DIALECT: Dialect = Dialect {
     title: "Torque",
-    valued_options: "aAbcCdDeFjJkKlLmMNopPqrStTuvwW",
+    options: option_table::OPTIONS,
     array_option: 't',
     allows_in_name: |c| c.is_ascii_graphic(),
     // qsub hands its arguments to a site's submit filter through a shell, without quotes.

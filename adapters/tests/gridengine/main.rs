@@ -1,6 +1,7 @@
 //! The Grid Engine adapter, against written replies and against captures.
 
 mod corpus;
+mod linting;
 mod listing;
 mod replay;
 mod submitting;

@@ -121,7 +121,6 @@ fn a_script_gets_only_what_the_spec_says() {
             writes Some(["/home/_01_run.sh.o{id}", "/home/_01_run.sh.e{id}"])
         qsub -N mine /run/01_run.sh
             writes Some(["/run/logs/mine.o{id}.{index}", "/home/mine.{index}.err"])
-            line 4 starts with #$, so Grid Engine reads it as a directive
         qsub -N _01_run.sh /run/01_run.sh
             writes None
         qsub -pe make 4 -v A -o :/run/a:$JOB_ID -N _01_run.sh /run/01_run.sh

@@ -4,10 +4,13 @@ mod accounting;
 mod client;
 mod control;
 mod details;
+mod directives;
 mod insight;
 mod installation;
 mod job_script;
+mod lint;
 mod machine;
+mod option_table;
 mod output_files;
 mod queue;
 mod request;
@@ -31,7 +34,7 @@ pub(super) const REGISTRATION: Registration = Registration {
     programs: &["qsub", "qstat", "qconf"],
     recognise: installation::has_cell,
     site_variables: &["SGE_ROOT", "SGE_CELL", "SGE_QMASTER_PORT", "SGE_EXECD_PORT"],
-    dialect: None,
+    dialect: Some(&lint::DIALECT),
     open: |site| GridEngine::open(site).map(|engine| Arc::new(engine) as Arc<dyn Scheduler>),
 };
 

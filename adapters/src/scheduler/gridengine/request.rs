@@ -77,7 +77,6 @@ pub(super) fn prepare(engine: &GridEngine, job: &Submission) -> Result<Prepared>
         native_name,
         output,
         array,
-        diagnostics: user.diagnostics.clone(),
         ..Prepared::default()
     })
 }

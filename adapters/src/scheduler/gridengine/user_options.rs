@@ -1,24 +1,21 @@
 //! The qsub options that the user wrote, in a script's directives and in `scheduler_args`.
 
-use crate::scheduler::Submission;
-use rmproxy_protocol::{Diagnostic, ErrorKind, Result};
+use super::{directives, lint::DIALECT};
+use crate::{
+    lint::reading::{Given, Reading, Word},
+    scheduler::Submission,
+};
+use rmproxy_protocol::{ErrorKind, Result};
 
 /// Each option with the words after it, in the order in which qsub reads them.
 pub(super) struct UserOptions {
     directives: Vec<Vec<String>>,
     arguments: Vec<Vec<String>>,
-    pub diagnostics: Vec<Diagnostic>,
 }
 
-fn grouped(words: impl IntoIterator<Item = String>) -> Vec<Vec<String>> {
-    let mut options: Vec<Vec<String>> = Vec::new();
-    for word in words {
-        match options.last_mut() {
-            Some(option) if !word.starts_with('-') => option.push(word),
-            _ => options.push(vec![word]),
-        }
-    }
-    options
+fn grouped(options: &[Given]) -> Vec<Vec<String>> {
+    let words = |given: &Given| [&given.typed].into_iter().chain(&given.values).map(|it| it.text.clone()).collect();
+    options.iter().map(words).collect()
 }
 
 fn last<'a>(options: &'a [Vec<String>], names: &[&str]) -> Option<&'a [String]> {
@@ -31,25 +28,12 @@ pub(super) fn is_yes(value: &str) -> bool {
 
 impl UserOptions {
     pub(super) fn read(job: &Submission) -> Result<Self> {
-        let arguments = grouped(job.spec.scheduler_args.iter().cloned());
-        let prefix = last(&arguments, &["-C"]).and_then(|words| words.get(1)).map_or("#$", String::as_str);
-        let text = job.script.filter(|_| !prefix.is_empty()).map_or("", |script| &script.text);
-        let (mut directives, mut diagnostics) = (Vec::new(), Vec::new());
-        // Unlike other schedulers, Grid Engine reads on after the first command.
-        for (line, number) in text.lines().zip(1..) {
-            let Some(rest) = line.strip_prefix(prefix) else { continue };
-            if rest.trim_start().starts_with(|c| !"-#".contains(c)) {
-                let message = format!("line {number} starts with {prefix}, so Grid Engine reads it as a directive");
-                diagnostics.push(Diagnostic::warning("accidental_directive", message));
-            }
-            let rest = rest.split('#').next().unwrap_or_default();
-            let words = shlex::split(rest).unwrap_or_else(|| rest.split_whitespace().map(String::from).collect());
-            directives.extend(grouped(words));
-        }
-        if let Some(at) = directives.iter().rposition(|words| words[0] == "-clear") {
-            directives.drain(..at);
-        }
-        let options = Self { directives, arguments, diagnostics };
+        let mut command_line = Reading::default();
+        directives::read_words(job.spec.scheduler_args.iter().map(|text| Word::argument(text)), &mut command_line);
+        let prefix = command_line.value("-C").map_or(DIALECT.prefix, |word| &word.text);
+        let script = directives::read(job.script.map_or("", |script| &script.text), prefix);
+        let options =
+            Self { directives: grouped(directives::in_force(&script)), arguments: grouped(&command_line.options) };
         options.refuse_what_cannot_be_followed()?;
         Ok(options)
     }

@@ -15,6 +15,7 @@ mod gridengine;
 mod growing;
 mod interconnects;
 mod launchers;
+mod lint_agreement;
 mod linting;
 mod mpi;
 mod profiles;

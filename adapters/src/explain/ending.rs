@@ -93,8 +93,9 @@ fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
     }
     if said == Some(Cause::OutputUnwritable) || (did_not_start && facts.output_obstacle.is_some()) {
         let why = facts.output_obstacle.as_deref().unwrap_or("the scheduler could not open its files");
-        return Finding::new(Cause::OutputUnwritable, format!("could not write its output: {why}"))
-            .advise(format!("make the folder, or choose another with --stdout and --stderr; then {again}"));
+        return Finding::new(Cause::OutputUnwritable, format!("could not write its output: {why}")).advise(format!(
+            "create the folder or make it writable, or choose another with --stdout and --stderr; then {again}"
+        ));
     }
     if let Some(finding) = log::find(facts) {
         return finding;

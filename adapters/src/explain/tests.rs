@@ -50,6 +50,21 @@ fn open(name: &str, reply: impl Fn(&str) -> &'static str) -> Arc<dyn Scheduler> 
     opening.answer_with(|command| says(reply(&command.argv().join(" ")))).unwrap()
 }
 
+fn open_lsf() -> Arc<dyn Scheduler> {
+    open("lsf", |command| match command {
+        "lsid" => "IBM Spectrum LSF Standard 10.1.0.13, Apr 15 2022\nMy cluster name is main\n",
+        "bparams -a" => "RESOURCE_RESERVE_PER_TASK = N\n",
+        _ => "QUEUE: normal\n",
+    })
+}
+
+fn open_pbs() -> Arc<dyn Scheduler> {
+    open("pbs", |command| match command {
+        "qstat --version" => include_str!("../../tests/pbs/captures/qstat-version.txt"),
+        _ => include_str!("../../tests/pbs/captures/qstat-B-json.json"),
+    })
+}
+
 fn asked(scheduler: &dyn Scheduler, fields: Value, reply: &str) -> String {
     let facts = facts(fields);
     let insight = scheduler.inspect(&facts.job).answer_with(|_| says(reply)).unwrap();
@@ -96,10 +111,7 @@ fn memory_is_blamed_only_where_something_says_so() {
 
 #[test]
 fn pbs_and_torque_answers_are_read() {
-    let pbs = open("pbs", |command| match command {
-        "qstat --version" => include_str!("../../tests/pbs/captures/qstat-version.txt"),
-        _ => include_str!("../../tests/pbs/captures/qstat-B-json.json"),
-    });
+    let pbs = open_pbs();
     let torque = open("torque", |command| match command {
         "qstat --version" => "Version: 6.1.2\n",
         _ => "Server: head\n    server_state = Active\n",
@@ -147,11 +159,7 @@ fn pbs_and_torque_answers_are_read() {
 
 #[test]
 fn lsf_answers_are_read() {
-    let lsf = open("lsf", |command| match command {
-        "lsid" => "IBM Spectrum LSF Standard 10.1.0.13, Apr 15 2022\nMy cluster name is main\n",
-        "bparams -a" => "RESOURCE_RESERVE_PER_TASK = N\n",
-        _ => "QUEUE: normal\n",
-    });
+    let lsf = open_lsf();
     let job = |fields: Value| json!({"JOBS": 1, "RECORDS": [fields]}).to_string();
     let all = [
         asked(
@@ -182,6 +190,26 @@ fn lsf_answers_are_read() {
           wait; a smaller or shorter request often starts sooner
     "#]]
     .assert_eq(&all.concat());
+}
+
+#[test]
+fn reasons_are_read_as_the_schedulers_word_them() {
+    let lsf = [
+        ("User's per-CPU job slot limit reached: 2 hosts;", Cause::Limit),
+        ("Job slot limit reached: 2 hosts;", Cause::Resources),
+        ("Not enough per-user job slots of the queue for the parallel job;", Cause::Limit),
+        ("Not enough job slot(s): 1 host;", Cause::Resources),
+        ("Job no longer satisfies queue PROCLIMIT configuration;", Cause::NeverStarts),
+    ];
+    let pbs = [
+        ("Not Running: Job would break strict sorted order", Cause::Priority),
+        ("Not Running: Job would interfere with a confirmed reservation", Cause::Priority),
+    ];
+    for (scheduler, reasons) in [(open_lsf(), &lsf[..]), (open_pbs(), &pbs[..])] {
+        for (reason, cause) in reasons {
+            assert_eq!(scheduler.decode_reason(reason).map(|meaning| meaning.0), Some(*cause), "{reason}");
+        }
+    }
 }
 
 proptest! {

@@ -1,6 +1,6 @@
 //! What a job asks for in the end: its directives, and all that overrides them.
 
-use super::{Asked, Dialect, Requested, ValueKind, source::Source};
+use super::{Asked, Dialect, Requested, ValueKind, reading::Word, source::Source};
 use rmproxy_protocol::{Range, Spec};
 use std::{collections::BTreeMap, num::NonZeroU32};
 
@@ -59,6 +59,8 @@ impl Asks {
         };
         let is_queue = |name: &str| dialect.option(name).is_some_and(|option| option.value == ValueKind::Queue);
         let queue = reading.options.iter().rfind(|given| is_queue(&given.name)).and_then(|given| given.values.first());
+        // A dialect leaves out one name only if it doubts that the job goes there.
+        let is_doubted = queue.is_some_and(Word::is_plain_name) && requested.queue.is_none();
         let is_foreign = |line: &str| dialect.also_reads.iter().any(|prefix| line.starts_with(prefix));
         // The parts of a heterogeneous job have a queue each.
         let is_separator =
@@ -79,7 +81,8 @@ impl Asks {
             gpus_per_node: count(requested.gpus_per_node),
             gpus: count(requested.gpus),
             has_reservation: has(&["--reservation", "-ar", "-U"]),
-            is_elsewhere: has(&["--clusters", "-clusters"])
+            is_elsewhere: is_doubted
+                || has(&["--clusters", "-clusters"])
                 || text.lines().any(|line| is_separator(line) || queue.is_none() && is_foreign(line)),
             overcommits: has(&["--overcommit"]),
             shortens: has(&["--time-min"]),

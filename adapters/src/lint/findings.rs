@@ -69,10 +69,8 @@ impl<'a> Findings<'a> {
         word.and_then(|word| Some(Asked { value: parse(&word.text)?, range: self.source.range(&word.span) }))
     }
 
-    /// A plain name, and not a list, a pattern or a place on another server.
     pub(crate) fn asked_name(&self, word: Option<&Word>) -> Option<Asked<String>> {
-        let is_plain = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
-        self.asked(word, |text| is_plain(text).then(|| text.into()))
+        self.asked(word.filter(|word| word.is_plain_name()), |text| Some(text.into()))
     }
 
     pub(crate) fn asked_count(&self, word: Option<&Word>) -> Option<Asked<u32>> {

@@ -36,6 +36,11 @@ impl Word {
         Self { text: self.text[bytes].into(), span, places }
     }
 
+    /// Not a list, a pattern or a place on another server.
+    pub(crate) fn is_plain_name(&self) -> bool {
+        !self.text.is_empty() && self.text.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c))
+    }
+
     pub(crate) fn after(&self, bytes: usize) -> Self {
         self.part(bytes..self.text.len())
     }

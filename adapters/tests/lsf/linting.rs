@@ -28,6 +28,7 @@ fn directives_get_their_codes() {
         ("-J 'x", "Warning:unclosed_quote"),
         ("–n 2", "Warning:pasted_character"),
         ("-n 2\n# BSUB options end here\n##BSUB -W 2h", ""),
+        ("-n 2\n# BSUB -q old", "Warning:accidental_directive"),
         ("-n 2\nset -e\n#BSUB -W 2h", "Warning:misplaced_directive Warning:invalid_time"),
     ] {
         assert_eq!(codes(&format!("#!/bin/sh\n#BSUB {directive}\n")), expected, "{directive}");
@@ -50,6 +51,15 @@ fn only_what_is_certain_is_requested() {
     assert_eq!((asked.memory_per_node, asked.memory_per_cpu), (None, None));
     let unsure = "#BSUB -q 'a b' -W 5/model -n 1 -n 2\ntrue\n#BSUB -P late\n";
     assert_eq!(lint::script(unsure, &context()).requested, Default::default());
+}
+
+#[test]
+fn a_queue_that_may_not_be_read_is_not_held_against_the_cluster() {
+    let around = lint::Surroundings { profile: None, version: None, env: &Default::default(), folder_exists: None };
+    let asks = |text: &str| lint::Subject::job(&Default::default(), Some(text.into()), &around).asks_for_something();
+    assert!(asks("#BSUB -q old\n"));
+    assert!(!asks("#BSUB -J x\n# BSUB -q old\n"));
+    assert!(!asks("#BSUB -q new\ncat <<END\n#BSUB -q old\nEND\n"));
 }
 
 proptest! {

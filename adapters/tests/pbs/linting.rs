@@ -35,7 +35,18 @@ fn each_style_is_clean_at_home_and_named_on_the_other() {
         3 Warning unexpanded_variable: qsub takes "$PBS_JOBID" as it stands: no shell reads a directive
         2 Warning other_pbs: `select` is PBS Pro's way, and this is Torque
         4 Warning other_pbs: an array with -J is PBS Pro's way, and this is Torque
-    "#]].assert_eq(&(found("pbs", TORQUE) + &found("torque", PRO)));
+    "#]]
+    .assert_eq(&(found("pbs", TORQUE) + &found("torque", PRO)));
+}
+
+#[test]
+fn a_remark_after_a_directive_is_doubted_on_pbs_pro() {
+    let text = "#!/bin/sh\n#PBS -A 'a # b' -P c#d\n#PBS -j oe # don't split\n";
+    expect![[r#"
+        3 Warning trailing_remark: some releases of PBS Pro refuse a remark after a directive
+    "#]]
+    .assert_eq(&found("pbs", text));
+    assert_eq!(found("torque", "#!/bin/sh\n#PBS -j oe # join\n"), "");
 }
 
 #[test]
@@ -83,7 +94,8 @@ fn mistakes_are_errors_only_where_the_refusal_is_known() {
         6 Warning other_pbs: an array with -J is PBS Pro's way, and this is Torque
         8 Warning misplaced_directive: qsub ignores directives after the first command, on line 7
         8 Error windows_line_ends: the script has Windows line ends (CRLF), which qsub refuses
-    "#]].assert_eq(&format!("{}\n{}", found("pbs", text), found("torque", text)));
+    "#]]
+    .assert_eq(&format!("{}\n{}", found("pbs", text), found("torque", text)));
 }
 
 #[test]
@@ -91,7 +103,8 @@ fn directives_of_another_scheduler_are_named() {
     expect![[r#"
         2 Warning foreign_directive: #PBS lines are another scheduler's: sbatch obeys some of them, and skips others
         2 Warning foreign_directive: #SBATCH lines are another scheduler's: qsub ignores them
-    "#]].assert_eq(&(found("slurm", PRO) + &found("pbs", "#!/bin/sh\n#SBATCH -N 2\n")));
+    "#]]
+    .assert_eq(&(found("slurm", PRO) + &found("pbs", "#!/bin/sh\n#SBATCH -N 2\n")));
 }
 
 proptest! {

@@ -20,6 +20,7 @@ use rmproxy_protocol::{
 
 const FIELDS: &str = "jobid submit_time estimated_start_time dependency cpu_used max_mem slots";
 const HALF_A_YEAR: SignedDuration = SignedDuration::from_hours(24 * 183);
+const OVER_A_LIMIT: &str = "a limit on you, your group or its queue is reached";
 
 /// Phrases in a pending reason. The first that matches counts.
 pub(super) const REASONS: &[(&str, Cause, &str)] = &[
@@ -28,8 +29,13 @@ pub(super) const REASONS: &[(&str, Cause, &str)] = &[
     ("specified start time", BeginTime, "its earliest start has not come yet"),
     ("New job is waiting", Queued, "LSF has not looked at it yet"),
     ("job array has reached", Limit, "as many elements run as the array allows at once"),
+    ("no longer satisfies queue", NeverStarts, "its queue does not allow that number of slots"),
+    ("per-user job slot", Limit, OVER_A_LIMIT),
+    ("per-CPU job slot", Limit, OVER_A_LIMIT),
+    ("per-host job slot", Limit, OVER_A_LIMIT),
+    ("has not enough job slots", Limit, OVER_A_LIMIT),
     ("Job slot limit reached", Resources, "the hosts' slots are in use"),
-    ("limit", Limit, "a limit on you, your group or its queue is reached"),
+    ("limit", Limit, OVER_A_LIMIT),
     ("inactivated", Unavailable, "its queue is inactive"),
     ("Closed by", Unavailable, "hosts are closed"),
     ("no suitable hosts", Resources, "no host suits it at present"),

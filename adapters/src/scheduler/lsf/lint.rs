@@ -1,4 +1,4 @@
-//! What bsub makes of the values in `#BSUB` lines. Only what its manual rules out is an error.
+//! What bsub makes of the values in `#BSUB` lines. An error is what its manual, or Lava's source, rules out.
 
 use super::{directives, option_table::OPTIONS};
 use crate::lint::{
@@ -119,6 +119,12 @@ fn check_places(reading: &Reading, findings: &mut Findings) -> Vec<Span> {
                 ));
             }
             None if is_directive && line.text.starts_with(DIALECT.prefix) => certain.push(line.span()),
+            None if is_directive && !line.text.trim_start().starts_with(DIALECT.prefix) => {
+                let message = "bsub may read this line, in spite of the space after `#`".into();
+                findings
+                    .add(Warning, "accidental_directive", &line.span(), message)
+                    .hint("write ##BSUB to turn it off, or #BSUB to keep it");
+            }
             None => {}
         }
     }

@@ -64,6 +64,10 @@ fn check(reading: &Reading, context: &Context, findings: &mut Findings) -> Reque
     let refusal = if context.scheduler.is_some() || lint::is_for_pro(reading) { Error } else { Warning };
     check_torque_syntax(reading, findings);
     check_name_and_array(reading, refusal, findings);
+    for remark in lint::remarks(reading, findings.source.text) {
+        let message = "some releases of PBS Pro refuse a remark after a directive".into();
+        findings.add(Warning, "trailing_remark", &remark, message).hint("put it on a line of its own");
+    }
     let shared = lint::check(reading, context, refusal, findings);
     let select = resource(reading, "select");
     let most = |name| largest(select.as_ref(), name);

@@ -1,8 +1,10 @@
 //! The checks of `#PBS` values that PBS Pro and Torque share, and what tells their scripts apart.
 
+use super::directives;
 use crate::lint::{
     Context, Findings, Requested,
     reading::{Given, Reading, Word},
+    source::Span,
 };
 use rmproxy_protocol::{
     Memory,
@@ -111,6 +113,16 @@ fn check_resource(name: &str, value: &Word, refusal: Severity, findings: &mut Fi
         let message = format!("qsub reads {} as bytes", quoted(&value.text));
         findings.add(Warning, "bare_size", &value.span, message).hint("add a unit: mb or gb");
     }
+}
+
+/// Where the remark at the end of each directive stands.
+pub(crate) fn remarks(reading: &Reading, script: &str) -> Vec<Span> {
+    let remark = |directive: &Span| {
+        let characters = script[directive.clone()].char_indices().map(|(at, c)| (directive.start + at, c));
+        let end = directives::split(characters).0.last().map_or(directive.start, |word| word.span.end);
+        script[end..directive.end].find('#').map(|at| end + at..directive.end)
+    };
+    reading.directives.iter().filter_map(remark).collect()
 }
 
 fn check_output(reading: &Reading, context: &Context, findings: &mut Findings) {

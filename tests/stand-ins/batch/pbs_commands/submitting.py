@@ -40,7 +40,7 @@ def parse(site: Site, words: list[str], options: Options) -> list[str]:
 
 def directives(site: Site, script: str) -> Options:
     options: Options = {}
-    for line in map(str.strip, script.splitlines()):
+    for line in map(str.strip, script.replace("\\\n", "").splitlines()):
         if line.startswith("#PBS") and parse(site, shlex.split(line[4:]), options):
             site.fail(1, f"directive error: {line[4:]}")
         if line and not line.startswith("#"):

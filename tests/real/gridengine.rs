@@ -140,7 +140,7 @@ fn a_child_runs_only_if_its_parent_ends_as_required() {
     let parent = submit(&site, "--hold -n 2 --launcher none -- sh -c 'qrsh -inherit localhost true; exit 3'");
     let child = |parent: &str, on: &str| {
         let spec = json!({"command": ["touch", on], "after": [{"job": parent, "on": on}]});
-        site.write("child.json", &spec.to_string());
+        site.write("child.json", spec.to_string());
         submit(&site, "child.json")
     };
     let [success, failure, any] = ["success", "failure", "any"].map(|on| child(&parent, on));

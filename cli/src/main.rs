@@ -14,7 +14,21 @@ use clap::Parser;
 use exit::Exit;
 use std::process::ExitCode;
 
+/// glibc would give each thread a heap of its own, and hand each chunk of a log's pages back to the
+/// kernel only to fault them in again.
+#[cfg(target_env = "gnu")]
+fn tune_allocator() {
+    for (option, value) in
+        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 1 << 20), (libc::M_TRIM_THRESHOLD, 4 << 20)]
+    {
+        // SAFETY: no other thread runs yet.
+        unsafe { libc::mallopt(option, value) };
+    }
+}
+
 fn main() -> ExitCode {
+    #[cfg(target_env = "gnu")]
+    tune_allocator();
     let Arguments { options, command } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(usage) => {

@@ -7,7 +7,7 @@ use crate::{
     Error, ErrorKind, PROTOCOL, Result,
     codec::{Line, LineCodec},
     messages::{Hello, SubscriptionId},
-    methods::Method,
+    methods::{Method, OutputSubscribe, Subscription},
 };
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -22,14 +22,42 @@ const READ_BUFFER_BYTES: usize = 256 << 10;
 
 /// One item of a subscription, not yet parsed.
 #[derive(Debug, Deserialize)]
+#[serde(from = "NotificationParams")]
 pub struct Notification {
     pub subscription: SubscriptionId,
-    pub result: Box<RawValue>,
+    json: BytesMut,
+}
+
+#[derive(Deserialize)]
+struct NotificationParams {
+    subscription: SubscriptionId,
+    result: Box<RawValue>,
+}
+
+impl From<NotificationParams> for Notification {
+    fn from(params: NotificationParams) -> Self {
+        Self { subscription: params.subscription, json: params.result.get().into() }
+    }
+}
+
+/// How the daemon begins the line of an item.
+pub fn notification_start(method: &str, subscription: SubscriptionId) -> String {
+    format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{{"subscription":{subscription},"result":"#)
 }
 
 impl Notification {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        parse(&self.result)
+        parse(&self.json)
+    }
+
+    /// Takes an item of output from its line without reading through it, if the line begins as the
+    /// daemon writes it. A log is then parsed once, and not twice.
+    fn cut_from(line: &mut BytesMut) -> Option<Self> {
+        let mut numbers = line[..].split(|byte| *byte == b':').nth(4)?.split(|byte| *byte == b',');
+        let subscription = str::from_utf8(numbers.next()?).ok()?.parse().ok()?;
+        let start = notification_start(OutputSubscribe::NOTIFICATION, subscription);
+        let length = line.strip_prefix(start.as_bytes())?.strip_suffix(b"}}")?.len();
+        Some(Self { subscription, json: line.split_off(start.len()).split_to(length) })
     }
 }
 
@@ -87,7 +115,7 @@ impl Client {
 
     /// Safe to drop: the request is still sent whole, and its reply is skipped.
     pub async fn call<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
-        parse(&self.call_raw(M::NAME, params).await?)
+        parse(self.call_raw(M::NAME, params).await?.get().as_bytes())
     }
 
     pub async fn call_raw(&mut self, method: &str, params: &impl Serialize) -> Result<Box<RawValue>> {
@@ -123,7 +151,10 @@ impl Client {
 
     async fn read_message(&mut self) -> Result<Incoming> {
         loop {
-            let line = self.read_line().await?;
+            let mut line = self.read_line().await?;
+            if let params @ Some(_) = Notification::cut_from(&mut line) {
+                return Ok(Incoming { params, id: None, result: None, error: None });
+            }
             match serde_json::from_slice(&line) {
                 Ok(message) => return Ok(message),
                 // The link broke in the middle of a line.
@@ -146,8 +177,11 @@ fn broken(cause: impl std::fmt::Display) -> Error {
     ErrorKind::Connection.error(format!("the connection to the daemon broke: {cause}"))
 }
 
-fn parse<T: DeserializeOwned>(json: &RawValue) -> Result<T> {
-    serde_json::from_str(json.get()).map_err(|error| {
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|error| {
+        if error.is_eof() {
+            return broken(error);
+        }
         ErrorKind::ParseError
             .error(format!("the daemon's reply cannot be read: {error}"))
             .hint("run `proxyctl deploy`, so that both ends have the same release")

@@ -63,13 +63,27 @@ impl Invocation {
             let mut file = std::fs::File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
             file.write_all(&bytes).and_then(|()| file.rewind()).map(|()| Stdio::from(file))
         });
-        command.args(self.args).env_clear().envs(self.env).current_dir(self.cwd).process_group(0);
+        command.args(self.args).env_clear().envs(self.env).process_group(0);
         command.stdin(stdin.transpose()?.unwrap_or_else(Stdio::null)).stdout(Stdio::piped()).stderr(Stdio::piped());
-        if let Some(umask) = self.umask {
-            set_umask(command.as_std_mut(), umask);
-        }
-        command.spawn()
+        spawn_in(&mut command, &self.cwd, self.umask.unwrap_or(0o077))
     }
+}
+
+/// Setting the directory and umask in the child takes a full fork, which is nearly half of the daemon's
+/// work for a submit. A thread that has its own can pass them on instead, except in most containers.
+fn spawn_in(command: &mut Command, cwd: &str, umask: u32) -> io::Result<Child> {
+    // SAFETY: it separates only this thread's directory and umask, and both are put back.
+    if unsafe { libc::unshare(libc::CLONE_FS) } != 0 {
+        set_umask(command.current_dir(cwd).as_std_mut(), umask);
+        return command.spawn();
+    }
+    let own_cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
+    std::env::set_current_dir(cwd)?;
+    let own_umask = rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
+    let child = command.spawn();
+    rustix::process::umask(own_umask);
+    _ = std::env::set_current_dir(own_cwd);
+    child
 }
 
 pub(crate) fn set_umask(command: &mut std::process::Command, umask: u32) {

@@ -31,12 +31,6 @@ pub enum Role {
 pub fn serve(role: Role) -> Result<()> {
     // Jobs get their client's umask; our own files are private.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
-    // glibc would give each file thread a heap of its own, and keep what they free apart.
-    #[cfg(target_env = "gnu")]
-    // SAFETY: no other thread runs yet.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .max_blocking_threads(limits::FILE_THREADS)

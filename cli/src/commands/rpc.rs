@@ -19,7 +19,7 @@ pub(super) async fn call(options: &Options, method: String, mut params: Map<Stri
     }
     loop {
         let notification = link.client().notification().await?;
-        terminal::print_json(&notification.result)?;
+        terminal::print_json(&notification.parse::<Box<serde_json::value::RawValue>>()?)?;
         if let Ok(OutputItem::End { .. }) = notification.parse() {
             return Ok(());
         }

@@ -104,7 +104,7 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
             let (reading, follower) = blocking(move || (follower.read(not_before, is_last), follower)).await;
             match reading.map_err(cannot("read", &follower.path))? {
                 Reading::Chunk(chunk) => {
-                    slot.send(&OutputItem::Chunk(chunk));
+                    slot.send_chunk(chunk);
                     has_more = true;
                 }
                 Reading::Missing if follower.inode.is_none() => missing = Some(follower.path.clone()),

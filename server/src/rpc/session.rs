@@ -4,8 +4,9 @@ use crate::{cluster::Caller, limits, process::own_environment};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    messages::{SessionParams, SubscriptionId},
-    methods::Subscription,
+    client::notification_start,
+    messages::{Chunk, OutputItem, SessionParams, SubscriptionId},
+    methods::{OutputSubscribe, Subscription},
 };
 use std::{collections::HashMap, marker::PhantomData, sync::Arc};
 use tokio::sync::{Semaphore, mpsc};
@@ -116,12 +117,30 @@ impl<S> Drop for Feed<S> {
 
 impl<S: Subscription> Slot<'_, S> {
     pub(crate) fn send(self, item: &S::Item) {
-        let (method, id) = (S::NOTIFICATION, self.feed.id);
-        let mut line =
-            format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{{"subscription":{id},"result":"#).into_bytes();
+        self.send_with(item, |_| {});
+    }
+
+    /// `add_fields` writes inside the item's closing brace.
+    fn send_with(self, item: &S::Item, add_fields: impl FnOnce(&mut Vec<u8>)) {
+        let mut line = notification_start(S::NOTIFICATION, self.feed.id).into_bytes();
         if serde_json::to_writer(&mut line, item).is_ok() {
-            line.extend(b"}}\n");
+            line.pop();
+            add_fields(&mut line);
+            line.extend(b"}}}\n");
             self.permit.send(line);
         }
+    }
+}
+
+impl Slot<'_, OutputSubscribe> {
+    /// serde_json escapes text a byte at a time, which would be most of the work of streaming a log.
+    pub(crate) fn send_chunk(self, mut chunk: Chunk) {
+        let text = chunk.text.take();
+        self.send_with(&OutputItem::Chunk(chunk), |line| {
+            if let Some(text) = text {
+                line.extend(br#","text":"#);
+                json_escape_simd::escape_into(&text, line);
+            }
+        });
     }
 }

@@ -10,6 +10,7 @@ mod labels;
 mod launcher;
 pub mod lint;
 pub mod mpi;
+mod node_list;
 mod output_path;
 pub mod plan;
 pub mod profile;
@@ -20,5 +21,6 @@ mod script;
 
 pub use labels::Labels;
 pub use launcher::{Hosts, LauncherProfile, RankStarter};
+pub use node_list::NodeFinder;
 pub use output_path::{OutputFiles, OutputPath, PathPart};
 pub use query::{Command, Ending, Output, Query};

@@ -1,4 +1,4 @@
-use crate::Verb;
+use crate::{JobRef, Verb};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,20 @@ pub struct Capabilities {
     pub interconnects: Vec<String>,
     /// `l`, `p` or `q` on a BlueGene.
     pub bluegene: Option<String>,
+    /// What a form can offer for the spec's `bluegene`. Null except on a BlueGene.
+    pub bluegene_choices: Option<BlueGeneChoices>,
+    /// What a directive starts with in the cluster's batch scripts, if they have any.
+    pub directive_prefix: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct BlueGeneChoices {
+    /// Generation Q has none.
+    pub modes: Vec<String>,
+    /// The usual ones. Any order of the same letters is legal.
+    pub mappings: Vec<String>,
+    pub conn_types: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,6 +89,9 @@ pub struct Node {
     pub gpus: Option<u32>,
     pub features: Vec<String>,
     pub queues: Vec<String>,
+    /// The user's jobs that were last seen on it: the key of each, or its id if it has none.
+    #[serde(default)]
+    pub jobs: Vec<JobRef>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -21,7 +21,7 @@ pub mod schema;
 mod spec;
 mod values;
 
-pub use cluster::{Capabilities, Cluster, Health, HealthStatus, MpiKind, Node, NodeState, Queue};
+pub use cluster::{BlueGeneChoices, Capabilities, Cluster, Health, HealthStatus, MpiKind, Node, NodeState, Queue};
 pub use diagnostic::{Diagnostic, Edit, Fix, Position, Range, Severity};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{ArraySummary, Job, JobKind, State, Verb};

@@ -1,6 +1,6 @@
 //! What an editor asks about a batch script, a spec or a profile.
 
-use crate::{Diagnostic, Position, Range};
+use crate::{Diagnostic, Position, Range, Spec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -70,4 +70,19 @@ pub struct Hover {
     /// Plain text.
     pub text: Option<String>,
     pub range: Option<Range>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SpecReadParams {
+    /// YAML or JSON.
+    pub text: String,
+    /// What errors call the file.
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ParsedSpec {
+    pub spec: Spec,
 }

@@ -69,6 +69,7 @@ methods! {
     ScriptLint "script.lint" (LintParams) -> LintReport, "Says what is wrong with a script, a spec or a profile.";
     ScriptComplete "script.complete" (CursorParams) -> Completions, "What can be written at a position.";
     ScriptHover "script.hover" (CursorParams) -> Hover, "Explains what is written at a position.";
+    SpecRead "spec.read" (SpecReadParams) -> ParsedSpec, "Turns the text of a spec's file into a spec.";
     DaemonDescribe "daemon.info" (Empty) -> DaemonInfo, "Says which daemon answers, and where its files are.";
     DaemonStop "daemon.stop" (Empty) -> DaemonInfo, "Ends the daemon. Jobs go on.";
     Discover "rpc.discover" (Empty) -> serde_json::Value, "The OpenRPC document.";

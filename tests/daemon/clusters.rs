@@ -54,3 +54,13 @@ fn init_writes_a_profile_that_loads_and_overwrites_none() {
     assert_eq!(sandbox.read(".config/rmproxy/clusters/desk.yaml"), written["text"]);
     assert_eq!(rpc.call("cluster.queues", json!({"cluster": "desk"}))["queues"][0]["name"], "local");
 }
+
+#[test]
+fn a_spec_is_read_for_a_client_without_yaml() {
+    let sandbox = Sandbox::new();
+    let mut rpc = sandbox.connect();
+    let read = rpc.call("spec.read", json!({"text": "\u{feff}command: [echo, 007, no]\r\n\r\ntasks: 2\r\n"}));
+    assert_eq!(read, json!({"spec": {"command": ["echo", "007", "no"], "tasks": 2}}));
+    let error = rpc.refusal("spec.read", json!({"text": "nodez: 2", "name": "job.yaml"}), "invalid_spec");
+    assert_eq!(error["message"], r#"job.yaml:1:1: unknown key "nodez"; did you mean `nodes`?"#);
+}

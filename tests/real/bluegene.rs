@@ -25,6 +25,11 @@ fn l_and_p_launch_through_mpirun() {
     assert!(site.refused("run -N 2 --mode dual -- ./rank").contains("DUAL"));
 
     bluegene(&mut site, "p");
+    let clusters = site.result("--cluster slurm clusters");
+    assert_eq!(
+        clusters["clusters"][0]["capabilities"]["bluegene_choices"]["modes"],
+        serde_json::json!(["SMP", "DUAL", "VN"])
+    );
     let ran = site.typed("run -n 5 --mode Dual --mapping TXYZ --labels --launcher-verbose 1 --env CODE=9 -- ./rank");
     assert_eq!((ran.code, sorted(&ran.stdout)), (9, vec!["0: 5", "1: 5", "2: 5", "3: 5", "4: 5"]), "{ran:#?}");
     assert_eq!(arguments(&site), "-np,5,-mode,DUAL,-cwd,~,-mapfile,TXYZ,-label,-verbose,1,-env,CODE=9,-exe,~/rank");

@@ -73,3 +73,19 @@ fn a_job_is_held_released_requeued_and_cancelled(site: Site) {
         assert!(site.refused(&format!("{verb} 9999999")).contains("9999999"));
     }
 }
+
+#[test]
+fn nodes_name_the_jobs_on_them() {
+    let site = Site::up(&["slurm"]);
+    site.ok("submit --key wide -N 2 -C myri --launcher none -- sleep 1000");
+    let outside = site.sh("sbatch --parsable -w n1 --wrap 'sleep 1000'");
+    let expected = serde_json::json!([[outside], [], ["wide"], ["wide"]]);
+    crate::support::until("the nodes show the jobs", || {
+        site.ok("status");
+        let nodes = site.result("nodes");
+        expected
+            == nodes["nodes"].as_array().unwrap().iter().map(|node| node["jobs"].clone()).collect::<serde_json::Value>()
+    });
+    let clusters = site.result("--cluster slurm clusters");
+    assert_eq!(clusters["clusters"][0]["capabilities"]["directive_prefix"], "#SBATCH");
+}

@@ -79,6 +79,8 @@ pub fn capabilities(profile: &Profile, scheduler: &dyn Scheduler) -> Capabilitie
         launchers: launcher::names(generation, profile, scheduler).into_iter().map(String::from).collect(),
         interconnects: profile.interconnects.keys().cloned().collect(),
         bluegene: generation.map(|generation| generation.to_string().to_lowercase()),
+        bluegene_choices: generation.map(launcher::bluegene::choices),
+        directive_prefix: profile.scheduler.dialect().map(|dialect| dialect.prefix.into()),
         ..own
     }
 }

@@ -7,8 +7,9 @@ use crate::{
     limits, store,
 };
 use futures_util::future::join_all;
+use rmproxy_adapters::NodeFinder;
 use rmproxy_protocol::{
-    ErrorKind, Result,
+    ErrorKind, Result, State,
     messages::{ClusterList, ClusterParams, InitParams, NewProfile, NodeList, QueueList},
     reading::quoted,
 };
@@ -40,7 +41,24 @@ pub(crate) async fn list_clusters(daemon: Arc<Daemon>, params: ClusterParams) ->
 
 pub(crate) async fn nodes(daemon: &Daemon, params: ClusterParams) -> Result<NodeList> {
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
-    Ok(NodeList { nodes: cluster.backend(daemon).await?.nodes().await?, cluster: cluster.name.clone() })
+    let mut nodes = cluster.backend(daemon).await?.nodes().await?;
+    let running = daemon.jobs.select(|job| {
+        let tracked = job.tracked();
+        tracked.intent.cluster == cluster.name && matches!(tracked.state(None), State::Running | State::Suspended)
+    });
+    // A job's own report of its start does not name its nodes.
+    if running.iter().any(|job| job.tracked().nodes_in_use().is_empty()) {
+        cluster.freshen(daemon, cluster.poll_settings().min_interval).await;
+    }
+    let finder = NodeFinder::new(&nodes);
+    for cell in running {
+        let job = cell.describe(None, false).reference();
+        let node_list = cell.tracked().nodes_in_use();
+        for position in finder.find(&node_list) {
+            nodes[position].jobs.push(job.clone());
+        }
+    }
+    Ok(NodeList { nodes, cluster: cluster.name.clone() })
 }
 
 pub(crate) async fn queues(daemon: &Daemon, params: ClusterParams) -> Result<QueueList> {

@@ -1,4 +1,4 @@
-//! `script.lint`, `script.complete` and `script.hover`. A cluster that is out of reach only makes them know less.
+//! What an editor asks about a file. A cluster that is out of reach only makes the answers know less.
 
 use super::drafting::{absolute, read_script};
 use crate::{
@@ -13,7 +13,8 @@ use rmproxy_adapters::{
 };
 use rmproxy_protocol::{
     Diagnostic, Error, ErrorKind, Result,
-    lint::{Completions, CursorParams, DocumentKind, Hover, LintParams, LintReport},
+    lint::{Completions, CursorParams, DocumentKind, Hover, LintParams, LintReport, ParsedSpec, SpecReadParams},
+    reading::from_yaml,
 };
 use std::sync::Arc;
 
@@ -101,4 +102,10 @@ pub(crate) async fn complete(daemon: Arc<Daemon>, params: CursorParams) -> Resul
 
 pub(crate) async fn hover(daemon: Arc<Daemon>, params: CursorParams) -> Result<Hover> {
     at_cursor(daemon, params, |cursor| cursor.hover().unwrap_or_default()).await
+}
+
+/// A client's own YAML library would read `1:30:00`, `007` or `no` as something else than `proxyctl` does.
+pub(crate) async fn read_spec(SpecReadParams { text, name }: SpecReadParams) -> Result<ParsedSpec> {
+    let read = move || from_yaml(text.as_bytes(), name.as_deref().unwrap_or("spec"), ErrorKind::InvalidSpec);
+    Ok(ParsedSpec { spec: blocking(read).await? })
 }

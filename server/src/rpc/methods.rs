@@ -69,6 +69,7 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<ScriptLint, _>(|daemon, call, params| requests::lint::lint(daemon, call.session.caller(), params));
     table.add::<ScriptComplete, _>(|daemon, _, params| requests::lint::complete(daemon, params));
     table.add::<ScriptHover, _>(|daemon, _, params| requests::lint::hover(daemon, params));
+    table.add::<SpecRead, _>(|_, _, params| requests::lint::read_spec(params));
     table.add::<DaemonDescribe, _>(|daemon, _, _| async move { Ok(describe(&daemon)) });
     table.add::<DaemonStop, _>(|daemon, call, _| async move {
         let info = describe(&daemon);

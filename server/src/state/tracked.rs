@@ -211,6 +211,13 @@ impl Tracked {
         Some(unit.progress.state()).filter(|state| self.id.is_some() || state.is_final()).unwrap_or(State::Submitting)
     }
 
+    /// The node lists of all elements that have nodes now, joined by commas.
+    pub(crate) fn nodes_in_use(&self) -> String {
+        let placed =
+            self.units.iter().filter(|unit| matches!(unit.progress.state(), State::Running | State::Suspended));
+        placed.filter_map(|unit| unit.progress.view().node_list).collect::<Vec<_>>().join(",")
+    }
+
     /// The element that speaks for an array: the first that is busiest, or else that ended worst.
     /// `failed` comes before `lost`, so that later evidence cannot change it.
     fn leading(&self, index: Option<u32>) -> Option<&Unit> {

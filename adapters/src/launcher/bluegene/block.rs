@@ -21,7 +21,7 @@ pub(in crate::launcher) struct Block {
 }
 
 /// The modes and their ranks per node. The first is IBM's default, and the last uses every core.
-fn modes(generation: Generation) -> &'static [(BlueGeneMode, u32)] {
+pub(super) fn modes(generation: Generation) -> &'static [(BlueGeneMode, u32)] {
     match generation {
         Generation::L => &[(BlueGeneMode::Co, 1), (BlueGeneMode::Vn, 2)],
         Generation::P => &[(BlueGeneMode::Smp, 1), (BlueGeneMode::Dual, 2), (BlueGeneMode::Vn, 4)],

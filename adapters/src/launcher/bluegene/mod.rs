@@ -10,11 +10,20 @@ use crate::{
     plan::Request,
     profile::{Generation, Profile},
 };
-use rmproxy_protocol::{Capabilities, ErrorKind, Result, Spec};
+use rmproxy_protocol::{BlueGeneChoices, Capabilities, ErrorKind, Result, Spec};
 
 pub(crate) fn generation(profile: &Profile, scheduler: &Capabilities) -> Option<Generation> {
     let written = profile.bluegene.as_ref().and_then(|bluegene| bluegene.generation);
     written.or_else(|| scheduler.bluegene.as_deref()?.parse().ok())
+}
+
+pub(crate) fn choices(generation: Generation) -> BlueGeneChoices {
+    let mappings = if generation == Generation::Q { ["ABCDET", "TABCDE"] } else { ["XYZT", "TXYZ"] };
+    BlueGeneChoices {
+        modes: block::modes(generation).iter().map(|(mode, _)| mode.to_string()).collect(),
+        mappings: mappings.map(String::from).into(),
+        conn_types: options::conn_types(generation).iter().map(ToString::to_string).collect(),
+    }
 }
 
 /// The cluster's generation, if it is a BlueGene and the spec's options suit it.

@@ -26,15 +26,20 @@ pub(super) fn check(generation: Generation, options: &BlueGeneOptions) -> Result
     options.images.as_ref().map_or(Ok(()), |images| check_images(generation, images))
 }
 
+pub(super) fn conn_types(generation: Generation) -> &'static [&'static str] {
+    match generation {
+        Generation::P => &["MESH", "TORUS", "NAV", "HTC_S", "HTC_D", "HTC_V", "HTC_L"],
+        Generation::L | Generation::Q => &["MESH", "TORUS", "NAV"],
+    }
+}
+
 fn check_conn_type(generation: Generation, conn_type: &str) -> Result<()> {
     let upper = conn_type.to_ascii_uppercase();
     let parts: Vec<_> = upper.split(',').collect();
+    let is_listed = conn_types(generation).contains(&&*upper);
     let (legal, choices) = match generation {
-        Generation::L => (["MESH", "TORUS", "NAV"].contains(&&*upper), "MESH, TORUS or NAV"),
-        Generation::P => (
-            ["MESH", "TORUS", "NAV", "HTC_S", "HTC_D", "HTC_V", "HTC_L"].contains(&&*upper),
-            "MESH, TORUS, NAV, HTC_S, HTC_D, HTC_V or HTC_L",
-        ),
+        Generation::L => (is_listed, "MESH, TORUS or NAV"),
+        Generation::P => (is_listed, "MESH, TORUS, NAV, HTC_S, HTC_D, HTC_V or HTC_L"),
         Generation::Q => (
             matches!(parts.len(), 1 | 4)
                 && parts.iter().all(|part| ["MESH", "TORUS", "NAV", "M", "T", "N"].contains(part)),

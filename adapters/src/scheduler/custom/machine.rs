@@ -35,6 +35,7 @@ impl Custom {
                 words.filter(|word| !word.is_empty()).map(String::from).collect()
             };
             Some(Node {
+                jobs: Vec::new(),
                 name: row.get("name")?,
                 state: NODE_STATES.into_iter().find(|state| Some(&state.to_string()) == meaning).unwrap_or_default(),
                 native_state: row.get("state"),

@@ -16,6 +16,7 @@ fn node(vnode: &Record, profile: &PbsProfile) -> Node {
     let cpus_allocated = vnode.number("resources_assigned.ncpus").unwrap_or(0);
     let labels = [&profile.interconnect_resource, &profile.gpu_type_resource].into_iter().flatten();
     Node {
+        jobs: Vec::new(),
         name: vnode.name.clone(),
         state: node_state(vnode, cpus_allocated),
         native_state: vnode.text("state"),

@@ -57,6 +57,7 @@ pub(super) fn nodes_with(options: &[&str]) -> Query<Vec<Node>> {
             let position = *positions.entry(name.to_owned()).or_insert(nodes.len());
             match nodes.get_mut(position) {
                 None => nodes.push(Node {
+                    jobs: Vec::new(),
                     name: name.into(),
                     state: node_state(state),
                     native_state: Some(state.into()),

@@ -25,6 +25,7 @@ fn node(node: &Record) -> Node {
     let reported = |name: &str| node.list("status").find_map(|item| item.strip_prefix(name)?.strip_prefix('='));
     let cpus_allocated = busy_slots(node);
     Node {
+        jobs: Vec::new(),
         name: node.name.clone(),
         state: node_state(node, cpus_allocated),
         native_state: node.text("state"),

@@ -67,6 +67,14 @@ fn hydra_spawns_on_the_granted_hosts_round_after_round() {
 }
 
 #[test]
+fn open_mpi_gets_the_hosts_that_it_kept_round_after_round() {
+    let site = Site::up(&["slurm"]);
+    let ran = run_example(&site, &format!("{} -N 2", with_open_mpi(&site)), "2 1 3");
+    assert_eq!(ran, (pairs(&[[("n1", "n3"); 3], [("n1", "n4"); 3]].concat()), "workers in all: 6".into()));
+    assert_eq!(site.result("status master")["allocations"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn workers_become_masters() {
     for build in [with_open_mpi, with_mpich] {
         let site = Site::up(&["slurm"]);

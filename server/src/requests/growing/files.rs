@@ -87,6 +87,16 @@ pub(super) struct Holding {
     pub is_over: bool,
     /// A daemon of Open MPI runs there, without which the parent would abort.
     pub is_vital: bool,
+    /// The later allocations that got these hosts while Open MPI kept them, and the one that has them now.
+    pub takers: Vec<String>,
+    pub taken_by: Option<String>,
+}
+
+impl Holding {
+    /// Whether the allocation `key` has had these hosts and given them back, although the companion lives on.
+    pub(super) fn has_left(&self, key: &JobKey) -> bool {
+        !self.takers.is_empty() && self.taken_by.as_deref() != Some(key.as_str())
+    }
 }
 
 pub(super) async fn look(folder: &Path) -> Result<Holding> {
@@ -96,7 +106,11 @@ pub(super) async fn look(folder: &Path) -> Result<Holding> {
         let path = folder.join("hosts");
         let hosts = if_present(fs::read(&path)).map_err(cannot("read", &path))?;
         let requests = names_in(&folder.join("requests")).map_err(cannot("list", &folder))?;
+        let marked =
+            |mark: &'static str| names.iter().filter_map(move |name| name.strip_prefix(mark).map(String::from));
         Ok(Holding {
+            takers: marked("taken.").chain(marked("returned.")).collect(),
+            taken_by: marked("taken.").next(),
             hosts: hosts.map(|listed| elastic::host_names(&String::from_utf8_lossy(&listed))),
             is_over: names.iter().any(|name| name == "released" || name == "ended"),
             is_vital: requests.iter().any(|name| name.ends_with(".vital")),

@@ -2,7 +2,7 @@
 
 use super::{
     files::{self, Companion},
-    root_of,
+    kept, root_of,
     shrink::release,
 };
 use crate::{
@@ -29,7 +29,11 @@ pub(crate) async fn grow(daemon: &Daemon, mut params: GrowParams, left: &Cancell
     let began = Instant::now();
     let key = params.key.clone().unwrap_or_else(JobKey::generate);
     let parent = root_of(daemon, params.cluster.as_deref(), &params.job).await?;
-    let companion = match repeated(daemon, &parent, &key, &params).await? {
+    let known = match repeated(daemon, &parent, &key, &params).await? {
+        None => kept::take(daemon, &parent, &key, &params).await?,
+        known => known,
+    };
+    let companion = match known {
         Some(companion) => companion,
         None => {
             let submitted = submit(daemon, &parent, &key, &params).await;
@@ -39,21 +43,22 @@ pub(crate) async fn grow(daemon: &Daemon, mut params: GrowParams, left: &Cancell
             found.ok_or_else(|| submitted.err().unwrap_or_else(refused))?
         }
     };
-    let grew = Fact::Grew { allocation: key.clone() };
+    let own_key = companion.job.key.clone().unwrap_or_else(|| key.clone());
+    let grew = Fact::Grew { allocation: own_key.clone() };
     daemon.jobs.observe(&parent.job, [Observation::now(Indices::new(parent.index), grew)]);
     _ = daemon.jobs.save(&parent.job).await;
 
     let _polled = (parent.watch(daemon).await, companion.watch(daemon).await);
-    let folder = files::folder(daemon, &key);
+    let folder = files::folder(daemon, &own_key);
     let failure = loop {
         let holding = files::look(&folder).await?;
-        let is_over = holding.is_over || companion.describe().is_final;
+        let is_over = holding.is_over || holding.has_left(&key) || companion.describe().is_final;
         let late = params.timeout.filter(|timeout| began.elapsed() >= timeout.duration());
         if parent.describe().is_final {
             break not_running(&parent.describe());
         } else if let Some(hosts) = holding.hosts.filter(|hosts| !hosts.is_empty() && !is_over) {
             if let Some(owner) = &parent.job.key {
-                files::write(files::entry(daemon, owner, parent.index, &key), hosts.join("\n") + "\n").await?;
+                files::write(files::entry(daemon, owner, parent.index, &own_key), hosts.join("\n") + "\n").await?;
             }
             daemon.catch_up().await;
             return Ok(Grant { allocation: key, hosts, job: companion.describe() });
@@ -62,8 +67,9 @@ pub(crate) async fn grow(daemon: &Daemon, mut params: GrowParams, left: &Cancell
             let message = format!("no hosts were granted within {timeout}{why}, so the request was withdrawn");
             break ErrorKind::TimedOut.error(message).hint("ask for fewer, or give a longer `timeout`");
         } else if is_over {
-            let hint =
-                format!("`proxyctl status {key}` and `proxyctl logs {key}` say why; to grow again, use a new key");
+            let hint = format!(
+                "`proxyctl status {own_key}` and `proxyctl logs {own_key}` say why; to grow again, use a new key"
+            );
             return Err(ErrorKind::InvalidState.error(format!("the allocation {key} has ended")).hint(hint));
         } else if left.is_cancelled() {
             let error = ErrorKind::Connection.error("the client has left");
@@ -82,8 +88,12 @@ pub(crate) async fn grow(daemon: &Daemon, mut params: GrowParams, left: &Cancell
 
 /// The companion that the key already names, if the request is the same.
 async fn repeated(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowParams) -> Result<Option<Found>> {
-    let Some(job) = daemon.jobs.load(key).await? else { return Ok(None) };
-    let spec = stored_spec(daemon, Some(key)).await?;
+    let job = match daemon.jobs.load(key).await? {
+        None => kept::companion_of(daemon, key).await?.map(|companion| companion.job),
+        own => own,
+    };
+    let Some(job) = job else { return Ok(None) };
+    let spec = stored_spec(daemon, job.key.as_ref()).await?;
     let is_same = job.tracked().intent.parent == Some(parent.describe().reference())
         && (spec.nodes, spec.tasks) == (params.nodes, params.tasks);
     if !is_same {
@@ -93,7 +103,7 @@ async fn repeated(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowPa
     Ok(Some(Found { job, index: None }))
 }
 
-async fn stored_spec(daemon: &Daemon, key: Option<&JobKey>) -> Result<Spec> {
+pub(super) async fn stored_spec(daemon: &Daemon, key: Option<&JobKey>) -> Result<Spec> {
     let (store, Some(key)) = (daemon.store.clone(), key.cloned()) else { return Ok(Spec::default()) };
     Ok(blocking(move || store.spec(&key)).await?.unwrap_or_default())
 }

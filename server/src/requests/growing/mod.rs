@@ -2,6 +2,7 @@
 
 mod files;
 mod grow;
+mod kept;
 mod shrink;
 
 pub(super) use files::{Companion, furnish};

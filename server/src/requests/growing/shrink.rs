@@ -1,6 +1,6 @@
 //! `job.shrink`, and the end of companions that nobody needs any more.
 
-use super::{files, root_of};
+use super::{files, kept, root_of};
 use crate::{
     daemon::Daemon,
     limits,
@@ -15,8 +15,15 @@ use rmproxy_protocol::{
 use std::sync::Arc;
 
 pub(crate) async fn shrink(daemon: &Daemon, params: ShrinkParams) -> Result<Job> {
-    let companion = find(daemon, params.cluster.as_deref(), &params.allocation).await?;
-    let Job { parent: Some(parent), key: Some(key), .. } = companion.describe() else {
+    let taken = match params.allocation.name.parse::<JobKey>() {
+        Ok(key) => kept::companion_of(daemon, &key).await?.map(|companion| (companion, key)),
+        Err(_) => None,
+    };
+    let (companion, key) = match taken {
+        Some((companion, key)) => (companion, Some(key)),
+        None => (find(daemon, params.cluster.as_deref(), &params.allocation).await?, None),
+    };
+    let (Some(parent), Some(key)) = (companion.describe().parent, key.or(companion.job.key.clone())) else {
         let message = format!("job {} is not an allocation", params.allocation);
         return Err(ErrorKind::InvalidParams.error(message).hint("give the id that `grow` printed"));
     };
@@ -29,7 +36,8 @@ pub(crate) async fn shrink(daemon: &Daemon, params: ShrinkParams) -> Result<Job>
     let is_kept = release(daemon, &companion, &key).await?;
     let mut job = companion.describe();
     job.diagnostics.extend(is_kept.then(|| {
-        let message = "Open MPI would abort the job without its daemon on these hosts, so they go when mpirun ends";
+        let message =
+            "Open MPI would abort the job without these hosts, so they stay for the next `grow` until mpirun ends";
         Diagnostic::warning("release_deferred", message)
     }));
     Ok(job)
@@ -40,11 +48,17 @@ pub(super) async fn release(daemon: &Daemon, companion: &Found, key: &JobKey) ->
     if companion.describe().is_final {
         return Ok(false);
     }
-    let folder = files::folder(daemon, key);
+    let own_key = companion.job.key.as_ref().unwrap_or(key);
+    let folder = files::folder(daemon, own_key);
+    // A repeated shrink must not take the hosts from a later allocation.
+    if files::look(&folder).await?.has_left(key) {
+        return Ok(true);
+    }
+    kept::give_back(&folder, key).await?;
     let told = files::write(folder.join("released"), String::new()).await;
     let holding = files::look(&folder).await?;
     if told.is_err() || holding.hosts.is_none() || companion.describe().state == State::Suspended {
-        control(daemon, JobParams { cluster: None, job: key.into() }, Verb::Cancel, None).await?;
+        control(daemon, JobParams { cluster: None, job: own_key.into() }, Verb::Cancel, None).await?;
     } else if holding.is_vital {
         return Ok(true);
     }

@@ -12,6 +12,7 @@ pub mod lint;
 pub mod mpi;
 mod node_list;
 mod output_path;
+pub mod overrides;
 pub mod plan;
 pub mod profile;
 mod query;

@@ -15,7 +15,7 @@ macro_rules! replace {
     };
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub(crate) struct JobFlags {
     #[command(flatten)]
     resources: Resources,
@@ -31,6 +31,13 @@ pub(crate) struct JobFlags {
 
 impl JobFlags {
     pub(crate) fn apply(self, spec: &mut Spec) {
+        let mut changes = Spec::default();
+        self.clone().replace_fields(&mut changes);
+        rmproxy_adapters::overrides::overrule(spec, &changes);
+        self.replace_fields(spec);
+    }
+
+    fn replace_fields(self, spec: &mut Spec) {
         let Self { resources, scheduling, surroundings, launch, bluegene } = self;
         // A spec holds one of each pair, so a flag for either replaces both.
         if resources.memory.is_some() || resources.memory_per_cpu.is_some() {
@@ -48,7 +55,7 @@ impl JobFlags {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Resources")]
 struct Resources {
     /// The number of nodes
@@ -86,7 +93,7 @@ struct Resources {
     exclusive: Option<bool>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Scheduling")]
 struct Scheduling {
     /// The name shown in lists
@@ -121,7 +128,7 @@ struct Scheduling {
     scheduler_args: Vec<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Environment and files")]
 struct Surroundings {
     /// The job's directory [default: this one; with --host, the remote home]
@@ -150,7 +157,7 @@ struct Surroundings {
     stderr: Option<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Launch")]
 struct Launch {
     /// What starts the ranks; `proxyctl clusters` lists them [default: auto]
@@ -176,7 +183,7 @@ struct Launch {
     interconnect: Option<Interconnect>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "BlueGene")]
 struct BlueGene {
     /// CO or VN on L; SMP, DUAL or VN on P

@@ -50,7 +50,9 @@ impl JobSource {
         let bytes = read(&file, MAX_YAML_BYTES).map_err(|error| error.hint("a spec is a file on this machine"))?;
         let mut spec: Spec = from_yaml(&bytes, &file, ErrorKind::InvalidSpec)?;
         if !after_dashes.is_empty() {
-            spec.command = Some(after_dashes);
+            let changes = Spec { command: Some(after_dashes), ..Spec::default() };
+            rmproxy_adapters::overrides::overrule(&mut spec, &changes);
+            spec.command = changes.command;
         }
         Ok(spec)
     }

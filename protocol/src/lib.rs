@@ -16,6 +16,7 @@ pub mod lint;
 pub mod messages;
 pub mod methods;
 pub mod outline;
+mod overrides;
 pub mod reading;
 pub mod schema;
 mod spec;
@@ -25,6 +26,7 @@ pub use cluster::{BlueGeneChoices, Capabilities, Cluster, Health, HealthStatus, 
 pub use diagnostic::{Diagnostic, Edit, Fix, Position, Range, Severity};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{ArraySummary, Job, JobKind, State, Verb};
+pub use overrides::Overrides;
 pub use spec::{Binding, BlueGeneImages, BlueGeneMode, BlueGeneOptions, Condition, Dependency, Interconnect, Spec};
 pub use values::{ArraySpec, Indices, JobKey, JobRef, Memory, Signal, Walltime};
 

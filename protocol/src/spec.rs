@@ -93,6 +93,10 @@ pub struct Spec {
     /// More arguments for the launcher.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub launcher_args: Vec<String>,
+
+    /// What is different on some clusters, by the name of the cluster or of its scheduler.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, crate::Overrides>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

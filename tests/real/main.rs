@@ -18,6 +18,7 @@ mod launchers;
 mod lint_agreement;
 mod linting;
 mod mpi;
+mod overrides;
 mod profiles;
 mod scripts;
 mod site;

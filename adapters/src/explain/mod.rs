@@ -6,6 +6,7 @@ mod repeat;
 mod usage;
 mod waiting;
 
+pub(crate) use repeat::overlay as overlay_changes;
 pub use repeat::{changed, throttle_in};
 
 use jiff::{SignedDuration, Timestamp};

@@ -29,7 +29,7 @@ pub fn changed(spec: &Spec, changes: &Spec) -> Result<Spec> {
 }
 
 /// `has_fields` is false inside `env`, whose names are the user's.
-fn overlay(target: &mut Value, changes: Value, has_fields: bool) {
+pub(crate) fn overlay(target: &mut Value, changes: Value, has_fields: bool) {
     match (target, changes) {
         (Value::Object(fields), Value::Object(changes)) => {
             for group in

@@ -1,6 +1,7 @@
 //! Specs and profiles: what their readers refuse, at the key that it is about.
 
 use crate::{
+    overrides::{Target, with_entries},
     plan,
     profile::{Profile, ProfileFile},
 };
@@ -95,20 +96,54 @@ impl Shape {
 
 pub(super) struct LintedSpec {
     pub diagnostics: Vec<Diagnostic>,
-    /// Set if it could be read.
+    /// Set if it could be read. The cluster's overrides are applied.
     pub spec: Option<Spec>,
+    /// The keys that hold for the cluster, the overriding ones first and as if they were the spec's own.
     pub entries: Vec<Entry>,
 }
 
-pub(super) fn spec(text: &str) -> LintedSpec {
+pub(super) fn spec(text: &str, target: Option<&Target>) -> LintedSpec {
     let entries = outline(text);
-    match read::<Spec>(text, DocumentKind::Spec, &entries) {
-        Ok(spec) => {
-            let refusal = plan::check(&spec).err().map(|error| refused("invalid_field", error, None, &entries));
-            LintedSpec { diagnostics: refusal.into_iter().collect(), spec: Some(spec), entries }
+    let spec = match read::<Spec>(text, DocumentKind::Spec, &entries) {
+        Ok(spec) => spec,
+        Err(diagnostics) => return LintedSpec { diagnostics, spec: None, entries },
+    };
+    let here = target.map(|target| target.entries(&spec)).unwrap_or_default();
+    let tailored = match with_entries(&spec, &here) {
+        Ok(tailored) => tailored,
+        Err(error) => {
+            return LintedSpec {
+                diagnostics: vec![refused("invalid_field", error, None, &entries)],
+                spec: None,
+                entries,
+            };
         }
-        Err(diagnostics) => LintedSpec { diagnostics, spec: None, entries },
+    };
+    let elsewhere = spec.clusters.keys().filter(|name| !here.contains(&name.as_str())).map(|name| vec![name.as_str()]);
+    let mut diagnostics = Vec::new();
+    for names in [here.clone()].into_iter().chain(elsewhere) {
+        // On a cluster that is not at hand, another entry may add the program.
+        let is_whole = spec.clusters.is_empty() || (target.is_some() && names == here);
+        let checked = with_entries(&spec, &names).and_then(|spec| {
+            let has_program = spec.command.is_some() || spec.script.is_some() || spec.script_text.is_some();
+            if is_whole || has_program { plan::check(&spec) } else { plan::check_values(&spec) }
+        });
+        let refusal = checked.err().map(|error| refused("invalid_field", error, None, &in_force(&entries, &names)));
+        diagnostics.extend(refusal.filter(|refusal| !diagnostics.contains(refusal)));
     }
+    for (name, doubt) in target.map(|target| target.misspelt(&spec)).unwrap_or_default() {
+        let range = entries.iter().find(|entry| entry.path == ["clusters", name]).map(|entry| entry.key);
+        diagnostics.push(Diagnostic { range, ..doubt });
+    }
+    LintedSpec { diagnostics, entries: in_force(&entries, &here), spec: Some(tailored) }
+}
+
+fn in_force(entries: &[Entry], names: &[&str]) -> Vec<Entry> {
+    let overriding = names.iter().rev().flat_map(|name| {
+        let inside = move |entry: &&Entry| entry.path.len() > 2 && entry.path[..2] == ["clusters", name];
+        entries.iter().filter(inside).map(|entry| Entry { path: entry.path[2..].into(), ..*entry })
+    });
+    overriding.chain(entries.iter().filter(|entry| entry.path[0] != "clusters").cloned()).collect()
 }
 
 pub(super) fn profile(text: &str, name: &str) -> Vec<Diagnostic> {

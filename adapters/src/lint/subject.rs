@@ -2,6 +2,7 @@
 
 use super::{Context, asks::Asks, cluster, documents};
 use crate::{
+    overrides::Target,
     plan::with_defaults,
     profile::Profile,
     scheduler::{Facts, SchedulerKind},
@@ -11,6 +12,8 @@ use std::collections::BTreeMap;
 
 pub struct Surroundings<'a> {
     pub profile: Option<&'a Profile>,
+    /// Whose overrides in a spec's text apply.
+    pub target: Option<&'a Target>,
     pub version: Option<String>,
     /// The client's.
     pub env: &'a BTreeMap<String, String>,
@@ -93,7 +96,7 @@ impl Subject {
             }
             DocumentKind::Profile => Self { diagnostics: documents::profile(&text, name), ..Self::default() },
             DocumentKind::Spec => {
-                let documents::LintedSpec { diagnostics, spec, entries } = documents::spec(&text);
+                let documents::LintedSpec { diagnostics, spec, entries } = documents::spec(&text, around.target);
                 let place = |key: &str| entries.iter().find(|entry| entry.path == [key])?.value;
                 // Without a queue of its own, the job goes where its script says.
                 let spec = spec.filter(|spec| spec.command.is_some() || spec.queue.is_some());
@@ -132,7 +135,8 @@ impl Subject {
 
 /// All that can be said of a file with no daemon at hand.
 pub fn without_cluster(kind: DocumentKind, text: &str, name: &str) -> Vec<Diagnostic> {
-    let around = Surroundings { profile: None, version: None, env: &BTreeMap::new(), folder_exists: None };
+    let around =
+        Surroundings { profile: None, target: None, version: None, env: &BTreeMap::new(), folder_exists: None };
     Subject::document(kind, text.into(), name, &around).diagnostics
 }
 

@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 const VERSION: u32 = 1;
 
 /// Fields that describe one job, and make no sense for all.
-const NOT_DEFAULTS: [&str; 7] = ["command", "script", "script_text", "script_name", "script_args", "array", "after"];
+const NOT_DEFAULTS: &[&str] =
+    &["command", "script", "script_text", "script_name", "script_args", "array", "after", "clusters"];
 
 impl Profile {
     /// Merges the files of one cluster, given as path and content: the site's first, the user's last.

@@ -55,7 +55,13 @@ fn only_what_is_certain_is_requested() {
 
 #[test]
 fn a_queue_that_may_not_be_read_is_not_held_against_the_cluster() {
-    let around = lint::Surroundings { profile: None, version: None, env: &Default::default(), folder_exists: None };
+    let around = lint::Surroundings {
+        profile: None,
+        target: None,
+        version: None,
+        env: &Default::default(),
+        folder_exists: None,
+    };
     let asks = |text: &str| lint::Subject::job(&Default::default(), Some(text.into()), &around).asks_for_something();
     assert!(asks("#BSUB -q old\n"));
     assert!(!asks("#BSUB -J x\n# BSUB -q old\n"));

@@ -29,6 +29,11 @@ fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
         .filter(|path| is_here && path.is_file())
         .and_then(|path| job_source::read(path.to_str()?, MAX_YAML_BYTES).ok());
     let text = spec.script_text.clone().or(saved.map(|bytes| String::from_utf8_lossy(&bytes).into()));
+    // Only the daemon knows which cluster's script it will be.
+    let varies = |field| spec.clusters.values().any(|overrides| overrides.0.contains_key(field));
+    if ["script", "script_text", "cwd"].into_iter().any(varies) {
+        return Ok((spec, Source { name: "the job's script".into(), text: String::new() }));
+    }
     let name = name.or(spec.script.clone()).unwrap_or_else(|| "script_text".into());
     Ok((spec, Source { name, text: text.unwrap_or_default() }))
 }

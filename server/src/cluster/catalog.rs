@@ -8,7 +8,7 @@ use crate::{
     limits,
 };
 use parking_lot::Mutex;
-use rmproxy_adapters::{profile::Profile, scheduler::SchedulerKind};
+use rmproxy_adapters::{overrides::Target, profile::Profile, scheduler::SchedulerKind};
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
     reading::{MAX_YAML_BYTES, near_match, quoted},
@@ -111,6 +111,12 @@ impl Catalog {
     /// Every cluster that has been described or used.
     pub(crate) fn known(&self) -> Vec<Arc<Cluster>> {
         self.clusters.lock().values().cloned().collect()
+    }
+
+    /// What a spec's `clusters` are matched against.
+    pub(crate) fn target(&self, cluster: &Cluster) -> Result<Target> {
+        let neighbours = self.described.lock().0.iter().cloned().collect();
+        Ok(Target { name: cluster.name.clone(), scheduler: cluster.profile()?.scheduler, neighbours })
     }
 
     fn obtain(&self, name: &str) -> Result<Arc<Cluster>> {

@@ -57,6 +57,26 @@ impl Purpose {
     }
 }
 
+/// The checked spec for this cluster, and what its owner should know of the overrides. Every request
+/// that takes a spec starts here, and only the result is stored.
+pub(super) fn tailor(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    spec: &Arc<Spec>,
+    purpose: Purpose,
+) -> Result<(Arc<Spec>, Vec<Diagnostic>)> {
+    if spec.clusters.is_empty() {
+        return plan::check(spec).map(|()| (spec.clone(), Vec::new()));
+    }
+    let target = daemon.catalog.target(cluster)?;
+    let mut remarks: Vec<_> = target.misspelt(spec).into_iter().map(|(_, doubt)| doubt).collect();
+    let tailored = target.tailor(spec)?;
+    plan::check(&tailored)
+        .map_err(|error| Error { message: format!("on {}, {}", cluster.name, error.message), ..error })?;
+    remarks.extend(target.account(spec).filter(|_| purpose == Purpose::Preview));
+    Ok((Arc::new(tailored), remarks))
+}
+
 impl Draft {
     pub(super) async fn new(
         daemon: &Daemon,

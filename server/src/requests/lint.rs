@@ -54,14 +54,20 @@ pub(crate) async fn lint(daemon: Arc<Daemon>, caller: Caller, params: LintParams
     let profile = cluster.clone().and_then(|cluster| cluster.profile());
     let backend = || cluster.as_ref().ok()?.open_backend();
     let version = backend().and_then(|backend| backend.scheduler.version());
+    let target = cluster.as_ref().ok().and_then(|cluster| daemon.catalog.target(cluster).ok());
     let (known, env) = (profile.clone().ok(), caller.env);
     let subject = blocking(move || {
         let folder_exists = |folder: &str| {
             let from = cwd.as_deref().or(folder.starts_with('/').then_some("/"));
             from.is_none_or(|from| absolute(folder, from, &home).is_dir())
         };
-        let around =
-            Surroundings { profile: known.as_deref(), version, env: &env, folder_exists: Some(&folder_exists) };
+        let around = Surroundings {
+            profile: known.as_deref(),
+            target: target.as_ref(),
+            version,
+            env: &env,
+            folder_exists: Some(&folder_exists),
+        };
         Subject::document(params.kind.unwrap_or_else(|| lint::kind_of(&name, &text)), text, &name, &around)
     })
     .await;

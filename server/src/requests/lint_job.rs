@@ -46,7 +46,7 @@ pub(super) async fn check(
     let read = move || {
         // A submit creates the folders of the job's output.
         let (profile, version) = (Some(&*opened.profile), opened.scheduler.version());
-        Subject::job(&spec, script, &Surroundings { profile, version, env: &env, folder_exists: None })
+        Subject::job(&spec, script, &Surroundings { profile, target: None, version, env: &env, folder_exists: None })
     };
     let subject = if is_script { blocking(read).await } else { read() };
     let mut live = Vec::new();

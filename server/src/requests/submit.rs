@@ -4,7 +4,7 @@
 //! daemon whose claim created it runs that command.
 
 use super::{
-    drafting::{Draft, Purpose},
+    drafting::{Draft, Purpose, tailor},
     growing::{Companion, furnish},
     lint_job, send_waiting_cancel,
 };
@@ -30,14 +30,14 @@ use rmproxy_protocol::{
 use std::sync::Arc;
 
 pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewParams) -> Result<Preview> {
-    rmproxy_adapters::plan::check(&params.spec)?;
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let token = Token { key: JobKey::generate(), nonce: 0 };
-    let spec = Arc::new(params.spec);
+    let (spec, remarks) = tailor(daemon, &cluster, &Arc::new(params.spec), Purpose::Preview)?;
     let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
     let draft = Draft::new(daemon, &cluster, caller, token, spec, Purpose::Preview).await;
     let mut plan = draft.map_err(|error| found.refusal().err().unwrap_or(error))?.plan;
     found.add_to(&mut plan.diagnostics);
+    plan.diagnostics.extend(remarks);
     Ok(Preview {
         submit_command: plan.command.argv(),
         script: plan.script,
@@ -56,7 +56,6 @@ pub(super) async fn submit_as(
     params: SubmitParams,
     companion: Option<&Companion>,
 ) -> Result<Job> {
-    rmproxy_adapters::plan::check(&params.spec)?;
     let (spec, named) = (Arc::new(params.spec), params.cluster.as_deref());
     let key = params.key.clone().unwrap_or_else(JobKey::generate);
     let _only_one = daemon.busy_keys.lock(&key).await;
@@ -66,11 +65,13 @@ pub(super) async fn submit_as(
             return Ok(job);
         }
         let cluster = daemon.catalog.current().await?.resolve(named).await?;
+        let (spec, remarks) = tailor(daemon, &cluster, &spec, Purpose::Submit)?;
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
         let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
         found.refusal()?;
         let mut draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone(), Purpose::Submit).await?;
         found.add_to(&mut draft.plan.diagnostics);
+        draft.plan.diagnostics.extend(remarks);
         // Taken before the claim: an intent that waits its turn would be lost with the daemon.
         let slot = cluster.submit_slots.acquire().await;
         if daemon.stopping.is_cancelled() {
@@ -92,6 +93,11 @@ pub(super) async fn submit_as(
 /// The job that the key already names, if the request is the same.
 async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &Spec) -> Result<Option<Job>> {
     let Some(job) = daemon.jobs.load(key).await? else { return Ok(None) };
+    let tailored = match spec.clusters.is_empty() {
+        true => None,
+        false => Some(daemon.catalog.target(&*daemon.catalog.of_job(&job).await?)?.tailor(spec)?),
+    };
+    let spec = tailored.as_ref().unwrap_or(spec);
     let (store, wanted) = (daemon.store.clone(), key.clone());
     let stored = blocking(move || store.spec(&wanted)).await?;
     if stored.as_ref().is_some_and(|stored| stored != spec) || cluster.is_some_and(|cluster| !job.is_in(cluster)) {

@@ -1,4 +1,4 @@
-"""Many active jobs, first with few finished ones and then with many, on a replayed scheduler.
+"""Many active jobs on a replayed scheduler, in one home with few finished jobs and one with many, which take turns.
 
 Start-up runs from `proxyctl connect` with no daemon until the status of an active job, with a warm page cache. A tick
 is the daemon's processor time for each poll while a client subscribes to all events. Memory is the peak resident size
@@ -16,7 +16,8 @@ from .replay import ACTIVE, Replay
 from .setting import Row, Setting, duration
 
 FEW_FINISHED = 1_000
-STARTS = 5
+STARTS = 11
+WATCHES = 3
 POLLS = 3
 # Two timings of the same work can differ by this much.
 NOISE = 1.2
@@ -28,14 +29,18 @@ class Cost(NamedTuple):
     mebibytes: float
 
 
-def cost(replay: Replay) -> Cost:
-    starts, ticks = [], []
-    for _ in range(STARTS):
-        began = time.perf_counter()
-        with Client(replay.login) as client:
-            client.call("job.status", job=ACTIVE)
-            starts.append(time.perf_counter() - began)
-        replay.login.stop_daemon()
+def start_up(replay: Replay) -> float:
+    began = time.perf_counter()
+    with Client(replay.login) as client:
+        client.call("job.status", job=ACTIVE)
+        seconds = time.perf_counter() - began
+    replay.login.stop_daemon()
+    return seconds
+
+
+def watch(replay: Replay) -> tuple[list[float], float]:
+    """The processor time of some ticks, and the peak memory after them."""
+    ticks = []
     with Client(replay.login) as client:
         daemon = client.daemon_pid()
         client.call("events.subscribe")
@@ -47,15 +52,28 @@ def cost(replay: Replay) -> Cost:
         mebibytes = peak_mebibytes(daemon)
         replay.check(client)
     replay.login.stop_daemon()
-    return Cost(median(starts), median(ticks[1:]), mebibytes)
+    return ticks[1:], mebibytes
+
+
+def costs(replays: list[Replay]) -> list[Cost]:
+    starts = [[start_up(replay) for replay in replays] for _ in range(STARTS)]
+    watches = [[watch(replay) for replay in replays] for _ in range(WATCHES)]
+    return [
+        Cost(
+            median(turn[side] for turn in starts),
+            median(tick for turn in watches for tick in turn[side][0]),
+            max(turn[side][1] for turn in watches),
+        )
+        for side in range(len(replays))
+    ]
 
 
 def measure(setting: Setting) -> list[Row]:
-    sizes, replay = setting.sizes, Replay(setting.bed, "scale")
-    replay.grow(sizes.active, FEW_FINISHED)
-    few = cost(replay)
-    replay.grow(sizes.active, sizes.finished)
-    many = cost(replay)
+    sizes = setting.sizes
+    replays = [Replay(setting.bed, "few"), Replay(setting.bed, "many")]
+    for replay, finished in zip(replays, (FEW_FINISHED, sizes.finished), strict=True):
+        replay.grow(sizes.active, finished)
+    few, many = costs(replays)
     baseline = f"with {FEW_FINISHED:,} finished:"
 
     def row(measure: str, ours: float, theirs: float) -> Row:

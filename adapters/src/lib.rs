@@ -4,6 +4,7 @@
 //! This crate is internal to the workspace.
 #![doc(hidden)]
 
+pub mod compilers;
 pub mod elastic;
 pub mod explain;
 mod labels;
@@ -25,3 +26,4 @@ pub use launcher::{Hosts, LauncherProfile, RankStarter};
 pub use node_list::NodeFinder;
 pub use output_path::{OutputFiles, OutputPath, PathPart};
 pub use query::{Command, Ending, Output, Query};
+pub use script::build_script;

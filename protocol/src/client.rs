@@ -5,14 +5,17 @@
 
 use crate::{
     Error, ErrorKind, PROTOCOL, Result,
-    codec::{Line, LineCodec},
+    codec::{Line, LineCodec, MAX_LINE_BYTES},
     messages::{Hello, SubscriptionId},
     methods::{Method, OutputSubscribe, Subscription},
 };
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{json, value::RawValue};
-use std::collections::VecDeque;
+use serde_json::value::RawValue;
+use std::{
+    collections::{HashMap, VecDeque},
+    marker::PhantomData,
+};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_util::{bytes::BytesMut, codec::FramedRead};
 
@@ -69,6 +72,17 @@ struct Incoming {
     params: Option<Notification>,
 }
 
+#[derive(Serialize)]
+struct Outgoing<'a, P> {
+    jsonrpc: &'a str,
+    id: u64,
+    method: &'a str,
+    params: &'a P,
+}
+
+/// Stands for a request that was sent, and whose reply has yet to be taken.
+pub struct Ticket<M>(u64, PhantomData<M>);
+
 pub struct Client {
     lines: FramedRead<Box<dyn AsyncRead + Send + Unpin>, LineCodec>,
     writer: Box<dyn AsyncWrite + Send + Unpin>,
@@ -76,6 +90,8 @@ pub struct Client {
     last_id: u64,
     /// Notifications that arrived while a call waited for its reply.
     early: VecDeque<Notification>,
+    /// The tickets that are out, with the replies that came before their turn.
+    tickets: HashMap<u64, Option<Result<Box<RawValue>>>>,
 }
 
 impl Client {
@@ -89,6 +105,7 @@ impl Client {
             unsent: BytesMut::new(),
             last_id: 0,
             early: VecDeque::new(),
+            tickets: HashMap::new(),
         }
     }
 
@@ -119,22 +136,52 @@ impl Client {
     }
 
     pub async fn call_raw(&mut self, method: &str, params: &impl Serialize) -> Result<Box<RawValue>> {
+        let id = self.send(method, params).await?;
+        self.reply(id).await
+    }
+
+    /// Sends a request without waiting for its reply. Keep few open: the daemon stops reading from
+    /// a client that does not read.
+    pub async fn start<M: Method>(&mut self, params: &M::Params) -> Result<Ticket<M>> {
+        let id = self.send(M::NAME, params).await?;
+        self.tickets.insert(id, None);
+        Ok(Ticket(id, PhantomData))
+    }
+
+    pub async fn finish<M: Method>(&mut self, Ticket(id, _): Ticket<M>) -> Result<M::Result> {
+        let reply = match self.tickets.remove(&id).flatten() {
+            Some(reply) => reply,
+            None => self.reply(id).await,
+        };
+        parse(reply?.get().as_bytes())
+    }
+
+    async fn send(&mut self, method: &str, params: &impl Serialize) -> Result<u64> {
         self.last_id += 1;
-        let request = json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params});
-        self.unsent.extend_from_slice(format!("{request}\n").as_bytes());
+        let request = serde_json::to_vec(&Outgoing { jsonrpc: "2.0", id: self.last_id, method, params });
+        let request = request.map_err(|error| ErrorKind::Internal.error(error.to_string()))?;
+        if request.len() > MAX_LINE_BYTES {
+            let message = format!("the request `{method}` is longer than {} MiB", MAX_LINE_BYTES >> 20);
+            return Err(ErrorKind::LimitExceeded.error(message));
+        }
+        self.unsent.extend_from_slice(&request);
+        self.unsent.extend_from_slice(b"\n");
         self.writer.write_all_buf(&mut self.unsent).await.map_err(broken)?;
         self.writer.flush().await.map_err(broken)?;
+        Ok(self.last_id)
+    }
+
+    async fn reply(&mut self, wanted: u64) -> Result<Box<RawValue>> {
         loop {
-            let message = self.read_message().await?;
-            self.early.extend(message.params);
-            match message.error {
-                // An error without an id answers a line that the daemon could not read.
-                Some(error) if message.id.is_none_or(|id| id == self.last_id) => return Err(error),
-                None if message.id == Some(self.last_id) => {
-                    return Ok(message.result.unwrap_or_default());
-                }
-                _ => {}
+            let Incoming { id, result, error, params } = self.read_message().await?;
+            self.early.extend(params);
+            // An error without an id answers a line that the daemon could not read.
+            let Some(id) = id.or(error.as_ref().map(|_| wanted)) else { continue };
+            let reply = error.map_or_else(|| Ok(result.unwrap_or_default()), Err);
+            if id == wanted {
+                return reply;
             }
+            self.tickets.entry(id).and_modify(|kept| *kept = Some(reply));
         }
     }
 

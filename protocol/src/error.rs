@@ -33,6 +33,11 @@ pub enum ErrorKind {
     LimitExceeded,
     /// The request's own deadline passed.
     TimedOut,
+    /// There is no such file or folder.
+    NotFound,
+    /// A file is not what the request took it to be.
+    FileChanged,
+    BuildFailed,
     /// A client could not reach the daemon. The daemon never sends this.
     Connection,
     #[serde(other)]
@@ -60,6 +65,9 @@ impl ErrorKind {
             Self::LimitExceeded => 1011,
             Self::Connection => 1012,
             Self::TimedOut => 1013,
+            Self::NotFound => 1014,
+            Self::FileChanged => 1015,
+            Self::BuildFailed => 1016,
         }
     }
 

@@ -3,6 +3,7 @@
 //! The wire format is the stable interface. This crate is internal to the workspace.
 #![doc(hidden)]
 
+pub mod build;
 pub mod client;
 mod cluster;
 pub mod codec;
@@ -10,16 +11,20 @@ mod diagnostic;
 pub mod doctor;
 mod error;
 pub mod explain;
+pub mod files;
 pub mod growing;
+pub mod hashing;
 mod job;
 pub mod lint;
 pub mod messages;
 pub mod methods;
 pub mod outline;
 mod overrides;
+pub mod project;
 pub mod reading;
 pub mod schema;
 mod spec;
+pub mod sync;
 mod values;
 
 pub use cluster::{BlueGeneChoices, Capabilities, Cluster, Health, HealthStatus, MpiKind, Node, NodeState, Queue};

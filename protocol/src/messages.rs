@@ -40,6 +40,8 @@ pub struct SubmitParams {
     pub spec: Spec,
     /// Submit the job whatever the linter would say.
     pub no_lint: Option<bool>,
+    /// The spec's `build` has been seen to. Without this, a spec that has one is refused.
+    pub built: Option<bool>,
 }
 
 #[skip_serializing_none]

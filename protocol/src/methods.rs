@@ -1,6 +1,8 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
-use crate::{Job, doctor::*, explain::*, growing::*, lint::*, messages::*, schema::Describer};
+use crate::{
+    Job, build::*, doctor::*, explain::*, files::*, growing::*, lint::*, messages::*, schema::Describer, sync::*,
+};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -35,6 +37,8 @@ macro_rules! methods {
             $(describer.method::<$type>($summary);)*
             describer.items::<EventsSubscribe>();
             describer.items::<OutputSubscribe>();
+            describer.items::<FsSubscribe>();
+            describer.items::<BuildSubscribe>();
         }
     };
 }
@@ -70,6 +74,20 @@ methods! {
     ScriptComplete "script.complete" (CursorParams) -> Completions, "What can be written at a position.";
     ScriptHover "script.hover" (CursorParams) -> Hover, "Explains what is written at a position.";
     SpecRead "spec.read" (SpecReadParams) -> ParsedSpec, "Turns the text of a spec's file into a spec.";
+    FsList "fs.list" (FileListParams) -> FileList, "What a folder holds.";
+    FsStat "fs.stat" (FileStatParams) -> FileInfo, "Describes a file, on request with its hash.";
+    FsRead "fs.read" (FileReadParams) -> FilePart, "A part of a file.";
+    FsWrite "fs.write" (FileWriteParams) -> Written, "Writes a file in one or more parts. It appears whole.";
+    FsMkdir "fs.mkdir" (FolderParams) -> FileInfo, "Makes a folder and those above it, unless they exist.";
+    FsSubscribe "fs.subscribe" (FileFollowParams) -> SubscriptionId, "A growing file in chunks, then an end.";
+    FsUnsubscribe "fs.unsubscribe" (UnsubscribeParams) -> bool, "Ends a subscription to a file.";
+    SyncBegin "sync.begin" (SyncParams) -> SyncPlan, "Compares a list of local files with the remote folder.";
+    SyncCompare "sync.compare" (CompareParams) -> SyncPlan, "Completes a plan with the hashes that it asked for.";
+    SyncFinish "sync.finish" (FinishParams) -> Synced, "Ends a sync, after its files were written.";
+    BuildSubscribe "build.subscribe" (BuildParams) -> SubscriptionId, "Runs a spec's build: its output, then an end.";
+    BuildUnsubscribe "build.unsubscribe" (UnsubscribeParams) -> bool, "Ends a build.";
+    FetchPlanning "fetch.plan" (FetchParams) -> FetchPlan, "Says which of a job's outputs to fetch.";
+    FetchRecord "fetch.record" (FetchedParams) -> Empty, "Notes fetched files, so that no sync sends them back.";
     DaemonDescribe "daemon.info" (Empty) -> DaemonInfo, "Says which daemon answers, and where its files are.";
     DaemonStop "daemon.stop" (Empty) -> DaemonInfo, "Ends the daemon. Jobs go on.";
     Discover "rpc.discover" (Empty) -> serde_json::Value, "The OpenRPC document.";
@@ -85,4 +103,16 @@ impl Subscription for OutputSubscribe {
     const NOTIFICATION: &str = "output";
     type Unsubscribe = OutputUnsubscribe;
     type Item = OutputItem;
+}
+
+impl Subscription for FsSubscribe {
+    const NOTIFICATION: &str = "fs";
+    type Unsubscribe = FsUnsubscribe;
+    type Item = FileItem;
+}
+
+impl Subscription for BuildSubscribe {
+    const NOTIFICATION: &str = "build";
+    type Unsubscribe = BuildUnsubscribe;
+    type Item = BuildItem;
 }

@@ -68,5 +68,6 @@ mod tests {
     fn generated_files_are_current() {
         expect_file!["../schemas/openrpc.json"].assert_eq(&super::openrpc());
         expect_file!["../schemas/spec.schema.json"].assert_eq(&super::json_schema::<crate::Spec>());
+        expect_file!["../schemas/project.schema.json"].assert_eq(&super::json_schema::<crate::project::ProjectFile>());
     }
 }

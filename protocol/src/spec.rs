@@ -72,6 +72,12 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub wrapper: Vec<String>,
 
+    /// Shell code that runs on the login node, in the job's directory, before the job is submitted.
+    pub build: Option<crate::build::Build>,
+    /// Files, folders or globs to fetch when the job has ended, relative to its directory.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<String>,
+
     pub array: Option<ArraySpec>,
     /// Jobs that must end first.
     #[serde(skip_serializing_if = "Vec::is_empty")]

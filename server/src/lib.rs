@@ -12,12 +12,14 @@ mod local;
 mod mpi;
 mod places;
 mod process;
+mod project;
 mod reports;
 mod requests;
 mod rpc;
 mod serve;
 mod state;
 mod store;
+mod transfer;
 
 pub use bridge::{bridge, connect, session, stop};
 pub use serve::{Role, serve};

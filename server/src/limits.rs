@@ -78,6 +78,18 @@ pub(crate) const DRAIN: Duration = Duration::from_millis(500);
 pub(crate) const LATE_FILE: Duration = Duration::from_secs(5);
 pub(crate) const LOG_TAIL_BYTES: u64 = 16 << 10;
 
+/// Open on one connection.
+pub(crate) const SYNCS: usize = 4;
+/// Outdated lines that even a small project's record may have before it is written anew.
+pub(crate) const RECORD_SPARE_LINES: usize = 1_000;
+pub(crate) const OUTPUT_FILES: usize = 50_000;
+pub(crate) const BUILD_TIME: rmproxy_protocol::Walltime = rmproxy_protocol::Walltime::from_seconds(600);
+/// How long a build has between TERM and KILL.
+pub(crate) const BUILD_KILL_WAIT: Duration = Duration::from_secs(2);
+/// The most that a pipe can hold when a build ends.
+pub(crate) const BUILD_LAST_BYTES: u64 = 1 << 20;
+pub(crate) const BUILD_DIAGNOSTICS: usize = 1_000;
+
 pub(crate) const DOCTOR_TIMEOUT: Duration = Duration::from_secs(600);
 pub(crate) const DOCTOR_LARGER_JOB_WAIT: Duration = Duration::from_secs(60);
 pub(crate) const DOCTOR_JOB_TIME: rmproxy_protocol::Walltime = rmproxy_protocol::Walltime::from_seconds(300);

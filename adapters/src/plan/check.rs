@@ -88,6 +88,14 @@ pub(crate) fn check_values(spec: &Spec) -> Result<()> {
     if !spec.wrapper.is_empty() {
         check_program("wrapper", &spec.wrapper)?;
     }
+    if spec.build.as_ref().is_some_and(|build| build.commands().iter().all(|code| code.trim().is_empty())) {
+        return Err(invalid("build", "it has no command", "give one, as in `build: make`, or leave it out"));
+    }
+    let leaves = |path: &&String| path.trim().is_empty() || path.starts_with(['/', '~']);
+    if let Some(path) = spec.outputs.iter().find(leaves) {
+        let problem = format!("{} is not a path relative to the job's directory", quoted(path));
+        return Err(invalid("outputs", problem, "write it as in results/*.csv; `proxyctl get` copies any other file"));
+    }
     spec.env.keys().try_for_each(|name| check_variable(name))
 }
 

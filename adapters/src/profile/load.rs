@@ -14,8 +14,18 @@ use serde_json::{Value, json};
 const VERSION: u32 = 1;
 
 /// Fields that describe one job, and make no sense for all.
-const NOT_DEFAULTS: &[&str] =
-    &["command", "script", "script_text", "script_name", "script_args", "array", "after", "clusters"];
+const NOT_DEFAULTS: &[&str] = &[
+    "command",
+    "script",
+    "script_text",
+    "script_name",
+    "script_args",
+    "array",
+    "after",
+    "clusters",
+    "build",
+    "outputs",
+];
 
 impl Profile {
     /// Merges the files of one cluster, given as path and content: the site's first, the user's last.

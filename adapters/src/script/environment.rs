@@ -1,6 +1,8 @@
 //! The steps between a job's start and its launch: directory, modules, set-up and variables.
 
 use super::{JobScript, quote::quote};
+use crate::profile::Profile;
+use rmproxy_protocol::Spec;
 use std::collections::BTreeMap;
 
 /// `module` is a function that only a login shell defines.
@@ -20,16 +22,7 @@ impl JobScript<'_> {
     pub(super) fn environment(&self) -> Vec<String> {
         let (spec, cwd) = (self.spec, quote(self.request.cwd));
         let mut lines = vec![r#"export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}""#.into()];
-        lines.extend(self.request.profile.setup.iter().map(|code| step(code)));
-        lines.push(step(&format!("cd {cwd}")));
-        let loads = spec.modules.iter().map(|module| format!("module load {}", quote(module)));
-        let mut definitions = vec![("module", DEFINE_MODULE), ("conda", DEFINE_CONDA)];
-        for code in loads.chain(spec.setup.iter().cloned()) {
-            // Just before the first use, because a module may be what provides conda.
-            let is_used = |(name, _): &mut (&str, &str)| code.split([' ', '\n', ';', '&']).any(|word| word == *name);
-            lines.extend(definitions.extract_if(.., is_used).map(|(_, definition)| definition.into()));
-            lines.push(step(&code));
-        }
+        lines.extend(set_up(self.request.profile, spec, &cwd));
         if self.has_shell_code() {
             lines.push("set +eu; unset IFS".into());
         }
@@ -39,6 +32,21 @@ impl JobScript<'_> {
         lines.extend(spec.cpus_per_task.map(|cpus| format!("export OMP_NUM_THREADS=\"${{OMP_NUM_THREADS:-{cpus}}}\"")));
         lines
     }
+}
+
+/// What a job and its build share. `cwd` is a word of shell code.
+pub(super) fn set_up(profile: &Profile, spec: &Spec, cwd: &str) -> Vec<String> {
+    let mut lines: Vec<_> = profile.setup.iter().map(|code| step(code)).collect();
+    lines.push(step(&format!("cd {cwd}")));
+    let loads = spec.modules.iter().map(|module| format!("module load {}", quote(module)));
+    let mut definitions = vec![("module", DEFINE_MODULE), ("conda", DEFINE_CONDA)];
+    for code in loads.chain(spec.setup.iter().cloned()) {
+        // Just before the first use, because a module may be what provides conda.
+        let is_used = |(name, _): &mut (&str, &str)| code.split([' ', '\n', ';', '&']).any(|word| word == *name);
+        lines.extend(definitions.extract_if(.., is_used).map(|(_, definition)| definition.into()));
+        lines.push(step(&code));
+    }
+    lines
 }
 
 /// Not in a function, where `declare` in a sourced file would make local variables.

@@ -1,6 +1,7 @@
 //! The script of a command job: POSIX `sh` that reports its start, prepares the environment, starts
 //! the ranks, passes signals on to them, and reports its exit.
 
+mod build;
 mod environment;
 mod interconnect;
 mod quote;
@@ -8,6 +9,7 @@ mod quote;
 use crate::{
     OutputFiles, OutputPath, PathPart, elastic, launcher::Launch, plan::Request, profile::InterconnectProfile,
 };
+pub use build::build_script;
 pub(crate) use environment::DEFINE_MODULE;
 use quote::NEWLINE;
 pub(crate) use quote::{quote, quote_all};

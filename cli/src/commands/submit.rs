@@ -87,7 +87,7 @@ impl Order {
         let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
         Ok(Self {
             link,
-            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint },
+            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint, built: None },
             key,
             script,
             json: options.json,

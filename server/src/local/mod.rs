@@ -4,7 +4,7 @@
 mod queue;
 mod run;
 mod service;
-mod tree;
+pub(crate) mod tree;
 
 pub(crate) use service::run_queue;
 

@@ -57,17 +57,17 @@ fn rank_filter(found: &Found, params: &OutputParams, rank: u32) -> Result<RankFi
 }
 
 /// What the job's state means for reading its files.
-struct Phase {
-    not_before: Option<SystemTime>,
+pub(super) struct Phase {
+    pub not_before: Option<SystemTime>,
     has_started: bool,
     /// Nothing more will be written.
-    is_over: bool,
+    pub is_over: bool,
     /// A file that is missing now will not appear.
-    is_long_over: bool,
+    pub is_long_over: bool,
 }
 
 impl Phase {
-    fn of(job: &Tracked, index: Option<u32>) -> Self {
+    pub(super) fn of(job: &Tracked, index: Option<u32>) -> Self {
         let units = job.units_of(index);
         let progress = units.first().map(|unit| unit.progress.clone()).unwrap_or_default();
         let (view, is_final) = (progress.view(), job.state(index).is_final());

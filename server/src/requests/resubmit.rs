@@ -60,7 +60,7 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
 }
 
 fn order(cluster: Option<String>, params: &ResubmitParams, spec: Spec) -> SubmitParams {
-    SubmitParams { cluster, key: params.key.clone(), spec, no_lint: params.no_lint }
+    SubmitParams { cluster, key: params.key.clone(), spec, no_lint: params.no_lint, built: Some(true) }
 }
 
 /// The stored spec, tied to the directory that it had, and not held.

@@ -66,6 +66,10 @@ pub(super) async fn submit_as(
         }
         let cluster = daemon.catalog.current().await?.resolve(named).await?;
         let (spec, remarks) = tailor(daemon, &cluster, &spec, Purpose::Submit)?;
+        if spec.build.is_some() && params.built != Some(true) {
+            let hint = "run it with `build.subscribe`, then submit with `built: true`; `proxyctl` does both";
+            return Err(ErrorKind::InvalidSpec.error("`build`: `job.submit` does not build").hint(hint));
+        }
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
         let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
         found.refusal()?;

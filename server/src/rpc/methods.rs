@@ -13,8 +13,16 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 /// Methods whose replies can be of any size.
-pub(super) const LARGE: [&str; 5] =
-    [JobListing::NAME, JobPreview::NAME, ClusterNodes::NAME, ClusterQueues::NAME, Discover::NAME];
+pub(super) const LARGE: &[&str] = &[
+    JobListing::NAME,
+    JobPreview::NAME,
+    ClusterNodes::NAME,
+    ClusterQueues::NAME,
+    Discover::NAME,
+    FsList::NAME,
+    FsRead::NAME,
+    FetchPlanning::NAME,
+];
 
 /// What a method is told about its call.
 #[derive(Clone)]
@@ -85,7 +93,30 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<Discover, _>(|_, _, _| async {
         serde_json::from_str(schema::OPENRPC).map_err(|error| ErrorKind::Internal.error(error.to_string()))
     });
+    add_files(&mut table);
     table.0.into()
+}
+
+fn add_files(table: &mut Table) {
+    use requests::{files, projects};
+    table.add::<FsList, _>(|daemon, call, params| files::list(daemon, call.session.caller(), params));
+    table.add::<FsStat, _>(|daemon, call, params| files::stat(daemon, call.session.caller(), params));
+    table.add::<FsRead, _>(|daemon, call, params| files::read(daemon, call.session.caller(), params));
+    table.add::<FsWrite, _>(|daemon, Call { session, .. }, params| {
+        files::write(daemon, session.caller(), session.writes.clone(), params)
+    });
+    table.add::<FsMkdir, _>(|daemon, Call { session, .. }, params| {
+        files::mkdir(daemon, session.caller(), session.writes.clone(), params.path)
+    });
+    table.add_subscription::<FsSubscribe, _, _>(requests::follow_file);
+    table.add::<SyncBegin, _>(|daemon, call, params| projects::begin(daemon, call.session.writes.clone(), params));
+    table.add::<SyncCompare, _>(|_, call, params| projects::compare(call.session.writes.clone(), params));
+    table.add::<SyncFinish, _>(|_, Call { session, .. }, params| {
+        projects::finish(session.writes.clone(), session.caller().umask, params)
+    });
+    table.add_subscription::<BuildSubscribe, _, _>(requests::build);
+    table.add::<FetchPlanning, _>(|daemon, _, params| projects::plan_fetch(daemon, params));
+    table.add::<FetchRecord, _>(|daemon, _, params| projects::record_fetched(daemon, params));
 }
 
 fn describe(daemon: &Daemon) -> DaemonInfo {

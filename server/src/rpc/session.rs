@@ -1,6 +1,6 @@
 //! What the daemon remembers about one connection: its caller, its subscriptions, its limits.
 
-use crate::{cluster::Caller, limits, process::own_environment};
+use crate::{cluster::Caller, limits, process::own_environment, requests::files::Writes};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
@@ -23,6 +23,7 @@ pub(super) struct Session {
     pub closed: CancellationToken,
     pub waits: Arc<Semaphore>,
     pub large_replies: Arc<Semaphore>,
+    pub writes: Writes,
     subscriptions: Mutex<(SubscriptionId, HashMap<SubscriptionId, CancellationToken>)>,
 }
 
@@ -41,6 +42,7 @@ impl Session {
             closed: CancellationToken::new(),
             waits: Arc::new(Semaphore::new(limits::WAITS)),
             large_replies: Arc::new(Semaphore::new(limits::LARGE_REPLIES)),
+            writes: Writes::default(),
             subscriptions: Mutex::default(),
         }
     }
@@ -102,6 +104,10 @@ impl<S> Feed<S> {
     /// Waits until the client has read enough. `None` if it is gone.
     pub(crate) async fn reserve(&self) -> Option<Slot<'_, S>> {
         Some(Slot { permit: self.session.outbox.reserve().await.ok()?, feed: self })
+    }
+
+    pub(crate) fn caller(&self) -> Caller {
+        self.session.caller()
     }
 
     pub(crate) fn input_ended(&self) -> &CancellationToken {

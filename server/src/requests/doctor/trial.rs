@@ -110,6 +110,7 @@ impl Trial<'_> {
     pub(super) async fn submit(&self, spec: Spec) -> Result<Arc<JobCell>> {
         let key = JobKey::generate();
         let params = SubmitParams {
+            built: None,
             cluster: Some(self.cluster.name.clone()),
             key: Some(key.clone()),
             spec,

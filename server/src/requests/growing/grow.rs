@@ -173,7 +173,13 @@ async fn submit(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowPara
         parent: reference.clone(),
     };
     let caller = Caller { env: environment.into(), cwd: state, umask: 0o077 };
-    let request = SubmitParams { cluster: Some(cluster.name.clone()), key: Some(key.clone()), spec, no_lint: None };
+    let request = SubmitParams {
+        cluster: Some(cluster.name.clone()),
+        key: Some(key.clone()),
+        spec,
+        no_lint: None,
+        built: Some(true),
+    };
     submit_as(daemon, caller, request, Some(&companion)).await
 }
 

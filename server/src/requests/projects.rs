@@ -1,0 +1,53 @@
+//! The `sync.*` and `fetch.*` methods.
+
+use super::{explain::stored_spec, files::Writes, lookup::find};
+use crate::{
+    daemon::Daemon,
+    files::blocking,
+    project::{self, Mirror},
+};
+use rmproxy_protocol::{
+    Diagnostic, Result,
+    messages::Empty,
+    sync::{CompareParams, FetchParams, FetchPlan, FetchedParams, FinishParams, SyncParams, SyncPlan, Synced},
+};
+use std::sync::Arc;
+
+pub(crate) async fn begin(daemon: Arc<Daemon>, turn: Writes, params: SyncParams) -> Result<SyncPlan> {
+    let (mirror, mut syncs) = (Mirror::of(&params.project, &daemon.places)?, turn.lock_owned().await);
+    blocking(move || syncs.begin(&mirror, params)).await
+}
+
+pub(crate) async fn compare(turn: Writes, params: CompareParams) -> Result<SyncPlan> {
+    let mut syncs = turn.lock_owned().await;
+    blocking(move || syncs.compare(params)).await
+}
+
+pub(crate) async fn finish(turn: Writes, umask: u32, params: FinishParams) -> Result<Synced> {
+    let mut syncs = turn.lock_owned().await;
+    let synced = blocking(move || syncs.finish(&params, umask)).await;
+    // The lists of a large project would otherwise stay resident for the daemon's life.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no preconditions.
+    tokio::spawn(blocking(|| unsafe { libc::malloc_trim(0) }));
+    synced
+}
+
+pub(crate) async fn plan_fetch(daemon: Arc<Daemon>, params: FetchParams) -> Result<FetchPlan> {
+    let mirror = Mirror::of(&params.project, &daemon.places)?;
+    let found = find(&daemon, params.cluster.as_deref(), &params.job).await?;
+    let patterns = stored_spec(&daemon, &found.job).await?.map(|spec| spec.outputs).unwrap_or_default();
+    let (cwd, has_none) = (found.describe().cwd.unwrap_or_default(), patterns.is_empty());
+    let mut plan = blocking(move || project::plan_fetch(&mirror, cwd.as_ref(), &patterns, &params)).await?;
+    if has_none {
+        let hint = Some("list them in its spec, or copy files with `proxyctl get`".into());
+        let message = format!("job {} has no `outputs`", found.name());
+        plan.diagnostics.push(Diagnostic { hint, ..Diagnostic::warning("no_outputs", message) });
+    }
+    Ok(plan)
+}
+
+pub(crate) async fn record_fetched(daemon: Arc<Daemon>, params: FetchedParams) -> Result<Empty> {
+    let mirror = Mirror::of(&params.project, &daemon.places)?;
+    blocking(move || project::record_fetched(&mirror, &params.hashes)).await.map(|()| Empty {})
+}

@@ -23,12 +23,13 @@ class Sizes:
     active: int
     finished: int
     window_seconds: float
+    project_files: int
 
 
 # The jobs' lengths differ by no whole second, so that they meet each phase of a peer's polling.
 # The window is longer than the default poll.interval.
-FULL = Sizes((4.1, 6.3, 8.5, 10.7, 12.9), 100, 500, 50, 5_000, 200, 10_000, 100_000, 33)
-QUICK = Sizes((1.0,), 10, 20, 3, 30, 20, 100, 2_000, 3)
+FULL = Sizes((4.1, 6.3, 8.5, 10.7, 12.9), 100, 500, 50, 5_000, 200, 10_000, 100_000, 33, 10_000)
+QUICK = Sizes((1.0,), 10, 20, 3, 30, 20, 100, 2_000, 3, 300)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 //! The command line. Doc comments here are the text of `--help`.
 
-use crate::{job_flags::JobFlags, job_source::JobSource};
+use crate::{job_flags::JobFlags, job_source::JobSource, project::Project};
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -34,6 +34,14 @@ Ctrl-C cancels the job; a second one leaves without waiting.
 The exit code is the job's, or 128+N after signal N, 122 if the job was lost, 123 if it was
 cancelled, 124 if it ran out of time, 125 if proxyctl itself failed, and 130 after Ctrl-C.";
 
+const SYNC_EXAMPLES: &str = "\
+A project is a folder with a .rmproxy.yaml, such as:
+  host: login
+  remote: ~/heat
+  exclude: [data/]
+
+What .gitignore or `exclude` matches is not sent. `run` and `submit` sync by themselves.";
+
 /// Run and watch MPI jobs on a cluster, over your own SSH
 #[derive(Parser)]
 #[command(name = "proxyctl", version, after_help = EXAMPLES, max_term_width = 110)]
@@ -62,9 +70,30 @@ pub(crate) struct Options {
     /// Print the protocol's own results, one per line
     #[arg(long, global = true)]
     pub json: bool,
+    #[arg(skip)]
+    pub project: Option<Project>,
 }
 
 impl Options {
+    /// Takes what was not given from the project that the current folder is in.
+    pub(crate) fn enter_project(&mut self, command: &Command) -> rmproxy_protocol::Result<()> {
+        if !matches!(command, Command::Request(_) | Command::Deploy { .. } | Command::Stop) {
+            return Ok(());
+        }
+        let Some(project) = Project::find()? else { return Ok(()) };
+        // `--host ''` leaves the project, to work on this machine's own files.
+        if self.host.as_deref() == Some("") && project.file.host.is_some() {
+            return Ok(());
+        }
+        self.host = self.host.take().or(project.file.host.clone());
+        // Another host has other clusters.
+        if project.file.host.is_none() || self.host == project.file.host {
+            self.cluster = self.cluster.take().or(project.file.cluster.clone());
+        }
+        self.project = Some(project);
+        Ok(())
+    }
+
     pub(crate) fn cluster(&self) -> Option<String> {
         given(&self.cluster).map(String::from)
     }
@@ -139,7 +168,8 @@ pub(crate) enum Request {
     },
     /// Print a job's output
     #[command(
-        after_help = "Examples:\n  proxyctl logs -f 4711\n  proxyctl logs --tail 20 --stream stderr '4712[7]'\n\n\
+        after_help = "Examples:\n  proxyctl logs -f 4711\n  proxyctl logs --tail 20 --stream stderr '4712[7]'\n  \
+        proxyctl logs -f 4711 --file solver.log\n\n\
         Ctrl-C leaves the job alone."
     )]
     Logs(Logs),
@@ -192,6 +222,40 @@ pub(crate) enum Request {
         after_help = "Examples:\n  proxyctl lint job.sbatch job.yaml\n  proxyctl --host login lint --fix job.sbatch"
     )]
     Lint(Lint),
+    /// Send the project's changed files to the cluster
+    #[command(after_help = SYNC_EXAMPLES)]
+    Sync {
+        /// Replace and delete also what changed on the cluster
+        #[arg(long)]
+        force: bool,
+        /// List what would be done, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Bring a job's `outputs` into the project
+    #[command(after_help = "Examples:\n  proxyctl fetch 4711\n  proxyctl fetch --wait 4711")]
+    Fetch {
+        /// The job's id or key
+        job: JobRef,
+        /// Wait until the job has ended
+        #[arg(long)]
+        wait: bool,
+        /// Replace also what changed here
+        #[arg(long)]
+        force: bool,
+    },
+    /// Copy files and folders to the cluster; repeating it resumes
+    #[command(
+        override_usage = "proxyctl put [OPTIONS] LOCAL\n       proxyctl put [OPTIONS] LOCAL... REMOTE",
+        after_help = "Examples:\n  proxyctl --host login put mesh.h5\n  proxyctl --host login put cases /scratch/me"
+    )]
+    Put(Copying),
+    /// Copy files and folders from the cluster; repeating it resumes
+    #[command(
+        override_usage = "proxyctl get [OPTIONS] REMOTE\n       proxyctl get [OPTIONS] REMOTE... LOCAL",
+        after_help = "Examples:\n  proxyctl --host login get run7/result.h5\n  proxyctl --host login get run7 archive"
+    )]
+    Get(Copying),
     /// List the cluster's nodes
     Nodes,
     /// List the cluster's queues and their limits
@@ -261,7 +325,36 @@ pub(crate) struct Submission {
     #[arg(long)]
     pub no_lint: bool,
     #[command(flatten)]
+    pub steps: Steps,
+    #[command(flatten)]
     pub flags: JobFlags,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Sync, build and fetch")]
+pub(crate) struct Steps {
+    /// Send none of the project's files
+    #[arg(long)]
+    pub no_sync: bool,
+    /// Skip the spec's `build`
+    #[arg(long)]
+    pub no_build: bool,
+    /// Leave the spec's `outputs` on the cluster, for `proxyctl fetch`
+    #[arg(long)]
+    pub no_fetch: bool,
+    /// Replace and delete also files that changed on the other side
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Copying {
+    /// What to copy and, last, where to [default: the working directory of the other side]
+    #[arg(required = true, value_name = "PATH", value_hint = clap::ValueHint::AnyPath)]
+    pub paths: Vec<String>,
+    /// Accepted out of habit: folders are always copied whole
+    #[arg(short, long, hide = true)]
+    recursive: bool,
 }
 
 #[derive(Args)]
@@ -331,7 +424,11 @@ fn states() -> impl TypedValueParser<Value = State> {
 #[derive(Args)]
 pub(crate) struct Logs {
     /// The job's id or key; JOB[7] is one element of an array
-    pub job: JobRef,
+    #[arg(required_unless_present = "file")]
+    pub job: Option<JobRef>,
+    /// Print this file on the cluster instead; with a JOB, the path starts from its directory
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["rank", "stream"])]
+    pub file: Option<String>,
     /// Go on until the job ends
     #[arg(short, long)]
     pub follow: bool,

@@ -6,7 +6,9 @@ mod exit;
 mod job_flags;
 mod job_source;
 mod link;
+mod project;
 mod terminal;
+mod transfer;
 mod watch;
 
 use arguments::Arguments;
@@ -29,14 +31,15 @@ fn tune_allocator() {
 fn main() -> ExitCode {
     #[cfg(target_env = "gnu")]
     tune_allocator();
-    let Arguments { options, command } = match Arguments::try_parse() {
+    let Arguments { mut options, command } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { exit::OWN_FAILURE.into() } else { ExitCode::SUCCESS };
         }
     };
-    let outcome = commands::execute(&options, command);
+    let outcome =
+        options.enter_project(&command).map_err(Exit::from).and_then(|()| commands::execute(&options, command));
     terminal::spinner::hide();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

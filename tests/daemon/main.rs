@@ -5,6 +5,7 @@ mod support;
 
 mod clusters;
 mod doctor;
+mod files;
 mod framing;
 mod lifetime;
 mod local;

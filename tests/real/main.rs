@@ -20,6 +20,7 @@ mod linting;
 mod mpi;
 mod overrides;
 mod profiles;
+mod projects;
 mod scripts;
 mod site;
 mod ssh;

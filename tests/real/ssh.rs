@@ -6,10 +6,10 @@ use std::fs;
 const HOST: &str = r#"--host login --ssh "ssh -F $TESTBED_SSH_CONFIG""#;
 
 /// A site whose start-up files talk, and whose daemon ends with the test.
-struct Login(Site);
+pub(crate) struct Login(pub Site);
 
 impl Login {
-    fn up(slurm: &str) -> Self {
+    pub(crate) fn up(slurm: &str) -> Self {
         let site = Site::without_profile(&[slurm, "sshd"]);
         site.sh(r#"echo 'echo Welcome; printf "{no line end"' >>"$TESTBED_WORK/../home/.bashrc""#);
         Self(site)

@@ -9,6 +9,7 @@ use crate::{
 };
 use rmproxy_protocol::{
     Job, JobRef, State,
+    files::FileFollowParams,
     messages::{OutputItem, StatusParams, Stream},
     methods::JobStatus,
 };
@@ -30,7 +31,12 @@ pub(super) async fn wait(options: &Options, job: JobRef) -> Outcome {
     exit::like(&watch.job)
 }
 
-pub(super) async fn logs(options: &Options, Logs { job, follow, tail, rank, stream }: Logs) -> Outcome {
+pub(super) async fn logs(options: &Options, Logs { job, file, follow, tail, rank, stream }: Logs) -> Outcome {
+    let (Some(job), None) = (job.clone(), &file) else {
+        let (path, cluster) = (file.unwrap_or_default(), options.cluster());
+        let params = FileFollowParams { path, cluster, job, tail, follow: Some(follow), ..Default::default() };
+        return super::follow_file::logs(options, params).await;
+    };
     let only = stream.map(|name| match name {
         StreamName::Stdout => Stream::Stdout,
         StreamName::Stderr => Stream::Stderr,

@@ -1,14 +1,20 @@
 //! One file for each family of commands.
 
+mod build;
 mod cluster;
 mod control;
+mod copying;
 mod daemon;
 mod deploy;
 mod doctor;
 mod explain;
 mod follow;
+mod follow_file;
+mod get;
 mod growing;
 mod lint;
+mod project;
+mod put;
 mod rpc;
 mod status;
 mod submit;
@@ -72,6 +78,10 @@ async fn ask(options: &Options, request: Request) -> Outcome {
         Request::Requeue(named) => Box::pin(control::apply::<JobRequeue>(options, named.jobs)),
         Request::Signal { signal, jobs } => Box::pin(control::signal(options, signal, jobs.jobs)),
         Request::Lint(arguments) => Box::pin(lint::lint(options, arguments)),
+        Request::Sync { force, dry_run } => Box::pin(project::sync(options, force, dry_run)),
+        Request::Fetch { job, wait, force } => Box::pin(project::fetch(options, job, wait, force)),
+        Request::Put(copying) => Box::pin(put::put(options, copying.paths)),
+        Request::Get(copying) => Box::pin(get::get(options, copying.paths)),
         Request::Nodes => Box::pin(cluster::nodes(options)),
         Request::Queues => Box::pin(cluster::queues(options)),
         Request::Clusters => Box::pin(cluster::clusters(options)),

@@ -1,8 +1,8 @@
 //! `submit`, `resubmit` and `run`.
 
-use super::{explain, follow, interruptible, was_interrupted};
+use super::{explain, follow, interruptible, project, was_interrupted};
 use crate::{
-    arguments::{Options, Resubmission, Submission},
+    arguments::{Options, Resubmission, Steps, Submission},
     exit::{self, Exit, Outcome},
     job_source,
     link::Link,
@@ -29,6 +29,9 @@ fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
         .filter(|path| is_here && path.is_file())
         .and_then(|path| job_source::read(path.to_str()?, MAX_YAML_BYTES).ok());
     let text = spec.script_text.clone().or(saved.map(|bytes| String::from_utf8_lossy(&bytes).into()));
+    if let Some(project) = &options.project {
+        project.place(&mut spec);
+    }
     // Only the daemon knows which cluster's script it will be.
     let varies = |field| spec.clusters.values().any(|overrides| overrides.0.contains_key(field));
     if ["script", "script_text", "cwd"].into_iter().any(varies) {
@@ -81,13 +84,14 @@ struct Order<M: Method = JobSubmit> {
 
 impl Order {
     async fn prepare(options: &Options, submission: Submission) -> Outcome<Self> {
-        let key = submission.key.clone().unwrap_or_else(JobKey::generate);
+        let (chosen_key, steps) = (submission.key.clone(), submission.steps);
         let no_lint = submission.no_lint.then_some(true);
         let (spec, script) = spec(options, submission)?;
-        let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
+        let link = interruptible(project::get_ready(options, &spec, chosen_key.as_ref(), steps)).await?;
+        let (key, built) = (chosen_key.unwrap_or_else(JobKey::generate), project::has_build(&spec).then_some(true));
         Ok(Self {
             link,
-            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint, built: None },
+            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint, built },
             key,
             script,
             json: options.json,
@@ -163,10 +167,13 @@ async fn place_and_print<M: Method<Result = Job>>(options: &Options, mut order: 
 
 pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
     let wanted = Wanted { only: None, follow: true, tail: None, rank: None, json: options.json };
+    let steps = submission.steps;
     let mut run = Run { order: Order::prepare(options, submission).await?, watch: None, wanted };
     let outcome = interruptible(run.see_through(false)).await;
     if !was_interrupted(&outcome) {
-        return run.conclude(outcome).await;
+        let fetched = if outcome.is_ok() { run.fetch(options, steps).await } else { Ok(()) };
+        // A job's own failure counts for more than that of the fetch.
+        return run.conclude(outcome).await.and(fetched);
     }
     terminal::note("cancelling the job; press Ctrl-C again to leave without waiting");
     let outcome = interruptible(run.see_through(true)).await;
@@ -198,6 +205,25 @@ impl Run {
         }
         watch.print(link, &self.wanted).await?;
         watch.wait(link).await
+    }
+
+    /// Also after a job that failed, whose outputs may say why.
+    async fn fetch(&mut self, options: &Options, steps: Steps) -> Outcome {
+        let is_wanted = !steps.no_fetch && project::has_outputs(&self.order.params.spec);
+        let (Some(project), Some(Watch { job, .. }), true) = (&options.project, &self.watch, is_wanted) else {
+            return Ok(());
+        };
+        match interruptible(crate::project::fetch(&mut self.order.link, project, job, steps.force)).await {
+            Ok(_) => Ok(()),
+            Err(Exit::Failed(error)) => {
+                terminal::report(&error, options.json);
+                Err(Exit::Code(exit::OWN_FAILURE))
+            }
+            Err(left) => {
+                terminal::note(&format!("`proxyctl fetch {}` fetches the rest", wording::label(job)));
+                Err(left)
+            }
+        }
     }
 
     async fn conclude(&mut self, outcome: Outcome) -> Outcome {

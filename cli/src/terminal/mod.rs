@@ -3,6 +3,7 @@
 //! Only a job's own output is passed on as it is. Other text from the cluster is escaped first.
 
 pub(crate) mod drawing;
+pub(crate) mod progress;
 pub(crate) mod spinner;
 pub(crate) mod table;
 pub(crate) mod text;

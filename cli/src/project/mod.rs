@@ -1,0 +1,161 @@
+//! The project that the current folder belongs to. The daemon decides what moves; this side lists, hashes and copies.
+
+mod fetching;
+mod listing;
+mod syncing;
+
+pub(crate) use fetching::fetch;
+pub(crate) use syncing::{Listing, Mode, sync};
+
+use crate::{
+    job_source,
+    terminal::text,
+    transfer::local::{self, Stamp, cannot},
+};
+use rmproxy_protocol::{
+    ErrorKind, Result, Spec, hashing,
+    project::{FILE_NAME, ProjectFile, STATE_FOLDER},
+    reading::{MAX_YAML_BYTES, from_yaml, quoted},
+    sync,
+};
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+const MOST_LISTED: usize = 20;
+
+#[derive(Clone)]
+pub(crate) struct Project {
+    /// The local folder.
+    pub root: PathBuf,
+    pub file: ProjectFile,
+    /// The current folder, relative to `root`.
+    below: PathBuf,
+}
+
+impl Project {
+    /// From the nearest project file, in the current folder or above it.
+    pub(crate) fn find() -> Result<Option<Self>> {
+        let Ok(here) = std::env::current_dir() else { return Ok(None) };
+        let Some(root) = here.ancestors().find(|folder| folder.join(FILE_NAME).is_file() && !is_public(folder)) else {
+            return Ok(None);
+        };
+        let path = root.join(FILE_NAME).to_string_lossy().into_owned();
+        let file = read(&job_source::read(&path, MAX_YAML_BYTES)?, &path)?;
+        Ok(Some(Self { root: root.into(), file, below: here.strip_prefix(root).unwrap_or(&here).into() }))
+    }
+
+    /// How the daemon knows it. The first use makes its id.
+    pub(crate) fn identity(&self) -> Result<sync::Project> {
+        let path = local::inside(&self.root, &format!("{STATE_FOLDER}/id"))?;
+        local::refuse_link(&path)?;
+        if !path.exists() {
+            create_id(&self.root.join(STATE_FOLDER), &path).map_err(cannot("write", &path))?;
+        }
+        let id = fs::read_to_string(&path).map_err(cannot("read", &path))?;
+        let name = self.root.file_name().unwrap_or_default().to_string_lossy();
+        Ok(sync::Project { local: format!("{}/{name}", id.trim()), remote: self.file.remote.clone() })
+    }
+
+    fn remote_root(&self) -> String {
+        let remote = &self.file.remote;
+        format!("{}{}", if is_anchored(remote) { "" } else { "~/" }, remote.trim_end_matches('/'))
+    }
+
+    /// Makes a relative path on the cluster start from the counterpart of the current folder.
+    pub(crate) fn remote_path(&self, path: &str) -> String {
+        if is_anchored(path) {
+            return path.into();
+        }
+        let mut whole = self.remote_root();
+        self.below.iter().for_each(|name| whole += &format!("/{}", name.display()));
+        if path == "." { whole } else { format!("{whole}/{}", path.trim_start_matches("./")) }
+    }
+
+    /// Makes the job run in the remote folder, on whichever cluster.
+    pub(crate) fn place(&self, spec: &mut Spec) {
+        spec.cwd = Some(self.remote_path(spec.cwd.as_deref().unwrap_or(".")));
+        for cwd in spec.clusters.values_mut().filter_map(|overrides| overrides.0.get_mut("cwd")) {
+            *cwd = self.remote_path(cwd.as_str().unwrap_or(".")).into();
+        }
+    }
+
+    /// Whether a job's `cwd` is below the remote folder and exists here. A sync makes no folder that has no files.
+    pub(crate) fn has_folder_for(&self, cwd: &str) -> bool {
+        let below = cwd.strip_prefix(&self.remote_root()).and_then(|rest| rest.strip_prefix('/'));
+        below.is_some_and(|below| self.root.join(below).is_dir())
+    }
+
+    /// A path in the project, as the user would type it here.
+    pub(crate) fn shown(&self, path: &str) -> String {
+        let mut above = self.below.ancestors().enumerate();
+        let from_here = above.find_map(|(up, folder)| Some((up, Path::new(path).strip_prefix(folder).ok()?)));
+        from_here.map_or(path.into(), |(up, rest)| format!("{}{}", "../".repeat(up), rest.display()))
+    }
+
+    /// Paths with a remark each, as the later lines of a message.
+    fn list<'a>(&self, paths: impl ExactSizeIterator<Item = (&'a str, &'a str)>) -> String {
+        let more = paths.len().checked_sub(MOST_LISTED + 1).map(|more| format!("\nand {} more", more + 1));
+        let line = |(path, remark)| format!("\n{}: {remark}", text::line(&self.shown(path)));
+        paths.take(MOST_LISTED).map(line).chain(more).collect()
+    }
+
+    /// The answer to a path in a plan's `hash`.
+    async fn hash(&self, path: &str) -> Result<(Option<String>, Stamp)> {
+        let place = local::inside(&self.root, path).ok().filter(|_| sync::is_project_path(path));
+        let Some(place) = place else { return Ok((None, Stamp::of(None))) };
+        let found = local::look(&place)?;
+        let hash = match &found {
+            Some(found) if found.is_symlink() => Some(hashing::of_link(&local::link_target(&place)?)),
+            Some(found) if found.is_file() => Some(local::hash(&place).await?),
+            _ => None,
+        };
+        Ok((hash, Stamp::of(found.as_ref())))
+    }
+}
+
+fn is_anchored(path: &str) -> bool {
+    path.starts_with('/') || path == "~" || path.starts_with("~/")
+}
+
+fn read(bytes: &[u8], path: &str) -> Result<ProjectFile> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let refuse = |problem: String| ErrorKind::InvalidParams.error(format!("{path}: {problem}"));
+    // First, since another version has other keys.
+    if let Ok(Versioned { version: version @ (0 | 2..) }) = from_yaml(bytes, path, ErrorKind::InvalidParams) {
+        return Err(refuse(format!("this proxyctl reads version 1, not {version}")).hint("upgrade proxyctl"));
+    }
+    let file: ProjectFile = from_yaml(bytes, path, ErrorKind::InvalidParams)?;
+    // The file may be someone else's, and ssh pastes the host into the shell code of a ProxyCommand.
+    let is_name = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric() || "_:".contains(c))
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-+:/".contains(c))
+    };
+    if let Some(host) = file.host.as_ref().filter(|host| !host.split('@').all(is_name)) {
+        let hint = "give [USER@]HOST or an alias, and put options in ~/.ssh/config";
+        return Err(refuse(format!("`host` cannot be {}", quoted(host))).hint(hint));
+    }
+    Ok(file)
+}
+
+/// Anyone could have left a project file in a folder such as /tmp.
+fn is_public(_folder: &Path) -> bool {
+    #[cfg(unix)]
+    return _folder.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o1002 == 0o1002);
+    #[cfg(not(unix))]
+    false
+}
+
+fn create_id(folder: &Path, path: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(folder)?;
+    _ = fs::File::create_new(folder.join(".gitignore")).and_then(|mut file| file.write_all(b"*\n"));
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(draft, "{:032x}", fastrand::u128(..))?;
+    // Of two first uses at once, one wins.
+    draft.persist_noclobber(path).map(drop).or_else(|lost| if path.exists() { Ok(()) } else { Err(lost.error) })
+}

@@ -1,0 +1,182 @@
+// The hosts of this window, and the cluster that jobs go to.
+
+import { EventEmitter } from "node:events";
+import * as vscode from "vscode";
+import { Link } from "../link/link";
+import { LOCAL } from "../link/route";
+import { Refusal } from "../link/session";
+import { Host, targetName, type Target } from "../model/host";
+import { inert } from "../model/inert";
+import type { ProjectFile } from "../project/project";
+import { describe, Failure } from "../protocol/failure";
+import type * as wire from "../protocol/generated";
+import { loginTo, pickHostName } from "./login";
+import { answered, busy, confirm, Dismissed, report, setting } from "./messages";
+
+/** Keys of the editor's storage. A new format gets a new key. */
+const STORED = { known: "hosts.v1", connected: "connected.v1", chosen: "target.v1", prefixes: "prefixes.v1" };
+
+export interface Place {
+  host?: string;
+  cluster?: string;
+}
+
+export function placeOf(project?: ProjectFile): Place {
+  return project ? { host: project.host ?? LOCAL, cluster: project.cluster } : {};
+}
+
+export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, wire.Job] }> {
+  readonly log = vscode.window.createOutputChannel("rmproxy");
+  private readonly hosts = new Map<string, Host>();
+
+  constructor(private readonly context: vscode.ExtensionContext) {
+    super();
+    this.setMaxListeners(0);
+    for (const name of context.globalState.get<string[]>(STORED.known, [])) this.get(name);
+  }
+
+  all(): Host[] {
+    return [...this.hosts.values()];
+  }
+
+  /** The directive prefixes of all clusters so far, so that scripts are recognised before a connection. */
+  get prefixes(): string[] {
+    return this.context.globalState.get(STORED.prefixes, []);
+  }
+
+  restore(): void {
+    if (!setting<boolean>("connectOnStartup")) return;
+    for (const name of this.context.workspaceState.get<string[]>(STORED.connected, [])) {
+      // The host's row says what went wrong.
+      this.hosts
+        .get(name)
+        ?.ready()
+        .catch(() => {});
+    }
+  }
+
+  async connect(name?: string): Promise<Host> {
+    const host = this.get(name ?? (await answered(pickHostName([...this.hosts.keys()]))));
+    try {
+      await busy(`Connecting to ${host.name}`, () => host.ready());
+    } catch (error) {
+      if (!(error instanceof Refusal && error.remedy === "install" && host.name !== LOCAL)) throw error;
+      const what = "It is one file in your home folder there, and needs no root and no open port.";
+      if (!(await confirm(`${describe(error)} Install it?`, [what], "Install"))) throw new Dismissed("cancelled");
+      await this.install(host);
+    }
+    return host;
+  }
+
+  async install(host: Host): Promise<void> {
+    if (host.name === LOCAL) throw new Failure("unsupported", "this machine needs no installation");
+    const options = {
+      location: vscode.ProgressLocation.Notification,
+      title: inert(`Installing proxyctl on ${host.name}`),
+    };
+    await vscode.window.withProgress(options, () => host.link.install().then(() => host.ready()));
+  }
+
+  forget(host: Host): void {
+    host.link.disconnect();
+    this.hosts.delete(host.name);
+    this.store(STORED.known, (names) => names.filter((name) => name !== host.name));
+    this.emit("jobs");
+  }
+
+  async pick(): Promise<Host> {
+    const items = this.all().map((host) => ({ host, label: inert(host.name), description: host.link.state }));
+    if (items.length === 0) throw new Failure("connection", "there is no host yet", { hint: "connect to one first" });
+    return (await answered(vscode.window.showQuickPick(items, { placeHolder: "Which host?" }))).host;
+  }
+
+  targets(): Target[] {
+    const live = this.all().filter((host) => host.link.state !== "disconnected");
+    return live.flatMap((host) => host.clusters.map(({ name }) => ({ host, cluster: name })));
+  }
+
+  /** The cluster at `place`, else the chosen one, else the only host's default. It neither asks nor connects. */
+  current(place: Place = {}): Target | undefined {
+    const targets = this.targets();
+    const at = ({ host, cluster }: Place) =>
+      targets.find((target) => target.host.name === host && target.host.cluster(cluster)?.name === target.cluster);
+    if (place.host) return at(place);
+    const chosen = this.context.workspaceState.get<Place>(STORED.chosen, {});
+    const names = [...new Set(targets.map(({ host }) => host.name))];
+    const only = names.length === 1 ? names[0] : undefined;
+    return at({ ...chosen, cluster: place.cluster ?? chosen.cluster }) ?? at({ host: only, cluster: place.cluster });
+  }
+
+  /** Like `current`, but connects and asks where it must. */
+  async target(place: Place = {}): Promise<Target> {
+    if (place.host || this.targets().length === 0) await this.connect(place.host);
+    const found = this.current(place);
+    if (found) return found;
+    if (!place.cluster) return this.choose(place.host);
+    const known = this.targets().map(targetName).join(", ");
+    throw new Failure("unknown_cluster", `there is no cluster "${place.cluster}"`, { hint: `there are ${known}` });
+  }
+
+  async pickCluster(only?: string): Promise<Target> {
+    if (this.targets().length === 0) await this.connect();
+    const items = this.targets()
+      .filter(({ host }) => !only || host.name === only)
+      .map((target) => ({
+        target,
+        label: inert(targetName(target)),
+        description: inert(target.host.cluster(target.cluster)?.scheduler ?? "misconfigured"),
+      }));
+    return (await answered(vscode.window.showQuickPick(items, { placeHolder: "Which cluster?" }))).target;
+  }
+
+  /** Asks where this workspace's jobs go. */
+  async choose(only?: string): Promise<Target> {
+    const target = await this.pickCluster(only);
+    await this.context.workspaceState.update(STORED.chosen, { host: target.host.name, cluster: target.cluster });
+    this.emit("clusters");
+    return target;
+  }
+
+  dispose(): void {
+    for (const host of this.all()) host.link.removeAllListeners().disconnect();
+    this.log.dispose();
+  }
+
+  private get(name: string): Host {
+    const known = this.hosts.get(name);
+    if (known) return known;
+    const host = new Host(new Link(name, () => loginTo(name, this.context, this.log)));
+    this.hosts.set(name, host);
+    host.on("jobs", () => this.emit("jobs"));
+    host.on("ended", (job) => this.emit("ended", host, job));
+    host.on("trouble", report);
+    host.on("clusters", () => {
+      const prefixes = host.clusters.flatMap((cluster) => cluster.capabilities?.directive_prefix ?? []);
+      this.store(STORED.prefixes, (before) => [...before, ...prefixes]);
+      this.emit("clusters");
+    });
+    host.link.on("connected", () => this.store(STORED.known, (names) => [...names, name]));
+    host.link.on("state", () => this.stateChanged(host));
+    host.link.on("gaveUp", (problem) => {
+      void vscode.window.showWarningMessage(inert(describe(problem)), "Connect").then((again) => {
+        if (again) this.connect(name).catch(report);
+      });
+    });
+    return host;
+  }
+
+  private stateChanged({ name, link }: Host): void {
+    this.log.appendLine(`[${name}] ${link.state}${link.problem ? `: ${describe(link.problem)}` : ""}`);
+    const wanted = this.all().filter((host) => ["connected", "reconnecting"].includes(host.link.state));
+    const names = wanted.map((host) => host.name);
+    void this.context.workspaceState.update(STORED.connected, names);
+    this.emit("clusters");
+  }
+
+  /** Other windows write these lists too. */
+  private store(key: string, change: (before: string[]) => string[]): void {
+    const before = this.context.globalState.get<string[]>(key, []);
+    const after = [...new Set(change(before))];
+    if (after.length !== before.length) void this.context.globalState.update(key, after);
+  }
+}

@@ -1,0 +1,171 @@
+// What can be done to jobs, from the view's menus or the command palette.
+
+import * as vscode from "vscode";
+import type { Host } from "../model/host";
+import { inert } from "../model/inert";
+import { canResubmit, VERBS } from "../model/job-rows";
+import { reference } from "../model/job-table";
+import type { JobTree } from "../model/job-tree";
+import { explanation, label, plural, status } from "../model/wording";
+import { describe, Failure } from "../protocol/failure";
+import type * as wire from "../protocol/generated";
+import { browse } from "./files";
+import type { Hosts } from "./hosts";
+import { answered, busy, command, confirm, report } from "./messages";
+import { fetchInTerminal } from "./running";
+import { showOutput } from "./terminals";
+import { showText } from "./texts";
+
+export interface Chosen {
+  host: Host;
+  job: wire.Job;
+}
+
+type Test = (chosen: Chosen) => boolean;
+
+/** Requests in flight for one command, well below the daemon's limit. */
+const AT_ONCE = 8;
+const SIGNALS = ["USR1", "USR2", "TERM", "INT", "HUP", "KILL"];
+
+export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
+  function itemsFor(fits: Test) {
+    const all = hosts.all().flatMap((host) => host.jobs.all().map((job) => ({ host, job })));
+    const items = all.filter(fits).map((chosen) => ({
+      ...chosen,
+      label: inert(chosen.job.name),
+      description: inert(`${status(chosen.job, Date.now())} · ${chosen.host.name}`),
+    }));
+    if (items.length === 0) throw new Failure("unknown_job", "there is no job that allows this now");
+    return items;
+  }
+
+  function inRows(ids: string[]): Chosen[] {
+    return ids.map((id) => tree.row(id)).flatMap((row) => (row?.job ? [{ host: row.host, job: row.job }] : []));
+  }
+
+  const one = (name: string, fits: Test, act: (chosen: Chosen) => unknown) =>
+    command(name, async (id?: string) => {
+      const options = { placeHolder: "Which job?", matchOnDescription: true };
+      await act(inRows(id ? [id] : [])[0] ?? (await answered(vscode.window.showQuickPick(itemsFor(fits), options))));
+    });
+
+  const many = (name: string, fits: Test, act: (chosen: Chosen[]) => unknown) =>
+    command(name, async (id?: string, selection?: string[]) => {
+      const options = { placeHolder: `Which jobs to ${name}?`, matchOnDescription: true, canPickMany: true as const };
+      const chosen = id
+        ? inRows(selection ?? [id]).filter(fits)
+        : await answered(vscode.window.showQuickPick(itemsFor(fits), options));
+      if (chosen.length > 0) await act(chosen);
+    });
+
+  const hasOutput: Test = ({ job }) => !job.array;
+  return [
+    ...VERBS.map((verb) =>
+      many(
+        verb,
+        ({ host, job }) => host.allows(job, verb),
+        (chosen) => control(verb, chosen),
+      ),
+    ),
+    many(
+      "resubmit",
+      ({ job }) => canResubmit(job),
+      (chosen) => each("resubmit", chosen, resubmit),
+    ),
+    many(
+      "copyId",
+      () => true,
+      (chosen) => vscode.env.clipboard.writeText(chosen.map(({ job }) => job.id ?? job.key).join(" ")),
+    ),
+    many("explain", () => true, explain),
+    one("showOutput", hasOutput, ({ host, job }) => showOutput(host, job)),
+    one("showRank", hasOutput, async ({ host, job }) => showOutput(host, job, await askRank())),
+    one(
+      "openFile",
+      () => true,
+      ({ host, job }) => browse(host, job),
+    ),
+    one(
+      "fetch",
+      ({ job }) => Boolean(job.key),
+      ({ host, job }) => fetchInTerminal(host, job),
+    ),
+    command("cancelAll", async (id: string) => {
+      const host = tree.row(id)?.host;
+      const chosen = host
+        ? tree
+            .listed(host)
+            .filter((job) => host.allows(job, "cancel"))
+            .map((job) => ({ host, job }))
+        : [];
+      if (chosen.length === 0) throw new Failure("unknown_job", "there is no job to cancel");
+      await control("cancel", chosen);
+    }),
+  ];
+}
+
+async function askRank(): Promise<number> {
+  const prompt = "The rank, from 0. The job needs labels: true in its spec.";
+  const validateInput = (text: string) => (/^\s*\d{1,9}\s*$/.test(text) ? undefined : "Give a number, such as 0.");
+  return Number(await answered(vscode.window.showInputBox({ prompt, validateInput })));
+}
+
+async function askSignal(): Promise<string> {
+  const picked = await answered(
+    vscode.window.showQuickPick([...SIGNALS, "Another…"], { placeHolder: "Which signal?" }),
+  );
+  return SIGNALS.includes(picked)
+    ? picked
+    : answered(vscode.window.showInputBox({ prompt: "A signal's name or number" }));
+}
+
+async function control(verb: wire.Verb, chosen: Chosen[]): Promise<void> {
+  if (verb === "signal") {
+    const signal = await askSignal();
+    return each(verb, chosen, ({ host, job }) => host.link.call("job.signal", { ...reference(job), signal }));
+  }
+  if (verb === "cancel" || verb === "requeue") {
+    const names = chosen.map(({ job }) => label(job));
+    const [action, jobs] = [verb === "cancel" ? "Cancel" : "Requeue", names.length === 1 ? "Job" : "Jobs"];
+    if (!(await confirm(`${action} ${plural(names.length, "job")}?`, names, `${action} ${jobs}`))) return;
+  }
+  await each(verb, chosen, ({ host, job }) => host.link.call(`job.${verb}`, reference(job)));
+}
+
+/** One job's failure does not stop the others, and all failures make one message. */
+async function each(verb: string, chosen: Chosen[], act: (chosen: Chosen) => Promise<unknown>): Promise<void> {
+  const failures: string[] = [];
+  const queue = chosen.values();
+  const work = async (): Promise<void> => {
+    for (const next of queue) await act(next).catch((error) => failures.push(`${label(next.job)}: ${describe(error)}`));
+  };
+  await busy(`rmproxy: ${verb}`, () => Promise.all(Array.from({ length: AT_ONCE }, work)));
+  const count = chosen.length > 1 ? `${failures.length} of ${chosen.length} jobs, such as ` : "";
+  if (failures.length > 0) throw new Error(`Cannot ${verb} ${count}${failures[0]}`);
+}
+
+async function resubmit({ host, job }: Chosen): Promise<void> {
+  const completed = job.array?.counts.completed;
+  const partly = completed && job.state !== "completed";
+  const [failed, all] = ["Those That Did Not Complete", "All"];
+  const question = inert(`Which elements of ${label(job)} should run again?`);
+  const choice = partly ? await vscode.window.showInformationMessage(question, { modal: true }, failed, all) : all;
+  if (choice) await host.resubmit({ ...reference(job), failed_only: choice === failed });
+}
+
+export async function explain(chosen: Chosen[]): Promise<void> {
+  const texts: string[] = [];
+  for (const { host, job } of chosen) {
+    const found = await busy(`Explaining ${label(job)}`, () => host.link.call("job.explain", reference(job)));
+    texts.push(`${label(job)}\n\n${explanation(found)}\n`);
+    const changes = found.suggested;
+    if (!changes || chosen.length > 1 || !canResubmit(job)) continue;
+    const words = Object.entries(changes).map(([key, value]) => `${key}: ${JSON.stringify(value).replaceAll('"', "")}`);
+    const offer = inert(`Run ${label(job)} again with ${words.join(", ")}?`);
+    void vscode.window.showInformationMessage(offer, "Resubmit").then((yes) => {
+      if (yes) host.resubmit({ ...reference(job), changes }).catch(report);
+    });
+  }
+  const title = chosen.length === 1 && chosen[0] ? label(chosen[0].job) : plural(chosen.length, "job");
+  await showText(`${title} explained`, texts.join("\n\n"), "plaintext");
+}

@@ -1,0 +1,162 @@
+// Submitting and previewing files, and a project's sync, build problems and outputs.
+
+import { basename, dirname, join } from "node:path";
+import { join as shellLine } from "shlex";
+import * as vscode from "vscode";
+import { stringify } from "yaml";
+import { LOCAL } from "../link/route";
+import { isYaml } from "../model/documents";
+import { targetName, type Host } from "../model/host";
+import {
+  exitCode,
+  fetchJob,
+  hasOutputs,
+  preview,
+  start,
+  syncProject,
+  watch,
+  type Operator,
+  type Run,
+} from "../model/run";
+import { finding, label, summary } from "../model/wording";
+import { findProject, openProject, PROJECT_FILE, type Project } from "../project/project";
+import { Failure } from "../protocol/failure";
+import type * as wire from "../protocol/generated";
+import { remoteUri } from "./files";
+import { placeOf, type Hosts, type Place } from "./hosts";
+import { folderOf, SEVERITIES } from "./language";
+import { answered, command, confirm } from "./messages";
+import { inTerminal, type Pane } from "./terminals";
+import { showText } from "./texts";
+
+const problems = vscode.languages.createDiagnosticCollection("rmproxy build");
+
+export function runCommands(hosts: Hosts): vscode.Disposable[] {
+  return [
+    problems,
+    command("submit", async (uri?: vscode.Uri) => submit(await runOf(hosts, await documentAt(uri)))),
+    command("preview", async (uri?: vscode.Uri) => {
+      const document = await documentAt(uri);
+      const run = await runOf(hosts, document);
+      const { script, submit_command, diagnostics } = await preview(run);
+      const notes = diagnostics.map((found) => `${found.severity}: ${finding(found)}`);
+      const head = [`For ${targetName(run.target)}:`, shellLine(submit_command), ...notes].join("\n");
+      const text = `${script.trimEnd()}\n\n${head.replace(/^/gm, "# ")}\n`;
+      await showText(`Preview of ${basename(document.fileName)}`, text, "shellscript", vscode.ViewColumn.Beside);
+    }),
+    command("sync", async () => {
+      const project = await currentProject();
+      const host = await hosts.connect(project.host ?? LOCAL);
+      await saveFiles(project);
+      inTerminal("Sync", async (pane) => void (await syncProject(host, project, operatorOf(pane, host, project))));
+    }),
+    command("newProject", () => newProject(hosts)),
+  ];
+}
+
+export async function documentAt(uri = vscode.window.activeTextEditor?.document.uri): Promise<vscode.TextDocument> {
+  if (!uri) throw new Failure("invalid_spec", "no file is open", { hint: "open a spec or a batch script" });
+  return vscode.workspace.openTextDocument(uri);
+}
+
+export async function projectAt(folder?: string): Promise<Project | undefined> {
+  const file = folder === undefined ? undefined : await findProject(folder);
+  return file && openProject(file);
+}
+
+/** The folder of the open file if that is in a project, else the workspace's. */
+export async function currentFolder(): Promise<string | undefined> {
+  const document = vscode.window.activeTextEditor?.document;
+  const folder = document && folderOf(document);
+  return (folder && (await findProject(folder))?.root) || vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
+}
+
+async function currentProject(): Promise<Project> {
+  const project = await projectAt(await currentFolder());
+  if (project) return project;
+  throw new Failure("not_found", `this folder has no ${PROJECT_FILE}`, {
+    hint: 'run "rmproxy: Create a Project File"',
+  });
+}
+
+/** The job in `document`, as the editor has it. `place` overrules the project file. */
+export async function runOf(hosts: Hosts, document: vscode.TextDocument, place: Place = {}): Promise<Run> {
+  const folder = folderOf(document);
+  const project = await projectAt(folder);
+  const own = placeOf(project);
+  const target = await hosts.target(place.host ? place : { host: own.host, cluster: place.cluster ?? own.cluster });
+  const [text, name] = [document.getText(), basename(document.fileName)];
+  const spec = isYaml(name)
+    ? (await target.host.link.insist("spec.read", { text, name })).spec
+    : { script_text: text, script_name: name };
+  return { target, spec, folder, project };
+}
+
+export function submit(run: Run): void {
+  inTerminal(run.spec.name ?? run.spec.script_name ?? "Job", (pane) => carryOut(run, pane, true));
+}
+
+/** Resolves to an exit code. */
+export async function carryOut(run: Run, pane: Pane, wait: boolean): Promise<number> {
+  const {
+    project,
+    target: { host },
+  } = run;
+  const operator = operatorOf(pane, host, project);
+  if (project) await saveFiles(project);
+  const job = await start(run, operator);
+  if (!wait) {
+    pane.screen.say(summary(job));
+    return 0;
+  }
+  pane.claim(host, job);
+  const ended = await watch(host, job, pane.screen, { signal: pane.signal });
+  if (project && hasOutputs(run.spec)) await fetchJob(host, ended, project, operator);
+  return exitCode(ended);
+}
+
+export async function fetchInTerminal(host: Host, job: wire.Job): Promise<void> {
+  const project = await currentProject();
+  inTerminal(`Fetch ${label(job)}`, (pane) => fetchJob(host, job, project, operatorOf(pane, host, project)));
+}
+
+/** A sync reads the disk. */
+async function saveFiles({ root }: Project): Promise<void> {
+  const dirty = vscode.workspace.textDocuments.filter(
+    (file) => file.isDirty && file.fileName.startsWith(join(root, "/")),
+  );
+  for (const file of dirty) {
+    if (!(await file.save()) && file.isDirty) throw new Failure("storage", `${file.fileName} could not be saved`);
+  }
+}
+
+function operatorOf({ screen, signal }: Pane, host: Host, project?: Project): Operator {
+  const built = (found: wire.BuildDiagnostic[]): void => {
+    problems.clear();
+    problems.set(
+      found.map(({ path, in_project, line, column, severity, message }) => {
+        const local = in_project && project ? join(project.root, path) : host.name === LOCAL ? path : undefined;
+        const at = new vscode.Position(Math.max(line, 1) - 1, Math.max(column ?? 1, 1) - 1);
+        const problem = new vscode.Diagnostic(new vscode.Range(at, at), message, SEVERITIES[severity]);
+        problem.source = "build";
+        return [local ? vscode.Uri.file(local) : remoteUri(host, path), [problem]];
+      }),
+    );
+  };
+  return { screen, signal, built, overrule: confirm };
+}
+
+async function newProject(hosts: Hosts): Promise<void> {
+  const folders = vscode.workspace.workspaceFolders ?? [];
+  const folder = folders.length > 1 ? await answered(vscode.window.showWorkspaceFolderPick()) : folders[0];
+  if (!folder) throw new Failure("not_found", "no folder is open", { hint: "open the folder of your code" });
+  const file = vscode.Uri.joinPath(folder.uri, PROJECT_FILE);
+  if ((await findProject(folder.uri.fsPath))?.root !== dirname(file.fsPath)) {
+    const { host, cluster } = await hosts.choose();
+    const prompt = `The folder on ${host.name} that this one is copied to before each run.`;
+    const remote = await answered(vscode.window.showInputBox({ prompt, value: `~/${folder.name}` }));
+    const fields = { version: 1, host: host.name === LOCAL ? undefined : host.name, cluster, remote };
+    await vscode.workspace.fs.writeFile(file, Buffer.from(stringify(fields)));
+  }
+  await vscode.window.showTextDocument(file);
+}

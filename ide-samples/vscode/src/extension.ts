@@ -1,0 +1,50 @@
+import * as vscode from "vscode";
+import { showCluster } from "./editor/cluster-page";
+import { fileProvider } from "./editor/files";
+import { newJob, openInForm } from "./editor/form-page";
+import { Hosts } from "./editor/hosts";
+import { jobCommands } from "./editor/job-commands";
+import { JobsView } from "./editor/jobs-view";
+import { Language } from "./editor/language";
+import { command } from "./editor/messages";
+import { notifyOfEnds, statusBar } from "./editor/notices";
+import { documentAt, runCommands } from "./editor/running";
+import { taskProvider } from "./editor/tasks";
+import { textProvider } from "./editor/texts";
+import { LOCAL } from "./link/route";
+
+export function activate(context: vscode.ExtensionContext): void {
+  const { subscriptions, extensionUri: home } = context;
+  const hosts = new Hosts(context);
+  const { tree } = new JobsView(hosts, subscriptions);
+  const hostIn = (row?: string) => tree.row(row ?? "")?.host;
+  const chosenHost = async (row?: string) => hostIn(row) ?? hosts.pick();
+  notifyOfEnds(hosts);
+  subscriptions.push(
+    hosts,
+    statusBar(hosts),
+    textProvider(),
+    fileProvider(hosts),
+    taskProvider(hosts),
+    ...new Language(hosts).register(),
+    ...jobCommands(hosts, tree),
+    ...runCommands(hosts),
+    command("connect", () => hosts.connect()),
+    command("connectLocal", () => hosts.connect(LOCAL)),
+    command("reconnect", (row?: string) => hosts.connect(hostIn(row)?.name)),
+    command("disconnect", async (row?: string) => (await chosenHost(row)).link.disconnect()),
+    command("forget", async (row?: string) => hosts.forget(await chosenHost(row))),
+    command("install", async (row?: string) => hosts.install(await chosenHost(row))),
+    command("chooseCluster", () => hosts.choose()),
+    command("showLog", () => hosts.log.show()),
+    command("newJob", (row?: string) => newJob(hosts, home, hostIn(row)?.name)),
+    command("openInForm", async (uri?: vscode.Uri) => openInForm(hosts, home, await documentAt(uri))),
+    command("showCluster", async (row?: string) => {
+      const host = hostIn(row);
+      // `local` is on every host, and is seldom what is meant.
+      const several = host && host.clusters.filter(({ name }) => name !== LOCAL).length > 1;
+      showCluster(home, several ? await hosts.pickCluster(host.name) : await hosts.target({ host: host?.name }));
+    }),
+  );
+  hosts.restore();
+}

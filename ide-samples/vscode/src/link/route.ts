@@ -1,0 +1,78 @@
+// The command lines that reach a daemon: through the user's ssh, or on this machine.
+
+import { Failure } from "../protocol/failure";
+
+/** The name of this machine among the hosts. */
+export const LOCAL = "local";
+/** The exit codes of `sh` for a program that it cannot run or find, of `ssh` and `proxyctl` for their own failures. */
+export const EXIT = { cannotWrite: 73, ownFailure: 125, cannotRun: 126, notFound: 127, ssh: 255 };
+
+/** Where `proxyctl deploy` puts the binary. */
+const DEPLOYED = "$HOME/.local/share/rmproxy/bin/proxyctl";
+/** Start-up files that are shared with the laptop would send proxyctl on to yet another host. */
+const STAY = "unset RMPROXY_HOST";
+
+export interface Route {
+  host: string;
+  /** The program and its options. */
+  ssh: string[];
+  /** Where proxyctl is on the host, if not in the usual places. */
+  path?: string;
+  /** The Linux binary that comes with the extension. */
+  bundled: string;
+  env?: NodeJS.ProcessEnv;
+}
+
+export function hostProblem(host: string): string | undefined {
+  if (/^[^-\s\p{C}][^\s\p{C}]*$/u.test(host)) return undefined;
+  return "Give HOST or USER@HOST. Options belong in ~/.ssh/config, or in the setting rmproxy.sshCommand.";
+}
+
+export function connectCommand(route: Route): string[] {
+  const find = `${STAY}; p=${DEPLOYED}; test -x "$p" || p=proxyctl`;
+  const run = 'exec "${1:-$p}" connect';
+  if (route.host !== LOCAL) return overSsh(route, `${find}; ${run}`);
+  const home = (route.env ?? process.env).HOME ?? "~";
+  const path = route.path?.replace(/^~(?=\/)/, () => home) ?? "";
+  return ["sh", "-c", `${find}; command -v "$p" >/dev/null || p=$2; cd; ${run}`, "sh", path, route.bundled];
+}
+
+/**
+ * Takes the binary from the first `size` bytes of its input, and connects in the same login.
+ * The copy replaces the old binary only once it is whole and has been seen to run.
+ */
+export function installCommand(route: Route, size: number): string[] {
+  if (route.path && !route.path.includes("/")) {
+    throw new Failure("invalid_params", "the setting rmproxy.proxyctlPaths names no folder to install in", {
+      hint: "give a path such as ~/bin/proxyctl",
+    });
+  }
+  const copy = `mkdir -p "\${p%/*}" && head -c ${size} >"$t" && test $(wc -c <"$t") -eq ${size} && chmod 755 "$t"`;
+  const steps = [
+    `${STAY}; p=\${1:-${DEPLOYED}}; t=$p.new.$$`,
+    `test -d "$p" && echo "$p is a folder" >&2 && exit ${EXIT.cannotWrite}`,
+    `clean() { rm -f "$t"; }; trap clean EXIT; trap "exit 1" HUP PIPE TERM`,
+    `${copy} || exit ${EXIT.cannotWrite}`,
+    `"$t" serve --help >/dev/null || { echo "the host is $(uname -sm)" >&2; exit ${EXIT.cannotRun}; }`,
+    `mv -f "$t" "$p" || exit ${EXIT.cannotWrite}`,
+    `exec "$p" connect`,
+  ];
+  return overSsh(route, steps.join("; "));
+}
+
+/** To mean the same in the quotes of csh and fish, `script` has no `'`, `\`, `!` or line end. */
+function overSsh({ host, ssh, path }: Route, script: string): string[] {
+  const problem = hostProblem(host);
+  if (problem) throw new Failure("invalid_params", `${JSON.stringify(host)} is not a host`, { hint: problem });
+  if (path && /^-|\p{Cc}/u.test(path)) {
+    throw new Failure("invalid_params", `the setting rmproxy.proxyctlPaths has no usable path for ${host}`);
+  }
+  const remote = `exec sh -c '${script}' sh${path ? ` ${quotePath(path)}` : ""}`;
+  // Ours follow the user's options, because ssh keeps the first value that it is given.
+  return [...ssh, "-T", "-o", "ServerAliveInterval=15", "--", host, remote];
+}
+
+/** Backslashes are the one kind of quoting that sh, csh and fish share. A leading `~/` is left to expand. */
+function quotePath(path: string): string {
+  return path.replace(/^~\/|[^\w/.\-\u0080-\uffff]/g, (found) => (found === "~/" ? found : `\\${found}`));
+}

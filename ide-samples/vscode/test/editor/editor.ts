@@ -1,0 +1,168 @@
+// VS Code, as code-server in Chromium, with the packaged extension installed.
+
+import { execFileSync, spawn, type ChildProcess } from "node:child_process";
+import { mkdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { chromium, type Browser, type FrameLocator, type Locator, type Page } from "playwright-core";
+import { write } from "../support/local-site";
+import { PATIENCE_MS, until } from "../support/waiting";
+
+const PREFIX = process.env.CODE_SERVER ?? "/opt/rmproxy-code-server";
+const OFFLINE = [
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+  "--disable-quic",
+  "--no-proxy-server",
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+];
+const SETTINGS = {
+  "workbench.startupEditor": "none",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "workbench.reduceMotion": "on",
+  "workbench.tips.enabled": false,
+  "window.autoDetectColorScheme": true,
+  "workbench.preferredDarkColorTheme": "Dark Modern",
+  "workbench.preferredLightColorTheme": "Light Modern",
+  "window.title": "${rootName}",
+  "chat.disableAIFeatures": true,
+  "extensions.autoCheckUpdates": false,
+  "extensions.ignoreRecommendations": true,
+  "remote.autoForwardPorts": false,
+  "git.enabled": false,
+  "json.schemaDownload.enable": false,
+  "files.autoSave": "off",
+  "editor.minimap.enabled": false,
+  "editor.wordBasedSuggestions": "off",
+  "breadcrumbs.enabled": false,
+  // So that the terminal's text is in the page.
+  "terminal.integrated.gpuAcceleration": "off",
+};
+
+export class Editor {
+  page!: Page;
+  private browser?: Browser;
+  private server?: ChildProcess;
+
+  async start(folder: string, workspace: string, settings: object): Promise<void> {
+    const [data, home] = [join(folder, "data"), join(folder, "home")];
+    
+    mkdirSync(home);
+    write(data, { "User/settings.json": JSON.stringify(SETTINGS), "Machine/settings.json": JSON.stringify(settings) });
+    const env = { PATH: process.env.PATH, HOME: home, EXTENSIONS_GALLERY: "{}" };
+    const node = join(PREFIX, "bin/node");
+    const code = [join(PREFIX, "share/code-server/out/node/entry.js"), "--user-data-dir", data];
+    code.push("--extensions-dir", join(folder, "extensions"), "--disable-telemetry", "--disable-update-check");
+    execFileSync(node, [...code, "--install-extension", "rmproxy.vsix"], { env });
+    code.push("--bind-addr", "127.0.0.1:0", "--auth", "none", "--disable-workspace-trust", "--disable-proxy");
+    this.server = spawn(node, code, { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
+    let said = "";
+    this.server.stdout?.on("data", (text: Buffer) => (said += text.toString()));
+    const fonts = { ...env, FONTCONFIG_FILE: resolve("test/editor/fonts.conf") };
+    this.browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: OFFLINE, env: fonts });
+    const url = await until("code-server", () => /listening on (http:\S+)/.exec(said)?.[1]);
+    this.page = await this.browser.newPage({
+      viewport: { width: 1360, height: 820 },
+      colorScheme: "dark",
+      locale: "en-GB",
+    });
+    this.page.setDefaultTimeout(PATIENCE_MS);
+    await this.page.goto(`${url}?folder=${workspace}`);
+  }
+
+  async stop(): Promise<void> {
+    await this.browser?.close();
+    // The server would keep the closed window's processes for hours.
+    if (this.server?.pid) process.kill(-this.server.pid);
+  }
+
+  /** The topmost webview. */
+  get webview(): FrameLocator {
+    return this.page.locator("iframe.webview:visible").last().contentFrame().frameLocator("#active-frame");
+  }
+
+  get input(): Locator {
+    return this.page.locator(".quick-input-widget .quick-input-box input:visible");
+  }
+
+  get terminal(): Locator {
+    return this.page.locator(".terminal-wrapper.active .xterm-rows");
+  }
+
+  row(name: RegExp): Locator {
+    return this.page.locator(".sidebar").getByRole("treeitem", { name }).first();
+  }
+
+  lens(name: string | RegExp): Locator {
+    return this.page.locator(".codelens-decoration a:visible", { hasText: name }).first();
+  }
+
+  async command(title: string): Promise<void> {
+    await this.quickOpen(`>${title}`, title);
+  }
+
+  async open(file: string): Promise<void> {
+    await this.quickOpen(file, file);
+    await this.page.locator(".tab.active", { hasText: file }).first().waitFor();
+  }
+
+  async pick(text: string | RegExp): Promise<void> {
+    await this.page.locator(".quick-input-list .monaco-list-row:visible", { hasText: text }).first().click();
+  }
+
+  async answer(question: string | RegExp, text: string): Promise<void> {
+    await this.page.locator(".quick-input-widget", { hasText: question }).waitFor();
+    await this.input.fill(text);
+    await this.input.press("Enter");
+  }
+
+  async dialog(question: string | RegExp, button: string): Promise<void> {
+    const box = this.page.locator(".monaco-dialog-box", { hasText: question });
+    await box.getByRole("button", { name: button, exact: true }).click();
+  }
+
+  /** Resolves to the entries of the row's menu, which stays open. */
+  async menu(row: RegExp): Promise<string[]> {
+    await this.row(row).click({ button: "right", position: { x: 80, y: 10 } });
+    const entries = this.page.locator(".monaco-menu .action-label:not(.separator)");
+    await entries.first().waitFor();
+    return entries.allTextContents();
+  }
+
+  async choose(row: RegExp, entry: string): Promise<void> {
+    await this.menu(row);
+    await this.page.locator(".monaco-menu").getByRole("menuitem", { name: entry, exact: true }).hover();
+    await this.page.keyboard.press("Enter");
+  }
+
+  async printed(text: string | RegExp): Promise<string> {
+    await this.terminal.filter({ hasText: text }).waitFor();
+    return (await this.terminal.innerText()).replaceAll("\u00a0", " ");
+  }
+
+  /** Toasts come and go, so this looks in the list of them all. */
+  async notified(text: string | RegExp): Promise<void> {
+    await this.command("Notifications: Show Notifications");
+    await this.page
+      .locator(".notifications-center .notification-list-item-message", { hasText: text })
+      .first()
+      .waitFor();
+    await this.command("Notifications: Clear All Notifications");
+  }
+
+  async photograph(name: string, themes: ("dark" | "light")[] = ["light", "dark"]): Promise<void> {
+    for (const colorScheme of themes) {
+      await this.page.emulateMedia({ colorScheme });
+      await this.page.locator(`.monaco-workbench.${colorScheme === "dark" ? "vs-dark" : "vs"}`).waitFor();
+      if (await this.page.locator("iframe.webview:visible").count())
+        await this.webview.locator(`body.vscode-${colorScheme}`).waitFor();
+      await this.page.screenshot({ path: `screenshots/${name}-${colorScheme}.png` });
+    }
+  }
+
+  private async quickOpen(typed: string, entry: string): Promise<void> {
+    await this.page.locator(".command-center-center").click();
+    await this.input.fill(typed);
+    await this.pick(entry);
+  }
+}

@@ -1,0 +1,3 @@
+version: 1
+host: login
+remote: ~/heat

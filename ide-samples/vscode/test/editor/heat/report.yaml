@@ -1,0 +1,2 @@
+name: report
+command: [sh, -c, "echo no data; exit 3"]

@@ -1,0 +1,77 @@
+// A real daemon on this machine, behind a stand-in for ssh that can be made to misbehave.
+
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import type { TestContext } from "node:test";
+import { Link } from "../../src/link/link";
+import { Host } from "../../src/model/host";
+import type { Operator } from "../../src/model/run";
+import { Screen } from "../../src/model/screen";
+
+export const BINARY = resolve(process.env.RMPROXY_BINARY ?? "../../target/debug/proxyctl");
+
+/** It runs `$HOME/fault` first, with the remote command in `$remote`. */
+const SSH = `for remote; do :; done; echo >>"$HOME/logins"; cd; [ ! -e fault ] || . ./fault; echo Welcome; eval "$remote"`;
+
+export function scratch(context: TestContext): string {
+  const folder = mkdtempSync(join(tmpdir(), "rmproxy-unit-"));
+  context.after(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export function write(folder: string, files: Record<string, string | Buffer>): void {
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+}
+
+export function localSite(context: Pick<TestContext, "after">, name = "login") {
+  const home = mkdtempSync(join(tmpdir(), "rmproxy-unit-"));
+  const env = { HOME: home, PATH: "/usr/bin:/bin" };
+  write(home, { ".config/rmproxy/clusters/here.yaml": "scheduler: local\ndefault: true\n" });
+  const route = {
+    host: name,
+    ssh: ["sh", "-c", SSH, "ssh"],
+    path: name === "local" ? undefined : BINARY,
+    bundled: BINARY,
+    env,
+  };
+  const prompter = { program: "", folder: home, ask: () => Promise.resolve(undefined) };
+  const host = new Host(new Link(name, () => ({ route, prompter, log: () => {} })));
+  context.after(() => {
+    host.link.disconnect();
+    execFileSync(BINARY, ["stop"], { env, stdio: "ignore" });
+    rmSync(home, { recursive: true, force: true, maxRetries: 10 });
+  });
+  return {
+    home,
+    host,
+    target: { host, cluster: "here" },
+    fault: (code: string) => write(home, { fault: code }),
+    logins: () => (existsSync(join(home, "logins")) ? readFileSync(join(home, "logins")).length : 0),
+    drop: () => host.link.persist((client) => Promise.resolve(client.close())),
+  };
+}
+
+export function operator(agrees = false) {
+  let text = "";
+  const screen = new Screen((more) => (text += more));
+  const asked: string[] = [];
+  const made: Operator = {
+    screen,
+    signal: new AbortController().signal,
+    built: () => {},
+    overrule(_question, reasons) {
+      asked.push(...reasons);
+      return Promise.resolve(agrees);
+    },
+  };
+  const shown = (): string => {
+    screen.flush();
+    return text;
+  };
+  return { ...made, asked, shown };
+}

@@ -1,0 +1,75 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { join } from "node:path";
+import { test } from "node:test";
+import { configuredHosts } from "../../src/link/ssh-config";
+import { start, watch } from "../../src/model/run";
+import { localSite, operator, scratch, write } from "../support/local-site";
+import { until } from "../support/waiting";
+
+/** Passes on all that the daemon says until it names a job, and is then gone. */
+const LOSE_THE_ANSWER = `rm fault; exec 3<&0; mkfifo out; (eval "$remote") <&3 >out & sed -un '/"attempt"/q; p' <out; kill $!; exit 255`;
+
+test("`local` needs no ssh, and runs a job in the folder of its file", async (context) => {
+  const { host, target, logins } = localSite(context, "local");
+  const [user, folder] = [operator(), scratch(context)];
+  await host.ready();
+  const job = await start({ target, folder, spec: { command: ["pwd"] } }, user);
+  assert.equal((await watch(host, job, user.screen, user)).state, "completed");
+  assert(user.shown().includes(`${folder}\r\n`));
+  assert.equal(logins(), 0);
+});
+
+test("a submit whose answer is lost is repeated with its key, and runs once", async (context) => {
+  const { host, fault, logins } = localSite(context);
+  fault(LOSE_THE_ANSWER);
+  await host.ready();
+  const job = await host.submit({ spec: { command: ["true"] } });
+  assert.equal(logins(), 2);
+  const keys = (await host.link.call("job.list", {})).jobs.map(({ key }) => key);
+  assert.deepEqual(keys, [job.key]);
+  assert.notEqual((await host.submit({ spec: { command: ["true"] } })).key, job.key);
+});
+
+test("the key outlasts a login that the user has to repeat", async (context) => {
+  const { host, fault } = localSite(context);
+  fault(LOSE_THE_ANSWER);
+  await host.ready();
+  fault("echo 'Permission denied (password).' >&2; exit 255");
+  await assert.rejects(host.submit({ spec: { command: ["true"] } }), /before it confirmed the job/);
+  fault("");
+  await host.ready();
+  await host.submit({ spec: { command: ["true"] } });
+  assert.equal((await host.link.call("job.list", {})).jobs.length, 1);
+});
+
+test("a dead network is tried again, and a refused login never", async (context) => {
+  const { host, fault, logins, drop } = localSite(context);
+  await host.ready();
+  await until("the snapshot", () => host.loaded);
+  fault("rm fault; echo 'ssh: connect to host login port 22: Connection refused' >&2; exit 255");
+  await drop();
+  await once(host.link, "connected");
+  assert.equal(logins(), 3);
+
+  fault("echo 'Permission denied (keyboard-interactive).' >&2; exit 255");
+  await drop();
+  await once(host.link, "gaveUp");
+  assert.deepEqual([host.link.state, logins()], ["disconnected", 4]);
+  assert(host.staleSince);
+});
+
+test("a host that reads as an option of ssh is refused", async (context) => {
+  const { host, logins } = localSite(context, "-V");
+  await assert.rejects(host.ready(), /is not a host/);
+  assert.equal(logins(), 0);
+});
+
+test("hosts come from the ssh configuration and its includes, however it was saved", async (context) => {
+  const home = scratch(context);
+  write(join(home, ".ssh"), {
+    config: "\ufeffInclude sites/*\r\n\r\nHOST tambo t\r\n  User me\r\nHost *.example !x\r\nInclude config\r\n",
+    "sites/one": "Host=edward\n",
+  });
+  assert.deepEqual(await configuredHosts(["ssh"], home), ["edward", "tambo", "t"]);
+});

@@ -142,6 +142,8 @@ pub(crate) enum Command {
     LocalQueue,
     /// End the daemon; jobs go on
     Stop,
+    /// Close the SSH connection that commands to the --host share; jobs go on
+    Disconnect,
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(proxyctl completions bash)")]
     Completions { shell: clap_complete::Shell },

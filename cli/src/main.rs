@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 /// glibc would give each thread a heap of its own, and hand each chunk of a log's pages back to the
 /// kernel only to fault them in again.
-#[cfg(target_env = "gnu")]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn tune_allocator() {
     for (option, value) in
         [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 1 << 20), (libc::M_TRIM_THRESHOLD, 4 << 20)]
@@ -29,7 +29,7 @@ fn tune_allocator() {
 }
 
 fn main() -> ExitCode {
-    #[cfg(target_env = "gnu")]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     tune_allocator();
     let Arguments { mut options, command } = match Arguments::try_parse() {
         Ok(arguments) => arguments,

@@ -9,6 +9,7 @@ use std::fs;
 
 /// Notes each login's pid, prints a banner, and fails as the file `fault` says.
 const SSH: &str = r#"#!/bin/bash
+test "$1" = -G && exit 255
 echo $$ >> logins
 if test -e fault; then . ./fault; fi
 printf 'Welcome! [no newline]'
@@ -51,6 +52,23 @@ fn deploy_puts_the_binary_where_it_is_found() {
 }
 
 #[test]
+fn deploy_refuses_a_binary_for_another_architecture_before_it_writes() {
+    let user = with_ssh();
+    let mut header = fs::read("/bin/true").unwrap();
+    header[18..20].copy_from_slice(&[21, 0]);
+    user.write("power", header);
+    let message = user.refused(&format!("{HOST} deploy --binary power"));
+    let here = std::env::consts::ARCH;
+    assert!(message.contains(&format!("power is for Linux ppc64le, but login is Linux {here}")), "{message}");
+    assert!(message.contains(&format!("--target {here}-unknown-linux-gnu")), "{message}");
+    user.write("short", b"\x7fELF");
+    assert!(user.refused(&format!("{HOST} deploy --binary short")).contains("does not run"));
+    user.write("mac", b"\xcf\xfa\xed\xfe");
+    assert!(user.refused(&format!("{HOST} deploy --binary mac")).contains("not a Linux program"));
+    assert!(!user.path(".local/share/rmproxy/bin/proxyctl").exists());
+}
+
+#[test]
 fn a_remote_path_stays_text() {
     let user = with_ssh();
     let path = r#"--remote-path "~/it's a \$(b)!/proxyctl""#;
@@ -89,7 +107,7 @@ fn run_rides_out_a_dropped_link_but_not_a_refused_login() {
     let user = with_proxyctl_on_the_host();
     let mut run = user.start(&format!("{HOST} run --key k -- sh -c '{GATE}; echo 1; gate ../a; echo 2; gate ../b'"));
     assert_eq!(run.line(), "1\n");
-    user.write("fault", "rm fault; echo 'ssh: Network is unreachable' >&2; exit 255");
+    user.write("fault", "rm fault; echo 'ssh: connect to host login port 22: Network is unreachable' >&2; exit 255");
     drop_link(&user);
     user.open_gate("a");
     assert_eq!(run.line(), "2\n");
@@ -114,7 +132,8 @@ fn a_submit_whose_reply_is_lost_gives_one_job() {
 fn ssh_survives_the_ctrl_c_that_cancels() {
     let user = with_proxyctl_on_the_host();
     // ssh leaves its signal mask alone, but the `sh` of the remote command would clear it.
-    user.program("ssh", "#!/bin/bash\necho $$ >> logins\nexec .local/share/rmproxy/bin/proxyctl connect\n");
+    let connect = "exec .local/share/rmproxy/bin/proxyctl connect";
+    user.program("ssh", &format!("#!/bin/bash\ntest $1 = -G && exit 255\necho $$ >> logins\n{connect}\n"));
     let mut run = user.start(&format!("{HOST} run --key k -- sh -c 'echo up; sleep 600'"));
     assert_eq!(run.line(), "up\n");
     run.press_ctrl_c();

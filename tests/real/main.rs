@@ -17,6 +17,7 @@ mod interconnects;
 mod launchers;
 mod lint_agreement;
 mod linting;
+mod login;
 mod mpi;
 mod overrides;
 mod profiles;

@@ -68,6 +68,7 @@ fn specs_and_scripts_are_sent_along_and_the_rest_is_remote() {
 
     let message = site.refused(&format!("{HOST} --remote-path /absent/proxyctl status"));
     assert!(message.contains("no proxyctl at the --remote-path"), "{message}");
+    site.ok(&format!("{HOST} disconnect"));
     fs::write(site.bed.path("ssh/user_key.pub"), "").unwrap();
     let message = site.refused(&format!("{HOST} status"));
     site.bed.sh(r#"cd "$TESTBED_WORK/../ssh" && ssh-keygen -y -f user_key >user_key.pub"#);

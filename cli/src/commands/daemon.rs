@@ -1,9 +1,9 @@
-//! `connect`, `serve` and `stop`. They block, and need no runtime of ours.
+//! `connect`, `serve`, `stop` and `disconnect`. They block, and need no runtime of ours.
 
 use crate::{
     arguments::Options,
     exit::{self, Exit, Outcome},
-    link::{local, ssh::Ssh},
+    link::{local, sharing::Ended, ssh::Ssh},
     terminal::{self, text},
 };
 use rmproxy_protocol::{ErrorKind, messages::DaemonInfo};
@@ -44,6 +44,20 @@ pub(super) fn stop(options: &Options) -> Outcome {
     stopped.iter().try_for_each(|DaemonInfo { pid, host, .. }| {
         terminal::print(&text::line(&format!("stopped the daemon on {host} (pid {pid}); its jobs go on")))
     })
+}
+
+pub(super) fn disconnect(options: &Options) -> Outcome {
+    let no_host = || ErrorKind::InvalidParams.error("`disconnect` needs a host").hint("name the login node with --host");
+    let ssh = Ssh::from_options(options)?.ok_or_else(no_host)?;
+    let (host, ended) = (&ssh.host, ssh.disconnect());
+    if options.json {
+        return terminal::print_json(&serde_json::json!({"host": host, "closed": matches!(ended, Ended::Ours)}));
+    }
+    terminal::print(&text::line(&match ended {
+        Ended::Ours => format!("the shared connection to {host} closes as soon as no running command uses it"),
+        Ended::Nothing => format!("there is no shared connection to {host}"),
+        Ended::NotOurs => format!("your own SSH configuration shares connections: `ssh -O exit {host}` ends them"),
+    }))
 }
 
 fn stop_remotely(ssh: &Ssh) -> Outcome<Vec<DaemonInfo>> {

@@ -14,9 +14,18 @@ use std::{
     process::Stdio,
 };
 
-const STATIC_BUILD: &str = "build a static one for the host's architecture with\n\
-    RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --target x86_64-unknown-linux-gnu\n\
-    and deploy it with --binary target/x86_64-unknown-linux-gnu/release/proxyctl";
+/// What `uname -m` calls it, its number in an ELF header as the file has it, and Rust's name.
+const ARCHITECTURES: [(&str, [u8; 2], &str); 6] = [
+    ("x86_64", [62, 0], "x86_64"),
+    ("aarch64", [183, 0], "aarch64"),
+    ("ppc64le", [21, 0], "powerpc64le"),
+    ("ppc64", [0, 21], "powerpc64"),
+    ("riscv64", [243, 0], "riscv64gc"),
+    ("s390x", [0, 22], "s390x"),
+];
+const ELF_MACHINE: std::ops::Range<usize> = 18..20;
+/// The installer's exit code for a host that the binary is not for.
+const OTHER_SYSTEM: i32 = 3;
 /// Starts the script's own lines, which sets them apart from what start-up files print.
 const MARK: &str = "rmproxy-deploy ";
 
@@ -33,17 +42,24 @@ pub(super) fn deploy(options: &Options, binary: Option<PathBuf>) -> Outcome {
         None if cfg!(feature = "server") => {
             std::env::current_exe().map_err(|error| unreadable("this program", error))?
         }
-        None => return refuse("this build of proxyctl has no daemon to deploy", STATIC_BUILD),
+        None => return refuse("this build of proxyctl has no daemon to deploy", &static_build(None)),
     };
-    let (file, size) = open(&binary)?;
-    let ran = ssh.script(&installer(size)).stdin(file).stderr(Stdio::inherit()).output();
+    let Binary { file, size, architecture } = open(&binary)?;
+    let ran = ssh.script(&installer(size, architecture)).stdin(file).stderr(Stdio::inherit()).output();
     let ran = ran.map_err(|error| ssh.cannot_start(error))?;
     let output = String::from_utf8_lossy(&ran.stdout);
     let answer = |name: &str| {
         let mark = format!("{MARK}{name} ");
         output.lines().find_map(|line| Some(line.split_once(&mark)?.1))
     };
-    let host = &ssh.host;
+    let (host, system) = (&ssh.host, answer("system").unwrap_or("an unknown system"));
+    let unfit = |why: String| {
+        let hint = match system.strip_prefix("Linux ") {
+            Some(architecture) => static_build(Some(architecture)),
+            None => "the daemon runs on Linux only".into(),
+        };
+        Err(ErrorKind::Unsupported.error(format!("{} {why}, so nothing was changed", binary.display())).hint(hint).into())
+    };
     match (ran.status.code(), answer("path"), answer("version")) {
         (Some(0), Some(path), Some(version)) if options.json => {
             terminal::print_json(&serde_json::json!({"host": host, "path": path, "version": version}))
@@ -52,11 +68,10 @@ pub(super) fn deploy(options: &Options, binary: Option<PathBuf>) -> Outcome {
             terminal::print(&text::line(&format!("installed proxyctl {version} at {host}:{path}")))
         }
         (Some(SSH_FAILED), None, _) => Err(ssh.failure(ran.status).into()),
-        (Some(CANNOT_RUN), ..) => {
-            let system = answer("system").unwrap_or("an unknown system");
-            let message = format!("{} does not run as proxyctl's daemon on {host} ({system})", binary.display());
-            Err(ErrorKind::Unsupported.error(message + ", so nothing was changed").hint(STATIC_BUILD).into())
+        (Some(OTHER_SYSTEM), Some(_), _) => {
+            unfit(format!("is for Linux {}, but {host} is {system}", architecture.unwrap_or("on another processor")))
         }
+        (Some(CANNOT_RUN), ..) => unfit(format!("does not run as proxyctl's daemon on {host} ({system})")),
         (_, path, _) => {
             let message = format!("cannot write {} on {host}", path.unwrap_or("proxyctl"));
             Err(ErrorKind::Storage.error(message).hint("check your quota, or choose a file with --remote-path").into())
@@ -64,19 +79,37 @@ pub(super) fn deploy(options: &Options, binary: Option<PathBuf>) -> Outcome {
     }
 }
 
-fn open(binary: &Path) -> Result<(File, u64)> {
+fn static_build(architecture: Option<&str>) -> String {
+    let known = ARCHITECTURES.iter().find(|(name, ..)| Some(*name) == architecture.or(Some("x86_64")));
+    let target = format!("{}-unknown-linux-gnu", known.map_or("ARCHITECTURE", |(.., rust)| rust));
+    format!(
+        "on Linux, build a static one for the host's architecture with\n\
+         RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --target {target}\n\
+         and deploy it with --binary target/{target}/release/proxyctl"
+    )
+}
+
+struct Binary {
+    file: File,
+    size: u64,
+    /// For one that we do not know, the trial run on the host is the only check.
+    architecture: Option<&'static str>,
+}
+
+fn open(binary: &Path) -> Result<Binary> {
     let mut start = Vec::new();
     let opened = File::open(binary).and_then(|mut file| {
-        (&file).take(4).read_to_end(&mut start)?;
+        (&file).take(ELF_MACHINE.end as u64).read_to_end(&mut start)?;
         file.rewind()?;
         Ok((file.metadata()?.len(), file))
     });
     let (size, file) = opened.map_err(|error| unreadable(binary.display(), error))?;
-    if start != b"\x7fELF" {
+    if !start.starts_with(b"\x7fELF") {
         let message = format!("{} is not a Linux program", binary.display());
-        return Err(ErrorKind::Unsupported.error(message).hint(STATIC_BUILD));
+        return Err(ErrorKind::Unsupported.error(message).hint(static_build(None)));
     }
-    Ok((file, size))
+    let known = ARCHITECTURES.iter().find(|(_, machine, _)| start.get(ELF_MACHINE) == Some(machine));
+    Ok(Binary { file, size, architecture: known.map(|(name, ..)| *name) })
 }
 
 fn unreadable(binary: impl std::fmt::Display, error: io::Error) -> Error {
@@ -86,9 +119,11 @@ fn unreadable(binary: impl std::fmt::Display, error: io::Error) -> Error {
 }
 
 /// The copy replaces the old binary only once it is whole and has been seen to run.
-fn installer(size: u64) -> String {
+fn installer(size: u64, architecture: Option<&str>) -> String {
+    let architecture = architecture.unwrap_or("*");
     [
         &format!(r#"p=${{1:-{DEPLOYED}}}; t=$p.new.$$; echo "{MARK}path $p"; echo "{MARK}system $(uname -sm)""#),
+        &format!(r#"case $(uname -sm) in "Linux "{architecture}) ;; *) exit {OTHER_SYSTEM};; esac"#),
         r#"test -d "$p" && echo "$p is a folder" >&2 && exit 1"#,
         r#"clean() { rm -f "$t"; }; trap clean EXIT; trap "exit 1" HUP PIPE TERM"#,
         &format!(r#"mkdir -p "${{p%/*}}" && cat >"$t" && test $(wc -c <"$t") -eq {size} && chmod 755 "$t" || exit 1"#),

@@ -13,7 +13,7 @@ use rmproxy_protocol::{
     methods::{JobGrow, JobShrink},
 };
 use std::{num::NonZeroU32, pin::pin, time::Duration};
-use tokio::signal::unix::{SignalKind, signal};
+
 
 /// The exit code that a shell gives for TERM.
 const TERMINATED: u8 = 143;
@@ -46,7 +46,7 @@ pub(super) async fn grow(options: &Options, growth: Growth) -> Outcome {
     spinner::show("waiting for hosts");
     let granted = tokio::select! {
         granted = interruptible(link.insist::<JobGrow>(&params)) => granted,
-        Some(()) = async { signal(SignalKind::terminate()).ok()?.recv().await } => Err(Exit::Code(TERMINATED)),
+        Some(()) = termination() => Err(Exit::Code(TERMINATED)),
     };
     spinner::hide();
     if was_interrupted(&granted) || matches!(granted, Err(Exit::Code(TERMINATED))) {
@@ -66,6 +66,17 @@ pub(super) async fn grow(options: &Options, growth: Growth) -> Outcome {
         }
         Err(other) => Err(other),
     }
+}
+
+#[cfg(unix)]
+async fn termination() -> Option<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    signal(SignalKind::terminate()).ok()?.recv().await
+}
+
+#[cfg(not(unix))]
+async fn termination() -> Option<()> {
+    None
 }
 
 fn enclosing_job() -> Result<JobRef> {

@@ -49,6 +49,7 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
         #[cfg(feature = "server")]
         Command::LocalQueue => Ok(rmproxy_server::serve(rmproxy_server::Role::LocalQueue)?),
         Command::Stop => daemon::stop(options),
+        Command::Disconnect => daemon::disconnect(options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "proxyctl", &mut script);

@@ -1,7 +1,10 @@
 //! The connection to the daemon, here or through SSH, and the rules for making it again.
 
+mod complaints;
 pub(crate) mod local;
 mod session;
+mod settings;
+pub(crate) mod sharing;
 pub(crate) mod ssh;
 
 use crate::{
@@ -11,6 +14,7 @@ use crate::{
 };
 use rmproxy_protocol::{Error, ErrorKind, Result, client::Client, methods::Method};
 use session::Session;
+use sharing::Login;
 use ssh::Ssh;
 use std::time::{Duration, Instant};
 
@@ -45,9 +49,9 @@ struct Connection {
 }
 
 impl Connection {
-    async fn open(ssh: Option<&Ssh>) -> Result<Self, Refusal> {
+    async fn open(ssh: Option<&Ssh>, login: Login) -> Result<Self, Refusal> {
         let (client, session) = match ssh {
-            Some(ssh) => Session::start(ssh).await.map(|(client, session)| (client, Some(session)))?,
+            Some(ssh) => Session::start(ssh, login).await.map(|(client, session)| (client, Some(session)))?,
             None => (local::connect().await.map_err(|error| Refusal { error, transient: true })?, None),
         };
         Ok(Self { client, opened: Instant::now(), _session: session })
@@ -58,7 +62,7 @@ impl Link {
     /// Tries once: what fails the first time is more likely a mistake than bad luck.
     pub(crate) async fn open(options: &Options) -> Result<Self> {
         let ssh = Ssh::from_options(options)?;
-        let connection = Connection::open(ssh.as_ref()).await.map_err(|refusal| refusal.error)?;
+        let connection = Connection::open(ssh.as_ref(), Login::Requested).await.map_err(|refusal| refusal.error)?;
         Ok(Self { ssh, connection, epoch: 0, failures: 0 })
     }
 
@@ -104,7 +108,7 @@ impl Link {
         while self.failures < if self.ssh.is_some() { SSH_ATTEMPTS } else { LOCAL_ATTEMPTS } {
             tokio::time::sleep(pause(self.failures)).await;
             self.failures += 1;
-            match Connection::open(self.ssh.as_ref()).await {
+            match Connection::open(self.ssh.as_ref(), Login::Automatic).await {
                 Ok(connection) => {
                     self.connection = connection;
                     self.epoch += 1;

@@ -2,10 +2,12 @@
 
 use super::{
     Refusal,
+    complaints::Complaints,
+    sharing::{self, Login},
     ssh::{SSH_FAILED, Ssh},
 };
 use crate::{exit, terminal};
-use rmproxy_protocol::{ErrorKind, PROTOCOL, client::Client};
+use rmproxy_protocol::{Error, ErrorKind, PROTOCOL, client::Client};
 use std::{
     io,
     process::Stdio,
@@ -18,20 +20,38 @@ use tokio::{
     time::timeout,
 };
 
-/// OpenSSH exits with 255 for a refused login and a dead network alike. Only its words differ.
-const REFUSALS: [&str; 4] =
-    ["permission denied", "authentication fail", "host key verification failed", "no supported authentication"];
+/// After so long without a hello, a shared connection is checked.
+const SUSPICIOUS: Duration = Duration::from_secs(2);
 /// How long ssh gets to finish after closing its output. A process that it left may hold its pipes.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 const MAX_MESSAGE_BYTES: u64 = 4096;
+const NOT_RETRIED: &str = "it is not tried again, since that can lock your account; jobs go on";
 
 /// Dropping it ends the `ssh`.
 pub(super) struct Session(Child);
 
 impl Session {
-    pub(super) async fn start(ssh: &Ssh) -> Result<(Client, Self), Refusal> {
-        let for_good = |error| Refusal { error, transient: false };
-        let mut command = Command::from(ssh.proxyctl("connect"));
+    pub(super) async fn start(ssh: &Ssh, login: Login) -> Result<(Client, Self), Refusal> {
+        if let Some(socket) = ssh.sharing.master().map(std::path::PathBuf::from) {
+            let hangs = async {
+                tokio::time::sleep(SUSPICIOUS).await;
+                tokio::task::spawn_blocking(move || sharing::hangs(&socket)).await
+            };
+            tokio::select! {
+                started = Self::run(ssh, login) => return started,
+                Ok(true) = hangs => ssh.sharing.abandon_master(),
+            }
+        }
+        let _turn = ssh.sharing.take_turn(login).await;
+        if login == Login::Automatic && ssh.sharing.was_refused() {
+            let message = format!("another command has failed to log in to {}", ssh.host);
+            return Err(for_good(ErrorKind::Connection.error(message).hint(NOT_RETRIED)));
+        }
+        Self::run(ssh, login).await.inspect(|_| ssh.sharing.forget_refusal())
+    }
+
+    async fn run(ssh: &Ssh, login: Login) -> Result<(Client, Self), Refusal> {
+        let mut command = Command::from(ssh.connect(login));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut session = Self(spawn(&mut command).map_err(|error| for_good(ssh.cannot_start(error)))?);
         let child = &mut session.0;
@@ -41,7 +61,7 @@ impl Session {
             unreachable!("all three are piped");
         };
         let logging_in = Arc::new(());
-        let refused = tokio::spawn(relay(messages, Arc::downgrade(&logging_in)));
+        let complaints = tokio::spawn(relay(messages, Arc::downgrade(&logging_in)));
         let mut client = Client::new(output, input);
         match client.read_hello().await {
             Ok(hello) if hello.protocol == PROTOCOL => Ok((client, session)),
@@ -52,32 +72,40 @@ impl Session {
             }
             Err(error) => {
                 let Ok(Ok(status)) = timeout(LAST_WORDS, child.wait()).await else { return Err(for_good(error)) };
-                let refused = !matches!(timeout(LAST_WORDS, refused).await, Ok(Ok(false)));
-                let transient = match status.code() {
-                    None | Some(SSH_FAILED) => !refused,
+                if let Some(code) = status.code().filter(|code| *code != SSH_FAILED) {
                     // The login worked, and the daemon may have been killed as it started.
-                    Some(code) => code == i32::from(exit::OWN_FAILURE),
-                };
-                Err(Refusal { error: ssh.failure(status), transient })
+                    return Err(Refusal { error: ssh.failure(status), transient: code == i32::from(exit::OWN_FAILURE) });
+                }
+                let complaints = timeout(LAST_WORDS, complaints).await.ok().and_then(Result::ok).unwrap_or_default();
+                let error = ssh.failure(status);
+                if complaints.blame_the_network(ssh.sharing.is_direct()) {
+                    return Err(Refusal { error, transient: true });
+                }
+                ssh.sharing.note_refusal();
+                Err(for_good(if login == Login::Automatic { error.hint(NOT_RETRIED) } else { error }))
             }
         }
     }
 }
 
+fn for_good(error: Error) -> Refusal {
+    Refusal { error, transient: false }
+}
+
 /// Shows what ssh says while `logging_in` lives, such as the instructions of a second factor. Later it
-/// only complains of breaks that we repair. True if the login was refused.
-async fn relay(messages: ChildStderr, logging_in: Weak<()>) -> bool {
-    let (mut messages, mut bytes, mut refused) = (BufReader::new(messages), Vec::new(), false);
+/// only complains of breaks that we repair. 
+async fn relay(messages: ChildStderr, logging_in: Weak<()>) -> Complaints {
+    let (mut messages, mut bytes, mut complaints) = (BufReader::new(messages), Vec::new(), Complaints::default());
     while let Ok(1..) = (&mut messages).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await {
         let line = String::from_utf8_lossy(&bytes);
         if logging_in.strong_count() > 0 {
             // Start-up files on the host colour their banners and lay them out with tabs.
             terminal::say(&anstream::adapter::strip_str(line.trim_end()).to_string().replace('\t', "    "));
         }
-        refused |= REFUSALS.iter().any(|refusal| line.to_lowercase().contains(refusal));
+        complaints.add(&line);
         bytes.clear();
     }
-    refused
+    complaints
 }
 
 /// Starts ssh with SIGINT blocked, so that it outlives a Ctrl-C and can carry the cancel.

@@ -1,10 +1,14 @@
 //! Command lines for the user's `ssh`, and what its failures mean.
 
+use super::{
+    settings::Settings,
+    sharing::{self, Ended, Login, Sharing},
+};
 use crate::arguments::Options;
 use rmproxy_protocol::{Error, ErrorKind, Result, reading::quoted};
 use std::{
     io,
-    process::{Command, ExitStatus},
+    process::{Command, ExitStatus, Stdio},
 };
 
 /// Where `deploy` puts the binary, for `sh` to expand.
@@ -23,6 +27,7 @@ pub(crate) struct Ssh {
     pub host: String,
     /// Quoted for the login shell.
     remote_path: Option<String>,
+    pub(super) sharing: Sharing,
 }
 
 impl Ssh {
@@ -44,27 +49,45 @@ impl Ssh {
             return Err(refuse("--remote-path", path, "give the path of proxyctl on the host"));
         }
         let remote_path = options.remote_path().map(quote_path);
-        Ok(Some(Self { program, arguments: words.collect(), host: host.into(), remote_path }))
+        let arguments: Vec<_> = words.collect();
+        // It connects to nothing. What keeps it from answering is reported by the login.
+        let asked = Command::new(&program).args(&arguments).args(["-G", "--", host, "true"]).stdin(Stdio::null()).output();
+        let settings = asked.map(|asked| Settings::read(&String::from_utf8_lossy(&asked.stdout))).unwrap_or_default();
+        Ok(Some(Self { program, arguments, host: host.into(), remote_path, sharing: Sharing::new(settings) }))
     }
 
-    /// Runs `script` with `sh`, whatever the login shell is. `$1` is `--remote-path`, if given.
+    /// Runs `script` with `sh`, whatever the login shell is. `$1` is `--remote-path`, if given. It blocks
+    /// while it makes sure that a shared connection answers.
     ///
     /// To mean the same in the quotes of csh and fish, the script has no `'`, `\`, `!` or line end.
     pub(crate) fn script(&self, script: &str) -> Command {
+        if self.sharing.master().is_some_and(sharing::hangs) {
+            self.sharing.abandon_master();
+        }
+        self.command(script, Login::Requested)
+    }
+
+    /// Like `script`, for the host's `proxyctl` with `arguments`, which are plain words.
+    pub(crate) fn proxyctl(&self, arguments: &str) -> Command {
+        self.script(&proxyctl_script(arguments))
+    }
+
+    /// The caller watches for a shared connection that hangs, which spares each command a round trip.
+    pub(super) fn connect(&self, login: Login) -> Command {
+        self.command(&proxyctl_script("connect"), login)
+    }
+
+    fn command(&self, script: &str, login: Login) -> Command {
         debug_assert!(!script.contains(['\'', '\\', '!', '\n']));
         let path = self.remote_path.as_ref().map(|path| format!(" {path}")).unwrap_or_default();
         let remote = format!("exec sh -c '{script}' sh{path}");
         let mut command = Command::new(&self.program);
-        command.args(&self.arguments).args(OPTIONS).args(["--", &self.host, &remote]);
+        command.args(&self.arguments).args(OPTIONS).args(self.sharing.options(login)).args(["--", &self.host, &remote]);
         command
     }
 
-    /// Runs the host's `proxyctl` with `arguments`, which are plain words.
-    pub(crate) fn proxyctl(&self, arguments: &str) -> Command {
-        // Start-up files that are shared with the laptop would send it on to yet another host.
-        self.script(&format!(
-            r#"unset RMPROXY_HOST; p={DEPLOYED}; test -x "$p" || p=proxyctl; exec "${{1:-$p}}" {arguments}"#
-        ))
+    pub(crate) fn disconnect(&self) -> Ended {
+        self.sharing.end()
     }
 
     pub(crate) fn cannot_start(&self, error: io::Error) -> Error {
@@ -101,6 +124,11 @@ impl Ssh {
         let words = [&self.program].into_iter().chain(&self.arguments).chain([&self.host]);
         shlex::try_join(words.map(String::as_str)).unwrap_or_default()
     }
+}
+
+fn proxyctl_script(arguments: &str) -> String {
+    // Start-up files that are shared with the laptop would send it on to yet another host.
+    format!(r#"unset RMPROXY_HOST; p={DEPLOYED}; test -x "$p" || p=proxyctl; exec "${{1:-$p}}" {arguments}"#)
 }
 
 /// Backslashes are the one kind of quoting that sh, csh and fish share. A leading `~/` is left to expand.

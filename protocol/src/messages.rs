@@ -125,7 +125,7 @@ pub struct JobList {
     pub next_cursor: Option<String>,
     /// The health of each cluster that was listed.
     pub health: BTreeMap<String, Health>,
-    /// Records that could not be read.
+    /// Records that could not be read, and settings that gave way to the site's locks.
     pub diagnostics: Vec<Diagnostic>,
 }
 

@@ -33,7 +33,7 @@ impl Daemon {
     /// Rebuilds everything from the state directory.
     pub(crate) async fn start(places: Places, store: Store, socket: PathBuf) -> Arc<Self> {
         let daemon = Arc::new_cyclic(|daemon| Self {
-            catalog: Catalog::new(daemon.clone()),
+            catalog: Catalog::new(daemon.clone(), places.locks.clone()),
             jobs: Jobs::start(store.clone()),
             busy_keys: BusyKeys::default(),
             inbox: Inbox::default(),

@@ -12,6 +12,7 @@ mod local;
 mod mpi;
 mod places;
 mod process;
+mod profile_files;
 mod project;
 mod reports;
 mod requests;

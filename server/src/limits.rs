@@ -48,6 +48,8 @@ pub(crate) const EXPLAINED_LINE_CHARS: usize = 500;
 pub(crate) const EXPLAINED_PARENTS: usize = 100;
 /// A job that someone waits for is polled after this share of its age.
 pub(crate) const AGE_PER_POLL: u32 = 4;
+/// How often the pause between polls doubles while subscribers have no unfinished job.
+pub(crate) const IDLE_DOUBLINGS: u32 = 5;
 /// Failed polls back off up to this many normal intervals.
 pub(crate) const BACKOFF_INTERVALS: u32 = 2;
 /// How old the list of profiles may be for a request that runs no command.

@@ -1,14 +1,19 @@
 //! Where this user's files and sockets are.
 
-use crate::files::cannot;
+use crate::{files::cannot, process::Environment, profile_files::read_locks};
 use directories::BaseDirs;
-use rmproxy_protocol::{ErrorKind, Result};
+use rmproxy_adapters::profile::Locks;
+use rmproxy_protocol::{Diagnostic, ErrorKind, Result};
 use std::{
     env, fs,
     hash::{Hash, Hasher},
     os::unix::fs::{DirBuilderExt, MetadataExt},
     path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
 };
+
+const SYSTEM_SITE: &str = "/etc/rmproxy";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Places {
@@ -16,6 +21,10 @@ pub(crate) struct Places {
     pub state: PathBuf,
     /// Folders of profiles, from the weakest to the user's own.
     pub profiles: Vec<PathBuf>,
+    /// Folders whose profiles may lock settings, from the weakest. A variable adds to them, and removes none.
+    pub site: Vec<PathBuf>,
+    /// As they were when this process started.
+    pub locks: Arc<Locks>,
     /// Private and on this node. XDG_RUNTIME_DIR vanishes at logout, and TMPDIR differs between logins.
     pub runtime: PathBuf,
     pub host: String,
@@ -27,21 +36,35 @@ impl Places {
         let base = variable("HOME").and_then(|_| BaseDirs::new());
         let base =
             base.ok_or_else(|| ErrorKind::Storage.error("HOME is not set").hint("set it to your home folder"))?;
-        let site = variable("RMPROXY_SITE_PATH").unwrap_or_else(|| "/etc/rmproxy".into());
-        // A site folder may hold its profiles directly, or in `clusters` as /etc/rmproxy does.
-        let mut profiles: Vec<_> = env::split_paths(&site).flat_map(|site| [site.join("clusters"), site]).collect();
-        profiles.reverse();
+        let named = variable("RMPROXY_SITE_PATH").map(|path| env::split_paths(&path).collect::<Vec<_>>());
+        let fixed: Vec<_> = [SYSTEM_SITE.into()].into_iter().chain(site_beside_binary()).collect();
+        let site = profile_folders(fixed.iter().chain(named.iter().flatten().filter(|site| !fixed.contains(site))));
+        let locks = Arc::new(read_locks(&site)?);
+        let mut profiles = profile_folders(named.as_ref().unwrap_or(&fixed).iter());
         profiles.push(base.config_dir().join("rmproxy/clusters"));
         let uid = rustix::process::getuid().as_raw();
         let runtime = variable("RMPROXY_RUNTIME_DIR").unwrap_or_else(|| format!("/tmp/rmproxy-{uid}").into());
         make_private(&runtime, uid)?;
         Ok(Self {
             home: base.home_dir().into(),
-            state: base.state_dir().unwrap_or(base.data_dir()).join("rmproxy"),
+            state: match locks.state_directory() {
+                Some(pattern) => locked_state(pattern, uid)?,
+                None => base.state_dir().unwrap_or(base.data_dir()).join("rmproxy"),
+            },
             profiles,
+            site,
+            locks,
             runtime,
             host: rustix::system::uname().nodename().to_string_lossy().replace('/', "_"),
         })
+    }
+
+    /// For a client that has asked for another state directory than the site's.
+    pub(crate) fn overruled(&self, env: &Environment) -> Option<Diagnostic> {
+        let (name, usual) = ("XDG_STATE_HOME", self.home.join(".local/state"));
+        let wanted = env.get(name).map(Path::new).filter(|wanted| wanted.is_absolute() && *wanted != usual)?;
+        let is_overruled = self.locks.state_directory().is_some() && wanted.join("rmproxy") != self.state;
+        is_overruled.then(|| Locks::ignored_variable(name, &self.state.to_string_lossy()))
     }
 
     /// How the names in the runtime folder start that belong to this state directory and host.
@@ -64,6 +87,29 @@ impl Places {
             .map(|n| self.runtime.join(n))
             .collect()
     }
+}
+
+/// `PREFIX/etc/rmproxy` for `PREFIX/bin/proxyctl`. Unlike a module's variables, it is there over SSH too.
+fn site_beside_binary() -> Option<PathBuf> {
+    let folder = env::current_exe().ok()?.parent()?.parent()?.join("etc/rmproxy");
+    (folder.is_dir() && folder != Path::new(SYSTEM_SITE)).then_some(folder)
+}
+
+/// From the weakest, for `sites` from the strongest. A site holds its profiles directly, or in `clusters`.
+fn profile_folders<'a>(sites: impl DoubleEndedIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
+    sites.rev().flat_map(|site| [site.clone(), site.join("clusters")]).collect()
+}
+
+/// Asks `id`: a static binary cannot read the password database safely, and USER is the user's to change.
+fn locked_state(pattern: &str, uid: u32) -> Result<PathBuf> {
+    let path = pattern.replace("{uid}", &uid.to_string());
+    if !path.contains("{user}") {
+        return Ok(path.into());
+    }
+    let asked = Command::new("id").arg("-un").env("PATH", "/usr/bin:/bin").output();
+    let name = asked.ok().filter(|asked| asked.status.success()).and_then(|asked| String::from_utf8(asked.stdout).ok());
+    let unknown = || ErrorKind::Storage.error(format!("`id -un` gives no name for the state directory {pattern}"));
+    Ok(path.replace("{user}", name.ok_or_else(|| unknown().hint("tell the site's admins"))?.trim()).into())
 }
 
 /// It stays valid after the file was replaced.

@@ -9,6 +9,7 @@ mod files;
 mod framing;
 mod lifetime;
 mod local;
+mod locks;
 mod output;
 mod pressure;
 mod records;

@@ -86,7 +86,8 @@ impl Laptop {
         let watchers = [&format!("run {job}"), "wait k", "logs -f k"].map(|line| self.start(line));
         until("all three have sessions", || self.logged("Starting session") >= sessions + 3);
         // A bridge starts its second thread after its hello.
-        let bridges = format!("ps -u testbed -o nlwp=,args= | grep -c '^ *2 {}.* connect$' || true", self.remote_home());
+        let bridges =
+            format!("ps -u testbed -o nlwp=,args= | grep -c '^ *2 {}.* connect$' || true", self.remote_home());
         until("all three are greeted", || self.site.bed.sh(&bridges) == "3");
         watchers.into()
     }

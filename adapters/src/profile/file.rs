@@ -1,6 +1,6 @@
 //! What one profile file may say. Everything is optional, because files are laid over each other.
 
-use super::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile};
+use super::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile, locks::LockedSection};
 use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};
 use rmproxy_protocol::{BlueGeneMode, Spec, Walltime, reading::quoted, text_value};
 use schemars::JsonSchema;
@@ -24,6 +24,8 @@ pub(crate) struct ProfileFile {
     /// What a command job gets where its spec says nothing.
     pub defaults: Option<Spec>,
     poll: Option<PollSection>,
+    /// In a site's file: what no user can override, for every cluster on the host.
+    pub(super) locked: Option<LockedSection>,
     /// How long one scheduler command may take.
     command_timeout: Option<Period>,
     bluegene: Option<BlueGeneSection>,
@@ -34,7 +36,7 @@ pub(crate) struct ProfileFile {
     /// What `auto` chooses for a program whose MPI is not known. By default, the scheduler's own launcher.
     fallback_launcher: Option<String>,
     gridengine: Option<GridEngineProfile>,
-    local: Option<LocalSection>,
+    pub(super) local: Option<LocalSection>,
     lsf: Option<crate::scheduler::LsfProfile>,
     pbs: Option<PbsProfile>,
     torque: Option<TorqueProfile>,
@@ -42,13 +44,15 @@ pub(crate) struct ProfileFile {
 }
 
 #[skip_serializing_none]
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct PollSection {
+pub(super) struct PollSection {
     /// How often the scheduler is asked while somebody watches a job.
-    interval: Option<Period>,
+    pub interval: Option<Period>,
     /// The scheduler is never asked more often than this.
-    min_interval: Option<Period>,
+    pub min_interval: Option<Period>,
+    /// How long one answer about nodes or queues serves all clients. At least `min_interval`.
+    pub nodes_interval: Option<Period>,
     /// How long a job may be absent before it is `lost`.
     grace: Option<Period>,
 }
@@ -78,16 +82,16 @@ pub(super) struct InterconnectSection {
 }
 
 #[skip_serializing_none]
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct LocalSection {
+pub(super) struct LocalSection {
     /// The cores that `local` jobs share. By default, all.
-    cores: Option<NonZeroU32>,
+    pub cores: Option<NonZeroU32>,
 }
 
 /// A `Walltime`, or a number of milliseconds.
-#[derive(Clone, Copy)]
-struct Period(Duration);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Period(pub Duration);
 
 impl FromStr for Period {
     type Err = String;
@@ -121,11 +125,15 @@ text_value!(Period, {
 });
 
 impl ProfileFile {
+    pub(super) fn poll(&self) -> PollSection {
+        self.poll.unwrap_or_default()
+    }
+
     /// Fills in what the files left out.
     pub(super) fn complete(self, scheduler: SchedulerKind) -> Profile {
         let usual = Profile::detected(scheduler);
         let or = |period: Option<Period>, usual| period.map_or(usual, |period| period.0);
-        let poll = self.poll.unwrap_or_default();
+        let poll = self.poll();
         let interval = or(poll.interval, usual.poll.interval);
         let min_interval = or(poll.min_interval, usual.poll.min_interval.min(interval));
         let interconnects = self.interconnects.into_iter().flatten().map(|(name, section)| {
@@ -139,7 +147,12 @@ impl ProfileFile {
             default: self.default.unwrap_or_default(),
             setup: self.setup.unwrap_or_default(),
             defaults: self.defaults.unwrap_or_default(),
-            poll: Poll { interval: interval.max(min_interval), min_interval, grace: or(poll.grace, usual.poll.grace) },
+            poll: Poll {
+                interval: interval.max(min_interval),
+                min_interval,
+                nodes_interval: or(poll.nodes_interval, min_interval).max(min_interval),
+                grace: or(poll.grace, usual.poll.grace),
+            },
             command_timeout: or(self.command_timeout, usual.command_timeout),
             bluegene: self.bluegene.map(|BlueGeneSection { generation, mode, mpirun }| BlueGeneProfile {
                 generation,
@@ -150,11 +163,12 @@ impl ProfileFile {
             launchers: self.launchers.unwrap_or_default(),
             fallback_launcher: self.fallback_launcher,
             gridengine: self.gridengine.unwrap_or_default(),
-            local: LocalProfile { cores: self.local.and_then(|local| local.cores) },
+            local: LocalProfile { cores: self.local.and_then(|local| local.cores), ..usual.local },
             lsf: self.lsf.unwrap_or_default(),
             pbs: self.pbs.unwrap_or_default(),
             torque: self.torque.unwrap_or_default(),
             custom: self.custom.filter(|_| scheduler == SchedulerKind::CUSTOM),
+            overruled: Vec::new(),
         }
     }
 }

@@ -100,13 +100,13 @@ fn clear(merged: &mut Value, written: &Value) {
     }
 }
 
-struct Source<'a> {
-    path: &'a str,
-    bytes: &'a [u8],
+pub(super) struct Source<'a> {
+    pub path: &'a str,
+    pub bytes: &'a [u8],
 }
 
 impl Source<'_> {
-    fn read(&self) -> Result<ProfileFile> {
+    pub(super) fn read(&self) -> Result<ProfileFile> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
@@ -149,7 +149,7 @@ impl Source<'_> {
     }
 
     /// How many parts of a dotted key the file has, and the line of the last of them.
-    fn follow(&self, dotted_key: &str) -> (usize, usize) {
+    pub(super) fn follow(&self, dotted_key: &str) -> (usize, usize) {
         let text = String::from_utf8_lossy(self.bytes);
         let indent = |line: &str| line.len() - line.trim_start().len();
         let is_code = |(_, line): &(usize, &str)| !line.trim().is_empty() && !line.trim_start().starts_with('#');

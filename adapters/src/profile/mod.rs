@@ -2,13 +2,15 @@
 
 mod file;
 mod load;
+mod locks;
 mod template;
 
 pub(crate) use file::ProfileFile;
+pub use locks::{LocalCaps, Locks};
 pub use template::template;
 
 use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};
-use rmproxy_protocol::{BlueGeneMode, Spec, reading::quoted};
+use rmproxy_protocol::{BlueGeneMode, Diagnostic, Spec, reading::quoted};
 use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr, time::Duration};
 
 /// A profile after its files are merged and its defaults filled in.
@@ -34,6 +36,8 @@ pub struct Profile {
     pub pbs: PbsProfile,
     pub torque: TorqueProfile,
     pub custom: Option<crate::scheduler::custom::CustomProfile>,
+    /// Its settings that gave way to the site's locks.
+    pub overruled: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,6 +45,8 @@ pub struct Poll {
     pub interval: Duration,
     /// The scheduler is never polled more often than this.
     pub min_interval: Duration,
+    /// How long one answer about nodes or queues serves all clients.
+    pub nodes_interval: Duration,
     /// How long a job may be absent before it is `lost`.
     pub grace: Duration,
 }
@@ -91,6 +97,7 @@ pub struct InterconnectProfile {
 pub struct LocalProfile {
     /// The cores that `local` jobs share. By default, all.
     pub cores: Option<NonZeroU32>,
+    pub caps: LocalCaps,
 }
 
 impl Profile {
@@ -122,6 +129,7 @@ impl Profile {
             poll: Poll {
                 interval: Duration::from_millis(interval),
                 min_interval: Duration::from_millis(min_interval),
+                nodes_interval: Duration::from_millis(min_interval),
                 grace: Duration::from_millis(grace),
             },
             command_timeout: Duration::from_secs(60),
@@ -135,6 +143,7 @@ impl Profile {
             pbs: PbsProfile::default(),
             torque: TorqueProfile::default(),
             custom: None,
+            overruled: Vec::new(),
         }
     }
 }

@@ -13,7 +13,12 @@ pub(super) const REGISTRATION: Registration = Registration {
     recognise: || Query::ready(false),
     site_variables: &[],
     dialect: None,
-    open: |site| Query::ready(Arc::new(Local { cores: site.profile.local.cores.map(|cores| cores.get()) })),
+    open: |site| {
+        Query::ready(Arc::new(Local {
+            cores: site.profile.local.cores.map(|cores| cores.get()),
+            caps: site.profile.local.caps,
+        }))
+    },
 };
 
 /// The `program` of the commands that go to the local queue.
@@ -80,6 +85,7 @@ pub struct LocalJob {
 
 struct Local {
     cores: Option<u32>,
+    caps: crate::profile::LocalCaps,
 }
 
 fn command(request: &Request) -> Command {
@@ -159,6 +165,7 @@ impl Scheduler for Local {
 
     fn prepare(&self, job: &Submission) -> Result<Prepared> {
         let spec = job.spec;
+        let time = self.caps.admit((spec.exclusive != Some(true)).then(|| cores_needed(spec)), spec.time)?;
         if let Some(queue) = spec.queue.as_deref().filter(|queue| *queue != "local") {
             let message = format!("`queue`: `local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
             return Err(ErrorKind::InvalidSpec.error(message).hint("leave `queue` out, or choose a cluster"));
@@ -191,7 +198,7 @@ impl Scheduler for Local {
             output: output.clone(),
             cores: cores_needed(spec),
             core_limit: self.cores,
-            time_limit_seconds: spec.time.map(|time| time.seconds()),
+            time_limit_seconds: time.map(|time| time.seconds()),
             hold: spec.hold == Some(true),
             indices: indices.clone(),
             throttle: spec.array.as_ref().and_then(|array| array.throttle),

@@ -47,7 +47,8 @@ pub(super) fn stop(options: &Options) -> Outcome {
 }
 
 pub(super) fn disconnect(options: &Options) -> Outcome {
-    let no_host = || ErrorKind::InvalidParams.error("`disconnect` needs a host").hint("name the login node with --host");
+    let no_host =
+        || ErrorKind::InvalidParams.error("`disconnect` needs a host").hint("name the login node with --host");
     let ssh = Ssh::from_options(options)?.ok_or_else(no_host)?;
     let (host, ended) = (&ssh.host, ssh.disconnect());
     if options.json {

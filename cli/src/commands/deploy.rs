@@ -58,7 +58,10 @@ pub(super) fn deploy(options: &Options, binary: Option<PathBuf>) -> Outcome {
             Some(architecture) => static_build(Some(architecture)),
             None => "the daemon runs on Linux only".into(),
         };
-        Err(ErrorKind::Unsupported.error(format!("{} {why}, so nothing was changed", binary.display())).hint(hint).into())
+        Err(ErrorKind::Unsupported
+            .error(format!("{} {why}, so nothing was changed", binary.display()))
+            .hint(hint)
+            .into())
     };
     match (ran.status.code(), answer("path"), answer("version")) {
         (Some(0), Some(path), Some(version)) if options.json => {

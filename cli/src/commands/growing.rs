@@ -14,7 +14,6 @@ use rmproxy_protocol::{
 };
 use std::{num::NonZeroU32, pin::pin, time::Duration};
 
-
 /// The exit code that a shell gives for TERM.
 const TERMINATED: u8 = 143;
 /// How long a withdrawal ignores Ctrl-C: `timeout` and launchers deliver one signal twice.

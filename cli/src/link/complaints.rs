@@ -4,7 +4,8 @@
 const REFUSALS: [&str; 4] =
     ["permission denied", "authentication fail", "host key verification failed", "no supported authentication"];
 /// No server was reached, by ssh or by a jump host that had let us in.
-const UNREACHED: [&str; 3] = ["ssh: connect to host ", "ssh: could not resolve hostname ", "open failed: connect failed"];
+const UNREACHED: [&str; 3] =
+    ["ssh: connect to host ", "ssh: could not resolve hostname ", "open failed: connect failed"];
 /// The server left before its greeting. Behind a jump host, that is also how the jump host's refusal looks.
 const UNGREETED: [&str; 2] = ["_exchange_identification: ", "during banner exchange"];
 

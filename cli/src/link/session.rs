@@ -47,7 +47,7 @@ impl Session {
             let message = format!("another command has failed to log in to {}", ssh.host);
             return Err(for_good(ErrorKind::Connection.error(message).hint(NOT_RETRIED)));
         }
-        Self::run(ssh, login).await.inspect(|_| ssh.sharing.forget_refusal())
+        Self::run(ssh, login).await
     }
 
     async fn run(ssh: &Ssh, login: Login) -> Result<(Client, Self), Refusal> {
@@ -64,7 +64,10 @@ impl Session {
         let complaints = tokio::spawn(relay(messages, Arc::downgrade(&logging_in)));
         let mut client = Client::new(output, input);
         match client.read_hello().await {
-            Ok(hello) if hello.protocol == PROTOCOL => Ok((client, session)),
+            Ok(hello) if hello.protocol == PROTOCOL => {
+                ssh.sharing.forget_refusal();
+                Ok((client, session))
+            }
             Ok(hello) => {
                 let message = format!("proxyctl {} on {} speaks another protocol", hello.version, ssh.host);
                 let hint = format!("run `proxyctl --host {} deploy`", ssh.host);
@@ -74,7 +77,10 @@ impl Session {
                 let Ok(Ok(status)) = timeout(LAST_WORDS, child.wait()).await else { return Err(for_good(error)) };
                 if let Some(code) = status.code().filter(|code| *code != SSH_FAILED) {
                     // The login worked, and the daemon may have been killed as it started.
-                    return Err(Refusal { error: ssh.failure(status), transient: code == i32::from(exit::OWN_FAILURE) });
+                    return Err(Refusal {
+                        error: ssh.failure(status),
+                        transient: code == i32::from(exit::OWN_FAILURE),
+                    });
                 }
                 let complaints = timeout(LAST_WORDS, complaints).await.ok().and_then(Result::ok).unwrap_or_default();
                 let error = ssh.failure(status);
@@ -93,7 +99,7 @@ fn for_good(error: Error) -> Refusal {
 }
 
 /// Shows what ssh says while `logging_in` lives, such as the instructions of a second factor. Later it
-/// only complains of breaks that we repair. 
+/// only complains of breaks that we repair.
 async fn relay(messages: ChildStderr, logging_in: Weak<()>) -> Complaints {
     let (mut messages, mut bytes, mut complaints) = (BufReader::new(messages), Vec::new(), Complaints::default());
     while let Ok(1..) = (&mut messages).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await {

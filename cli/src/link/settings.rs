@@ -29,7 +29,9 @@ impl Settings {
             return Self::default();
         }
         let mut account = DefaultHasher::new();
-        ["user", "hostname", "port", "hostkeyalias", "proxyjump", "proxycommand"].map(|key| all.get(key)).hash(&mut account);
+        ["user", "hostname", "port", "hostkeyalias", "proxyjump", "proxycommand"]
+            .map(|key| all.get(key))
+            .hash(&mut account);
         let asks = set("controlmaster").is_some_and(|master| master.ends_with("ask"));
         Self {
             account: Some(account.finish()),

@@ -152,7 +152,8 @@ fn times_out(socket: &Path, arguments: &[&str]) -> bool {
     };
     let (messages, (answered, answer)) = (ssh.stderr.take(), mpsc::channel());
     std::thread::spawn(move || {
-        let mut lines = messages.into_iter().flat_map(|messages| BufReader::new(messages).lines().map_while(Result::ok));
+        let mut lines =
+            messages.into_iter().flat_map(|messages| BufReader::new(messages).lines().map_while(Result::ok));
         // The host has opened the session. Its start-up files may take as long as they like.
         answered.send(lines.any(|line| line.contains("master session id")))
     });

@@ -51,7 +51,8 @@ impl Ssh {
         let remote_path = options.remote_path().map(quote_path);
         let arguments: Vec<_> = words.collect();
         // It connects to nothing. What keeps it from answering is reported by the login.
-        let asked = Command::new(&program).args(&arguments).args(["-G", "--", host, "true"]).stdin(Stdio::null()).output();
+        let asked =
+            Command::new(&program).args(&arguments).args(["-G", "--", host, "true"]).stdin(Stdio::null()).output();
         let settings = asked.map(|asked| Settings::read(&String::from_utf8_lossy(&asked.stdout))).unwrap_or_default();
         Ok(Some(Self { program, arguments, host: host.into(), remote_path, sharing: Sharing::new(settings) }))
     }

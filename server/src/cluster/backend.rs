@@ -33,7 +33,7 @@ pub(crate) struct Backend {
     queues: Shared<Vec<Queue>>,
 }
 
-/// An answer and its time. All who ask within the poll floor share it.
+/// An answer and its time. All who ask within `poll.nodes_interval` share it.
 type Shared<T> = tokio::sync::Mutex<Option<(Instant, Result<T>)>>;
 
 impl Backend {
@@ -61,7 +61,7 @@ impl Backend {
     async fn ask_once<T: Clone>(&self, shared: &Shared<T>, question: fn(&dyn Scheduler) -> Query<T>) -> Result<T> {
         let mut shared = shared.lock().await;
         match &*shared {
-            Some((time, answer)) if time.elapsed() < self.profile.poll.min_interval => answer.clone(),
+            Some((time, answer)) if time.elapsed() < self.profile.poll.nodes_interval => answer.clone(),
             _ => {
                 let answer = self.ask(question).await;
                 shared.insert((Instant::now(), answer)).1.clone()

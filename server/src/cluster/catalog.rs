@@ -3,27 +3,27 @@
 use super::{Cluster, Source, backend::Runner, environment::SiteEnvironment, poller};
 use crate::{
     daemon::Daemon,
-    files::{blocking, names_in},
+    files::blocking,
     jobs::{JobCell, Notice},
     limits,
+    profile_files::{Files, read_locks, read_profiles},
 };
 use parking_lot::Mutex;
-use rmproxy_adapters::{overrides::Target, profile::Profile, scheduler::SchedulerKind};
+use rmproxy_adapters::{
+    overrides::Target,
+    profile::{Locks, Profile},
+    scheduler::SchedulerKind,
+};
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
-    reading::{MAX_YAML_BYTES, near_match, quoted},
+    reading::{near_match, quoted},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
-    io::Read,
-    path::PathBuf,
     sync::{Arc, Weak},
     time::Duration,
 };
 use tokio::{sync::OnceCell, time::Instant};
-
-type Files = Result<Vec<(String, Vec<u8>)>>;
 
 pub(crate) struct Catalog {
     daemon: Weak<Daemon>,
@@ -31,16 +31,18 @@ pub(crate) struct Catalog {
     clusters: Mutex<BTreeMap<String, Arc<Cluster>>>,
     /// The names that have a file, and when that was read.
     described: Mutex<(BTreeSet<String>, Option<Instant>)>,
+    locks: Mutex<Arc<Locks>>,
     detected: OnceCell<Vec<SchedulerKind>>,
     login_environment: OnceCell<SiteEnvironment>,
 }
 
 impl Catalog {
-    pub(crate) fn new(daemon: Weak<Daemon>) -> Self {
+    pub(crate) fn new(daemon: Weak<Daemon>, locks: Arc<Locks>) -> Self {
         Self {
             daemon,
             clusters: Mutex::default(),
             described: Mutex::default(),
+            locks: Mutex::new(locks),
             detected: OnceCell::new(),
             login_environment: OnceCell::new(),
         }
@@ -56,8 +58,12 @@ impl Catalog {
             return Ok(self);
         }
         let daemon = self.daemon()?;
-        let folders = daemon.places.profiles.clone();
-        let mut found = blocking(move || read_profiles(&folders)).await;
+        let (folders, site) = (daemon.places.profiles.clone(), daemon.places.site.clone());
+        let (mut found, locks) = blocking(move || (read_profiles(&folders), read_locks(&site))).await;
+        // While the site's file is broken, its earlier locks hold.
+        if let Ok(locks) = locks {
+            *self.locks.lock() = Arc::new(locks);
+        }
         *self.described.lock() = (found.keys().cloned().collect(), Some(Instant::now()));
         for name in self.clusters.lock().keys() {
             found.entry(name.clone()).or_insert(Ok(Vec::new()));
@@ -69,9 +75,11 @@ impl Catalog {
     }
 
     fn describe(&self, daemon: &Arc<Daemon>, name: &str, files: Files) -> Arc<Cluster> {
-        let known = self.get(name);
-        let is_unchanged =
-            |cluster: &&Arc<Cluster>| files.as_ref().is_ok_and(|files| cluster.source.lock().files == *files);
+        let (known, locks) = (self.get(name), self.locks());
+        let is_unchanged = |cluster: &&Arc<Cluster>| {
+            let source = cluster.source.lock();
+            source.locks == locks && files.as_ref().is_ok_and(|files| source.files == *files)
+        };
         if let Some(cluster) = known.as_ref().filter(is_unchanged) {
             return cluster.clone();
         }
@@ -85,7 +93,8 @@ impl Catalog {
         };
         // An unreadable file matches no later reading.
         let files = files.unwrap_or_else(|error| vec![(name.into(), error.message.into())]);
-        let source = Source { files, profile: profile.map(Arc::new) };
+        let profile = profile.map(|profile| Arc::new(locks.enforce(profile, &files)));
+        let source = Source { files, locks, profile };
         let Some(cluster) = known else {
             let cluster = Arc::new(Cluster::new(name, source));
             self.clusters.lock().insert(name.into(), cluster.clone());
@@ -102,6 +111,10 @@ impl Catalog {
             _ = daemon.jobs.notices.send(Notice::Health(name.into()));
         }
         cluster
+    }
+
+    pub(crate) fn locks(&self) -> Arc<Locks> {
+        self.locks.lock().clone()
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Arc<Cluster>> {
@@ -266,33 +279,4 @@ fn no_default(candidates: &[Arc<Cluster>]) -> Error {
     ErrorKind::UnknownCluster
         .error(format!("no cluster was named, and the default could be any of: {}", names.join(", ")))
         .hint("pass --cluster, or put `default: true` in exactly one profile")
-}
-
-/// A cluster's name is part of file names and of the archive's lines.
-pub(crate) fn is_cluster_name(name: &str) -> bool {
-    name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || " _-.+".contains(c))
-}
-
-fn read_profiles(folders: &[PathBuf]) -> BTreeMap<String, Files> {
-    let mut profiles = BTreeMap::new();
-    for folder in folders {
-        let mut files = names_in(folder).unwrap_or_default();
-        files.sort();
-        for file in files {
-            let Some((name, extension)) = file.rsplit_once('.') else { continue };
-            if !is_cluster_name(name) || !["yaml", "yml"].contains(&&*extension.to_lowercase()) {
-                continue;
-            }
-            let (path, mut bytes) = (folder.join(&file), Vec::new());
-            let read = File::open(&path).and_then(|file| file.take(MAX_YAML_BYTES as u64 + 1).read_to_end(&mut bytes));
-            match (read, profiles.entry(name.to_owned()).or_insert(Ok(Vec::new()))) {
-                (Ok(_), Ok(files)) => files.push((path.to_string_lossy().into(), bytes)),
-                (Err(error), files) => {
-                    *files = Err(ErrorKind::InvalidProfile.error(format!("cannot read {}: {error}", path.display())));
-                }
-                (Ok(_), Err(_)) => {}
-            }
-        }
-    }
-    profiles
 }

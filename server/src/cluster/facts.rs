@@ -27,7 +27,7 @@ struct Inquiry {
 pub(crate) enum Freshness {
     /// Only the first answer is waited for. One that has expired is renewed in the background.
     Cached,
-    /// As new as the profile's floor between two polls allows.
+    /// As new as the profile's `poll.nodes_interval` allows.
     Current,
 }
 
@@ -61,11 +61,11 @@ impl FactsCache {
             previous = last.answer.borrow().clone();
             let lifetime = match &previous {
                 None => Duration::MAX,
-                Some(_) if freshness == Freshness::Current => profile.poll.min_interval,
+                Some(_) if freshness == Freshness::Current => Duration::ZERO,
                 Some(Ok(_)) => limits::FACTS_LIFETIME,
                 Some(Err(_)) => limits::FACTS_RETRY,
             };
-            if last.began.elapsed() < lifetime {
+            if last.began.elapsed() < lifetime.max(profile.poll.nodes_interval) {
                 return last.clone();
             }
         }

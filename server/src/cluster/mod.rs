@@ -10,7 +10,7 @@ mod poller;
 
 pub(crate) use absence::tail;
 pub(crate) use backend::{Backend, Caller};
-pub(crate) use catalog::{Catalog, is_cluster_name};
+pub(crate) use catalog::Catalog;
 pub(crate) use environment::SiteEnvironment;
 pub(crate) use facts::Freshness;
 pub(crate) use matching::apply_rows;
@@ -18,8 +18,8 @@ pub(crate) use matching::apply_rows;
 use crate::{daemon::Daemon, jobs::Notice, limits, state::seconds_between};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use rmproxy_adapters::profile::Profile;
-use rmproxy_protocol::{Error, ErrorKind, Health, HealthStatus, Result};
+use rmproxy_adapters::profile::{Locks, Profile};
+use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Health, HealthStatus, Result};
 use std::sync::Arc;
 use tokio::{
     sync::{Semaphore, watch},
@@ -47,6 +47,7 @@ pub(crate) struct Cluster {
 /// A profile's files with their contents, and what they say.
 struct Source {
     files: Vec<(String, Vec<u8>)>,
+    locks: Arc<Locks>,
     profile: Result<Arc<Profile>>,
 }
 
@@ -69,6 +70,11 @@ impl Cluster {
 
     pub(crate) fn profile(&self) -> Result<Arc<Profile>> {
         self.source.lock().profile.clone()
+    }
+
+    /// The settings of its files that gave way to the site's locks.
+    pub(crate) fn overruled(&self) -> Vec<Diagnostic> {
+        self.profile().map(|profile| profile.overruled.clone()).unwrap_or_default()
     }
 
     pub(crate) fn profile_files(&self) -> Vec<String> {

@@ -1,5 +1,5 @@
 //! Decides when a cluster is polled: once for all clients, never faster than the profile's floor,
-//! and not at all while nobody is watching.
+//! ever more rarely while there is no job, and not at all while nobody is watching.
 
 use super::{Backend, Cluster, absence, apply_rows};
 use crate::{
@@ -25,6 +25,8 @@ pub(super) struct Demand {
     last_poll: Option<Instant>,
     failures: u32,
     backoff: Duration,
+    /// Polls in a row that nobody asked for, and that had no unfinished job to ask about.
+    idle_polls: u32,
 }
 
 /// Keeps a whole cluster watched while it lives.
@@ -38,7 +40,9 @@ impl Drop for Subscriber {
 
 impl Cluster {
     pub(crate) fn subscribe(self: &Arc<Self>, daemon: &Daemon) -> Subscriber {
-        self.demand.lock().subscribers += 1;
+        let mut demand = self.demand.lock();
+        (demand.subscribers, demand.idle_polls) = (demand.subscribers + 1, 0);
+        drop(demand);
         daemon.attend();
         Subscriber(self.clone())
     }
@@ -56,7 +60,7 @@ impl Cluster {
 
     pub(crate) fn forget_failures(&self) {
         let mut demand = self.demand.lock();
-        (demand.failures, demand.backoff) = (0, Duration::ZERO);
+        (demand.failures, demand.backoff, demand.idle_polls) = (0, Duration::ZERO, 0);
     }
 
     pub(crate) fn poll_settings(&self) -> Poll {
@@ -121,7 +125,8 @@ impl Cluster {
             is_wanted.then(|| interval.min(poll.interval).saturating_sub(since_poll.min(age)))
         };
         let jobs = daemon.jobs.select(|job| self.may_judge(daemon, job) && !job.tracked().is_final());
-        let for_subscribers = (demand.subscribers > 0).then(|| poll.interval.saturating_sub(since_poll));
+        let idle_interval = poll.interval.saturating_mul(1 << demand.idle_polls.min(limits::IDLE_DOUBLINGS));
+        let for_subscribers = (demand.subscribers > 0).then(|| idle_interval.saturating_sub(since_poll));
         jobs.iter().filter_map(for_job).chain(for_subscribers).min().map(|wait| wait.max(earliest))
     }
 }
@@ -167,12 +172,16 @@ pub(super) async fn keep_polling(daemon: Arc<Daemon>, cluster: Arc<Cluster>) {
 }
 
 async fn poll_and_note(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) {
-    cluster.demand.lock().urgent = false;
-    let began = Timestamp::now();
+    let has_jobs = || daemon.jobs.any(|job| cluster.may_judge(daemon, job) && !job.tracked().is_final());
+    let was_asked_for = std::mem::take(&mut cluster.demand.lock().urgent);
+    let (began, had_jobs) = (Timestamp::now(), has_jobs());
     let result = poll(daemon, cluster).await;
+    // After a failure, subscribers are waiting to hear that the scheduler is back.
+    let is_idle = result.is_ok() && !was_asked_for && !had_jobs && !has_jobs();
     let settings = cluster.poll_settings();
     let mut demand = cluster.demand.lock();
     demand.last_poll = Some(Instant::now());
+    demand.idle_polls = if is_idle { demand.idle_polls.saturating_add(1) } else { 0 };
     demand.failures = if result.is_ok() { 0 } else { demand.failures + 1 };
     // With jitter, so that a controller that comes back is not hit by every user at once.
     let doubled = settings.min_interval.saturating_mul(1 << demand.failures.min(16));

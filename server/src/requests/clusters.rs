@@ -1,11 +1,6 @@
 //! The `cluster.*` methods.
 
-use crate::{
-    cluster::{Cluster, is_cluster_name},
-    daemon::Daemon,
-    files::blocking,
-    limits, store,
-};
+use crate::{cluster::Cluster, daemon::Daemon, files::blocking, limits, profile_files::is_cluster_name, store};
 use futures_util::future::join_all;
 use rmproxy_adapters::NodeFinder;
 use rmproxy_protocol::{

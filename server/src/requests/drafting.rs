@@ -93,6 +93,7 @@ impl Draft {
         }
         let mut obstacles = Vec::new();
         let backend = cluster.backend(daemon).await?;
+        obstacles.extend(cluster.overruled().into_iter().chain(daemon.places.overruled(&caller.env)));
         let after = purpose.tolerate(parents::resolve(daemon, cluster, &spec.after).await, &mut obstacles)?;
         let (store, home) = (daemon.store.clone(), daemon.places.home.clone());
         let default_cwd = backend.profile.defaults.cwd.as_ref().filter(|_| spec.command.is_some());

@@ -70,5 +70,6 @@ pub(crate) async fn list(daemon: &Daemon, params: ListParams) -> Result<JobList>
         }
     }
     let health = clusters.iter().map(|cluster| (cluster.name.clone(), cluster.health())).collect();
-    Ok(JobList { jobs: listed, next_cursor, health, diagnostics: jobs.problems() })
+    let diagnostics = jobs.problems().into_iter().chain(clusters.iter().flat_map(|it| it.overruled())).collect();
+    Ok(JobList { jobs: listed, next_cursor, health, diagnostics })
 }

@@ -2,6 +2,7 @@
 
 mod controller;
 mod isolation;
+mod load;
 mod outcomes;
 mod submits;
 

@@ -2,7 +2,7 @@
 
 use super::{Finding, check, fine};
 use crate::{
-    cluster::{Backend, Cluster, SiteEnvironment},
+    cluster::{Backend, Caller, Cluster, SiteEnvironment},
     daemon::Daemon,
     files::{blocking, cannot},
 };
@@ -97,6 +97,14 @@ async fn queues(backend: &Backend) -> Result<Finding> {
         _ if open.is_empty() => Ok(Finding::Doubtful("no queue is open".into(), "ask the site when that will change")),
         _ => fine(format!("open: {}", open.join(", "))),
     }
+}
+
+/// Nothing where the site has locked nothing.
+pub(super) fn of_locks(daemon: &Daemon, cluster: Option<&Cluster>, caller: &Caller) -> Vec<Check> {
+    let locked = daemon.catalog.locks().summary().map(|summary| check("locked", fine(summary)));
+    let overruled = cluster.into_iter().flat_map(Cluster::overruled).chain(daemon.places.overruled(&caller.env));
+    let overruled = overruled.map(|it| check("overruled", Ok(Finding::Doubtful(it.message, "remove your setting"))));
+    locked.into_iter().chain(overruled).collect()
 }
 
 pub(super) async fn of_state_directory(daemon: &Daemon) -> Result<Finding> {

@@ -31,6 +31,7 @@ pub(crate) async fn doctor(
         Err(error) if params.cluster.is_some() => return Err(error.clone()),
         Err(error) => checks.push(check("profile", Err(error.clone()))),
     }
+    checks.extend(inspection::of_locks(daemon, cluster.as_deref().ok(), &caller));
     checks.push(check("state_directory", inspection::of_state_directory(daemon).await));
     let passed = |checks: &[Check]| checks.iter().all(|check| check.status != CheckStatus::Failed);
     let cluster = cluster.ok();

@@ -259,7 +259,13 @@ mod tests {
         let local = under_locks("scheduler: local\nlocal: {cores: 64}");
         assert_eq!((local.local.cores, local.poll), (NonZeroU32::new(2), Profile::detected(SchedulerKind::LOCAL).poll));
         let told: Vec<_> = loose.overruled.iter().chain(&local.overruled).map(|it| it.message.as_str()).collect();
-        expect![[r#""#]].assert_eq(&told.join("\n"));
+        expect![[r#"
+            user.yaml:3: `poll.interval` gives way to the site's lock, which is at least 10s
+            user.yaml:4: `poll.min_interval` gives way to the site's lock, which is at least 10s
+            user.yaml:5: `poll.nodes_interval` gives way to the site's lock, which is at least 60s
+            user.yaml:6: `locked` has no effect outside the site's files
+            user.yaml:2: `local.cores` gives way to the site's lock, which is at most 2"#]]
+        .assert_eq(&told.join("\n"));
 
         for (user, expected) in [("", [30, 10, 60]), ("poll: {interval: 5m, min_interval: 2m}", [300, 120, 120])] {
             let profile = under_locks(&format!("scheduler: pbs\n{user}"));
@@ -272,7 +278,7 @@ mod tests {
         let other =
             "\u{feff}locked:\r\n\r\n  poll: {min_interval: 1s}\r\n  local: {cores: 8, time: 1m, enabled: true}\r\n";
         let locks = Locks::load(&[file("a", SITE), file("b", other), file("c", "scheduler: [")]).unwrap();
-        expect![""].assert_eq(&locks.summary().unwrap());
+        expect!["poll.min_interval at least 10s, poll.nodes_interval at least 60s, local.cores at most 2, local jobs at most 1m (in a, b)"].assert_eq(&locks.summary().unwrap());
     }
 
     #[test]
@@ -284,6 +290,10 @@ mod tests {
             "locked: {local: {enabled: false}}\nsetup: [",
         ];
         let messages = mistakes.map(|text| Locks::load(&[file("site.yaml", text)]).unwrap_err().message);
-        expect![[r#""#]].assert_eq(&messages.join("\n"));
+        expect![[r#"
+            the site's locks cannot be read: site.yaml:1:18: unknown key "enabeld"; did you mean `enabled`?
+            the site's locks cannot be read: site.yaml:1:27: "/scratch/$USER" must be an absolute path with {user} or {uid}, as in /scratch/{user}/rmproxy
+            the site's locks cannot be read: site.yaml:1:27: "/scratch/all" must be an absolute path with {user} or {uid}, as in /scratch/{user}/rmproxy
+            the site's locks cannot be read: site.yaml:2:8: unclosed bracket '['"#]].assert_eq(&messages.join("\n"));
     }
 }

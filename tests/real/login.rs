@@ -23,7 +23,7 @@ impl Laptop {
         let testbeds = fs::read_to_string(site.bed.path("ssh/ssh_config")).unwrap();
         site.write("ssh_config", format!("{}\n{testbeds}", config.replace('~', &site.home.display().to_string())));
         site.bed.sh(&format!(
-            "cd {}; install -d -o testbed .local .local/share; install -D {} .local/share/rmproxy/bin/proxyctl",
+            "cd {}; install -D {} .local/share/rmproxy/bin/proxyctl; chown -R testbed .local",
             site.bed.path("home").display(),
             site.binary.display()
         ));
@@ -60,7 +60,7 @@ impl Laptop {
     }
 
     fn our_master(&self) -> u32 {
-        self.master("run/ssh-????????????????")
+        self.master("run/ssh-*.??")
     }
 
     /// The processes of sshd that hold connections, below their privileged monitors.
@@ -176,11 +176,13 @@ fn a_dead_or_hanging_connection_is_replaced_and_a_slow_shell_is_not() {
     assert_eq!(laptop.logins(), 2);
 
     // A frozen sshd is what a laptop sees that wakes up on another network.
-    for (frozen, line, logins) in [(true, "status", 3), (false, "stop", 4)] {
-        let pids = if frozen { laptop.connections() } else { vec![laptop.our_master()] };
+    for (at_the_host, line, logins) in [(true, "status", 3), (false, "stop", 4)] {
+        let abandoned = laptop.our_master();
+        let pids = if at_the_host { laptop.connections() } else { vec![abandoned] };
         pids.iter().for_each(|pid| send_signal(*pid, Signal::STOP));
         let ran = finish(laptop.start(line));
         pids.iter().for_each(|pid| send_signal(*pid, Signal::KILL));
+        until("the old master has ended", || !is_alive(abandoned));
         assert!(ran.code == 0 && ran.stderr.contains("does not answer"), "{ran:#?}");
         assert_eq!(laptop.logins(), logins);
     }

@@ -278,7 +278,9 @@ mod tests {
         let other =
             "\u{feff}locked:\r\n\r\n  poll: {min_interval: 1s}\r\n  local: {cores: 8, time: 1m, enabled: true}\r\n";
         let locks = Locks::load(&[file("a", SITE), file("b", other), file("c", "scheduler: [")]).unwrap();
-        expect!["poll.min_interval at least 10s, poll.nodes_interval at least 60s, local.cores at most 2, local jobs at most 1m (in a, b)"].assert_eq(&locks.summary().unwrap());
+        let expected = "poll.min_interval at least 10s, poll.nodes_interval at least 60s, local.cores at most 2, \
+            local jobs at most 1m (in a, b)";
+        assert_eq!(locks.summary().unwrap(), expected);
     }
 
     #[test]

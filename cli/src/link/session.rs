@@ -32,14 +32,15 @@ pub(super) struct Session(Child);
 
 impl Session {
     pub(super) async fn start(ssh: &Ssh, login: Login) -> Result<(Client, Self), Refusal> {
-        if let Some(socket) = ssh.sharing.master().map(std::path::PathBuf::from) {
+        if let Some(socket) = ssh.sharing.master() {
+            let suspect = socket.clone();
             let hangs = async {
                 tokio::time::sleep(SUSPICIOUS).await;
-                tokio::task::spawn_blocking(move || sharing::hangs(&socket)).await
+                tokio::task::spawn_blocking(move || sharing::hangs(&suspect)).await
             };
             tokio::select! {
                 started = Self::run(ssh, login) => return started,
-                Ok(true) = hangs => ssh.sharing.abandon_master(),
+                Ok(true) = hangs => ssh.sharing.abandon_master(&socket),
             }
         }
         let _turn = ssh.sharing.take_turn(login).await;

@@ -34,7 +34,7 @@ pub(crate) enum Login {
 #[derive(Default)]
 pub(super) struct Sharing {
     settings: Settings,
-    /// Our socket's path, which with an extension also names the other files about this account.
+    /// With an extension, it names our socket and the other files about this account.
     stem: Option<PathBuf>,
     /// The user's own master hangs, and is not ours to remove.
     bypasses_own: AtomicBool,
@@ -57,13 +57,24 @@ impl Sharing {
         self.settings.is_direct
     }
 
-    fn our_socket(&self) -> Option<&Path> {
-        self.stem.as_deref().filter(|_| !self.settings.shares)
+    /// How many of our masters were abandoned. It is a file's length, which changes in one step.
+    fn generation(&self) -> u64 {
+        let counter = self.stem.as_ref().and_then(|stem| stem.with_extension("abandoned").metadata().ok());
+        counter.map_or(0, |counter| counter.len())
+    }
+
+    fn socket_of(&self, generation: u64) -> Option<PathBuf> {
+        let stem = self.stem.as_ref().filter(|_| !self.settings.shares)?;
+        Some(stem.with_extension(format!("{:02x}", generation % 256)))
+    }
+
+    fn our_socket(&self) -> Option<PathBuf> {
+        self.socket_of(self.generation())
     }
 
     /// The socket of the master that the next command would go through.
-    pub(super) fn master(&self) -> Option<&Path> {
-        let own = self.settings.control_path.as_deref().filter(|_| !self.bypasses_own.load(Relaxed));
+    pub(super) fn master(&self) -> Option<PathBuf> {
+        let own = self.settings.control_path.clone().filter(|_| !self.bypasses_own.load(Relaxed));
         self.our_socket().or(own).filter(|socket| is_listening(socket))
     }
 
@@ -82,12 +93,19 @@ impl Sharing {
     }
 
     /// Keeps later commands away from a master that hangs. It ends by itself once its keep-alives fail.
-    pub(super) fn abandon_master(&self) {
+    pub(super) fn abandon_master(&self, socket: &Path) {
         terminal::note("the shared SSH connection does not answer; logging in again");
-        match self.our_socket() {
-            Some(socket) => drop(fs::remove_file(socket)),
-            None => self.bypasses_own.store(true, Relaxed),
+        if self.settings.shares { self.bypasses_own.store(true, Relaxed) } else { self.retire(socket) }
+    }
+
+    /// The next master needs another name: this one removes its socket's path whenever it ends.
+    fn retire(&self, socket: &Path) {
+        let generation = self.generation();
+        if self.socket_of(generation).as_deref() == Some(socket) {
+            let counter = File::options().create(true).append(true).open(socket.with_extension("abandoned"));
+            _ = counter.and_then(|counter| counter.set_len(generation + 1));
         }
+        _ = fs::remove_file(socket);
     }
 
     /// Commands that still use the connection keep it until they end: cut off, they would log in again.
@@ -96,8 +114,8 @@ impl Sharing {
             return Ended::NotOurs;
         }
         let Some(socket) = self.master() else { return Ended::Nothing };
-        if times_out(socket, &["-O", "stop", "shared"]) {
-            _ = fs::remove_file(socket);
+        if times_out(&socket, &["-O", "stop", "shared"]) {
+            self.retire(&socket);
         }
         Ended::Ours
     }
@@ -171,8 +189,8 @@ fn is_listening(socket: &Path) -> bool {
 #[cfg(unix)]
 fn private_folder() -> Option<PathBuf> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-    /// macOS allows a socket 103 bytes. Our name takes 21, and ssh adds 17 while it binds.
-    const LONGEST: usize = 65;
+    /// macOS allows a socket 103 bytes. Our name takes 24, and ssh adds 17 while it binds.
+    const LONGEST: usize = 62;
     // ssh would split other paths at spaces, and expand their `%` and `$`.
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
     let suits = |path: &String| path.starts_with('/') && path.len() <= LONGEST && path.chars().all(is_plain);

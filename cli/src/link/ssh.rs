@@ -62,8 +62,8 @@ impl Ssh {
     ///
     /// To mean the same in the quotes of csh and fish, the script has no `'`, `\`, `!` or line end.
     pub(crate) fn script(&self, script: &str) -> Command {
-        if self.sharing.master().is_some_and(sharing::hangs) {
-            self.sharing.abandon_master();
+        if let Some(socket) = self.sharing.master().filter(|socket| sharing::hangs(socket)) {
+            self.sharing.abandon_master(&socket);
         }
         self.command(script, Login::Requested)
     }

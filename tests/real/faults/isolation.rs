@@ -82,7 +82,8 @@ fn run_wait_and_logs_ride_out_a_dropped_link_and_a_killed_daemon() {
     clients.extend([start("wait", &["wait", "k"]), start("logs", &["logs", "-f", "k"])]);
     has_part("logs", 1);
     let pid = user.daemon_pid();
-    let connections = || std::fs::read_to_string("/proc/net/unix").unwrap().matches(&format!("{home}/run/")).count();
+    let is_daemons = |socket: &&str| socket.contains(&format!("{home}/run/")) && socket.contains("-daemon-");
+    let connections = || std::fs::read_to_string("/proc/net/unix").unwrap().lines().filter(is_daemons).count();
     until("all three are connected", || connections() == 4 && is_alive(pid));
 
     user.write("go1", "");

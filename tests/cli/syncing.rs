@@ -59,6 +59,18 @@ fn what_changed_on_the_cluster_is_replaced_only_by_force() {
 }
 
 #[test]
+fn one_path_is_copied_to_its_own_place_in_the_project() {
+    let laptop = Laptop::new();
+    laptop.here("mkdir src cases; echo here >src/a.c; ln -s .. up");
+    laptop.ok("put src/a.c");
+    laptop.there("grep -q here src/a.c; mkdir up; echo there | tee src/a.c ../above up/b");
+    laptop.attempt_in("cases", "get ../src/a.c").ok();
+    laptop.ok("get ../above");
+    laptop.ok("get up/b");
+    assert_eq!(laptop.here("cat src/a.c above b; ls .."), "there\nthere\nthere\nheat");
+}
+
+#[test]
 fn files_and_folders_change_places() {
     let laptop = Laptop::new();
     laptop.here("mkdir a c; touch a/x b c/x");

@@ -27,7 +27,8 @@ fn an_edit_comes_back_as_a_result() {
 #[test]
 fn each_step_can_be_left_out() {
     let laptop = with_job();
-    laptop.ok("run --dry-run job.yaml");
+    let ran = laptop.attempt("run --dry-run job.yaml");
+    assert!(ran.code == 0 && !ran.stderr.contains("warning"), "{ran:#?}");
     assert_eq!(laptop.remote_files(), "");
     assert_eq!(laptop.ok("run --key first --no-fetch job.yaml"), "one");
     laptop.here("test ! -e out; printf two >source");

@@ -11,9 +11,15 @@ use rmproxy_protocol::{ErrorKind, Result, files::FileStatParams, methods::FsStat
 use serde::Serialize;
 use std::{collections::HashSet, fmt::Display, hash::Hash, path::Path};
 
-/// The sources and the target.
-pub(super) fn split(mut paths: Vec<String>) -> (Vec<String>, String) {
-    let target = if paths.len() > 1 { paths.pop() } else { None };
+/// The sources and the target. In a project, a single path goes to its own place on the other side.
+pub(super) fn split(options: &Options, mut paths: Vec<String>) -> (Vec<String>, String) {
+    let target = match &paths[..] {
+        [only] if options.project.as_ref().is_some_and(|project| project.contains(only.as_ref())) => {
+            only.trim_end_matches('/').rsplit_once('/').map(|(folder, _)| format!("{folder}/"))
+        }
+        [_] => None,
+        _ => paths.pop(),
+    };
     (paths, target.unwrap_or_else(|| "./".into()))
 }
 

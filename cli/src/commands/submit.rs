@@ -43,9 +43,10 @@ fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
 
 pub(super) async fn preview(options: &Options, submission: Submission) -> Outcome {
     let no_lint = submission.no_lint.then_some(true);
+    let would_sync = options.project.is_some() && !submission.steps.no_sync;
     let (spec, script) = spec(options, submission)?;
     let params = PreviewParams { cluster: options.cluster(), spec, no_lint };
-    let preview = interruptible(async {
+    let mut preview = interruptible(async {
         let preview = Link::open(options).await?.call::<JobPreview>(&params).await;
         Ok(preview.map_err(|mut error| {
             show_causes(&script, &mut error, options.json);
@@ -53,6 +54,8 @@ pub(super) async fn preview(options: &Options, submission: Submission) -> Outcom
         })?)
     })
     .await?;
+    // The sync would make the job's folder.
+    preview.diagnostics.retain(|it| !(would_sync && it.code == "not_yet_submittable" && it.message.contains("`cwd`")));
     terminal::diagnose_in(&script, &preview.diagnostics);
     if options.json {
         return terminal::print_json(&preview);

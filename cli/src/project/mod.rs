@@ -21,7 +21,7 @@ use rmproxy_protocol::{
 use std::{
     fs,
     io::Write,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 const MOST_LISTED: usize = 20;
@@ -86,6 +86,20 @@ impl Project {
     pub(crate) fn has_folder_for(&self, cwd: &str) -> bool {
         let below = cwd.strip_prefix(&self.remote_root()).and_then(|rest| rest.strip_prefix('/'));
         below.is_some_and(|below| self.root.join(below).is_dir())
+    }
+
+    /// Whether a relative path that the user typed stays in the project, and meets no symbolic link.
+    pub(crate) fn contains(&self, typed: &Path) -> bool {
+        let mut path = self.below.clone();
+        typed.components().all(|part| match part {
+            Component::CurDir => true,
+            Component::ParentDir => path.pop(),
+            Component::Normal(name) if name != "~" => {
+                path.push(name);
+                !self.root.join(&path).is_symlink()
+            }
+            _ => false,
+        })
     }
 
     /// A path in the project, as the user would type it here.

@@ -76,17 +76,19 @@ class FormPage {
   private async showFields(): Promise<void> {
     const { target, project } = this.run;
     const { host, cluster } = target;
-    // A project's folder is on one host.
-    this.targets = this.hosts.targets().filter((other) => !project || other.host === host);
+    
     let queues: wire.Queue[] = [];
     try {
+      // A profile may be new, or edited.
+      await host.loadClusters();
       ({ queues } = await host.link.insist("cluster.queues", { cluster }));
-      if (!host.cluster(cluster)?.capabilities) await host.loadClusters();
     } catch (error) {
       // The preview says what is wrong with the cluster.
       this.hosts.log.appendLine(`[${host.name}] cluster.queues: ${describe(error)}`);
     }
     if (this.run.target !== target) return;
+    // A project's folder is on one host.
+    this.targets = this.hosts.targets().filter((other) => !project || other.host === host);
     this.page.send({
       type: "fields",
       targets: this.targets.map(targetName),

@@ -119,6 +119,8 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
 
   async pickCluster(only?: string): Promise<Target> {
     if (this.targets().length === 0) await this.connect();
+    // A profile may be new.
+    await Promise.all(this.all().flatMap((host) => (host.link.state === "connected" ? host.loadClusters() : [])));
     const items = this.targets()
       .filter(({ host }) => !only || host.name === only)
       .map((target) => ({

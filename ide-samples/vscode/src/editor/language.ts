@@ -200,7 +200,7 @@ export class Language {
       });
     const where = target ? ` to ${inert(targetName(target))}` : "";
     return [
-      lens(`$(play) Submit${where}`, "submit", inProject ? "Syncs and builds the project first" : undefined),
+      lens(`$(play)\u00a0Submit${where}`, "submit", inProject ? "Syncs and builds the project first" : undefined),
       lens("Preview", "preview"),
       ...(kind === "spec" ? [lens("Open in Form", "openInForm")] : []),
       ...(inProject ? [] : [lens("Choose Cluster", "chooseCluster")]),

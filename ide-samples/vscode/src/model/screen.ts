@@ -15,7 +15,7 @@ const UNFINISHED = /\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)$/;
 const COLOUR = /^\x1b\[[\d;:]{0,64}m$/;
 const MOST_COLOURS = 16;
 
-const STYLES = { note: "\x1b[2m", good: "\x1b[32m", warning: "\x1b[33m", error: "\x1b[31m" };
+const STYLES = { note: "\x1b[90m", good: "\x1b[32m", warning: "\x1b[33m", error: "\x1b[31m" };
 export type Tone = keyof typeof STYLES;
 
 export class Screen {

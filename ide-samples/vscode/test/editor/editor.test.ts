@@ -13,6 +13,7 @@ const folder = mkdtempSync("/tmp/rmproxy-editor-");
 const workspace = join(folder, "heat");
 const site = new Site(folder);
 const editor = new Editor();
+const profile = (name: string, text: string) => site.run(`cat >.config/rmproxy/clusters/${name}.yaml`, text);
 let failed = false;
 
 before(async () => {
@@ -21,12 +22,12 @@ before(async () => {
   cpSync("test/editor/heat", workspace, { recursive: true });
   await site.start();
   site.run("mkdir -p .config/rmproxy/clusters");
-  const profile = (name: string, text: string) => site.run(`cat >.config/rmproxy/clusters/${name}.yaml`, text);
+  
   profile(
     "tambo",
     "scheduler: slurm\ndefault: true\npoll: {interval: 2s, min_interval: 1s}\ninterconnects: {infiniband: {match: ib}, myrinet: {match: myri}}\n",
   );
-  profile("bluegene", "scheduler: slurm\nbluegene: {generation: p}\n");
+  
   const paths = { large: site.largeDaemon };
   await editor.start(folder, workspace, {
     "rmproxy.sshCommand": `ssh -F ${site.sshConfig}`,
@@ -133,9 +134,9 @@ step("syncs, builds and runs an MPI program, whose output arrives live", async (
 });
 
 step("shows jobs from elsewhere, with the reason that they wait and arrays folded", async () => {
-  site.run("sbatch -J refine -N 4 --exclusive -t 2:00:00 --wrap 'sleep 1200'");
+  site.run("sbatch -J refine --dependency=afterok:2 -t 2:00:00 --wrap 'sleep 1200'");
   site.run("proxyctl submit -J sweep --array 1-6%2 -t 1h -- sh -c 'test $RMPROXY_ARRAY_INDEX -lt 3 || sleep 1200'");
-  await editor.row(/^refine 4 · queued · \w+/).waitFor();
+  await editor.row(/^refine 4 · queued · Dependency/).waitFor();
   await editor.row(/^sweep 5 · .*2 running.*2 completed/).click();
   await editor.row(/^\[3\] .*running/).waitFor();
   await editor.command("Notifications: Clear All Notifications");
@@ -228,6 +229,7 @@ step("runs a task, explains its failure and resubmits it", async () => {
 });
 
 step("fills the form from the cluster, previews a BlueGene job and saves it as a spec", async () => {
+  profile("bluegene", "scheduler: slurm\nbluegene: {generation: p}\n");
   await editor.open("job.yaml");
   await editor.lens("Open in Form").click();
   const { webview } = editor;

@@ -1,0 +1,79 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<?eclipse version="3.4"?>
+<plugin>
+  <extension point="org.eclipse.ui.preferencePages">
+    <page id="rmproxy.eclipse.connections" name="Parallel Jobs" class="rmproxy.eclipse.preferences.ConnectionsPage"/>
+  </extension>
+
+  <extension point="org.eclipse.debug.core.launchConfigurationTypes">
+    <launchConfigurationType id="rmproxy.eclipse.parallelJob" name="Parallel Job" modes="run"
+        delegate="rmproxy.eclipse.launch.JobLaunchDelegate"/>
+  </extension>
+  <extension point="org.eclipse.debug.ui.launchConfigurationTypeImages">
+    <launchConfigurationTypeImage id="rmproxy.eclipse.image" configTypeID="rmproxy.eclipse.parallelJob"
+        icon="icons/job.png"/>
+  </extension>
+  <extension point="org.eclipse.debug.ui.launchConfigurationTabGroups">
+    <launchConfigurationTabGroup id="rmproxy.eclipse.tabs" type="rmproxy.eclipse.parallelJob"
+        class="rmproxy.eclipse.dialog.JobTabGroup" description="Run a program, a batch script or a spec on a cluster"/>
+  </extension>
+  <extension point="org.eclipse.debug.ui.launchShortcuts">
+    <shortcut id="rmproxy.eclipse.shortcut" label="Parallel Job" icon="icons/job.png" modes="run"
+        class="rmproxy.eclipse.launch.JobShortcut">
+      <configurationType id="rmproxy.eclipse.parallelJob"/>
+      <contextualLaunch>
+        <enablement>
+          <with variable="selection">
+            <count value="1"/>
+            <iterate>
+              <adapt type="org.eclipse.core.resources.IResource">
+                <instanceof value="org.eclipse.core.resources.IFile"/>
+                <or>
+                  <test property="org.eclipse.core.resources.contentTypeId" value="rmproxy.eclipse.job"/>
+                  <test property="org.eclipse.core.resources.extension" value="sh"/>
+                  <test property="org.eclipse.core.resources.extension" value="bash"/>
+                  <test property="org.eclipse.core.resources.extension" value="csh"/>
+                  <test property="org.eclipse.core.resources.extension" value="yaml"/>
+                  <test property="org.eclipse.core.resources.extension" value="yml"/>
+                  <test property="org.eclipse.core.resources.extension" value="json"/>
+                </or>
+              </adapt>
+            </iterate>
+          </with>
+        </enablement>
+      </contextualLaunch>
+    </shortcut>
+  </extension>
+  <!-- Without JDT or CDT, nothing else gives files a Run As menu. The class is empty by Eclipse's convention. -->
+  <extension point="org.eclipse.core.runtime.adapters">
+    <factory adaptableType="org.eclipse.core.resources.IFile" class="">
+      <adapter type="org.eclipse.debug.ui.actions.ILaunchable"/>
+    </factory>
+  </extension>
+  <!-- Users can add their own extensions under Content Types. The shell's and YAML's belong to other editors. -->
+  <extension point="org.eclipse.core.contenttype.contentTypes">
+    <content-type id="rmproxy.eclipse.job" name="Batch Script" base-type="org.eclipse.core.runtime.text"
+        file-extensions="job,batch,sub,sbatch,slurm,qsub,pbs,sge,bsub,lsf" priority="low"/>
+  </extension>
+
+  <extension point="org.eclipse.ui.views">
+    <category id="rmproxy.eclipse" name="Parallel Jobs"/>
+    <view id="rmproxy.eclipse.jobs" name="Jobs" category="rmproxy.eclipse" icon="icons/job.png"
+        class="rmproxy.eclipse.views.JobsView"/>
+    <view id="rmproxy.eclipse.system" name="System" category="rmproxy.eclipse" icon="icons/system.png"
+        class="rmproxy.eclipse.views.SystemView"/>
+  </extension>
+  <extension point="org.eclipse.ui.perspectives">
+    <perspective id="rmproxy.eclipse.perspective" name="Parallel Jobs" icon="icons/system.png"
+        class="rmproxy.eclipse.views.Perspective"/>
+  </extension>
+
+  <extension point="org.eclipse.core.resources.markers" id="rmproxy.eclipse.problem" name="Parallel Job Problem">
+    <super type="org.eclipse.core.resources.problemmarker"/>
+    <super type="org.eclipse.core.resources.textmarker"/>
+    <persistent value="true"/>
+  </extension>
+  <extension point="org.eclipse.ui.ide.markerResolution">
+    <markerResolutionGenerator markerType="rmproxy.eclipse.problem" class="rmproxy.eclipse.lint.QuickFixes"/>
+  </extension>
+</plugin>

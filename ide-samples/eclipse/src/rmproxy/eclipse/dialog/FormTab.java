@@ -1,0 +1,190 @@
+package rmproxy.eclipse.dialog;
+
+import java.util.EnumMap;
+import java.util.Map;
+import org.eclipse.core.runtime.CoreException;
+import org.eclipse.debug.core.ILaunchConfiguration;
+import org.eclipse.debug.core.ILaunchConfigurationWorkingCopy;
+import org.eclipse.debug.ui.AbstractLaunchConfigurationTab;
+import org.eclipse.jface.layout.GridDataFactory;
+import org.eclipse.jface.layout.GridLayoutFactory;
+import org.eclipse.jface.layout.PixelConverter;
+import org.eclipse.swt.SWT;
+import org.eclipse.swt.custom.ScrolledComposite;
+import org.eclipse.swt.graphics.Image;
+import org.eclipse.swt.widgets.Combo;
+import org.eclipse.swt.widgets.Composite;
+import org.eclipse.swt.widgets.Control;
+import org.eclipse.swt.widgets.Group;
+import org.eclipse.swt.widgets.Label;
+import org.eclipse.swt.widgets.Text;
+import rmproxy.eclipse.Plugin;
+import rmproxy.eclipse.launch.Setting;
+import rmproxy.eclipse.ui.Ui;
+
+/** A tab whose fields are {@link Setting}s, and whose messages are the daemon's. */
+abstract class FormTab extends AbstractLaunchConfigurationTab {
+    private static final int LABEL_CHARACTERS = 21;
+
+    final Draft draft;
+    private final Map<Setting, Control> fields = new EnumMap<>(Setting.class);
+    private final String name;
+    private final Image image;
+    private boolean filling;
+
+    FormTab(Draft draft, String name, String icon) {
+        this.draft = draft;
+        this.name = name;
+        image = Plugin.icon(icon).createImage();
+    }
+
+    abstract void createFields(Composite page);
+
+    /** Brings all that depends on the fields, or on the draft, up to date. */
+    abstract void refresh();
+
+    @Override
+    public final void createControl(Composite parent) {
+        var scroller = new ScrolledComposite(parent, SWT.V_SCROLL);
+        var page = new Composite(scroller, SWT.NONE);
+        GridLayoutFactory.swtDefaults().applyTo(page);
+        scroller.setContent(page);
+        scroller.setExpandHorizontal(true);
+        scroller.setExpandVertical(true);
+        setControl(scroller);
+        createFields(page);
+        arrange();
+        draft.addListener(() -> {
+            if (!page.isDisposed()) {
+                quietly(this::refresh);
+            }
+        });
+    }
+
+    /** For when fields have come or gone. */
+    final void arrange() {
+        var scroller = (ScrolledComposite) getControl();
+        scroller.setMinHeight(scroller.getContent().computeSize(SWT.DEFAULT, SWT.DEFAULT).y);
+        scroller.layout(true, true);
+    }
+
+    /** It is as wide in every group, so that their fields line up. */
+    final void label(Composite parent, String text) {
+        Label label = Ui.label(parent, text);
+        int usual = new PixelConverter(label).convertWidthInCharsToPixels(LABEL_CHARACTERS);
+        GridDataFactory.swtDefaults().hint(Math.max(usual, label.computeSize(SWT.DEFAULT, SWT.DEFAULT).x), SWT.DEFAULT)
+                .applyTo(label);
+    }
+
+    static Composite group(Composite page, String title, int columns) {
+        var group = new Group(page, SWT.NONE);
+        group.setText(title);
+        GridLayoutFactory.swtDefaults().numColumns(columns).applyTo(group);
+        GridDataFactory.fillDefaults().grab(true, false).applyTo(group);
+        return group;
+    }
+
+    final Text text(Composite parent, String label, Setting setting, String hint) {
+        label(parent, label);
+        var text = new Text(parent, SWT.BORDER);
+        text.setMessage(hint);
+        return bind(text, setting);
+    }
+
+    /** Editable, so that a value stays when the cluster is out of reach or no longer offers it. */
+    final Combo combo(Composite parent, String label, Setting setting) {
+        label(parent, label);
+        return bind(new Combo(parent, SWT.DROP_DOWN), setting);
+    }
+
+    private <T extends Control> T bind(T control, Setting setting) {
+        fields.put(setting, control);
+        control.addListener(SWT.Modify, event -> edited());
+        return Ui.wide(control, 1);
+    }
+
+    final Map<Setting, Control> fields() {
+        return fields;
+    }
+
+    final String value(Setting setting) {
+        return fields.get(setting) instanceof Combo combo ? combo.getText() : ((Text) fields.get(setting)).getText();
+    }
+
+    final void setValue(Setting setting, String value) {
+        if (fields.get(setting) instanceof Combo combo) {
+            combo.setText(value);
+        } else {
+            ((Text) fields.get(setting)).setText(value);
+        }
+    }
+
+    final void edited() {
+        if (!filling) {
+            quietly(this::refresh);
+            updateLaunchConfigurationDialog();
+        }
+    }
+
+    /** Changes widgets without that counting as an edit. */
+    final void quietly(Runnable change) {
+        boolean before = filling;
+        filling = true;
+        try {
+            change.run();
+        } finally {
+            filling = before;
+        }
+    }
+
+    /** Fills the widgets that are not plain fields. */
+    void fill(ILaunchConfiguration configuration) {
+    }
+
+    @Override
+    public final void initializeFrom(ILaunchConfiguration configuration) {
+        quietly(() -> {
+            fields.keySet().forEach(setting -> setValue(setting, setting.of(configuration)));
+            fill(configuration);
+            refresh();
+        });
+    }
+
+    @Override
+    public void performApply(ILaunchConfigurationWorkingCopy configuration) {
+        fields.keySet().forEach(setting -> setting.set(configuration, value(setting)));
+    }
+
+    @Override
+    public void setDefaults(ILaunchConfigurationWorkingCopy configuration) {
+    }
+
+    @Override
+    public final boolean isValid(ILaunchConfiguration configuration) {
+        try {
+            draft.update(configuration);
+            setErrorMessage(draft.error().orElse(null));
+        } catch (CoreException error) {
+            setErrorMessage(error.getMessage());
+        }
+        setWarningMessage(draft.warning().orElse(null));
+        // An error that is being checked again may have been mended, and the submit checks anyway.
+        return getErrorMessage() == null || draft.isPending();
+    }
+
+    @Override
+    public final String getName() {
+        return name;
+    }
+
+    @Override
+    public final Image getImage() {
+        return image;
+    }
+
+    @Override
+    public final void dispose() {
+        image.dispose();
+        super.dispose();
+    }
+}

@@ -1,0 +1,80 @@
+package rmproxy.eclipse.launch;
+
+import com.google.gson.JsonObject;
+import java.util.UUID;
+import java.util.concurrent.atomic.AtomicReference;
+import org.eclipse.core.runtime.CoreException;
+import org.eclipse.core.runtime.IProgressMonitor;
+import org.eclipse.core.runtime.IStatus;
+import org.eclipse.core.runtime.jobs.Job;
+import org.eclipse.debug.core.ILaunch;
+import org.eclipse.debug.core.ILaunchConfiguration;
+import org.eclipse.debug.core.model.LaunchConfigurationDelegate;
+import rmproxy.eclipse.console.JobProcess;
+import rmproxy.eclipse.link.Connection;
+import rmproxy.eclipse.link.Connections;
+import rmproxy.eclipse.protocol.ClusterJob;
+import rmproxy.eclipse.protocol.Json;
+import rmproxy.eclipse.protocol.ProxyException;
+import rmproxy.eclipse.ui.Background;
+
+/** Runs a "Parallel Job" configuration. */
+public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
+    public static final String TYPE = "rmproxy.eclipse.parallelJob";
+
+    private static final int CANCEL_CHECK_MILLIS = 100;
+
+    /** The program is on the cluster, so a build of the workspace would not change it. */
+    @Override
+    public boolean buildForLaunch(ILaunchConfiguration configuration, String mode, IProgressMonitor monitor) {
+        return false;
+    }
+
+    @Override
+    public void launch(ILaunchConfiguration configuration, String mode, ILaunch launch, IProgressMonitor monitor)
+            throws CoreException {
+        monitor.beginTask("Submitting " + configuration.getName(), IProgressMonitor.UNKNOWN);
+        var failure = new AtomicReference<IStatus>();
+        Job submission = Background.quiet("Submitting", () -> submit(configuration, launch), failure::set);
+        submission.schedule();
+        try {
+            while (!submission.join(CANCEL_CHECK_MILLIS, null)) {
+                if (monitor.isCanceled()) {
+                    submission.cancel();
+                }
+            }
+        } catch (InterruptedException interrupted) {
+            submission.cancel();
+            Thread.currentThread().interrupt();
+        }
+        if (failure.get() != null) {
+            throw new CoreException(failure.get());
+        }
+        if (!launch.hasChildren()) {
+            monitor.setCanceled(true);
+        }
+    }
+
+    private static void submit(ILaunchConfiguration configuration, ILaunch launch)
+            throws ProxyException, CoreException, InterruptedException {
+        var request = new JobRequest(configuration, false);
+        Connection connection = request.connection();
+        Connections.makeCurrent(connection);
+        connection.connect();
+        connection.session();
+        JsonObject params = request.params();
+        // One key for every repetition: the daemon then submits at most once.
+        params.addProperty("key", "eclipse-" + UUID.randomUUID());
+        String doubt = "The job may have been submitted. Look in the Jobs view before you run it again.";
+        try {
+            ClusterJob job = Json.read(connection.insist("job.submit", params), ClusterJob.class);
+            JobProcess.start(launch, configuration.getName() + " [Parallel Job]", connection, job, null);
+        } catch (InterruptedException cancelled) {
+            throw new ProxyException("the launch was cancelled while the job was being submitted", doubt);
+        } catch (ProxyException error) {
+            throw connection.state() == Connection.State.DISCONNECTED
+                    ? new ProxyException(error.advice(), doubt)
+                    : error;
+        }
+    }
+}

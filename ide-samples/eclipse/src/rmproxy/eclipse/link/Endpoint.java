@@ -1,0 +1,66 @@
+package rmproxy.eclipse.link;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.eclipse.debug.core.DebugPlugin;
+
+/**
+ * Where a daemon is. An empty destination means this machine, and an empty proxyctl the usual places.
+ */
+public record Endpoint(String name, String destination, String ssh, String proxyctl) {
+    /**
+     * Means the same in the quotes of sh, csh and fish. It has no double quotes, which Java on Windows would drop;
+     * the empty IFS does their work.
+     */
+    private static final String FIND_AND_CONNECT = "unset RMPROXY_HOST; IFS=; set -f; "
+            + "p=$HOME/.local/share/rmproxy/bin/proxyctl; test -x $p || p=proxyctl; exec ${1:-$p} connect";
+
+    public boolean isLocal() {
+        return destination.isEmpty();
+    }
+
+    public String place() {
+        return isLocal() ? "this machine" : destination;
+    }
+
+    /** What keeps it from being used, if anything. */
+    public Optional<String> mistake() {
+        if (destination.startsWith("-") || destination.matches("(?s).*[\\s\\p{Cntrl}].*")) {
+            return Optional.of("Give the destination as [USER@]HOST, and put options in the SSH command.");
+        }
+        if (!isLocal() && ssh.isBlank()) {
+            return Optional.of("Give the SSH command, such as ssh.");
+        }
+        if (proxyctl.startsWith("-") || proxyctl.matches("(?s).*\\p{Cntrl}.*")) {
+            return Optional.of("Give the path of proxyctl, or leave it empty.");
+        }
+        return Optional.empty();
+    }
+
+    List<String> command(boolean canPrompt) {
+        if (isLocal()) {
+            return List.of(proxyctl.isEmpty() ? "proxyctl" : atHome(proxyctl), "connect");
+        }
+        var command = new ArrayList<String>();
+        Stream.of(DebugPlugin.parseArguments(ssh)).map(Endpoint::atHome).forEach(command::add);
+        // They follow the user's options, because ssh keeps the first value that it is given.
+        command.addAll(List.of("-T", "-o", "ServerAliveInterval=15"));
+        if (!canPrompt) {
+            command.addAll(List.of("-o", "BatchMode=yes"));
+        }
+        command.addAll(List.of("--", destination, "exec sh -c '" + FIND_AND_CONNECT + "' sh " + quoted(proxyctl)));
+        return command;
+    }
+
+    private static String atHome(String path) {
+        return path.startsWith("~/") ? System.getProperty("user.home") + path.substring(1) : path;
+    }
+
+    /** Backslashes are the one quoting that all login shells share. A leading ~/ is left to expand. */
+    private static String quoted(String path) {
+        int start = path.startsWith("~/") ? 2 : 0;
+        return path.substring(0, start) + path.substring(start).replaceAll("[\\p{ASCII}&&[^\\w/.-]]", "\\\\$0");
+    }
+}

@@ -1,0 +1,152 @@
+package rmproxy.eclipse.link;
+
+import com.google.gson.JsonElement;
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParseException;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.Writer;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import org.eclipse.core.runtime.Assert;
+import org.eclipse.core.runtime.SafeRunner;
+import org.eclipse.swt.widgets.Display;
+import rmproxy.eclipse.Plugin;
+import rmproxy.eclipse.protocol.Item;
+import rmproxy.eclipse.protocol.Json;
+import rmproxy.eclipse.protocol.ProxyException;
+
+/** JSON-RPC with one running {@code proxyctl connect}. Calls block, so the UI thread may make none. */
+public final class Session implements AutoCloseable {
+    private final Endpoint endpoint;
+    private final Process process;
+    private final Writer requests;
+    private final AtomicLong lastId = new AtomicLong();
+    private final Map<Long, Call> calls = new ConcurrentHashMap<>();
+    private final Map<Long, Consumer<Item>> subscribers = new ConcurrentHashMap<>();
+    private final CompletableFuture<Void> ended = new CompletableFuture<>();
+
+    private record Call(CompletableFuture<JsonElement> result, Consumer<Item> subscriber) {
+    }
+
+    Session(Endpoint endpoint, Process process, BufferedReader replies) {
+        this.endpoint = endpoint;
+        this.process = process;
+        requests = process.outputWriter(StandardCharsets.UTF_8);
+        Plugin.spawn("replies of " + endpoint.name(), () -> read(replies));
+    }
+
+    public JsonElement call(String method, JsonObject params) throws ProxyException, InterruptedException {
+        return call(method, params, null);
+    }
+
+    /** The subscriber runs on the thread that reads the link, so a slow one slows the daemon's sending. */
+    public long subscribe(String topic, JsonObject params, Consumer<Item> subscriber)
+            throws ProxyException, InterruptedException {
+        return call(topic + ".subscribe", params, subscriber).getAsLong();
+    }
+
+    public void unsubscribe(String topic, long subscription) {
+        if (subscribers.remove(subscription) != null) {
+            send(lastId.incrementAndGet(), topic + ".unsubscribe", Json.object("subscription", subscription));
+        }
+    }
+
+    /** Completes once the last item has been delivered. */
+    public CompletableFuture<Void> ended() {
+        return ended;
+    }
+
+    @Override
+    public void close() {
+        process.destroy();
+    }
+
+    public ProxyException lost() {
+        return new ProxyException(ProxyException.Kind.LINK_LOST, "the link to " + endpoint.place() + " broke", null);
+    }
+
+    private JsonElement call(String method, JsonObject params, Consumer<Item> subscriber)
+            throws ProxyException, InterruptedException {
+        long id = lastId.incrementAndGet();
+        var call = new Call(new CompletableFuture<>(), subscriber);
+        calls.put(id, call);
+        try {
+            if (ended.isDone()) {
+                throw lost();
+            }
+            send(id, method, params);
+            return call.result().get();
+        } catch (ExecutionException failure) {
+            throw (ProxyException) failure.getCause();
+        } finally {
+            calls.remove(id);
+        }
+    }
+
+    private void send(long id, String method, JsonObject params) {
+        Assert.isTrue(Display.getCurrent() == null, method + " on the UI thread");
+        String line = Json.object("jsonrpc", "2.0", "id", id, "method", method, "params", params) + "\n";
+        try {
+            synchronized (requests) {
+                requests.write(line);
+                requests.flush();
+            }
+        } catch (IOException broken) {
+            close();
+        }
+    }
+
+    private void read(BufferedReader replies) {
+        try (replies) {
+            for (String line; (line = replies.readLine()) != null;) {
+                if (!line.isBlank()) {
+                    receive(Json.GSON.fromJson(line, JsonObject.class));
+                }
+            }
+        } catch (IOException | JsonParseException cutOff) {
+            // A link can break in the middle of a line.
+        } finally {
+            close();
+            ended.complete(null);
+            calls.values().forEach(call -> call.result().completeExceptionally(lost()));
+        }
+    }
+
+    private void receive(JsonObject message) {
+        if (message.has("method")) {
+            JsonObject params = message.getAsJsonObject("params");
+            Consumer<Item> subscriber =
+                    params.has("subscription") ? subscribers.get(params.get("subscription").getAsLong()) : null;
+            if (subscriber != null) {
+                SafeRunner.run(() -> subscriber.accept(Json.read(params.get("result"), Item.class)));
+            }
+        } else if (message.get("id").isJsonNull()) {
+            // The daemon could not read a request, and so cannot say which.
+            ProxyException refusal = ProxyException.of(message.getAsJsonObject("error"));
+            calls.values().forEach(call -> call.result().completeExceptionally(refusal));
+        } else {
+            answer(calls.get(message.get("id").getAsLong()), message);
+        }
+    }
+
+    private void answer(Call call, JsonObject reply) {
+        if (call == null) {
+            return;
+        }
+        if (reply.has("error")) {
+            call.result().completeExceptionally(ProxyException.of(reply.getAsJsonObject("error")));
+            return;
+        }
+        // Here and not in the caller, because the first item may be the next line.
+        if (call.subscriber() != null) {
+            subscribers.put(reply.get("result").getAsLong(), call.subscriber());
+        }
+        call.result().complete(reply.get("result"));
+    }
+}

@@ -1,0 +1,152 @@
+package rmproxy.eclipse.test;
+
+import static rmproxy.eclipse.test.Screen.all;
+import static rmproxy.eclipse.test.Screen.button;
+import static rmproxy.eclipse.test.Screen.choose;
+import static rmproxy.eclipse.test.Screen.click;
+import static rmproxy.eclipse.test.Screen.close;
+import static rmproxy.eclipse.test.Screen.main;
+import static rmproxy.eclipse.test.Screen.run;
+import static rmproxy.eclipse.test.Screen.same;
+import static rmproxy.eclipse.test.Screen.sees;
+import static rmproxy.eclipse.test.Screen.shell;
+import static rmproxy.eclipse.test.Screen.shoot;
+import static rmproxy.eclipse.test.Screen.tab;
+import static rmproxy.eclipse.test.Screen.type;
+import static rmproxy.eclipse.test.Screen.until;
+import static rmproxy.eclipse.test.Screen.window;
+
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.eclipse.swt.SWT;
+import org.eclipse.swt.widgets.Shell;
+import org.eclipse.swt.widgets.Text;
+import org.eclipse.ui.PlatformUI;
+import org.eclipse.ui.console.TextConsole;
+
+final class Connecting {
+    private Connecting() {
+    }
+
+    static void answerPassphrase(String answer) throws Exception {
+        Shell prompt = shell("Log in to Campus");
+        sees(prompt, "Enter passphrase");
+        run(() -> all(prompt, Text.class).filter(text -> (text.getStyle() & SWT.PASSWORD) != 0).findFirst()
+                .orElseThrow().setText(answer));
+        close(prompt, "OK");
+    }
+
+    static void logIn() throws Exception {
+        answerPassphrase("pass phrase");
+    }
+
+    static void addAndTest() throws Exception {
+        run(() -> PlatformUI.getWorkbench().showPerspective("rmproxy.eclipse.perspective", window()));
+        sees(main(), "There is no connection");
+        click(main(), "Connections…");
+        Shell preferences = shell("Preferences");
+        click(preferences, "Add…");
+        Shell dialog = shell("Connection");
+        type(dialog, "Name:", "Campus");
+        type(dialog, "SSH destination:", "-oProxyCommand=x");
+        sees(dialog, "put options in the SSH command");
+        button(dialog, "Test", false);
+        type(dialog, "SSH destination:", "login.tambo");
+        type(dialog, "Path of proxyctl:", "~/no such/$(proxyctl)");
+        click(dialog, "Test");
+        Shell hostKey = shell("Log in to Campus");
+        sees(hostKey, "fingerprint");
+        shoot("host-key");
+        close(hostKey, "Yes");
+        logIn();
+        sees(dialog, "proxyctl --host login.tambo deploy");
+
+        type(dialog, "Path of proxyctl:", "");
+        click(dialog, "Test");
+        logIn();
+        sees(dialog, "tambo (slurm ");
+        shoot("connection");
+        close(dialog, "OK");
+        close(preferences, "Apply and Close");
+        logIn();
+        sees(main(), "Connected to login.tambo");
+    }
+
+    static void surviveBreaks() throws Exception {
+        Shell dialog = Launching.newJob("cavity", "./solver", "one two never");
+        tab(dialog, "Resources");
+        type(dialog, "Nodes:", "2");
+        type(dialog, "Tasks:", "6");
+        type(dialog, "Scheduler options:", "--nodelist=n1,n2");
+        Site.touch("slow");
+        close(dialog, "Run");
+        until("sbatch to have run", () -> Files.exists(Site.HOME.resolve("submitted")));
+        Site.cutLink();
+        sees(main(), "Reconnecting");
+        Files.delete(Site.HOME.resolve("slow"));
+        logIn();
+        Site.touch("one");
+        TextConsole console = Launching.console("cavity", "running");
+        Launching.prints(console, "step 1");
+        Launching.prints(console, "coarse");
+        same("RUNNING", Site.slurm("cavity", "%T"));
+
+        Site.cutLink();
+        Launching.console("cavity", "as last known");
+        Site.touch("two");
+        Path output = Site.HOME.resolve("cavity-" + Site.slurm("cavity", "%i") + ".out");
+        until("the job to go on", () -> Files.readString(output).contains("step 2"));
+        logIn();
+        Launching.prints(console, "step 2");
+        same(List.of("solving cube", "step 1: residual 1e-2", "step 2: residual 1e-4", "warning: the mesh is coarse"),
+                Launching.sortedLines(console));
+    }
+
+    static void stayOut() throws Exception {
+        Path authorized = Site.RUN.resolve("bed/ssh/user_key.pub");
+        String key = Files.readString(authorized);
+        int before = Site.logins().size();
+        Files.writeString(authorized, "");
+        Site.cutLink();
+        sees(main(), "Not connected: cannot log in to login.tambo");
+        sees(main(), "Permission denied");
+        shoot("refused");
+        // Merely showing the connection is no reason to try again.
+        Shell dialog = Launching.newJob("unsent", "./solver", "");
+        tab(dialog, "Resources");
+        sees(dialog, "Permission denied");
+        same(before + 1, Site.logins().size());
+
+        Files.writeString(authorized, key);
+        click(dialog, "Connect");
+        close(shell("Log in to Campus"), "Cancel");
+        sees(dialog, "was cancelled");
+        click(dialog, "Apply");
+        close(dialog, "Close");
+        same(before + 2, Site.logins().size());
+
+        click(main(), "Connect");
+        answerPassphrase("wrong");
+        logIn();
+        sees(main(), "Connected to login.tambo");
+        same(before + 3, Site.logins().size());
+    }
+
+    static void local() throws Exception {
+        Shell dialog = Launching.newJob("here", "printf", "'%s|' \"two words\" é");
+        tab(dialog, "Resources");
+        click(dialog, "Connections…");
+        Shell preferences = shell("Preferences");
+        click(preferences, "Add…");
+        Shell connection = shell("Connection");
+        type(connection, "Name:", "Laptop");
+        click(connection, "Eclipse runs on the login node itself");
+        close(connection, "OK");
+        close(preferences, "Apply and Close");
+        choose(dialog, "Connection:", "Laptop");
+        choose(dialog, "Cluster:", "local");
+        close(dialog, "Run");
+        Launching.prints(Launching.console("here", "completed (exit code 0)"), "two words|é|");
+    }
+}

@@ -1,0 +1,258 @@
+package rmproxy.eclipse.test;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.eclipse.swt.SWT;
+import org.eclipse.swt.custom.CTabFolder;
+import org.eclipse.swt.custom.CTabItem;
+import org.eclipse.swt.custom.StyledText;
+import org.eclipse.swt.widgets.Button;
+import org.eclipse.swt.widgets.Combo;
+import org.eclipse.swt.widgets.Composite;
+import org.eclipse.swt.widgets.Control;
+import org.eclipse.swt.widgets.Display;
+import org.eclipse.swt.widgets.Event;
+import org.eclipse.swt.widgets.Item;
+import org.eclipse.swt.widgets.Label;
+import org.eclipse.swt.widgets.Menu;
+import org.eclipse.swt.widgets.MenuItem;
+import org.eclipse.swt.widgets.Shell;
+import org.eclipse.swt.widgets.Table;
+import org.eclipse.swt.widgets.TableItem;
+import org.eclipse.swt.widgets.Text;
+import org.eclipse.swt.widgets.ToolBar;
+import org.eclipse.swt.widgets.ToolItem;
+import org.eclipse.swt.widgets.Widget;
+import org.eclipse.ui.IWorkbenchWindow;
+import org.eclipse.ui.PlatformUI;
+
+/** Finds and works widgets by their labels. Whatever looks for something waits for it. */
+final class Screen {
+    private static final Duration PATIENCE = Duration.ofSeconds(90);
+    private static final Display DISPLAY = PlatformUI.getWorkbench().getDisplay();
+
+    private static volatile AssertionError aborted;
+
+    interface Act {
+        void run() throws Exception;
+    }
+
+    private Screen() {
+    }
+
+    /** Fails the test at its next look at the screen. */
+    static void abort(AssertionError cause) {
+        aborted = cause;
+    }
+
+    static <T> T get(Callable<T> query) throws Exception {
+        if (aborted != null) {
+            throw aborted;
+        }
+        return DISPLAY.syncCall(query::call);
+    }
+
+    static void run(Act act) throws Exception {
+        get(() -> {
+            act.run();
+            return null;
+        });
+    }
+
+    /** For what may open a dialog. It returns once the act is over or its dialog is up. */
+    static void post(Runnable act) {
+        DISPLAY.asyncExec(act);
+        DISPLAY.syncExec(() -> {
+        });
+    }
+
+    static <T> T find(String what, Callable<Optional<T>> query) throws Exception {
+        Instant deadline = Instant.now().plus(PATIENCE);
+        while (Instant.now().isBefore(deadline)) {
+            Optional<T> found = get(query);
+            if (found.isPresent()) {
+                return found.get();
+            }
+            Thread.sleep(50);
+        }
+        throw new AssertionError("waited in vain for " + what);
+    }
+
+    static void until(String what, Callable<Boolean> condition) throws Exception {
+        find(what, () -> Optional.of(condition.call()).filter(met -> met));
+    }
+
+    static void same(Object expected, Object actual) {
+        if (!expected.equals(actual)) {
+            throw new AssertionError("expected <" + expected + "> but found <" + actual + ">");
+        }
+    }
+
+    static IWorkbenchWindow window() {
+        return PlatformUI.getWorkbench().getWorkbenchWindows()[0];
+    }
+
+    static Shell main() throws Exception {
+        return get(() -> window().getShell());
+    }
+
+    static Shell shell(String title) throws Exception {
+        return find("the window " + title, () -> Stream.of(DISPLAY.getShells())
+                .filter(shell -> shell.isVisible() && shell.getText().startsWith(title)).findFirst());
+    }
+
+    static <T> Stream<T> all(Control root, Class<T> type) {
+        Stream<T> below = root instanceof Composite parent
+                ? Stream.of(parent.getChildren()).filter(Control::isVisible).flatMap(child -> all(child, type))
+                : Stream.empty();
+        return type.isInstance(root) ? Stream.concat(Stream.of(type.cast(root)), below) : below;
+    }
+
+    static String text(Widget widget) {
+        if (widget instanceof Label label) {
+            return label.getText().replace("&", "");
+        } else if (widget instanceof Button button) {
+            return button.getText().replace("&", "");
+        } else if (widget instanceof Text field) {
+            return field.getText();
+        } else if (widget instanceof Combo combo) {
+            return combo.getText();
+        } else if (widget instanceof StyledText styled) {
+            return styled.getText();
+        } else if (widget instanceof Table table) {
+            return Stream.of(table.getItems()).map(Screen::text).collect(Collectors.joining("\n"));
+        } else if (widget instanceof TableItem row) {
+            return IntStream.range(0, row.getParent().getColumnCount()).mapToObj(row::getText)
+                    .collect(Collectors.joining("|"));
+        }
+        return widget instanceof Item item ? item.getText().replace("&", "") : "";
+    }
+
+    static void sees(Control root, String words) throws Exception {
+        until("the words: " + words, () -> all(root, Control.class).anyMatch(it -> text(it).contains(words)));
+    }
+
+    /** The control after a label. */
+    static Control field(Shell shell, String label) throws Exception {
+        return find("the field " + label, () -> all(shell, Label.class).filter(it -> text(it).equals(label)).findFirst()
+                .map(it -> {
+                    List<Control> siblings = List.of(it.getParent().getChildren());
+                    return siblings.get(siblings.indexOf(it) + 1);
+                }));
+    }
+
+    static void type(Shell shell, String label, String value) throws Exception {
+        Control field = field(shell, label);
+        run(() -> {
+            if (field instanceof Combo combo) {
+                combo.setText(value);
+            } else {
+                ((Text) field).setText(value);
+            }
+        });
+    }
+
+    static void offers(Shell shell, String label, String... choices) throws Exception {
+        var combo = (Combo) field(shell, label);
+        until(label + " to offer " + List.of(choices), () -> List.of(combo.getItems()).containsAll(List.of(choices)));
+    }
+
+    static void choose(Shell shell, String label, String choice) throws Exception {
+        offers(shell, label, choice);
+        var combo = (Combo) field(shell, label);
+        run(() -> {
+            combo.select(combo.indexOf(choice));
+            combo.notifyListeners(SWT.Selection, new Event());
+        });
+    }
+
+    static Button button(Control root, String label, boolean enabled) throws Exception {
+        return find("the button " + label + (enabled ? ", enabled" : ", disabled"),
+                () -> all(root, Button.class).filter(it -> text(it).equals(label) && it.isEnabled() == enabled)
+                        .findFirst());
+    }
+
+    static void click(Control root, String label) throws Exception {
+        Button button = button(root, label, true);
+        post(() -> {
+            button.setSelection(true);
+            button.notifyListeners(SWT.Selection, new Event());
+        });
+    }
+
+    static void close(Shell shell, String button) throws Exception {
+        click(shell, button);
+        until("a window to close after " + button, shell::isDisposed);
+    }
+
+    static void tool(String tip) throws Exception {
+        ToolItem item = find("the tool " + tip, () -> all(window().getShell(), ToolBar.class)
+                .flatMap(bar -> Stream.of(bar.getItems()))
+                .filter(it -> it.isEnabled() && Objects.toString(it.getToolTipText()).startsWith(tip)).findFirst());
+        post(() -> item.notifyListeners(SWT.Selection, new Event()));
+    }
+
+    /** Goes down a path of items, each named by the end of its text. */
+    static void menu(Control owner, String... path) throws Exception {
+        MenuItem item = find("the menu item " + List.of(path), () -> {
+            Optional<MenuItem> found = Optional.empty();
+            Menu menu = owner.getMenu();
+            for (int depth = 0; depth < path.length && menu != null; depth++) {
+                String label = path[depth];
+                menu.notifyListeners(SWT.Show, new Event());
+                found = Stream.of(menu.getItems()).filter(it -> it.isEnabled() && text(it).endsWith(label)).findFirst();
+                menu = found.map(MenuItem::getMenu).orElse(null);
+            }
+            return found;
+        });
+        post(() -> item.notifyListeners(SWT.Selection, new Event()));
+    }
+
+    static void tab(Shell shell, String name) throws Exception {
+        CTabItem tab = find("the tab " + name, () -> all(shell, CTabFolder.class)
+                .flatMap(folder -> Stream.of(folder.getItems())).filter(it -> text(it).equals(name)).findFirst());
+        run(() -> {
+            tab.getParent().setSelection(tab);
+            var event = new Event();
+            event.item = tab;
+            tab.getParent().notifyListeners(SWT.Selection, event);
+        });
+    }
+
+    /** Selects the row whose cells, joined by bars, contain {@code cells}. */
+    static Table select(Control root, String cells) throws Exception {
+        return find("the row " + cells, () -> all(root, Table.class).flatMap(table -> Stream.of(table.getItems()))
+                .filter(row -> text(row).contains(cells)).findFirst().map(row -> {
+                    row.getParent().setSelection(row);
+                    var event = new Event();
+                    event.item = row;
+                    row.getParent().notifyListeners(SWT.Selection, event);
+                    return row.getParent();
+                }));
+    }
+
+    static String describe() {
+        return DISPLAY.syncCall(() -> Stream.of(DISPLAY.getShells()).filter(Shell::isVisible)
+                .map(shell -> "== " + shell.getText() + "\n" + all(shell, Control.class).map(Screen::text)
+                        .filter(text -> !text.isBlank() && text.length() < 1500).collect(Collectors.joining(" ~ ")))
+                .collect(Collectors.joining("\n")));
+    }
+
+    static void shoot(String name) {
+        try {
+            // Nothing tells when GTK's animations are over, and no assertion depends on it.
+            Thread.sleep(600);
+            Site.command("import", "-window", "root", System.getenv("TEST_SCREENSHOTS") + "/" + name + ".png");
+        } catch (IOException | InterruptedException error) {
+            throw new AssertionError(error);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+package rmproxy.eclipse.test;
+
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+
+/** The testbed, seen from behind the plug-in's back. */
+final class Site {
+    static final Path RUN = Path.of(System.getenv("TEST_RUN"));
+    static final Path HOME = RUN.resolve("bed/home");
+
+    private Site() {
+    }
+
+    static String command(String... words) throws IOException, InterruptedException {
+        Process process = new ProcessBuilder(words).redirectErrorStream(true).start();
+        String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8).strip();
+        if (process.waitFor() != 0) {
+            throw new IOException(List.of(words) + " failed: " + output);
+        }
+        return output;
+    }
+
+    /** One line for each job of that name that Slurm has had. */
+    static String slurm(String name, String format) throws IOException, InterruptedException {
+        return command("squeue", "--noheader", "--states=all", "--name=" + name, "--format=" + format);
+    }
+
+    static void touch(String file) throws IOException {
+        Files.writeString(HOME.resolve(file), "");
+    }
+
+    /** The pid of each ssh that was started. */
+    static List<String> logins() throws IOException {
+        return Files.readAllLines(RUN.resolve("laptop/logins"));
+    }
+
+    static void cutLink() throws IOException {
+        List<String> logins = logins();
+        ProcessHandle.of(Long.parseLong(logins.get(logins.size() - 1))).orElseThrow().destroyForcibly();
+    }
+}

@@ -24,7 +24,7 @@ import rmproxy.eclipse.ui.Ui;
 
 /** A tab whose fields are {@link Setting}s, and whose messages are the daemon's. */
 abstract class FormTab extends AbstractLaunchConfigurationTab {
-    private static final int LABEL_CHARACTERS = 21;
+    private static final int LABEL_CHARACTERS = 22;
 
     final Draft draft;
     private final Map<Setting, Control> fields = new EnumMap<>(Setting.class);
@@ -79,7 +79,7 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     static Composite group(Composite page, String title, int columns) {
         var group = new Group(page, SWT.NONE);
         group.setText(title);
-        GridLayoutFactory.swtDefaults().numColumns(columns).applyTo(group);
+        GridLayoutFactory.swtDefaults().numColumns(columns).spacing(12, 5).applyTo(group);
         GridDataFactory.fillDefaults().grab(true, false).applyTo(group);
         return group;
     }

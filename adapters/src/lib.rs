@@ -20,10 +20,11 @@ mod query;
 pub mod report;
 pub mod scheduler;
 mod script;
+pub mod table;
 
 pub use labels::Labels;
 pub use launcher::{Hosts, LauncherProfile, RankStarter};
 pub use node_list::NodeFinder;
-pub use output_path::{OutputFiles, OutputPath, PathPart};
+pub use output_path::{OutputFiles, OutputPath, PathPart, SharedFiles};
 pub use query::{Command, Ending, Output, Query};
 pub use script::build_script;

@@ -50,3 +50,20 @@ pub struct OutputFiles {
     pub stdout: OutputPath,
     pub stderr: OutputPath,
 }
+
+/// The files into which the elements of an array move their output when they end. Each adds an empty line, a
+/// heading such as `==> KEY[7]: 12 bytes <==`, and that many bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedFiles {
+    pub stdout: Option<OutputPath>,
+    pub stderr: Option<OutputPath>,
+}
+
+impl SharedFiles {
+    /// The job's key, the element and the length of what follows.
+    pub fn read_heading(line: &str) -> Option<(&str, u32, u64)> {
+        let (key, rest) = line.strip_prefix("==> ")?.strip_suffix(" <==")?.split_once('[')?;
+        let (index, rest) = rest.split_once("]: ")?;
+        Some((key, index.parse().ok()?, rest.split_once(" bytes")?.0.parse().ok()?))
+    }
+}

@@ -75,6 +75,9 @@ fn apply(mut spec: Spec, Overrides(fields): &Overrides) -> Result<Spec> {
         variables.retain(|_, value| !value.is_null());
     }
     given.retain(|_, value| !value.is_null());
+    if fields.contains_key("parameters") {
+        spec.parameters_text = None;
+    }
     let mut kept = crate::plan::fields_of(&spec);
     kept.retain(|field, _| fields.get(field).is_none_or(|value| field == "env" && !value.is_null()));
     let read = |fields| {

@@ -8,10 +8,19 @@
 //! ```
 //!
 //! The leading 1 is the version of the format. A field that does not apply is empty.
+//!
+//! The elements of an array append their reports to one log for each host instead, `1,KEY,NONCE,HOST.log`. A line of
+//! it is the report, a space, and the seconds since 1970.
 
+use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::{JobKey, Signal, State};
 use serde::{Deserialize, Serialize};
 use std::fmt;
+
+pub const LOG_SUFFIX: &str = ".log";
+/// How the script of a job with a `checkpoint` ends when the work is neither finished nor requeued. Accounting keeps
+/// only 7 bits of a code.
+pub const UNFINISHED_CODE: i32 = 113;
 
 /// What marks one submission, in the scheduler and in reports. The nonce tells it from an earlier
 /// use of its key, and from the same key in another state directory.
@@ -26,6 +35,16 @@ impl Token {
     pub fn find(text: &str) -> Option<Self> {
         let (key, rest) = text.rsplit_once("rmproxy:")?.1.split_once(':')?;
         Some(Self { key: key.parse().ok()?, nonce: u32::from_str_radix(rest.get(..8)?, 16).ok()? })
+    }
+
+    /// What marks a part of an array that is submitted in parts. The first is the part 0.
+    pub fn of_part(&self, part: usize) -> Self {
+        Self { key: self.key.clone(), nonce: self.nonce.wrapping_add(part as u32) }
+    }
+
+    /// Which of this job's `count` parts `other` marks.
+    pub fn part_marked_by(&self, other: &Self, count: usize) -> Option<usize> {
+        Some(other.nonce.wrapping_sub(self.nonce) as usize).filter(|part| *part < count && other.key == self.key)
     }
 
     /// The first three fields of this job's reports. They need no quoting in a shell.
@@ -61,6 +80,24 @@ pub enum News {
 }
 
 impl Report {
+    /// The job whose log has this name.
+    pub fn key_of_log(name: &str) -> Option<JobKey> {
+        name.strip_suffix(LOG_SUFFIX)?.strip_prefix("1,")?.split(',').next()?.parse().ok()
+    }
+
+    pub fn parse_line(line: &str) -> Option<(Self, Timestamp)> {
+        let (report, time) = line.rsplit_once(' ')?;
+        // Not every `date` knows fractions.
+        let seconds: f64 = time.parse().or_else(|_| time.split('.').next().unwrap_or(time).parse()).ok()?;
+        let time = Timestamp::from_duration(SignedDuration::try_from_secs_f64(seconds).ok()?).ok()?;
+        Some((Self::parse(report)?, time))
+    }
+
+    /// It starts with a line break, so that a torn line before it spoils only itself.
+    pub fn line(&self, time: Timestamp) -> String {
+        format!("\n{self} {}.{:09}\n", time.as_second(), time.subsec_nanosecond())
+    }
+
     pub fn parse(name: &str) -> Option<Self> {
         fn optional<T: std::str::FromStr>(field: &str) -> Option<Option<T>> {
             if field.is_empty() { Some(None) } else { field.parse().ok().map(Some) }
@@ -118,6 +155,8 @@ mod tests {
         ) {
             prop_assert_eq!(Report::parse(&name).map(|report| report.to_string()), Some(name.clone()));
             Report::parse(&name[..cut.min(name.len())]);
+            let (report, time) = Report::parse_line(&format!("{name} 5.N")).unwrap();
+            prop_assert_eq!(Report::parse_line(report.line(time).trim()), Some((report, Timestamp::from_second(5).unwrap())));
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use clap::Args;
 use rmproxy_protocol::{
-    ArraySpec, BlueGeneMode, BlueGeneOptions, Condition, Dependency, Interconnect, Memory, Spec, Walltime,
-    reading::quoted,
+    ArraySpec, BlueGeneMode, BlueGeneOptions, Checkpoint, Condition, Dependency, Interconnect, Memory, Signal, Spec,
+    Walltime, reading::quoted,
 };
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, path::Path};
 
 /// Replaces the named fields of `$target` with those of `$flags` that were given.
 macro_rules! replace {
@@ -26,19 +26,30 @@ pub(crate) struct JobFlags {
     #[command(flatten)]
     launch: Launch,
     #[command(flatten)]
+    checkpoint: Checkpointing,
+    #[command(flatten)]
     bluegene: BlueGene,
 }
 
 impl JobFlags {
-    pub(crate) fn apply(self, spec: &mut Spec) {
+    pub(crate) fn apply(self, spec: &mut Spec) -> rmproxy_protocol::Result<()> {
         let mut changes = Spec::default();
+        if let Some(path) = &self.scheduling.parameters {
+            spec.parameters_text = crate::job_source::table(Path::new(path))?;
+            changes.parameters_text.clone_from(&spec.parameters_text);
+            // The flag holds on every cluster.
+            for entry in spec.clusters.values_mut() {
+                entry.0.retain(|field, _| field != "parameters" && field != "parameters_text");
+            }
+        }
         self.clone().replace_fields(&mut changes);
         rmproxy_adapters::overrides::overrule(spec, &changes);
         self.replace_fields(spec);
+        Ok(())
     }
 
     fn replace_fields(self, spec: &mut Spec) {
-        let Self { resources, scheduling, surroundings, launch, bluegene } = self;
+        let Self { resources, scheduling, surroundings, launch, checkpoint, bluegene } = self;
         // A spec holds one of each pair, so a flag for either replaces both.
         if resources.memory.is_some() || resources.memory_per_cpu.is_some() {
             (spec.memory, spec.memory_per_cpu) = (resources.memory, resources.memory_per_cpu);
@@ -47,10 +58,11 @@ impl JobFlags {
             (spec.gpus_per_node, spec.gpus_per_task) = (resources.gpus_per_node, resources.gpus_per_task);
         }
         replace!(spec, resources; nodes, tasks, tasks_per_node, cpus_per_task, gpu_type, time, exclusive;);
-        replace!(spec, scheduling; name, queue, account, qos, reservation, constraint, hold, array; after, scheduler_args);
+        replace!(spec, scheduling; name, queue, account, qos, reservation, constraint, hold, array, parameters; after, scheduler_args);
         replace!(spec, surroundings; cwd, inherit_env, stdin, stdout, stderr; modules, setup);
         replace!(spec, launch; launcher, labels, bind, elastic, interconnect; wrapper, launcher_args);
         spec.env.extend(surroundings.env);
+        checkpoint.apply(&mut spec.checkpoint);
         bluegene.apply(&mut spec.bluegene);
     }
 }
@@ -120,6 +132,9 @@ struct Scheduling {
     /// Run once for each index: 1-100, 1,4,7, or 1-100%10 for ten at a time
     #[arg(short, long, value_name = "INDICES")]
     array: Option<ArraySpec>,
+    /// A CSV table: run once for each row, with its cells as variables and as {COLUMN} in the command
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    parameters: Option<String>,
     /// Start after that job ends, by default in success (repeatable)
     #[arg(long, value_name = "JOB[:success|failure|any]", value_parser = dependency)]
     after: Vec<Dependency>,
@@ -181,6 +196,35 @@ struct Launch {
     /// `any`, or the interconnects that will do
     #[arg(long, value_name = "NAME[,NAME...]", value_parser = interconnect)]
     interconnect: Option<Interconnect>,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Checkpoints")]
+struct Checkpointing {
+    /// Signal the program before its time limit, and run it again when it has saved. Each option below implies it
+    #[arg(long)]
+    checkpoint: bool,
+    /// What tells the program to save [default: USR1]
+    #[arg(long = "checkpoint-signal", id = "checkpoint_signal", value_name = "SIGNAL")]
+    signal: Option<Signal>,
+    /// How long before the limit [default: 5m]
+    #[arg(long = "checkpoint-before", value_name = "TIME")]
+    before: Option<Walltime>,
+    /// How often the job may run again [default: 3]
+    #[arg(long, value_name = "N")]
+    max_restarts: Option<u32>,
+    /// The code with which the program exits when it has saved [default: 0]
+    #[arg(long, value_name = "CODE")]
+    saved_exit_code: Option<u8>,
+}
+
+impl Checkpointing {
+    fn apply(self, section: &mut Option<Checkpoint>) {
+        let is_wanted = self.checkpoint || section.is_some();
+        let mut options = section.take().unwrap_or_default();
+        replace!(options, self; signal, before, max_restarts, saved_exit_code;);
+        *section = if is_wanted { Some(options) } else { unless_empty(options) };
+    }
 }
 
 #[derive(Args, Clone)]
@@ -297,7 +341,7 @@ mod tests {
         let mut spec: Spec = from_yaml(yaml.as_bytes(), "job.yaml", ErrorKind::InvalidSpec).unwrap();
         let command = JobFlags::augment_args(Command::new("submit").no_binary_name(true));
         let matches = command.try_get_matches_from(flags.split_whitespace()).unwrap();
-        JobFlags::from_arg_matches(&matches).unwrap().apply(&mut spec);
+        JobFlags::from_arg_matches(&matches).unwrap().apply(&mut spec).unwrap();
         serde_json::to_string(&spec).unwrap()
     }
 

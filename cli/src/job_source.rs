@@ -1,6 +1,7 @@
 //! Turns what `submit` and `run` are given (a spec, a script or a program) into a spec.
 
 use clap::{Args, ValueHint};
+use rmproxy_adapters::table;
 use rmproxy_protocol::{
     ErrorKind, Result, Spec,
     reading::{MAX_YAML_BYTES, from_yaml, quoted},
@@ -49,6 +50,7 @@ impl JobSource {
         }
         let bytes = read(&file, MAX_YAML_BYTES).map_err(|error| error.hint("a spec is a file on this machine"))?;
         let mut spec: Spec = from_yaml(&bytes, &file, ErrorKind::InvalidSpec)?;
+        attach_tables(&mut spec, Path::new(&file).parent().unwrap_or(Path::new("")))?;
         if !after_dashes.is_empty() {
             let changes = Spec { command: Some(after_dashes), ..Spec::default() };
             rmproxy_adapters::overrides::overrule(&mut spec, &changes);
@@ -56,6 +58,29 @@ impl JobSource {
         }
         Ok(spec)
     }
+}
+
+/// Tables that lie beside the spec travel with it. So do those here, if this folder is the job's too.
+fn attach_tables(spec: &mut Spec, folder: &Path) -> Result<()> {
+    let runs_here = spec.cwd.is_none();
+    let find = |path: &str| match table(&folder.join(path))? {
+        None if runs_here => table(Path::new(path)),
+        found => Ok(found),
+    };
+    if let (Some(path), None) = (&spec.parameters, &spec.parameters_text) {
+        spec.parameters_text = find(path)?;
+    }
+    for entry in spec.clusters.values_mut().filter(|entry| !entry.0.contains_key("parameters_text")) {
+        let Some(path) = entry.0.get("parameters").and_then(|path| path.as_str()) else { continue };
+        entry.0.extend(find(path)?.map(|text| ("parameters_text".into(), text.into())));
+    }
+    Ok(())
+}
+
+/// `None` if this machine has no such file. The daemon then looks for it on the cluster.
+pub(crate) fn table(path: &Path) -> Result<Option<String>> {
+    let name = path.to_string_lossy();
+    path.exists().then(|| table::decode(&read(&name, table::MAX_BYTES)?, &name)).transpose()
 }
 
 fn is_spec(file: &str) -> bool {

@@ -117,7 +117,7 @@ pub struct Job {
     pub interconnect: Option<String>,
     pub time_limit_seconds: Option<u64>,
     pub cwd: Option<String>,
-    /// The output file. For a whole array it holds `{index}`.
+    /// The output file. For an array it is the one that its elements share, or else it holds `{index}`.
     pub stdout: Option<String>,
     pub stderr: Option<String>,
     /// The host that a `local` job belongs to.

@@ -32,7 +32,9 @@ pub use diagnostic::{Diagnostic, Edit, Fix, Position, Range, Severity};
 pub use error::{Error, ErrorKind, Result};
 pub use job::{ArraySummary, Job, JobKind, State, Verb};
 pub use overrides::Overrides;
-pub use spec::{Binding, BlueGeneImages, BlueGeneMode, BlueGeneOptions, Condition, Dependency, Interconnect, Spec};
+pub use spec::{
+    Binding, BlueGeneImages, BlueGeneMode, BlueGeneOptions, Checkpoint, Condition, Dependency, Interconnect, Spec,
+};
 pub use values::{ArraySpec, Indices, JobKey, JobRef, Memory, Signal, Walltime};
 
 /// The number in the hello line. It rises only if a client could no longer talk to the daemon.

@@ -1,4 +1,4 @@
-use crate::{ArraySpec, JobRef, Memory, Walltime, reading::quoted};
+use crate::{ArraySpec, JobRef, Memory, Signal, Walltime, reading::quoted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -79,6 +79,12 @@ pub struct Spec {
     pub outputs: Vec<String>,
 
     pub array: Option<ArraySpec>,
+    /// The path of a CSV table on the cluster. Each row is one element of an array, which gets its cells as variables.
+    pub parameters: Option<String>,
+    /// The text of that table. With it no file is read, and `parameters` only names the table in messages.
+    pub parameters_text: Option<String>,
+    /// Signal the program before its time limit, and run it again when it has saved.
+    pub checkpoint: Option<Checkpoint>,
     /// Jobs that must end first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Dependency>,
@@ -111,6 +117,20 @@ pub struct Dependency {
     pub job: JobRef,
     #[serde(default)]
     pub on: Condition,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checkpoint {
+    /// What tells the program to save. By default USR1.
+    pub signal: Option<Signal>,
+    /// How long before the time limit. By default 5m, or a quarter of a limit below 20m.
+    pub before: Option<Walltime>,
+    /// How often the job may be run again. By default 3.
+    pub max_restarts: Option<u32>,
+    /// The exit code with which the program says, after the signal, that it has saved and is not done. By default 0.
+    pub saved_exit_code: Option<u8>,
 }
 
 /// How a job must end for those that wait for it to start.

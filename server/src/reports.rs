@@ -16,7 +16,8 @@ use rmproxy_protocol::{Indices, JobKey, State};
 use rustix::fs::inotify;
 use std::{
     collections::{BTreeMap, HashMap},
-    fs,
+    fs::{self, File},
+    io::{Read, Seek, SeekFrom},
     os::fd::OwnedFd,
     path::Path,
     sync::Arc,
@@ -32,6 +33,31 @@ struct Known {
     folder: FolderWatch,
     /// The reports that were read, and when each was made.
     reports: HashMap<String, Timestamp>,
+    /// The logs of arrays, by name.
+    logs: HashMap<String, Log>,
+}
+
+struct Log {
+    key: JobKey,
+    read_up_to: u64,
+    grew_at: Timestamp,
+}
+
+impl Log {
+    fn read_on(&mut self, path: &Path) -> std::io::Result<Vec<(Report, Timestamp)>> {
+        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+        let found = file.metadata()?;
+        // Another daemon has removed it, and an element that runs again has begun a new one.
+        if found.len() < self.read_up_to {
+            self.read_up_to = 0;
+        }
+        self.grew_at = Timestamp::try_from(found.modified()?).unwrap_or(self.grew_at);
+        file.seek(SeekFrom::Start(self.read_up_to))?;
+        file.read_to_end(&mut bytes)?;
+        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1));
+        self.read_up_to += bytes.len() as u64;
+        Ok(String::from_utf8_lossy(&bytes).lines().filter_map(Report::parse_line).collect())
+    }
 }
 
 impl Known {
@@ -46,6 +72,15 @@ impl Known {
             .filter(|name| !self.reports.contains_key(name))
             .collect::<Vec<_>>()
         {
+            if let Some(key) = Report::key_of_log(&name) {
+                let path = inbox.join(&name);
+                let log =
+                    self.logs.entry(name).or_insert_with(|| Log { key, read_up_to: 0, grew_at: Timestamp::now() });
+                for report in log.read_on(&path).unwrap_or_default() {
+                    new.entry(log.key.clone()).or_default().push(report);
+                }
+                continue;
+            }
             let Some(report) = Report::parse(&name) else { continue };
             let modified = fs::metadata(inbox.join(&name)).and_then(|file| file.modified());
             if let Some(made) = modified.ok().and_then(|time| Timestamp::try_from(time).ok()) {
@@ -67,6 +102,7 @@ impl Inbox {
             if loaded.is_err() {
                 // They stay in the inbox, in case the record can be read later.
                 reports.iter().for_each(|(report, _)| _ = known.reports.remove(&report.to_string()));
+                known.logs.retain(|_, log| log.key != key);
             }
             let Ok(Some(job)) = loaded else { continue };
             let order = |news: &News| match news {
@@ -79,8 +115,8 @@ impl Inbox {
             // An exit is judged against its start, so the starts go in first.
             for reports in reports.chunk_by(|a, b| order(&a.0.news) == order(&b.0.news)) {
                 let tracked = job.tracked();
-                let own = reports.iter().filter(|(report, _)| Some(&report.token) == tracked.intent.token.as_ref());
-                let observations: Vec<_> = own.flat_map(|(report, made)| observe(&tracked, report, *made)).collect();
+                let observations: Vec<_> =
+                    reports.iter().flat_map(|(report, made)| observe(&tracked, report, *made)).collect();
                 drop(tracked);
                 needs_verdict |=
                     observations.iter().any(|o| matches!(o.fact, Fact::Exited { exit, .. } if !exit.decisive));
@@ -104,7 +140,19 @@ impl Inbox {
         };
         let inbox = daemon.store.inbox();
         let spent = known.reports.extract_if(|name, made| *made < oldest_kept && is_saved(name));
-        let paths: Vec<_> = spent.map(|(name, _)| inbox.join(name)).collect();
+        let mut paths: Vec<_> = spent.map(|(name, _)| inbox.join(name)).collect();
+        // An element may be about to append to the log of an array that has not ended.
+        let is_over = |key| daemon.jobs.with_key(key).is_none_or(|job| job.is_saved() && job.tracked().is_final());
+        let spent: Vec<_> = known
+            .logs
+            .iter()
+            .filter(|(_, log)| log.grew_at < oldest_kept && is_over(&log.key))
+            .map(|it| it.0.clone())
+            .collect();
+        for name in spent {
+            known.logs.remove(&name);
+            paths.push(inbox.join(name));
+        }
         if !paths.is_empty() {
             blocking(move || paths.iter().for_each(|path| _ = fs::remove_file(path))).await;
         }
@@ -112,6 +160,7 @@ impl Inbox {
 }
 
 fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observation> {
+    let Some(part) = tracked.part_marked_by(&report.token) else { return Vec::new() };
     let (attempt, progress) = (report.attempt, tracked.unit(report.index).map(|unit| &unit.progress));
     let fact = match &report.news {
         News::Start { interconnect } => Fact::Started { attempt, time, interconnect: interconnect.clone() },
@@ -144,8 +193,8 @@ fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observati
             Fact::Seen { attempt, status: status.into() }
         }
     };
-    let id = Some(&report.id).filter(|id| tracked.id.is_none() && !id.is_empty());
-    let accepted = id.map(|id| Observation::now(None, Fact::Accepted { id: id.clone(), diagnostics: Vec::new() }));
+    let id = Some(&report.id).filter(|id| tracked.part_id(part).is_none() && !id.is_empty());
+    let accepted = id.map(|id| Observation::now(None, Fact::accepted(part, id.clone())));
     accepted.into_iter().chain([Observation::now(Indices::new(report.index), fact)]).collect()
 }
 
@@ -178,7 +227,7 @@ pub(crate) async fn keep_reading(daemon: Arc<Daemon>) {
 
 fn doorbell(inbox: &Path) -> std::io::Result<OwnedFd> {
     let doorbell = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)?;
-    inotify::add_watch(&doorbell, inbox, inotify::WatchFlags::CREATE)?;
+    inotify::add_watch(&doorbell, inbox, inotify::WatchFlags::CREATE | inotify::WatchFlags::ATTRIB)?;
     Ok(doorbell)
 }
 

@@ -1,6 +1,7 @@
 //! The binary as a person uses it, on the `local` scheduler. No test needs root or a scheduler.
 #![cfg(feature = "server")]
 
+mod checkpoints;
 mod copying;
 mod explaining;
 mod following;
@@ -11,6 +12,7 @@ mod remote;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
+mod sweeps;
 mod syncing;
 mod working;
 

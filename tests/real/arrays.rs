@@ -9,7 +9,7 @@ fn each_element_has_its_own_output_and_outcome(site: Site) {
     assert_eq!((ran.code, ran.stdout.as_str()), (1, "0\n2\n4\n"), "{ran:#?}");
     assert_eq!(site.reaches("a", "failed")["array"]["counts"], json!({"completed": 2, "failed": 1}));
     assert_eq!((site.typed("wait 'a[4]'").code, site.typed("wait '1[2]'").code), (0, 1));
-    assert_eq!(site.read("sh-1_4.out"), "4\n");
+    assert!(site.read("sh-1.out").contains("\n==> a[4]: 2 bytes <==\n4\n"));
 
     let id = site.ok("submit -a 1-199:2 --hold -- sleep 600");
     let element = |index: u32| format!("{id}[{index}]");

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod bluegene;
+mod checkpoints;
 mod commands;
 mod conformance;
 mod control;
@@ -27,4 +28,5 @@ mod site;
 mod ssh;
 #[path = "../support/mod.rs"]
 mod support;
+mod sweeps;
 mod text;

@@ -41,6 +41,18 @@ fn an_mpi_job_runs_on_a_host_that_had_nothing(slurm: &str) {
 }
 
 #[test]
+fn a_table_on_either_machine_feeds_a_sweep() {
+    let Login(site) = &Login::up("slurm");
+    site.ok(&format!("{HOST} deploy"));
+    let utf16 = "\u{feff}town\tn\r\nKöln\t1\r\n\t\r\n$HOME\t2\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    site.write("study/towns.txt", utf16.collect::<Vec<_>>());
+    site.write("study/job.yaml", "command: [echo, '{town}', 'n={n}']\nparameters: towns.txt\n");
+    assert_eq!(site.ok(&format!("{HOST} run study/job.yaml")), "Köln n=1\n$HOME n=2");
+    fs::write(site.bed.path("home/there.csv"), "town;n\nRome;3\n").unwrap();
+    assert_eq!(site.ok(&format!("{HOST} run --parameters there.csv study/job.yaml")), "Rome n=3");
+}
+
+#[test]
 fn an_mpi_job_runs_without_accounting() {
     an_mpi_job_runs_on_a_host_that_had_nothing("slurm");
 }

@@ -4,7 +4,8 @@ use super::{Facts, Finding, log, usage::span, waiting::disappointment};
 use rmproxy_protocol::{Memory, Signal, Spec, State, Walltime, explain::Cause};
 
 /// Phrases in the reasons that the adapters give for an end.
-const REASONS: [(&str, Cause); 19] = [
+const REASONS: [(&str, Cause); 20] = [
+    ("never submitted", Cause::Unknown),
     ("out of memory", Cause::OutOfMemory),
     ("more memory than", Cause::OutOfMemory),
     ("term_memlimit", Cause::OutOfMemory),
@@ -36,6 +37,10 @@ pub(super) fn find(facts: &Facts) -> Finding {
         (State::Lost, _) => Finding::new(Cause::Lost, "was lost: it is gone, and nothing says how it ended")
             .advise(format!("see from its output whether it finished; if it did not, {}", facts.again("--force"))),
         (State::Timeout, Some(Cause::TimeLimit)) => Finding::new(Cause::TimeLimit, "missed its deadline"),
+        (State::Timeout, _) if job.exit_code == Some(crate::report::UNFINISHED_CODE) => {
+            Finding::new(Cause::TimeLimit, format!("ran out of time in attempt {}", job.attempt))
+                .advise(format!("to go on from its last checkpoint: {}", facts.again("")))
+        }
         (State::Timeout, _) => out_of_time(facts),
         _ if said == Some(Cause::DependencyFailed) || let_down.is_some() => {
             let why = let_down.unwrap_or("a job that it waited for did not end as required".into());

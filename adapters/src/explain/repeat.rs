@@ -19,6 +19,9 @@ pub fn changed(spec: &Spec, changes: &Spec) -> Result<Spec> {
         serde_json::from_value::<Spec>(fields)
     };
     let mut spec = merged().map_err(|error| ErrorKind::InvalidSpec.error(format!("`changes`: {error}")))?;
+    if changes.parameters.is_some() {
+        spec.parameters_text.clone_from(&changes.parameters_text);
+    }
     if changes.command.is_some() {
         spec.script_args.clone_from(&changes.script_args);
     }

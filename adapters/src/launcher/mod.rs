@@ -41,6 +41,8 @@ struct Ranks<'a> {
     count: u32,
     /// The wrapper, the program and its arguments.
     command: Vec<String>,
+    /// The variables that a sweep's table sets.
+    columns: &'a [String],
     /// Those that the job may get.
     interconnects: Vec<(&'a String, &'a InterconnectProfile)>,
 }
@@ -60,6 +62,8 @@ pub(crate) struct Launch {
     pub cleanup: Option<&'static str>,
     /// Shell code that sends the signal `$1` to the ranks, if signalling what was started will not do.
     pub forward: Option<String>,
+    /// The signals that the launcher passes on to the ranks and survives, if not all.
+    pub signals: Option<&'static str>,
     /// `preparation` sets `$rmproxy_launcher`, which is run in the place of the first word of `launcher`.
     pub finds_launcher: bool,
     /// What its lines start with when it labels them.
@@ -156,7 +160,12 @@ pub(crate) fn names<'a>(bluegene: Option<Generation>, profile: &'a Profile, sche
 }
 
 /// Chooses the launcher, and leaves in `spec` the sizes that the scheduler is to be asked for.
-pub(crate) fn launch(request: &Request, spec: &mut Spec, diagnostics: &mut Vec<Diagnostic>) -> Result<Launch> {
+pub(crate) fn launch(
+    request: &Request,
+    spec: &mut Spec,
+    columns: &[String],
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Launch> {
     let machine = bluegene::machine(request, spec)?;
     let block = machine.map(|generation| bluegene::Block::fit(generation, request, spec, diagnostics)).transpose()?;
     let count = match &block {
@@ -172,7 +181,7 @@ pub(crate) fn launch(request: &Request, spec: &mut Spec, diagnostics: &mut Vec<D
     };
     let command = [from_home(&spec.wrapper), from_home(spec.command.as_deref().unwrap_or_default())].concat();
     let interconnects = acceptable_interconnects(spec.interconnect.as_ref(), request.profile)?;
-    let ranks = Ranks { request, spec, count, command, interconnects };
+    let ranks = Ranks { request, spec, count, command, columns, interconnects };
     let choice::Choice { name, reason } = choice::choose(&ranks, machine, diagnostics)?;
     let cannot_bind = ["none", "fork", "native", "bluegene"].contains(&&*name);
     if cannot_bind && request.spec.bind.is_some_and(|bind| bind != Binding::None) {

@@ -19,6 +19,7 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
         preparation: vec![choice],
         launcher: vec!["mpirun".into(), "-n".into(), ranks.count.to_string()],
         command: ranks.arguments_of("mpirun")?,
+        signals: Some("USR1"),
         label_formats: vec![openmpi::LABEL.into(), hydra::LABEL.into()],
         ..Launch::default()
     };

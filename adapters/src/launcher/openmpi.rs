@@ -26,6 +26,7 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
         launcher: start.into_iter().chain(options(ranks)).collect(),
         finds_launcher: program.is_none(),
         command: ranks.arguments_of("mpirun")?,
+        signals: Some("USR1 USR2"),
         label_formats: vec![LABEL.into()],
         ..Launch::default()
     };

@@ -11,6 +11,11 @@ const CHOOSE_PMI: &str = r#"if [ -z "${SLURM_MPI_TYPE-}" ] && srun --mpi=list 2>
     set -- --mpi=pmix "$@"
 fi"#;
 
+const SIGNAL_JOB: &str = r#"scancel --signal="$1" "$SLURM_JOB_ID""#;
+/// One element has the id of the array itself, which would name all of them. While other elements wait, scancel would
+/// send the signal again after five seconds, ten times over.
+const SIGNAL_ELEMENT: &str = r#"timeout 4 scancel --signal="$1" "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID""#;
+
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     // Slurm 22.05 stopped passing the job's value on to its steps.
     let threads = ranks.spec.cpus_per_task.map(|cpus| format!("--cpus-per-task={cpus}"));
@@ -66,15 +71,14 @@ pub(super) fn step(ranks: &Ranks, options: impl IntoIterator<Item = String>) -> 
     let mut launcher = vec!["srun".into(), format!("--ntasks={}", ranks.count)];
     launcher.extend(options);
     launcher.extend(ranks.labels().then(|| "--label".into()));
-    // One element has the id of the array itself, which would name all of them.
-    let job = if ranks.spec.array.is_some() { "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" } else { "$SLURM_JOB_ID" };
+    let forward = if ranks.spec.array.is_some() { SIGNAL_ELEMENT } else { SIGNAL_JOB };
     Ok(Launch {
         // After `sbatch --export=NONE`, srun would hide the script's own variables too.
         preparation: vec!["export SLURM_EXPORT_ENV=ALL".into()],
         launcher,
         command: ranks.arguments_of("srun")?,
         // srun itself answers TERM, HUP and QUIT by killing the ranks, and keeps INT to itself.
-        forward: Some(format!("scancel --signal=\"$1\" \"{job}\"")),
+        forward: Some(forward.into()),
         label_formats: vec![super::PLAIN_LABEL.into()],
         ..Launch::default()
     })

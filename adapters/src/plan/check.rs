@@ -13,8 +13,20 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4_095;
 
 /// What only a script of ours can do.
-const COMMAND_ONLY: [&str; 9] =
-    ["launcher", "launcher_args", "wrapper", "modules", "setup", "labels", "bind", "elastic", "interconnect"];
+const COMMAND_ONLY: [&str; 12] = [
+    "parameters",
+    "parameters_text",
+    "checkpoint",
+    "launcher",
+    "launcher_args",
+    "wrapper",
+    "modules",
+    "setup",
+    "labels",
+    "bind",
+    "elastic",
+    "interconnect",
+];
 
 const OUR_VARIABLES: [&str; 6] =
     ["RMPROXY_KEY", "RMPROXY_JOB_ID", "RMPROXY_ARRAY_INDEX", "RMPROXY_ATTEMPT", "RMPROXY_RANK", "RMPROXY_SIZE"];
@@ -126,8 +138,9 @@ fn check_variable(name: &str) -> Result<()> {
 fn check_text(field: &str, value: &Value) -> Result<()> {
     let (word_limit, limit) = match field {
         "script_text" => (MAX_SCRIPT_BYTES, MAX_SCRIPT_BYTES),
+        "parameters_text" => return crate::table::check_text(value.as_str().unwrap_or_default()),
         "name" | "script_name" => (MAX_NAME_BYTES, MAX_NAME_BYTES),
-        "script" | "cwd" | "stdin" | "stdout" | "stderr" => (MAX_PATH_BYTES, MAX_PATH_BYTES),
+        "script" | "parameters" | "cwd" | "stdin" | "stdout" | "stderr" => (MAX_PATH_BYTES, MAX_PATH_BYTES),
         _ => (MAX_WORD_BYTES, MAX_FIELD_BYTES),
     };
     if value.as_str().is_some_and(|text| text.trim().is_empty()) {

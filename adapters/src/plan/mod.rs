@@ -4,7 +4,9 @@ mod check;
 mod fields;
 mod findings;
 mod interconnect;
+pub(crate) mod parts;
 mod paths;
+mod sweep;
 
 pub use check::check;
 pub(crate) use check::check_values;
@@ -12,14 +14,17 @@ pub(crate) use fields::{fields_of, invalid, overlay, with_defaults, without_riva
 pub use findings::{Findings, Program, Questions, module_loader, questions};
 pub(crate) use interconnect::acceptable as acceptable_interconnects;
 
+pub use parts::with_ids;
+
 use crate::{
-    Command, Labels, OutputFiles, OutputPath, launcher,
+    Command, Labels, OutputFiles, OutputPath, SharedFiles, launcher,
     profile::Profile,
     report::Token,
     scheduler::{Parent, Prepared, Scheduler, Submission, UserScript},
-    script::JobScript,
+    script::{self, JobScript},
+    table::Table,
 };
-use rmproxy_protocol::{Capabilities, Diagnostic, ErrorKind, Indices, Result, Spec, Walltime};
+use rmproxy_protocol::{ArraySpec, Capabilities, Diagnostic, ErrorKind, Indices, Result, Spec, Walltime};
 use std::collections::BTreeMap;
 
 /// A job, and all that is known about where it is to run.
@@ -54,8 +59,15 @@ pub struct Plan {
     pub native_name: String,
     /// Ours, or the user's text.
     pub script: String,
-    /// Submits the job.
+    /// Submits the job, or its first part.
     pub command: Command,
+    /// Set for an array in parts: the elements in each but the last.
+    pub part_size: Option<u32>,
+    /// They submit the other parts, once `with_ids` has completed them.
+    pub later_parts: Vec<Command>,
+    pub shared_output: Option<SharedFiles>,
+    /// Set for a job with a `checkpoint`.
+    pub max_restarts: Option<u32>,
     /// What starts the ranks, without the options that the job chooses as it starts. Empty for a script job.
     pub launch_command: Vec<String>,
     /// Which launcher that is and why, for a preview.
@@ -73,7 +85,7 @@ pub struct Plan {
 
 /// The scheduler's capabilities, with what the profile adds.
 pub fn capabilities(profile: &Profile, scheduler: &dyn Scheduler) -> Capabilities {
-    let own = scheduler.capabilities();
+    let own = Capabilities { unsupported_fields: unsupported_fields(scheduler), ..scheduler.capabilities() };
     let generation = launcher::bluegene::generation(profile, &own);
     Capabilities {
         launchers: launcher::names(generation, profile, scheduler).into_iter().map(String::from).collect(),
@@ -85,12 +97,24 @@ pub fn capabilities(profile: &Profile, scheduler: &dyn Scheduler) -> Capabilitie
     }
 }
 
+fn unsupported_fields(scheduler: &dyn Scheduler) -> Vec<String> {
+    let mut fields = scheduler.capabilities().unsupported_fields;
+    if fields.iter().any(|field| field == "array") {
+        fields.extend(["parameters".into(), "parameters_text".into()]);
+    }
+    fields.extend(scheduler.requeue_from_inside().is_none().then(|| "checkpoint".into()));
+    fields
+}
+
 pub fn plan(request: &Request) -> Result<Plan> {
     check(request.spec)?;
-    match request.script {
-        Some(script) => script_job(request, script),
-        None => command_job(request),
+    if let Some(script) = request.script {
+        return script_job(request, script);
     }
+    let Some((table, array)) = sweep::read(request.spec)? else { return command_job(request, None) };
+    refuse_unsupported(request, request.spec)?;
+    let spec = Spec { array: Some(array), parameters: None, parameters_text: None, ..request.spec.clone() };
+    command_job(&Request { spec: &spec, ..*request }, Some(&table))
 }
 
 fn script_job(request: &Request, script: &UserScript) -> Result<Plan> {
@@ -111,7 +135,7 @@ fn script_job(request: &Request, script: &UserScript) -> Result<Plan> {
     Ok(assemble(spec, prepared, script.text.clone(), diagnostics))
 }
 
-fn command_job(request: &Request) -> Result<Plan> {
+fn command_job(request: &Request, table: Option<&Table>) -> Result<Plan> {
     let mut spec = with_defaults(request.spec, &request.profile.defaults)?;
     check_values(&spec)?;
     refuse_unsupported(request, &spec)?;
@@ -119,8 +143,11 @@ fn command_job(request: &Request) -> Result<Plan> {
     let name = spec.name.clone().unwrap_or_else(|| program.unwrap_or("job").chars().take(63).collect());
     spec.name = Some(name.clone());
 
-    let mut diagnostics = Vec::new();
-    let launch = launcher::launch(request, &mut spec, &mut diagnostics)?;
+    let mut diagnostics = table.map(|table| table.diagnostics.clone()).unwrap_or_default();
+    let launch = launcher::launch(request, &mut spec, table.map_or(&[], |table| &table.columns), &mut diagnostics)?;
+    if let Some(table) = table.filter(|_| !launch.launcher.is_empty()) {
+        sweep::refuse_colons(&launch.command, table)?;
+    }
     let default = |extension| OutputPath::default_for(request.cwd, &name, spec.array.is_some(), extension);
     let output = OutputFiles {
         stdout: request.output_path("stdout", spec.stdout.as_deref(), &mut diagnostics)?.unwrap_or(default("out")),
@@ -129,26 +156,51 @@ fn command_job(request: &Request) -> Result<Plan> {
     let interconnects = interconnect::acceptable(spec.interconnect.as_ref(), request.profile)?;
     interconnect::check_size(&spec, &interconnects, &request.findings.nodes)?;
     let matches: Vec<_> = interconnects.iter().map(|(_, interconnect)| interconnect.matches.clone()).collect();
-    let mut prepared = request.scheduler.prepare(&Submission {
-        stdout: Some(&output.stdout),
-        stderr: Some(&output.stderr),
-        interconnects: &matches,
-        ..submission(request, &spec)
-    })?;
+    let shared_file = |given: &Option<String>, extension| {
+        (spec.array.is_some() && given.is_none()).then(|| OutputPath::default_for(request.cwd, &name, false, extension))
+    };
+    let shared = SharedFiles { stdout: shared_file(&spec.stdout, "out"), stderr: shared_file(&spec.stderr, "err") };
 
-    let Prepared { directives, prologue, .. } = &prepared;
-    let script = JobScript {
-        request,
-        spec: &spec,
-        directives,
-        prologue,
-        output: &output,
-        interconnects: &interconnects,
-        launch: &launch,
+    let write = |part: Option<&parts::Part>| -> Result<(Prepared, String)> {
+        let with_array = |array: &ArraySpec| Spec { array: Some(array.clone()), ..spec.clone() };
+        let (own, native) = part.map(|part| (with_array(&part.own), with_array(&part.native))).unzip();
+        let messages = part.map(|_| parts::message_file(&output.stderr));
+        let mut prepared = request.scheduler.prepare(&Submission {
+            token: &request.token.of_part(part.map_or(0, |part| part.number)),
+            after: &[request.after, part.map_or(&[], |part| &part.after)].concat(),
+            stdout: Some(&output.stdout),
+            stderr: Some(messages.as_ref().unwrap_or(&output.stderr)),
+            interconnects: &matches,
+            ..submission(request, native.as_ref().unwrap_or(&spec))
+        })?;
+        let script = JobScript {
+            request,
+            spec: own.as_ref().unwrap_or(&spec),
+            part: part.map(|part| part.number),
+            table,
+            directives: &prepared.directives,
+            prologue: &prepared.prologue,
+            output: &output,
+            shared: &shared,
+            interconnects: &interconnects,
+            launch: &launch,
+        }
+        .render()?;
+        prepared.command = request.scheduler.attach_script(prepared.command, &script);
+        Ok((prepared, script))
+    };
+    let parts = parts::split(spec.array.as_ref(), request.scheduler.array_limits(), request.token)?;
+    let (mut prepared, script) = write(parts.first())?;
+    let later_parts = parts.iter().skip(1).map(|part| Ok(write(Some(part))?.0.command)).collect::<Result<_>>()?;
+    if !parts.is_empty() {
+        prepared.array = spec.array.as_ref().map(|array| array.indices.clone());
     }
-    .render()?;
-    prepared.command = request.scheduler.attach_script(prepared.command, &script);
+    diagnostics.extend(parts::note(&parts));
     Ok(Plan {
+        part_size: parts.first().map(|part| part.own.indices.as_slice().len() as u32),
+        later_parts,
+        shared_output: Some(shared).filter(|shared| *shared != SharedFiles::default()),
+        max_restarts: spec.checkpoint.as_ref().map(script::max_restarts),
         launch_command: launch.argv(),
         launcher_choice: launch.explanation,
         labels: launch.labels,
@@ -160,7 +212,7 @@ fn command_job(request: &Request) -> Result<Plan> {
 
 fn refuse_unsupported(request: &Request, spec: &Spec) -> Result<()> {
     let fields = fields_of(spec);
-    let unsupported = request.scheduler.capabilities().unsupported_fields;
+    let unsupported = unsupported_fields(request.scheduler);
     let Some(field) = unsupported.iter().find(|field| fields.contains_key(*field)) else { return Ok(()) };
     let place = if fields_of(request.spec).contains_key(field) { "the job" } else { "the profile's `defaults`" };
     let message = format!("`{field}`: this cluster ({}) does not support it", request.profile.scheduler);
@@ -190,6 +242,10 @@ fn assemble(spec: &Spec, prepared: Prepared, script: String, mut diagnostics: Ve
         native_name: prepared.native_name,
         script,
         command: prepared.command,
+        part_size: None,
+        later_parts: Vec::new(),
+        shared_output: None,
+        max_restarts: None,
         launch_command: Vec::new(),
         launcher_choice: None,
         labels: None,

@@ -21,6 +21,8 @@ const NOT_DEFAULTS: &[&str] = &[
     "script_name",
     "script_args",
     "array",
+    "parameters",
+    "parameters_text",
     "after",
     "clusters",
     "build",

@@ -159,6 +159,10 @@ impl Scheduler for Local {
         }
     }
 
+    fn requeue_from_inside(&self) -> Option<&'static str> {
+        Some(r#"    true >"${0%.script}.again" || return 1"#)
+    }
+
     fn default_launcher(&self) -> &str {
         "fork"
     }

@@ -40,6 +40,12 @@ pub struct Control {
     pub forwards_signals: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct ArrayLimits {
+    pub highest_index: u32,
+    pub most_elements: u32,
+}
+
 pub trait Scheduler: Send + Sync {
     fn version(&self) -> Option<String>;
 
@@ -70,6 +76,17 @@ pub trait Scheduler: Send + Sync {
     /// How a job that grows, and its companions, list and reach their own hosts.
     fn inside(&self) -> crate::elastic::Inside {
         crate::elastic::Inside::of(self.hosts_for_mpi())
+    }
+
+    /// The limits within which a larger array can be submitted in parts.
+    fn array_limits(&self) -> Option<ArrayLimits> {
+        None
+    }
+
+    /// The body of a shell function with which a running job has itself run again, once its script has ended. It
+    /// returns 2 if the job is being ended anyway. Without it, the scheduler refuses `checkpoint`.
+    fn requeue_from_inside(&self) -> Option<&'static str> {
+        None
     }
 
     /// The command behind the launcher `native`.

@@ -22,7 +22,7 @@ pub fn build_script(spec: &Spec, profile: &Profile) -> Result<BuildScript> {
         "rmproxy_newline='\n' rmproxy_cwd=$PWD".into(),
         r#"rmproxy_end() { printf 'the set-up failed at: %s\n' "$rmproxy_step"; exit "$1"; }"#.into(),
     ];
-    lines.extend(set_up(profile, &spec, r#""$rmproxy_cwd""#));
+    lines.extend(set_up(profile, &spec, r#""$rmproxy_cwd""#, None));
     lines.push("set +eu; unset IFS; set --".into());
     let commands = spec.build.as_ref().map_or(&[][..], |build| build.commands());
     // A script job has no `modules`, so its build loads its own.

@@ -22,7 +22,7 @@ impl JobScript<'_> {
     pub(super) fn environment(&self) -> Vec<String> {
         let (spec, cwd) = (self.spec, quote(self.request.cwd));
         let mut lines = vec![r#"export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}""#.into()];
-        lines.extend(set_up(self.request.profile, spec, &cwd));
+        lines.extend(set_up(self.request.profile, spec, &cwd, self.row()));
         if self.has_shell_code() {
             lines.push("set +eu; unset IFS".into());
         }
@@ -34,18 +34,21 @@ impl JobScript<'_> {
     }
 }
 
-/// What a job and its build share. `cwd` is a word of shell code.
-pub(super) fn set_up(profile: &Profile, spec: &Spec, cwd: &str) -> Vec<String> {
+/// What a job and its build share. `cwd` is a word of shell code, and `row` the code that sets a sweep's cells.
+pub(super) fn set_up(profile: &Profile, spec: &Spec, cwd: &str, mut row: Option<String>) -> Vec<String> {
     let mut lines: Vec<_> = profile.setup.iter().map(|code| step(code)).collect();
     lines.push(step(&format!("cd {cwd}")));
     let loads = spec.modules.iter().map(|module| format!("module load {}", quote(module)));
     let mut definitions = vec![("module", DEFINE_MODULE), ("conda", DEFINE_CONDA)];
-    for code in loads.chain(spec.setup.iter().cloned()) {
+    for (position, code) in loads.chain(spec.setup.iter().cloned()).enumerate() {
+        // After the modules, which might replace a cell, and before the code that may read one.
+        lines.extend(row.take_if(|_| position == spec.modules.len()));
         // Just before the first use, because a module may be what provides conda.
         let is_used = |(name, _): &mut (&str, &str)| code.split([' ', '\n', ';', '&']).any(|word| word == *name);
         lines.extend(definitions.extract_if(.., is_used).map(|(_, definition)| definition.into()));
         lines.push(step(&code));
     }
+    lines.extend(row);
     lines
 }
 

@@ -6,6 +6,7 @@ rmproxy_end() {
     rmproxy_ended=1
     [ -z "$rmproxy_step" ] || printf 'rmproxy: the job ended with code %s at: %s\n' "$1" "$rmproxy_step" >&2
     command -p sleep 0.02 2>/dev/null || true # The signal that ended the program may still be on its way here.
+    rmproxy_leave "$1" || true
     rmproxy_report "exit,$1,$rmproxy_signal"
     exit "$1"
 }
@@ -31,6 +32,8 @@ rmproxy_start() {
 }
 rmproxy_start_all() { rmproxy_start "$@"; }
 rmproxy_clean_up() { :; }
+rmproxy_conclude() { rmproxy_end "$1"; }
+rmproxy_leave() { :; }
 rmproxy_wait() {
     rmproxy_awaited=$rmproxy_pid
     rmproxy_pass_on
@@ -78,7 +81,7 @@ rmproxy_run() {
     rmproxy_code=0 rmproxy_pending=
     [ "$rmproxy_signal" != TERM ] || rmproxy_end 143
     if [ -n "${BASH_VERSION-}" ]; then rmproxy_listen "$@"; else rmproxy_start_all "$@" || rmproxy_code=$?; rmproxy_collect; fi
-    rmproxy_end "$rmproxy_code"
+    rmproxy_conclude "$rmproxy_code"
 }
 trap 'rmproxy_end $?' EXIT
 for rmproxy_name in $rmproxy_signals; do trap "rmproxy_caught $rmproxy_name" "$rmproxy_name"; done

@@ -57,7 +57,13 @@ impl Job {
     /// From the job's id on.
     fn reports(&self) -> Vec<String> {
         let names = fs::read_dir(self.cwd.join("inbox")).unwrap().map(|entry| entry.unwrap().file_name());
-        let reports = names.map(|name| Report::parse(name.to_str().unwrap()).unwrap().to_string());
+        let reports = names.map(|name| name.into_string().unwrap()).flat_map(|name| match Report::parse(&name) {
+            Some(report) => vec![report.to_string()],
+            None => {
+                let log = self.read(&format!("inbox/{name}"));
+                log.split_terminator('\n').filter_map(Report::parse_line).map(|line| line.0.to_string()).collect()
+            }
+        });
         let mut reports: Vec<_> = reports.map(|report| report.replace("1,key,00000001,", "")).collect();
         reports.sort_unstable();
         reports

@@ -74,7 +74,6 @@ fn text_that_a_directive_cannot_carry_goes_on_the_command_line() {
 #[test]
 fn what_slurm_cannot_do_is_refused_by_name() {
     expect![[r#"
-        InvalidSpec: `array`: the index 1001 is above this cluster's highest, 1000 [MaxArraySize is 1001: use lower indices, and add an offset in the program]
         InvalidSpec: `stderr`: Slurm cannot put the job's id into "/run/a\\b-{id}", which has a backslash [set `stderr` to a path without a backslash]
         InvalidSpec: `constraint`: Slurm takes one pair of brackets, and `interconnect` needs [ib|myri] [name one interconnect, or write "[x|y]" without brackets]
         InvalidSpec: `scheduler_args`: a job with --wait cannot be followed [remove it: `proxyctl run` and `proxyctl wait` wait for a job]
@@ -85,7 +84,6 @@ fn what_slurm_cannot_do_is_refused_by_name() {
         InvalidSpec: `scheduler_args`: "user" is not an option of sbatch [write options as --name=value with plain hyphens, and put `#` before a remark]
     "#]].assert_eq(&show(
         [
-            "command: [a], array: 1001",
             r"command: [a], stderr: 'a\b-{id}'",
             "command: [a], constraint: '[x|y]', interconnect: any",
             "command: [a], scheduler_args: [-vW]",

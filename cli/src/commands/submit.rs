@@ -22,7 +22,7 @@ use std::path::Path;
 fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
     let name = submission.source.script_name();
     let mut spec = submission.source.into_spec(options.host().is_some())?;
-    submission.flags.apply(&mut spec);
+    submission.flags.apply(&mut spec)?;
     let is_here = options.host().is_none();
     let path = spec.script.as_ref().map(|path| Path::new(spec.cwd.as_deref().unwrap_or(".")).join(path));
     let saved = path
@@ -136,7 +136,7 @@ pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome
 pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome {
     let Resubmission { job, failed: failed_only, force, no_lint, key, flags } = again;
     let (key, mut changes) = (key.unwrap_or_else(JobKey::generate), Spec::default());
-    flags.apply(&mut changes);
+    flags.apply(&mut changes)?;
     let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
     let params = ResubmitParams {
         cluster: options.cluster(),

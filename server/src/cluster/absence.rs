@@ -7,19 +7,13 @@ use super::{Backend, Cluster, apply_rows};
 use crate::{
     daemon::Daemon,
     files::blocking,
-    jobs::JobCell,
-    limits,
+    jobs::{JobCell, OutputFile},
     state::{Cancel, Fact, Observation, Tracked, Unit},
 };
 use jiff::Timestamp;
 use rmproxy_adapters::scheduler::Status;
 use rmproxy_protocol::{Dependency, Diagnostic, Indices, State};
-use std::{
-    fs::File,
-    io::{Read, Seek, SeekFrom},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 fn absent(job: &Tracked, poll: Timestamp) -> impl Iterator<Item = &Unit> {
     job.unfinished().filter(move |unit| unit.listed_at < Some(poll))
@@ -44,7 +38,7 @@ pub(super) async fn investigate(
     if jobs.is_empty() {
         return;
     }
-    let wanted = jobs.iter().map(|job| job.tracked().wanted()).collect();
+    let wanted = jobs.iter().flat_map(|job| job.tracked().wanted()).collect();
     let is_history_silent = match backend.ask(|scheduler| scheduler.history(wanted)).await {
         Ok(mut rows) => {
             // A history that lags says only that the end is yet to come.
@@ -60,26 +54,29 @@ pub(super) async fn investigate(
     for job in jobs {
         read_logs(daemon, backend, &job, poll).await;
         read_parents(daemon, &job, poll).await;
-        judge(daemon, backend, &job, poll, is_history_silent);
+        judge(daemon, backend, &job, poll, is_history_silent).await;
     }
 }
 
 /// Looks once, when a job is first missed, for the scheduler's own note of why it ended it.
 async fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp) {
-    let (id, created, logs) = {
+    let (created, missed) = {
         let tracked = job.tracked();
-        let (Some(id), Some(output)) = (&tracked.id, &tracked.intent.output) else { return };
         let newly = absent(&tracked, poll).filter(|unit| unit.absent_since.is_none());
-        let log = |unit: &Unit| (unit.index, unit.progress.attempt(), output.stderr.resolve(Some(id), unit.index));
-        (id.clone(), tracked.intent.created_at, newly.map(log).collect::<Vec<_>>())
+        let names = |unit: &Unit| {
+            let (id, native) = tracked.native(unit.index)?;
+            Some((unit.index, unit.progress.attempt(), id.clone(), native))
+        };
+        (tracked.intent.created_at, newly.filter_map(names).collect::<Vec<_>>())
     };
-    let scheduler = backend.scheduler.clone();
+    let (scheduler, cell) = (backend.scheduler.clone(), job.clone());
     let verdicts = blocking(move || {
-        let verdict = |(index, attempt, path): (_, _, String)| {
-            let status = scheduler.verdict_in_log(&id, index, &tail(&path, created)?)?.into();
+        let verdict = |(index, attempt, id, native): (_, _, String, _)| {
+            let tail = OutputFile::errors_of(&cell, index)?.tail(created)?;
+            let status = scheduler.verdict_in_log(&id, native, &tail)?.into();
             Some(Observation::now(Indices::new(index), Fact::Seen { attempt, status }))
         };
-        logs.into_iter().filter_map(verdict).collect::<Vec<_>>()
+        missed.into_iter().filter_map(verdict).collect::<Vec<_>>()
     });
     daemon.jobs.observe(job, verdicts.await);
 }
@@ -123,7 +120,7 @@ pub(super) async fn complete_arrays(daemon: &Daemon, cluster: &Cluster, backend:
             });
         }
     } else if !arrays.is_empty() {
-        let wanted = arrays.iter().map(|array| array.tracked().wanted()).collect();
+        let wanted = arrays.iter().flat_map(|array| array.tracked().wanted()).collect();
         let Ok(mut rows) = backend.ask(|scheduler| scheduler.history(wanted)).await else { return };
         rows.retain(|row| row.indices.is_some() && row.status.state.is_some_and(State::is_final));
         apply_rows(daemon, cluster, rows, poll, false).await;
@@ -131,21 +128,11 @@ pub(super) async fn complete_arrays(daemon: &Daemon, cluster: &Cluster, backend:
     arrays.iter().for_each(|array| array.care().is_completed = true);
 }
 
-/// The end of a file, if it was written since `since`.
-pub(crate) fn tail(path: &str, since: Timestamp) -> Option<String> {
-    let found = std::fs::metadata(path).ok().filter(|file| {
-        file.is_file() && file.modified().is_ok_and(|time| time >= std::time::SystemTime::from(since))
-    })?;
-    let (mut file, mut bytes) = (File::open(path).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(found.len().saturating_sub(limits::LOG_TAIL_BYTES))).ok()?;
-    file.take(limits::LOG_TAIL_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into())
-}
-
-fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp, is_history_silent: bool) {
+async fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp, is_history_silent: bool) {
     let (mut gone, mut is_news) = (Vec::new(), false);
+    let is_submitting = job.care().submitting;
     job.update(|tracked| {
-        let may_judge = is_history_silent && !may_still_be_submitting(daemon, backend, tracked);
+        let may_judge = is_history_silent && !is_submitting && !may_still_be_submitting(daemon, backend, tracked);
         for unit in
             tracked.units.iter_mut().filter(|unit| !unit.progress.state().is_final() && unit.listed_at < Some(poll))
         {
@@ -161,6 +148,14 @@ fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp
     });
     if is_news {
         job.care().stirred = Timestamp::now();
+    }
+    let unplaced: Vec<_> = job.tracked().unplaced_parts().collect();
+    for part in unplaced {
+        let is_gone = job.tracked().units_in(part).iter().any(|unit| gone.binary_search(&unit.index).is_ok());
+        if is_gone && let Err(error) = daemon.jobs.give_up_part(job, part, "the submit was cut short").await {
+            tracing::warn!(key = ?job.key, "{error}");
+            return;
+        }
     }
     if !gone.is_empty() {
         let observation =
@@ -183,8 +178,8 @@ fn may_still_be_submitting(daemon: &Daemon, backend: &Backend, job: &Tracked) ->
             && (*pid == std::process::id() || !std::path::Path::new(&format!("/proc/{pid}")).exists())
     };
     let age = Timestamp::now().duration_since(job.intent.created_at).unsigned_abs();
-    job.id.is_none()
+    job.unplaced_parts().next().is_some()
         && job.unclear.is_none()
-        && age < backend.profile.command_timeout
+        && age < backend.profile.command_timeout.saturating_mul(job.part_count() as u32)
         && !job.intent.submitter.as_ref().is_some_and(is_dead)
 }

@@ -23,7 +23,7 @@ pub(crate) async fn apply_rows(
     began: Timestamp,
     discover: bool,
 ) {
-    let unclear = daemon.jobs.select(|job| job.is_in(&cluster.name) && job.tracked().id.is_none());
+    let unclear = daemon.jobs.select(|job| job.is_in(&cluster.name) && lacks_an_id(&job.tracked()));
     let mut by_job = BTreeMap::<usize, (Arc<JobCell>, Vec<Sighting>)>::new();
     for row in rows {
         if let Some(job) = owner(daemon, cluster, &unclear, &row, discover).await {
@@ -38,6 +38,10 @@ pub(crate) async fn apply_rows(
         });
         daemon.jobs.observe(&job, observations);
     }
+}
+
+fn lacks_an_id(job: &Tracked) -> bool {
+    job.ids().count() < job.part_count()
 }
 
 async fn owner(
@@ -60,7 +64,7 @@ async fn owner(
         } else {
             daemon.jobs.load(&token.key).await.ok().flatten()
         };
-        if let Some(job) = job.filter(|job| job.tracked().intent.token.as_ref() == Some(token)) {
+        if let Some(job) = job.filter(|job| job.tracked().part_marked_by(token).is_some()) {
             // Two profiles may describe one scheduler.
             let is_about_it = job.is_in(&cluster.name) && job.tracked().owns(row);
             if !is_about_it || !job.tracked().is_rerun_by(row) {
@@ -85,17 +89,14 @@ async fn owner(
 fn observe(job: &mut Tracked, rows: Vec<Sighting>, at: Timestamp) -> Vec<Observation> {
     let mut observations = Vec::new();
     let mut named = HashSet::new();
-    for indices in rows.iter().filter_map(|row| row.indices.as_ref()) {
+    let rows: Vec<_> = rows.into_iter().filter_map(|row| job.translate(row)).collect();
+    for indices in rows.iter().filter_map(|(_, row)| row.indices.as_ref()) {
         job.add_elements(indices);
         named.extend(indices.as_slice().iter().copied());
     }
-    for row in rows {
-        if job.id.is_none() {
-            observations.push(Observation {
-                at,
-                indices: None,
-                fact: Fact::Accepted { id: row.id, diagnostics: Vec::new() },
-            });
+    for (part, row) in rows {
+        if job.part_id(part).is_none() {
+            observations.push(Observation { at, indices: None, fact: Fact::accepted(part, row.id) });
         }
         if row.mark != Mark::Hidden || job.listed_as_submitted.is_none() {
             job.listed_as_submitted = row.submitted_at;
@@ -112,7 +113,7 @@ fn observe(job: &mut Tracked, rows: Vec<Sighting>, at: Timestamp) -> Vec<Observa
                 let is_rest = |unit: &&crate::state::Unit| {
                     unit.index.is_none_or(|i| !named.contains(&i) && !unit.progress.has_run())
                 };
-                job.units.iter().filter(is_rest).map(|unit| unit.index).collect()
+                job.units_in(part).iter().filter(is_rest).map(|unit| unit.index).collect()
             }
         };
         let mut by_attempt = BTreeMap::<u32, Vec<_>>::new();

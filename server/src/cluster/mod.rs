@@ -8,7 +8,6 @@ mod facts;
 mod matching;
 mod poller;
 
-pub(crate) use absence::tail;
 pub(crate) use backend::{Backend, Caller};
 pub(crate) use catalog::Catalog;
 pub(crate) use environment::SiteEnvironment;

@@ -133,7 +133,7 @@ impl Cluster {
 
 /// We have yet to find the job, or to cancel it.
 fn is_unsettled(job: &Tracked) -> bool {
-    job.unfinished().any(|unit| job.id.is_none() || unit.progress.cancel() == Cancel::Requested)
+    job.unplaced_parts().next().is_some() || job.unfinished().any(|unit| unit.progress.cancel() == Cancel::Requested)
 }
 
 /// The job is polled although nobody watches.
@@ -204,8 +204,13 @@ async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
     // A job whose submit overlaps this poll may rightly be missing from it.
     let expected: Vec<_> = jobs.iter().filter(|job| !job.care().submitting).cloned().collect();
     let began = Timestamp::now();
-    let rows =
-        list(daemon, cluster, &backend, jobs.iter().filter_map(|job| job.tracked().id.clone()).collect()).await?;
+    let rows = list(
+        daemon,
+        cluster,
+        &backend,
+        jobs.iter().flat_map(|job| Vec::from_iter(job.tracked().ids().cloned())).collect(),
+    )
+    .await?;
     apply_rows(daemon, cluster, rows, began, true).await;
     // The history is often another server's. If that hangs, polls go on, and ask it nothing more.
     if let Ok(turn) = cluster.investigation.clone().try_lock_owned() {

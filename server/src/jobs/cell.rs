@@ -13,6 +13,8 @@ pub(crate) struct JobCell {
     pub key: Option<JobKey>,
     tracked: watch::Sender<Tracked>,
     care: Mutex<Care>,
+    /// What was found so far in the files that its elements share.
+    pub(super) shared: Mutex<Vec<super::output::Contents>>,
     /// Keeps one job's writes in order.
     pub(super) saving: tokio::sync::Mutex<()>,
 }
@@ -57,6 +59,7 @@ impl JobCell {
             key: tracked.intent.token.as_ref().map(|token| token.key.clone()),
             tracked: watch::Sender::new(tracked),
             care: Mutex::new(care),
+            shared: Mutex::default(),
             saving: tokio::sync::Mutex::default(),
         }
     }

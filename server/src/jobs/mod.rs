@@ -2,10 +2,13 @@
 
 mod cell;
 mod keys;
+mod output;
+mod parts;
 mod saving;
 
 pub(crate) use cell::JobCell;
 pub(crate) use keys::BusyKeys;
+pub(crate) use output::{OutputFile, Window};
 
 use crate::{
     files::blocking,
@@ -123,13 +126,14 @@ impl Jobs {
 
     fn index_id(&self, job: &Arc<JobCell>) {
         let tracked = job.tracked();
-        let Some(id) = &tracked.id else { return };
         let mut index = self.index.lock();
-        let holder = index.by_id.entry((tracked.intent.cluster.clone(), id.clone())).or_insert_with(|| job.clone());
-        // What a poll shows under an id is its newest job, whatever the clocks say.
-        let is_newer = job.key.is_none() || holder.tracked().intent.created_at < tracked.intent.created_at;
-        if is_newer || (holder.key.is_none() && !tracked.is_final()) {
-            *holder = job.clone();
+        for id in tracked.ids() {
+            let holder = index.by_id.entry((tracked.intent.cluster.clone(), id.clone())).or_insert_with(|| job.clone());
+            // What a poll shows under an id is its newest job, whatever the clocks say.
+            let is_newer = job.key.is_none() || holder.tracked().intent.created_at < tracked.intent.created_at;
+            if is_newer || (holder.key.is_none() && !tracked.is_final()) {
+                *holder = job.clone();
+            }
         }
     }
 
@@ -139,7 +143,7 @@ impl Jobs {
     }
 
     fn fold(&self, job: &Arc<JobCell>, observations: impl IntoIterator<Item = Observation>, are_new: bool) {
-        let (had_id, mut lasting, mut greatest) = (job.tracked().id.is_some(), Vec::new(), Change::None);
+        let (known_ids, mut lasting, mut greatest) = (job.tracked().ids().count(), Vec::new(), Change::None);
         job.update(|tracked| {
             for observation in observations {
                 let change = tracked.apply(&observation);
@@ -150,7 +154,7 @@ impl Jobs {
             }
             greatest != Change::None
         });
-        if !had_id {
+        if job.tracked().ids().count() > known_ids {
             self.index_id(job);
         }
         if greatest != Change::None {
@@ -251,9 +255,10 @@ impl Jobs {
             if is_old || (rank > limits::FINISHED_IN_MEMORY && job.key.is_some()) {
                 job.key.as_ref().map(|key| index.by_key.remove(key));
                 let tracked = job.tracked();
-                let id = (tracked.intent.cluster.clone(), tracked.id.clone().unwrap_or_default());
-                if index.by_id.get(&id).is_some_and(|holder| Arc::ptr_eq(holder, &job)) {
-                    index.by_id.remove(&id);
+                for id in tracked.ids().map(|id| (tracked.intent.cluster.clone(), id.clone())) {
+                    if index.by_id.get(&id).is_some_and(|holder| Arc::ptr_eq(holder, &job)) {
+                        index.by_id.remove(&id);
+                    }
                 }
             }
         }

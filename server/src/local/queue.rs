@@ -8,7 +8,7 @@ use super::{
 use crate::{limits, store::Store};
 use jiff::Timestamp;
 use rmproxy_adapters::{
-    report::{News, Report},
+    report::{News, Report, UNFINISHED_CODE},
     scheduler::{
         Control, Mark, Parent, Sighting, Status,
         local::{Load, LocalJob, Reply, Request},
@@ -217,13 +217,16 @@ impl Queue {
             let Some(run) = self.runs.extract_if(.., |run| run.pid == pid.as_raw_pid()).next() else { continue };
             let (code, signal) = (status.exit_status(), status.terminating_signal());
             let by_itself = if code == Some(0) { State::Completed } else { State::Failed };
+            let by_itself = if run.asks_to_run_again(&self.spool) { State::Queued } else { by_itself };
             let state = run.ending.map_or(by_itself, |(state, _)| state);
             self.finish(&run, Some(News::End { state, code, signal }));
         }
         let is_taken_over = |run: &Run| self.entries.get(&run.id).is_some_and(|entry| entry.inherited.is_none());
         for run in self.runs.extract_if(.., |run| is_taken_over(run) && !run.is_alive()).collect::<Vec<_>>() {
             // Its exit status went to init. Only the job's own report can tell how it ended by itself.
-            self.finish(&run, run.ending.map(|(state, _)| News::End { state, code: None, signal: None }));
+            let ending = run.ending.map(|(state, _)| (state, None));
+            let unfinished = run.asks_to_run_again(&self.spool).then_some((State::Timeout, Some(UNFINISHED_CODE)));
+            self.finish(&run, ending.or(unfinished).map(|(state, code)| News::End { state, code, signal: None }));
         }
         if has_reaped {
             // What a job leaves behind has become our child.
@@ -273,7 +276,7 @@ impl Queue {
                 attempt: entry.attempt(index),
                 news,
             };
-            _ = std::fs::File::create(self.store.inbox().join(report.to_string()));
+            _ = self.store.report(&report);
         }
     }
 

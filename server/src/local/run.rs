@@ -123,8 +123,13 @@ impl Run {
         _ = fs::write(self.file(spool, "json"), serde_json::to_vec(&(self, job)).unwrap_or_default());
     }
 
+    /// Its script has left a mark beside itself, after a checkpoint.
+    pub(super) fn asks_to_run_again(&self, spool: &Path) -> bool {
+        self.file(spool, "again").exists()
+    }
+
     pub(super) fn forget(&self, spool: &Path) {
-        for extension in ["script", "json"] {
+        for extension in ["script", "json", "again"] {
             _ = fs::remove_file(self.file(spool, extension));
         }
     }

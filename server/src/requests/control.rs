@@ -57,17 +57,19 @@ fn effect(verb: Verb) -> (&'static [State], Option<State>) {
 /// The elements that `verb` would act on, with their attempts.
 fn targets(found: &Found, verb: Verb) -> Vec<(Option<u32>, u32)> {
     let job = found.job.tracked();
-    let applies = |unit: &&Unit| job.id.is_some() && effect(verb).0.contains(&unit.progress.state());
+    let applies = |unit: &&Unit| job.native(unit.index).is_some() && effect(verb).0.contains(&unit.progress.state());
     job.units_of(found.index).iter().filter(applies).map(|unit| (unit.index, unit.progress.attempt())).collect()
 }
 
-fn request(job: &Tracked, verb: Verb, signal: Option<Signal>, indices: Vec<u32>) -> Control {
+/// For elements that are all in one part. None stands for the whole of it.
+fn request(job: &Tracked, part: usize, verb: Verb, signal: Option<Signal>, indices: Vec<u32>) -> Control {
+    let is_whole = indices.len() == job.units_in(part).len();
     Control {
         verb,
         signal,
-        id: job.id.clone().unwrap_or_default(),
+        id: job.part_id(part).cloned().unwrap_or_default(),
         is_array: job.is_array(),
-        indices: if indices.len() == job.units.len() { Vec::new() } else { indices },
+        indices: indices.into_iter().filter(|_| !is_whole).filter_map(|index| job.place_of(Some(index)).1).collect(),
         forwards_signals: job.intent.kind == JobKind::Command,
     }
 }
@@ -107,23 +109,45 @@ async fn send_cancel(
     cluster: &Cluster,
     backend: &Backend,
     job: &Arc<JobCell>,
+    is_chosen: impl Fn(&Unit) -> bool + Copy,
+) -> Result<()> {
+    let (parts, mut result) = (job.tracked().part_count(), Ok(()));
+    // The last first: the end of a part may let the next one start.
+    for part in (0..parts).rev() {
+        match cancel_part(daemon, cluster, backend, job, part, is_chosen).await {
+            Err(error) if error.kind == ErrorKind::SchedulerUnavailable => return Err(error),
+            Err(error) if error.kind == ErrorKind::UnknownJob && parts > 1 => {}
+            other => result = result.and(other),
+        }
+    }
+    result
+}
+
+async fn cancel_part(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    backend: &Backend,
+    job: &Arc<JobCell>,
+    part: usize,
     is_chosen: impl Fn(&Unit) -> bool,
 ) -> Result<()> {
+    if job.tracked().part_id(part).is_none() {
+        let is_unwanted = job.tracked().units_in(part).iter().all(|unit| unit.progress.cancel() != Cancel::None);
+        return if is_unwanted { daemon.jobs.give_up_part(job, part, "it was cancelled").await } else { Ok(()) };
+    }
     let (control, indices, confirmed) = {
         let tracked = job.tracked();
-        let units: Vec<_> = tracked.unfinished().filter(|unit| is_chosen(unit)).collect();
-        if units.is_empty() || tracked.id.is_none() {
-            return Ok(());
-        }
-        let indices: Vec<_> = units.iter().filter_map(|unit| unit.index).collect();
-        let is_whole = units.len() == tracked.unfinished().count();
-        let control = request(&tracked, Verb::Cancel, None, if is_whole { Vec::new() } else { indices.clone() });
-        // Schedulers say nothing when the job is already over, so only a job just seen counts as cancelled.
-        let is_listed = units.iter().all(|unit| unit.absent_since.is_none());
+        let unfinished = || tracked.units_in(part).iter().filter(|unit| !unit.progress.state().is_final());
+        let units: Vec<_> = unfinished().filter(|unit| is_chosen(unit)).collect();
         if units.iter().all(|unit| unit.absent_since.is_some()) {
             // Its id may be another job's by now.
             return Ok(());
         }
+        let indices: Vec<_> = units.iter().filter_map(|unit| unit.index).collect();
+        let is_whole = units.len() == unfinished().count();
+        let control = request(&tracked, part, Verb::Cancel, None, if is_whole { Vec::new() } else { indices.clone() });
+        // Schedulers say nothing when the job is already over, so only a job just seen counts as cancelled.
+        let is_listed = units.iter().all(|unit| unit.absent_since.is_none());
         (control, Indices::new(indices), is_listed && age(&tracked) <= backend.profile.poll.interval)
     };
     let result = backend.ask(|scheduler| scheduler.control(control)).await;
@@ -151,20 +175,33 @@ async fn change(daemon: &Daemon, cluster: &Cluster, found: &Found, verb: Verb, s
             Err(wrong_state(found, verb, state))
         };
     }
-    let control = request(&found.job.tracked(), verb, signal, targets.iter().filter_map(|(index, _)| *index).collect());
-    backend.ask(|scheduler| scheduler.control(control)).await?;
-    // The scheduler said yes; the poll that follows corrects us if it did otherwise.
-    if next.is_some() {
+    let part_of = |(index, _): &(Option<u32>, u32)| found.job.tracked().place_of(*index).0;
+    let parts: Vec<_> = targets.chunk_by(|a, b| part_of(a) == part_of(b)).map(|all| (part_of(&all[0]), all)).collect();
+    let (mut has_changed, mut refusal) = (false, None);
+    for (part, targets) in parts {
+        let indices = targets.iter().filter_map(|(index, _)| *index).collect();
+        let control = request(&found.job.tracked(), part, verb, signal, indices);
+        match backend.ask(|scheduler| scheduler.control(control)).await {
+            Ok(()) => has_changed = true,
+            // The elements of this part have moved on since the last poll.
+            Err(error) if matches!(error.kind, ErrorKind::InvalidState | ErrorKind::UnknownJob) => {
+                refusal = Some(error);
+                continue;
+            }
+            Err(error) => return Err(error),
+        }
+        // The scheduler said yes; the poll that follows corrects us if it did otherwise.
         let status = Arc::new(Status { state: next, ..Status::default() });
-        let observations = targets.into_iter().map(|(index, attempt)| {
-            let attempt = attempt.saturating_add((verb == Verb::Requeue).into());
-            Observation::now(Indices::new(index), Fact::Seen { attempt, status: status.clone() })
+        let observations = targets.chunk_by(|a, b| a.1 == b.1).filter(|_| next.is_some()).map(|alike| {
+            let attempt = alike[0].1.saturating_add((verb == Verb::Requeue).into());
+            let indices = Indices::new(alike.iter().filter_map(|(index, _)| *index));
+            Observation::now(indices, Fact::Seen { attempt, status: status.clone() })
         });
         daemon.jobs.observe(&found.job, observations);
+        found.job.care().stirred = Timestamp::now();
+        cluster.hurry(daemon);
     }
-    found.job.care().stirred = Timestamp::now();
-    cluster.hurry(daemon);
-    Ok(())
+    refusal.filter(|_| !has_changed).map_or(Ok(()), Err)
 }
 
 fn wrong_state(found: &Found, verb: Verb, state: State) -> Error {

@@ -15,6 +15,7 @@ use rmproxy_adapters::{
     plan::{self, Findings, Plan, Request},
     report::Token,
     scheduler::{SchedulerKind, UserScript},
+    table,
 };
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind, JobKind, Result, Spec};
 use std::{
@@ -83,7 +84,7 @@ impl Draft {
         cluster: &Cluster,
         mut caller: Caller,
         token: Token,
-        spec: Arc<Spec>,
+        mut spec: Arc<Spec>,
         purpose: Purpose,
     ) -> Result<Self> {
         if spec.after.iter().any(|parent| parent.job.name == token.key.as_str()) {
@@ -110,6 +111,10 @@ impl Draft {
                 (None, Some(script)) => Some(UserScript { path: text(&file), text: script.clone() }),
                 (None, None) => None,
             };
+            if let (Some(path), None) = (&spec.parameters, &spec.parameters_text) {
+                // It is stored with the job, so that a rerun of some elements gets the same rows.
+                Arc::make_mut(&mut spec).parameters_text = Some(read_table(&absolute(path, &caller.cwd, &home))?);
+            }
             if caller.env.contains_key("PWD") {
                 Arc::make_mut(&mut caller.env).insert("PWD".into(), caller.cwd.clone());
             }
@@ -150,7 +155,10 @@ impl Draft {
             host: (self.backend.profile.scheduler == SchedulerKind::LOCAL).then(|| host.clone()),
             cwd: Some(self.caller.cwd.clone()),
             output: plan.output.clone(),
+            shared_output: plan.shared_output.clone(),
             array: plan.array.clone(),
+            part_size: plan.part_size,
+            max_restarts: plan.max_restarts,
             parent: None,
             labels: plan.labels.clone(),
             interconnects: plan.interconnects.clone(),
@@ -243,4 +251,17 @@ pub(super) fn read_script(path: &Path) -> Result<UserScript> {
     };
     let bytes = read().map_err(unusable("script", path))?;
     Ok(UserScript { path: text(path), text: String::from_utf8_lossy(&bytes).into() })
+}
+
+fn read_table(path: &Path) -> Result<String> {
+    let read = || {
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a file"));
+        }
+        let mut bytes = Vec::new();
+        File::open(path)?.take(table::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let hint =
+        "check the path: `proxyctl` sends a table that it finds on your machine, and any other is on the cluster";
+    table::decode(&read().map_err(|cause| unusable("parameters", path)(cause).hint(hint))?, &text(path))
 }

@@ -6,10 +6,10 @@ use super::{
     status,
 };
 use crate::{
-    cluster::{Cluster, tail},
+    cluster::Cluster,
     daemon::Daemon,
     files::blocking,
-    jobs::JobCell,
+    jobs::{JobCell, OutputFile},
     limits,
     state::{Tracked, Unit},
 };
@@ -56,8 +56,8 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
     let may_have_written = job.started_at.is_some() || matches!(job.state, State::Failed | State::Lost);
     let (mut log, mut output_obstacle) = (None, None);
     if job.is_final && job.state != State::Completed && may_have_written && !is_overwritten(daemon, &job) {
-        let job = job.clone();
-        let looked = timeout(limits::PATIENCE, blocking(move || (last_lines(&job), unwritable(&job)))).await;
+        let (job, errors) = (job.clone(), OutputFile::errors_of(&found.job, index));
+        let looked = timeout(limits::PATIENCE, blocking(move || (last_lines(&job, errors), unwritable(&job)))).await;
         (log, output_obstacle) = looked.unwrap_or_default();
     }
     let now = Timestamp::now();
@@ -96,7 +96,12 @@ async fn inspect(daemon: &Daemon, cluster: &Cluster, found: &Found, job: &mut Jo
         job.stdout = Some(files.stdout.resolve(Some(&id), job.index));
         job.stderr = Some(files.stderr.resolve(Some(&id), job.index));
     }
-    backend.ask(|scheduler| scheduler.inspect(job)).await.map_err(|error| error.message)
+    let Some((id, index)) = found.job.tracked().native(job.index).map(|(id, index)| (id.clone(), index)) else {
+        return Ok(Insight::default());
+    };
+    let id = index.map_or_else(|| id.clone(), |index| format!("{id}[{index}]"));
+    let native = Job { id: Some(id), index, ..job.clone() };
+    backend.ask(|scheduler| scheduler.inspect(&native)).await.map_err(|error| error.message)
 }
 
 pub(super) async fn stored_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<Spec>> {
@@ -145,9 +150,9 @@ fn is_overwritten(daemon: &Daemon, job: &Job) -> bool {
     !daemon.jobs.select(|other| shares_file(&other.tracked())).is_empty()
 }
 
-fn last_lines(job: &Job) -> Option<LogTail> {
+fn last_lines(job: &Job, errors: Option<OutputFile>) -> Option<LogTail> {
     let path = job.stderr.clone()?;
-    let text = tail(&path, job.submitted_at?)?;
+    let text = errors.unwrap_or_else(|| OutputFile::at(&path)).tail(job.submitted_at?)?;
     let newest = text.trim_end().lines().rev().take(limits::EXPLAINED_LINES);
     let mut lines: Vec<String> = newest.map(|line| line.chars().take(limits::EXPLAINED_LINE_CHARS).collect()).collect();
     lines.reverse();

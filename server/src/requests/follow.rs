@@ -1,21 +1,18 @@
 //! Reads a growing file by offset, and notices when it is truncated or replaced. It blocks.
 
 use super::rank_filter::RankFilter;
-use crate::{files::if_present, limits};
-use rmproxy_protocol::messages::{Chunk, Stream};
-use std::{
-    fs::File,
-    io::{self, Read, Seek, SeekFrom},
-    os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt},
-    path::{Path, PathBuf},
-    time::SystemTime,
+use crate::{
+    jobs::{OutputFile, Window},
+    limits,
 };
+use rmproxy_protocol::messages::{Chunk, Stream};
+use std::{io, os::unix::fs::MetadataExt, time::SystemTime};
 
 /// How many of the bytes last sent are compared, to see a file that was rewritten to the same length.
 const WITNESS_BYTES: usize = 64;
 
 pub(super) struct Follower {
-    pub path: PathBuf,
+    pub file: OutputFile,
     pub stream: Stream,
     pub generation: u32,
     pub offset: u64,
@@ -36,8 +33,8 @@ impl Follower {
     /// A file older than `not_before` is an earlier job's. With `is_last`, a broken character at the end is sent too.
     pub(super) fn read(&mut self, not_before: Option<SystemTime>, is_last: bool) -> io::Result<Reading> {
         let tail = self.tail.take();
-        let Some(mut file) = open(&self.path)? else { return Ok(Reading::Missing) };
-        let found = file.metadata()?;
+        let Some(file) = self.file.open(is_last)? else { return Ok(Reading::Missing) };
+        let found = &file.metadata;
         if not_before.is_some_and(|time| found.modified().is_ok_and(|modified| modified < time)) {
             return Ok(Reading::Missing);
         } else if !found.is_file() {
@@ -45,19 +42,14 @@ impl Follower {
         }
         if let Some(lines) = tail {
             let counts = |start| self.filter.as_ref().map_or(Ok(true), |filter| filter.owns_line(&file, start));
-            self.offset = start_of_last_lines(&file, found.len(), lines, counts)?;
+            self.offset = start_of_last_lines(&file, file.length, lines, counts)?;
         }
         let was_replaced = self.inode.replace(found.ino()).is_some_and(|inode| inode != found.ino());
-        if was_replaced || found.len() < self.offset || !self.is_witnessed(&file) {
+        if (was_replaced && !self.file.may_move()) || file.length < self.offset || !self.is_witnessed(&file) {
             (self.generation, self.offset) = (self.generation.saturating_add(1), 0);
             self.witness.clear();
         }
-        let length = (found.len() - self.offset).min(limits::CHUNK_BYTES as u64);
-        let mut bytes = Vec::with_capacity(length as usize);
-        if length > 0 {
-            file.seek(SeekFrom::Start(self.offset))?;
-            (&file).take(length).read_to_end(&mut bytes)?;
-        }
+        let mut bytes = file.read(self.offset, limits::CHUNK_BYTES as u64)?;
         let is_last = is_last && bytes.len() < limits::CHUNK_BYTES;
         if !is_last {
             bytes.truncate(bytes.len() - unfinished_character(&bytes));
@@ -76,21 +68,10 @@ impl Follower {
         Ok(Reading::Chunk(chunk))
     }
 
-    fn is_witnessed(&self, file: &File) -> bool {
+    fn is_witnessed(&self, file: &Window) -> bool {
         let mut there = vec![0; self.witness.len()];
         file.read_exact_at(&mut there, self.offset - self.witness.len() as u64).is_ok() && there == self.witness
     }
-}
-
-/// Opened anew for each read, because that is what makes NFS show other nodes' writes.
-fn open(path: &Path) -> io::Result<Option<File>> {
-    // Without NONBLOCK, a named pipe would hang the thread.
-    let file = if_present(File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path))?;
-    if file.is_none() {
-        // This makes NFS forget that the name did not exist.
-        path.parent().map(File::open);
-    }
-    Ok(file)
 }
 
 /// How many bytes at the end begin a UTF-8 character without finishing it.
@@ -104,7 +85,7 @@ fn unfinished_character(bytes: &[u8]) -> usize {
 
 /// `counts` is asked about each line, by its offset.
 pub(super) fn start_of_last_lines(
-    file: &File,
+    file: &Window,
     size: u64,
     mut lines: u32,
     counts: impl Fn(u64) -> io::Result<bool>,
@@ -133,11 +114,11 @@ pub(super) fn start_of_last_lines(
 mod tests {
     use super::*;
     use proptest::{prelude::*, test_runner::RngSeed};
-    use std::io::Write;
+    use std::{io::Write, path::Path};
 
     fn follower(path: &Path, offset: u64, tail: Option<u32>) -> Follower {
         Follower {
-            path: path.into(),
+            file: OutputFile::at(path),
             stream: Stream::Stdout,
             generation: 0,
             offset,

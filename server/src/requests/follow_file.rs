@@ -41,7 +41,7 @@ pub(crate) async fn follow_file(
         return Err(cannot("follow", &path)(io::Error::other("it is not a regular file")));
     }
     let follower = Follower {
-        path,
+        file: crate::jobs::OutputFile::at(path),
         stream: Stream::Stdout,
         generation: params.generation.unwrap_or(0),
         offset: params.offset.unwrap_or(0),
@@ -77,14 +77,14 @@ async fn stream(
         let Some(slot) = feed.reserve().await else { return Ok(()) };
         let reading;
         (reading, follower) = blocking(move || (follower.read(not_before, is_last), follower)).await;
-        match reading.map_err(cannot("read", &follower.path))? {
+        match reading.map_err(cannot("read", &follower.file.path))? {
             Reading::Chunk(chunk) => {
                 slot.send(&FileItem::Chunk(chunk));
                 pause = limits::FOLLOW_SHORTEST;
                 continue;
             }
             Reading::Missing if follower.inode.is_none() && !may_appear => {
-                return Err(transfer::failed("read", &follower.path)(io::ErrorKind::NotFound.into()));
+                return Err(transfer::failed("read", &follower.file.path)(io::ErrorKind::NotFound.into()));
             }
             Reading::Missing if follower.inode.is_none() => {}
             _ if is_last => return Ok(()),

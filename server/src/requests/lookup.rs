@@ -51,6 +51,8 @@ pub(super) async fn find(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef
         None => by_id(daemon, cluster, name).await?,
     };
     let tracked = job.tracked();
+    let copied = index.filter(|_| wanted.index.is_none()).zip(tracked.part_with_id(name));
+    let index = copied.map_or(index, |(native, part)| tracked.own_index(part, native).or(Some(u32::MAX)));
     if tracked.units_of(index).is_empty() {
         let hint = match Indices::new(tracked.units.iter().filter_map(|unit| unit.index)) {
             Some(indices) => format!("its elements are {indices}"),

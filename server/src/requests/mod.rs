@@ -11,6 +11,7 @@ pub(crate) mod files;
 mod follow;
 mod follow_file;
 mod growing;
+mod later_parts;
 pub(crate) mod lint;
 mod lint_job;
 mod list;

@@ -8,6 +8,7 @@ use super::{
 use crate::{
     daemon::Daemon,
     files::{blocking, cannot},
+    jobs::OutputFile,
     limits,
     rpc::Feed,
     state::{Fact, Observation, Tracked},
@@ -102,12 +103,12 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
             let Some(slot) = feed.reserve().await else { return Ok(()) };
             let (not_before, is_last) = (phase.not_before, phase.is_over || !follow);
             let (reading, follower) = blocking(move || (follower.read(not_before, is_last), follower)).await;
-            match reading.map_err(cannot("read", &follower.path))? {
+            match reading.map_err(cannot("read", &follower.file.path))? {
                 Reading::Chunk(chunk) => {
                     slot.send_chunk(chunk);
                     has_more = true;
                 }
-                Reading::Missing if follower.inode.is_none() => missing = Some(follower.path.clone()),
+                Reading::Missing if follower.inode.is_none() => missing = Some(follower.file.path.clone()),
                 Reading::Missing | Reading::UpToDate => {}
             }
             followers.push(follower);
@@ -154,7 +155,7 @@ async fn followers(
     let files = [Some((Stream::Stdout, &stdout)), (stderr != stdout).then_some((Stream::Stderr, &stderr))];
     let wanted = files.into_iter().flatten().filter(|(stream, _)| only.is_none_or(|only| only == *stream));
     let followers = wanted.map(|(stream, path)| Follower {
-        path: path.resolve(Some(&id), found.index).into(),
+        file: OutputFile::of(&found.job, found.index, stream, path.resolve(Some(&id), found.index)),
         stream,
         generation: params.generation.unwrap_or(0),
         offset: params.offset.unwrap_or(0),

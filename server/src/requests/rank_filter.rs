@@ -1,8 +1,9 @@
 //! Picks the lines of one rank out of labelled output, from any offset. It blocks.
 
 use super::follow::start_of_last_lines;
+use crate::jobs::Window;
 use rmproxy_adapters::Labels;
-use std::{fs::File, io, os::unix::fs::FileExt};
+use std::io;
 
 pub(super) struct RankFilter {
     labels: Labels,
@@ -17,15 +18,19 @@ impl RankFilter {
     }
 
     /// Whether the line that starts at `offset` is the rank's.
-    pub(super) fn owns_line(&self, file: &File, offset: u64) -> io::Result<bool> {
-        let mut start = [0; Labels::LONGEST];
-        let length = file.read_at(&mut start, offset)?;
-        Ok(self.labels.rank_of(&start[..length]) == Some(self.rank))
+    pub(super) fn owns_line(&self, file: &Window, offset: u64) -> io::Result<bool> {
+        Ok(self.labels.rank_of(&file.read(offset, Labels::LONGEST as u64)?) == Some(self.rank))
     }
 
     /// The rank's part of `bytes`, which lie at `offset`. Unless they are the last, a line that may
     /// yet get a label is cut off them, to be read again.
-    pub(super) fn pick(&mut self, file: &File, offset: u64, bytes: &mut Vec<u8>, is_last: bool) -> io::Result<Vec<u8>> {
+    pub(super) fn pick(
+        &mut self,
+        file: &Window,
+        offset: u64,
+        bytes: &mut Vec<u8>,
+        is_last: bool,
+    ) -> io::Result<Vec<u8>> {
         let mut continued = match self.within.take() {
             Some((at, is_own)) if at == offset => Some(is_own),
             _ if offset == 0 || bytes.is_empty() => None,

@@ -6,7 +6,7 @@
 use super::{
     drafting::{Draft, Purpose, tailor},
     growing::{Companion, furnish},
-    lint_job, send_waiting_cancel,
+    later_parts, lint_job, send_waiting_cancel,
 };
 use crate::{
     cluster::{Backend, Caller, Cluster},
@@ -19,12 +19,12 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_adapters::{
-    Ending,
+    Command, Ending,
     report::Token,
     scheduler::{Status, Submitted},
 };
 use rmproxy_protocol::{
-    ErrorKind, Job, JobKey, Result, Spec, State,
+    ErrorKind, Indices, Job, JobKey, Result, Spec, State,
     messages::{Preview, PreviewParams, SubmitParams},
 };
 use std::sync::Arc;
@@ -62,7 +62,7 @@ pub(super) async fn submit_as(
     let mut may_exist = params.key.is_some();
     loop {
         if may_exist && let Some(job) = repeated(daemon, &key, named, &spec).await? {
-            return Ok(job);
+            return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
         }
         let cluster = daemon.catalog.current().await?.resolve(named).await?;
         let (spec, remarks) = tailor(daemon, &cluster, &spec, Purpose::Submit)?;
@@ -88,14 +88,14 @@ pub(super) async fn submit_as(
             if job.tracked().id.is_none() {
                 cluster.poll_anew(daemon, cluster.poll_settings().min_interval + limits::PATIENCE).await;
             }
-            return Ok(job.describe(None, false));
+            return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
         }
         may_exist = true;
     }
 }
 
 /// The job that the key already names, if the request is the same.
-async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &Spec) -> Result<Option<Job>> {
+async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &Spec) -> Result<Option<Arc<JobCell>>> {
     let Some(job) = daemon.jobs.load(key).await? else { return Ok(None) };
     let tailored = match spec.clusters.is_empty() {
         true => None,
@@ -103,7 +103,11 @@ async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &S
     };
     let spec = tailored.as_ref().unwrap_or(spec);
     let (store, wanted) = (daemon.store.clone(), key.clone());
-    let stored = blocking(move || store.spec(&wanted)).await?;
+    let mut stored = blocking(move || store.spec(&wanted)).await?;
+    // The table of a request that only names one was read for it.
+    if let Some(stored) = stored.as_mut().filter(|_| spec.parameters.is_some() && spec.parameters_text.is_none()) {
+        stored.parameters_text = None;
+    }
     if stored.as_ref().is_some_and(|stored| stored != spec) || cluster.is_some_and(|cluster| !job.is_in(cluster)) {
         let what = if stored.as_ref() == Some(spec) { "on another cluster" } else { "with another spec" };
         let message = format!("the key {key} already names a job {what}");
@@ -111,7 +115,7 @@ async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &S
     }
     // Another daemon may be in the middle of submitting it, or have died there.
     let deadline = tokio::time::Instant::now() + limits::PATIENCE;
-    while job.tracked().state(None) == State::Submitting && tokio::time::Instant::now() < deadline {
+    while job.tracked().id.is_none() && !job.tracked().is_final() && tokio::time::Instant::now() < deadline {
         daemon.jobs.reload(std::slice::from_ref(&job)).await;
         if job.tracked().id.is_none() {
             daemon.catalog.of_job(&job).await?.hurry(daemon);
@@ -119,7 +123,7 @@ async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &S
         }
     }
     let was_withdrawn = daemon.jobs.with_key(key).is_none() && job.tracked().id.is_none();
-    Ok((!was_withdrawn).then(|| job.describe(None, false)))
+    Ok((!was_withdrawn).then_some(job))
 }
 
 /// `None` if another daemon has the key.
@@ -146,19 +150,12 @@ async fn claim_and_run(
     daemon.busy_keys.took_a_step();
 
     let Draft { backend, caller, token, spec, plan, .. } = draft;
-    let output = backend.runner.run(plan.command, Some(&caller)).await;
-    let submitted = match output.ending {
-        Ending::NotStarted(_) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
-        _ => backend.scheduler.read_submit(&output),
-    };
     let mut observations = Vec::new();
-    match submitted {
+    match run_command(&backend, plan.command, &caller).await {
         Submitted::Accepted { id, diagnostics } => {
             tracing::info!(key = %token.key, cluster = cluster.name, id, "submitted");
             cluster.forget_failures();
             observations.push(Fact::Accepted { id, diagnostics });
-            let held = Status { state: Some(State::Held), ..Status::default() };
-            observations.extend((spec.hold == Some(true)).then(|| Fact::Seen { attempt: 1, status: held.into() }));
         }
         Submitted::Unclear(reason) => {
             tracing::warn!(key = %token.key, cluster = cluster.name, reason, "the submit's outcome is unclear");
@@ -172,11 +169,30 @@ async fn claim_and_run(
         }
     }
     daemon.jobs.observe(&job, observations.into_iter().map(|fact| Observation::now(None, fact)));
+    note_hold(daemon, &job, &spec, 0);
+    later_parts::submit(daemon, &backend, &caller, &job, &spec, plan.later_parts).await;
     finish(daemon, cluster, &backend, &job).await;
     Ok(Some(job))
 }
 
-async fn finish(daemon: &Daemon, cluster: &Cluster, backend: &Backend, job: &Arc<JobCell>) {
+pub(super) async fn run_command(backend: &Backend, command: Command, caller: &Caller) -> Submitted {
+    let output = backend.runner.run(command, Some(caller)).await;
+    match output.ending {
+        Ending::NotStarted(_) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
+        _ => backend.scheduler.read_submit(&output),
+    }
+}
+
+/// What the scheduler has accepted with a hold is held.
+pub(super) fn note_hold(daemon: &Daemon, job: &Arc<JobCell>, spec: &Spec, part: usize) {
+    if spec.hold == Some(true) && job.tracked().part_id(part).is_some() {
+        let indices = Indices::new(job.tracked().units_in(part).iter().filter_map(|unit| unit.index));
+        let status = Status { state: Some(State::Held), ..Status::default() }.into();
+        daemon.jobs.observe(job, [Observation::now(indices, Fact::Seen { attempt: 1, status })]);
+    }
+}
+
+pub(super) async fn finish(daemon: &Daemon, cluster: &Cluster, backend: &Backend, job: &Arc<JobCell>) {
     job.care().submitting = false;
     job.care().stirred = Timestamp::now();
     // Should either fail, the poller finds the job by its token, and sends the cancel.

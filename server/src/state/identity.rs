@@ -12,16 +12,22 @@ const SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 impl Tracked {
     pub(crate) fn owns(&self, row: &Sighting) -> bool {
-        let same_id = self.id.as_ref() == Some(&row.id);
+        self.part_of(row).is_some()
+    }
+
+    /// The part of this job that the row is about.
+    pub(super) fn part_of(&self, row: &Sighting) -> Option<usize> {
         match (&row.mark, &self.intent.token) {
-            (Mark::Token(theirs), Some(ours)) => theirs == ours && (same_id || self.id.is_none()),
+            (Mark::Token(theirs), Some(_)) => {
+                self.part_marked_by(theirs).filter(|part| self.part_id(*part).is_none_or(|id| *id == row.id))
+            }
             // Without a token, only a name that holds the key says that an unclear submit arrived.
             (Mark::Hidden, Some(ours)) if self.id.is_none() => {
-                row.name == self.intent.native_name && row.name.contains(&format!("{:08x}", ours.nonce))
+                (row.name == self.intent.native_name && row.name.contains(&format!("{:08x}", ours.nonce))).then_some(0)
             }
             // Only its time could show that such a row is ours.
-            (Mark::Unmarked, Some(_)) if row.submitted_at.is_none() => false,
-            _ => same_id && self.resembles(row),
+            (Mark::Unmarked, Some(_)) if row.submitted_at.is_none() => None,
+            _ => self.part_with_id(&row.id).filter(|_| self.resembles(row)),
         }
     }
 
@@ -29,6 +35,7 @@ impl Tracked {
     /// new run is another job with the same id.
     pub(crate) fn is_rerun_by(&self, row: &Sighting) -> bool {
         let index = row.indices.as_ref().and_then(|indices| indices.as_slice().first().copied());
+        let index = index.and_then(|index| self.own_index(self.part_of(row).unwrap_or(0), index));
         let has_ended = |unit: &Unit| unit.progress.has_outcome() && row.status.attempt > Some(unit.progress.attempt());
         self.is_final()
             && row.status.state.is_some_and(|state| !state.is_final())
@@ -36,20 +43,18 @@ impl Tracked {
     }
 
     /// What the scheduler's history is to be asked for.
-    pub(crate) fn wanted(&self) -> Wanted {
-        Wanted {
-            id: self.id.clone(),
+    pub(crate) fn wanted(&self) -> Vec<Wanted> {
+        let is_cancelled = |unit: &&Unit| !unit.progress.state().is_final() && unit.progress.cancel() >= Cancel::Sent;
+        let wanted = |part| Wanted {
+            id: self.part_id(part).cloned(),
             is_array: self.is_array(),
-            token: self.intent.token.clone(),
+            token: self.intent.token.as_ref().map(|token| token.of_part(part)),
             name: Some(self.intent.native_name.clone()),
             since: Some(self.intent.created_at),
-            cancelled: self
-                .unfinished()
-                .filter(|unit| unit.progress.cancel() >= Cancel::Sent)
-                .map(|unit| unit.index)
-                .collect(),
+            cancelled: self.units_in(part).iter().filter(is_cancelled).map(|it| self.place_of(it.index).1).collect(),
             time_limit_seconds: self.intent.time_limit_seconds,
-        }
+        };
+        (0..self.part_count()).filter(|part| self.part_count() == 1 || self.is_open(*part)).map(wanted).collect()
     }
 
     fn resembles(&self, row: &Sighting) -> bool {

@@ -2,6 +2,7 @@
 
 mod identity;
 mod observation;
+mod parts;
 mod progress;
 mod tracked;
 

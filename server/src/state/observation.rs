@@ -31,6 +31,13 @@ pub(crate) enum Fact {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         diagnostics: Vec<Diagnostic>,
     },
+    /// The scheduler has a part of the array, other than the first.
+    PartAccepted {
+        part: usize,
+        id: String,
+    },
+    /// Something that the job's owner should know came up after its intent was stored.
+    Noted(Diagnostic),
     /// The submit command ended without saying whether it queued the job.
     Unclear {
         reason: String,
@@ -66,6 +73,10 @@ pub(crate) enum Fact {
 }
 
 impl Fact {
+    pub(crate) fn accepted(part: usize, id: String) -> Self {
+        if part == 0 { Self::Accepted { id, diagnostics: Vec::new() } } else { Self::PartAccepted { part, id } }
+    }
+
     pub(super) fn attempt(&self) -> Option<u32> {
         match self {
             Self::Started { attempt, .. } | Self::Exited { attempt, .. } | Self::Seen { attempt, .. } => Some(*attempt),

@@ -65,6 +65,7 @@ impl Progress {
     pub(crate) fn apply(&mut self, at: Timestamp, fact: &Fact) {
         match fact {
             Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) | Fact::Grew { .. } => {}
+            Fact::PartAccepted { .. } | Fact::Noted(_) => {}
             Fact::CancelRequested | Fact::CancelSent { .. } | Fact::Gone if self.outcome.is_some() => {}
             Fact::CancelRequested => self.cancel = self.cancel.max(Cancel::Requested),
             Fact::CancelSent { confirmed: false } => self.cancel = self.cancel.max(Cancel::Sent),
@@ -163,6 +164,11 @@ impl Progress {
     /// The attempt that a poll speaks of, for schedulers that do not count: a job that waits
     /// although it was known to run before the poll began has been requeued.
     pub(crate) fn attempt_of(&self, status: &Status, poll_began: Timestamp) -> u32 {
+        // A poll that a requeue has overtaken still shows the run before it.
+        let is_overtaken = !self.has_run() && self.attempt.alive_at > Some(poll_began);
+        if let Some(earlier) = status.attempt.filter(|attempt| is_overtaken && *attempt < self.attempt()) {
+            return earlier;
+        }
         let waits = matches!(status.state, Some(State::Queued | State::Held));
         let requeued = waits && self.attempt.running_since.is_some_and(|since| since < poll_began);
         self.attempt().saturating_add(requeued.into()).max(status.attempt.unwrap_or(0))

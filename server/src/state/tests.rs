@@ -205,3 +205,37 @@ fn a_row_with_our_id_is_ours_only_with_our_token_or_our_time() {
     assert!(!owns(Mark::Hidden, "other", 1060));
     assert!(!owns(Mark::Hidden, "job", 9000));
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn each_element_has_a_place_of_its_own_in_one_part(
+        indices in prop::collection::vec(0u32..9000, 1..30),
+        size in 1u32..8,
+    ) {
+        let mut job = accepted(Indices::new(indices.iter().copied()));
+        job.intent.part_size = Some(size);
+        for index in indices {
+            let (part, Some(native)) = job.place_of(Some(index)) else { panic!("{index} has no place") };
+            prop_assert!((1..=size).contains(&native));
+            let mark = Mark::Token(token(1).of_part(part));
+            let row = Sighting { id: (7 + part).to_string(), indices: Indices::new([native]), mark, ..Sighting::default() };
+            let found = job.translate(row).map(|(part, row)| (part, row.indices));
+            prop_assert_eq!(found, Some((part, Indices::new([index]))));
+            prop_assert_eq!(job.state(Some(index)), if part == 0 { State::Queued } else { State::Submitting });
+        }
+    }
+}
+
+#[test]
+fn a_poll_that_a_requeue_overtook_counts_no_further_attempt() {
+    let status = |state, attempt| Status { state: Some(state), attempt, ..Status::default() };
+    let mut progress = Progress::default();
+    progress.apply(time(10), &Fact::Seen { attempt: 2, status: status(State::Queued, None).into() });
+    for (began, row) in [(9, status(State::Running, Some(1))), (11, status(State::Queued, Some(2)))] {
+        let attempt = progress.attempt_of(&row, time(began));
+        progress.apply(time(began), &Fact::Seen { attempt, status: row.into() });
+        assert_eq!((progress.attempt(), progress.state()), (2, State::Queued));
+    }
+}

@@ -1,9 +1,13 @@
 //! A whole job: what was intended, and the progress of each of its elements.
 
-use super::{Fact, Observation, Progress};
+use super::{Exit, Fact, Observation, Progress};
 use jiff::Timestamp;
-use rmproxy_adapters::{OutputFiles, report::Token, scheduler::Sighting};
-use rmproxy_protocol::{ArraySummary, Dependency, Diagnostic, Indices, Job, JobKey, JobKind, JobRef, State};
+use rmproxy_adapters::{
+    OutputFiles, OutputPath,
+    report::{Token, UNFINISHED_CODE},
+    scheduler::{Sighting, Status},
+};
+use rmproxy_protocol::{ArraySummary, Dependency, Diagnostic, Indices, Job, JobKey, JobKind, JobRef, Signal, State};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -24,7 +28,13 @@ pub(crate) struct Intent {
     pub host: Option<String>,
     pub cwd: Option<String>,
     pub output: Option<OutputFiles>,
+    /// Where the elements' output goes when they end.
+    pub shared_output: Option<rmproxy_adapters::SharedFiles>,
     pub array: Option<Indices>,
+    /// Set for an array that is submitted in parts: the elements in each but the last.
+    pub part_size: Option<u32>,
+    /// Set for a job with a `checkpoint`.
+    pub max_restarts: Option<u32>,
     pub labels: Option<rmproxy_adapters::Labels>,
     /// The names of those that the job accepts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -56,7 +66,10 @@ impl Intent {
             host: None,
             cwd: row.cwd.clone(),
             output: None,
+            shared_output: None,
             array: None,
+            part_size: None,
+            max_restarts: None,
             parent: None,
             labels: None,
             interconnects: Vec::new(),
@@ -95,7 +108,10 @@ pub(crate) enum Change {
 pub(crate) struct Tracked {
     /// With the queue, size and time limit as the scheduler last showed them.
     pub intent: Intent,
+    /// For an array in parts, that of the first.
     pub id: Option<String>,
+    /// The ids of its other parts, by their numbers.
+    pub(super) later_ids: BTreeMap<usize, String>,
     pub accepted_at: Option<Timestamp>,
     pub unclear: Option<String>,
     /// Never empty, and sorted by index.
@@ -119,6 +135,7 @@ impl Tracked {
         Self {
             intent,
             id: None,
+            later_ids: BTreeMap::new(),
             accepted_at: None,
             unclear: None,
             units,
@@ -129,6 +146,8 @@ impl Tracked {
     }
 
     pub(crate) fn apply(&mut self, Observation { at, indices, fact }: &Observation) -> Change {
+        let unfinished = self.unfinished_work(fact);
+        let fact = unfinished.as_ref().unwrap_or(fact);
         if matches!(fact, Fact::Accepted { .. } | Fact::Started { .. } | Fact::Exited { .. } | Fact::Seen { .. }) {
             self.observed_at = self.observed_at.max(*at);
         }
@@ -138,6 +157,13 @@ impl Tracked {
                 self.accepted_at = Some(*at);
                 self.intent.diagnostics.extend(diagnostics.iter().cloned());
             }
+            Fact::PartAccepted { part, id }
+                if self.part_id(*part).is_none() && (1..self.part_count()).contains(part) =>
+            {
+                self.later_ids.insert(*part, id.clone());
+                self.accepted_at = self.accepted_at.max(Some(*at));
+            }
+            Fact::Noted(note) if !self.intent.diagnostics.contains(note) => self.intent.diagnostics.push(note.clone()),
             Fact::Unclear { reason } if self.unclear.is_none() => self.unclear = Some(reason.clone()),
             Fact::Located(output) if self.intent.output.is_none() => self.intent.output = Some(output.clone()),
             Fact::Grew { allocation } if self.allocations.iter().all(|(_, known)| known != allocation) => {
@@ -145,6 +171,7 @@ impl Tracked {
                 self.allocations.push((index, allocation.clone()));
             }
             Fact::Accepted { .. } | Fact::Unclear { .. } | Fact::Located(_) | Fact::Grew { .. } => return Change::None,
+            Fact::PartAccepted { .. } | Fact::Noted(_) => return Change::None,
             _ => {
                 // Until an array has ended, an element that is run again counts with its new outcome.
                 let may_reopen = fact.attempt().filter(|attempt| *attempt > 1 && self.is_array() && !self.is_final());
@@ -163,6 +190,20 @@ impl Tracked {
             }
         }
         Change::Lasting
+    }
+
+    /// To the scheduler, a job whose restarts ran out has failed with a code. Its owner is told that its time is up.
+    fn unfinished_work(&self, fact: &Fact) -> Option<Fact> {
+        let (most, Fact::Seen { attempt, status }) = (self.intent.max_restarts?, fact) else { return None };
+        if status.exit_code != Some(UNFINISHED_CODE) || !matches!(status.state, Some(State::Failed | State::Timeout)) {
+            return None;
+        }
+        let reason = match *attempt > most {
+            true => format!("it is not finished, and no restart is left (max_restarts: {most})"),
+            false => "it is not finished, and could not be requeued".into(),
+        };
+        let status = Status { state: Some(State::Timeout), reason: Some(reason), ..Status::clone(status) };
+        Some(Fact::Seen { attempt: *attempt, status: status.into() })
     }
 
     /// The elements of a job that we did not describe are learned from the scheduler.
@@ -208,7 +249,8 @@ impl Tracked {
     }
 
     fn state_of(&self, unit: &Unit) -> State {
-        Some(unit.progress.state()).filter(|state| self.id.is_some() || state.is_final()).unwrap_or(State::Submitting)
+        let is_placed = self.native(unit.index).is_some();
+        Some(unit.progress.state()).filter(|state| is_placed || state.is_final()).unwrap_or(State::Submitting)
     }
 
     /// The node lists of all elements that have nodes now, joined by commas.
@@ -231,7 +273,12 @@ impl Tracked {
         let fallback = Unit::default();
         let unit = self.leading(index).unwrap_or(&fallback);
         let (intent, view, state) = (&self.intent, unit.progress.view(), self.state_of(unit));
-        let path = |path: &rmproxy_adapters::OutputPath| path.resolve(self.id.as_deref(), index);
+        // An element that was ended from outside keeps its own files.
+        let has_left = |exit: Exit| exit.signal != Some(Signal::TERM) && !matches!(exit.code, 137 | 143);
+        let is_gathered = index.is_none() || unit.progress.reported_exit().is_some_and(has_left);
+        let shared = intent.shared_output.clone().filter(|_| is_gathered).unwrap_or_default();
+        let path =
+            |own: &OutputPath, shared: &Option<_>| shared.as_ref().unwrap_or(own).resolve(self.id.as_deref(), index);
         let allocations = self.allocations.iter().filter(|(of, _)| index.is_none() || *of == index);
         let mut job = Job {
             key: intent.token.as_ref().map(|token| token.key.clone()),
@@ -259,8 +306,8 @@ impl Tracked {
             interconnect: view.interconnect.map(String::from),
             time_limit_seconds: intent.time_limit_seconds,
             cwd: intent.cwd.clone(),
-            stdout: intent.output.as_ref().map(|output| path(&output.stdout)),
-            stderr: intent.output.as_ref().map(|output| path(&output.stderr)),
+            stdout: intent.output.as_ref().map(|output| path(&output.stdout, &shared.stdout)),
+            stderr: intent.output.as_ref().map(|output| path(&output.stderr, &shared.stderr)),
             host: intent.host.clone(),
             array: None,
             parent: intent.parent.clone(),
@@ -288,7 +335,9 @@ impl Tracked {
         let unclear = self.unclear.as_deref().unwrap_or("the submit command has not answered");
         match state {
             State::Submitting => Some(format!("not yet confirmed: {unclear}")),
-            State::Lost if self.id.is_none() => Some(format!("the job never showed up in the scheduler: {unclear}")),
+            State::Lost if self.native(unit.index).is_none() => {
+                Some(format!("the job never showed up in the scheduler: {unclear}"))
+            }
             _ if state.is_final() || unit.absent_since.is_none() => None,
             _ => Some("the scheduler no longer lists the job; looking for its outcome".into()),
         }

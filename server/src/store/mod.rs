@@ -8,6 +8,7 @@ pub(crate) use archive::Position;
 pub(crate) use record::{Claim, Record};
 
 use crate::files::{cannot, if_present, names_in};
+use rmproxy_adapters::report::{LOG_SUFFIX, Report};
 use rmproxy_protocol::{ErrorKind, JobKey, Result};
 use std::{
     fs::{self, File, Permissions},
@@ -50,6 +51,20 @@ impl Store {
 
     pub(crate) fn inbox(&self) -> PathBuf {
         self.root.join("inbox")
+    }
+
+    /// Reports as a job's script does.
+    pub(crate) fn report(&self, report: &Report) -> io::Result<()> {
+        if report.index.is_none() {
+            return File::create(self.inbox().join(report.to_string())).map(drop);
+        }
+        let log = self.inbox().join(format!("{},{}{LOG_SUFFIX}", report.token.report_prefix(), self.host));
+        let line = report.line(jiff::Timestamp::now());
+        let written =
+            File::options().create(true).append(true).open(log).and_then(|mut log| log.write_all(line.as_bytes()));
+        // On a full disk, an empty file may still fit.
+        written.or_else(|_| File::create(self.inbox().join(report.to_string())).map(drop))?;
+        File::open(self.inbox())?.set_modified(SystemTime::now())
     }
 
     pub(crate) fn log(&self) -> PathBuf {

@@ -15,6 +15,7 @@ use std::{
 };
 
 const INTENT: &str = "intent.json";
+const PART: &str = ".part";
 
 #[derive(Serialize, Deserialize)]
 struct IntentFile<I, S> {
@@ -67,6 +68,22 @@ impl Store {
         })
     }
 
+    /// The right to submit a later part of an array. A link holds its owner's mark in one atomic step.
+    pub(crate) fn claim_part(&self, key: &JobKey, part: usize) -> Result<Claim> {
+        let (path, mark) = (self.folder(key).join(format!("{part}{PART}")), format!("{:016x}", fastrand::u64(..)));
+        match std::os::unix::fs::symlink(&mark, &path) {
+            Err(error) if !fs::read_link(&path).is_ok_and(|found| found.as_os_str() == mark.as_str()) => {
+                let taken = error.kind() == io::ErrorKind::AlreadyExists;
+                if taken { Ok(Claim::Taken) } else { Err(cannot("create", &path)(error)) }
+            }
+            _ => {
+                // Not every file system can sync a folder.
+                _ = File::open(self.folder(key)).and_then(|folder| folder.sync_all());
+                Ok(Claim::Won)
+            }
+        }
+    }
+
     /// Forgets a job, which frees its key.
     pub(crate) fn remove(&self, key: &JobKey) -> Result<()> {
         let folder = self.folder(key);
@@ -74,7 +91,7 @@ impl Store {
         self.unmark_active(key)?;
         // The intent goes last: from then on the folder may be another submit's.
         let remove = || {
-            for name in names_in(&folder)?.iter().filter(|name| name.ends_with(".jsonl")) {
+            for name in names_in(&folder)?.iter().filter(|name| name.ends_with(".jsonl") || name.ends_with(PART)) {
                 fs::remove_file(folder.join(name))?;
             }
             if_present(fs::remove_dir_all(folder.join("script")))?;

@@ -4,6 +4,7 @@ mod controller;
 mod isolation;
 mod load;
 mod outcomes;
+mod parts;
 mod submits;
 
 use crate::support::{Rpc, Sandbox, Testbed, eventually, is_alive, send_signal, until};

@@ -16,6 +16,11 @@ const FORWARDED: [&str; 13] =
     ["HUP", "INT", "QUIT", "ABRT", "USR1", "USR2", "ALRM", "TERM", "URG", "XCPU", "VTALRM", "PROF", "WINCH"];
 const RANGES_PER_ARGUMENT: usize = 1_000;
 
+/// scontrol would also bring back a job that was just cancelled. One element has the id of the array itself.
+pub(super) const REQUEUE_FROM_INSIDE: &str = r#"    set -- "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
+    case $(squeue -h -t all -o %T -j "$1") in *COMPLETING* | *CANCELLED* | *TIMEOUT*) return 2 ;; esac
+    scontrol requeue "$1" || return 1"#;
+
 /// Elements of an array, or `None` for a job that is not one.
 type Elements = BTreeSet<Option<u32>>;
 
@@ -49,7 +54,7 @@ pub(super) fn apply(control: Control) -> Query<()> {
     }
     // Only those in the right state are named: scancel retries a signal to a waiting job for minutes,
     // and scontrol would requeue an array's finished elements too.
-    active_elements(&control).and_then(move |active| {
+    active_elements(&control).and_then(move |(active, partly_waits)| {
         let with = |keep: &dyn Fn(&str) -> bool| -> Elements {
             active.iter().filter(|(_, word)| keep(word)).map(|(element, _)| *element).collect()
         };
@@ -69,7 +74,9 @@ pub(super) fn apply(control: Control) -> Query<()> {
             (_, Some(signal)) if control.forwards_signals && FORWARDED.contains(&signal.to_string().as_str()) => {
                 vec![scancel(signal, Some("--batch"), &id, &on_nodes)]
             }
-            (_, Some(signal)) if !on_nodes.is_empty() => return to_the_program(signal, control, on_nodes),
+            (_, Some(signal)) if !on_nodes.is_empty() => {
+                return to_the_program(signal, control, on_nodes, partly_waits);
+            }
             _ => Vec::new(),
         };
         if commands.iter().all(Option::is_none) {
@@ -78,7 +85,7 @@ pub(super) fn apply(control: Control) -> Query<()> {
                 ErrorKind::InvalidState.error(format!("cannot {} job {id}: it {now}", control.verb))
             ));
         }
-        run_all(id, commands)
+        run_all(id, commands, partly_waits)
     })
 }
 
@@ -117,12 +124,16 @@ fn elements_of(printed_id: &str) -> Vec<Option<u32>> {
     indices.map_or(vec![None], |indices| indices.as_slice().iter().copied().map(Some).collect())
 }
 
-/// The chosen elements that have not ended, each with Slurm's word for its state.
-fn active_elements(control: &Control) -> Query<Vec<(Option<u32>, String)>> {
+/// Elements that have not ended, each with Slurm's word for its state.
+type Active = Vec<(Option<u32>, String)>;
+
+/// The chosen ones, and whether any element waits while others do not.
+fn active_elements(control: &Control) -> Query<(Active, bool)> {
     let chosen: Elements = control.indices.iter().copied().map(Some).collect();
     ask_squeue(&control.id, &[], ["%i", "%T"]).map(move |rows| {
         let all = rows.iter().flat_map(|(id, word)| elements_of(id).into_iter().map(|element| (element, word.clone())));
-        all.filter(|(element, _)| chosen.is_empty() || chosen.contains(element)).collect()
+        let active = all.filter(|(element, _)| chosen.is_empty() || chosen.contains(element)).collect();
+        (active, rows.len() > 1 && rows.iter().any(|(_, word)| word == "PENDING"))
     })
 }
 
@@ -134,7 +145,7 @@ fn to_every_process(signal: Signal, id: &str, elements: &Elements) -> [Option<Co
 
 /// A program under srun is signalled through its step, because srun answers TERM, HUP and QUIT by
 /// killing its tasks. Any other is reached along with the script.
-fn to_the_program(signal: Signal, control: Control, elements: Elements) -> Query<()> {
+fn to_the_program(signal: Signal, control: Control, elements: Elements, partly_waits: bool) -> Query<()> {
     ask_squeue(&control.id, &["--steps"], ["%i", "%j"]).and_then(move |steps| {
         let holds_program = |(id, name): &(String, String)| {
             let (job, step) = id.split_once('.')?;
@@ -145,7 +156,7 @@ fn to_the_program(signal: Signal, control: Control, elements: Elements) -> Query
             scancel(signal, None, &control.id, &(&elements & &with_steps)),
             scancel(signal, Some("--full"), &control.id, &(&elements - &with_steps)),
         ];
-        run_all(control.id, commands)
+        run_all(control.id, commands, partly_waits)
     })
 }
 
@@ -174,10 +185,20 @@ fn job_arguments(id: &str, elements: &Elements) -> Vec<String> {
     ranges.chunks(RANGES_PER_ARGUMENT).map(|ranges| format!("{id}_[{}]", ranges.join(","))).collect()
 }
 
-fn run_all(id: String, commands: Vec<Option<Command>>) -> Query<()> {
+/// While elements of an array wait, Slurm delivers a signal to another and yet answers "try again". scancel does, ten
+/// times and after five seconds at the earliest, so it is stopped before that.
+fn without_retries(scancel: Command) -> Command {
+    let args = ["4", "scancel", "--verbose"].map(String::from).into_iter().chain(scancel.args).collect();
+    Command { program: "timeout".into(), args, ..scancel }
+}
+
+fn run_all(id: String, commands: Vec<Option<Command>>, partly_waits: bool) -> Query<()> {
     commands.into_iter().flatten().fold(Query::ready(()), |earlier, command| {
-        let id = id.clone();
-        let read = move |output: Output| if output.succeeded() { Ok(()) } else { Err(failure(&id, &output)) };
-        earlier.and_then(|()| Query::read(command, read))
+        let (id, may_retry) = (id.clone(), partly_waits && command.program == "scancel");
+        let read = move |output: Output| {
+            let was_delivered = may_retry && output.stderr_text().contains("transitional state, retrying");
+            if output.succeeded() || was_delivered { Ok(()) } else { Err(failure(&id, &output)) }
+        };
+        earlier.and_then(move |()| Query::read(if may_retry { without_retries(command) } else { command }, read))
     })
 }

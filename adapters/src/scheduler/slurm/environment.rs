@@ -31,7 +31,7 @@ const SET_IN_A_JOB: [&str; 12] = [
 const PREFERENCES: [&str; 4] = ["SLURM_MPI_TYPE", "SLURM_HINT", "SLURM_TIME_FORMAT", "SLURM_JWT"];
 
 /// The variables that beat a directive. The first of each gives the option's value.
-const OVERRIDES: [(&str, &[&str]); 24] = [
+const OVERRIDES: [(&str, &[&str]); 25] = [
     ("account", &["SBATCH_ACCOUNT"]),
     ("array", &["SBATCH_ARRAY_INX"]),
     ("conn-type", &["SBATCH_CONN_TYPE"]),
@@ -54,6 +54,7 @@ const OVERRIDES: [(&str, &[&str]); 24] = [
     ("output", &["SBATCH_OUTPUT"]),
     ("partition", &["SBATCH_PARTITION"]),
     ("qos", &["SBATCH_QOS"]),
+    ("requeue", &["SBATCH_REQUEUE", "SBATCH_NO_REQUEUE"]),
     ("reservation", &["SBATCH_RESERVATION"]),
     ("time", &["SBATCH_TIMELIMIT"]),
 ];

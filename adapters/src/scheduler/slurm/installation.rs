@@ -13,6 +13,7 @@ pub(super) struct Slurm {
     pub accounting: Option<Accounting>,
     /// One more than the highest index.
     pub max_array_size: Option<u32>,
+    pub max_array_tasks: Option<u32>,
     pub requeue_exit_codes: Vec<i32>,
     /// The profile's, or else the machine's.
     pub generation: Option<Generation>,
@@ -84,6 +85,8 @@ impl Slurm {
                 cluster_name: get("ClusterName").map(String::from),
                 accounting: None,
                 max_array_size: get("MaxArraySize").and_then(|size| size.parse().ok()),
+                max_array_tasks: get("SchedulerParameters")
+                    .and_then(|all| all.split(',').find_map(|one| one.strip_prefix("max_array_tasks=")?.parse().ok())),
                 requeue_exit_codes: requeue_exit_codes.collect(),
                 generation: forced.or_else(|| generation(&config).filter(|_| is_bluegene)),
                 takes_bluegene_jobs: is_bluegene || profile.is_some(),

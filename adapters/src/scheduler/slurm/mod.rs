@@ -75,6 +75,15 @@ impl Scheduler for Slurm {
         inside
     }
 
+    fn array_limits(&self) -> Option<ArrayLimits> {
+        let highest_index = self.max_array_size.filter(|size| *size > 1)? - 1;
+        Some(ArrayLimits { highest_index, most_elements: self.max_array_tasks.unwrap_or(u32::MAX) })
+    }
+
+    fn requeue_from_inside(&self) -> Option<&'static str> {
+        Some(control::REQUEUE_FROM_INSIDE)
+    }
+
     fn default_launcher(&self) -> &str {
         "srun"
     }

@@ -112,6 +112,13 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
     resources::add_options(&mut request, slurm, job, &user)?;
     let array = add_array(&mut request, slurm, job, &user)?;
     add_dependencies(&mut request, job, &user)?;
+    if spec.checkpoint.is_some() {
+        if spec.scheduler_args.iter().any(|argument| argument == "--no-requeue") {
+            let message = "`checkpoint`: with --no-requeue in `scheduler_args`, the job could not run again";
+            return Err(ErrorKind::InvalidSpec.error(message).hint("remove one of the two"));
+        }
+        request.flag("requeue");
+    }
     let output = if job.script.is_some() {
         let user_name = Some(slurm.user.as_str()).filter(|name| !is_number(name));
         let facts = Facts { name: &native_name, is_array: array.is_some(), user: user_name, ..Facts::default() };
@@ -164,7 +171,8 @@ fn add_array(request: &mut Request, slurm: &Slurm, job: &Submission, user: &User
         Some(0) => Err(ErrorKind::Unsupported.error("`array`: this cluster has arrays turned off (MaxArraySize is 0)")),
         Some(size) if highest >= size => {
             let message = format!("`array`: the index {highest} is above this cluster's highest, {}", size - 1);
-            let hint = format!("MaxArraySize is {size}: use lower indices, and add an offset in the program");
+            let hint =
+                format!("MaxArraySize is {size}: use lower indices, or give a `command`, which is submitted in parts");
             Err(ErrorKind::InvalidSpec.error(message).hint(hint))
         }
         _ => Ok(Some(indices)),

@@ -136,7 +136,7 @@ async fn lookup_by_key(trial: &Trial<'_>, job: &JobCell) -> Result<Finding> {
         |rows: Vec<Sighting>| rows.into_iter().filter(|row| unclear.owns(row)).map(|row| row.id).collect::<Vec<_>>();
     let mut found = ids(trial.backend.ask(|scheduler| scheduler.poll(Vec::new())).await?);
     if found.is_empty() {
-        found = ids(trial.backend.ask(|scheduler| scheduler.history(vec![unclear.wanted()])).await?);
+        found = ids(trial.backend.ask(|scheduler| scheduler.history(unclear.wanted())).await?);
     }
     if !found.is_empty() && found.iter().all(|found| Some(found) == id.as_ref()) {
         return fine("a job was found without its id, as after a submit that times out");

@@ -1,0 +1,55 @@
+//! The part of a script that signals the program before its time limit, and has the job run again.
+//!
+//! The script keeps the time itself: Slurm's own `--signal` comes up to a minute early, and looks like a user's.
+
+use super::{JobScript, lines_of};
+use crate::{plan::invalid, report::UNFINISHED_CODE};
+use rmproxy_protocol::{Checkpoint, Result, Walltime};
+
+const CHECKPOINT: &str = include_str!("checkpoint.sh");
+/// Those that the script passes on.
+const SIGNALS: &str = "USR1 USR2 HUP INT QUIT ABRT ALRM TERM URG XCPU VTALRM PROF WINCH";
+const USUAL_BEFORE: u64 = 300;
+const USUAL_RESTARTS: u32 = 3;
+/// Of `before`, a fifth and at most so many seconds are kept for requeueing a program that has not stopped.
+const LONGEST_MARGIN: u64 = 30;
+
+pub(crate) fn max_restarts(checkpoint: &Checkpoint) -> u32 {
+    checkpoint.max_restarts.unwrap_or(USUAL_RESTARTS)
+}
+
+impl JobScript<'_> {
+    pub(super) fn checkpoint(&self) -> Result<Vec<String>> {
+        let Some(checkpoint) = &self.spec.checkpoint else { return Ok(Vec::new()) };
+        let Some(time) = self.spec.time else {
+            return Err(invalid("checkpoint", "the job has no time limit to save before", "add `time`, as in 4h"));
+        };
+        let before = checkpoint.before.map_or((time.seconds() / 4).clamp(2, USUAL_BEFORE), Walltime::seconds);
+        if before < 2 || before >= time.seconds() {
+            let problem = format!("it must be at least 2s, and shorter than the time limit of {time}");
+            return Err(invalid("checkpoint.before", problem, "give the time that the program needs to save"));
+        }
+        let signal = checkpoint.signal.map_or("USR1".into(), |signal| signal.to_string());
+        let passed_on = self.launch.signals.unwrap_or(SIGNALS);
+        if !passed_on.split(' ').any(|name| name == signal) {
+            let problem = format!("{signal} cannot be passed on to the ranks under this launcher");
+            return Err(invalid("checkpoint.signal", problem, format!("use one of: {passed_on}")));
+        }
+        let requeue = self.request.scheduler.requeue_from_inside().unwrap_or("false");
+        let mut lines = vec![
+            format!(
+                "rmproxy_save_signal={signal} rmproxy_due={} rmproxy_saving={} rmproxy_max_restarts={}",
+                time.seconds() - before,
+                before - (before / 5).clamp(1, LONGEST_MARGIN),
+                max_restarts(checkpoint),
+            ),
+            format!(
+                "rmproxy_saved_code={} rmproxy_unfinished={UNFINISHED_CODE}",
+                checkpoint.saved_exit_code.unwrap_or(0)
+            ),
+            format!("rmproxy_requeue() {{\n{requeue}\n}}"),
+        ];
+        lines.extend(lines_of(CHECKPOINT));
+        Ok(lines)
+    }
+}

@@ -69,9 +69,14 @@ impl Project {
         if is_anchored(path) {
             return path.into();
         }
+        let (mut below, mut path) = (self.below.as_path(), path.trim_start_matches("./"));
+        // The current folder may have no counterpart for `..` to pass through.
+        while let (Some(parent), Some(rest)) = (below.parent(), path.strip_prefix("../")) {
+            (below, path) = (parent, rest);
+        }
         let mut whole = self.remote_root();
-        self.below.iter().for_each(|name| whole += &format!("/{}", name.display()));
-        if path == "." { whole } else { format!("{whole}/{}", path.trim_start_matches("./")) }
+        below.iter().for_each(|name| whole += &format!("/{}", name.display()));
+        if path == "." { whole } else { format!("{whole}/{path}") }
     }
 
     /// Makes the job run in the remote folder, on whichever cluster.

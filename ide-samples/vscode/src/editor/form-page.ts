@@ -76,7 +76,7 @@ class FormPage {
   private async showFields(): Promise<void> {
     const { target, project } = this.run;
     const { host, cluster } = target;
-    
+
     let queues: wire.Queue[] = [];
     try {
       // A profile may be new, or edited.

@@ -22,12 +22,12 @@ before(async () => {
   cpSync("test/editor/heat", workspace, { recursive: true });
   await site.start();
   site.run("mkdir -p .config/rmproxy/clusters");
-  
+
   profile(
     "tambo",
     "scheduler: slurm\ndefault: true\npoll: {interval: 2s, min_interval: 1s}\ninterconnects: {infiniband: {match: ib}, myrinet: {match: myri}}\n",
   );
-  
+
   const paths = { large: site.largeDaemon };
   await editor.start(folder, workspace, {
     "rmproxy.sshCommand": `ssh -F ${site.sshConfig}`,

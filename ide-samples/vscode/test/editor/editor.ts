@@ -46,7 +46,7 @@ export class Editor {
 
   async start(folder: string, workspace: string, settings: object): Promise<void> {
     const [data, home] = [join(folder, "data"), join(folder, "home")];
-    
+
     mkdirSync(home);
     write(data, { "User/settings.json": JSON.stringify(SETTINGS), "Machine/settings.json": JSON.stringify(settings) });
     const env = { PATH: process.env.PATH, HOME: home, EXTENSIONS_GALLERY: "{}" };

@@ -121,7 +121,8 @@ class FormPage {
   private async save(): Promise<void> {
     const text = edited(this.text, this.run.spec, this.values);
     const defaultUri = this.file ?? vscode.Uri.file(join(this.run.folder ?? homedir(), "job.yaml"));
-    this.file = await answered(vscode.window.showSaveDialog({ defaultUri, filters: { Spec: ["yaml", "yml"] } }));
+    const options = { title: "Save as Spec", defaultUri, filters: { Spec: ["yaml", "yml"] } };
+    this.file = await answered(vscode.window.showSaveDialog(options));
     await vscode.workspace.fs.writeFile(this.file, Buffer.from(text));
     await vscode.window.showTextDocument(this.file);
   }

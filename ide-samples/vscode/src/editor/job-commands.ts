@@ -32,7 +32,7 @@ export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
     const all = hosts.all().flatMap((host) => host.jobs.all().map((job) => ({ host, job })));
     const items = all.filter(fits).map((chosen) => ({
       ...chosen,
-      label: inert(chosen.job.name),
+      label: inert(label(chosen.job)),
       description: inert(`${status(chosen.job, Date.now())} · ${chosen.host.name}`),
     }));
     if (items.length === 0) throw new Failure("unknown_job", "there is no job that allows this now");

@@ -86,7 +86,9 @@ export function jobRow(host: Host, job: wire.Job, parent: string, now: number): 
   const elsewhere = job.cluster !== host.cluster()?.name && job.cluster;
   const look: Look = {
     label: job.index == null ? job.name : `[${job.index}]`,
-    description: [status(job, host.staleSince?.getTime() ?? now), elsewhere].filter(Boolean).join(" · "),
+    description: [job.index == null && job.id, status(job, host.staleSince?.getTime() ?? now), elsewhere]
+      .filter(Boolean)
+      .join(" · "),
     icon: [icon, stale ? "disabledForeground" : colour],
     offers: [...offers, ...VERBS.filter((verb) => host.allows(job, verb))].filter(Boolean).join(" "),
     folded: job.array ? true : undefined,

@@ -43,10 +43,10 @@ function detail(job: wire.Job): string | undefined {
   return job.exit_code == null ? undefined : `exit code ${job.exit_code}`;
 }
 
-/** The text beside a job's name in a list. */
+/** The text beside a job's name and id in a list. */
 export function status(job: wire.Job, now: number): string {
   const state = job.cancel_requested && !job.final ? "cancelling" : job.state;
-  const parts = job.array ? [job.id, detail(job)] : [job.id, state, elapsed(job, now), detail(job)];
+  const parts = job.array ? [detail(job)] : [state, elapsed(job, now), detail(job)];
   return parts.filter(Boolean).join(" · ");
 }
 

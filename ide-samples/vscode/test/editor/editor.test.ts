@@ -59,6 +59,7 @@ step("connects from the welcome view, installs proxyctl and runs a first job", a
   await editor.page.getByRole("tab", { name: "rmproxy" }).click();
   const connect = editor.page.locator(".welcome-view").getByRole("button", { name: "Connect to a Host" });
   await connect.waitFor();
+  await editor.widenSidebar();
   await editor.photograph("welcome", ["dark"]);
   await connect.click();
   await editor.pick("login");
@@ -140,11 +141,6 @@ step("shows jobs from elsewhere, with the reason that they wait and arrays folde
   await editor.row(/^sweep 5 · .*2 running.*2 completed/).click();
   await editor.row(/^\[3\] .*running/).waitFor();
   await editor.command("Notifications: Clear All Notifications");
-  const sash = (await editor.page.locator(".part.sidebar").boundingBox())!;
-  await editor.page.mouse.move(sash.x + sash.width, 600);
-  await editor.page.mouse.down();
-  await editor.page.mouse.move(sash.x + 380, 600);
-  await editor.page.mouse.up();
   await editor.photograph("jobs");
 });
 
@@ -248,17 +244,17 @@ step("fills the form from the cluster, previews a BlueGene job and saves it as a
   await field("Cluster").selectOption("bluegene on login");
   await field("Mode").selectOption("VN");
   await field("Mapping").selectOption("TXYZ");
-  await field("Nodes").fill("64");
+  await field("Nodes").fill("4");
   await field("Ranks").fill("");
-  await webview.locator(".preview:not(.outdated) .command", { hasText: /mpirun -np 256 -mode VN .*TXYZ/ }).waitFor();
+  await webview.locator(".preview:not(.outdated) .command", { hasText: /mpirun -np 16 -mode VN .*TXYZ/ }).waitFor();
   await editor.command("Notifications: Clear All Notifications");
   await editor.photograph("form");
   await webview.getByRole("button", { name: "Save as Spec…" }).click();
   const saved = join(workspace, "torus.yaml");
   await until("the file dialog", async () => (await editor.input.inputValue()).endsWith("job.yaml"));
-  await editor.answer("Save As", saved);
+  await editor.answer("Save as Spec", saved);
   const text = await until("the spec", () => existsSync(saved) && readFileSync(saved, "utf8"));
-  assert.match(String(text), /^# Heat flow[^]*nodes: 64\ntime: 2h[^]*bluegene:\n {2}mode: VN\n {2}mapping: TXYZ\n/);
+  assert.match(String(text), /^# Heat flow[^]*nodes: 4\ntime: 2h[^]*bluegene:\n {2}mode: VN\n {2}mapping: TXYZ\n/);
   await editor.page.locator(".tab.active", { hasText: "torus.yaml" }).waitFor();
   await closeEditors();
 });

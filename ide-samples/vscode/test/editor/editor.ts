@@ -150,7 +150,17 @@ export class Editor {
     await this.command("Notifications: Clear All Notifications");
   }
 
+  async widenSidebar(): Promise<void> {
+    const { x, width } = (await this.page.locator(".part.sidebar").boundingBox())!;
+    await this.page.mouse.move(x + width, 600);
+    await this.page.mouse.down();
+    await this.page.mouse.move(x + 380, 600);
+    await this.page.mouse.up();
+  }
+
   async photograph(name: string, themes: ("dark" | "light")[] = ["light", "dark"]): Promise<void> {
+    // Over nothing that has a tooltip.
+    await this.page.mouse.move(24, 550);
     for (const colorScheme of themes) {
       await this.page.emulateMedia({ colorScheme });
       await this.page.locator(`.monaco-workbench.${colorScheme === "dark" ? "vs-dark" : "vs"}`).waitFor();

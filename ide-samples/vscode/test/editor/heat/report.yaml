@@ -1,2 +1,2 @@
 name: report
-command: [sh, -c, "echo no data; exit 3"]
+command: [sh, -c, "echo no data >&2; exit 3"]

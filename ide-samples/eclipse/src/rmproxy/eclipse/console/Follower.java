@@ -6,7 +6,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import rmproxy.eclipse.link.Connection;
@@ -57,7 +56,7 @@ final class Follower {
         job.diagnostics.stream().filter(Diagnostic::isWarning).forEach(found -> err.remark(found.placedAdvice()));
         try {
             printAll();
-            persist(() -> await(ending));
+            persist(() -> session.await(ending));
             if (!job.state.equals("completed")) {
                 persist(this::explain);
             }
@@ -110,7 +109,7 @@ final class Follower {
                 subscriptions.add(session.subscribe("output", reading.params(source), reading));
             }
             for (Reading reading : readings) {
-                await(reading.end);
+                session.await(reading.end);
             }
         } finally {
             subscriptions.forEach(subscription -> session.unsubscribe("output", subscription));
@@ -140,17 +139,6 @@ final class Follower {
                     throw error;
                 }
             }
-        }
-    }
-
-    private void await(CompletableFuture<?> goal) throws ProxyException, InterruptedException {
-        try {
-            CompletableFuture.anyOf(goal, session.ended()).get();
-        } catch (ExecutionException failure) {
-            throw (ProxyException) failure.getCause();
-        }
-        if (!goal.isDone()) {
-            throw session.lost();
         }
     }
 

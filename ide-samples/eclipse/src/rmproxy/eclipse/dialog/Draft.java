@@ -86,6 +86,15 @@ final class Draft {
                 answer(question, new Preview(), null);
                 return;
             }
+            if (!request.canPreview()) {
+                var note = new Diagnostic();
+                note.severity = "note";
+                note.message = "a field prompts for its value, so the job is checked when it is run";
+                var unchecked = new Preview();
+                unchecked.diagnostics = List.of(note);
+                answer(question, unchecked, null);
+                return;
+            }
             JsonElement result = request.connection().insist("job.preview", request.params());
             answer(question, Json.read(result, Preview.class), null);
         } catch (ProxyException error) {

@@ -6,10 +6,12 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.runtime.IProgressMonitor;
 import org.eclipse.core.runtime.IStatus;
+import org.eclipse.core.runtime.Status;
 import org.eclipse.core.runtime.jobs.Job;
 import org.eclipse.debug.core.ILaunch;
 import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.core.model.LaunchConfigurationDelegate;
+import rmproxy.eclipse.console.BuildProcess;
 import rmproxy.eclipse.console.JobProcess;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
@@ -17,6 +19,7 @@ import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.protocol.Json;
 import rmproxy.eclipse.protocol.ProxyException;
 import rmproxy.eclipse.ui.Background;
+import rmproxy.eclipse.ui.Ui;
 
 /** Runs a "Parallel Job" configuration. */
 public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
@@ -47,8 +50,11 @@ public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
             submission.cancel();
             Thread.currentThread().interrupt();
         }
-        if (failure.get() != null) {
-            throw new CoreException(failure.get());
+        IStatus error = failure.get();
+        if (error != null) {
+            // Eclipse's dialog puts the message in a label as it is.
+            throw new CoreException(new Status(error.getSeverity(), error.getPlugin(), Ui.literal(error.getMessage()),
+                    error.getException()));
         }
         if (!launch.hasChildren()) {
             monitor.setCanceled(true);
@@ -63,12 +69,30 @@ public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
         connection.connect();
         connection.session();
         JsonObject params = request.params();
+        String title = configuration.getName() + " [Parallel Job]";
+        if (!JobRequest.mayBuild(params.getAsJsonObject("spec"))) {
+            send(connection, params, launch, title);
+            return;
+        }
+        try (var build = new BuildProcess(launch, title, Job.getJobManager().currentJob()::cancel)) {
+            build.run(connection, Json.object("cluster", params.get("cluster"), "spec", params.get("spec")));
+            params.addProperty("built", true);
+            send(connection, params, launch, title);
+        }
+    }
+
+    private static void send(Connection connection, JsonObject params, ILaunch launch, String title)
+            throws ProxyException, InterruptedException {
+        // A call would send its request before it noticed.
+        if (Thread.interrupted()) {
+            throw new InterruptedException();
+        }
         // One key for every repetition: the daemon then submits at most once.
         params.addProperty("key", "eclipse-" + UUID.randomUUID());
         String doubt = "The job may have been submitted. Look in the Jobs view before you run it again.";
         try {
             ClusterJob job = Json.read(connection.insist("job.submit", params), ClusterJob.class);
-            JobProcess.start(launch, configuration.getName() + " [Parallel Job]", connection, job, null);
+            JobProcess.start(launch, title, connection, job, null);
         } catch (InterruptedException cancelled) {
             throw new ProxyException("the launch was cancelled while the job was being submitted", doubt);
         } catch (ProxyException error) {

@@ -2,8 +2,11 @@ package rmproxy.eclipse.launch;
 
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import java.io.File;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.eclipse.core.resources.IFile;
 import org.eclipse.core.resources.ResourcesPlugin;
@@ -23,6 +26,7 @@ public final class JobRequest {
     /** Fields that a spec cannot have both of. The form has the first. */
     private static final Map<String, String> RIVALS =
             Map.of("memory", "memory_per_cpu", "gpus_per_node", "gpus_per_task");
+    private static final Pattern PROMPT = Pattern.compile("\\$\\{\\w+_prompt[:}]");
 
     private final ILaunchConfiguration configuration;
     private final Connection connection;
@@ -41,15 +45,22 @@ public final class JobRequest {
         return connection;
     }
 
+    /** The daemon would refuse a prompt in place of a value. In arguments and variables, any text will do. */
+    public boolean canPreview() {
+        return Stream.of(Setting.values())
+                .noneMatch(setting -> setting != Setting.ARGUMENTS && prompts(setting.of(configuration)));
+    }
+
+    private static boolean prompts(String text) {
+        return PROMPT.matcher(text).find();
+    }
+
     public JsonObject params() throws ProxyException, CoreException, InterruptedException {
         JsonObject spec = application();
         JsonObject changes = formFields();
         overlay(spec, changes, false);
         // The form also wins over what a spec says for single clusters.
-        if (spec.has("clusters")) {
-            spec.getAsJsonObject("clusters").entrySet()
-                    .forEach(entry -> overlay(entry.getValue().getAsJsonObject(), changes, true));
-        }
+        clusterEntries(spec).forEach(entry -> overlay(entry, changes, true));
         String cluster = Setting.CLUSTER.of(configuration);
         return Json.object("cluster", cluster.isEmpty() ? null : cluster, "spec", spec,
                 "no_lint", !Setting.NO_LINT.of(configuration).isEmpty());
@@ -81,7 +92,38 @@ public final class JobRequest {
             throw new ProxyException("a spec takes no arguments", "put them in the spec's `command`");
         }
         JsonElement read = connection.insist("spec.read", Json.object("text", text, "name", file.getName()));
-        return read.getAsJsonObject().getAsJsonObject("spec");
+        JsonObject spec = read.getAsJsonObject().getAsJsonObject("spec");
+        Tables.attach(spec, file);
+        for (JsonObject entry : clusterEntries(spec)) {
+            Tables.attach(entry, file);
+        }
+        // It is written for the project's remote folder, and would build in the home instead.
+        if (mayBuild(spec) && !has(spec, "cwd") && Setting.CWD.of(configuration).isBlank() && isInProject(file)) {
+            throw new ProxyException(file.getName() + " builds a project, which Eclipse does not send to the cluster",
+                    "run `proxyctl sync`, and give the project's remote folder as Directory on the Application tab");
+        }
+        return spec;
+    }
+
+    private static boolean isInProject(IFile file) {
+        return file.getLocation() != null
+                && Stream.iterate(file.getLocation().toFile().getParentFile(), Objects::nonNull, File::getParentFile)
+                        .anyMatch(folder -> new File(folder, ".rmproxy.yaml").isFile());
+    }
+
+    private static List<JsonObject> clusterEntries(JsonObject spec) {
+        return spec.get("clusters") instanceof JsonObject entries
+                ? entries.entrySet().stream().map(entry -> entry.getValue().getAsJsonObject()).toList()
+                : List.of();
+    }
+
+    /** Which entry holds is for the daemon to say, and without a build it passes at once. */
+    static boolean mayBuild(JsonObject spec) {
+        return has(spec, "build");
+    }
+
+    private static boolean has(JsonObject spec, String field) {
+        return spec.has(field) || clusterEntries(spec).stream().anyMatch(entry -> entry.has(field));
     }
 
     private JsonObject formFields() throws ProxyException, CoreException {
@@ -144,7 +186,7 @@ public final class JobRequest {
 
     /** Fills in Eclipse's variables, and leaves others as typed. A preview must not open their prompts. */
     private String expand(String text) throws CoreException {
-        if (isPreview && text.contains("_prompt")) {
+        if (isPreview && prompts(text)) {
             return text;
         }
         return VariablesPlugin.getDefault().getStringVariableManager().performStringSubstitution(text, false);

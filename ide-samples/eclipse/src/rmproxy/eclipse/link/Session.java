@@ -42,13 +42,20 @@ public final class Session implements AutoCloseable {
     }
 
     public JsonElement call(String method, JsonObject params) throws ProxyException, InterruptedException {
-        return call(method, params, null);
+        return result(request(method, params, null));
     }
 
     /** The subscriber runs on the thread that reads the link, so a slow one slows the daemon's sending. */
     public long subscribe(String topic, JsonObject params, Consumer<Item> subscriber)
             throws ProxyException, InterruptedException {
-        return call(topic + ".subscribe", params, subscriber).getAsLong();
+        CompletableFuture<JsonElement> reply = request(topic + ".subscribe", params, subscriber);
+        try {
+            return result(reply).getAsLong();
+        } catch (InterruptedException cancelled) {
+            // The daemon opens it all the same, and a build would run on.
+            reply.thenAcceptAsync(late -> unsubscribe(topic, late.getAsLong()));
+            throw cancelled;
+        }
     }
 
     public void unsubscribe(String topic, long subscription) {
@@ -62,6 +69,18 @@ public final class Session implements AutoCloseable {
         return ended;
     }
 
+    /** Waits for what a subscriber completes, unless the link breaks first. */
+    public void await(CompletableFuture<?> goal) throws ProxyException, InterruptedException {
+        try {
+            CompletableFuture.anyOf(goal, ended).get();
+        } catch (ExecutionException failure) {
+            throw (ProxyException) failure.getCause();
+        }
+        if (!goal.isDone()) {
+            throw lost();
+        }
+    }
+
     @Override
     public void close() {
         process.destroy();
@@ -71,21 +90,25 @@ public final class Session implements AutoCloseable {
         return new ProxyException(ProxyException.Kind.LINK_LOST, "the link to " + endpoint.place() + " broke", null);
     }
 
-    private JsonElement call(String method, JsonObject params, Consumer<Item> subscriber)
-            throws ProxyException, InterruptedException {
+    private CompletableFuture<JsonElement> request(String method, JsonObject params, Consumer<Item> subscriber) {
         long id = lastId.incrementAndGet();
-        var call = new Call(new CompletableFuture<>(), subscriber);
-        calls.put(id, call);
-        try {
-            if (ended.isDone()) {
-                throw lost();
-            }
+        var reply = new CompletableFuture<JsonElement>();
+        calls.put(id, new Call(reply, subscriber));
+        reply.whenComplete((result, failure) -> calls.remove(id));
+        if (ended.isDone()) {
+            reply.completeExceptionally(lost());
+        } else {
             send(id, method, params);
-            return call.result().get();
+        }
+        return reply;
+    }
+
+    private static JsonElement result(CompletableFuture<JsonElement> reply)
+            throws ProxyException, InterruptedException {
+        try {
+            return reply.get();
         } catch (ExecutionException failure) {
             throw (ProxyException) failure.getCause();
-        } finally {
-            calls.remove(id);
         }
     }
 

@@ -106,6 +106,10 @@ public final class SaveLinter implements IResourceChangeListener {
                         "not checked: " + error.advice()));
             }
         }
+        // It was saved again meanwhile, and is due for another turn.
+        if (stamp != file.getModificationStamp()) {
+            return;
+        }
         if (!markers.isEmpty() || file.findMarkers(MARKER, false, IResource.DEPTH_ZERO).length > 0) {
             file.getWorkspace().run((ICoreRunnable) monitor -> {
                 file.deleteMarkers(MARKER, false, IResource.DEPTH_ZERO);

@@ -23,6 +23,7 @@ public final class ClusterJob {
     public String reason;
     public Integer exitCode;
     public Integer signal;
+    public Integer attempt;
     public boolean cancelRequested;
     public String submittedAt;
     public String startedAt;
@@ -80,6 +81,7 @@ public final class ClusterJob {
         String ending = signal == null ? code : state.equals("failed") ? "signal " + signal : "";
         parts.add(why.contains(ending) ? "" : ending);
         parts.add(why);
+        parts.add(attempt != null && attempt > 1 ? "attempt " + attempt : "");
         parts.removeIf(String::isEmpty);
         return String.join(", ", parts);
     }

@@ -7,7 +7,7 @@ import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
 
-/** One item of a subscription to events or output. Its type says which fields it has. */
+/** One item of a subscription to events, output or a build. Its type says which fields it has. */
 public final class Item {
     public String type;
 
@@ -23,8 +23,9 @@ public final class Item {
     public String text;
     public String base64;
     public JsonElement error;
+    public Integer exitCode;
 
-    /** Why the output could not be read. */
+    /** Why the output could not be read, or the build failed. */
     public Optional<ProxyException> failure() {
         return error instanceof JsonObject fields ? Optional.of(ProxyException.of(fields)) : Optional.empty();
     }

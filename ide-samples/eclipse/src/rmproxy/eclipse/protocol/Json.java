@@ -21,8 +21,10 @@ public final class Json {
     public static JsonObject object(Object... pairs) {
         var object = new JsonObject();
         for (int index = 0; index < pairs.length; index += 2) {
-            if (pairs[index + 1] != null) {
-                object.add((String) pairs[index], GSON.toJsonTree(pairs[index + 1]));
+            Object value = pairs[index + 1];
+            if (value != null) {
+                // Gson would drop the nulls inside JSON too, and in a spec they remove a field.
+                object.add((String) pairs[index], value instanceof JsonElement json ? json : GSON.toJsonTree(value));
             }
         }
         return object;

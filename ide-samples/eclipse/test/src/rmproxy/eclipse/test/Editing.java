@@ -1,5 +1,6 @@
 package rmproxy.eclipse.test;
 
+import static rmproxy.eclipse.test.Screen.all;
 import static rmproxy.eclipse.test.Screen.choose;
 import static rmproxy.eclipse.test.Screen.click;
 import static rmproxy.eclipse.test.Screen.close;
@@ -31,6 +32,7 @@ import org.eclipse.jface.text.IDocument;
 import org.eclipse.jface.viewers.StructuredSelection;
 import org.eclipse.jface.viewers.Viewer;
 import org.eclipse.swt.widgets.Shell;
+import org.eclipse.swt.widgets.Text;
 import org.eclipse.swt.widgets.Tree;
 import org.eclipse.ui.IPageLayout;
 import org.eclipse.ui.IViewPart;
@@ -54,7 +56,7 @@ final class Editing {
     private Editing() {
     }
 
-    private static IFile write(String name, String text) throws CoreException {
+    static IFile write(String name, String text) throws CoreException {
         IFile file = PROJECT.getFile(name);
         file.create(new ByteArrayInputStream(text.getBytes(StandardCharsets.UTF_8)), true, null);
         return file;
@@ -119,7 +121,7 @@ final class Editing {
         other.delete(true, null);
     }
 
-    private static void runFile(String name) throws Exception {
+    static void runFile(String name) throws Exception {
         Tree explorer = get(() -> {
             IViewPart view = window().getActivePage().showView(IPageLayout.ID_PROJECT_EXPLORER);
             ((ISetSelectionTarget) view).selectReveal(new StructuredSelection(PROJECT.getFile(name)));
@@ -153,6 +155,13 @@ final class Editing {
         sees(error, "did you mean `debug`");
         shoot("refused-submit");
         close(error, "OK");
+
+        refused.delete(true, null);
+        write("refused.sh", SCRIPT.replace("debgu", "r&d"));
+        runFile("refused.sh");
+        error = shell("Problem Occurred");
+        sees(error, "r&d");
+        close(error, "OK");
         refused.delete(true, null);
     }
 
@@ -160,8 +169,9 @@ final class Editing {
         IFile spec = write("tuned.yaml", """
                 command: [./solver]
                 time: 1:30:00
+                account: elsewhere
                 env: {MESH: sphere}
-                clusters: {tambo: {tasks: 2, memory_per_cpu: 1G, queue: batch}}
+                clusters: {tambo: {tasks: 2, memory_per_cpu: 1G, queue: batch, account: null}}
                 """);
         Shell dialog = Launching.newJob("tuned", "/airfoil/absent.yaml", "");
         choose(dialog, "Kind:", "Batch script or spec in the workspace");
@@ -176,6 +186,7 @@ final class Editing {
                 "fftw")) {
             sees(dialog, words);
         }
+        same(false, get(() -> all(dialog, Text.class).anyMatch(text -> text.getText().contains("elsewhere"))));
         click(dialog, "Apply");
         close(dialog, "Close");
         spec.delete(true, null);

@@ -171,6 +171,20 @@ final class Launching {
         tab(dialog, "Resources");
     }
 
+    static void prompt() throws Exception {
+        Shell dialog = newJob("asked", "./solver", "");
+        tab(dialog, "Resources");
+        type(dialog, "Tasks:", "${string_prompt:tasks}");
+        tab(dialog, "Preview");
+        sees(dialog, "is checked when it is run");
+        click(dialog, "Run");
+        Shell question = shell("Variable input");
+        run(() -> all(question, Text.class).findFirst().orElseThrow().setText("3"));
+        close(question, "OK");
+        console("asked", "completed (exit code 0)");
+        same("3", Site.slurm("asked", "%C"));
+    }
+
     static void blueGene() throws Exception {
         Site.touch("apoa1.conf");
         Shell dialog = newJob("apoa1", "./solver", "apoa1.conf");

@@ -118,7 +118,7 @@ final class Screen {
 
     static String text(Widget widget) {
         if (widget instanceof Label label) {
-            return label.getText().replace("&", "");
+            return label.getText().replaceAll("&(.)", "$1");
         } else if (widget instanceof Button button) {
             return button.getText().replace("&", "");
         } else if (widget instanceof Text field) {

@@ -27,6 +27,10 @@ public final class Sittings implements IStartup {
         test("saving a script or a spec marks its problems, and fixes mend them", Editing::lintOnSave);
         test("Run As runs a script, an array and a spec", Editing::runAs);
         test("the dialog's fields override a spec, and its entry for the cluster", Editing::overrideSpec);
+        test("a sweep's table travels with its spec", Specs::sweep);
+        test("a build runs in the Console, and its job only if it passes", Specs::build);
+        test("Terminate ends a build, and a broken link starts it again", Specs::interruptBuild);
+        test("a field can prompt for its value", Launching::prompt);
         test("the Jobs view controls and explains jobs", Watching::controlAndExplain);
         test("a submit and its output survive broken links", Connecting::surviveBreaks);
         test("a refused or cancelled login is not repeated", Connecting::stayOut);

@@ -62,6 +62,7 @@ final class Watching {
 
         act("|anneal|running|", "Requeue");
         close(shell("Requeue"), "Yes");
+        Launching.console("anneal", "attempt 2");
         act("|anneal|queued|", "Cancel Job");
         close(shell("Cancel Job"), "Yes");
         Launching.console("anneal", "<terminated>");

@@ -155,10 +155,10 @@ final class Editing {
         sees(error, "did you mean `debug`");
         shoot("refused-submit");
         close(error, "OK");
-
         refused.delete(true, null);
-        write("refused.sh", SCRIPT.replace("debgu", "r&d"));
-        runFile("refused.sh");
+
+        refused = write("ampersand.sh", SCRIPT.replace("debgu", "r&d"));
+        runFile("ampersand.sh");
         error = shell("Problem Occurred");
         sees(error, "r&d");
         close(error, "OK");

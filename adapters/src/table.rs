@@ -180,7 +180,7 @@ impl Table {
         if table.rows.is_empty() { Err(no_rows()) } else { Ok(table) }
     }
 
-    pub(crate) fn row(&self, index: u32) -> Option<&[String]> {
+    pub fn row(&self, index: u32) -> Option<&[String]> {
         self.rows.get((index as usize).checked_sub(1)?).map(Vec::as_slice)
     }
 }

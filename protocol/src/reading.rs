@@ -11,7 +11,7 @@ pub const MAX_YAML_BYTES: usize = 4 << 20;
 pub const LOOKALIKES: [char; 8] = ['\u{a0}', '\u{200b}', '–', '—', '‘', '’', '“', '”'];
 
 /// The parsers' words for a value of the wrong shape, ours, and the fix.
-const SHAPES: [(&[&str], &str, &str); 6] = [
+const SHAPES: [(&[&str], &str, &str); 7] = [
     (&["expected string scalar"], "this must be text", "put it in quotes if it starts with { or [, or holds a colon"),
     (
         &["expected sequence", "expected a sequence"],
@@ -29,7 +29,12 @@ const SHAPES: [(&[&str], &str, &str); 6] = [
         "this must be a whole number",
         "write it in digits, without quotes",
     ),
-    (&["null is not allowed"], "the value is missing", "give one, or write \"\" for an empty text"),
+    (
+        &["null is not allowed"],
+        "the value is missing",
+        "give one; put it in quotes if it is empty, or starts with ! or #",
+    ),
+    (&["reference to unknown value"], "YAML takes a leading * for a reference", "put it in quotes, as in '*.csv'"),
 ];
 
 /// What schedulers call some of our keys.

@@ -45,6 +45,9 @@ pub struct SyncParams {
     pub now: i64,
     /// Every file and link that is not ignored.
     pub files: Vec<LocalFile>,
+    /// The folders that are not ignored, and have nothing listed in them.
+    #[serde(default)]
+    pub empty_folders: Vec<String>,
     /// Replace and delete also what changed on the cluster.
     #[serde(default)]
     pub force: bool,

@@ -28,7 +28,8 @@ fn a_job_keeps_its_table() {
     user.write("t.csv", "code\n5\n0\n");
     assert_eq!(rpc.submit("a", spec)["id"], id);
     user.ok("resubmit a --failed --key same");
-    user.ok("resubmit a --failed --key edited --parameters t.csv");
+    let edited = user.attempt("resubmit a --failed --key edited --parameters t.csv");
+    assert!(edited.code == 0 && edited.stderr.contains("row 1, which is not run again, has changed"), "{edited:#?}");
     rpc.submit("text", json!({"command": ["echo", "{index}:{x}"], "parameters_text": "x\r\nu\r\nv", "array": 2}));
     let outputs = ["same[2]", "edited[2]", "text[2]"].map(|element| rpc.output(element, "stdout"));
     assert_eq!(outputs, ["3\n", "0\n", "2:v\n"]);
@@ -41,6 +42,8 @@ fn a_table_that_cannot_be_used_is_refused_with_the_cause() {
     user.write("old.csv", b"town\nK\xf6ln\n");
     user.write("large.csv", "a\n".repeat(2 << 20));
     user.write("job.sh", "#!/bin/sh\n");
+    user.write("cell.yaml", "outputs: ['{a}.csv']");
+    user.write("index.yaml", "outputs: ['{index}.csv']");
     for (options, said) in [
         ("absent.csv -- true", "absent.csv"),
         ("old.csv -- true", "old.csv:2: this is not UTF-8"),
@@ -49,6 +52,9 @@ fn a_table_that_cannot_be_used_is_refused_with_the_cause() {
         ("t.csv --env a=1 -- true", "also a column"),
         ("t.csv -- bash -e -c 'echo {a}'", "write \"$a\""),
         ("t.csv job.sh", "a batch script"),
+        ("t.csv --stdout {a}.out -- true", "write {index}"),
+        ("t.csv cell.yaml -- true", "write *"),
+        ("t.csv index.yaml -- true", "write *"),
     ] {
         let refusal = user.refused(&format!("submit --parameters {options}"));
         assert!(refusal.contains(said), "{options}: {refusal}");

@@ -71,6 +71,54 @@ fn one_path_is_copied_to_its_own_place_in_the_project() {
 }
 
 #[test]
+fn two_files_are_not_taken_for_a_source_and_a_target() {
+    let laptop = Laptop::new();
+    laptop.here("echo a >a; echo b >b");
+    laptop.sync();
+    for line in ["get a b", "put a b"] {
+        assert!(laptop.refused(line).contains("would replace b with a"));
+    }
+    laptop.ok("get a c");
+    assert_eq!((laptop.here("cat b c").as_str(), laptop.there("cat b").as_str()), ("b\na", "b"));
+}
+
+#[test]
+fn a_sync_deletes_only_what_it_sent() {
+    let laptop = Laptop::new();
+    laptop.there("echo precious >result");
+    laptop.ok("get result");
+    assert_eq!(laptop.sync(), (0, 0));
+    laptop.here("rm result");
+    assert_eq!(laptop.sync(), (0, 0));
+    laptop.here("echo other >result");
+    assert!(laptop.refused("sync").contains("another file of this name"));
+    assert_eq!(laptop.there("cat result"), "precious");
+}
+
+#[test]
+fn a_folder_is_there_for_as_long_as_it_is_here() {
+    let laptop = Laptop::new();
+    laptop.here("mkdir -p results/deep case linked/below; touch case/in");
+    laptop.there("mkdir ../scratch; ln -s ../scratch linked");
+    laptop.sync();
+    laptop.there("test -d results/deep -a -L linked -a ! -e linked/below; chmod 711 case");
+    laptop.here("rm case/in");
+    assert_eq!((laptop.sync(), laptop.there("stat -c %a case").as_str()), ((0, 1), "711"));
+}
+
+#[test]
+fn the_repository_around_a_project_has_a_say() {
+    let laptop = Laptop::new();
+    laptop.write(".gitignore", "!mesh.h5\r*.o\r");
+    laptop.here("mkdir ../.git; printf '.env\n*.h5\n/heat/top\n/a.c\n' >../.gitignore");
+    laptop.here("touch .env big.h5 mesh.h5 top a.c a.o");
+    laptop.sync();
+    assert_eq!(laptop.remote_files(), ".gitignore a.c mesh.h5");
+    laptop.here("echo '*' >../.gitignore");
+    assert_eq!(laptop.sync(), (3, 0));
+}
+
+#[test]
 fn files_and_folders_change_places() {
     let laptop = Laptop::new();
     laptop.here("mkdir a c; touch a/x b c/x");
@@ -111,6 +159,7 @@ fn a_project_file_that_is_wrong_or_harmful_is_refused() {
         ("{remote: $SCRATCH/a}", "not expanded"),
         ("{remote: ~/laptop/heat/copy}", "overlaps"),
         ("{host: login}", "`remote`"),
+        ("{remote: a, exclude: [*.o]}", "in quotes"),
         ("{version: 2, target: a}", "upgrade"),
         ("{remote: a, exclude: ['[z-a]']}", "`exclude`"),
     ] {

@@ -82,6 +82,41 @@ fn a_submitted_jobs_outputs_are_fetched_later_and_spare_local_changes() {
 }
 
 #[test]
+fn a_run_does_not_replace_a_file_that_the_user_wrote() {
+    let laptop = with_job();
+    laptop.ok("run job.yaml");
+    laptop.here("printf ' and notes' >>out/result");
+    assert!(laptop.refused("run job.yaml").contains("out/result: not from an earlier fetch"));
+    assert_eq!(laptop.here("cat out/result"), "one and notes");
+    laptop.ok("run --force job.yaml");
+    laptop.write("source", "two");
+    laptop.ok("run job.yaml");
+    assert_eq!(laptop.here("cat out/result"), "two");
+}
+
+#[test]
+fn an_output_that_was_purged_is_sent_back_only_by_force() {
+    let laptop = with_job();
+    laptop.ok("run job.yaml");
+    laptop.there("rm -r out");
+    assert_eq!(laptop.sync(), (0, 0));
+    laptop.ok("sync --force");
+    assert_eq!(laptop.there("cat out/result"), "one");
+}
+
+#[test]
+fn an_output_from_outside_the_jobs_time_gets_a_warning() {
+    let laptop = with_job();
+    assert!(!laptop.attempt("run --key a job.yaml").stderr.contains("warning"));
+    for (time, words) in [("1 hour ago", "before the job was submitted"), ("1 hour", "after the job ended")] {
+        laptop.here("rm out/result");
+        laptop.there(&format!("touch -d '{time}' out/result"));
+        let ran = laptop.attempt("fetch a");
+        assert!(ran.code == 0 && ran.stderr.contains(words), "{ran:#?}");
+    }
+}
+
+#[test]
 fn a_failed_job_keeps_its_code_and_brings_its_outputs() {
     let laptop = Laptop::new();
     laptop.write("job.yaml", "command: [sh, -c, 'echo why >a.log; exit 3']\noutputs: ['*.log', absent]\n");

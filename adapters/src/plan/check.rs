@@ -104,6 +104,13 @@ pub(crate) fn check_values(spec: &Spec) -> Result<()> {
         return Err(invalid("build", "it has no command", "give one, as in `build: make`, or leave it out"));
     }
     let leaves = |path: &&String| path.trim().is_empty() || path.starts_with(['/', '~']);
+    if let Some(path) = spec.outputs.iter().find(|path| path.contains("{index}") || path.contains("{id}")) {
+        return Err(invalid(
+            "outputs",
+            format!("nothing is filled in for the braces of {}", quoted(path)),
+            "write * there",
+        ));
+    }
     if let Some(path) = spec.outputs.iter().find(leaves) {
         let problem = format!("{} is not a path relative to the job's directory", quoted(path));
         return Err(invalid("outputs", problem, "write it as in results/*.csv; `proxyctl get` copies any other file"));

@@ -34,7 +34,26 @@ pub(super) fn read(spec: &Spec) -> Result<Option<(Table, ArraySpec)>> {
         table.diagnostics.push(Diagnostic::note("rows_left_out", message));
     }
     check_gaps(&[&spec.wrapper, spec.command.as_deref().unwrap_or_default()].concat(), &mut table)?;
+    check_paths(spec, &mut table)?;
     Ok(Some((table, array)))
+}
+
+/// The scheduler and the daemon must know these paths without reading a row.
+fn check_paths(spec: &Spec, table: &mut Table) -> Result<()> {
+    let streams = [("stdout", &spec.stdout), ("stderr", &spec.stderr)];
+    let streams = streams.into_iter().filter_map(|(field, path)| Some((field, path.as_ref()?)));
+    for (field, path) in streams.chain(spec.outputs.iter().map(|path| ("outputs", path))) {
+        for piece in pieces(path, &table.columns) {
+            let Piece::Cell(column) = piece else { continue };
+            if field == "outputs" || !["index", "id"].contains(&column) {
+                let fix = if field == "outputs" { "write * in its place" } else { "write {index}, the row's number" };
+                return Err(invalid(field, format!("{{{column}}} cannot stand for a cell here"), fix));
+            }
+            let message = format!("`{field}`: {{{column}}} is the job's own here, and not the column of that name");
+            table.diagnostics.push(Diagnostic::warning("column_not_used", message));
+        }
+    }
+    Ok(())
 }
 
 /// Whether the word after these is the code of a shell, as after `bash -e -c` or `sh -cx`.

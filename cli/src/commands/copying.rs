@@ -12,15 +12,22 @@ use serde::Serialize;
 use std::{collections::HashSet, fmt::Display, hash::Hash, path::Path};
 
 /// The sources and the target. In a project, a single path goes to its own place on the other side.
-pub(super) fn split(options: &Options, mut paths: Vec<String>) -> (Vec<String>, String) {
+pub(super) fn split(options: &Options, mut paths: Vec<String>) -> Result<(Vec<String>, String)> {
+    let name = |path: &String| Path::new(path).file_name().map(ToOwned::to_owned);
     let target = match &paths[..] {
+        // Since one path needs no target, two look like two sources.
+        [first, .., last] if options.project.is_some() && name(first) != name(last) && Path::new(last).is_file() => {
+            let message = format!("the last path is the target, so this would replace {last} with {first}");
+            let hint = "copy one path at a time, or end with a folder; to replace the file, delete it first";
+            return Err(ErrorKind::InvalidParams.error(message).hint(hint));
+        }
         [only] if options.project.as_ref().is_some_and(|project| project.contains(only.as_ref())) => {
             only.trim_end_matches('/').rsplit_once('/').map(|(folder, _)| format!("{folder}/"))
         }
         [_] => None,
         _ => paths.pop(),
     };
-    (paths, target.unwrap_or_else(|| "./".into()))
+    Ok((paths, target.unwrap_or_else(|| "./".into())))
 }
 
 /// A path on the cluster as the user typed it, for the daemon.

@@ -29,7 +29,7 @@ struct Wanted {
 }
 
 pub(super) async fn get(options: &Options, paths: Vec<String>) -> Outcome {
-    let (sources, target) = copying::split(options, paths);
+    let (sources, target) = copying::split(options, paths)?;
     let is_folder = sources.len() > 1 || target.ends_with(std::path::is_separator) || Path::new(&target).is_dir();
     let (mut link, mut wanted) = (Link::open(options).await?, Wanted::default());
     for source in &sources {

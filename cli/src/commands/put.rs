@@ -41,7 +41,7 @@ impl Tree {
 }
 
 pub(super) async fn put(options: &Options, paths: Vec<String>) -> Outcome {
-    let (sources, target) = copying::split(options, paths);
+    let (sources, target) = copying::split(options, paths)?;
     let sources: Vec<_> = sources.iter().map(|path| source(path.as_ref())).collect::<Result<_>>()?;
     let (target, mut link) = (copying::remote_path(options, &target), Link::open(options).await?);
     let there = link.call::<FsStat>(&FileStatParams { path: target.clone(), ..Default::default() }).await;

@@ -113,6 +113,9 @@ impl Ssh {
                 (format!("proxyctl is not installed on {host}"), format!("{deploy}, or give its --remote-path"))
             }
             Some(CANNOT_RUN) => (format!("the proxyctl on {host} does not run there"), deploy),
+            Some(code) if code == i32::from(crate::exit::OWN_FAILURE) => {
+                (format!("proxyctl on {host} cannot start"), "see its message above".into())
+            }
             _ => {
                 let hint = format!("see any message above; to install it again, {deploy}");
                 (format!("proxyctl on {host} ended without answering ({status})"), hint)

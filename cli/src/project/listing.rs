@@ -10,7 +10,7 @@ use rmproxy_protocol::{
 };
 use std::{
     fs::{self, Metadata},
-    path::Path,
+    path::{Path, PathBuf},
     time::SystemTime,
 };
 
@@ -18,19 +18,35 @@ pub(super) fn list(project: &Project, force: bool) -> Result<SyncParams> {
     let refuse = |error| ErrorKind::InvalidParams.error(format!("{FILE_NAME}: `exclude`: {error}"));
     let mut exclude = GitignoreBuilder::new(".");
     project.file.exclude.iter().try_for_each(|line| exclude.add_line(None, line).map(drop)).map_err(refuse)?;
-    let mut walk = Walk { exclude: exclude.build().map_err(refuse)?, gitignores: Vec::new(), files: Vec::new() };
+    let (exclude, outer) = (exclude.build().map_err(refuse)?, outer_gitignores(&project.root)?);
+    let mut walk = Walk { exclude, outer, gitignores: Vec::new(), files: Vec::new(), empty_folders: Vec::new() };
     let now = microseconds(SystemTime::now());
     walk.visit(&project.root, "")?;
-    Ok(SyncParams { project: project.identity()?, now, files: walk.files, force })
+    Ok(SyncParams { project: project.identity()?, now, files: walk.files, empty_folders: walk.empty_folders, force })
+}
+
+/// Those of the repository around the project, nearest first, each with the way from its folder to the project.
+fn outer_gitignores(root: &Path) -> Result<Vec<(PathBuf, Gitignore)>> {
+    let depth = root.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let mut outer = Vec::new();
+    for folder in root.ancestors().skip(1).take(depth).filter(|folder| folder.join(".gitignore").is_file()) {
+        outer.push((root.strip_prefix(folder).unwrap_or(root).to_owned(), gitignore(&folder.join(".gitignore"))?));
+    }
+    // A repository that ignores the whole project, as one of dotfiles does, says nothing about its files.
+    let mut verdicts = outer.iter().map(|(way, rules)| rules.matched_path_or_any_parents(way, true));
+    let is_left_out = verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore());
+    Ok(if is_left_out { Vec::new() } else { outer })
 }
 
 /// The library's own walk looks each file up by its whole path, and drops the rest of a .gitignore at
 /// a comment in Latin-1, which would send what git keeps private.
 struct Walk {
     exclude: Gitignore,
+    outer: Vec<(PathBuf, Gitignore)>,
     /// Those of the folders on the way, each with the length of its folder's prefix.
     gitignores: Vec<(usize, Gitignore)>,
     files: Vec<LocalFile>,
+    empty_folders: Vec<String>,
 }
 
 impl Walk {
@@ -45,7 +61,11 @@ impl Walk {
                 continue;
             }
             if found.is_dir() {
-                self.visit(&folder.join(name), &(path + "/"))?;
+                let before = self.listed();
+                self.visit(&folder.join(name), &format!("{path}/"))?;
+                if self.listed() == before {
+                    self.empty_folders.push(path);
+                }
                 continue;
             }
             let link = found.is_symlink().then(|| local::link_target(&folder.join(name))).transpose()?;
@@ -56,11 +76,16 @@ impl Walk {
         Ok(())
     }
 
+    fn listed(&self) -> usize {
+        self.files.len() + self.empty_folders.len()
+    }
+
     /// `exclude` has the first word, then the nearest .gitignore.
     fn is_ignored(&self, path: &str, is_folder: bool) -> bool {
         let nearest_first =
             self.gitignores.iter().rev().map(|(start, rules)| rules.matched(&path[*start..], is_folder));
-        let mut verdicts = [self.exclude.matched(path, is_folder)].into_iter().chain(nearest_first);
+        let outer = self.outer.iter().map(|(way, rules)| rules.matched(way.join(path), is_folder));
+        let mut verdicts = [self.exclude.matched(path, is_folder)].into_iter().chain(nearest_first).chain(outer);
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }
@@ -72,7 +97,7 @@ fn gitignore(path: &Path) -> Result<Gitignore> {
         return Err(ErrorKind::InvalidParams.error(message).hint("save it again with the encoding UTF-8"));
     }
     let mut rules = GitignoreBuilder::new(".");
-    for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+    for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').split(['\r', '\n']) {
         // As in git, a line that is no pattern matches nothing.
         _ = rules.add_line(None, line);
     }

@@ -4,51 +4,84 @@ use super::{
     Mirror, check_path,
     outputs::Outputs,
     planning::content,
-    record::{Content, Entry, Record},
+    record::{Content, Entry, Origin, Record},
 };
-use crate::transfer;
+use crate::{limits, transfer};
+use jiff::Timestamp;
 use rmproxy_protocol::{
-    Result, hashing,
+    Diagnostic, Job, Result, hashing,
+    reading::quoted,
     sync::{Conflict, FetchParams, FetchPlan},
 };
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    fs::{self, Metadata},
+};
 
-/// `cwd` and `patterns` are the job's.
-pub(crate) fn plan_fetch(mirror: &Mirror, cwd: &Path, patterns: &[String], params: &FetchParams) -> Result<FetchPlan> {
-    let Outputs { files, diagnostics, .. } = Outputs::expand(mirror, cwd, patterns)?;
+/// `patterns` are the job's `outputs`.
+pub(crate) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params: &FetchParams) -> Result<FetchPlan> {
+    let cwd = job.cwd.as_deref().unwrap_or_default();
+    let Outputs { files, diagnostics, .. } = Outputs::expand(mirror, cwd.as_ref(), patterns)?;
     let mut plan = FetchPlan { root: mirror.root_text(), diagnostics, ..FetchPlan::default() };
     plan.hash = files.keys().filter(|path| !params.hashes.contains_key(*path)).cloned().collect();
     if !plan.hash.is_empty() {
         return Ok(plan);
     }
     let mut record = Record::load(mirror)?;
-    for (path, found) in files {
+    for (path, found) in &files {
+        let path = path.clone();
         let there = mirror.root.join(&path);
         let Some(Some(hash)) = params.hashes.get(&path) else {
-            plan.get.push(transfer::describe(&there, path, &found));
+            plan.get.push(transfer::describe(&there, path, found));
             continue;
         };
         if fs::read_link(&there).is_ok_and(|target| hashing::of_link(&target.to_string_lossy()) == *hash) {
             plan.unchanged += 1;
             continue;
         }
-        let (local, remote) = (Content::of(hash), content(&there, &found)?);
+        let (local, remote) = (Content::of(hash), content(&there, found)?);
+        let is_fetched = record.get(&path).is_some_and(|base| base.origin == Origin::Fetched);
         let base = record.get(&path).map(|base| base.content);
         if remote == Some(local) {
             note(&mut record, &path, local);
             plan.unchanged += 1;
-        } else if params.force || base == Some(local) {
-            plan.get.push(transfer::describe(&there, path, &found));
+        } else if params.force || (is_fetched && base == Some(local)) {
+            plan.get.push(transfer::describe(&there, path, found));
         } else if base == remote {
             plan.kept.push(path);
         } else {
-            let reason =
-                if base.is_some() { "changed here and on the cluster" } else { "another file has this name here" };
+            let reason = match base {
+                None => "another file has this name here",
+                Some(base) if base == local => "not from an earlier fetch, and changed on the cluster",
+                Some(_) => "changed here and on the cluster",
+            };
             plan.conflicts.push(Conflict { path, reason: reason.into() });
         }
     }
     record.save()?;
+    let fetched = plan.get.iter().filter_map(|file| files.get_key_value(&file.path));
+    plan.diagnostics.extend(not_the_jobs(job, fetched));
     Ok(plan)
+}
+
+/// Jobs share the folder, so a file of the right name may be another job's.
+fn not_the_jobs<'a>(job: &Job, files: impl Iterator<Item = (&'a String, &'a Metadata)>) -> Option<Diagnostic> {
+    let is_later = |one: Option<Timestamp>, other: Option<Timestamp>| {
+        one.zip(other).is_some_and(|(one, other)| one.duration_since(other).as_secs() > limits::CLOCK_SKEW_SECONDS)
+    };
+    let mut doubtful = files.filter_map(|(path, found)| {
+        let written = found.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
+        let early = is_later(job.submitted_at, written).then_some("before the job was submitted");
+        Some((path, early.or(is_later(written, job.ended_at).then_some("after the job ended"))?))
+    });
+    let (path, when) = doubtful.next()?;
+    let more = match doubtful.count() {
+        0 => String::new(),
+        count => format!("; so may {count} more"),
+    };
+    let message = format!("{} was last written {when}, and may be another job's{more}", quoted(path));
+    let hint = Some("jobs share the remote folder: give each its own `cwd` or file names".into());
+    Some(Diagnostic { hint, ..Diagnostic::warning("output_of_another_job", message) })
 }
 
 pub(crate) fn record_fetched(mirror: &Mirror, hashes: &BTreeMap<String, String>) -> Result<()> {
@@ -64,7 +97,7 @@ fn note(record: &mut Record, path: &str, content: Content) {
         // With no version and no stamp, the next sync that needs to know hashes both sides.
         base => {
             let executable = base.is_some_and(|base| base.executable);
-            record.set(path, Some(Entry { content, version: 0, stamp: None, executable, fetched: true }));
+            record.set(path, Some(Entry { content, version: 0, stamp: None, executable, origin: Origin::Fetched }));
         }
     }
 }

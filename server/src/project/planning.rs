@@ -2,14 +2,14 @@
 //!
 //! Sizes and times only ever prove that there is nothing to do. What is to be replaced or deleted is hashed.
 
-use super::record::{Content, Entry, Record};
+use super::record::{Content, Entry, Origin, Record};
 use crate::{files::cannot, limits, transfer};
 use rmproxy_protocol::{
     Result, hashing,
     sync::{Conflict, Hashes, LocalFile, SyncPlan},
 };
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     fs::{self, Metadata},
     io,
     os::unix::fs::MetadataExt,
@@ -24,8 +24,12 @@ pub(super) struct Comparison {
     pub force: bool,
     /// The listed files, less those found to need nothing.
     pub files: Vec<LocalFile>,
-    /// On record, and not listed.
+    /// Sent earlier, and not listed.
     pub vanished: Vec<String>,
+    /// Every local folder that is not ignored.
+    pub folders: HashSet<String>,
+    /// Those that no file's write would make.
+    pub empty_folders: Vec<String>,
     pub hashes: Hashes,
 }
 
@@ -193,8 +197,9 @@ impl Comparison {
             _ => base.filter(|base| base.stamp == Some((file.size, file.mtime))).map(|base| base.content),
         };
         let unchanged = base.filter(|base| Some(base.content) == local);
+        let is_fetched = base.is_some_and(|base| base.origin == Origin::Fetched);
         if let Some(base) = unchanged
-            && (base.fetched
+            && ((is_fetched && !(self.force && found.is_none()))
                 || (base.executable == file.executable && found.map(transfer::version) == Some(base.version)))
         {
             return Ok(Verdict::Settled(Some(Entry { stamp, ..base })));
@@ -202,7 +207,7 @@ impl Comparison {
         let is_resized = base.and_then(|base| base.stamp).is_some_and(|(size, _)| size != file.size);
         let must_ask = local.is_none() && !is_resized;
         let Some(found) = found else {
-            return Ok(if must_ask && base.is_some_and(|base| base.fetched) { Verdict::Ask } else { Verdict::Send });
+            return Ok(if must_ask && is_fetched { Verdict::Ask } else { Verdict::Send });
         };
         if must_ask {
             return Ok(Verdict::Ask);
@@ -218,7 +223,7 @@ impl Comparison {
                 version: transfer::version(found),
                 stamp,
                 executable,
-                fetched: false,
+                origin: unchanged.map_or(Origin::Found, |base| base.origin),
             })),
             Some(content) if remote == local || base.is_some_and(|base| base.content == content) => Verdict::Send,
             _ if local.is_none() => Verdict::Ask,

@@ -39,15 +39,24 @@ pub(super) struct Entry {
     /// The local file's size and mtime, if they can be trusted to change with it.
     pub stamp: Option<(u64, i64)>,
     pub executable: bool,
-    /// It came from the cluster, so a sync neither sends it back nor deletes it there.
-    pub fetched: bool,
+    pub origin: Origin,
+}
+
+/// Each side deletes or replaces unasked only what it is known to have made.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Origin {
+    Sent,
+    Fetched,
+    /// It was the same on both sides, and may have come from either.
+    Found,
 }
 
 /// An entry as it is stored. Without one, the path is forgotten.
-type Line<P> = (P, Option<(Content, u64, Option<(u64, i64)>, bool, bool)>);
+type Line<P> = (P, Option<(Content, u64, Option<(u64, i64)>, bool, Origin)>);
 
 fn write_line(text: &mut Vec<u8>, path: &str, entry: Option<&Entry>) {
-    let line: Line<&str> = (path, entry.map(|e| (e.content, e.version, e.stamp, e.executable, e.fetched)));
+    let line: Line<&str> = (path, entry.map(|e| (e.content, e.version, e.stamp, e.executable, e.origin)));
     // The newline comes first, so that a torn line spoils only itself.
     text.push(b'\n');
     _ = serde_json::to_writer(text, &line);
@@ -81,8 +90,8 @@ impl Record {
         let mut lines = 0;
         while reader.read_until(b'\n', &mut line).map_err(cannot("read", path))? > 0 {
             match serde_json::from_slice::<Line<String>>(&line) {
-                Ok((path, Some((content, version, stamp, executable, fetched)))) => {
-                    record.entries.insert(path, Entry { content, version, stamp, executable, fetched });
+                Ok((path, Some((content, version, stamp, executable, origin)))) => {
+                    record.entries.insert(path, Entry { content, version, stamp, executable, origin });
                 }
                 Ok((path, None)) => _ = record.entries.remove(&path),
                 Err(_) => {}

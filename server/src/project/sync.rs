@@ -3,7 +3,7 @@
 use super::{
     Mirror, check_path,
     planning::{Comparison, Steps, look},
-    record::{Content, Entry, Record},
+    record::{Content, Entry, Origin, Record},
 };
 use crate::{
     files::cannot,
@@ -14,7 +14,7 @@ use rmproxy_protocol::{
     ErrorKind, Result,
     files::{FileWriteParams, Written},
     reading::quoted,
-    sync::{CompareParams, FinishParams, SyncId, SyncParams, SyncPlan, Synced},
+    sync::{CompareParams, FinishParams, LocalFile, SyncId, SyncParams, SyncPlan, Synced},
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -39,26 +39,29 @@ impl Syncs {
     pub(crate) fn begin(
         &mut self,
         mirror: &Mirror,
-        SyncParams { files, now, force, .. }: SyncParams,
+        SyncParams { files, empty_folders, now, force, .. }: SyncParams,
     ) -> Result<SyncPlan> {
         if self.open.len() >= limits::SYNCS {
             let message = format!("a connection may have {} syncs open", limits::SYNCS);
             return Err(ErrorKind::LimitExceeded.error(message).hint("end one with `sync.finish`"));
         }
-        files.iter().try_for_each(|file| check_path(&file.path))?;
+        files.iter().map(|file| &file.path).chain(&empty_folders).try_for_each(|path| check_path(path))?;
         let listed: HashSet<_> = files.iter().map(|file| file.path.as_str()).collect();
+        let folders = folders_of(&files, &empty_folders);
         // Or one could be written through the other, if that is a link.
-        let folders: HashSet<_> = files.iter().filter_map(|file| Some(file.path.rsplit_once('/')?.0)).collect();
-        let mut above = folders.iter().flat_map(|folder| Path::new(folder).ancestors()).filter_map(Path::to_str);
-        if let Some(both) = above.find(|folder| listed.contains(folder)) {
+        if let Some(both) = folders.iter().find(|folder| listed.contains(folder.as_str())) {
             return Err(ErrorKind::InvalidParams.error(format!("files: {} is both a file and a folder", quoted(both))));
         }
-        let record = Record::load(mirror)?;
-        let vanished = record.entries.iter().filter(|(path, entry)| !entry.fetched && !listed.contains(path.as_str()));
-        let vanished = vanished.map(|(path, _)| path.clone()).collect();
-        drop((listed, folders));
-        let mut comparison =
-            Comparison { root: mirror.root.clone(), record, now, force, files, vanished, hashes: Default::default() };
+        let mut record = Record::load(mirror)?;
+        let unlisted = |origin| -> Vec<_> {
+            let entries = record.entries.iter().filter(|(path, it)| it.origin == origin && !listed.contains(&***path));
+            entries.map(|(path, _)| path.clone()).collect()
+        };
+        let (vanished, left_alone) = (unlisted(Origin::Sent), unlisted(Origin::Found));
+        left_alone.iter().for_each(|path| record.set(path, None));
+        drop(listed);
+        let (root, hashes) = (mirror.root.clone(), Default::default());
+        let mut comparison = Comparison { root, record, now, force, files, vanished, folders, empty_folders, hashes };
         let (steps, done) = (comparison.plan()?, Synced { root: mirror.root_text(), ..Synced::default() });
         self.last_id += 1;
         let sync = self.open.entry(self.last_id).or_insert(OpenSync { comparison, steps, done, has_started: false });
@@ -87,7 +90,7 @@ impl Syncs {
         if let Some(placed) = &placed {
             let (content, version) = (Content::of(&placed.hash), transfer::version(&placed.found));
             let entry =
-                Entry { content, version, stamp: sending.stamp, executable: sending.executable, fetched: false };
+                Entry { content, version, stamp: sending.stamp, executable: sending.executable, origin: Origin::Sent };
             sync.comparison.record.set(&shown, Some(entry));
             sync.comparison.record.save()?;
             sync.done.sent += 1;
@@ -104,6 +107,12 @@ impl Syncs {
         }
         Ok(sync.done)
     }
+}
+
+fn folders_of(files: &[LocalFile], empty_folders: &[String]) -> HashSet<String> {
+    let parents = files.iter().filter_map(|file| Some(file.path.rsplit_once('/')?.0));
+    let innermost: HashSet<_> = parents.chain(empty_folders.iter().map(String::as_str)).collect();
+    innermost.iter().flat_map(|folder| Path::new(folder).ancestors()).filter_map(Path::to_str).map(Into::into).collect()
 }
 
 fn unknown(id: SyncId) -> rmproxy_protocol::Error {
@@ -135,12 +144,24 @@ impl OpenSync {
             self.comparison.record.set(path, None);
             self.steps.delete.pop_last();
         }
-        self.comparison.record.save()
+        self.comparison.record.save()?;
+        let folders = std::mem::take(&mut self.comparison.empty_folders);
+        folders.iter().try_for_each(|folder| make_unless_taken(&self.comparison.root, folder, umask))
     }
 }
 
-/// Also removes the folders that it leaves empty. False if it was gone already.
-fn delete(Comparison { root, force, .. }: &Comparison, relative: &str, version: u64) -> Result<bool> {
+/// A file or link in the way stays: users link a folder of results to scratch space.
+fn make_unless_taken(root: &Path, folder: &str, umask: u32) -> Result<()> {
+    let is_taken = |above: &Path| fs::symlink_metadata(above).is_ok_and(|found| !found.is_dir());
+    let path = root.join(folder);
+    if path.ancestors().take_while(|above| *above != root).any(is_taken) {
+        return Ok(());
+    }
+    transfer::make_folders(&path, umask)
+}
+
+/// Also removes the folders that it leaves empty, if they are gone locally. False if it was gone already.
+fn delete(Comparison { root, force, folders, .. }: &Comparison, relative: &str, version: u64) -> Result<bool> {
     let path = root.join(relative);
     let removed = match look(&path)? {
         None => return Ok(false),
@@ -150,7 +171,8 @@ fn delete(Comparison { root, force, .. }: &Comparison, relative: &str, version: 
         Some(_) => return Err(transfer::changed(&path)),
     };
     removed.map_err(cannot("delete", &path))?;
-    _ = path.ancestors().skip(1).take_while(|folder| folder != root).try_for_each(fs::remove_dir);
+    let above = relative.rmatch_indices('/').map(|(end, _)| &relative[..end]);
+    _ = above.take_while(|folder| !folders.contains(*folder)).try_for_each(|folder| fs::remove_dir(root.join(folder)));
     Ok(true)
 }
 

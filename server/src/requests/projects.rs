@@ -37,8 +37,8 @@ pub(crate) async fn plan_fetch(daemon: Arc<Daemon>, params: FetchParams) -> Resu
     let mirror = Mirror::of(&params.project, &daemon.places)?;
     let found = find(&daemon, params.cluster.as_deref(), &params.job).await?;
     let patterns = stored_spec(&daemon, &found.job).await?.map(|spec| spec.outputs).unwrap_or_default();
-    let (cwd, has_none) = (found.describe().cwd.unwrap_or_default(), patterns.is_empty());
-    let mut plan = blocking(move || project::plan_fetch(&mirror, cwd.as_ref(), &patterns, &params)).await?;
+    let (job, has_none) = (found.describe(), patterns.is_empty());
+    let mut plan = blocking(move || project::plan_fetch(&mirror, &job, &patterns, &params)).await?;
     if has_none {
         let hint = Some("list them in its spec, or copy files with `proxyctl get`".into());
         let message = format!("job {} has no `outputs`", found.name());

@@ -6,7 +6,10 @@ use super::{
     preview, status, submit,
 };
 use crate::{cluster::Caller, daemon::Daemon, files::blocking, state::Unit};
-use rmproxy_adapters::explain::{changed, throttle_in};
+use rmproxy_adapters::{
+    explain::{changed, throttle_in},
+    table::Table,
+};
 use rmproxy_protocol::{
     ArraySpec, Diagnostic, Error, ErrorKind, Indices, Job, Result, Spec, State,
     explain::ResubmitParams,
@@ -30,6 +33,7 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
         let message = "`array` cannot be changed when the elements are already chosen";
         return Err(ErrorKind::InvalidParams.error(message).hint("name the whole job, without --failed"));
     }
+    let old_table = stored.parameters_text.clone();
     let mut spec = changed(&anchored(stored, &old), &params.changes)?;
     if let Some(spec) = earlier_answer(daemon, &params, &found, &spec).await? {
         return submit(daemon, caller, order(cluster, &params, spec)).await;
@@ -54,9 +58,24 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
     let notes =
         if params.changes.after.is_empty() { drop_ended_parents(daemon, &old, &mut spec).await } else { vec![] };
     let submitted = submit(daemon, caller, order(cluster, &params, spec)).await;
-    let mut job = submitted.map_err(|error| with_way_round(error, &name.name, chosen))?;
+    let mut job = submitted.map_err(|error| with_way_round(error, &name.name, chosen.clone()))?;
     job.diagnostics.extend(notes);
+    if let (Some(old_table), Some(chosen), Some(key)) = (old_table, chosen, job.key.clone()) {
+        let store = daemon.store.clone();
+        let warning = blocking(move || moved_rows(&old_table, &store.spec(&key).ok()??.parameters_text?, &chosen));
+        job.diagnostics.extend(warning.await);
+    }
     Ok(job)
+}
+
+/// Elements are chosen by their number, which is wrong for a table whose rows have moved.
+fn moved_rows(old: &str, new: &str, chosen: &Indices) -> Option<Diagnostic> {
+    let (old, new) = (Table::parse(old, "").ok()?, Table::parse(new, "").ok()?);
+    let mut others = (1..=old.rows.len() as u32).filter(|row| chosen.as_slice().binary_search(row).is_err());
+    let row = others.find(|row| old.columns == new.columns && old.row(*row) != new.row(*row))?;
+    let message = format!("rows are chosen by their number, and row {row}, which is not run again, has changed too");
+    let hint = Some("if rows have moved, cancel this job and name the right ones with --array".into());
+    Some(Diagnostic { hint, ..Diagnostic::warning("rows_moved", message) })
 }
 
 fn order(cluster: Option<String>, params: &ResubmitParams, spec: Spec) -> SubmitParams {

@@ -1,20 +1,22 @@
 // The run form's side in the extension.
 
+import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { join as shellLine } from "shlex";
 import * as vscode from "vscode";
 import { edited, fieldsFor, valuesOf } from "../model/form";
 import { targetName, type Target } from "../model/host";
-import { preview, type Run } from "../model/run";
+import { preview, whereabouts, type Run } from "../model/run";
 import { finding } from "../model/wording";
+import { unlessMissing } from "../project/local-files";
 import { describe, Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import type { FromForm, ToForm, Values } from "../webview/messages";
 import { placeOf, type Hosts } from "./hosts";
 import { answered } from "./messages";
 import { Page } from "./page";
-import { currentFolder, projectAt, runOf, submit } from "./running";
+import { currentFolder, projectAt, readSpec, runOf, submit } from "./running";
 
 /** A job that runs anywhere, for a newcomer to start from. */
 const FIRST_JOB = "command: [hostname]\ntime: 5m\n";
@@ -35,9 +37,22 @@ export async function openInForm(hosts: Hosts, home: vscode.Uri, document: vscod
   new FormPage(hosts, home, run, document.getText(), document.uri);
 }
 
+/** Writing to the disk behind an editor's unsaved changes would leave two versions. */
+async function replaceText(file: vscode.Uri, text: string): Promise<void> {
+  const open = vscode.workspace.textDocuments.find(({ uri, isDirty }) => isDirty && uri.toString() === file.toString());
+  if (!open) return vscode.workspace.fs.writeFile(file, Buffer.from(text));
+  const edit = new vscode.WorkspaceEdit();
+  edit.replace(file, new vscode.Range(0, 0, open.lineCount, 0), text);
+  if (!(await vscode.workspace.applyEdit(edit)) || !(await open.save())) {
+    throw new Failure("storage", `${open.fileName} could not be saved`);
+  }
+}
+
 class FormPage {
   private readonly page: Page<ToForm, FromForm>;
   private values: Values;
+  /** The values as they were opened or last saved. */
+  private before: Values;
   private targets: Target[] = [];
   private previews = 0;
 
@@ -46,10 +61,10 @@ class FormPage {
     private readonly hosts: Hosts,
     home: vscode.Uri,
     private run: Run,
-    private readonly text: string,
+    private text: string,
     private file?: vscode.Uri,
   ) {
-    this.values = valuesOf(run.spec);
+    this.values = this.before = valuesOf(run.spec);
     const title = file ? `Run ${basename(file.path)}` : "New Job";
     this.page = new Page(home, "form", title, (message) => this.receive(message));
   }
@@ -67,10 +82,18 @@ class FormPage {
     submit(await this.filled());
   }
 
+  /** The file may have been edited since the form opened. */
+  private async edited(values = this.values): Promise<string> {
+    const open = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === this.file?.toString());
+    const onDisk =
+      this.file?.scheme === "file" ? await readFile(this.file.fsPath, "utf8").catch(unlessMissing) : undefined;
+    this.text = open?.isDirty ? open.getText() : (onDisk ?? this.text);
+    return edited(this.text, this.before, values);
+  }
+
   private async filled(): Promise<Run> {
-    const text = edited(this.text, this.run.spec, this.values);
-    const { spec } = await this.run.target.host.link.insist("spec.read", { text, name: "the form" });
-    return { ...this.run, spec };
+    const { target, folder } = this.run;
+    return { ...this.run, spec: await readSpec(target.host, await this.edited(), "the form", folder) };
   }
 
   private async showFields(): Promise<void> {
@@ -95,7 +118,7 @@ class FormPage {
       chosen: this.targets.map(targetName).indexOf(targetName(target)),
       fields: fieldsFor(host.cluster(cluster)?.capabilities ?? {}, queues, this.values),
       values: this.values,
-      note: project ? `Run first syncs ${basename(project.root)} with ${project.remote}.` : "",
+      note: whereabouts(this.run),
     });
     await this.showPreview();
   }
@@ -119,11 +142,13 @@ class FormPage {
   }
 
   private async save(): Promise<void> {
-    const text = edited(this.text, this.run.spec, this.values);
+    const { values } = this;
+    const text = await this.edited(values);
     const defaultUri = this.file ?? vscode.Uri.file(join(this.run.folder ?? homedir(), "job.yaml"));
     const options = { title: "Save as Spec", defaultUri, filters: { Spec: ["yaml", "yml"] } };
     this.file = await answered(vscode.window.showSaveDialog(options));
-    await vscode.workspace.fs.writeFile(this.file, Buffer.from(text));
+    await replaceText(this.file, text);
+    [this.text, this.before] = [text, values];
     await vscode.window.showTextDocument(this.file);
   }
 }

@@ -111,7 +111,7 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
   async target(place: Place = {}): Promise<Target> {
     if (place.host || this.targets().length === 0) await this.connect(place.host);
     const found = this.current(place);
-    if (found) return found;
+    if (found) return found.host.ready().then(() => found);
     if (!place.cluster) return this.choose(place.host);
     const known = this.targets().map(targetName).join(", ");
     throw new Failure("unknown_cluster", `there is no cluster "${place.cluster}"`, { hint: `there are ${known}` });

@@ -1,6 +1,7 @@
 // What can be done to jobs, from the view's menus or the command palette.
 
 import * as vscode from "vscode";
+import { hasOutput } from "../model/follow";
 import type { Host } from "../model/host";
 import { inert } from "../model/inert";
 import { canResubmit, VERBS } from "../model/job-rows";
@@ -58,7 +59,6 @@ export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
       if (chosen.length > 0) await act(chosen);
     });
 
-  const hasOutput: Test = ({ job }) => !job.array;
   return [
     ...VERBS.map((verb) =>
       many(
@@ -78,8 +78,16 @@ export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
       (chosen) => vscode.env.clipboard.writeText(chosen.map(({ job }) => job.id ?? job.key).join(" ")),
     ),
     many("explain", () => true, explain),
-    one("showOutput", hasOutput, ({ host, job }) => showOutput(host, job)),
-    one("showRank", hasOutput, async ({ host, job }) => showOutput(host, job, await askRank())),
+    one(
+      "showOutput",
+      ({ job }) => hasOutput(job),
+      ({ host, job }) => showOutput(host, job),
+    ),
+    one(
+      "showRank",
+      ({ job }) => !job.array,
+      async ({ host, job }) => showOutput(host, job, await askRank()),
+    ),
     one(
       "openFile",
       () => true,
@@ -144,13 +152,15 @@ async function each(verb: string, chosen: Chosen[], act: (chosen: Chosen) => Pro
   if (failures.length > 0) throw new Error(`Cannot ${verb} ${count}${failures[0]}`);
 }
 
-async function resubmit({ host, job }: Chosen): Promise<void> {
+async function resubmit({ host, job }: Chosen, changes?: wire.Explanation["suggested"]): Promise<void> {
   const completed = job.array?.counts.completed;
   const partly = completed && job.state !== "completed";
   const [failed, all] = ["Those That Did Not Complete", "All"];
   const question = inert(`Which elements of ${label(job)} should run again?`);
   const choice = partly ? await vscode.window.showInformationMessage(question, { modal: true }, failed, all) : all;
-  if (choice) await host.resubmit({ ...reference(job), failed_only: choice === failed });
+  if (!choice) return;
+  await host.ready();
+  await host.resubmit({ ...reference(job), changes: changes ?? undefined, failed_only: choice === failed });
 }
 
 export async function explain(chosen: Chosen[]): Promise<void> {
@@ -163,7 +173,7 @@ export async function explain(chosen: Chosen[]): Promise<void> {
     const words = Object.entries(changes).map(([key, value]) => `${key}: ${JSON.stringify(value).replaceAll('"', "")}`);
     const offer = inert(`Run ${label(job)} again with ${words.join(", ")}?`);
     void vscode.window.showInformationMessage(offer, "Resubmit").then((yes) => {
-      if (yes) host.resubmit({ ...reference(job), changes }).catch(report);
+      if (yes) resubmit({ host, job }, changes).catch(report);
     });
   }
   const title = chosen.length === 1 && chosen[0] ? label(chosen[0].job) : plural(chosen.length, "job");

@@ -1,9 +1,10 @@
 // The count in the status bar, and the notification when jobs end.
 
 import * as vscode from "vscode";
+import { hasOutput } from "../model/follow";
 import { inert } from "../model/inert";
+import { distinct, tally } from "../model/tally";
 import { isTroubled, plural, summary } from "../model/wording";
-import type * as wire from "../protocol/generated";
 import type { Hosts } from "./hosts";
 import { explain, type Chosen } from "./job-commands";
 import { gathered, report, setting } from "./messages";
@@ -21,17 +22,9 @@ export function statusBar(hosts: Hosts): vscode.Disposable {
       .all()
       .filter((host) => host.loaded && (host.link.state !== "disconnected" || host.link.problem));
     if (shown.length === 0) return item.hide();
-    const jobs = shown.flatMap((host) => host.jobs.all().filter((job) => !job.final));
-    const count = (...states: wire.State[]): number =>
-      jobs
-        .flatMap((job) =>
-          states.map((state) => (job.array ? (job.array.counts[state] ?? 0) : Number(job.state === state))),
-        )
-        .reduce((sum, more) => sum + more, 0);
-    const counts = { running: count("running"), waiting: count("submitting", "queued", "held", "suspended") };
-    const words = Object.entries(counts).flatMap(([name, n]) => (n ? `${n.toLocaleString("en")} ${name}` : []));
+    const words = tally(shown.flatMap((host) => host.jobs.all()));
     const stale = shown.some((host) => host.staleSince || host.clusters.some(({ health }) => isTroubled(health)));
-    item.text = `$(${stale ? "warning" : "server"}) ${words.join(", ") || "No jobs"}${stale ? " (stale)" : ""}`;
+    item.text = `$(${stale ? "warning" : "server"}) ${words}${stale ? " (stale)" : ""}`;
     item.tooltip = shown.map((host) => `${host.name}: ${host.link.state}`).join("\n");
     item.backgroundColor = stale ? new vscode.ThemeColor("statusBarItem.warningBackground") : undefined;
     item.show();
@@ -46,7 +39,7 @@ function wentWrong({ job }: Chosen): boolean {
 
 export function notifyOfEnds(hosts: Hosts): void {
   const ended: Chosen[] = [];
-  const soon = gathered(NOTIFY_MS, () => void notify(ended.splice(0)).catch(report));
+  const soon = gathered(NOTIFY_MS, () => void notify(distinct(ended.splice(0), ({ job }) => job)).catch(report));
   hosts.on("ended", (host, job) => {
     const wanted = setting<string>("notifications");
     if (wanted === "none" || job.parent || (wanted === "failures" && !wentWrong({ host, job }))) return;
@@ -65,7 +58,7 @@ async function notify(ended: Chosen[]): Promise<void> {
     if (await show(text, "Show Jobs")) await vscode.commands.executeCommand("rmproxy.jobs.focus");
     return;
   }
-  const buttons = [...(first.job.array ? [] : ["Show Output"]), ...(wrong.length ? ["Explain"] : [])];
+  const buttons = [...(hasOutput(first.job) ? ["Show Output"] : []), ...(wrong.length ? ["Explain"] : [])];
   const choice = await show(summary(first.job), ...buttons);
   if (choice === "Show Output") showOutput(first.host, first.job);
   if (choice === "Explain") await explain([first]);

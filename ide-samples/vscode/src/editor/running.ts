@@ -6,7 +6,7 @@ import * as vscode from "vscode";
 import { stringify } from "yaml";
 import { LOCAL } from "../link/route";
 import { isYaml } from "../model/documents";
-import { targetName, type Host } from "../model/host";
+import { DOUBLE_CLICK_MS, targetName, type Host } from "../model/host";
 import {
   exitCode,
   fetchJob,
@@ -18,6 +18,7 @@ import {
   type Operator,
   type Run,
 } from "../model/run";
+import { withTables } from "../model/tables";
 import { finding, label, summary } from "../model/wording";
 import { findProject, openProject, PROJECT_FILE, type Project } from "../project/project";
 import { Failure } from "../protocol/failure";
@@ -30,6 +31,7 @@ import { inTerminal, type Pane } from "./terminals";
 import { showText } from "./texts";
 
 const problems = vscode.languages.createDiagnosticCollection("rmproxy build");
+const starts = new Map<string, { pane: Pane; at: number }>();
 
 export function runCommands(hosts: Hosts): vscode.Disposable[] {
   return [
@@ -87,13 +89,31 @@ export async function runOf(hosts: Hosts, document: vscode.TextDocument, place: 
   const target = await hosts.target(place.host ? place : { host: own.host, cluster: place.cluster ?? own.cluster });
   const [text, name] = [document.getText(), basename(document.fileName)];
   const spec = isYaml(name)
-    ? (await target.host.link.insist("spec.read", { text, name })).spec
+    ? await readSpec(target.host, text, name, folder)
     : { script_text: text, script_name: name };
   return { target, spec, folder, project };
 }
 
+export async function readSpec(host: Host, text: string, name: string, folder?: string): Promise<wire.Spec> {
+  const { spec } = await host.link.call("spec.read", { text, name });
+  const unsaved = (path: string) =>
+    vscode.workspace.textDocuments.find((file) => file.isDirty && file.fileName === path)?.getText();
+  return withTables(spec, folder, unsaved);
+}
+
+/** A run that is asked for again before it has its job, or by a double click, is only shown. */
 export function submit(run: Run): void {
-  inTerminal(run.spec.name ?? run.spec.script_name ?? "Job", (pane) => carryOut(run, pane, true));
+  const asked = JSON.stringify([targetName(run.target), run.folder, run.spec]);
+  for (const [other, { pane, at }] of starts) {
+    if (!pane.starting && Date.now() - at > DOUBLE_CLICK_MS) starts.delete(other);
+  }
+  const earlier = starts.get(asked)?.pane;
+  if (earlier && !earlier.signal.aborted && !earlier.failed) {
+    earlier.screen.say("This run is already under way. Ctrl-C stops it.", "warning");
+    return earlier.terminal?.show(true);
+  }
+  const pane = inTerminal(run.spec.name ?? run.spec.script_name ?? "Job", (pane) => carryOut(run, pane, true));
+  starts.set(asked, { pane, at: Date.now() });
 }
 
 /** Resolves to an exit code. */

@@ -28,6 +28,7 @@ export class Pane implements vscode.Pseudoterminal {
   /** Absent for a task, whose terminal is the editor's and is told how the work ended. */
   terminal?: vscode.Terminal;
   finished = false;
+  failed = false;
   private subject?: string;
 
   /** `work` resolves to an exit code. */
@@ -52,6 +53,11 @@ export class Pane implements vscode.Pseudoterminal {
     if (keys === CTRL_C) this.stop.abort();
   }
 
+  /** Whether it is still on its way to a job. */
+  get starting(): boolean {
+    return !this.finished && !this.signal.aborted && !this.subject;
+  }
+
   /** From now on, this is the terminal to show for `job`. */
   claim(host: Host, job: wire.Job, rank?: number): void {
     if (!this.terminal) return;
@@ -64,6 +70,7 @@ export class Pane implements vscode.Pseudoterminal {
   }
 
   private fail(error: unknown): number {
+    this.failed = true;
     this.release();
     if (this.signal.aborted) {
       this.screen.say("Stopped. A job that was submitted goes on; cancel it in the Jobs view.");

@@ -35,8 +35,13 @@ export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp:
 
   /** Tries once: what fails the first time is more likely a mistake than bad luck. */
   async connect(): Promise<void> {
-    if (this.state === "reconnecting") this.pause.abort();
-    else await (this.state === "disconnected" ? (this.opening = this.open(false)) : this.opening);
+    if (this.state !== "reconnecting") {
+      return this.state === "disconnected" ? (this.opening = this.open(false)) : this.opening;
+    }
+    // Commands that waited for the link instead would all run, unseen, once it is back.
+    this.pause.abort();
+    await once(this, "state");
+    if (!this.client) throw this.problem instanceof Error ? this.problem : this.absent();
   }
 
   /** Copies the bundled proxyctl to the host, and connects to it. */
@@ -59,16 +64,17 @@ export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp:
   }
 
   /** Repeats a call until it is answered. Only for requests that are safe to repeat. */
-  insist<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
-    return this.persist((client) => client.call(method, params));
+  insist<M extends Method>(method: M, params: Params<M>, signal?: AbortSignal): Promise<Result<M>> {
+    return this.persist((client) => client.call(method, params), signal);
   }
 
-  /** Starts `work` again on each new connection, until it ends in another way than by losing one. */
-  async persist<T>(work: (client: Client) => Promise<T>): Promise<T> {
+  /** Starts `work` again on each new connection, until it ends in another way than by losing one, or `signal` aborts. */
+  async persist<T>(work: (client: Client) => Promise<T>, signal?: AbortSignal): Promise<T> {
     for (;;) {
+      signal?.throwIfAborted();
       while (!this.client) {
         if (this.state === "disconnected") throw this.absent();
-        await once(this, "state");
+        await once(this, "state", { signal });
       }
       const client = this.client;
       try {

@@ -62,7 +62,7 @@ export async function followOutput(link: Link, job: wire.Job, screen: Screen, wa
         screen.print(stream, textOf(item));
         return undefined;
       });
-    });
+    }, wanted.signal);
     if (end.error) screen.say(end.error.message, "warning");
     return end.job;
   };
@@ -77,6 +77,7 @@ export async function followFile(
   path: string,
   screen: Screen,
   wanted: Wanted,
+  stream: wire.Stream = "stdout",
 ): Promise<void> {
   let place: { generation: number; offset: number } | undefined;
   const end = await link.persist((client) => {
@@ -84,11 +85,25 @@ export async function followFile(
     return readFeed(client, "fs.subscribe", params, wanted.signal, (item) => {
       if (item.type !== "chunk") return item.type === "end" ? item : undefined;
       place = { generation: item.generation, offset: item.next_offset };
-      screen.print("stdout", textOf(item));
+      screen.print(stream, textOf(item));
       return undefined;
     });
-  });
+  }, wanted.signal);
   if (end.error) screen.say(end.error.message, "warning");
+}
+
+/** The files that an array's elements move their output to as they end. */
+export function sharedFiles(job: wire.Job): [wire.Stream, string][] {
+  if (!job.array || job.kind !== "command") return [];
+  const streams: wire.Stream[] = job.stdout === job.stderr ? ["stdout"] : ["stdout", "stderr"];
+  return streams.flatMap((stream): [wire.Stream, string][] => {
+    const path = job[stream];
+    return path && !/\{(index|id)\}|^\/dev\/null$/.test(path) ? [[stream, path]] : [];
+  });
+}
+
+export function hasOutput(job: wire.Job): boolean {
+  return !job.array || sharedFiles(job).length > 0;
 }
 
 /** Tells `changed` of each change until the job is final. */
@@ -98,11 +113,13 @@ export function followState(
   signal: AbortSignal,
   changed: (job: wire.Job) => void,
 ): Promise<wire.Job> {
-  return link.persist((client) =>
-    readFeed(client, "events.subscribe", reference(job), signal, (event) => {
-      const now = event.type === "job" ? event.job : event.type === "snapshot" ? event.jobs[0] : undefined;
-      if (now && !now.final) changed(now);
-      return now?.final ? now : undefined;
-    }),
+  return link.persist(
+    (client) =>
+      readFeed(client, "events.subscribe", reference(job), signal, (event) => {
+        const now = event.type === "job" ? event.job : event.type === "snapshot" ? event.jobs[0] : undefined;
+        if (now && !now.final) changed(now);
+        return now?.final ? now : undefined;
+      }),
+    signal,
   );
 }

@@ -30,6 +30,8 @@ const FIELDS: [section: string, key: Key, label: string, form: Form, placeholder
   ["Launch", "launcher", "Launcher", "choice"],
   ["Launch", "interconnect", "Interconnect", "choice"],
   ["Launch", "array", "Array", "text", "1-100%10"],
+  ["Launch", "parameters", "Table of parameters", "text", "sweep.csv"],
+  ["Launch", "checkpoint", "Checkpoint before the time limit, and run again", "flag"],
   ["Launch", "labels", "Label each line with its rank", "flag"],
   ["Before and after", "build", "Build command", "code", "make"],
   ["Before and after", "outputs", "Files to fetch", "words", "results/*.csv"],
@@ -80,22 +82,23 @@ function pathOf(key: Key, spec: wire.Spec): string[] {
 export function valuesOf(spec: wire.Spec): Values {
   const entries = FIELDS.map(([, key, , form]): [string, string] => {
     const found = pathOf(key, spec).reduce<unknown>((at, name) => (at as Record<string, unknown> | null)?.[name], spec);
-    const value = found as string[] | string | number | boolean | null | undefined;
-    if (!Array.isArray(value)) return [key, value == null || value === false ? "" : String(value)];
+    if (form === "flag") return [key, found ? "true" : ""];
+    const value = found as string[] | string | number | null | undefined;
+    if (!Array.isArray(value)) return [key, value == null ? "" : String(value)];
     return [key, form === "words" ? join(value) : value.join(form === "code" ? "\n" : ",")];
   });
   return Object.fromEntries(entries);
 }
 
-/** `text`, which reads as `spec`, with the fields that the user changed. The daemon judges their values. */
-export function edited(text: string, spec: wire.Spec, values: Values): string {
+/** `text` with the fields that the user changed since they were `before`. The daemon judges their values. */
+export function edited(text: string, before: Values, values: Values): string {
   const document = documentOf(text);
-  const before = valuesOf(spec);
+  const spec = Object(document.toJS()) as wire.Spec;
   for (const [, key, label, form] of FIELDS) {
     const [value = "", path] = [values[key]?.trim(), pathOf(key, spec)];
     if (value === before[key]?.trim()) continue;
     if (value) {
-      document.setIn(path, document.createNode(typed(value, form, label), { flow: true }));
+      document.setIn(path, document.createNode(key === "checkpoint" ? {} : typed(value, form, label), { flow: true }));
     } else if (document.hasIn(path)) {
       document.deleteIn(path);
       const section = document.get(path[0]);

@@ -9,6 +9,8 @@ import type * as wire from "../protocol/generated";
 import { JobTable } from "./job-table";
 
 const HISTORY_PAGE = 200;
+/** A click that repeats another within this time asks for no second job. */
+export const DOUBLE_CLICK_MS = 1000;
 
 /** Where a job goes. */
 export interface Target {
@@ -30,6 +32,7 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
   private historyCursor?: string | null;
   /** The keys of submits that have had no answer, by what they asked for. */
   private readonly unanswered = new Map<string, string>();
+  private lastResubmit?: { asked: string; at: number; job: Promise<wire.Job> };
 
   constructor(readonly link: Link) {
     super();
@@ -79,12 +82,18 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
     this.emit("jobs");
   }
 
-  submit(params: Omit<wire.Methods["job.submit"]["params"], "key">): Promise<wire.Job> {
-    return this.keyed([params.cluster, params.spec], (key) => this.link.insist("job.submit", { ...params, key }));
+  submit(params: Omit<wire.Methods["job.submit"]["params"], "key">, signal?: AbortSignal): Promise<wire.Job> {
+    return this.keyed([params.cluster, params.spec], (key) =>
+      this.link.insist("job.submit", { ...params, key }, signal),
+    );
   }
 
   resubmit(params: Omit<wire.Methods["job.resubmit"]["params"], "key">): Promise<wire.Job> {
-    return this.keyed(params, (key) => this.link.insist("job.resubmit", { ...params, key }));
+    const [asked, at, last] = [JSON.stringify(params), Date.now(), this.lastResubmit];
+    if (last?.asked === asked && at - last.at < DOUBLE_CLICK_MS) return last.job;
+    const job = this.keyed(params, (key) => this.link.insist("job.resubmit", { ...params, key }));
+    this.lastResubmit = { asked, at, job };
+    return job;
   }
 
   /** A request keeps its key until it is answered, also if the user has to log in and ask again. */
@@ -98,7 +107,8 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
       return job;
     } catch (error) {
       if (!isFailure(error, "connection")) {
-        this.unanswered.delete(asked);
+        // A submit that the user stopped may have arrived.
+        if (error instanceof Failure) this.unanswered.delete(asked);
         throw error;
       }
       throw new Failure("connection", `${this.name} was disconnected before it confirmed the job`, {

@@ -2,6 +2,7 @@
 
 import { describe } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
+import { hasOutput } from "./follow";
 import type { Host } from "./host";
 import { identity } from "./job-table";
 import { isTroubled, status } from "./wording";
@@ -54,7 +55,7 @@ export function hostRow(host: Host): Row {
   const troubled = state === "reconnecting" || problem !== undefined;
   const look: Look = {
     label: host.name,
-    description: [words, stale].filter(Boolean).join(" · "),
+    description: [words !== host.name && words, stale].filter(Boolean).join(" · "),
     icon: troubled
       ? ["warning", "list.warningForeground"]
       : [{ connected: "remote", connecting: "loading~spin", disconnected: "debug-disconnect" }[state]],
@@ -82,7 +83,13 @@ export function jobRow(host: Host, job: wire.Job, parent: string, now: number): 
   const health = host.cluster(job.cluster)?.health;
   const stale = !job.final && (host.staleSince !== undefined || (health !== undefined && isTroubled(health)));
   const [icon, colour] = ICONS[job.state] ?? ["circle-outline"];
-  const offers = ["job", !job.array && "output", job.key && "own", canResubmit(job) && "resubmit"];
+  const offers = [
+    "job",
+    hasOutput(job) && "output",
+    !job.array && "ranks",
+    job.key && "own",
+    canResubmit(job) && "resubmit",
+  ];
   const elsewhere = job.cluster !== host.cluster()?.name && job.cluster;
   const look: Look = {
     label: job.index == null ? job.name : `[${job.index}]`,

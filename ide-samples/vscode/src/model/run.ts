@@ -1,13 +1,13 @@
 // From a spec to a finished job: sync, build, submit, watch and fetch.
 
-import { posix } from "node:path";
+import { basename, posix } from "node:path";
 import { LOCAL } from "../link/route";
 import { fetchOutputs } from "../project/fetch";
 import { relativeFolder, type Project } from "../project/project";
 import { sync } from "../project/sync";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import { followOutput, followState, readFeed, type Wanted } from "./follow";
+import { followFile, followOutput, followState, readFeed, sharedFiles, type Wanted } from "./follow";
 import { targetName, type Host, type Target } from "./host";
 import type { Screen } from "./screen";
 import { plural, summary } from "./wording";
@@ -37,6 +37,13 @@ export function placed({ target, spec, folder, project }: Run, root?: string): w
   return { ...spec, cwd: posix.join(base, spec.cwd ?? "") };
 }
 
+/** Where the job runs, and whether this folder's files are there. */
+export function whereabouts({ target, project, folder }: Run): string {
+  if (project) return `Run first syncs ${basename(project.root)} with ${project.remote}.`;
+  if (target.host.name === LOCAL) return `Paths start from ${folder ?? "your home"}.`;
+  return `Paths start from your home on ${target.host.name}. Only a folder with a project file is copied there.`;
+}
+
 export async function preview(run: Run): Promise<wire.Preview> {
   const remote = run.project?.wire.remote;
   const spec = placed(run, remote && (/^[/~]/.test(remote) ? remote : `~/${remote}`));
@@ -57,7 +64,7 @@ export async function syncProject(host: Host, project: Project, operator: Operat
   const { screen, signal } = operator;
   screen.say(`Syncing with ${host.name}:${project.wire.remote}`);
   for (let force = false; ; force = true) {
-    const result = await host.link.persist((client) => sync(client, project, force, signal));
+    const result = await host.link.persist((client) => sync(client, project, force, signal), signal);
     if (!("conflicts" in result)) {
       const deleted = result.deleted ? `, deleted ${result.deleted}` : "";
       screen.say(result.sent || deleted ? `Sent ${plural(result.sent, "file")}${deleted}` : "Nothing has changed");
@@ -80,7 +87,7 @@ async function build({ target, project }: Run, spec: wire.Spec, operator: Operat
       if (item.type === "output") screen.print("stdout", item.text);
       return item.type === "end" ? item : undefined;
     });
-  });
+  }, signal);
   operator.built(end.diagnostics);
   if (end.error) throw Failure.from(end.error);
 }
@@ -88,19 +95,23 @@ async function build({ target, project }: Run, spec: wire.Spec, operator: Operat
 export async function start(run: Run, operator: Operator): Promise<wire.Job> {
   const { target, project } = run;
   const { host, cluster } = target;
+  const { screen, signal } = operator;
+  if (!project) screen.say(whereabouts(run));
+  if (!project && hasOutputs(run.spec) && host.name !== LOCAL)
+    screen.say("Outputs are fetched only in a project.", "warning");
   const root = project && (await syncProject(host, project, operator));
   const spec = placed(run, root);
-  if (root && spec.cwd?.startsWith(`${root}/`)) await host.link.insist("fs.mkdir", { path: spec.cwd });
+  if (root && spec.cwd?.startsWith(`${root}/`)) await host.link.insist("fs.mkdir", { path: spec.cwd }, signal);
   if (layers(spec).some((layer) => layer.build)) await build(run, spec, operator);
-  operator.signal.throwIfAborted();
-  operator.screen.say(`Submitting to ${targetName(target)}`);
-  const job = await host.submit({ cluster, spec, built: true }).catch(async (error: unknown) => {
+  signal.throwIfAborted();
+  screen.say(`Submitting to ${targetName(target)}`);
+  const job = await host.submit({ cluster, spec, built: true }, signal).catch(async (error: unknown) => {
     const findings = error instanceof Failure ? error.data.diagnostics : undefined;
     const errors = findings?.filter(({ severity }) => severity === "error").map(({ message }) => message);
     if (!errors?.length || !(await operator.overrule("This job has mistakes.", errors, "Submit Anyway"))) throw error;
-    return host.submit({ cluster, spec, built: true, no_lint: true });
+    return host.submit({ cluster, spec, built: true, no_lint: true }, signal);
   });
-  for (const { message } of job.diagnostics ?? []) operator.screen.say(message, "warning");
+  for (const { message } of job.diagnostics ?? []) screen.say(message, "warning");
   return job;
 }
 
@@ -124,6 +135,9 @@ export async function watch(host: Host, job: wire.Job, screen: Screen, wanted: W
     const [ended] = await Promise.all([
       followState(host.link, job, signal, tell),
       job.array ? undefined : followOutput(host.link, job, screen, { ...wanted, signal }),
+      ...sharedFiles(job).map(([stream, path]) =>
+        followFile(host.link, job, path, screen, { ...wanted, signal }, stream),
+      ),
     ]);
     screen.say(summary(ended), ended.state === "completed" ? "good" : "error");
     return ended;
@@ -136,7 +150,7 @@ export async function watch(host: Host, job: wire.Job, screen: Screen, wanted: W
 export async function fetchJob(host: Host, job: wire.Job, project: Project, operator: Operator): Promise<void> {
   const { screen, signal } = operator;
   for (let force = false; ; force = true) {
-    const plan = await host.link.persist((client) => fetchOutputs(client, project, job, force, signal));
+    const plan = await host.link.persist((client) => fetchOutputs(client, project, job, force, signal), signal);
     for (const { message } of plan.diagnostics) screen.say(message, "warning");
     const names = plan.get.slice(0, 5).map(({ path }) => path);
     const more = plan.get.length > names.length ? ` and ${plan.get.length - names.length} more` : "";

@@ -46,7 +46,9 @@ function detail(job: wire.Job): string | undefined {
 /** The text beside a job's name and id in a list. */
 export function status(job: wire.Job, now: number): string {
   const state = job.cancel_requested && !job.final ? "cancelling" : job.state;
-  const parts = job.array ? [detail(job)] : [state, elapsed(job, now), detail(job)];
+  const parts = job.array
+    ? [detail(job)]
+    : [state, elapsed(job, now), job.attempt > 1 && `attempt ${job.attempt}`, detail(job)];
   return parts.filter(Boolean).join(" · ");
 }
 

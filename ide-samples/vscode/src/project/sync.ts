@@ -46,6 +46,8 @@ export async function sync(
       }
     }
     await Promise.all(unanswered);
+    // Finishing deletes files.
+    signal.throwIfAborted();
     const synced = await client.call("sync.finish", { sync });
     finished = true;
     return synced;

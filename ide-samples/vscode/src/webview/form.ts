@@ -87,7 +87,7 @@ function showPreview({ shown, notes: found }: Extract<ToForm, { type: "preview" 
 run.onclick = () => send({ type: "run", values });
 save.onclick = () => send({ type: "save", values });
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) run.click();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.repeat) run.click();
 });
 document.body.append(
   element("header", {}, element("label", { htmlFor: "target" }, "Cluster"), target, run, save, note),

@@ -1,7 +1,7 @@
 // A user's day with the packaged extension. Each test goes on from the one before.
 
 import assert from "node:assert/strict";
-import { chmodSync, cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test, type TestContext } from "node:test";
 import { MARKUP } from "../support/crowd";
@@ -66,9 +66,11 @@ step("connects from the welcome view, installs proxyctl and runs a first job", a
   await editor.dialog("proxyctl is not installed on login", "Install");
   await editor.row(/Run a first job/).click();
   await editor.webview.getByLabel("Script").filter({ hasText: "hostname" }).waitFor();
-  await editor.webview.getByRole("button", { name: "Run" }).click();
+  await editor.webview.getByRole("button", { name: "Run" }).dblclick();
   assert.match(await editor.printed("completed"), /^n\d\s*$/m);
   await editor.notified("Job hostname (1) completed");
+  await editor.row(/^hostname 1 · completed/).waitFor();
+  assert.equal(await editor.page.getByRole("treeitem", { name: /^hostname/ }).count(), 1);
   await closeEditors();
 });
 
@@ -174,6 +176,7 @@ step("loses the link, says so, and resumes without a gap or a repeat", async () 
   await editor.row(/^login tambo$/).waitFor();
   assert.deepEqual((await editor.printed("step 2")).match(/step \d/g), ["step 1", "step 2"]);
   await editor.notified("Job sweep (5) was cancelled");
+  await editor.row(/^sweep 5 · 2 completed, 4 cancelled/).waitFor();
 });
 
 step("fetches the outputs, filters by rank and opens a job's file", async () => {
@@ -253,9 +256,11 @@ step("fills the form from the cluster, previews a BlueGene job and saves it as a
   const saved = join(workspace, "torus.yaml");
   await until("the file dialog", async () => (await editor.input.inputValue()).endsWith("job.yaml"));
   await editor.answer("Save as Spec", saved);
-  const text = await until("the spec", () => existsSync(saved) && readFileSync(saved, "utf8"));
-  assert.match(String(text), /^# Heat flow[^]*nodes: 4\ntime: 2h[^]*bluegene:\n {2}mode: VN\n {2}mapping: TXYZ\n/);
   await editor.page.locator(".tab.active", { hasText: "torus.yaml" }).waitFor();
+  assert.match(
+    readFileSync(saved, "utf8"),
+    /^# Heat flow[^]*nodes: 4\ntime: 2h[^]*bluegene:\n {2}mode: VN\n {2}mapping: TXYZ\n/,
+  );
   await closeEditors();
 });
 

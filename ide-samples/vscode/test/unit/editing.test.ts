@@ -27,13 +27,22 @@ test("the form changes only what was changed, and keeps comments and other keys"
     build: { run: "make", time: "1h" },
     bluegene: { mode: "VN" },
   };
-  assert.equal(edited(text, spec, valuesOf(spec)), text);
+  assert.equal(edited(text, valuesOf(spec), valuesOf(spec)), text);
   const changes = { command: `a "b c" '$d'`, tasks: "", name: "007", nodes: "4", build: "ninja", "bluegene.mode": "" };
   assert.equal(
-    edited(text, spec, { ...valuesOf(spec), ...changes }),
+    edited(text, valuesOf(spec), { ...valuesOf(spec), ...changes }),
     '# Mine.\ncommand: [a, b c, $d]\nenv: {X: y}\nbuild: {run: ninja, time: 1h}\nname: "007"\nnodes: 4\n',
   );
-  assert.throws(() => edited(text, spec, { command: 'a "b' }), /Command has a quote/);
+  assert.throws(() => edited(text, valuesOf(spec), { command: 'a "b' }), /Command has a quote/);
+});
+
+test("the form's changes lie over later edits of the file, and a checkpoint keeps its fields", () => {
+  const before = valuesOf({ command: ["a"], tasks: 2, checkpoint: { before: "9m" } });
+  const later = "command: [b]\ntasks: 2\ncheckpoint: {before: 9m}\n";
+  assert.equal(edited(later, before, { ...before, tasks: "3" }), later.replace("2", "3"));
+  assert.equal(edited(later, before, { ...before, checkpoint: "" }), "command: [b]\ntasks: 2\n");
+  const none = valuesOf({});
+  assert.equal(edited("time: 1h\n", none, { ...none, checkpoint: "true" }), "time: 1h\ncheckpoint: {}\n");
 });
 
 test("the form leaves out what the cluster lacks, unless there is a value to remove", () => {

@@ -4,6 +4,8 @@ import { inert } from "../../src/model/inert";
 import { jobRow } from "../../src/model/job-rows";
 import { JobTable } from "../../src/model/job-table";
 import { PAGE } from "../../src/model/job-tree";
+import { tally } from "../../src/model/tally";
+import { status } from "../../src/model/wording";
 import { madeUpJob } from "../support/crowd";
 import { crowdedHost } from "../support/crowded-host";
 
@@ -28,10 +30,10 @@ test("a row offers what both the cluster and the job's state allow", () => {
   const capabilities = { verbs: ["cancel" as const, "hold" as const] };
   host.clusters = [{ name: "large", default: true, profiles: [], health: { status: "ok" }, capabilities }];
   const offers = (changes: object) => jobRow(host, madeUpJob(1, changes), "", 0).look.offers;
-  assert.equal(offers({}), "job output own cancel hold");
-  assert.equal(offers({ state: "running" }), "job output own cancel");
-  assert.equal(offers({ state: "failed", final: true }), "job output own resubmit");
-  assert.equal(offers({ state: "failed", final: true, key: null }), "job output");
+  assert.equal(offers({}), "job output ranks own cancel hold");
+  assert.equal(offers({ state: "running" }), "job output ranks own cancel");
+  assert.equal(offers({ state: "failed", final: true }), "job output ranks own resubmit");
+  assert.equal(offers({ state: "failed", final: true, key: null }), "job output ranks");
 });
 
 test("an end is announced once, also if it came while the link was down, and never for history", () => {
@@ -47,4 +49,20 @@ test("an end is announced once, also if it came while the link was down, and nev
 
 test("a name makes no link, icon or second line", () => {
   assert.doesNotMatch(inert("[a](command:b) $(bug)\n\x1b"), /\]\(|\$\(|\p{Cc}/u);
+});
+
+test("the count has an array's elements, held jobs apart, and each job once", () => {
+  const array = { indices: "1-9", counts: { running: 2, queued: 4, completed: 3 } };
+  const jobs = [
+    madeUpJob(1, { state: "running" }),
+    madeUpJob(2, { state: "running", parent: "k1" }),
+    madeUpJob(3, { state: "running", array }),
+    madeUpJob(4, { state: "held" }),
+  ];
+  assert.equal(tally([...jobs, ...jobs]), "3 running, 4 waiting, 1 held");
+  assert.equal(tally([madeUpJob(5, { state: "failed", final: true })]), "No active jobs");
+});
+
+test("a job that waits after a checkpoint says that it has run before", () => {
+  assert.equal(status(madeUpJob(1, { attempt: 2, reason: "BeginTime" }), 0), "queued · attempt 2 · BeginTime");
 });

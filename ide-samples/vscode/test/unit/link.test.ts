@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { test } from "node:test";
 import { configuredHosts } from "../../src/link/ssh-config";
+import { DOUBLE_CLICK_MS } from "../../src/model/host";
+import { reference } from "../../src/model/job-table";
 import { start, watch } from "../../src/model/run";
 import { localSite, operator, scratch, write } from "../support/local-site";
 import { until } from "../support/waiting";
@@ -41,6 +43,33 @@ test("the key outlasts a login that the user has to repeat", async (context) => 
   await host.ready();
   await host.submit({ spec: { command: ["true"] } });
   assert.equal((await host.link.call("job.list", {})).jobs.length, 1);
+});
+
+test("while the link is down a new command fails, and a submit that was stopped is not sent later", async (context) => {
+  const { host, fault, drop } = localSite(context);
+  await host.ready();
+  fault("echo 'Network is unreachable' >&2; exit 255");
+  await drop();
+  await until("the loss", () => host.link.state === "reconnecting");
+  await assert.rejects(host.ready(), /cannot reach login: Network is unreachable/);
+  const stop = new AbortController();
+  const submit = host.submit({ spec: { command: ["true"] } }, stop.signal);
+  stop.abort();
+  await assert.rejects(submit, { name: "AbortError" });
+  fault("");
+  assert.deepEqual((await host.link.insist("job.list", {})).jobs, []);
+});
+
+test("a double click resubmits once, and a later click again", async (context) => {
+  const { host } = localSite(context);
+  await host.ready();
+  const job = reference(await host.submit({ spec: { command: ["true"] } }));
+  await host.link.call("job.wait", job);
+  context.mock.timers.enable({ apis: ["Date"] });
+  const { key } = await host.resubmit(job);
+  assert.equal((await host.resubmit(job)).key, key);
+  context.mock.timers.tick(DOUBLE_CLICK_MS);
+  assert.notEqual((await host.resubmit(job)).key, key);
 });
 
 test("a dead network is tried again, and a refused login never", async (context) => {

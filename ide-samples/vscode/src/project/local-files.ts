@@ -1,43 +1,31 @@
 // A project's files on this machine.
 
-import ignore, { type Ignore } from "ignore";
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { lstat, readdir, readFile, readlink } from "node:fs/promises";
+import { lstat, readdir, readlink } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
+import { gitignoreIn, isIgnored, outerRules, rules, type Rules } from "./ignoring";
 import type { ProjectFile } from "./project";
 
 const WINDOWS = process.platform === "win32";
 /** In any case, as on a Mac. Windows also drops dots and spaces at the end. */
 const OWN_NAME = /^(\.git|\.rmproxy|\.rmproxy\.yaml|\.rmproxy-part-.*)[. ]*$/is;
 
-interface Rules {
-  /** The folder that the patterns start from: empty, or ending in `/`. */
-  base: string;
-  patterns: Ignore;
-}
-
-function rules(base: string, lines: string | string[]): Rules {
-  return { base, patterns: ignore({ ignoreCase: false, allowRelativePaths: true }).add(lines) };
-}
-
-/** The first of `layers` that speaks of the path decides. */
-function isIgnored(layers: Rules[], path: string): boolean {
-  const verdicts = layers.map(({ base, patterns }) => patterns.test(path.slice(base.length)));
-  return verdicts.find(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false;
-}
-
 export function unlessMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code === "ENOENT" || error.code === "ENOTDIR") return undefined;
   throw error;
 }
 
-export async function listFiles({ root, exclude }: ProjectFile): Promise<wire.LocalFile[]> {
+export async function listFiles({
+  root,
+  exclude,
+}: ProjectFile): Promise<{ files: wire.LocalFile[]; empty_folders: string[] }> {
   const files: wire.LocalFile[] = [];
-  const excluded = rules("", exclude);
+  const emptyFolders: string[] = [];
+  const excluded = rules(exclude);
 
   async function add(path: string): Promise<void> {
     const stat = await lstat(join(root, path), { bigint: true }).catch(unlessMissing);
@@ -51,16 +39,19 @@ export async function listFiles({ root, exclude }: ProjectFile): Promise<wire.Lo
   async function walk(base: string, above: Rules[]): Promise<void> {
     const entries = await readdir(join(root, base), { withFileTypes: true });
     const hasRules = entries.some((entry) => entry.name === ".gitignore" && entry.isFile());
-    const layers = hasRules ? [rules(base, await readFile(join(root, base, ".gitignore"), "utf8")), ...above] : above;
+    const layers = hasRules
+      ? [await gitignoreIn(join(root, base), (path) => path.slice(base.length)), ...above]
+      : above;
     const paths = entries
       .filter((entry) => !OWN_NAME.test(entry.name))
       .map((entry) => base + entry.name + (entry.isDirectory() ? "/" : ""))
       .filter((path) => !isIgnored([excluded, ...layers], path));
+    if (base && paths.length === 0) emptyFolders.push(base.slice(0, -1));
     await Promise.all(paths.map((path) => (path.endsWith("/") ? walk(path, layers) : add(path))));
   }
 
-  await walk("", []);
-  return files;
+  await walk("", await outerRules(root));
+  return { files, empty_folders: emptyFolders };
 }
 
 /** Where a path that the daemon named is, if that is inside the project and reached through no link. */

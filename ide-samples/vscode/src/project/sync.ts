@@ -23,8 +23,8 @@ export async function sync(
   signal: AbortSignal,
 ): Promise<wire.Synced | { conflicts: wire.Conflict[] }> {
   const now = Date.now() * 1000;
-  const files = await listFiles(project);
-  let plan = await client.call("sync.begin", { project: project.wire, now, files, force });
+  const { files, empty_folders } = await listFiles(project);
+  let plan = await client.call("sync.begin", { project: project.wire, now, files, empty_folders, force });
   const { sync } = plan;
   let finished = false;
   try {

@@ -38,8 +38,20 @@ test("the list honours nested .gitignore files and `exclude`", async (context) =
   const names = ["a.c", "a.o", "A.O", "build/x", "lib/keep.o", "lib/b.o", "lib/top", "top", "big.dat", ".git/HEAD"];
   write(root, Object.fromEntries(names.map((name) => [name, ""])));
   write(root, { ".gitignore": "\ufeff*.o\r\nbuild/\r\n/top\r\n", "lib/.gitignore": "!keep.o\n" });
-  const paths = (await listFiles({ root, remote: "", exclude: ["*.dat"] })).map(({ path }) => path);
+  const paths = (await listFiles({ root, remote: "", exclude: ["*.dat"] })).files.map(({ path }) => path);
   assert.deepEqual(paths.sort(), [".gitignore", "A.O", "a.c", "lib/.gitignore", "lib/keep.o", "lib/top"]);
+});
+
+test("the list has empty folders, and honours the repository around the project", async (context) => {
+  const repository = scratch(context);
+  const names = [".git/HEAD", "sim/.env", "sim/mesh.h5", "sim/out/big.h5", "sim/top", "sim/a.c"];
+  write(repository, Object.fromEntries(names.map((name) => [name, ""])));
+  write(repository, { ".gitignore": ".env\r*.h5\r/sim/top\r/a.c\r", "sim/.gitignore": "!mesh.h5\n" });
+  const list = () => listFiles({ root: join(repository, "sim"), remote: "", exclude: [] });
+  const { files, empty_folders } = await list();
+  assert.deepEqual([files.map(({ path }) => path).sort(), empty_folders], [[".gitignore", "a.c", "mesh.h5"], ["out"]]);
+  write(repository, { ".gitignore": "*" });
+  assert.equal((await list()).files.length, 6);
 });
 
 test("no path from the daemon leads out of the project", async (context) => {

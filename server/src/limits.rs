@@ -60,6 +60,8 @@ pub(crate) const BUSY_TICK: Duration = Duration::from_millis(500);
 pub(crate) const QUIET_TICK: Duration = Duration::from_secs(5);
 /// The coarsest time stamps that a file system may give a folder.
 pub(crate) const TIMESTAMP_GRAIN: Duration = Duration::from_secs(2);
+/// Linux stamps files from a clock that only moves at its ticks, so a new file can look a little old.
+pub(crate) const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 /// How far a file's time may lie outside its job's, since they come from different clocks.
 pub(crate) const CLOCK_SKEW_SECONDS: i64 = 2;
 /// Long enough for a daemon on another host to have seen a report.

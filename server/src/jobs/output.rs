@@ -87,7 +87,8 @@ impl OutputFile {
 
     /// The end of the output, if it was written since `since`.
     pub(crate) fn tail(&self, since: Timestamp) -> Option<String> {
-        let is_recent = |file: &Metadata| file.modified().is_ok_and(|time| time >= SystemTime::from(since));
+        let since = SystemTime::from(since) - limits::FILE_CLOCK_LAG;
+        let is_recent = |file: &Metadata| file.modified().is_ok_and(|time| time >= since);
         let window = self.open(true).ok()?.filter(|it| it.metadata.is_file() && is_recent(&it.metadata))?;
         let bytes = window.read(window.length.saturating_sub(limits::LOG_TAIL_BYTES), limits::LOG_TAIL_BYTES).ok()?;
         Some(String::from_utf8_lossy(&bytes).into())

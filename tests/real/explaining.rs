@@ -22,7 +22,7 @@ fn explained_as(site: &Site, job: &str, cause: &str, words: &str) -> Value {
 fn failures_are_named(site: &Site) {
     site.ok("submit --key typo -- nosuch-tool");
     site.ok("submit --key ranks -n 2 -- nosuch-tool");
-    site.write("crash.sh", "#!/bin/sh\n#$ -S /bin/sh\nsh -c 'kill -SEGV $$'\nexit $?\n");
+    site.write("crash.sh", "#!/bin/sh\n#$ -S /bin/sh -cwd\nsh -c 'kill -SEGV $$'\nexit $?\n");
     site.ok("submit --key crash crash.sh");
     site.ok("submit --key homeless --hold -o gone/out -e gone/err -- true");
     site.sh("rmdir gone");

@@ -50,6 +50,17 @@ fn it_is_detected_beside_a_slurm_that_has_no_configuration() {
 }
 
 #[test]
+fn output_is_found_in_the_home_of_the_account_when_the_variable_names_another() {
+    let site = site();
+    // Testbeds share that home and count their jobs alike, so the script's name is this one's own.
+    let name = format!("at-home-{}", site.sh("echo $SGE_QMASTER_PORT-$$").trim());
+    site.write(&format!("{name}.sh"), "#!/bin/sh\npwd\n");
+    let home = site.ok(&format!("run {name}.sh"));
+    assert_ne!(home, site.sh("echo $HOME").trim());
+    assert_eq!(site.sh(&format!("cat {home}/{name}.sh.o* && rm {home}/{name}.sh.[oe]*")).trim(), home);
+}
+
+#[test]
 fn both_mpis_run_in_a_parallel_environment() {
     let site = site();
     site.build_hello_mpi(&site.home);

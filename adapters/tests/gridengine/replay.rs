@@ -35,6 +35,7 @@ pub(crate) fn open_as(profile: &Profile, user: &str) -> Arc<dyn Scheduler> {
             "-spl" | "-sql" => "name\n",
             "-sp" => &environments,
             "-sq" => "qname all.q\npe_list make smp mpi_8 \\\n  mpi_ib,[@old=mpi_myri]\nh_rt 24:00:00\n",
+            "passwd" => "testbed:x:1000:1000::/home:/bin/sh\n",
             _ => "",
         };
         output(0, text, "")

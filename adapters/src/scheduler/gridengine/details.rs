@@ -25,8 +25,8 @@ pub(super) struct Details {
     pub streams: Streams,
 }
 
-fn variable<'a>(job: Node<'a, '_>, list: &'static str, name: &str) -> Option<&'a str> {
-    let found = all(all(job, list).next()?, "VA_variable").find(|variable| variable.text() == Some(name))?;
+fn context_variable<'a>(job: Node<'a, '_>, name: &str) -> Option<&'a str> {
+    let found = all(all(job, "JB_context").next()?, "VA_variable").find(|variable| variable.text() == Some(name))?;
     field(found.parent()?, "VA_value")
 }
 
@@ -40,8 +40,8 @@ fn read(job: Node) -> Details {
         Some((content(number)?.parse().ok()?, message.trim_start_matches("error: ").trim().to_owned()))
     });
     Details {
-        token: variable(job, "JB_context", TOKEN_VARIABLE).and_then(Token::find),
-        is_command: variable(job, "JB_context", KIND_VARIABLE) == Some("command"),
+        token: context_variable(job, TOKEN_VARIABLE).and_then(Token::find),
+        is_command: context_variable(job, KIND_VARIABLE) == Some("command"),
         submitted_at: submitted.and_then(|second| Timestamp::from_second(second).ok()),
         errors: errors.collect(),
         streams: Streams {
@@ -52,9 +52,8 @@ fn read(job: Node) -> Details {
                 .and_then(|kind| kind.parse::<u32>().ok())
                 .is_some_and(|kind| kind & 0x80 != 0),
             cwd: field(job, "JB_cwd").map(String::from),
-            home: variable(job, "JB_env_list", "__SGE_PREFIX__O_HOME").map(String::from),
             name: field(job, "JB_job_name").unwrap_or_default().into(),
-            user: String::new(),
+            ..Streams::default()
         },
     }
 }

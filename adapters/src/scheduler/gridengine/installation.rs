@@ -22,6 +22,8 @@ const MEMORY_RESOURCES: [&str; 6] = ["m_mem_free", "h_vmem", "h_data", "mem_free
 #[derive(Default)]
 pub(super) struct GridEngine {
     pub user: String,
+    /// Grid Engine takes it from the user database, whatever HOME says.
+    pub home: Option<String>,
     pub version: Option<String>,
     pub settings: GridEngineProfile,
     pub has_accounting: bool,
@@ -138,7 +140,9 @@ impl GridEngine {
         let user = engine.user.clone();
         let ask_configuration = || Query::read(client("qconf", ["-sconf"]), |output| answer(&output));
         let configuration = unless_withheld(ask_configuration, || queue::ping(user));
-        let lessons: [(Query<String>, Lesson); 8] = [
+        let account =
+            Query::read(Command::new("getent", ["passwd", site.user]), |output| Ok(output.stdout_text().into()));
+        let lessons: [(Query<String>, Lesson); 9] = [
             (configuration.map(Option::unwrap_or_default), |engine, text| {
                 engine.has_accounting = !text.to_ascii_lowercase().contains("accounting=false");
             }),
@@ -149,6 +153,7 @@ impl GridEngine {
             (show_each("-sql", "-sq"), |engine, text| engine.queues = queues(text)),
             (help("qacct"), |engine, text| engine.can_list_masters = text.contains("[-m]")),
             (help("qstat"), |engine, text| engine.version = text.lines().next().map(|line| line.trim().into())),
+            (account, |engine, text| engine.home = text.split(':').nth(5).map(String::from)),
         ];
         lessons.into_iter().fold(Query::ready(engine), |so_far, (question, learn)| {
             so_far.and_then(move |mut engine| {

@@ -105,7 +105,7 @@ impl Scheduler for GridEngine {
     }
 
     fn locate_output(&self, id: &str, _index: Option<u32>) -> Query<OutputFiles> {
-        output_files::locate(id, self.user.clone())
+        output_files::locate(self, id)
     }
 
     fn decode_reason(&self, reason: &str) -> Option<Meaning> {

@@ -1,6 +1,6 @@
 //! Where a script writes.
 
-use super::details;
+use super::{details, installation::GridEngine};
 use crate::{Command, OutputFiles, OutputPath, PathPart, Query};
 use rmproxy_protocol::ErrorKind;
 
@@ -81,12 +81,12 @@ fn mark_folder(streams: Streams, stream: fn(&mut Streams) -> &mut Option<String>
     Query::read(test, |output| Ok(if output.succeeded() { marked } else { streams }))
 }
 
-pub(super) fn locate(id: &str, user: String) -> Query<OutputFiles> {
-    let id = id.to_owned();
+pub(super) fn locate(engine: &GridEngine, id: &str) -> Query<OutputFiles> {
+    let (id, user, home) = (id.to_owned(), engine.user.clone(), engine.home.clone());
     details::of(vec![id.clone()]).and_then(move |mut found| {
         let unknown = ErrorKind::UnknownJob.error(format!("Grid Engine does not say where job {id} writes"));
         let Some(details) = found.remove(&id) else { return Query::Done(Err(unknown)) };
-        mark_folder(Streams { user, ..details.streams }, |streams| &mut streams.stdout)
+        mark_folder(Streams { user, home, ..details.streams }, |streams| &mut streams.stdout)
             .and_then(|streams| mark_folder(streams, |streams| &mut streams.stderr))
             .and_then(|streams| Query::Done(streams.files().ok_or(unknown)))
     })

@@ -41,7 +41,7 @@ pub(super) fn prepare(engine: &GridEngine, job: &Submission) -> Result<Prepared>
     add_environment(&mut args, job, &user)?;
     let mut output = None;
     if job.script.is_some() {
-        let home = job.client_env.get("HOME").cloned();
+        let home = engine.home.clone();
         let (name, user_name) = (native_name.clone(), engine.user.clone());
         let streams = Streams { name, user: user_name, home, is_array: array.is_some(), ..Streams::default() };
         output = add_script_files(&mut args, job, &user, streams)?;

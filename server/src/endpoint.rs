@@ -70,6 +70,10 @@ fn start(arguments: &[&str]) -> io::Result<Vec<u8>> {
         command.pre_exec(|| {
             rustix::process::setsid()?;
             close_fds::set_fds_cloexec(3, &[]);
+            // What nohup or `&` ignores would pass to every local job, whose shell could not trap it.
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
             match libc::fork() {
                 0 => Ok(()),
                 -1 => Err(io::Error::last_os_error()),

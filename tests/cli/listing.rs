@@ -50,6 +50,18 @@ fn a_signal_reaches_the_program() {
 }
 
 #[test]
+fn a_signal_reaches_the_program_though_nohup_or_a_background_shell_started_the_daemon() {
+    let user = User::new();
+    user.sh(&format!("trap '' HUP INT; '{}' run -- true", user.binary.display()));
+    for (signal, number) in [("HUP", 1), ("INT", 2)] {
+        let mut run = user.start(&format!("run --key {signal} -- sh -c 'echo up; exec sleep 20'"));
+        assert_eq!(run.line(), "up\n");
+        user.ok(&format!("signal -s {signal} {signal}"));
+        assert_eq!(run.finish().code, 128 + number);
+    }
+}
+
+#[test]
 fn the_cluster_is_described_in_tables_and_in_json() {
     let user = User::new();
     for (command, heading) in [("nodes", "NODE "), ("queues", "QUEUE "), ("clusters", "CLUSTER ")] {

@@ -38,7 +38,8 @@ impl Job {
         let script = plan_in(cwd.to_str().unwrap(), "fork", profile, &spec).unwrap().script;
         fs::write(root.path().join("job.sh"), &script).unwrap();
         let mut command = Command::new("env");
-        command.args(shell.split(' ')).arg("job.sh").current_dir(&root).process_group(0);
+        // Tests that run in the background inherit INT and QUIT ignored, and a shell cannot trap them then.
+        command.arg("--default-signal").args(shell.split(' ')).arg("job.sh").current_dir(&root).process_group(0);
         command.env("ID", "42").env("INDEX", "7").env_remove("PYTHONUNBUFFERED").stderr(Stdio::null());
         Self { _root: root, cwd, script, command }
     }

@@ -4,12 +4,7 @@ use rmproxy_protocol::{Error, ErrorKind};
 use std::{io, path::Path};
 
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(value) => value,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this task.
-        Err(Err(_)) => std::future::pending().await,
-    }
+    crate::file_threads::blocking_on("", work).await
 }
 
 /// For `map_err`: "cannot `action` `path`", with the fix where the cause has one.

@@ -5,6 +5,7 @@ mod bridge;
 mod cluster;
 mod daemon;
 mod endpoint;
+mod file_threads;
 mod files;
 mod jobs;
 mod limits;

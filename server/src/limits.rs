@@ -2,8 +2,18 @@
 
 use std::time::Duration;
 
-/// With the runtime's thread and the log's, six threads at most.
+/// With the runtime's thread and the log's, six threads while no file system hangs.
 pub(crate) const FILE_THREADS: usize = 4;
+/// How many file threads there are beside those that are stuck.
+pub(crate) const SPARE_FILE_THREADS: usize = 2;
+pub(crate) const MOST_FILE_THREADS: usize = 32;
+pub(crate) const IDLE_THREAD: Duration = Duration::from_secs(10);
+/// A file thread counts as stuck when one task has taken this long.
+pub(crate) const STUCK_AFTER: Duration = Duration::from_secs(1);
+/// A folder counts as hung while threads are stuck in this many of its entries.
+pub(crate) const STUCK_ENTRIES: usize = 3;
+/// A client is told which path its request waits for after this long.
+pub(crate) const STALL_NOTICE: Duration = Duration::from_secs(3);
 /// How long a daemon that was started on demand stays without a client.
 pub(crate) const IDLE_EXIT: Duration = Duration::from_secs(600);
 pub(crate) const HOUSEKEEPING: Duration = Duration::from_secs(2);

@@ -33,7 +33,6 @@ pub fn serve(role: Role) -> Result<()> {
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .max_blocking_threads(limits::FILE_THREADS)
         .build()
         .map_err(|error| ErrorKind::Internal.error(format!("cannot start the daemon: {error}")))?;
     let result = Places::find().and_then(|places| match role {

@@ -2,7 +2,7 @@
 
 use crate::{
     cluster::Catalog,
-    files::blocking,
+    file_threads::detached,
     jobs::{BusyKeys, Jobs},
     limits,
     places::Places,
@@ -76,7 +76,7 @@ impl Daemon {
             if next_prune.elapsed() > std::time::Duration::ZERO {
                 next_prune += limits::PRUNE_EVERY;
                 let store = self.store.clone();
-                tokio::spawn(blocking(move || store.prune().inspect_err(|error| tracing::warn!("{error}"))));
+                detached(store.history(), move || _ = store.prune().inspect_err(|error| tracing::warn!("{error}")));
             }
             tokio::time::sleep(limits::QUIET_TICK).await;
         }

@@ -50,9 +50,15 @@ pub(crate) async fn blocking_on<T: Send + 'static>(
         match tokio::time::timeout(limits::STALL_NOTICE, &mut receiver).await {
             Ok(Ok(result)) => return result.unwrap_or_else(|panic| resume_unwind(panic)),
             Ok(Err(_)) => unreachable!("a task is dropped only after its caller"),
+            Err(_) if path.as_os_str().is_empty() => {}
             Err(_) => _ = STALL_LISTENER.try_with(|listener| listener(&path, began.elapsed())),
         }
     }
+}
+
+/// Runs `work`, which touches no file but may take long, on a file thread.
+pub(crate) async fn computing<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    blocking_on("", work).await
 }
 
 /// Runs `work` on a file thread, with nobody waiting for it.

@@ -1,11 +1,7 @@
-//! File I/O stays off the runtime's thread, because a network file system can hang.
+//! Errors and listings of files, in the daemon's terms.
 
 use rmproxy_protocol::{Error, ErrorKind};
 use std::{io, path::Path};
-
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    crate::file_threads::blocking_on("", work).await
-}
 
 /// For `map_err`: "cannot `action` `path`", with the fix where the cause has one.
 pub(crate) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {

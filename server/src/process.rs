@@ -1,6 +1,6 @@
 //! Runs one program to its end, with a deadline and a cap on its output.
 
-use crate::{files::blocking, limits};
+use crate::{file_threads::blocking_on, limits};
 use rmproxy_adapters::{Ending, Output};
 use rmproxy_protocol::Walltime;
 use rustix::{
@@ -48,7 +48,7 @@ impl Invocation {
         let mut output =
             Output { program: self.program.clone(), ending: Ending::Exited(0), stdout: vec![], stderr: vec![] };
 
-        output.ending = match blocking(move || self.spawn()).await {
+        output.ending = match blocking_on(self.cwd.clone(), move || self.spawn()).await {
             Ok(child) => finish(child, timeout, &mut output).await,
             Err(error) => Ending::NotStarted(error.to_string()),
         };

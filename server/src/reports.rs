@@ -2,7 +2,8 @@
 
 use crate::{
     daemon::Daemon,
-    files::{blocking, names_in},
+    file_threads::blocking_on,
+    files::names_in,
     limits,
     state::{Cancel, Exit, Fact, Observation, Tracked},
     store::FolderWatch,
@@ -96,7 +97,7 @@ impl Inbox {
     pub(crate) async fn read(&self, daemon: &Daemon) {
         let mut guard = self.0.lock().await;
         let (mut known, inbox) = (std::mem::take(&mut *guard), daemon.store.inbox());
-        let (new, mut known) = blocking(move || (known.list_new(&inbox), known)).await;
+        let (new, mut known) = blocking_on(inbox.clone(), move || (known.list_new(&inbox), known)).await;
         for (key, mut reports) in new {
             let loaded = daemon.jobs.load(&key).await;
             if loaded.is_err() {
@@ -154,7 +155,7 @@ impl Inbox {
             paths.push(inbox.join(name));
         }
         if !paths.is_empty() {
-            blocking(move || paths.iter().for_each(|path| _ = fs::remove_file(path))).await;
+            blocking_on(inbox, move || paths.iter().for_each(|path| _ = fs::remove_file(path))).await;
         }
     }
 }
@@ -201,7 +202,7 @@ fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observati
 /// The tick finds what other nodes wrote. Where the file system can tell, inotify only makes it sooner.
 pub(crate) async fn keep_reading(daemon: Arc<Daemon>) {
     let inbox = daemon.store.inbox();
-    let doorbell = blocking(move || doorbell(&inbox)).await.ok();
+    let doorbell = blocking_on(inbox.clone(), move || doorbell(&inbox)).await.ok();
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
     let doorbell = doorbell.and_then(|doorbell| unsafe { AsyncFd::register(doorbell) }.ok());
     let (mut attention, mut last_chores) = (daemon.attention.subscribe(), Instant::now());

@@ -3,7 +3,8 @@
 use crate::{
     daemon::Daemon,
     endpoint::{self, Listener},
-    files::{blocking, cannot},
+    file_threads::blocking_on,
+    files::cannot,
     limits, local,
     places::{self, Places},
     rpc,
@@ -111,7 +112,11 @@ async fn reason_to_leave(daemon: &Arc<Daemon>, listener: &Listener, role: Role) 
         }
         let this = daemon.clone();
         // Jobs that only a running daemon can see end are left to a successor, not to nobody.
-        if blocking(move || places::installed_binary().is_none() && (!has_duties || has_successor(&this))).await {
+        if blocking_on(places::OWN_BINARY, move || {
+            places::installed_binary().is_none() && (!has_duties || has_successor(&this))
+        })
+        .await
+        {
             return "upgraded";
         }
     }

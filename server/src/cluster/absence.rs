@@ -6,7 +6,7 @@
 use super::{Backend, Cluster, apply_rows};
 use crate::{
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     jobs::{JobCell, OutputFile},
     state::{Cancel, Fact, Observation, Tracked, Unit},
 };
@@ -69,8 +69,9 @@ async fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll:
         };
         (tracked.intent.created_at, newly.filter_map(names).collect::<Vec<_>>())
     };
+    let Some(first) = missed.first().and_then(|(index, ..)| OutputFile::errors_of(job, *index)) else { return };
     let (scheduler, cell) = (backend.scheduler.clone(), job.clone());
-    let verdicts = blocking(move || {
+    let verdicts = blocking_on(first.path, move || {
         let verdict = |(index, attempt, id, native): (_, _, String, _)| {
             let tail = OutputFile::errors_of(&cell, index)?.tail(created)?;
             let status = scheduler.verdict_in_log(&id, native, &tail)?.into();

@@ -3,7 +3,7 @@
 use super::{Cluster, Source, backend::Runner, environment::SiteEnvironment, poller};
 use crate::{
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     jobs::{JobCell, Notice},
     limits,
     profile_files::{Files, read_locks, read_profiles},
@@ -59,7 +59,10 @@ impl Catalog {
         }
         let daemon = self.daemon()?;
         let (folders, site) = (daemon.places.profiles.clone(), daemon.places.site.clone());
-        let (mut found, locks) = blocking(move || (read_profiles(&folders), read_locks(&site))).await;
+        let (mut found, locks) = blocking_on(folders.last().cloned().unwrap_or_default(), move || {
+            (read_profiles(&folders), read_locks(&site))
+        })
+        .await;
         // While the site's file is broken, its earlier locks hold.
         if let Ok(locks) = locks {
             *self.locks.lock() = Arc::new(locks);

@@ -3,7 +3,7 @@
 
 use crate::{
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     limits,
     process::{Environment, Invocation, find_program, own_environment},
 };
@@ -38,7 +38,8 @@ impl SiteEnvironment {
         let steps = setup.iter().map(|step| format!("{{ {step}\n}} >&2 || exit\n"));
         let script = format!("{}echo {MARK}; env -0", steps.collect::<String>());
         // Sites write `source` and `module` for bash.
-        let shell = blocking(|| find_program("bash", std::env::var("PATH").ok().as_deref())).await;
+        let search_path = Self::own().search_path();
+        let shell = blocking_on(search_path.clone(), move || find_program("bash", Some(&search_path))).await;
         let output = run_shell(daemon, if shell.is_some() { "bash" } else { "/bin/sh" }, &["-c", &script], None).await;
         Self::from_output(&output).ok_or_else(|| {
             let failure = output.failure(ErrorKind::InvalidProfile);
@@ -92,6 +93,10 @@ impl SiteEnvironment {
         env
     }
 
+    pub(crate) fn search_path(&self) -> String {
+        self.variables.get("PATH").cloned().unwrap_or_default()
+    }
+
     /// It blocks.
     pub(crate) fn has_program(&self, program: &str) -> bool {
         find_program(program, self.variables.get("PATH").map(String::as_str)).is_some()
@@ -99,7 +104,7 @@ impl SiteEnvironment {
 
     pub(super) async fn has(&self, profile: &Profile) -> bool {
         let (this, programs) = (self.clone(), profile.programs());
-        blocking(move || programs.iter().all(|program| this.has_program(program))).await
+        blocking_on(self.search_path(), move || programs.iter().all(|program| this.has_program(program))).await
     }
 }
 

@@ -11,7 +11,7 @@ pub(crate) use keys::BusyKeys;
 pub(crate) use output::{OutputFile, Window};
 
 use crate::{
-    files::blocking,
+    file_threads::blocking_on,
     limits,
     state::{Change, Fact, Observation, Tracked},
     store::{FolderWatch, Record, Store},
@@ -179,7 +179,7 @@ impl Jobs {
             return Ok(Some(job));
         }
         let (store, wanted) = (self.store.clone(), key.clone());
-        self.adopt(key, blocking(move || store.load(&wanted)).await)
+        self.adopt(key, blocking_on(store.folder(key), move || store.load(&wanted)).await)
     }
 
     fn adopt(&self, key: &JobKey, record: Result<Option<Record>>) -> Result<Option<Arc<JobCell>>> {
@@ -203,7 +203,7 @@ impl Jobs {
     pub(crate) async fn reload(&self, jobs: &[Arc<JobCell>]) {
         for job in jobs {
             let (store, Some(key)) = (self.store.clone(), job.key.clone()) else { continue };
-            match blocking(move || store.load(&key)).await {
+            match blocking_on(store.folder(&key), move || store.load(&key)).await {
                 Ok(Some(record)) if record.intent.token == job.tracked().intent.token => {
                     self.fold(job, record.observations, false);
                 }
@@ -219,7 +219,7 @@ impl Jobs {
     pub(crate) async fn adopt_active(&self) {
         let mut watch = self.active_folder.lock().await;
         let (store, mut folder) = (self.store.clone(), std::mem::take(&mut *watch));
-        let (folder, keys) = blocking(move || {
+        let (folder, keys) = blocking_on(store.active(), move || {
             let keys = if folder.may_have_changed(&store.active()) { store.active_keys() } else { Ok(Vec::new()) };
             (folder, keys)
         })
@@ -230,7 +230,8 @@ impl Jobs {
         for keys in keys.chunks(256).map(<[_]>::to_vec) {
             let store = self.store.clone();
             for (record, key) in
-                blocking(move || keys.into_iter().map(|k| (store.load(&k), k)).collect::<Vec<_>>()).await
+                blocking_on(store.records(), move || keys.into_iter().map(|k| (store.load(&k), k)).collect::<Vec<_>>())
+                    .await
             {
                 _ = self.adopt(&key, record);
             }

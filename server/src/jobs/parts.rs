@@ -2,7 +2,7 @@
 
 use super::{JobCell, Jobs};
 use crate::{
-    files::blocking,
+    file_threads::blocking_on,
     state::{Fact, Observation},
     store::Claim,
 };
@@ -15,7 +15,7 @@ impl Jobs {
         let (store, Some(key)) = (self.store.clone(), job.key.clone().filter(|_| part > 0)) else {
             return Ok(Claim::Taken);
         };
-        blocking(move || store.claim_part(&key, part)).await
+        blocking_on(store.folder(&key), move || store.claim_part(&key, part)).await
     }
 
     /// Claims a part in order that nobody submits it. If someone was sooner, nothing is known of it yet.

@@ -1,7 +1,7 @@
 //! Writes observations to the journals, and moves finished jobs to the archive.
 
 use super::{Filing, JobCell, Jobs};
-use crate::{files::blocking, limits, state::Observation};
+use crate::{file_threads::blocking_on, limits, state::Observation};
 use rmproxy_protocol::Result;
 use std::sync::Arc;
 use tokio::sync::mpsc;
@@ -47,7 +47,7 @@ impl Jobs {
         }
         let finished = matches!(filing, Some(Filing::Archived(_))).then(|| job.describe(None, false));
         let (store, stored_key) = (self.store.clone(), key.clone());
-        let written = blocking(move || {
+        let written = blocking_on(store.folder(&key), move || {
             // An outcome must outlive a power cut before the job leaves the index.
             store.observe(&stored_key, &observations, finished.is_some())?;
             match finished {

@@ -10,7 +10,7 @@ pub(crate) use service::run_queue;
 
 use crate::{
     endpoint,
-    files::blocking,
+    file_threads::blocking_on,
     places::Places,
     process::{Environment, Invocation},
 };
@@ -47,7 +47,7 @@ fn spool(places: &Places) -> PathBuf {
 /// Stands in for running a scheduler's command.
 pub(crate) async fn ask_queue(places: &Places, invocation: Invocation, timeout: Duration) -> Output {
     let places = places.clone();
-    let (ending, stdout) = match blocking(move || exchange(&places, invocation, timeout)).await {
+    let (ending, stdout) = match blocking_on(socket(&places), move || exchange(&places, invocation, timeout)).await {
         Ok(reply) => (Ending::Exited(0), reply),
         Err(ending) => (ending, Vec::new()),
     };

@@ -9,7 +9,7 @@ pub(crate) use surroundings::with_modules;
 
 use crate::{
     cluster::{Backend, Caller},
-    files::blocking,
+    file_threads::blocking_on,
     process::Environment,
 };
 use rmproxy_adapters::{
@@ -33,7 +33,7 @@ pub(crate) async fn linked(
         with_modules(backend, caller, program.inherits_env, &program.modules).await.map_err(|error| error.message)?;
     env.extend(program.env.clone());
     let (cwd, home) = (PathBuf::from(&caller.cwd), home.to_owned());
-    blocking(move || {
+    blocking_on(cwd.clone(), move || {
         let inspect = |name: &String| inspect(name, &program, &env, &cwd, &home);
         inspect(&program.name).or_else(|why| {
             // What starts the real program may also bring its MPI, whose launcher is then out of reach.

@@ -1,6 +1,8 @@
 //! The `cluster.*` methods.
 
-use crate::{cluster::Cluster, daemon::Daemon, files::blocking, limits, profile_files::is_cluster_name, store};
+use crate::{
+    cluster::Cluster, daemon::Daemon, file_threads::blocking_on, limits, profile_files::is_cluster_name, store,
+};
 use futures_util::future::join_all;
 use rmproxy_adapters::NodeFinder;
 use rmproxy_protocol::{
@@ -81,7 +83,7 @@ pub(crate) async fn init(daemon: &Daemon, params: InitParams) -> Result<NewProfi
     if params.dry_run {
         return Ok(profile);
     }
-    blocking(move || {
+    blocking_on(path.clone(), move || {
         if path.exists() && !params.force {
             let message = format!("{} already exists", path.display());
             return Err(ErrorKind::InvalidState.error(message).hint("edit it, or pass --force to replace it"));

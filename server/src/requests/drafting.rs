@@ -4,7 +4,8 @@ use super::parents;
 use crate::{
     cluster::{Backend, Caller, Cluster},
     daemon::Daemon,
-    files::{blocking, cannot},
+    file_threads::blocking_on,
+    files::cannot,
     limits,
     state::Intent,
     store::{self, Claim, Store},
@@ -101,7 +102,7 @@ impl Draft {
         let cwd = absolute(spec.cwd.as_ref().or(default_cwd).map_or(".", String::as_str), &caller.cwd, &home);
         caller.cwd = text(&cwd);
         let findings = find_out(&backend, &caller, &home, &spec).await;
-        blocking(move || {
+        blocking_on(cwd.clone(), move || {
             let is_folder = fs::metadata(&cwd)
                 .and_then(|found| if found.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) });
             purpose.tolerate(is_folder.map_err(unusable("cwd", &cwd)), &mut obstacles)?;

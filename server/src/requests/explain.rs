@@ -8,7 +8,7 @@ use super::{
 use crate::{
     cluster::Cluster,
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     jobs::{JobCell, OutputFile},
     limits,
     state::{Tracked, Unit},
@@ -57,7 +57,11 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
     let (mut log, mut output_obstacle) = (None, None);
     if job.is_final && job.state != State::Completed && may_have_written && !is_overwritten(daemon, &job) {
         let (job, errors) = (job.clone(), OutputFile::errors_of(&found.job, index));
-        let looked = timeout(limits::PATIENCE, blocking(move || (last_lines(&job, errors), unwritable(&job)))).await;
+        let looked = timeout(
+            limits::PATIENCE,
+            blocking_on(job.stderr.clone().unwrap_or_default(), move || (last_lines(&job, errors), unwritable(&job))),
+        )
+        .await;
         (log, output_obstacle) = looked.unwrap_or_default();
     }
     let now = Timestamp::now();
@@ -106,7 +110,7 @@ async fn inspect(daemon: &Daemon, cluster: &Cluster, found: &Found, job: &mut Jo
 
 pub(super) async fn stored_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<Spec>> {
     let (store, Some(key)) = (daemon.store.clone(), job.key.clone()) else { return Ok(None) };
-    blocking(move || store.spec(&key)).await
+    blocking_on(store.folder(&key), move || store.spec(&key)).await
 }
 
 /// A job that `child` was told to wait for, from our records alone. A newer job with the same id is not it.

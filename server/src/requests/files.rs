@@ -4,7 +4,7 @@ use super::drafting::absolute;
 use crate::{
     cluster::Caller,
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     project::Syncs,
     transfer::{self, Target},
 };
@@ -35,12 +35,12 @@ fn behind_link(path: &Path) -> PathBuf {
 
 pub(crate) async fn list(daemon: Arc<Daemon>, caller: Caller, params: FileListParams) -> Result<FileList> {
     let path = resolve(&daemon, &caller.cwd, &params.path)?;
-    blocking(move || transfer::list(&path, &params)).await
+    blocking_on(path.clone(), move || transfer::list(&path, &params)).await
 }
 
 pub(crate) async fn stat(daemon: Arc<Daemon>, caller: Caller, params: FileStatParams) -> Result<FileInfo> {
     let path = resolve(&daemon, &caller.cwd, &params.path)?;
-    blocking(move || {
+    blocking_on(path.clone(), move || {
         let path = if params.partial { transfer::partial_path(&behind_link(&path)) } else { path };
         transfer::stat(&path, params.sha256.then(|| params.length.unwrap_or(u64::MAX)))
     })
@@ -49,7 +49,7 @@ pub(crate) async fn stat(daemon: Arc<Daemon>, caller: Caller, params: FileStatPa
 
 pub(crate) async fn read(daemon: Arc<Daemon>, caller: Caller, params: FileReadParams) -> Result<FilePart> {
     let path = resolve(&daemon, &caller.cwd, &params.path)?;
-    blocking(move || transfer::read(&path, &params)).await
+    blocking_on(path.clone(), move || transfer::read(&path, &params)).await
 }
 
 pub(crate) async fn write(
@@ -60,7 +60,7 @@ pub(crate) async fn write(
 ) -> Result<Written> {
     let (path, umask) = (resolve(&daemon, &caller.cwd, &params.path)?, caller.umask);
     let mut syncs = turn.lock_owned().await;
-    blocking(move || {
+    blocking_on(path.clone(), move || {
         if let Some(sync) = params.sync {
             return syncs.write(sync, params, umask);
         }
@@ -75,5 +75,8 @@ pub(crate) async fn write(
 pub(crate) async fn mkdir(daemon: Arc<Daemon>, caller: Caller, turn: Writes, path: String) -> Result<FileInfo> {
     let path = resolve(&daemon, &caller.cwd, &path)?;
     let _turn = turn.lock().await;
-    blocking(move || transfer::make_folders(&path, caller.umask).and_then(|()| transfer::stat(&path, None))).await
+    blocking_on(path.clone(), move || {
+        transfer::make_folders(&path, caller.umask).and_then(|()| transfer::stat(&path, None))
+    })
+    .await
 }

@@ -6,13 +6,7 @@ use super::{
     lookup::{Found, find},
     output::Phase,
 };
-use crate::{
-    daemon::Daemon,
-    files::{blocking, cannot},
-    limits,
-    rpc::Feed,
-    transfer,
-};
+use crate::{daemon::Daemon, file_threads::blocking_on, files::cannot, limits, rpc::Feed, transfer};
 use rmproxy_protocol::{
     ErrorKind, Result,
     files::{FileFollowParams, FileItem},
@@ -37,7 +31,7 @@ pub(crate) async fn follow_file(
     let cwd = found.as_ref().and_then(|found| found.describe().cwd).unwrap_or_else(|| feed.caller().cwd);
     let path = resolve(&daemon, &cwd, &params.path)?;
     let probed = path.clone();
-    if blocking(move || probed.metadata().is_ok_and(|found| !found.is_file())).await {
+    if blocking_on(&path, move || probed.metadata().is_ok_and(|found| !found.is_file())).await {
         return Err(cannot("follow", &path)(io::Error::other("it is not a regular file")));
     }
     let follower = Follower {
@@ -76,7 +70,8 @@ async fn stream(
         let not_before = phase.and_then(|phase| phase.not_before).filter(|_| !is_last);
         let Some(slot) = feed.reserve().await else { return Ok(()) };
         let reading;
-        (reading, follower) = blocking(move || (follower.read(not_before, is_last), follower)).await;
+        (reading, follower) =
+            blocking_on(follower.file.path.clone(), move || (follower.read(not_before, is_last), follower)).await;
         match reading.map_err(cannot("read", &follower.file.path))? {
             Reading::Chunk(chunk) => {
                 slot.send(&FileItem::Chunk(chunk));

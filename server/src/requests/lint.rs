@@ -4,7 +4,7 @@ use super::drafting::{absolute, read_script};
 use crate::{
     cluster::{Caller, Cluster, Freshness},
     daemon::Daemon,
-    files::blocking,
+    file_threads::{blocking_on, computing},
     limits,
 };
 use rmproxy_adapters::{
@@ -44,7 +44,7 @@ pub(crate) async fn lint(daemon: Arc<Daemon>, caller: Caller, params: LintParams
         (None, Some(path)) => {
             let path = absolute(&path, cwd.as_ref().unwrap_or(&caller.cwd), &home);
             let as_path = |error: Error| Error { message: error.message.replacen("`script`", "`path`", 1), ..error };
-            let file = blocking(move || read_script(&path)).await.map_err(as_path)?;
+            let file = blocking_on(path.clone(), move || read_script(&path)).await.map_err(as_path)?;
             (file.text, file.path)
         }
         _ => return Err(ErrorKind::InvalidParams.error("give exactly one of `text` and `path`")),
@@ -56,7 +56,7 @@ pub(crate) async fn lint(daemon: Arc<Daemon>, caller: Caller, params: LintParams
     let version = backend().and_then(|backend| backend.scheduler.version());
     let target = cluster.as_ref().ok().and_then(|cluster| daemon.catalog.target(cluster).ok());
     let (known, env) = (profile.clone().ok(), caller.env);
-    let subject = blocking(move || {
+    let subject = blocking_on(cwd.clone().unwrap_or_default(), move || {
         let folder_exists = |folder: &str| {
             let from = cwd.as_deref().or(folder.starts_with('/').then_some("/"));
             from.is_none_or(|from| absolute(folder, from, &home).is_dir())
@@ -98,7 +98,7 @@ async fn at_cursor<T: Send + 'static>(
     }
     let CursorParams { text, position, kind, .. } = params;
     let (kind, facts) = (kind.unwrap_or(DocumentKind::Script), known.unwrap_or_default());
-    Ok(blocking(move || answer(&Cursor { text: &text, position, kind, profile: profile.as_deref(), facts: &facts }))
+    Ok(computing(move || answer(&Cursor { text: &text, position, kind, profile: profile.as_deref(), facts: &facts }))
         .await)
 }
 
@@ -113,5 +113,5 @@ pub(crate) async fn hover(daemon: Arc<Daemon>, params: CursorParams) -> Result<H
 /// A client's own YAML library would read `1:30:00`, `007` or `no` as something else than `proxyctl` does.
 pub(crate) async fn read_spec(SpecReadParams { text, name }: SpecReadParams) -> Result<ParsedSpec> {
     let read = move || from_yaml(text.as_bytes(), name.as_deref().unwrap_or("spec"), ErrorKind::InvalidSpec);
-    Ok(ParsedSpec { spec: blocking(read).await? })
+    Ok(ParsedSpec { spec: computing(read).await? })
 }

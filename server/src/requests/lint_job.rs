@@ -4,7 +4,7 @@ use super::drafting::{absolute, read_script};
 use crate::{
     cluster::{Caller, Cluster, Freshness},
     daemon::Daemon,
-    files::blocking,
+    file_threads::{blocking_on, computing},
 };
 use rmproxy_adapters::{
     lint::{Subject, Surroundings},
@@ -38,7 +38,7 @@ pub(super) async fn check(
         let cwd = absolute(spec.cwd.as_deref().unwrap_or("."), &caller.cwd, home);
         let path = absolute(path, &cwd.to_string_lossy(), home);
         // Drafting says why it cannot be read.
-        let Ok(file) = blocking(move || read_script(&path)).await else { return Ok(Findings(None)) };
+        let Ok(file) = blocking_on(path.clone(), move || read_script(&path)).await else { return Ok(Findings(None)) };
         script = Some(file.text);
     }
     let (opened, spec, env) = (backend.clone(), spec.clone(), caller.env.clone());
@@ -48,7 +48,7 @@ pub(super) async fn check(
         let (profile, version) = (Some(&*opened.profile), opened.scheduler.version());
         Subject::job(&spec, script, &Surroundings { profile, target: None, version, env: &env, folder_exists: None })
     };
-    let subject = if is_script { blocking(read).await } else { read() };
+    let subject = if is_script { computing(read).await } else { read() };
     let mut live = Vec::new();
     if backend.profile.scheduler != SchedulerKind::LOCAL && subject.asks_for_something() {
         for freshness in [Freshness::Cached, Freshness::Current] {

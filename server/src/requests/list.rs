@@ -1,6 +1,6 @@
 //! `job.list`: the jobs in memory and those in the archive, as one list in pages.
 
-use crate::{daemon::Daemon, files::blocking, limits, store::Position};
+use crate::{daemon::Daemon, file_threads::blocking_on, limits, store::Position};
 use futures_util::future::join_all;
 use rmproxy_protocol::{
     ErrorKind, Job, Result, State,
@@ -56,7 +56,7 @@ pub(crate) async fn list(daemon: &Daemon, params: ListParams) -> Result<JobList>
                 .is_some_and(|cell| cell.tracked().state(None) != job.state)
         };
         let wanted = move |job: &Job| accepts(&filter, &job.cluster, &job.name, job.state) && !is_outdated(job);
-        page.extend(blocking(move || store.archived(cursor.as_ref(), limit + 1, wanted)).await?);
+        page.extend(blocking_on(store.history(), move || store.archived(cursor.as_ref(), limit + 1, wanted)).await?);
     }
     page.extend(in_memory);
     let next_cursor = page.keys().nth_back(limit - 1).filter(|_| page.len() > limit).map(Position::cursor);

@@ -3,7 +3,7 @@
 use crate::{
     cluster::{Cluster, apply_rows},
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     jobs::JobCell,
     limits,
     state::Tracked,
@@ -138,7 +138,7 @@ async fn in_cluster(daemon: &Daemon, cluster: &Cluster, id: &str) -> Result<Opti
 
 pub(super) async fn archived(daemon: &Daemon, cluster: Option<&str>, id: &str) -> Result<Option<Arc<JobCell>>> {
     let (store, cluster, id) = (daemon.store.clone(), cluster.map(String::from), id.to_owned());
-    match blocking(move || store.archived_key(cluster.as_deref(), &id)).await? {
+    match blocking_on(store.history(), move || store.archived_key(cluster.as_deref(), &id)).await? {
         Some(key) => daemon.jobs.load(&key).await,
         None => Ok(None),
     }

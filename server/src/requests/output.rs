@@ -7,7 +7,8 @@ use super::{
 };
 use crate::{
     daemon::Daemon,
-    files::{blocking, cannot},
+    file_threads::blocking_on,
+    files::cannot,
     jobs::OutputFile,
     limits,
     rpc::Feed,
@@ -102,7 +103,8 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
             // Reading only with room to send keeps memory constant, however slow the client.
             let Some(slot) = feed.reserve().await else { return Ok(()) };
             let (not_before, is_last) = (phase.not_before, phase.is_over || !follow);
-            let (reading, follower) = blocking(move || (follower.read(not_before, is_last), follower)).await;
+            let (reading, follower) =
+                blocking_on(follower.file.path.clone(), move || (follower.read(not_before, is_last), follower)).await;
             match reading.map_err(cannot("read", &follower.file.path))? {
                 Reading::Chunk(chunk) => {
                     slot.send_chunk(chunk);

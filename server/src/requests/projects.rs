@@ -3,7 +3,7 @@
 use super::{explain::stored_spec, files::Writes, lookup::find};
 use crate::{
     daemon::Daemon,
-    files::blocking,
+    file_threads::{blocking_on, computing},
     project::{self, Mirror},
 };
 use rmproxy_protocol::{
@@ -15,21 +15,21 @@ use std::sync::Arc;
 
 pub(crate) async fn begin(daemon: Arc<Daemon>, turn: Writes, params: SyncParams) -> Result<SyncPlan> {
     let (mirror, mut syncs) = (Mirror::of(&params.project, &daemon.places)?, turn.lock_owned().await);
-    blocking(move || syncs.begin(&mirror, params)).await
+    blocking_on(mirror.root.clone(), move || syncs.begin(&mirror, params)).await
 }
 
 pub(crate) async fn compare(turn: Writes, params: CompareParams) -> Result<SyncPlan> {
     let mut syncs = turn.lock_owned().await;
-    blocking(move || syncs.compare(params)).await
+    computing(move || syncs.compare(params)).await
 }
 
 pub(crate) async fn finish(turn: Writes, umask: u32, params: FinishParams) -> Result<Synced> {
     let mut syncs = turn.lock_owned().await;
-    let synced = blocking(move || syncs.finish(&params, umask)).await;
+    let synced = computing(move || syncs.finish(&params, umask)).await;
     // The lists of a large project would otherwise stay resident for the daemon's life.
     #[cfg(target_env = "gnu")]
     // SAFETY: it has no preconditions.
-    tokio::spawn(blocking(|| unsafe { libc::malloc_trim(0) }));
+    tokio::spawn(computing(|| unsafe { libc::malloc_trim(0) }));
     synced
 }
 
@@ -38,7 +38,8 @@ pub(crate) async fn plan_fetch(daemon: Arc<Daemon>, params: FetchParams) -> Resu
     let found = find(&daemon, params.cluster.as_deref(), &params.job).await?;
     let patterns = stored_spec(&daemon, &found.job).await?.map(|spec| spec.outputs).unwrap_or_default();
     let (job, has_none) = (found.describe(), patterns.is_empty());
-    let mut plan = blocking(move || project::plan_fetch(&mirror, &job, &patterns, &params)).await?;
+    let mut plan =
+        blocking_on(mirror.root.clone(), move || project::plan_fetch(&mirror, &job, &patterns, &params)).await?;
     if has_none {
         let hint = Some("list them in its spec, or copy files with `proxyctl get`".into());
         let message = format!("job {} has no `outputs`", found.name());
@@ -49,5 +50,5 @@ pub(crate) async fn plan_fetch(daemon: Arc<Daemon>, params: FetchParams) -> Resu
 
 pub(crate) async fn record_fetched(daemon: Arc<Daemon>, params: FetchedParams) -> Result<Empty> {
     let mirror = Mirror::of(&params.project, &daemon.places)?;
-    blocking(move || project::record_fetched(&mirror, &params.hashes)).await.map(|()| Empty {})
+    blocking_on(mirror.root.clone(), move || project::record_fetched(&mirror, &params.hashes)).await.map(|()| Empty {})
 }

@@ -5,7 +5,7 @@ use super::{
     lookup::{Found, find},
     preview, status, submit,
 };
-use crate::{cluster::Caller, daemon::Daemon, files::blocking, state::Unit};
+use crate::{cluster::Caller, daemon::Daemon, file_threads::blocking_on, state::Unit};
 use rmproxy_adapters::{
     explain::{changed, throttle_in},
     table::Table,
@@ -62,7 +62,9 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
     job.diagnostics.extend(notes);
     if let (Some(old_table), Some(chosen), Some(key)) = (old_table, chosen, job.key.clone()) {
         let store = daemon.store.clone();
-        let warning = blocking(move || moved_rows(&old_table, &store.spec(&key).ok()??.parameters_text?, &chosen));
+        let warning = blocking_on(store.folder(&key), move || {
+            moved_rows(&old_table, &store.spec(&key).ok()??.parameters_text?, &chosen)
+        });
         job.diagnostics.extend(warning.await);
     }
     Ok(job)
@@ -93,7 +95,7 @@ fn anchored(mut spec: Spec, old: &Job) -> Spec {
 /// The spec that this request gave before. Its parents and its failed elements may have changed since.
 async fn earlier_answer(daemon: &Daemon, params: &ResubmitParams, found: &Found, spec: &Spec) -> Result<Option<Spec>> {
     let (store, Some(key)) = (daemon.store.clone(), params.key.clone()) else { return Ok(None) };
-    let earlier = blocking(move || store.spec(&key)).await?;
+    let earlier = blocking_on(store.folder(&key), move || store.spec(&key)).await?;
     Ok(earlier.filter(|earlier| {
         let indices = earlier.array.as_ref().map(|array| array.indices.as_slice());
         let is_chosen = found.index.map_or(params.failed_only, |index| indices == Some(&[index]));

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     cluster::{Backend, Caller, Cluster},
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     jobs::JobCell,
     limits,
     state::{Fact, Intent, Observation, Tracked},
@@ -103,7 +103,7 @@ async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &S
     };
     let spec = tailored.as_ref().unwrap_or(spec);
     let (store, wanted) = (daemon.store.clone(), key.clone());
-    let mut stored = blocking(move || store.spec(&wanted)).await?;
+    let mut stored = blocking_on(store.folder(key), move || store.spec(&wanted)).await?;
     // The table of a request that only names one was read for it.
     if let Some(stored) = stored.as_mut().filter(|_| spec.parameters.is_some() && spec.parameters_text.is_none()) {
         stored.parameters_text = None;
@@ -136,13 +136,14 @@ async fn claim_and_run(
     let store = daemon.store.clone();
     let intent =
         Intent { parent: companion.map(|companion| companion.parent.clone()), ..draft.intent(daemon, cluster) };
-    let (claim, draft, intent) = blocking(move || (draft.claim(&store, &intent), draft, intent)).await;
+    let (claim, draft, intent) =
+        blocking_on(store.folder(&draft.token.key), move || (draft.claim(&store, &intent), draft, intent)).await;
     if claim? == Claim::Taken {
         return Ok(None);
     }
     if let Err(error) = furnish(daemon, &draft.backend, &draft.token.key, &draft.spec, companion).await {
         let store = daemon.store.clone();
-        _ = blocking(move || store.remove(&draft.token.key)).await;
+        _ = blocking_on(store.folder(&draft.token.key), move || store.remove(&draft.token.key)).await;
         return Err(error);
     }
     let job = daemon.jobs.add(Tracked::new(intent));
@@ -163,7 +164,10 @@ async fn claim_and_run(
         }
         Submitted::Refused(error) => {
             let store = daemon.store.clone();
-            _ = blocking(move || store.remove(&token.key).inspect_err(|error| tracing::warn!("{error}"))).await;
+            _ = blocking_on(store.folder(&token.key), move || {
+                store.remove(&token.key).inspect_err(|error| tracing::warn!("{error}"))
+            })
+            .await;
             daemon.jobs.withdraw(&job, &error.message);
             return Err(error);
         }

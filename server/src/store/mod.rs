@@ -94,8 +94,19 @@ impl Store {
         self.active().join(key.as_str())
     }
 
-    fn folder(&self, key: &JobKey) -> PathBuf {
-        self.root.join("jobs").join(key.as_str())
+    /// The folder of all jobs' records.
+    pub(crate) fn records(&self) -> PathBuf {
+        self.root.join("jobs")
+    }
+
+    /// One job's record.
+    pub(crate) fn folder(&self, key: &JobKey) -> PathBuf {
+        self.records().join(key.as_str())
+    }
+
+    /// The folder of the lists of finished jobs.
+    pub(crate) fn history(&self) -> PathBuf {
+        self.root.join("history")
     }
 
     /// The next id of the `local` scheduler.

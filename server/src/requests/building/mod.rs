@@ -6,7 +6,7 @@ mod running;
 use super::drafting::{Purpose, absolute, tailor};
 use crate::{
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     limits,
     process::{Environment, find_program},
     project::Mirror,
@@ -62,7 +62,7 @@ async fn order(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscribe>
     let script = build_script(&spec, &backend.profile)?;
     let cwd = absolute(script.cwd.as_deref().unwrap_or("."), &caller.cwd, &daemon.places.home);
     let probed = cwd.clone();
-    if !blocking(move || probed.is_dir()).await {
+    if !blocking_on(&cwd, move || probed.is_dir()).await {
         let message = format!("`cwd`: {} is not a folder", cwd.display());
         return Err(ErrorKind::InvalidSpec.error(message).hint("check the path: it is one on the cluster"));
     }
@@ -83,7 +83,7 @@ async fn carry_out(order: Order, mirror: Option<Mirror>, feed: &Feed<BuildSubscr
     let status = run(order, &mut log).await;
     log.read("\n");
     let found = log.found;
-    let diagnostics = blocking(move || places::locate(found, &cwd, mirror.as_ref())).await;
+    let diagnostics = blocking_on(cwd.clone(), move || places::locate(found, &cwd, mirror.as_ref())).await;
     let exit_code = status.as_ref().ok().and_then(|status| status.as_ref()?.code());
     let error = match status {
         Err(error) => Some(error),
@@ -111,7 +111,7 @@ async fn run(order: Order, log: &mut Log<'_>) -> Result<Option<ExitStatus>> {
         }
     };
     let limit = Duration::from_secs(order.time.seconds());
-    let started = blocking(move || {
+    let started = blocking_on(order.cwd.clone(), move || {
         // People write their set-up for bash.
         let shell = find_program("bash", order.env.get("PATH").map(String::as_str));
         Running::start(&shell.unwrap_or_else(|| "/bin/sh".into()), &order, turn)

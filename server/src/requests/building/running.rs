@@ -1,7 +1,7 @@
 //! The processes of a build, none of which outlives its time limit, its client or the daemon.
 
 use super::Order;
-use crate::{files::blocking, limits, local::tree, process::set_umask};
+use crate::{file_threads::blocking_on, limits, local::tree, process::set_umask};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use std::{
@@ -102,11 +102,13 @@ impl Processes {
     /// TERM comes first, so that make removes a target that is half written.
     async fn end(mut self) {
         let Some(keeper) = self.keeper.id().map(u32::cast_signed) else { return };
-        let asked =
-            blocking(move || signal_trees(tree::inspect(keeper).map(|(_, birth)| (keeper, birth)), Signal::TERM)).await;
+        let asked = blocking_on("/proc", move || {
+            signal_trees(tree::inspect(keeper).map(|(_, birth)| (keeper, birth)), Signal::TERM)
+        })
+        .await;
         _ = timeout(limits::BUILD_KILL_WAIT, self.keeper.wait()).await;
         tokio::time::sleep(limits::GRANT_TICK).await;
-        blocking(move || signal_trees(asked, Signal::KILL)).await;
+        blocking_on("/proc", move || signal_trees(asked, Signal::KILL)).await;
         Pid::from_raw(keeper).map(|group| kill_process_group(group, Signal::KILL));
     }
 }

@@ -4,7 +4,8 @@ use super::{Finding, check, fine};
 use crate::{
     cluster::{Backend, Caller, Cluster, SiteEnvironment},
     daemon::Daemon,
-    files::{blocking, cannot},
+    file_threads::blocking_on,
+    files::cannot,
 };
 use rmproxy_adapters::{profile::Profile, scheduler::SchedulerKind};
 use rmproxy_protocol::{Error, ErrorKind, Result, doctor::Check};
@@ -66,8 +67,10 @@ async fn find_commands(daemon: &Daemon, profile: &Profile) -> Result<Finding> {
         return fine("none is needed");
     }
     let listed = programs.join(", ");
-    let missing: Vec<_> =
-        blocking(move || programs.into_iter().filter(|name| !environment.has_program(name)).collect()).await;
+    let missing: Vec<_> = blocking_on(environment.search_path(), move || {
+        programs.into_iter().filter(|name| !environment.has_program(name)).collect()
+    })
+    .await;
     if missing.is_empty() {
         return fine(listed);
     }
@@ -110,7 +113,7 @@ pub(super) fn of_locks(daemon: &Daemon, cluster: Option<&Cluster>, caller: &Call
 pub(super) async fn of_state_directory(daemon: &Daemon) -> Result<Finding> {
     let state = daemon.places.state.clone();
     let shown = state.display().to_string();
-    blocking(move || {
+    blocking_on(state.clone(), move || {
         let written =
             tempfile::tempfile_in(&state).and_then(|mut file| file.write_all(b"\n").and_then(|()| file.sync_all()));
         written.map_err(cannot("write in", &state))

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     cluster::{Backend, Caller},
-    files::blocking,
+    file_threads::blocking_on,
     limits,
     mpi::{Installation, with_modules},
     process::{Environment, Invocation},
@@ -52,7 +52,8 @@ impl Survey {
         };
         let mut survey = Self { installed: Vec::new(), env, modules: modules.into() };
         let path = survey.env.get("PATH").cloned().unwrap_or_default();
-        let found: Vec<_> = blocking(move || Installation::all_on(&path).iter().map(questions).collect()).await;
+        let found: Vec<_> =
+            blocking_on(path.clone(), move || Installation::all_on(&path).iter().map(questions).collect()).await;
         let scheduler = backend.profile.scheduler;
         survey.installed = join_all(found.into_iter().map(|found| survey.ask(found, scheduler))).await;
         let mut checks: Vec<_> = survey.installed.iter().map(|mpi| check("mpi", judge(mpi, backend))).collect();

@@ -170,7 +170,7 @@ async fn dependency(trial: &Trial<'_>) -> Result<Finding> {
     };
     let (after_any, after_success) = (child(Condition::Any).await, child(Condition::Success).await);
     let signal = format!("{}/children", trial.base().cwd.unwrap_or_default());
-    crate::files::blocking(move || crate::store::replace(signal.as_ref(), b"")).await?;
+    crate::file_threads::blocking_on(signal.clone(), move || crate::store::replace(signal.as_ref(), b"")).await?;
     let mut worked = Vec::new();
     for (child, state, what) in [
         (after_any, State::Completed, "`on: any` waited for its parent"),

@@ -4,7 +4,8 @@ use super::{Finding, check, fine, mpi::Survey, scenarios};
 use crate::{
     cluster::{Backend, Caller, Cluster},
     daemon::Daemon,
-    files::{blocking, cannot},
+    file_threads::blocking_on,
+    files::cannot,
     jobs::JobCell,
     limits, requests,
 };
@@ -44,7 +45,7 @@ pub(super) async fn run(
     abandoned: &CancellationToken,
 ) -> Vec<Check> {
     let home = daemon.places.home.clone();
-    let scratch = blocking(move || {
+    let scratch = blocking_on(home.clone(), move || {
         tempfile::Builder::new().prefix("rmproxy-doctor-").tempdir_in(&home).map_err(cannot("write in", &home))
     });
     let scratch = match scratch.await {
@@ -80,7 +81,7 @@ pub(super) async fn run(
     checks.extend(of_mpi);
     let cleaned = trial.end_jobs().await;
     let path = scratch.path().to_owned();
-    let removed = blocking(move || scratch.close()).await.map_err(cannot("remove", &path));
+    let removed = blocking_on(&path, move || scratch.close()).await.map_err(cannot("remove", &path));
     checks.push(check("clean_up", removed.and(cleaned)));
     checks
 }
@@ -166,8 +167,10 @@ impl Trial<'_> {
         let deadline = Instant::now() + limits::LATE_FILE;
         loop {
             let path = path.unwrap_or_default().to_owned();
-            let text =
-                String::from_utf8_lossy(&blocking(move || std::fs::read(path)).await.unwrap_or_default()).into_owned();
+            let text = String::from_utf8_lossy(
+                &blocking_on(path.clone(), move || std::fs::read(path)).await.unwrap_or_default(),
+            )
+            .into_owned();
             if text.contains(expected) || Instant::now() > deadline {
                 return text;
             }

@@ -3,7 +3,8 @@
 use crate::{
     cluster::Backend,
     daemon::Daemon,
-    files::{blocking, cannot, if_present, names_in},
+    file_threads::blocking_on,
+    files::{cannot, if_present, names_in},
     places,
     process::{Environment, own_environment},
     store,
@@ -67,7 +68,7 @@ pub(in crate::requests) async fn furnish(
     let mut environment = login_environment(backend);
     environment.extend(own_environment().into_iter().filter(|(name, _)| PLACES.contains(&name.as_str())));
     let (folder, entry) = (folder(daemon, key), companion.and_then(|companion| companion.entry.clone()));
-    blocking(move || {
+    blocking_on(folder.clone(), move || {
         let replaced =
             || ErrorKind::Storage.error("proxyctl was replaced while it ran").hint("connect again, and repeat this");
         let binary = places::installed_binary().ok_or_else(replaced)?;
@@ -101,7 +102,7 @@ impl Holding {
 
 pub(super) async fn look(folder: &Path) -> Result<Holding> {
     let folder = folder.to_owned();
-    blocking(move || {
+    blocking_on(folder.clone(), move || {
         let names = names_in(&folder).map_err(cannot("list", &folder))?;
         let path = folder.join("hosts");
         let hosts = if_present(fs::read(&path)).map_err(cannot("read", &path))?;
@@ -120,5 +121,5 @@ pub(super) async fn look(folder: &Path) -> Result<Holding> {
 }
 
 pub(super) async fn write(path: PathBuf, text: String) -> Result<()> {
-    blocking(move || store::replace(&path, text.as_bytes())).await
+    blocking_on(path.clone(), move || store::replace(&path, text.as_bytes())).await
 }

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     cluster::Caller,
     daemon::Daemon,
-    files::blocking,
+    file_threads::blocking_on,
     limits,
     requests::{lookup::Found, submit::submit_as},
     state::{Fact, Observation},
@@ -105,7 +105,7 @@ async fn repeated(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowPa
 
 pub(super) async fn stored_spec(daemon: &Daemon, key: Option<&JobKey>) -> Result<Spec> {
     let (store, Some(key)) = (daemon.store.clone(), key.cloned()) else { return Ok(Spec::default()) };
-    Ok(blocking(move || store.spec(&key)).await?.unwrap_or_default())
+    Ok(blocking_on(store.folder(&key), move || store.spec(&key)).await?.unwrap_or_default())
 }
 
 async fn submit(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowParams) -> Result<Job> {

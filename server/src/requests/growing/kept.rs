@@ -6,7 +6,8 @@
 use super::{files, grow::stored_spec};
 use crate::{
     daemon::Daemon,
-    files::{blocking, cannot, if_present},
+    file_threads::blocking_on,
+    files::{cannot, if_present},
     requests::lookup::Found,
 };
 use rmproxy_protocol::{JobKey, Result, growing::GrowParams};
@@ -46,7 +47,7 @@ pub(super) async fn take(daemon: &Daemon, parent: &Found, key: &JobKey, size: &G
         let claim = move || {
             if_present(fs::rename(&released, &taken)).map_err(cannot("rename", &released)).map(|_| taken.exists())
         };
-        if blocking(claim).await? {
+        if blocking_on(folder, claim).await? {
             return Ok(Some(companion));
         }
     }
@@ -56,5 +57,6 @@ pub(super) async fn take(daemon: &Daemon, parent: &Found, key: &JobKey, size: &G
 /// Marks the end of an allocation that `take` made.
 pub(super) async fn give_back(folder: &Path, key: &JobKey) -> Result<()> {
     let (taken, returned) = (folder.join(format!("taken.{key}")), folder.join(format!("returned.{key}")));
-    blocking(move || if_present(fs::rename(&taken, returned)).map(drop).map_err(cannot("rename", &taken))).await
+    blocking_on(folder, move || if_present(fs::rename(&taken, returned)).map(drop).map_err(cannot("rename", &taken)))
+        .await
 }

@@ -23,6 +23,7 @@ mod mpi;
 mod overrides;
 mod profiles;
 mod projects;
+mod rigs;
 mod scripts;
 mod site;
 mod ssh;

@@ -2,11 +2,13 @@
 #![allow(dead_code, unused_imports, reason = "each test program uses its own part")]
 
 mod conformance;
+mod faulty_fs;
 mod rpc;
 mod sandbox;
 mod testbed;
 pub(crate) mod user;
 
+pub(crate) use faulty_fs::{Fault, FaultyFs};
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox};
 pub(crate) use testbed::Testbed;

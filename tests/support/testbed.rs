@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/testbed");
+pub(super) const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/testbed");
 
 /// Real schedulers and a real sshd of one test's own, which it may freeze or restart. It needs root.
 pub(crate) struct Testbed {

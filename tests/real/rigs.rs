@@ -3,6 +3,7 @@
 use crate::support::{Fault, FaultyFs, Ran, Sandbox, Testbed};
 use std::{
     fs::{self, File},
+    io::{BufRead, BufReader, Write},
     os::unix::fs::MetadataExt,
     process::Stdio,
     time::{Duration, Instant, SystemTime},
@@ -97,4 +98,39 @@ fn the_file_server_can_be_slow_and_its_clock_wrong() {
     disk.on(Fault::Delay(delay), "/file");
     assert_eq!(modified(), now);
     assert!(began.elapsed() >= delay);
+}
+
+#[test]
+fn the_link_delays_stalls_and_cuts() {
+    let bed = Testbed::up(&["link"]);
+    let (user, link) = (bed.user(), bed.link());
+    let mut ssh = user.command("ssh");
+    ssh.args(["-F", &bed.env["TESTBED_SSH_CONFIG"], "distant", "cat"]).stderr(Stdio::null());
+    link.set_round_trip(Duration::ZERO);
+    let mut session = ssh.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut output) =
+        (session.stdin.take().unwrap(), BufReader::new(session.stdout.take().unwrap()).lines());
+    let mut echo = |line: &str| {
+        writeln!(input, "{line}").unwrap();
+        assert_eq!(output.next().unwrap().unwrap(), line);
+        Instant::now()
+    };
+    let (began, round_trip) = (echo("logged in"), Duration::from_millis(150));
+    link.set_round_trip(round_trip);
+    assert!(echo("delayed") >= began + round_trip);
+
+    link.set_round_trip(Duration::ZERO);
+    link.stall();
+    std::thread::scope(|scope| {
+        let stalled = scope.spawn(|| echo("stalled"));
+        // A whole login by the direct way gives the echo time to come back, if it could.
+        user.sh("ssh -F $TESTBED_SSH_CONFIG testbed true");
+        let resumed = Instant::now();
+        link.resume();
+        assert!(stalled.join().unwrap() >= resumed);
+    });
+
+    assert_eq!((link.cut(), session.wait().unwrap().code()), (1, Some(255)));
+    let there_and_back = "head -c 5000000 /dev/urandom | tee sent | ssh -F $TESTBED_SSH_CONFIG distant cat >back";
+    user.sh(&format!("{there_and_back} && cmp sent back"));
 }

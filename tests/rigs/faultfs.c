@@ -3,7 +3,8 @@
 //   faultfs FOLDER CONTROL
 //
 // It needs root and serves every user. It prints a line once it is mounted, and unmounts when its standard input ends,
-// so that a test that dies leaves no mount behind. Its /proc/PID/cwd is the covered folder, free of faults.
+// so that a test that dies leaves no mount behind. Its /proc/PID/cwd is the covered folder, free of faults. A file that
+// is deleted or replaced while it is open goes stale, as on NFS when another node does that.
 //
 // A fault is on while CONTROL has a file of its name, which holds "NUMBER TEXT". The fault strikes the paths that
 // contain TEXT, where "/a/b" stands for FOLDER/a/b, and each strike adds a byte to CONTROL/NAME.strikes.
@@ -45,7 +46,7 @@ struct open_file {
 
 // Switches
 
-// Whether the fault is on for the path, which is NULL for an open file that was deleted.
+// Whether the fault is on for the path. FUSE passes NULL where it no longer knows an open file's path.
 static bool is_on(const char *fault, const char *path, long *number) {
     char setting[PATH_MAX] = "", *text;
     int fd = openat(control, fault, O_RDONLY);

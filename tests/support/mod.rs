@@ -3,12 +3,14 @@
 
 mod conformance;
 mod faulty_fs;
+mod link;
 mod rpc;
 mod sandbox;
 mod testbed;
 pub(crate) mod user;
 
 pub(crate) use faulty_fs::{Fault, FaultyFs};
+pub(crate) use link::Link;
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox};
 pub(crate) use testbed::Testbed;

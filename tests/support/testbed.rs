@@ -1,4 +1,4 @@
-use super::{Ran, Sandbox};
+use super::{Link, Ran, Sandbox};
 use std::{
     collections::BTreeMap,
     fs,
@@ -28,6 +28,11 @@ impl Testbed {
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.root.path().join(name)
+    }
+
+    /// It needs the part `link`.
+    pub(crate) fn link(&self) -> Link {
+        Link { control: self.env["TESTBED_LINK"].clone().into() }
     }
 
     /// The testbed's ordinary user, with no profile.

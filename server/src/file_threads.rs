@@ -27,31 +27,38 @@ tokio::task_local! {
 
 thread_local! {
     /// The caller of the task that this thread runs.
-    static CALLER: RefCell<Option<Weak<()>>> = const { RefCell::new(None) };
+    static CALLER: RefCell<Option<Weak<Progress>>> = const { RefCell::new(None) };
 }
+
+/// When a task was asked for, or last showed that it gets on. Only its caller keeps it alive.
+type Progress = Mutex<Instant>;
 
 static POOL: LazyLock<Pool> = LazyLock::new(Pool::default);
 
 /// Runs `work`, which touches `path`, on a file thread. Dropping the future withdraws work that has not started.
 ///
-/// Split work that can take more than a second into steps, or it counts as stuck.
+/// Work that can take more than a second calls `checkpoint` as it goes, or it counts as stuck.
 pub(crate) async fn blocking_on<T: Send + 'static>(
     path: impl Into<PathBuf>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {
-    let (path, caller, (sender, mut receiver)) = (Arc::from(path.into()), Arc::new(()), oneshot::channel());
+    let (path, caller) = (Arc::from(path.into()), Arc::new(Progress::new(Instant::now())));
+    let (sender, mut receiver) = oneshot::channel();
     let run = Box::new(move || {
         let result = catch_unwind(AssertUnwindSafe(work));
         Box::new(move || _ = sender.send(result)) as Box<dyn FnOnce()>
     });
     POOL.add(Task { path: Arc::clone(&path), caller: Some(Arc::downgrade(&caller)), run });
-    let began = Instant::now();
     loop {
         match tokio::time::timeout(limits::STALL_NOTICE, &mut receiver).await {
             Ok(Ok(result)) => return result.unwrap_or_else(|panic| resume_unwind(panic)),
             Ok(Err(_)) => unreachable!("a task is dropped only after its caller"),
             Err(_) if path.as_os_str().is_empty() => {}
-            Err(_) => _ = STALL_LISTENER.try_with(|listener| listener(&path, began.elapsed())),
+            Err(_) => {}
+        }
+        let waited = caller.lock().elapsed();
+        if waited >= limits::STALL_NOTICE {
+            _ = STALL_LISTENER.try_with(|listener| listener(&path, waited));
         }
     }
 }
@@ -70,14 +77,21 @@ pub(crate) fn detached(path: impl Into<PathBuf>, work: impl FnOnce() + Send + 's
     POOL.add(Task { path: Arc::from(path.into()), caller: None, run });
 }
 
-/// Whether the caller of the work that this thread runs has stopped waiting for it.
-pub(crate) fn is_abandoned() -> bool {
+/// Shows that this thread's work is slow and not stuck. Fails when its caller has stopped waiting for it.
+pub(crate) fn checkpoint() -> std::io::Result<()> {
+    if let Some(progress) = CALLER.with_borrow(|caller| caller.as_ref()?.upgrade()) {
+        *progress.lock() = Instant::now();
+    }
+    if is_abandoned() { Err(std::io::Error::other("the client has left")) } else { Ok(()) }
+}
+
+fn is_abandoned() -> bool {
     CALLER.with_borrow(|caller| caller.as_ref().is_some_and(|caller| caller.strong_count() == 0))
 }
 
 struct Task {
     path: Arc<Path>,
-    caller: Option<Weak<()>>,
+    caller: Option<Weak<Progress>>,
     /// Does the work, and returns the step that hands its result over.
     run: Box<dyn FnOnce() -> Box<dyn FnOnce()> + Send>,
 }
@@ -92,9 +106,14 @@ struct Pool {
 #[derive(Default)]
 struct Queue {
     waiting: VecDeque<Task>,
-    /// Each task's path and start.
-    running: Vec<(Arc<Path>, Instant)>,
+    running: Vec<Running>,
     threads: usize,
+}
+
+struct Running {
+    path: Arc<Path>,
+    began: Instant,
+    caller: Option<Weak<Progress>>,
 }
 
 impl Pool {
@@ -132,7 +151,7 @@ impl Pool {
     /// Wakes or starts a thread for each task that may run.
     fn dispatch(&'static self, queue: &mut Queue, runtime: &Handle) {
         let stuck = queue.stuck();
-        let room = thread_limit(stuck.len()).saturating_sub(queue.running.len());
+        let room = queue.thread_limit().saturating_sub(queue.running.len());
         let ready = queue.waiting.iter().filter(|task| !would_get_stuck(&task.path, &stuck)).take(room).count();
         (0..ready).for_each(|_| _ = self.has_work.notify_one());
         for _ in queue.threads..queue.running.len() + ready {
@@ -146,7 +165,7 @@ impl Pool {
         // Tasks start child processes, which the runtime watches.
         let _entered = runtime.enter();
         let (mut queue, mut is_idle) = (self.queue.lock(), false);
-        while queue.threads <= thread_limit(queue.stuck().len()) {
+        while queue.threads <= queue.thread_limit() {
             let Some(Task { path, caller, run }) = queue.next() else {
                 if is_idle {
                     break;
@@ -155,11 +174,11 @@ impl Pool {
                 continue;
             };
             is_idle = false;
-            queue.running.push((path.clone(), Instant::now()));
+            queue.running.push(Running { path: path.clone(), began: Instant::now(), caller: caller.clone() });
             CALLER.set(caller);
             let hand_over = MutexGuard::unlocked(&mut queue, || (!is_abandoned()).then(run));
             // First, so that the caller's next task finds this thread free.
-            queue.running.retain(|(running, _)| !Arc::ptr_eq(running, &path));
+            queue.running.retain(|running| !Arc::ptr_eq(&running.path, &path));
             MutexGuard::unlocked(&mut queue, || hand_over.map(|hand_over| hand_over()));
         }
         queue.threads -= 1;
@@ -167,9 +186,19 @@ impl Pool {
 }
 
 impl Queue {
+    /// The tasks that are stuck or merely long.
+    fn slow(&self) -> impl Iterator<Item = &Running> {
+        self.running.iter().filter(|task| task.began.elapsed() > limits::STUCK_AFTER)
+    }
+
     fn stuck(&self) -> Vec<Arc<Path>> {
-        let stuck = self.running.iter().filter(|(_, began)| began.elapsed() > limits::STUCK_AFTER);
-        stuck.map(|(path, _)| path.clone()).collect()
+        let gets_on = |progress: Arc<Progress>| progress.lock().elapsed() <= limits::STUCK_AFTER;
+        let stuck = self.slow().filter(|task| !task.caller.as_ref().and_then(Weak::upgrade).is_some_and(gets_on));
+        stuck.map(|task| task.path.clone()).collect()
+    }
+
+    fn thread_limit(&self) -> usize {
+        (self.slow().count() + limits::SPARE_FILE_THREADS).clamp(limits::FILE_THREADS, limits::MOST_FILE_THREADS)
     }
 
     fn next(&mut self) -> Option<Task> {
@@ -177,10 +206,6 @@ impl Queue {
         let first = self.waiting.iter().position(|task| !would_get_stuck(&task.path, &stuck))?;
         self.waiting.remove(first)
     }
-}
-
-fn thread_limit(stuck: usize) -> usize {
-    (stuck + limits::SPARE_FILE_THREADS).clamp(limits::FILE_THREADS, limits::MOST_FILE_THREADS)
 }
 
 /// Whether a task is stuck on `path` itself, or on several entries of a folder above it.

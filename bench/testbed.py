@@ -1,4 +1,4 @@
-"""A private Slurm with accounting, and homes in which the user `testbed` runs things."""
+"""A private Slurm or sshd, and homes in which the user `testbed` runs things."""
 
 import argparse
 import os
@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+SCRIPT = str(ROOT / "tests/testbed")
 USER = "testbed"
 
 
@@ -112,6 +113,7 @@ def build() -> Path:
 
 @contextmanager
 def started(options: argparse.Namespace, *parts: str) -> Iterator[Testbed]:
+    """`parts` are those of `tests/testbed up`."""
     if os.geteuid() != 0:
         sys.exit("error: starting the testbed needs root")
     binary = options.binary or build()
@@ -119,16 +121,15 @@ def started(options: argparse.Namespace, *parts: str) -> Iterator[Testbed]:
         sys.exit(f"error: --binary: {binary} is not a file")
     os.umask(0o022)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    script = ROOT / "tests/testbed"
     # Not TMPDIR: sockets need a short path that every user can reach.
     folder = Path(tempfile.mkdtemp(prefix="rmb-", dir="/tmp"))
     with ExitStack() as cleanup:
         if options.keep:
             cleanup.callback(print, f"Kept {folder}", file=sys.stderr)
-        subprocess.run([script, "up", folder, "slurm-acct", *parts], check=True)
+        subprocess.run([SCRIPT, "up", folder, *parts], check=True)
         if not options.keep:
             cleanup.callback(shutil.rmtree, folder)
-        cleanup.callback(subprocess.check_call, [script, "down", folder])
+        cleanup.callback(subprocess.check_call, [SCRIPT, "down", folder])
         (folder / "bin").mkdir()
         shutil.copy(binary, folder / "bin/proxyctl")
         yield Testbed(folder, cleanup)

@@ -12,7 +12,7 @@ from client import Client
 from testbed import Login
 
 from .probes import cpu_seconds, peak_mebibytes, process_status
-from .setting import Row, Setting
+from .setting import DAEMON_MEBIBYTES, DAEMON_THREADS, Row, Setting
 
 
 @contextmanager
@@ -46,9 +46,9 @@ def measure(setting: Setting) -> list[Row]:
             f"{ours:.1f} MiB",
             f"Python with both libraries {theirs:.1f} MiB",
             f"{ours / theirs:.2f}x",
-            "at most 10 MiB",
-            ours <= 10,
+            f"at most {DAEMON_MEBIBYTES} MiB",
+            ours <= DAEMON_MEBIBYTES,
         ),
-        Row("Its threads", str(threads), target="at most 6", is_met=threads <= 6),
+        Row("Its threads", str(threads), target=f"at most {DAEMON_THREADS}", is_met=threads <= DAEMON_THREADS),
         Row("Its share of a core", f"{share:.3%}", target="at most 0.5%", is_met=share <= 0.005),
     ]

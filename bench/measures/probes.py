@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +20,24 @@ def process_status(pid: int, field: str) -> int:
 
 def peak_mebibytes(pid: int) -> float:
     return process_status(pid, "VmHWM") / 1024
+
+
+@contextmanager
+def most_threads(pid: int) -> Iterator[Callable[[], int]]:
+    """Gives a function that tells the most threads seen so far. The kernel keeps no peak of them."""
+    over, seen = threading.Event(), {process_status(pid, "Threads")}
+
+    def watch() -> None:
+        while not over.wait(0.05):
+            seen.add(process_status(pid, "Threads"))
+
+    with ThreadPoolExecutor() as pool:
+        watcher = pool.submit(watch)
+        try:
+            yield lambda: max(seen)
+        finally:
+            over.set()
+        watcher.result()
 
 
 def cpu_seconds(pid: int) -> float:

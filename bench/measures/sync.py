@@ -5,27 +5,20 @@ remote folder of its own and each timed from its start to its exit. Who goes fir
 """
 
 import shlex
-import shutil
 import subprocess
-import sys
 import time
 from statistics import median
 
 from testbed import USER
 
-from .setting import Row, Setting, duration, timed_in_shell
+from .setting import REST_SECONDS, Row, Setting, duration, timed_in_shell
 
 ROUNDS = 21
 IGNORED = ["*.o", "*.mod", "build/", "__pycache__/"]
-# Longer than the 2 s within which a sync takes a file's time for no proof, and hashes it.
-REST_SECONDS = 3
 
 
 def measure(setting: Setting) -> list[Row]:
-    if not shutil.which("rsync"):
-        sys.exit("error: the measure `sync` needs rsync, which `tests/testbed install` installs")
     login, count = setting.remote, setting.sizes.project_files
-    setting.versions.append(" ".join(login.run("rsync", "--version").split()[:3:2]))
     project = login.folder("laptop")
     files = [project / f"src/part{number // 100}/file{number}.c" for number in range(count)]
     for file in files:
@@ -37,9 +30,10 @@ def measure(setting: Setting) -> list[Row]:
     time.sleep(REST_SECONDS)
 
     ssh, inside = shlex.join(setting.ssh), ["env", "-C", str(project)]
-    rsync = ["rsync", "-a", "--delete", "--filter=:- .gitignore", "--exclude=.rmproxy*"]
+    rsync = [setting.rsync, "-a", "--delete", "--filter=:- .gitignore", "--exclude=.rmproxy*"]
     commands = [[*inside, "proxyctl", "--ssh", ssh, "sync"], [*inside, *rsync, "-e", ssh, "./", "testbed:by-rsync"]]
-    first = [timed_in_shell(login, 1, *command)[0] for command in commands]
+    for command in commands:
+        login.run(*command)
     times: list[list[float]] = [[], []]
     for turn in range(ROUNDS):
         changed = files[turn * 487 % count]
@@ -59,11 +53,5 @@ def measure(setting: Setting) -> list[Row]:
             f"{ours / theirs:.2f}x the time",
             "no slower",
             ours <= theirs,
-        ),
-        Row(
-            "The first sync of them all, once",
-            duration(first[0]),
-            f"`rsync` {duration(first[1])}",
-            f"{first[0] / first[1]:.2f}x the time",
         ),
     ]

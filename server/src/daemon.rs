@@ -2,14 +2,19 @@
 
 use crate::{
     cluster::Catalog,
-    file_threads::detached,
+    file_threads::{detached, is_hung, unless_hung},
+    files::no_answer,
     jobs::{BusyKeys, Jobs},
     limits,
     places::Places,
     reports::{self, Inbox},
     store::Store,
 };
-use std::{path::PathBuf, sync::Arc};
+use rmproxy_protocol::Diagnostic;
+use std::{
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -27,6 +32,9 @@ pub(crate) struct Daemon {
     /// Submits between their claim and their answer. An exit waits for them.
     pub submits: TaskTracker,
     pub stopping: CancellationToken,
+    this: Weak<Self>,
+    /// Held by the task that reads what is new in the state directory.
+    catching_up: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Daemon {
@@ -41,6 +49,8 @@ impl Daemon {
             connections: TaskTracker::new(),
             submits: TaskTracker::new(),
             stopping: CancellationToken::new(),
+            this: daemon.clone(),
+            catching_up: Arc::default(),
             places,
             socket,
             store,
@@ -51,10 +61,40 @@ impl Daemon {
         daemon
     }
 
-    /// Learns all that the state directory has to tell.
+    /// Learns all that the state directory has to tell, unless it hangs.
     pub(crate) async fn catch_up(&self) {
-        self.jobs.adopt_active().await;
-        self.inbox.read(self).await;
+        let reading = async {
+            let (turn, Some(this)) = (self.catching_up.clone().lock_owned().await, self.this.upgrade()) else { return };
+            // In a task of its own, so that nothing is read twice because a caller stopped waiting.
+            let task = tokio::spawn(async move {
+                this.jobs.adopt_active().await;
+                this.inbox.read(&this).await;
+                drop(turn);
+            });
+            _ = task.await;
+        };
+        self.unless_state_hangs(reading).await;
+    }
+
+    /// The result of `work`, or `None` once the state directory hangs.
+    pub(crate) async fn unless_state_hangs<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        unless_hung(&self.places.state, work).await
+    }
+
+    /// A warning for each of the daemon's own folders that hangs, for the answers that do without it.
+    pub(crate) fn unread_folders(&self) -> Vec<Diagnostic> {
+        let folders = [
+            (&*self.places.state, "this is from memory, without older jobs and what jobs have reported since"),
+            (self.places.own_profiles(), "the profiles are as they were last read"),
+        ];
+        let warn = |(folder, consequence)| {
+            let error = no_answer(folder);
+            Diagnostic {
+                hint: error.hint,
+                ..Diagnostic::warning("folder_hangs", format!("{}: {consequence}", error.message))
+            }
+        };
+        folders.into_iter().filter(|(folder, _)| is_hung(folder)).map(warn).collect()
     }
 
     pub(crate) fn attend(&self) {

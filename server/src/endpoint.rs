@@ -93,7 +93,9 @@ pub(crate) fn announce_ready() {
 
 /// Tells the process that started this one why it will find no server.
 pub(crate) fn announce_failure(error: &Error) {
-    _ = io::stdout().write_all(&serde_json::to_vec(error).unwrap_or_default());
+    _ = io::stdout().write_all(&serde_json::to_vec(error).unwrap_or_default()).and_then(|()| io::stdout().flush());
+    // A thread that is stuck on a file would keep the pipe open past our exit.
+    announce_ready();
 }
 
 /// Removes its socket when dropped.

@@ -14,6 +14,7 @@ mod mpi;
 mod places;
 mod process;
 mod profile_files;
+mod programs;
 mod project;
 mod reports;
 mod requests;

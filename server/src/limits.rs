@@ -4,14 +4,19 @@ use std::time::Duration;
 
 /// With the runtime's thread and the log's, six threads while no file system hangs.
 pub(crate) const FILE_THREADS: usize = 4;
-/// How many file threads there are beside those that are stuck.
-pub(crate) const SPARE_FILE_THREADS: usize = 2;
 pub(crate) const MOST_FILE_THREADS: usize = 32;
 pub(crate) const IDLE_THREAD: Duration = Duration::from_secs(10);
 /// A file thread counts as stuck when one task has taken this long.
 pub(crate) const STUCK_AFTER: Duration = Duration::from_secs(1);
-/// A folder counts as hung while threads are stuck in this many of its entries.
-pub(crate) const STUCK_ENTRIES: usize = 3;
+/// A folder counts as hung while this many threads are stuck in it, and in more than one of its entries.
+pub(crate) const STUCK_IN_FOLDER: usize = 3;
+/// A folder that holds one of the daemon's own, which answers, needs this many stuck entries.
+pub(crate) const STUCK_ENTRIES_OF_HOME: usize = 5;
+/// Work that can do without a file stops waiting for it when a call there has taken this long.
+pub(crate) const HUNG_AFTER: Duration = Duration::from_secs(2);
+pub(crate) const HUNG_TICK: Duration = Duration::from_millis(200);
+/// How long a starting daemon waits for the state directory.
+pub(crate) const OPEN_TIMEOUT: Duration = Duration::from_secs(20);
 /// A client is told which path its request waits for after this long.
 pub(crate) const STALL_NOTICE: Duration = Duration::from_secs(3);
 /// How long a daemon that was started on demand stays without a client.
@@ -88,6 +93,10 @@ pub(crate) const CHUNK_BYTES: usize = 128 << 10;
 /// A file that is followed is read again after a pause that grows while it is quiet.
 pub(crate) const FOLLOW_SHORTEST: Duration = Duration::from_millis(20);
 pub(crate) const FOLLOW_LONGEST: Duration = Duration::from_millis(500);
+/// How long a read may keep its place in the connection's outbox, where replies queue behind it.
+pub(crate) const FOLLOW_SLOT_KEPT: Duration = Duration::from_millis(50);
+/// How long a followed file may give errors that can pass, such as ESTALE, before that is reported.
+pub(crate) const FOLLOW_RETRY: Duration = Duration::from_secs(10);
 /// After a job was ended from outside, its last lines may still be on their way.
 pub(crate) const DRAIN: Duration = Duration::from_millis(500);
 /// How long after a job's end its output file may still turn up.

@@ -59,6 +59,11 @@ impl Places {
         })
     }
 
+    /// The folder of the user's own profiles.
+    pub(crate) fn own_profiles(&self) -> &Path {
+        self.profiles.last().unwrap_or(&self.home)
+    }
+
     /// For a client that has asked for another state directory than the site's.
     pub(crate) fn overruled(&self, env: &Environment) -> Option<Diagnostic> {
         let (name, usual) = ("XDG_STATE_HOME", self.home.join(".local/state"));

@@ -1,6 +1,11 @@
 //! Runs one program to its end, with a deadline and a cap on its output.
 
-use crate::{file_threads::blocking_on, limits};
+use crate::{
+    file_threads::{blocking_on, checkpoint},
+    limits,
+    programs::locate_program,
+};
+
 use rmproxy_adapters::{Ending, Output};
 use rmproxy_protocol::Walltime;
 use rustix::{
@@ -28,10 +33,6 @@ pub(crate) fn own_environment() -> Environment {
     std::env::vars_os().filter_map(text).collect()
 }
 
-pub(crate) fn find_program(program: &str, path: Option<&str>) -> Option<PathBuf> {
-    which::which_in(program, path, "/").ok()
-}
-
 pub(crate) struct Invocation {
     pub program: String,
     /// Where to look for the program. It need not be the PATH in `env`.
@@ -44,20 +45,41 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
+    /// Dropping the future kills the program.
     pub(crate) async fn run(self, timeout: Duration) -> Output {
+        self.run_with(timeout, true).await
+    }
+
+    /// For a submit command, which goes on if the daemon exits.
+    pub(crate) async fn run_to_end(self, timeout: Duration) -> Output {
+        self.run_with(timeout, false).await
+    }
+
+    async fn run_with(self, timeout: Duration, kill_on_drop: bool) -> Output {
         let mut output =
             Output { program: self.program.clone(), ending: Ending::Exited(0), stdout: vec![], stderr: vec![] };
-
-        output.ending = match blocking_on(self.cwd.clone(), move || self.spawn()).await {
-            Ok(child) => finish(child, timeout, &mut output).await,
-            Err(error) => Ending::NotStarted(error.to_string()),
+        output.ending = match self.start(timeout, kill_on_drop).await {
+            Ok(group) => finish(group, timeout, &mut output).await,
+            Err(ending) => ending,
         };
         output
     }
 
-    fn spawn(self) -> io::Result<Child> {
-        let program = find_program(&self.program, self.path.as_deref());
-        let mut command = Command::new(program.ok_or_else(|| io::Error::other("it is not on the PATH"))?);
+    async fn start(self, timeout: Duration, kill_on_drop: bool) -> Result<Group, Ending> {
+        let found = tokio::time::timeout(timeout, locate_program(&self.program, self.path.as_deref())).await;
+        let found = found.map_err(|_| Ending::NotStarted("a folder on the PATH does not answer".into()))?;
+        let program = found.ok_or_else(|| Ending::NotStarted("it is not on the PATH".into()))?;
+        let place = if self.cwd == "/" { program.clone() } else { self.cwd.clone().into() };
+        let spawning = blocking_on(&place, move || self.spawn(program).map(|leader| Group { leader, kill_on_drop }));
+        match tokio::time::timeout(timeout, spawning).await {
+            Ok(spawned) => spawned.map_err(|error| Ending::NotStarted(error.to_string())),
+            // Not `NotStarted`: the thread may be stuck in the very call that starts it.
+            Err(_) => Err(Ending::Interrupted(format!("was held up by {}, which does not answer", place.display()))),
+        }
+    }
+
+    fn spawn(self, program: PathBuf) -> io::Result<Child> {
+        let mut command = Command::new(program);
         // A file, not a pipe: if the daemon dies now, the scheduler must not get half a script.
         let stdin = self.stdin.map(|bytes| {
             let mut file = std::fs::File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
@@ -66,6 +88,20 @@ impl Invocation {
         command.args(self.args).env_clear().envs(self.env).process_group(0);
         command.stdin(stdin.transpose()?.unwrap_or_else(Stdio::null)).stdout(Stdio::piped()).stderr(Stdio::piped());
         spawn_in(&mut command, &self.cwd, self.umask.unwrap_or(0o077))
+    }
+}
+
+/// A program's process group. All of it is killed, because many sites wrap the scheduler's commands in scripts.
+struct Group {
+    leader: Child,
+    kill_on_drop: bool,
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // A leader that has been waited for has no id.
+        let group = self.leader.id().filter(|_| self.kill_on_drop).and_then(|pid| Pid::from_raw(pid as i32));
+        group.map(|group| kill_process_group(group, Signal::KILL));
     }
 }
 
@@ -80,7 +116,8 @@ fn spawn_in(command: &mut Command, cwd: &str, umask: u32) -> io::Result<Child> {
     let own_cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
     std::env::set_current_dir(cwd)?;
     let own_umask = rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
-    let child = command.spawn();
+    // Entering the directory may have hung for longer than anybody waited.
+    let child = checkpoint().and_then(|()| command.spawn());
     rustix::process::umask(own_umask);
     _ = std::env::set_current_dir(own_cwd);
     child
@@ -97,8 +134,8 @@ pub(crate) fn set_umask(command: &mut std::process::Command, umask: u32) {
     }
 }
 
-async fn finish(mut child: Child, timeout: Duration, output: &mut Output) -> Ending {
-    let group = child.id().and_then(|pid| Pid::from_raw(pid as i32));
+async fn finish(mut group: Group, timeout: Duration, output: &mut Output) -> Ending {
+    let child = &mut group.leader;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let finishing = async {
         tokio::try_join!(collect(stdout, &mut output.stdout), collect(stderr, &mut output.stderr))?;
@@ -113,8 +150,7 @@ async fn finish(mut child: Child, timeout: Duration, output: &mut Output) -> End
         Ok(Err(error)) => format!("was stopped: {error}"),
         Err(_) => format!("did not answer within {}", Walltime::from_seconds(timeout.as_secs())),
     };
-    // The whole group, because many sites wrap the scheduler's commands in scripts.
-    group.map(|group| kill_process_group(group, Signal::KILL));
+    group.kill_on_drop = true;
     Ending::Interrupted(trouble)
 }
 

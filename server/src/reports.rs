@@ -73,6 +73,7 @@ impl Known {
             .filter(|name| !self.reports.contains_key(name))
             .collect::<Vec<_>>()
         {
+            crate::file_threads::note_progress();
             if let Some(key) = Report::key_of_log(&name) {
                 let path = inbox.join(&name);
                 let log =

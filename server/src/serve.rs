@@ -3,8 +3,8 @@
 use crate::{
     daemon::Daemon,
     endpoint::{self, Listener},
-    file_threads::blocking_on,
-    files::cannot,
+    file_threads::{blocking_on, set_own_folders, unless_hung},
+    files::{cannot, no_answer},
     limits, local,
     places::{self, Places},
     rpc,
@@ -51,8 +51,12 @@ pub fn serve(role: Role) -> Result<()> {
 
 async fn run_daemon(places: Places, role: Role) -> Result<()> {
     let socket = places.daemon_socket()?;
-    let store = Store::open(&places.state, &places.host)?;
-    let _log = start_log(&store.log());
+    set_own_folders(vec![places.state.clone(), places.own_profiles().into(), places.runtime.clone()]);
+    let (state, host) = (places.state.clone(), places.host.clone());
+    let opening =
+        blocking_on(&places.state, move || Store::open(&state, &host).map(|store| (start_log(&store.log()), store)));
+    let (_log, store) =
+        tokio::time::timeout(limits::OPEN_TIMEOUT, opening).await.map_err(|_| no_answer(&places.state))??;
     let listen_for = |kind| signal(kind).map_err(cannot("watch signals for", &socket));
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
     let listener = if role == Role::Foreground {
@@ -97,7 +101,7 @@ async fn attend(daemon: &Arc<Daemon>, listener: Listener, role: Role) -> &'stati
 async fn reason_to_leave(daemon: &Arc<Daemon>, listener: &Listener, role: Role) -> &'static str {
     let configured = std::env::var("RMPROXY_IDLE_TIMEOUT").ok().and_then(|text| text.parse().ok());
     let idle_exit = configured.map_or(limits::IDLE_EXIT, rmproxy_protocol::Walltime::duration);
-    let mut last_needed = Instant::now();
+    let (mut last_needed, binary) = (Instant::now(), std::env::current_exe().unwrap_or(places::OWN_BINARY.into()));
     loop {
         tokio::time::sleep(limits::HOUSEKEEPING).await;
         if !listener.is_reachable() {
@@ -112,11 +116,8 @@ async fn reason_to_leave(daemon: &Arc<Daemon>, listener: &Listener, role: Role) 
         }
         let this = daemon.clone();
         // Jobs that only a running daemon can see end are left to a successor, not to nobody.
-        if blocking_on(places::OWN_BINARY, move || {
-            places::installed_binary().is_none() && (!has_duties || has_successor(&this))
-        })
-        .await
-        {
+        let is_replaced = move || places::installed_binary().is_none() && (!has_duties || has_successor(&this));
+        if unless_hung(&binary, blocking_on(&binary, is_replaced)).await == Some(true) {
             return "upgraded";
         }
     }

@@ -6,14 +6,18 @@
 use super::{Backend, Cluster, apply_rows};
 use crate::{
     daemon::Daemon,
-    file_threads::blocking_on,
+    file_threads::{blocking_on, note_progress},
     jobs::{JobCell, OutputFile},
+    limits,
     state::{Cancel, Fact, Observation, Tracked, Unit},
 };
+use futures_util::future::join_all;
 use jiff::Timestamp;
+
 use rmproxy_adapters::scheduler::Status;
 use rmproxy_protocol::{Dependency, Diagnostic, Indices, State};
 use std::{sync::Arc, time::Duration};
+use tokio::task::JoinHandle;
 
 fn absent(job: &Tracked, poll: Timestamp) -> impl Iterator<Item = &Unit> {
     job.unfinished().filter(move |unit| unit.listed_at < Some(poll))
@@ -51,15 +55,17 @@ pub(super) async fn investigate(
             false
         }
     };
+    // Each job's files are read in a task of their own, so that one whose folder hangs holds up no other.
+    let readings: Vec<_> = jobs.iter().filter_map(|job| read_logs(daemon, backend, job, poll)).collect();
+    _ = tokio::time::timeout(limits::HUNG_AFTER, join_all(readings)).await;
     for job in jobs {
-        read_logs(daemon, backend, &job, poll).await;
         read_parents(daemon, &job, poll).await;
         judge(daemon, backend, &job, poll, is_history_silent).await;
     }
 }
 
 /// Looks once, when a job is first missed, for the scheduler's own note of why it ended it.
-async fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp) {
+fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp) -> Option<JoinHandle<()>> {
     let (created, missed) = {
         let tracked = job.tracked();
         let newly = absent(&tracked, poll).filter(|unit| unit.absent_since.is_none());
@@ -69,17 +75,23 @@ async fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll:
         };
         (tracked.intent.created_at, newly.filter_map(names).collect::<Vec<_>>())
     };
-    let Some(first) = missed.first().and_then(|(index, ..)| OutputFile::errors_of(job, *index)) else { return };
+    let first = OutputFile::errors_of(job, missed.first()?.0)?;
     let (scheduler, cell) = (backend.scheduler.clone(), job.clone());
     let verdicts = blocking_on(first.path, move || {
         let verdict = |(index, attempt, id, native): (_, _, String, _)| {
+            note_progress();
             let tail = OutputFile::errors_of(&cell, index)?.tail(created)?;
             let status = scheduler.verdict_in_log(&id, native, &tail)?.into();
             Some(Observation::now(Indices::new(index), Fact::Seen { attempt, status }))
         };
         missed.into_iter().filter_map(verdict).collect::<Vec<_>>()
     });
-    daemon.jobs.observe(job, verdicts.await);
+    let (jobs, job) = (daemon.jobs.clone(), job.clone());
+    job.care().unread_logs += 1;
+    Some(tokio::spawn(async move {
+        jobs.observe(&job, verdicts.await);
+        job.care().unread_logs -= 1;
+    }))
 }
 
 /// A job that never ran, and whose parent ended the wrong way, was cancelled at our own request.
@@ -132,6 +144,9 @@ pub(super) async fn complete_arrays(daemon: &Daemon, cluster: &Cluster, backend:
 async fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp, is_history_silent: bool) {
     let (mut gone, mut is_news) = (Vec::new(), false);
     let is_submitting = job.care().submitting;
+    // The error file may say why the job ended. Of a job that we cancelled, that is known.
+    let is_log_read = job.care().unread_logs == 0;
+    let is_explained = |unit: &Unit| is_log_read || unit.progress.cancel() == Cancel::Confirmed;
     job.update(|tracked| {
         let may_judge = is_history_silent && !is_submitting && !may_still_be_submitting(daemon, backend, tracked);
         for unit in
@@ -141,7 +156,7 @@ async fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Tim
                 (unit.absent_since, is_news) = (Some(poll), true);
                 continue;
             };
-            if may_judge && poll.duration_since(since).unsigned_abs() >= grace(backend, unit) {
+            if may_judge && is_explained(unit) && poll.duration_since(since).unsigned_abs() >= grace(backend, unit) {
                 gone.push(unit.index);
             }
         }

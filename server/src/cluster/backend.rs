@@ -119,6 +119,8 @@ impl Runner {
         let began = Instant::now();
         let output = if invocation.program == scheduler::local::QUEUE {
             local::ask_queue(&self.places, invocation, self.timeout).await
+        } else if caller.is_some() {
+            invocation.run_to_end(self.timeout).await
         } else {
             invocation.run(self.timeout).await
         };

@@ -3,7 +3,7 @@
 use super::{Cluster, Source, backend::Runner, environment::SiteEnvironment, poller};
 use crate::{
     daemon::Daemon,
-    file_threads::blocking_on,
+    file_threads::{blocking_on, unless_hung},
     jobs::{JobCell, Notice},
     limits,
     profile_files::{Files, read_locks, read_profiles},
@@ -52,17 +52,17 @@ impl Catalog {
         self.daemon.upgrade().ok_or_else(|| ErrorKind::Internal.error("the daemon is exiting"))
     }
 
-    /// Reads the profiles again, unless that was done less than `max_age` ago.
+    /// Reads the profiles again, unless that was done less than `max_age` ago. While they hang, the last reading holds.
     pub(crate) async fn reread(&self, max_age: Duration) -> Result<&Self> {
         if self.described.lock().1.is_some_and(|read| read.elapsed() < max_age) {
             return Ok(self);
         }
         let daemon = self.daemon()?;
         let (folders, site) = (daemon.places.profiles.clone(), daemon.places.site.clone());
-        let (mut found, locks) = blocking_on(folders.last().cloned().unwrap_or_default(), move || {
-            (read_profiles(&folders), read_locks(&site))
-        })
-        .await;
+        let (folder, was_read) = (daemon.places.own_profiles(), self.described.lock().1.is_some());
+        let reading = blocking_on(folder, move || (read_profiles(&folders), read_locks(&site)));
+        let read = if was_read { unless_hung(folder, reading).await } else { Some(reading.await) };
+        let Some((mut found, locks)) = read else { return Ok(self) };
         // While the site's file is broken, its earlier locks hold.
         if let Ok(locks) = locks {
             *self.locks.lock() = Arc::new(locks);
@@ -190,7 +190,11 @@ impl Catalog {
 
     /// The named cluster, or all.
     pub(crate) async fn select(&self, name: Option<&str>) -> Result<Vec<Arc<Cluster>>> {
-        if name.is_some() { Ok(vec![self.resolve(name).await?]) } else { self.listed().await }
+        if name.is_some() {
+            return Ok(vec![self.resolve(name).await?]);
+        }
+        // Detection searches the PATH and runs a login shell, and both hang with the home.
+        self.daemon()?.unless_state_hangs(self.listed()).await.unwrap_or_else(|| Ok(self.known()))
     }
 
     async fn listed(&self) -> Result<Vec<Arc<Cluster>>> {

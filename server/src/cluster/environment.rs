@@ -5,7 +5,8 @@ use crate::{
     daemon::Daemon,
     file_threads::blocking_on,
     limits,
-    process::{Environment, Invocation, find_program, own_environment},
+    process::{Environment, Invocation, own_environment},
+    programs::{find_program, locate_program},
 };
 use rmproxy_adapters::{Ending, Output, profile::Profile};
 use rmproxy_protocol::{ErrorKind, Result};
@@ -38,8 +39,7 @@ impl SiteEnvironment {
         let steps = setup.iter().map(|step| format!("{{ {step}\n}} >&2 || exit\n"));
         let script = format!("{}echo {MARK}; env -0", steps.collect::<String>());
         // Sites write `source` and `module` for bash.
-        let search_path = Self::own().search_path();
-        let shell = blocking_on(search_path.clone(), move || find_program("bash", Some(&search_path))).await;
+        let shell = locate_program("bash", std::env::var("PATH").ok().as_deref()).await;
         let output = run_shell(daemon, if shell.is_some() { "bash" } else { "/bin/sh" }, &["-c", &script], None).await;
         Self::from_output(&output).ok_or_else(|| {
             let failure = output.failure(ErrorKind::InvalidProfile);

@@ -62,7 +62,7 @@ async fn owner(
         let job = if has_ended {
             Some(daemon.jobs.with_key(&token.key)?)
         } else {
-            daemon.jobs.load(&token.key).await.ok().flatten()
+            daemon.unless_state_hangs(daemon.jobs.load(&token.key)).await?.ok().flatten()
         };
         if let Some(job) = job.filter(|job| job.tracked().part_marked_by(token).is_some()) {
             // Two profiles may describe one scheduler.

@@ -33,6 +33,8 @@ pub(crate) struct Care {
     pub submitting: bool,
     /// For an external array: its earlier elements have been looked for.
     pub is_completed: bool,
+    /// How many readings of its error files, for the scheduler's verdict, have yet to end.
+    pub unread_logs: u32,
 }
 
 /// Where the state directory lists the job.
@@ -54,6 +56,7 @@ impl JobCell {
             asked: false,
             submitting: false,
             is_completed: false,
+            unread_logs: 0,
         };
         Self {
             key: tracked.intent.token.as_ref().map(|token| token.key.clone()),

@@ -9,7 +9,7 @@ pub(crate) use surroundings::with_modules;
 
 use crate::{
     cluster::{Backend, Caller},
-    file_threads::blocking_on,
+    file_threads::{blocking_on, unless_hung},
     process::Environment,
 };
 use rmproxy_adapters::{
@@ -33,15 +33,18 @@ pub(crate) async fn linked(
         with_modules(backend, caller, program.inherits_env, &program.modules).await.map_err(|error| error.message)?;
     env.extend(program.env.clone());
     let (cwd, home) = (PathBuf::from(&caller.cwd), home.to_owned());
-    blocking_on(cwd.clone(), move || {
+    let place = program.name.strip_prefix("~/").map_or_else(|| cwd.join(&program.name), |rest| home.join(rest));
+    let inspecting = blocking_on(&place, move || {
         let inspect = |name: &String| inspect(name, &program, &env, &cwd, &home);
         inspect(&program.name).or_else(|why| {
             // What starts the real program may also bring its MPI, whose launcher is then out of reach.
             let has_launcher = |mpi: &LinkedMpi| matches!(mpi.launcher, OwnLauncher::At(_)) || program.has_setup;
             program.arguments.iter().flat_map(inspect).find(has_launcher).ok_or(why)
         })
-    })
-    .await
+    });
+    unless_hung(&place, inspecting)
+        .await
+        .unwrap_or_else(|| Err("the program or a library of it does not answer".into()))
 }
 
 fn inspect(name: &str, program: &Program, env: &Environment, cwd: &Path, home: &Path) -> Result<LinkedMpi, String> {

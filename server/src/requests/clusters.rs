@@ -78,7 +78,7 @@ pub(crate) async fn init(daemon: &Daemon, params: InitParams) -> Result<NewProfi
     let backend = cluster.backend(daemon).await?;
     let (queues, nodes) = (if_listed(backend.queues().await)?, if_listed(backend.nodes().await)?);
     let text = rmproxy_adapters::profile::template(&backend.profile, &*backend.scheduler, &queues, &nodes);
-    let path = daemon.places.profiles.last().cloned().unwrap_or_default().join(format!("{name}.yaml"));
+    let path = daemon.places.own_profiles().join(format!("{name}.yaml"));
     let profile = NewProfile { cluster: name, path: path.to_string_lossy().into(), text };
     if params.dry_run {
         return Ok(profile);

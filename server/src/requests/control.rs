@@ -81,8 +81,8 @@ async fn cancel(daemon: &Daemon, cluster: &Cluster, found: &Found) -> Result<()>
         return Ok(());
     }
     daemon.jobs.observe(&found.job, [Observation::now(Indices::new(found.index), Fact::CancelRequested)]);
-    // A full disk must not keep anyone from cancelling the job that fills it.
-    _ = daemon.jobs.save(&found.job).await;
+    // A disk that is full or hangs must not keep anyone from cancelling the job that is the cause.
+    daemon.unless_state_hangs(daemon.jobs.save(&found.job)).await;
     // Also for elements to which a cancel was sent before: it may have been refused.
     let is_named = |unit: &Unit| found.index.is_none_or(|index| unit.index == Some(index));
     let sent = async { send_cancel(daemon, cluster, &*cluster.backend(daemon).await?, &found.job, is_named).await };

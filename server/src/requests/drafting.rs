@@ -4,9 +4,10 @@ use super::parents;
 use crate::{
     cluster::{Backend, Caller, Cluster},
     daemon::Daemon,
-    file_threads::blocking_on,
+    file_threads::{blocking_on, computing},
     files::cannot,
     limits,
+    programs::locate_program,
     state::Intent,
     store::{self, Claim, Store},
 };
@@ -101,21 +102,22 @@ impl Draft {
         let default_cwd = backend.profile.defaults.cwd.as_ref().filter(|_| spec.command.is_some());
         let cwd = absolute(spec.cwd.as_ref().or(default_cwd).map_or(".", String::as_str), &caller.cwd, &home);
         caller.cwd = text(&cwd);
+        purpose.tolerate(on_file(cwd, check_folder).await, &mut obstacles)?;
         let findings = find_out(&backend, &caller, &home, &spec).await;
-        blocking_on(cwd.clone(), move || {
-            let is_folder = fs::metadata(&cwd)
-                .and_then(|found| if found.is_dir() { Ok(()) } else { Err(io::ErrorKind::NotADirectory.into()) });
-            purpose.tolerate(is_folder.map_err(unusable("cwd", &cwd)), &mut obstacles)?;
-            let file = store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
-            let script = match (&spec.script, &spec.script_text) {
-                (Some(path), _) => Some(read_script(&absolute(path, &caller.cwd, &home))?),
-                (None, Some(script)) => Some(UserScript { path: text(&file), text: script.clone() }),
-                (None, None) => None,
-            };
-            if let (Some(path), None) = (&spec.parameters, &spec.parameters_text) {
-                // It is stored with the job, so that a rerun of some elements gets the same rows.
-                Arc::make_mut(&mut spec).parameters_text = Some(read_table(&absolute(path, &caller.cwd, &home))?);
-            }
+        let file = store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
+        let script = match (&spec.script, &spec.script_text) {
+            (Some(path), _) => Some(on_file(absolute(path, &caller.cwd, &home), read_script).await?),
+            (None, Some(script)) => Some(UserScript { path: text(&file), text: script.clone() }),
+            (None, None) => None,
+        };
+        if let (Some(path), None) = (&spec.parameters, &spec.parameters_text) {
+            // It is stored with the job, so that a rerun of some elements gets the same rows.
+            let table = on_file(absolute(path, &caller.cwd, &home), read_table).await?;
+            Arc::make_mut(&mut spec).parameters_text = Some(table);
+        }
+        // The one program that a plan asks for is looked up first, since a folder on the PATH may hang.
+        let has_bash = locate_program("bash", Some(&backend.runner.environment.search_path())).await.is_some();
+        computing(move || {
             if caller.env.contains_key("PWD") {
                 Arc::make_mut(&mut caller.env).insert("PWD".into(), caller.cwd.clone());
             }
@@ -132,7 +134,7 @@ impl Draft {
                 after: &after,
                 client_env: &environment.extend(&caller.env),
                 umask: caller.umask,
-                has_program: &|program| environment.has_program(program),
+                has_program: &|program| if program == "bash" { has_bash } else { environment.has_program(program) },
                 findings: &findings,
             })?;
             plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
@@ -174,7 +176,6 @@ impl Draft {
 
     /// Claims the key, and puts in place what the job needs. It blocks.
     pub(super) fn claim(&self, store: &Store, intent: &Intent) -> Result<Claim> {
-        self.prepare_output()?;
         let claim = store.claim(&self.token, intent, &self.spec)?;
         if let (Claim::Won, Some(file)) = (&claim, &self.script_file) {
             // Some schedulers run the file itself.
@@ -186,27 +187,44 @@ impl Draft {
     }
 
     /// A job that cannot open its output fails after its wait in the queue, and leaves no word why.
-    fn prepare_output(&self) -> Result<()> {
+    pub(super) async fn prepare_output(&self) -> Result<()> {
         let Some(output) = &self.plan.output else { return Ok(()) };
         for (field, path) in [("stdout", &output.stdout), ("stderr", &output.stderr)] {
             let Some(PathPart::Text(start)) = path.0.first() else { continue };
-            let folder = Path::new(start.rsplit_once('/').map_or("", |(folder, _)| folder));
-            let missing: Vec<_> =
-                folder.ancestors().take_while(|folder| folder.is_absolute() && !folder.exists()).collect();
-            for folder in missing.into_iter().rev() {
-                let permissions = Permissions::from_mode(0o777 & !self.caller.umask);
-                let made = fs::create_dir_all(folder).and_then(|()| fs::set_permissions(folder, permissions));
-                made.map_err(unusable(field, folder))?;
-            }
-            let target = if path.0.len() == 1 && Path::new(start).exists() { Path::new(start) } else { folder };
-            if target.is_absolute() {
-                rustix::fs::access(target, rustix::fs::Access::WRITE_OK).map_err(io::Error::from).map_err(|cause| {
-                    unusable(field, target)(cause).hint("choose a `cwd`, or `stdout` and `stderr`, where you can write")
-                })?;
-            }
+            let folder = PathBuf::from(start.rsplit_once('/').map_or("", |(folder, _)| folder));
+            let (file, umask) = ((path.0.len() == 1).then(|| PathBuf::from(start)), self.caller.umask);
+            let place = file.clone().unwrap_or_else(|| folder.clone());
+            blocking_on(place, move || make_writable(field, &folder, file.as_deref(), umask)).await?;
         }
         Ok(())
     }
+}
+
+/// Makes the folder of an output file, and checks that the job can write there. `file` is given if its name is known.
+fn make_writable(field: &str, folder: &Path, file: Option<&Path>, umask: u32) -> Result<()> {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| folder.is_absolute() && !folder.exists()).collect();
+    for folder in missing.into_iter().rev() {
+        let permissions = Permissions::from_mode(0o777 & !umask);
+        let made = fs::create_dir_all(folder).and_then(|()| fs::set_permissions(folder, permissions));
+        made.map_err(unusable(field, folder))?;
+    }
+    let target = file.filter(|file| file.exists()).unwrap_or(folder);
+    if !target.is_absolute() {
+        return Ok(());
+    }
+    rustix::fs::access(target, rustix::fs::Access::WRITE_OK).map_err(io::Error::from).map_err(|cause| {
+        unusable(field, target)(cause).hint("choose a `cwd`, or `stdout` and `stderr`, where you can write")
+    })
+}
+
+/// Each file gets a task of its own, so that one that hangs holds up only the jobs that name it.
+async fn on_file<T: Send + 'static>(path: PathBuf, work: fn(&Path) -> T) -> T {
+    blocking_on(path.clone(), move || work(&path)).await
+}
+
+fn check_folder(cwd: &Path) -> Result<()> {
+    let found = fs::metadata(cwd).map_err(unusable("cwd", cwd))?;
+    if found.is_dir() { Ok(()) } else { Err(unusable("cwd", cwd)(io::ErrorKind::NotADirectory.into())) }
 }
 
 /// What cannot be found out stops no job.

@@ -45,8 +45,8 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
         Err(error) => Err(error.message.clone()),
     };
     let (mut insight, silence) = asked.map_or_else(|why| (Insight::default(), Some(why)), |insight| (insight, None));
-    let spec = stored_spec(daemon, &found.job).await.ok().flatten();
-    add_parents(daemon, &job, spec.as_ref(), &mut insight.parents).await;
+    let spec = daemon.unless_state_hangs(stored_spec(daemon, &found.job)).await.and_then(Result::ok).flatten();
+    daemon.unless_state_hangs(add_parents(daemon, &job, spec.as_ref(), &mut insight.parents)).await;
     let backend = cluster.ok().and_then(|cluster| cluster.open_backend());
     let reason = insight.reason.as_ref().or(job.reason.as_ref());
     let meaning = backend.zip(reason).and_then(|(backend, reason)| backend.scheduler.decode_reason(reason));

@@ -31,9 +31,11 @@ pub(super) enum Reading {
 
 impl Follower {
     /// A file older than `not_before` is an earlier job's. With `is_last`, a broken character at the end is sent too.
+    /// After an error, the same read can be tried again.
     pub(super) fn read(&mut self, not_before: Option<SystemTime>, is_last: bool) -> io::Result<Reading> {
+        let opened = self.file.open(is_last)?;
         let tail = self.tail.take();
-        let Some(file) = self.file.open(is_last)? else { return Ok(Reading::Missing) };
+        let Some(file) = opened else { return Ok(Reading::Missing) };
         let found = &file.metadata;
         if not_before.is_some_and(|time| found.modified().is_ok_and(|modified| modified < time)) {
             return Ok(Reading::Missing);
@@ -42,10 +44,11 @@ impl Follower {
         }
         if let Some(lines) = tail {
             let counts = |start| self.filter.as_ref().map_or(Ok(true), |filter| filter.owns_line(&file, start));
-            self.offset = start_of_last_lines(&file, file.length, lines, counts)?;
+            let start = start_of_last_lines(&file, file.length, lines, counts);
+            self.offset = start.inspect_err(|_| self.tail = tail)?;
         }
         let was_replaced = self.inode.replace(found.ino()).is_some_and(|inode| inode != found.ino());
-        if (was_replaced && !self.file.may_move()) || file.length < self.offset || !self.is_witnessed(&file) {
+        if (was_replaced && !self.file.may_move()) || file.length < self.offset || !self.is_witnessed(&file)? {
             (self.generation, self.offset) = (self.generation.saturating_add(1), 0);
             self.witness.clear();
         }
@@ -68,9 +71,12 @@ impl Follower {
         Ok(Reading::Chunk(chunk))
     }
 
-    fn is_witnessed(&self, file: &Window) -> bool {
+    fn is_witnessed(&self, file: &Window) -> io::Result<bool> {
         let mut there = vec![0; self.witness.len()];
-        file.read_exact_at(&mut there, self.offset - self.witness.len() as u64).is_ok() && there == self.witness
+        match file.read_exact_at(&mut there, self.offset - self.witness.len() as u64) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+            read => read.map(|()| there == self.witness),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! `fs.subscribe`: any file as it grows, for as long as a job lasts or the client listens.
 
 use super::{
+    feeding::read_for,
     files::resolve,
     follow::{Follower, Reading},
     lookup::{Found, find},
@@ -68,11 +69,9 @@ async fn stream(
         let is_last = !follow || phase.as_ref().is_some_and(|phase| phase.is_over);
         let may_appear = follow && !phase.as_ref().is_some_and(|phase| phase.is_long_over);
         let not_before = phase.and_then(|phase| phase.not_before).filter(|_| !is_last);
-        let Some(slot) = feed.reserve().await else { return Ok(()) };
-        let reading;
-        (reading, follower) =
-            blocking_on(follower.file.path.clone(), move || (follower.read(not_before, is_last), follower)).await;
-        match reading.map_err(cannot("read", &follower.file.path))? {
+        let Some((next, reading, slot)) = read_for(feed, follower, not_before, is_last).await? else { return Ok(()) };
+        follower = next;
+        match reading {
             Reading::Chunk(chunk) => {
                 slot.send(&FileItem::Chunk(chunk));
                 pause = limits::FOLLOW_SHORTEST;

@@ -56,7 +56,8 @@ pub(crate) async fn list(daemon: &Daemon, params: ListParams) -> Result<JobList>
                 .is_some_and(|cell| cell.tracked().state(None) != job.state)
         };
         let wanted = move |job: &Job| accepts(&filter, &job.cluster, &job.name, job.state) && !is_outdated(job);
-        page.extend(blocking_on(store.history(), move || store.archived(cursor.as_ref(), limit + 1, wanted)).await?);
+        let archived = blocking_on(store.history(), move || store.archived(cursor.as_ref(), limit + 1, wanted));
+        page.extend(daemon.unless_state_hangs(archived).await.transpose()?.into_iter().flatten());
     }
     page.extend(in_memory);
     let next_cursor = page.keys().nth_back(limit - 1).filter(|_| page.len() > limit).map(Position::cursor);
@@ -64,12 +65,13 @@ pub(crate) async fn list(daemon: &Daemon, params: ListParams) -> Result<JobList>
     let is_folded = |job: &&mut Job| params.expand && job.array.as_ref().is_some_and(|array| array.elements.is_none());
     for job in listed.iter_mut().filter(is_folded).collect::<Vec<_>>() {
         if let Some(key) = &job.key
-            && let Ok(Some(cell)) = jobs.load(key).await
+            && let Some(Ok(Some(cell))) = daemon.unless_state_hangs(jobs.load(key)).await
         {
             *job = cell.describe(None, true);
         }
     }
     let health = clusters.iter().map(|cluster| (cluster.name.clone(), cluster.health())).collect();
-    let diagnostics = jobs.problems().into_iter().chain(clusters.iter().flat_map(|it| it.overruled())).collect();
+    let problems = daemon.unread_folders().into_iter().chain(jobs.problems());
+    let diagnostics = problems.chain(clusters.iter().flat_map(|it| it.overruled())).collect();
     Ok(JobList { jobs: listed, next_cursor, health, diagnostics })
 }

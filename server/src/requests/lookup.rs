@@ -46,9 +46,9 @@ pub(super) async fn find(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef
         Some((id, Ok(_), Ok(index))) if wanted.index.is_none() => (id, Some(index)),
         _ => (wanted.name.as_str(), wanted.index),
     };
-    let job = match by_key(daemon, name).await? {
+    let job = match name.parse().ok().and_then(|key| daemon.jobs.with_key(&key)) {
         Some(job) => job,
-        None => by_id(daemon, cluster, name).await?,
+        None => Box::pin(search(daemon, cluster, name)).await?,
     };
     let tracked = job.tracked();
     let copied = index.filter(|_| wanted.index.is_none()).zip(tracked.part_with_id(name));
@@ -62,6 +62,25 @@ pub(super) async fn find(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef
     }
     drop(tracked);
     Ok(Found { job, index })
+}
+
+/// While the state directory hangs, an id that only one job in memory has names that job.
+async fn search(daemon: &Daemon, cluster: Option<&str>, name: &str) -> Result<Arc<JobCell>> {
+    let mut searching = std::pin::pin!(async {
+        match by_key(daemon, name).await? {
+            Some(job) => Ok(job),
+            None => by_id(daemon, cluster, name).await,
+        }
+    });
+    if let Some(found) = daemon.unless_state_hangs(&mut searching).await {
+        return found;
+    }
+    let is_named =
+        |job: &JobCell| cluster.is_none_or(|cluster| job.is_in(cluster)) && job.tracked().id.as_deref() == Some(name);
+    match &daemon.jobs.select(is_named)[..] {
+        [only] => Ok(only.clone()),
+        _ => searching.await,
+    }
 }
 
 async fn by_key(daemon: &Daemon, name: &str) -> Result<Option<Arc<JobCell>>> {

@@ -7,6 +7,7 @@ mod doctor;
 mod drafting;
 mod events;
 mod explain;
+mod feeding;
 pub(crate) mod files;
 mod follow;
 mod follow_file;

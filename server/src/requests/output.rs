@@ -1,14 +1,13 @@
 //! `output.subscribe`: a job's output from any offset, until the job has ended and all is sent.
 
 use super::{
+    feeding::read_for,
     follow::{Follower, Reading},
     lookup::{Found, find},
     rank_filter::RankFilter,
 };
 use crate::{
     daemon::Daemon,
-    file_threads::blocking_on,
-    files::cannot,
     jobs::OutputFile,
     limits,
     rpc::Feed,
@@ -99,13 +98,10 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
     loop {
         let phase = Phase::of(&job.borrow_and_update(), found.index);
         let (mut has_more, mut missing) = (false, None);
-        for mut follower in std::mem::take(&mut followers) {
-            // Reading only with room to send keeps memory constant, however slow the client.
-            let Some(slot) = feed.reserve().await else { return Ok(()) };
-            let (not_before, is_last) = (phase.not_before, phase.is_over || !follow);
-            let (reading, follower) =
-                blocking_on(follower.file.path.clone(), move || (follower.read(not_before, is_last), follower)).await;
-            match reading.map_err(cannot("read", &follower.file.path))? {
+        for follower in std::mem::take(&mut followers) {
+            let read = read_for(feed, follower, phase.not_before, phase.is_over || !follow).await?;
+            let Some((follower, reading, slot)) = read else { return Ok(()) };
+            match reading {
                 Reading::Chunk(chunk) => {
                     slot.send_chunk(chunk);
                     has_more = true;

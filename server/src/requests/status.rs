@@ -18,16 +18,18 @@ pub(crate) async fn status(daemon: &Daemon, params: StatusParams) -> Result<Job>
     if params.refresh && !is_settled {
         daemon.catch_up().await;
         let cluster = daemon.catalog.of_job(&found.job).await?;
-        daemon.jobs.reload(std::slice::from_ref(&found.job)).await;
+        daemon.unless_state_hangs(daemon.jobs.reload(std::slice::from_ref(&found.job))).await;
         cluster.freshen(daemon, cluster.poll_settings().min_interval).await;
         found = look().await?;
     } else if params.refresh {
         // A daemon inside the job may have recorded allocations.
-        daemon.jobs.reload(std::slice::from_ref(&found.job)).await;
+        daemon.unless_state_hangs(daemon.jobs.reload(std::slice::from_ref(&found.job))).await;
     } else if !state.is_final() && !std::mem::replace(&mut found.job.care().asked, true) {
         daemon.attend();
     }
-    Ok(found.job.describe(found.index, params.expand))
+    let mut job = found.job.describe(found.index, params.expand);
+    job.diagnostics.extend(daemon.unread_folders());
+    Ok(job)
 }
 
 pub(crate) async fn wait(daemon: &Daemon, params: JobParams) -> Result<Job> {

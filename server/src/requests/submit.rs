@@ -76,6 +76,8 @@ pub(super) async fn submit_as(
         let mut draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone(), Purpose::Submit).await?;
         found.add_to(&mut draft.plan.diagnostics);
         draft.plan.diagnostics.extend(remarks);
+        // Before the slot, which a folder that hangs would keep from other submits.
+        draft.prepare_output().await?;
         // Taken before the claim: an intent that waits its turn would be lost with the daemon.
         let slot = cluster.submit_slots.acquire().await;
         if daemon.stopping.is_cancelled() {

@@ -8,4 +8,4 @@ mod session;
 
 pub(crate) use connection::serve_connection;
 pub(crate) use methods::methods;
-pub(crate) use session::Feed;
+pub(crate) use session::{Feed, Slot};

@@ -1,6 +1,7 @@
 //! Faults on a real Slurm: each test injects one, and checks the promise that it threatens.
 
 mod controller;
+mod hangs;
 mod isolation;
 mod load;
 mod outcomes;

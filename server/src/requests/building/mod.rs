@@ -5,11 +5,7 @@ mod running;
 
 use super::drafting::{Purpose, absolute, tailor};
 use crate::{
-    daemon::Daemon,
-    file_threads::blocking_on,
-    limits,
-    process::{Environment, find_program},
-    project::Mirror,
+    daemon::Daemon, file_threads::blocking_on, limits, process::Environment, programs::find_program, project::Mirror,
     rpc::Feed,
 };
 use rmproxy_adapters::{

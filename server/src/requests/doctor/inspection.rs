@@ -5,7 +5,7 @@ use crate::{
     cluster::{Backend, Caller, Cluster, SiteEnvironment},
     daemon::Daemon,
     file_threads::blocking_on,
-    files::cannot,
+    files::{cannot, no_answer},
 };
 use rmproxy_adapters::{profile::Profile, scheduler::SchedulerKind};
 use rmproxy_protocol::{Error, ErrorKind, Result, doctor::Check};
@@ -113,12 +113,12 @@ pub(super) fn of_locks(daemon: &Daemon, cluster: Option<&Cluster>, caller: &Call
 pub(super) async fn of_state_directory(daemon: &Daemon) -> Result<Finding> {
     let state = daemon.places.state.clone();
     let shown = state.display().to_string();
-    blocking_on(state.clone(), move || {
+    let writing = blocking_on(state.clone(), move || {
         let written =
             tempfile::tempfile_in(&state).and_then(|mut file| file.write_all(b"\n").and_then(|()| file.sync_all()));
         written.map_err(cannot("write in", &state))
-    })
-    .await?;
+    });
+    daemon.unless_state_hangs(writing).await.ok_or_else(|| no_answer(&daemon.places.state))??;
     match daemon.jobs.problems().first() {
         Some(problem) => Ok(Finding::Doubtful(problem.message.clone(), "`proxyctl status` lists all such records")),
         None => fine(format!("{shown} is writable")),

@@ -1,0 +1,43 @@
+//! This build's protocol and YAML files against each release's. Other tests keep `protocol/schemas` current.
+
+use crate::{
+    comparison::{breaks_in_file, breaks_in_protocol},
+    releases::Release,
+};
+use rmproxy_protocol::ErrorKind;
+use serde_json::{Value, json};
+
+fn current(name: &str) -> Value {
+    let path = format!("{}/protocol/schemas/{name}", env!("CARGO_MANIFEST_DIR"));
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+#[track_caller]
+fn assert_kept(name: &str, compare: fn(&Value, &Value) -> Vec<String>) {
+    for release in Release::all() {
+        let breaks = compare(&release.json(name), &current(name));
+        assert!(breaks.is_empty(), "{name} breaks release {}:\n{}", release.version, breaks.join("\n"));
+    }
+}
+
+#[test]
+fn the_protocol_keeps_every_method_parameter_and_result() {
+    assert_kept("openrpc.json", breaks_in_protocol);
+}
+
+#[test]
+fn specs_profiles_and_project_files_are_still_accepted() {
+    for name in ["spec.schema.json", "profile.schema.json", "project.schema.json"] {
+        assert_kept(name, breaks_in_file);
+    }
+}
+
+#[test]
+fn every_kind_of_error_keeps_its_code() {
+    for release in Release::all() {
+        for (name, code) in release.json("errors.json").as_object().unwrap() {
+            let kind: ErrorKind = serde_json::from_value(json!(name)).unwrap();
+            assert_eq!((json!(kind), &json!(kind.code())), (json!(name), code), "in release {}", release.version);
+        }
+    }
+}

@@ -6,6 +6,7 @@ mod support;
 mod clusters;
 mod doctor;
 mod files;
+mod format_1;
 mod framing;
 mod lifetime;
 mod local;

@@ -111,27 +111,3 @@ fn another_hosts_local_job_is_neither_judged_nor_signalled() {
     let mut rpc = sandbox.connect();
     assert_eq!(rpc.call("job.status", json!({"job": "near", "refresh": true}))["state"], "held");
 }
-
-/// Format 1, as it was written, which every later release must open.
-#[test]
-fn stored_format_1_opens() {
-    let sandbox = Sandbox::new();
-    let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/daemon/state-format-1");
-    sandbox.sh(&format!("mkdir -p .local/state; cp -r '{stored}' .local/state/rmproxy"));
-    let mut rpc = sandbox.connect();
-    let listed = rpc.call("job.list", json!({}));
-    let summary = |job: &serde_json::Value| {
-        format!("{} {} {} {}", job["key"], job["state"], job["exit_code"], job["array"]["counts"])
-    };
-    assert_eq!(
-        listed["jobs"].as_array().unwrap().iter().map(summary).collect::<Vec<_>>(),
-        [
-            r#""unseen" "failed" 7 null"#,
-            r#""sweep" "cancelled" null {"cancelled":1,"completed":2}"#,
-            r#""plain" "failed" 3 null"#
-        ]
-    );
-    assert_eq!(listed["diagnostics"], json!([]));
-    assert_eq!(rpc.submit_sh("plain", "exit 3")["id"], "1");
-    assert_eq!(rpc.job("status", "sweep[2]")["state"], "cancelled");
-}

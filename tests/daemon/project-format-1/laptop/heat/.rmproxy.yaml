@@ -1,0 +1,4 @@
+version: 1
+remote: ~/heat
+cluster: local
+exclude: [job.yaml]

@@ -1,0 +1,2 @@
+command: [sh, -c, echo 42 >fetched.txt]
+outputs: [fetched.txt]

@@ -1,0 +1,3 @@
+#!/bin/sh
+#SBATCH --output=on-%N.out
+echo hello

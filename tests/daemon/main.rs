@@ -8,11 +8,13 @@ mod doctor;
 mod files;
 mod format_1;
 mod framing;
+mod later_releases;
 mod lifetime;
 mod local;
 mod locks;
 mod output;
 mod pressure;
+mod quota;
 mod records;
 mod watching;
 

@@ -32,6 +32,21 @@ fn specs_profiles_and_project_files_are_still_accepted() {
     }
 }
 
+/// A job's spec is stored in its `intent.json`, where an older release reads it as strictly as on the wire.
+#[test]
+fn no_spec_is_stored_that_a_release_would_call_damaged() {
+    for release in Release::all() {
+        let unknown = breaks_in_file(&current("spec.schema.json"), &release.json("spec.schema.json"));
+        assert!(
+            unknown.is_empty(),
+            "release {} cannot read these. Store a job that uses them with `format: 2`, as docs/reliability.md says, \
+             and then leave them out here:\n{}",
+            release.version,
+            unknown.join("\n")
+        );
+    }
+}
+
 #[test]
 fn every_kind_of_error_keeps_its_code() {
     for release in Release::all() {

@@ -14,7 +14,7 @@ use crate::{
     file_threads::blocking_on,
     limits,
     state::{Change, Fact, Observation, Tracked},
-    store::{FolderWatch, Record, Store},
+    store::{FolderWatch, Record, Store, is_from_later_release},
 };
 use cell::Filing;
 use jiff::Timestamp;
@@ -184,7 +184,8 @@ impl Jobs {
 
     fn adopt(&self, key: &JobKey, record: Result<Option<Record>>) -> Result<Option<Arc<JobCell>>> {
         self.problems.lock().remove(key);
-        let Some(record) = record.inspect_err(|error| self.note_problem(key, "damaged_record", error))? else {
+        let code = |error: &Error| if is_from_later_release(error) { "newer_record" } else { "damaged_record" };
+        let Some(record) = record.inspect_err(|error| self.note_problem(key, code(error), error))? else {
             return Ok(None);
         };
         let mut tracked = Tracked::new(record.intent);

@@ -45,7 +45,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
         Err(error) => Err(error.message.clone()),
     };
     let (mut insight, silence) = asked.map_or_else(|why| (Insight::default(), Some(why)), |insight| (insight, None));
-    let spec = daemon.unless_state_hangs(stored_spec(daemon, &found.job)).await.and_then(Result::ok).flatten();
+    let spec = daemon.unless_state_hangs(known_spec(daemon, &found.job)).await.and_then(Result::ok).flatten();
     daemon.unless_state_hangs(add_parents(daemon, &job, spec.as_ref(), &mut insight.parents)).await;
     let backend = cluster.ok().and_then(|cluster| cluster.open_backend());
     let reason = insight.reason.as_ref().or(job.reason.as_ref());
@@ -106,6 +106,12 @@ async fn inspect(daemon: &Daemon, cluster: &Cluster, found: &Found, job: &mut Jo
     let id = index.map_or_else(|| id.clone(), |index| format!("{id}[{index}]"));
     let native = Job { id: Some(id), index, ..job.clone() };
     backend.ask(|scheduler| scheduler.inspect(&native)).await.map_err(|error| error.message)
+}
+
+/// The job's spec without what only a later release knows. It is to be looked at, and never submitted.
+pub(super) async fn known_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<Spec>> {
+    let (store, Some(key)) = (daemon.store.clone(), job.key.clone()) else { return Ok(None) };
+    blocking_on(store.folder(&key), move || store.known_spec(&key)).await
 }
 
 pub(super) async fn stored_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<Spec>> {

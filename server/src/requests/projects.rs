@@ -1,6 +1,6 @@
 //! The `sync.*` and `fetch.*` methods.
 
-use super::{explain::stored_spec, files::Writes, lookup::find};
+use super::{explain::known_spec, files::Writes, lookup::find};
 use crate::{
     daemon::Daemon,
     file_threads::{blocking_on, computing},
@@ -36,7 +36,7 @@ pub(crate) async fn finish(turn: Writes, umask: u32, params: FinishParams) -> Re
 pub(crate) async fn plan_fetch(daemon: Arc<Daemon>, params: FetchParams) -> Result<FetchPlan> {
     let mirror = Mirror::of(&params.project, &daemon.places)?;
     let found = find(&daemon, params.cluster.as_deref(), &params.job).await?;
-    let patterns = stored_spec(&daemon, &found.job).await?.map(|spec| spec.outputs).unwrap_or_default();
+    let patterns = known_spec(&daemon, &found.job).await?.map(|spec| spec.outputs).unwrap_or_default();
     let (job, has_none) = (found.describe(), patterns.is_empty());
     let mut plan =
         blocking_on(mirror.root.clone(), move || project::plan_fetch(&mirror, &job, &patterns, &params)).await?;

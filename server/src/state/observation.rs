@@ -22,6 +22,7 @@ impl Observation {
     }
 }
 
+/// The kinds are closed: release 0.1.0 reads the same journals, and calls any other kind damaged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Fact {

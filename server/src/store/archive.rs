@@ -3,7 +3,7 @@
 //! A line is `NANOSECONDS KEY CLUSTER ID JOB`, separated by tabs, so that sorting and searching
 //! parse no JSON. It is only an index: a job's own folder has the last word.
 
-use super::{Store, append};
+use super::{Store, append, later};
 use crate::{
     files::{cannot, if_present, names_in},
     limits,
@@ -107,7 +107,8 @@ impl Store {
         Ok(None)
     }
 
-    /// Removes each file to which no job was added for `RECORD_KEPT`, with the records of its jobs.
+    /// Removes each file to which no job was added for `RECORD_KEPT`, with the records of its jobs. A file
+    /// that lists a job which only a later release can read is left to that release.
     pub(crate) fn prune(&self) -> Result<()> {
         for path in self.days()?.into_iter().flat_map(|(_, paths)| paths) {
             let age = fs::metadata(&path).and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
@@ -116,6 +117,9 @@ impl Store {
             }
             let mut jobs = Vec::new();
             scan(&path, |line| jobs.extend(line.key.parse::<JobKey>().map(|key| (key, line.submitted))))?;
+            if jobs.iter().any(|(key, _)| self.intent(key).is_err_and(|error| later::is_from_later_release(&error))) {
+                continue;
+            }
             for (key, submitted) in jobs {
                 // The key may have been used again, or the job, once lost, be running.
                 let created = self.intent(&key).ok().flatten().map(|intent| intent.created_at.as_nanosecond());
@@ -169,5 +173,6 @@ fn parse(bytes: &[u8], end: u64) -> Option<Line<'_>> {
 fn read_job(file: &File, (offset, length): (u64, usize)) -> Option<Job> {
     let mut json = vec![0; length];
     file.read_exact_at(&mut json, offset).ok()?;
-    serde_json::from_slice(&json).ok()
+    // A later release may add columns.
+    later::read(json.split(|byte| *byte == b'\t').next()?).ok()
 }

@@ -2,9 +2,13 @@
 //! locks, claimed by `link`. Every function here blocks. `docs/reliability.md` gives the format.
 
 mod archive;
+mod later;
 mod record;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use archive::Position;
+pub(crate) use later::is_from_later_release;
 pub(crate) use record::{Claim, Record};
 
 use crate::files::{cannot, if_present, names_in};
@@ -123,7 +127,7 @@ impl Store {
 
 fn too_new(path: &Path, format: u32) -> rmproxy_protocol::Error {
     let message = format!("{} has format {format}, from a newer release; this one reads {FORMAT}", path.display());
-    ErrorKind::Storage.error(message).hint("upgrade proxyctl on this host; nothing was changed")
+    later::needs_upgrade(message)
 }
 
 /// Writes a whole file or nothing.
@@ -146,9 +150,17 @@ fn append(path: &Path, lines: impl IntoIterator<Item = String>, durably: bool) -
     let write = || {
         let mut file = File::options().create(true).append(true).open(path)?;
         file.write_all(text.as_bytes())?;
-        if durably { file.sync_data() } else { Ok(()) }
+        if durably {
+            file.sync_data()?;
+        }
+        close(file)
     };
     write().map_err(cannot("write", path))
+}
+
+/// Closes a file that was written. Over quota on NFS the write succeeds, and only this fails.
+fn close(file: File) -> io::Result<()> {
+    Ok(nix::unistd::close(file)?)
 }
 
 /// Tells without listing a folder whether that is needed.

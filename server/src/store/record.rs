@@ -1,20 +1,26 @@
 //! One job's folder: its intent, and a journal of observations for each host that watched it.
 
-use super::{FORMAT, Store, append, too_new};
+use super::{
+    FORMAT, Store, append, close,
+    later::{self, Unread},
+    too_new,
+};
 use crate::{
     files::{cannot, if_present, names_in},
     state::{Intent, Observation},
 };
 use rmproxy_adapters::report::Token;
-use rmproxy_protocol::{ErrorKind, JobKey, Result, Spec};
+use rmproxy_protocol::{Error, ErrorKind, JobKey, Result, Spec};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Write},
     path::PathBuf,
 };
 
 const INTENT: &str = "intent.json";
+const DRAFT: &str = ".draft";
 const PART: &str = ".part";
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +35,7 @@ pub(crate) struct Record {
     pub intent: Intent,
     /// Oldest first.
     pub observations: Vec<Observation>,
-    /// Journals with a line that cannot be read.
+    /// Journals with a line that is torn or corrupt. A fact that only a later release knows is neither.
     pub damaged: Vec<PathBuf>,
     pub is_active: bool,
 }
@@ -45,10 +51,12 @@ impl Store {
     /// Puts the intent on disk, unless the key has one. `link` decides, because it is atomic on NFS.
     pub(crate) fn claim(&self, token: &Token, intent: &Intent, spec: &Spec) -> Result<Claim> {
         let folder = self.folder(&token.key);
-        let (draft, path) = (folder.join(format!("{:08x}.draft", token.nonce)), folder.join(INTENT));
+        let (draft, path) = (folder.join(format!("{:08x}{DRAFT}", token.nonce)), folder.join(INTENT));
         let linked = fs::create_dir_all(&folder).and_then(|()| {
-            // Closed before it is linked, which makes NFS send it to the server.
-            fs::write(&draft, serde_json::to_vec(&IntentFile { format: FORMAT, intent, spec })?)?;
+            let mut file = File::create(&draft)?;
+            file.write_all(&serde_json::to_vec(&IntentFile { format: FORMAT, intent, spec })?)?;
+            // Closed before it is linked, which makes NFS send it to the server, or say why it cannot.
+            close(file)?;
             fs::hard_link(&draft, &path)
         });
         // NFS can report "exists" for a link that it made at the first try of the same call.
@@ -89,13 +97,13 @@ impl Store {
         let folder = self.folder(key);
         let failed = cannot("remove", &folder);
         self.unmark_active(key)?;
-        // The intent goes last: from then on the folder may be another submit's.
+        // The intent goes last: from then on the folder may be another submit's, as a draft already is. Files of a
+        // later release go too, or the next job with this key would inherit them.
         let remove = || {
-            for name in names_in(&folder)?.iter().filter(|name| name.ends_with(".jsonl") || name.ends_with(PART)) {
-                fs::remove_file(folder.join(name))?;
+            for name in names_in(&folder)?.iter().filter(|name| *name != INTENT && !name.ends_with(DRAFT)) {
+                let path = folder.join(name);
+                if_present(if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })?;
             }
-            if_present(fs::remove_dir_all(folder.join("script")))?;
-            if_present(fs::remove_dir_all(folder.join("elastic")))?;
             if_present(fs::remove_file(folder.join(INTENT)))
         };
         remove().map_err(failed)?;
@@ -123,9 +131,9 @@ impl Store {
             let path = folder.join(name);
             let journal = fs::read(&path).map_err(cannot("read", &path))?;
             let lines = journal.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-            let (read, unread): (Vec<_>, Vec<_>) = lines.map(serde_json::from_slice).partition(Result::is_ok);
+            let (read, unread): (Vec<_>, Vec<_>) = lines.map(later::read).partition(Result::is_ok);
             record.observations.extend(read.into_iter().flatten());
-            record.damaged.extend((!unread.is_empty()).then_some(path));
+            record.damaged.extend(unread.iter().any(|line| matches!(line, Err(Unread::Damaged(_)))).then_some(path));
         }
         record.observations.sort_by_key(|observation| observation.at);
         Ok(Some(record))
@@ -135,8 +143,27 @@ impl Store {
         Ok(self.read::<Intent, serde::de::IgnoredAny>(key)?.map(|file| file.intent))
     }
 
+    /// The spec as it was sent. One that this build knows only in part is refused, since it would run as another job.
     pub(crate) fn spec(&self, key: &JobKey) -> Result<Option<Spec>> {
-        Ok(self.read::<serde::de::IgnoredAny, Spec>(key)?.map(|file| file.spec))
+        let Some((spec, unknown)) = self.split_spec(key)? else { return Ok(None) };
+        let Some(field) = unknown.first() else { return Ok(Some(spec)) };
+        Err(later::needs_upgrade(format!("job {key} is from a newer release: this one cannot read its `{field}`")))
+    }
+
+    /// The fields of the spec that this build knows, for a caller that submits nothing.
+    pub(crate) fn known_spec(&self, key: &JobKey) -> Result<Option<Spec>> {
+        Ok(self.split_spec(key)?.map(|(spec, _)| spec))
+    }
+
+    /// The fields of the spec that this build can read, and the names of the others.
+    fn split_spec(&self, key: &JobKey) -> Result<Option<(Spec, Vec<String>)>> {
+        let Some(file) = self.read::<serde::de::IgnoredAny, Map<String, Value>>(key)? else { return Ok(None) };
+        // From text, as everywhere else, so that the binary holds no second reader of specs.
+        let read = |fields: Value| serde_json::from_slice::<Spec>(fields.to_string().as_bytes());
+        let is_known = |(name, value): &(String, Value)| read(serde_json::json!({name: value})).is_ok();
+        let (known, unknown): (Map<_, _>, Map<_, _>) = file.spec.into_iter().partition(is_known);
+        let spec = read(known.into()).map_err(|error| self.damaged(key, &error))?;
+        Ok(Some((spec, unknown.into_iter().map(|(name, _)| name).collect())))
     }
 
     fn read<I, S>(&self, key: &JobKey) -> Result<Option<IntentFile<I, S>>>
@@ -154,10 +181,15 @@ impl Store {
         {
             return Err(too_new(&path, format));
         }
-        serde_json::from_slice(&bytes).map(Some).map_err(|error| {
-            ErrorKind::Storage
-                .error(format!("the record of job {key} is damaged: {}: {error}", path.display()))
-                .hint("if the job still runs, it is listed by its id alone; removing the record's folder frees its key")
+        later::read(&bytes).map(Some).map_err(|unread| match unread {
+            Unread::Unknown => later::needs_upgrade(format!("{} is from a newer release", path.display())),
+            Unread::Damaged(cause) => self.damaged(key, &cause),
         })
+    }
+
+    fn damaged(&self, key: &JobKey, cause: &serde_json::Error) -> Error {
+        ErrorKind::Storage
+            .error(format!("the record of job {key} is damaged: {}: {cause}", self.folder(key).join(INTENT).display()))
+            .hint("if the job still runs, it is listed by its id alone; removing the record's folder frees its key")
     }
 }

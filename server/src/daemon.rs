@@ -67,13 +67,20 @@ impl Daemon {
             let (turn, Some(this)) = (self.catching_up.clone().lock_owned().await, self.this.upgrade()) else { return };
             // In a task of its own, so that nothing is read twice because a caller stopped waiting.
             let task = tokio::spawn(async move {
-                this.jobs.adopt_active().await;
+                this.compare_active().await;
                 this.inbox.read(&this).await;
                 drop(turn);
             });
             _ = task.await;
         };
         self.unless_state_hangs(reading).await;
+    }
+
+    /// Makes memory and the state directory agree on which jobs are unfinished.
+    pub(crate) async fn compare_active(&self) {
+        if self.jobs.adopt_active().await {
+            self.inbox.start_over().await;
+        }
     }
 
     /// The result of `work`, or `None` once the state directory hangs.

@@ -25,16 +25,19 @@ pub(crate) fn connect(socket: &Path) -> Result<Option<UnixStream>> {
         stream.set_read_timeout(None)?;
         Ok(stream)
     });
-    use io::ErrorKind::*;
     match greeted {
         Ok(stream) => Ok(Some(stream)),
-        Err(error) if matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | UnexpectedEof) => {
-            Ok(None)
-        }
+        Err(error) if is_nobody_there(&error) => Ok(None),
         Err(error) => Err(ErrorKind::Connection.error(format!("cannot reach {}: {error}", socket.display())).hint(
             "if the path is too long, set RMPROXY_RUNTIME_DIR; if the daemon hangs, check your home file system",
         )),
     }
+}
+
+/// Whether a failure to connect and be greeted means that no server runs.
+pub(crate) fn is_nobody_there(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | UnexpectedEof)
 }
 
 /// Connects, after running this binary with `arguments` if need be. Of many callers, one does that.
@@ -52,6 +55,15 @@ pub(crate) fn connect_or_start(socket: &Path, arguments: &[&str]) -> Result<Unix
             ErrorKind::Connection.error("the daemon ended as it started").hint("run `proxyctl serve` to see why")
         })
     })
+}
+
+/// Whether a process listens under this name, which the kernel remembers after the socket's file was removed.
+pub(crate) fn has_listener(socket: &Path) -> bool {
+    const LISTENING: &str = "00010000";
+    let (table, ending) = (fs::read("/proc/net/unix").unwrap_or_default(), format!(" {}", socket.display()));
+    String::from_utf8_lossy(&table)
+        .lines()
+        .any(|row| row.ends_with(&ending) && row.split(' ').nth(3) == Some(LISTENING))
 }
 
 /// Held from finding no server until the new one listens. The folder is local, so `flock` works.

@@ -10,6 +10,7 @@ mod files;
 mod jobs;
 mod limits;
 mod local;
+mod log;
 mod mpi;
 mod places;
 mod process;

@@ -121,6 +121,8 @@ pub(crate) const DOCTOR_JOB_TIME: rmproxy_protocol::Walltime = rmproxy_protocol:
 
 /// How long a `local` job has between TERM and KILL.
 pub(crate) const KILL_WAIT: Duration = Duration::from_secs(5);
+/// How long a local queue whose socket was removed gets to make it again.
+pub(crate) const LOCAL_QUEUE_RETURN: Duration = Duration::from_secs(10);
 pub(crate) const LOCAL_QUEUE_IDLE_EXIT: Duration = Duration::from_secs(3);
 
 /// How often a waiting `job.grow` looks for its companion's hosts.

@@ -59,6 +59,11 @@ impl Places {
         })
     }
 
+    /// Makes the runtime folder again if it has been removed, and checks that it is private.
+    pub(crate) fn repair_runtime(&self) -> Result<()> {
+        make_private(&self.runtime, rustix::process::getuid().as_raw())
+    }
+
     /// The folder of the user's own profiles.
     pub(crate) fn own_profiles(&self) -> &Path {
         self.profiles.last().unwrap_or(&self.home)

@@ -132,6 +132,11 @@ impl Inbox {
         *guard = known;
     }
 
+    /// Forgets how far the logs were read, for an inbox that has been made again.
+    pub(crate) async fn start_over(&self) {
+        *self.0.lock().await = Known::default();
+    }
+
     /// Removes the reports that are old, and in their job's journal.
     async fn clear(&self, daemon: &Daemon) {
         let mut known = self.0.lock().await;
@@ -202,16 +207,13 @@ fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observati
 
 /// The tick finds what other nodes wrote. Where the file system can tell, inotify only makes it sooner.
 pub(crate) async fn keep_reading(daemon: Arc<Daemon>) {
-    let inbox = daemon.store.inbox();
-    let doorbell = blocking_on(inbox.clone(), move || doorbell(&inbox)).await.ok();
-    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
-    let doorbell = doorbell.and_then(|doorbell| unsafe { AsyncFd::register(doorbell) }.ok());
+    let mut doorbell = install_doorbell(&daemon).await;
     let (mut attention, mut last_chores) = (daemon.attention.subscribe(), Instant::now());
     loop {
         let is_busy = !daemon.connections.is_empty() && daemon.jobs.any(|job| !job.tracked().is_final());
         tokio::select! {
             () = tokio::time::sleep(if is_busy { limits::BUSY_TICK } else { limits::QUIET_TICK }) => {}
-            Some(()) = rung(doorbell.as_ref()) => {}
+            Some(is_inbox_gone) = rung(doorbell.as_ref()) => drop(doorbell.take_if(|_| is_inbox_gone)),
             _ = attention.changed(), if !is_busy => {}
         }
         let began = Instant::now();
@@ -220,11 +222,21 @@ pub(crate) async fn keep_reading(daemon: Arc<Daemon>) {
         let pause = (began.elapsed() * 9).clamp(Duration::from_millis(2), limits::BUSY_TICK);
         if last_chores.elapsed() >= limits::QUIET_TICK {
             last_chores = Instant::now();
-            daemon.jobs.adopt_active().await;
+            daemon.compare_active().await;
+            if doorbell.is_none() {
+                doorbell = install_doorbell(&daemon).await;
+            }
             daemon.inbox.clear(&daemon).await;
         }
         tokio::time::sleep(pause).await;
     }
+}
+
+async fn install_doorbell(daemon: &Daemon) -> Option<AsyncFd<OwnedFd>> {
+    let inbox = daemon.store.inbox();
+    let doorbell = blocking_on(inbox.clone(), move || doorbell(&inbox)).await.ok()?;
+    // SAFETY: an `OwnedFd` stays open, and the same, for as long as it lives.
+    unsafe { AsyncFd::register(doorbell) }.ok()
 }
 
 fn doorbell(inbox: &Path) -> std::io::Result<OwnedFd> {
@@ -233,9 +245,14 @@ fn doorbell(inbox: &Path) -> std::io::Result<OwnedFd> {
     Ok(doorbell)
 }
 
-async fn rung(doorbell: Option<&AsyncFd<OwnedFd>>) -> Option<()> {
+/// Waits for an event, and returns whether the inbox itself was removed.
+async fn rung(doorbell: Option<&AsyncFd<OwnedFd>>) -> Option<bool> {
     let mut ready = doorbell?.readable().await.ok()?;
-    while rustix::io::read(ready.get_inner(), &mut [0; 4096]).is_ok() {}
+    let (mut buffer, mut is_gone) = ([std::mem::MaybeUninit::uninit(); 4096], false);
+    let mut events = inotify::Reader::new(ready.get_inner(), &mut buffer);
+    while let Ok(event) = events.next() {
+        is_gone |= event.events().contains(inotify::ReadFlags::IGNORED);
+    }
     ready.clear_ready();
-    Some(())
+    Some(is_gone)
 }

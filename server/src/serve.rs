@@ -1,18 +1,18 @@
-//! The life of the daemon's process: start, log, accept, drain and exit.
+//! The life of the daemon's process: start, accept, drain and exit.
 
 use crate::{
     daemon::Daemon,
     endpoint::{self, Listener},
     file_threads::{blocking_on, set_own_folders, unless_hung},
     files::{cannot, no_answer},
-    limits, local,
+    limits, local, log,
     places::{self, Places},
     rpc,
     store::Store,
 };
-use file_rotate::{ContentLimit, FileRotate, compression::Compression, suffix::AppendCount};
+
 use rmproxy_protocol::{ErrorKind, Result};
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 use tokio::{
     signal::unix::{SignalKind, signal},
     time::Instant,
@@ -54,7 +54,7 @@ async fn run_daemon(places: Places, role: Role) -> Result<()> {
     set_own_folders(vec![places.state.clone(), places.own_profiles().into(), places.runtime.clone()]);
     let (state, host) = (places.state.clone(), places.host.clone());
     let opening =
-        blocking_on(&places.state, move || Store::open(&state, &host).map(|store| (start_log(&store.log()), store)));
+        blocking_on(&places.state, move || Store::open(&state, &host).map(|store| (log::start(&store.log()), store)));
     let (_log, store) =
         tokio::time::timeout(limits::OPEN_TIMEOUT, opening).await.map_err(|_| no_answer(&places.state))??;
     let listen_for = |kind| signal(kind).map_err(cannot("watch signals for", &socket));
@@ -126,16 +126,4 @@ async fn reason_to_leave(daemon: &Arc<Daemon>, listener: &Listener, role: Role) 
 fn has_successor(daemon: &Daemon) -> bool {
     let others = daemon.places.daemon_sockets().into_iter().filter(|socket| *socket != daemon.socket);
     others.into_iter().any(|socket| std::os::unix::net::UnixStream::connect(socket).is_ok())
-}
-
-/// Lines go through a thread of their own, and are dropped if the disk is full or hangs.
-fn start_log(path: &Path) -> tracing_appender::non_blocking::WorkerGuard {
-    let limit = ContentLimit::BytesSurpassed(limits::LOG_FILE_BYTES);
-    let file = FileRotate::new(path, AppendCount::new(1), limit, Compression::None, None);
-    let (writer, guard) =
-        tracing_appender::non_blocking::NonBlockingBuilder::default().buffered_lines_limit(1_024).finish(file);
-    let level = std::env::var("RMPROXY_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    tracing_subscriber::fmt().with_writer(writer).with_max_level(level).with_target(false).init();
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-    guard
 }

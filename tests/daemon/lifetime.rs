@@ -1,6 +1,6 @@
 use crate::{
     UNTIL_GO,
-    support::{Sandbox, is_alive, until},
+    support::{Sandbox, eventually, is_alive, until},
 };
 use serde_json::json;
 use std::{collections::HashSet, fs, os::unix::fs::PermissionsExt};
@@ -72,4 +72,23 @@ fn the_state_and_the_socket_are_private() {
     let refused = sandbox.run(&["status"]);
     fs::set_permissions(sandbox.path("run"), fs::Permissions::from_mode(0o700)).unwrap();
     assert!(refused.stderr.contains("RMPROXY_RUNTIME_DIR"), "{refused:?}");
+}
+
+#[test]
+fn the_commands_of_a_query_end_when_its_client_leaves() {
+    let sandbox = Sandbox::new();
+    sandbox.profile("slow", "scheduler: slurm\nsetup: ['echo $$ >pid; sleep 600']\n");
+    let spec = json!({"command": ["true"]});
+    let queries = [("cluster.doctor", json!({})), ("cluster.nodes", json!({})), ("job.preview", json!({"spec": spec}))];
+    for (method, mut params) in queries {
+        let mut rpc = sandbox.connect();
+        params["cluster"] = "slow".into();
+        rpc.send(method, params);
+        let pid = eventually("the command runs", || sandbox.read("pid").strip_suffix('\n')?.parse().ok());
+        let left = std::time::Instant::now();
+        drop(rpc);
+        until("the command is gone", || !is_alive(pid));
+        assert!(left.elapsed().as_secs() < 20, "the command of {method} ran until its time limit");
+        fs::remove_file(sandbox.path("pid")).unwrap();
+    }
 }

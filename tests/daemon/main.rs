@@ -16,6 +16,7 @@ mod output;
 mod pressure;
 mod quota;
 mod records;
+mod removal;
 mod watching;
 
 /// Shell code that waits until the test writes the file `go`.

@@ -4,6 +4,7 @@ mod cell;
 mod keys;
 mod output;
 mod parts;
+mod restoring;
 mod saving;
 
 pub(crate) use cell::JobCell;
@@ -208,7 +209,7 @@ impl Jobs {
                 Ok(Some(record)) if record.intent.token == job.tracked().intent.token => {
                     self.fold(job, record.observations, false);
                 }
-                Ok(_) if job.tracked().id.is_none() && !job.care().submitting => {
+                Ok(_) if !restoring::was_submitted(job) && !job.care().submitting => {
                     self.withdraw(job, "the scheduler refused the job when another daemon submitted it");
                 }
                 _ => {}
@@ -216,17 +217,21 @@ impl Jobs {
         }
     }
 
-    /// Loads the unfinished jobs that are not in memory: all at the start, then other daemons'.
-    pub(crate) async fn adopt_active(&self) {
+    /// Loads the unfinished jobs that are not in memory: all at the start, then other daemons'. Restores those that
+    /// are only in memory, and returns whether there were any.
+    pub(crate) async fn adopt_active(&self) -> bool {
         let mut watch = self.active_folder.lock().await;
         let (store, mut folder) = (self.store.clone(), std::mem::take(&mut *watch));
         let (folder, keys) = blocking_on(store.active(), move || {
-            let keys = if folder.may_have_changed(&store.active()) { store.active_keys() } else { Ok(Vec::new()) };
+            let keys = folder.may_have_changed(&store.active()).then(|| store.active_keys());
             (folder, keys)
         })
         .await;
         *watch = folder;
-        let mut keys = keys.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default();
+        let Some(Ok(mut keys)) = keys.map(|keys| keys.inspect_err(|error| tracing::warn!("{error}"))) else {
+            return false;
+        };
+        let has_restored = self.restore_unlisted(&keys).await;
         keys.retain(|key| self.with_key(key).is_none());
         for keys in keys.chunks(256).map(<[_]>::to_vec) {
             let store = self.store.clone();
@@ -237,6 +242,7 @@ impl Jobs {
                 _ = self.adopt(&key, record);
             }
         }
+        has_restored
     }
 
     /// For a cluster that cannot be polled any more. A poll would bring them all back.

@@ -23,6 +23,8 @@ impl Jobs {
     pub(super) async fn keep_saving(self: Arc<Self>, mut unsaved: mpsc::UnboundedReceiver<Arc<JobCell>>) {
         while let Some(job) = unsaved.recv().await {
             if self.save(&job).await.is_err() {
+                // The cause may be that its folder is gone.
+                _ = self.restore(&job).await;
                 let queue = self.to_save.clone();
                 tokio::spawn(async move {
                     tokio::time::sleep(limits::SAVE_RETRY).await;

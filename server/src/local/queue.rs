@@ -48,6 +48,8 @@ pub(super) struct Queue {
     entries: BTreeMap<u64, Entry>,
     runs: Vec<Run>,
     fates: HashMap<u64, Fate>,
+    /// The highest id that this queue has had.
+    last_id: u64,
 }
 
 fn cores(limit: Option<u32>) -> u32 {
@@ -67,13 +69,22 @@ impl Entry {
 impl Queue {
     pub(super) fn new(store: Store, spool: PathBuf, host: String) -> Self {
         let (entries, runs, fates) = Default::default();
-        let mut queue = Self { store, spool, host, cores: cores(None), entries, runs, fates };
+        let mut queue = Self { store, spool, host, cores: cores(None), entries, runs, fates, last_id: 0 };
         for (run, job) in Run::left_in(&queue.spool) {
             queue.fates.entry(run.id).or_default().unfinished.insert(run.index);
             queue.entries.insert(run.id, Entry::new(job, None));
+            queue.last_id = queue.last_id.max(run.id);
             queue.runs.push(run);
         }
         queue
+    }
+
+    /// Writes the notes of all runs again, for a spool that has been removed.
+    pub(super) fn note_all(&self) {
+        _ = std::fs::create_dir_all(&self.spool);
+        for run in &self.runs {
+            self.entries.get(&run.id).inspect(|entry| run.note(&entry.job, &self.spool));
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -104,7 +115,8 @@ impl Queue {
         if let Some(parent) = job.after.iter().find(|parent| self.fate(parent).is_none()) {
             return Err(format!("`after`: the local queue no longer has job {}", parent.id));
         }
-        let id = self.store.next_local_id().map_err(|error| error.message)?;
+        let id = self.store.next_local_id(self.last_id).map_err(|error| error.message)?;
+        self.last_id = id;
         let indices: BTreeSet<_> =
             job.indices.as_ref().map_or([None].into(), |all| all.as_slice().iter().copied().map(Some).collect());
         self.cores = cores(job.core_limit);

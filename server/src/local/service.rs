@@ -10,7 +10,7 @@ use crate::{
 };
 use rmproxy_adapters::scheduler::local::Reply;
 use rmproxy_protocol::Result;
-use std::io;
+use std::{io, path::Path};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::UnixStream,
@@ -25,7 +25,7 @@ pub(crate) async fn run_queue(places: Places) -> Result<()> {
     super::tree::adopt_orphans().map_err(cannot("supervise the jobs of", &socket))?;
     let mut child_ended = signal(SignalKind::child()).map_err(cannot("supervise the jobs of", &socket))?;
     let mut listener = Listener::bind(&socket)?;
-    let mut queue = Queue::new(store, spool, places.host);
+    let mut queue = Queue::new(store, spool, places.host.clone());
     endpoint::announce_ready();
 
     let mut last_needed = Instant::now();
@@ -39,7 +39,13 @@ pub(crate) async fn run_queue(places: Places) -> Result<()> {
             last_needed = Instant::now();
         }
         queue.advance();
-        if !queue.is_empty() && !listener.is_reachable() {
+        if listener.is_reachable() {
+            continue;
+        } else if queue.is_empty() {
+            // A daemon may be waiting to start the next queue.
+            break;
+        } else if places.runtime.parent().is_some_and(Path::exists) && places.repair_runtime().is_ok() {
+            queue.note_all();
             listener = Listener::bind(&socket).unwrap_or(listener);
         }
     }

@@ -116,7 +116,9 @@ pub(super) async fn known_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<
 
 pub(super) async fn stored_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<Spec>> {
     let (store, Some(key)) = (daemon.store.clone(), job.key.clone()) else { return Ok(None) };
-    blocking_on(store.folder(&key), move || store.spec(&key)).await
+    let stored = blocking_on(store.folder(&key), move || store.spec(&key)).await?;
+    // A restored record has an empty spec.
+    Ok(stored.filter(|stored| *stored != Spec::default()))
 }
 
 /// A job that `child` was told to wait for, from our records alone. A newer job with the same id is not it.

@@ -22,7 +22,8 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
     let (old, name) = (found.describe(), found.name());
     let cluster = Some(old.cluster.clone());
     let Some(stored) = stored_spec(daemon, &found.job).await? else {
-        let message = format!("job {name} was not submitted through proxyctl, so its request is not stored");
+        let why = if old.key.is_some() { "has lost its record" } else { "was not submitted through proxyctl" };
+        let message = format!("job {name} {why}, so its request is not stored");
         return Err(ErrorKind::Unsupported.error(message).hint("submit its script with `proxyctl submit SCRIPT`"));
     };
     if params.key.is_some() && params.key == old.key {

@@ -105,7 +105,9 @@ async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &S
     };
     let spec = tailored.as_ref().unwrap_or(spec);
     let (store, wanted) = (daemon.store.clone(), key.clone());
-    let mut stored = blocking_on(store.folder(key), move || store.spec(&wanted)).await?;
+    let stored = blocking_on(store.folder(key), move || store.spec(&wanted)).await?;
+    // A restored record has an empty spec.
+    let mut stored = stored.filter(|stored| *stored != Spec::default());
     // The table of a request that only names one was read for it.
     if let Some(stored) = stored.as_mut().filter(|_| spec.parameters.is_some() && spec.parameters_text.is_none()) {
         stored.parameters_text = None;

@@ -37,16 +37,16 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<JobSubmit, _>(|daemon, call, params| async move {
         requests::submit(&daemon, call.session.caller(), params).await
     });
-    table.add::<JobPreview, _>(|daemon, call, params| async move {
+    table.add_query::<JobPreview, _>(|daemon, call, params| async move {
         requests::preview(&daemon, call.session.caller(), params).await
     });
-    table.add::<JobStatus, _>(|daemon, _, params| async move { requests::status(&daemon, params).await });
-    table.add::<JobListing, _>(|daemon, _, params| async move { requests::list(&daemon, params).await });
+    table.add_query::<JobStatus, _>(|daemon, _, params| async move { requests::status(&daemon, params).await });
+    table.add_query::<JobListing, _>(|daemon, _, params| async move { requests::list(&daemon, params).await });
     table.add::<JobWait, _>(|daemon, call, params| async move {
         let waited = call.session.closed.run_until_cancelled(requests::wait(&daemon, params)).await;
         waited.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left")))
     });
-    table.add::<JobExplain, _>(|daemon, _, params| async move { requests::explain(&daemon, params).await });
+    table.add_query::<JobExplain, _>(|daemon, _, params| async move { requests::explain(&daemon, params).await });
     table.add::<JobResubmit, _>(|daemon, call, params| async move {
         requests::resubmit(&daemon, call.session.caller(), params).await
     });
@@ -68,16 +68,17 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table
         .add::<SessionConfigure, _>(|_, call, params| async move { call.session.configure(params).map(|()| Empty {}) });
     table.add::<ClusterListing, _>(|daemon, _, params| requests::list_clusters(daemon, params));
-    table.add::<ClusterNodes, _>(|daemon, _, params| async move { requests::nodes(&daemon, params).await });
-    table.add::<ClusterQueues, _>(|daemon, _, params| async move { requests::queues(&daemon, params).await });
+    table.add_query::<ClusterNodes, _>(|daemon, _, params| async move { requests::nodes(&daemon, params).await });
+    table.add_query::<ClusterQueues, _>(|daemon, _, params| async move { requests::queues(&daemon, params).await });
     table.add::<ClusterInit, _>(|daemon, _, params| async move { requests::init(&daemon, params).await });
     table.add::<ClusterDoctor, _>(|daemon, call, params| async move {
         requests::doctor(&daemon, call.session.caller(), params, &call.session.closed).await
     });
-    table.add::<ScriptLint, _>(|daemon, call, params| requests::lint::lint(daemon, call.session.caller(), params));
-    table.add::<ScriptComplete, _>(|daemon, _, params| requests::lint::complete(daemon, params));
-    table.add::<ScriptHover, _>(|daemon, _, params| requests::lint::hover(daemon, params));
-    table.add::<SpecRead, _>(|_, _, params| requests::lint::read_spec(params));
+    table
+        .add_query::<ScriptLint, _>(|daemon, call, params| requests::lint::lint(daemon, call.session.caller(), params));
+    table.add_query::<ScriptComplete, _>(|daemon, _, params| requests::lint::complete(daemon, params));
+    table.add_query::<ScriptHover, _>(|daemon, _, params| requests::lint::hover(daemon, params));
+    table.add_query::<SpecRead, _>(|_, _, params| requests::lint::read_spec(params));
     table.add::<DaemonDescribe, _>(|daemon, _, _| async move { Ok(describe(&daemon)) });
     table.add::<DaemonStop, _>(|daemon, call, _| async move {
         let info = describe(&daemon);
@@ -155,6 +156,17 @@ impl Table {
 
     fn add_verb<M: Method<Params = JobParams, Result = rmproxy_protocol::Job>>(&mut self, verb: Verb) {
         self.add::<M, _>(move |daemon, _, params| async move { requests::control(&daemon, params, verb, None).await });
+    }
+
+    /// For a method that changes nothing. Its work ends when its client leaves.
+    fn add_query<M: Method, Answer: Future<Output = Result<M::Result>> + Send>(
+        &mut self,
+        answer: impl Fn(Arc<Daemon>, Call, M::Params) -> Answer + Clone + Send + Sync + 'static,
+    ) {
+        self.add::<M, _>(move |daemon, call, params| {
+            let answering = call.session.closed.clone().run_until_cancelled_owned(answer(daemon, call, params));
+            async { answering.await.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left"))) }
+        });
     }
 
     /// `prepare` checks the request. The work that it returns starts once the reply is on its way.

@@ -1,5 +1,6 @@
 //! A job's state as a pure fold over what was observed. No file, process or clock is touched here.
 
+mod evidence;
 mod identity;
 mod observation;
 mod parts;

@@ -114,6 +114,21 @@ proptest! {
     }
 
     #[test]
+    fn a_jobs_evidence_leads_to_the_same_job(
+        requeues in 0u32..3, ending in endings(), picks in prop::collection::vec(any::<Index>(), 0..12), is_gone: bool,
+    ) {
+        let (history, mut job) = (history(requeues, ending), accepted(None));
+        picks.iter().for_each(|pick| _ = job.apply(pick.get(&history)));
+        if is_gone {
+            job.apply(&Observation { at: time(2000), indices: None, fact: Fact::Gone });
+        }
+        let mut restored = Tracked::new(job.whole_intent());
+        job.evidence().iter().for_each(|observation| _ = restored.apply(observation));
+        let essence = |job: Job| (job.id, job.state, job.attempt, job.exit_code, job.signal, job.cancel_requested);
+        prop_assert_eq!(essence(restored.describe(None, false, time(0))), essence(job.describe(None, false, time(0))));
+    }
+
+    #[test]
     fn the_same_facts_in_another_order_give_the_same_job(
         requeues in 0u32..3, ending in endings(), picks in prop::collection::vec(any::<Index>(), 0..40),
     ) {

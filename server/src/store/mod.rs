@@ -24,6 +24,7 @@ use std::{
 };
 
 const FORMAT: u32 = 1;
+const FOLDERS: [&str; 5] = ["jobs", "active", "inbox", "history", "logs"];
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -43,7 +44,7 @@ impl Store {
                 return Err(error.hint("remove that one file; it is written again, and no job is lost"));
             }
         }
-        for folder in ["jobs", "active", "inbox", "history", "logs"].map(|name| root.join(name)) {
+        for folder in FOLDERS.map(|name| root.join(name)) {
             fs::create_dir_all(&folder).map_err(cannot("create", &folder))?;
         }
         fs::set_permissions(root, Permissions::from_mode(0o700)).map_err(cannot("protect", root))?;
@@ -53,12 +54,26 @@ impl Store {
         Ok(Self { root: root.into(), host: host.into() })
     }
 
+    /// Makes the state directory again if it, or a part of it, has been removed.
+    pub(crate) fn repair(&self) -> Result<()> {
+        let is_whole = FOLDERS.iter().chain(&["format"]).all(|name| self.root.join(name).exists());
+        if is_whole { Ok(()) } else { Self::open(&self.root, &self.host).map(drop) }
+    }
+
     pub(crate) fn inbox(&self) -> PathBuf {
         self.root.join("inbox")
     }
 
-    /// Reports as a job's script does.
+    /// Reports as a job's script does. A missing state directory is made again, unless the folder above it went too.
     pub(crate) fn report(&self, report: &Report) -> io::Result<()> {
+        let is_repaired = || self.root.parent().is_some_and(Path::exists) && self.repair().is_ok();
+        match self.write_report(report) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound && is_repaired() => self.write_report(report),
+            written => written,
+        }
+    }
+
+    fn write_report(&self, report: &Report) -> io::Result<()> {
         if report.index.is_none() {
             return File::create(self.inbox().join(report.to_string())).map(drop);
         }
@@ -113,11 +128,11 @@ impl Store {
         self.root.join("history")
     }
 
-    /// The next id of the `local` scheduler.
-    pub(crate) fn next_local_id(&self) -> Result<u64> {
+    /// The next id of the `local` scheduler. It is above `highest_in_use` even if the count has been removed.
+    pub(crate) fn next_local_id(&self, highest_in_use: u64) -> Result<u64> {
         let path = self.root.join("local-id");
         let last = if_present(fs::read_to_string(&path)).map_err(cannot("read", &path))?;
-        let id = last.and_then(|text| text.trim().parse::<u64>().ok()).unwrap_or(0).wrapping_add(1);
+        let id = last.and_then(|text| text.trim().parse::<u64>().ok()).unwrap_or(0).max(highest_in_use).wrapping_add(1);
         // In place: the text never gets shorter, and a rename over a file makes ext4 flush it.
         let file = File::options().create(true).write(true).truncate(false).open(&path);
         file.and_then(|mut file| file.write_all(format!("{id}\n").as_bytes())).map_err(cannot("write", &path))?;

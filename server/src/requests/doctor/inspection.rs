@@ -111,9 +111,10 @@ pub(super) fn of_locks(daemon: &Daemon, cluster: Option<&Cluster>, caller: &Call
 }
 
 pub(super) async fn of_state_directory(daemon: &Daemon) -> Result<Finding> {
-    let state = daemon.places.state.clone();
+    let (state, store) = (daemon.places.state.clone(), daemon.store.clone());
     let shown = state.display().to_string();
     let writing = blocking_on(state.clone(), move || {
+        store.repair()?;
         let written =
             tempfile::tempfile_in(&state).and_then(|mut file| file.write_all(b"\n").and_then(|()| file.sync_all()));
         written.map_err(cannot("write in", &state))

@@ -6,11 +6,15 @@ mod mpi;
 mod scenarios;
 mod trial;
 
-use crate::{cluster::Caller, daemon::Daemon};
+use crate::{
+    cluster::{Caller, Cluster},
+    daemon::Daemon,
+};
 use rmproxy_protocol::{
     ErrorKind, Result, VERSION,
     doctor::{Check, CheckStatus, DoctorParams, DoctorReport},
 };
+use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 /// With `abandoned`, the jobs are cancelled without waiting for their results.
@@ -24,23 +28,10 @@ pub(crate) async fn doctor(
         let message = format!("`modules`: {} is not a module", rmproxy_protocol::reading::quoted(odd));
         return Err(ErrorKind::InvalidParams.error(message).hint("name one, as in openmpi/5"));
     }
-    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await;
-    let mut checks = Vec::new();
-    match &cluster {
-        Ok(cluster) => checks.extend(inspection::of_cluster(daemon, cluster).await),
-        Err(error) if params.cluster.is_some() => return Err(error.clone()),
-        Err(error) => checks.push(check("profile", Err(error.clone()))),
-    }
-    checks.extend(inspection::of_locks(daemon, cluster.as_deref().ok(), &caller));
-    checks.push(check("state_directory", inspection::of_state_directory(daemon).await));
+    let looked = abandoned.run_until_cancelled(look(daemon, &caller, &params)).await;
+    let (cluster, survey, mut checks) = looked.ok_or_else(|| ErrorKind::Connection.error("the client has left"))??;
     let passed = |checks: &[Check]| checks.iter().all(|check| check.status != CheckStatus::Failed);
-    let cluster = cluster.ok();
     let backend = cluster.as_ref().and_then(|cluster| cluster.open_backend());
-    let (survey, of_mpi) = match &backend {
-        Some(backend) => mpi::Survey::new(backend, &caller, &params.modules).await,
-        None => Default::default(),
-    };
-    checks.extend(of_mpi);
     match cluster.as_ref().zip(backend.as_ref()).filter(|_| passed(&checks)) {
         Some((cluster, backend)) if params.run => {
             checks.extend(trial::run(daemon, caller, cluster, backend, &params, &survey, abandoned).await);
@@ -61,6 +52,30 @@ pub(crate) async fn doctor(
         checks,
         mpi: survey.installed,
     })
+}
+
+/// The checks that submit nothing, and so can be dropped at any point.
+async fn look(
+    daemon: &Daemon,
+    caller: &Caller,
+    params: &DoctorParams,
+) -> Result<(Option<Arc<Cluster>>, mpi::Survey, Vec<Check>)> {
+    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await;
+    let mut checks = Vec::new();
+    match &cluster {
+        Ok(cluster) => checks.extend(inspection::of_cluster(daemon, cluster).await),
+        Err(error) if params.cluster.is_some() => return Err(error.clone()),
+        Err(error) => checks.push(check("profile", Err(error.clone()))),
+    }
+    checks.extend(inspection::of_locks(daemon, cluster.as_deref().ok(), caller));
+    checks.push(check("state_directory", inspection::of_state_directory(daemon).await));
+    let cluster = cluster.ok();
+    let (survey, of_mpi) = match cluster.as_ref().and_then(|cluster| cluster.open_backend()) {
+        Some(backend) => mpi::Survey::new(&backend, caller, &params.modules).await,
+        None => Default::default(),
+    };
+    checks.extend(of_mpi);
+    Ok((cluster, survey, checks))
 }
 
 /// What a check found, if it did not fail.

@@ -6,7 +6,11 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use rmproxy_protocol::{JobKey, JobRef, Signal, State};
-use std::path::PathBuf;
+use std::{
+    path::PathBuf,
+    sync::mpsc::{self, RecvTimeoutError},
+    time::Duration,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,7 +84,7 @@ impl Options {
         if !matches!(command, Command::Request(_) | Command::Deploy { .. } | Command::Stop) {
             return Ok(());
         }
-        let Some(project) = Project::find()? else { return Ok(()) };
+        let Some(project) = find_project()? else { return Ok(()) };
         // `--host ''` leaves the project, to work on this machine's own files.
         if self.host.as_deref() == Some("") && project.file.host.is_some() {
             return Ok(());
@@ -109,6 +113,20 @@ impl Options {
     pub(crate) fn remote_path(&self) -> Option<&str> {
         given(&self.remote_path)
     }
+}
+
+/// Says what it waits for if the current folder hangs. The search cannot be skipped, since a project names its host.
+fn find_project() -> rmproxy_protocol::Result<Option<Project>> {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    let (_searching, ended) = mpsc::channel::<()>();
+    _ = std::thread::Builder::new().spawn(move || {
+        if let (Err(RecvTimeoutError::Timeout), Ok(here)) = (ended.recv_timeout(PATIENCE), std::env::current_dir()) {
+            let message =
+                format!("waiting for {}, the current folder; the command may work from another", here.display());
+            crate::terminal::note(&message);
+        }
+    });
+    Project::find()
 }
 
 /// An empty value switches off a default that comes from the environment.

@@ -2,6 +2,7 @@
 //! daemon. It holds their environments in memory, reports through the inbox, and exits when empty.
 
 mod client;
+mod fork;
 mod queue;
 mod run;
 mod service;

@@ -64,6 +64,10 @@ impl Entry {
     fn attempt(&self, index: Index) -> u32 {
         1 + self.restarts.get(&index).unwrap_or(&0)
     }
+
+    fn report(&self, id: u64, index: Index, news: News) -> Report {
+        Report { token: self.job.token.clone(), id: id.to_string(), index, attempt: self.attempt(index), news }
+    }
 }
 
 impl Queue {
@@ -281,14 +285,7 @@ impl Queue {
 
     fn report(&self, id: u64, index: Index, news: News) {
         if let Some(entry) = self.entries.get(&id) {
-            let report = Report {
-                token: entry.job.token.clone(),
-                id: id.to_string(),
-                index,
-                attempt: entry.attempt(index),
-                news,
-            };
-            _ = self.store.report(&report);
+            _ = self.store.report(&entry.report(id, index, news));
         }
     }
 
@@ -325,14 +322,12 @@ impl Queue {
                 return false;
             }
             entry.queued.remove(&index);
-            match Run::start(&entry.job, inherited, &self.spool, id, index, entry.attempt(index)) {
-                Ok(run) => {
-                    // A command job says so itself, once its output files are ready.
-                    if entry.job.output.is_some() {
-                        self.report(id, index, News::Start { interconnect: None });
-                    }
-                    self.runs.push(run);
-                }
+            let attempt = entry.attempt(index);
+            // A command job says so itself, once its output files are ready.
+            let start = entry.job.output.is_some().then(|| entry.report(id, index, News::Start { interconnect: None }));
+            let report_start = || _ = start.map(|start| self.store.report(&start));
+            match Run::start(&entry.job, inherited, &self.spool, id, index, attempt, report_start) {
+                Ok(run) => self.runs.push(run),
                 Err(_) => {
                     self.conclude(id, index, Some(News::End { state: State::Failed, code: Some(127), signal: None }))
                 }

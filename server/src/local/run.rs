@@ -1,10 +1,10 @@
 //! One running attempt of a local job or element.
 
-use super::tree::{self, Processes};
-use crate::{
-    limits,
-    process::{Environment, set_umask},
+use super::{
+    fork::fork,
+    tree::{self, Processes},
 };
+use crate::{limits, process::Environment};
 use jiff::Timestamp;
 use rmproxy_adapters::scheduler::local::LocalJob;
 use rmproxy_protocol::{Signal, State};
@@ -41,6 +41,7 @@ pub(super) struct Inherited {
 }
 
 impl Run {
+    /// `report_start` is called in the job's own process, once its files are open.
     pub(super) fn start(
         job: &LocalJob,
         inherited: &Inherited,
@@ -48,54 +49,51 @@ impl Run {
         id: u64,
         index: Option<u32>,
         attempt: u32,
+        report_start: impl FnOnce(),
     ) -> io::Result<Self> {
         let started = Timestamp::now();
         let deadline = job.time_limit_seconds.and_then(|limit| started.checked_add(Duration::from_secs(limit)).ok());
         let mut run = Self { id, index, attempt, pid: 0, birth: 0, started, deadline, suspended: None, ending: None };
-        let (stdout, mut stderr) = run.open_output(job, inherited.umask)?.unzip();
-        let spawned = run.spawn(job, inherited, spool, stdout, stderr.as_ref().map(File::try_clone).transpose()?);
-        run.pid = spawned.inspect_err(|error| {
-            stderr.as_mut().map(|file| writeln!(file, "rmproxy: cannot start the job's script: {error}"));
-            run.forget(spool);
-        })?;
+        let command = run.command(job, inherited, spool);
+        let forked = command.and_then(|command| fork(|| run.execute(command, job, inherited.umask, report_start)));
+        run.pid = forked.inspect_err(|_| run.forget(spool))?;
         run.birth = tree::inspect(run.pid).map_or(0, |(_, birth)| birth);
         run.note(job, spool);
         Ok(run)
     }
 
-    fn spawn(
-        &self,
-        job: &LocalJob,
-        inherited: &Inherited,
-        spool: &Path,
-        stdout: Option<File>,
-        stderr: Option<File>,
-    ) -> io::Result<i32> {
+    fn command(&self, job: &LocalJob, inherited: &Inherited, spool: &Path) -> io::Result<Command> {
         let script = self.file(spool, "script");
         fs::create_dir_all(spool).and_then(|()| fs::write(&script, &job.script))?;
         // The `#!` line is read here, because /tmp may forbid executing files.
         let first_line = job.script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("/bin/sh").trim();
         let mut words = first_line.splitn(2, [' ', '\t']).map(str::trim);
         let mut command = Command::new(words.next().unwrap_or_default());
-        command.args(words).arg(script).args(&job.args).current_dir(&job.cwd).env_clear();
+        command.args(words).arg(script).args(&job.args).env_clear();
         let login = crate::process::own_environment()
             .into_iter()
             .filter(|(name, _)| ["HOME", "USER", "LOGNAME"].contains(&&**name));
         command.envs(login).envs(&inherited.env).env_remove("RMPROXY_ARRAY_INDEX");
         command.env("RMPROXY_JOB_ID", self.id.to_string()).env("RMPROXY_RESTARTS", (self.attempt - 1).to_string());
         command.envs(self.index.map(|index| ("RMPROXY_ARRAY_INDEX", index.to_string())));
-        let stdin = job.stdin.as_ref().map(File::open).transpose()?;
+        Ok(command)
+    }
+
+    /// Opens the job's files and runs its script, in the job's own process. It returns only if that fails.
+    fn execute(&self, mut command: Command, job: &LocalJob, umask: u32, report_start: impl FnOnce()) {
+        let Ok((stdout, stderr)) = self.open_output(job, umask).map(Option::unzip) else { return };
         let or_null = |file: Option<File>| file.map_or_else(Stdio::null, Stdio::from);
-        command.stdin(or_null(stdin)).stdout(or_null(stdout)).stderr(or_null(stderr));
-        set_umask(&mut command, inherited.umask);
-        // SAFETY: these are plain system calls. The second keeps every descendant under the script.
-        unsafe {
-            command.pre_exec(|| {
-                rustix::process::setsid()?;
-                tree::adopt_orphans()
-            });
+        let execute = || {
+            command.stdin(or_null(job.stdin.as_ref().map(File::open).transpose()?));
+            command.stdout(or_null(stdout)).stderr(or_null(stderr.as_ref().map(File::try_clone).transpose()?));
+            std::env::set_current_dir(&job.cwd)?;
+            report_start();
+            rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
+            Err::<(), _>(command.exec())
+        };
+        if let (Err(error), Some(mut file)) = (execute(), stderr) {
+            _ = writeln!(file, "rmproxy: cannot start the job's script: {error}");
         }
-        Ok(command.spawn()?.id() as i32)
     }
 
     fn open_output(&self, job: &LocalJob, umask: u32) -> io::Result<Option<(File, File)>> {

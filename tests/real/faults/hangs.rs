@@ -62,6 +62,38 @@ fn forty_followers_of_a_hung_folder_hold_up_nothing_else() {
 }
 
 #[test]
+fn jobs_in_a_hung_part_of_the_home_hold_up_no_other() {
+    let (elsewhere, mut user) = (Sandbox::new(), Sandbox::new());
+    user.env.insert("RMPROXY_RUNTIME_DIR".into(), elsewhere.path("run").display().to_string());
+    user.profile("local", "scheduler: local\ndefault: true\nlocal: {cores: 16}\n");
+    user.write("runs/hung/x", "");
+    let home = FaultyFs::mount(&user.home);
+    let mut rpc = user.connect();
+    let (pid, keys) = (rpc.daemon_pid(), ["a", "b", "c", "d", "e"]);
+    for key in keys {
+        rpc.submit(key, json!({"script_text": "echo late\n", "cwd": "runs/hung", "hold": true}));
+    }
+    home.on(Fault::Hang, "/runs/hung");
+    for key in keys {
+        rpc.job("release", key);
+        rpc.call("output.subscribe", json!({"job": key}));
+        // More than there are slots for submit commands.
+        let spec = json!({"command": ["true"], "stdout": format!("runs/hung/{key}.out")});
+        rpc.send("job.submit", json!({"key": format!("new-{key}"), "spec": spec}));
+    }
+    all_else_answers(&user, &mut rpc, "");
+    rpc.job("cancel", "a");
+    assert_eq!(rpc.job("wait", "a")["state"], "cancelled");
+    assert!(threads(pid) <= MOST_THREADS, "{} threads", threads(pid));
+
+    home.off(Fault::Hang);
+    assert_eq!(["b", "new-b"].map(|key| rpc.outcome(key)), ["completed 0 null"; 2]);
+    assert_eq!(rpc.output("b", "stdout"), "late\n");
+    keys.iter().for_each(|key| _ = rpc.outcome(&format!("new-{key}")));
+    user.run(&["stop"]).ok();
+}
+
+#[test]
 fn a_missing_job_whose_output_hangs_is_not_judged_and_others_are() {
     let site = Faulty::up(&["slurm"]);
     site.user.write("scratch/x", "");
@@ -133,6 +165,18 @@ fn a_hung_state_directory_leaves_status_from_memory() {
     state.off(Fault::Hang);
     assert_eq!(rpc.outcome("runs"), "completed 0 null");
     user.run(&["stop"]).ok();
+}
+
+#[test]
+fn a_command_in_a_hung_folder_says_what_it_waits_for() {
+    let user = Sandbox::new();
+    let scratch = FaultyFs::mount(user.path("scratch"));
+    scratch.on(Fault::Hang, ".yaml");
+    let said = fs::File::create(user.path("said")).unwrap();
+    let mut status = user.proxyctl(&["status"]).current_dir(user.path("scratch")).stderr(said).spawn().unwrap();
+    until("it names the folder", || user.read("said").contains("scratch, the current folder"));
+    scratch.off(Fault::Hang);
+    assert!(status.wait().unwrap().success());
 }
 
 #[test]

@@ -60,6 +60,23 @@ fn a_job_that_ends_right_after_the_removal_is_filed_with_its_outcome() {
 }
 
 #[test]
+fn news_of_a_filed_job_whose_record_is_gone_is_saved() {
+    let sandbox = Sandbox::new();
+    sandbox.profile("local", "default: true\npoll: {grace: 1ms}\n");
+    sandbox.connect().submit("k", json!({"command": ["true"], "hold": true}));
+    sandbox.run(&["stop"]).ok();
+    // This daemon reaches no queue that knows the job.
+    let mut rpc = sandbox.connect_elsewhere();
+    assert_eq!(rpc.outcome("k"), "lost null null");
+    until("it is filed", || !sandbox.state("active/k").exists());
+    remove(&sandbox, ".local/state/rmproxy");
+    rpc.job("cancel", "k");
+    until("it is filed again", || !sandbox.sh("cat .local/state/rmproxy/history/* 2>/dev/null || true").is_empty());
+    assert_eq!(rpc.call("job.list", json!({}))["diagnostics"], json!([]));
+    sandbox.connect().job("cancel", "k");
+}
+
+#[test]
 fn a_removed_runtime_folder_leaves_one_queue_and_true_states() {
     let sandbox = Sandbox::new();
     sandbox.profile("local", "default: true\npoll: {grace: 1ms}\n");

@@ -1,4 +1,4 @@
-//! Writes an unfinished job's record again from memory, when the state directory was removed under the daemon.
+//! Writes a job's record again from memory, when the state directory was removed under the daemon.
 
 use super::{Filing, JobCell, Jobs};
 use crate::{
@@ -24,8 +24,8 @@ impl Jobs {
         let (Some(token), true) = (job.tracked().intent.token.clone(), was_submitted(job)) else { return Ok(false) };
         let _in_order = job.saving.lock().await;
         let (store, key) = (self.store.clone(), token.key.clone());
-        let is_missing = move || store.intent(&key).map(|intent| intent.is_none());
-        if job.care().filing != Filing::Active || !blocking_on(self.store.folder(&token.key), is_missing).await? {
+        let is_missing = move || store.repair().and_then(|()| store.intent(&key)).map(|intent| intent.is_none());
+        if job.care().filing == Filing::NotStored || !blocking_on(self.store.folder(&token.key), is_missing).await? {
             return Ok(false);
         }
         let message = "the job's record was removed, and was written again without its spec: it cannot be resubmitted";
@@ -36,16 +36,17 @@ impl Jobs {
         let (store, parts) = (self.store.clone(), if is_submitting { 1 } else { job.tracked().part_count() });
         tracing::warn!(key = %token.key, "the record was removed, and is written again");
         let writing = blocking_on(store.folder(&token.key), move || {
-            store.repair()?;
             store.claim(&token, &intent, &Spec::default())?;
             // Another daemon may have been sooner, with this job or with a new one for the key.
             if store.intent(&token.key)?.is_some_and(|stored| stored.token == intent.token) {
                 store.observe(&token.key, &evidence, true)?;
                 (1..parts).try_for_each(|part| store.claim_part(&token.key, part).map(drop))?;
             }
-            Ok(true)
+            Ok(())
         });
-        writing.await
+        let written: Result<()> = writing.await;
+        // A job that had ended goes to the archive again with its next save.
+        written.inspect(|()| job.care().filing = Filing::Active).map(|()| true)
     }
 }
 

@@ -1,4 +1,7 @@
-//! Splits a byte stream into lines, and survives a line that is too long.
+//! Splits a byte stream into lines and attachments, and survives a line that is too long.
+//!
+//! An attachment is the line `bytes N` and then that many raw bytes. It belongs to the message after it. Base64
+//! would cost a third more time on a link whose delay limits its speed.
 
 use std::io;
 use tokio_util::{
@@ -8,11 +11,21 @@ use tokio_util::{
 
 /// The longest line that the daemon reads.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
+pub const MAX_ATTACHMENT_BYTES: usize = crate::files::MAX_READ_BYTES as usize;
+const ATTACHMENT_START: &str = "bytes ";
+
+/// The bytes of a message on the stream.
+pub fn frame(attachment: &[u8], json: &[u8]) -> Vec<u8> {
+    let header =
+        if attachment.is_empty() { String::new() } else { format!("{ATTACHMENT_START}{}\n", attachment.len()) };
+    [header.as_bytes(), attachment, json, b"\n"].concat()
+}
 
 #[derive(Debug, PartialEq)]
 pub enum Line {
     /// Without its newline.
     Complete(BytesMut),
+    Attachment(BytesMut),
     /// Yielded as soon as the limit is passed. The rest of that line is dropped.
     TooLong,
 }
@@ -22,11 +35,20 @@ pub struct LineCodec {
     limit: usize,
     searched: usize,
     dropping: bool,
+    /// The length of the attachment that is arriving.
+    attachment: Option<usize>,
+    /// Off while a shell's banners may still come.
+    pub takes_attachments: bool,
 }
 
 impl LineCodec {
     pub fn new(limit: usize) -> Self {
-        Self { limit, searched: 0, dropping: false }
+        Self { limit, searched: 0, dropping: false, attachment: None, takes_attachments: true }
+    }
+
+    fn attachment_length(&self, line: &[u8]) -> Option<usize> {
+        let digits = line.strip_prefix(ATTACHMENT_START.as_bytes()).filter(|_| self.takes_attachments)?;
+        str::from_utf8(digits).ok()?.parse().ok().filter(|length| *length <= MAX_ATTACHMENT_BYTES)
     }
 }
 
@@ -35,10 +57,20 @@ impl Decoder for LineCodec {
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Line>> {
-        while let Some(found) = memchr::memchr(b'\n', &buffer[self.searched..]) {
+        loop {
+            if let Some(length) = self.attachment {
+                buffer.reserve(length.saturating_sub(buffer.len()));
+                let arrived = self.attachment.take_if(|length| *length <= buffer.len());
+                return Ok(arrived.map(|length| Line::Attachment(buffer.split_to(length))));
+            }
+            let Some(found) = memchr::memchr(b'\n', &buffer[self.searched..]) else { break };
             let line = buffer.split_to(std::mem::take(&mut self.searched) + found);
             buffer.advance(1);
-            if !std::mem::take(&mut self.dropping) {
+            if std::mem::take(&mut self.dropping) {
+                continue;
+            }
+            self.attachment = self.attachment_length(&line);
+            if self.attachment.is_none() {
                 return Ok(Some(if line.len() > self.limit { Line::TooLong } else { Line::Complete(line) }));
             }
         }
@@ -56,6 +88,10 @@ impl Decoder for LineCodec {
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Line>> {
         let line = self.decode(buffer)?;
         self.searched = 0;
+        if self.attachment.is_some() {
+            // Half of an attachment must not be read as a message.
+            buffer.clear();
+        }
         Ok(line.or_else(|| (!buffer.is_empty()).then(|| Line::Complete(buffer.split()))))
     }
 }
@@ -79,6 +115,18 @@ mod tests {
             decoded.extend(codec.decode_eof(&mut buffer).unwrap());
             let expected = |line: &String| if line.len() > 8 { Line::TooLong } else { Line::Complete(line[..].into()) };
             prop_assert_eq!(decoded, lines.iter().map(expected).collect::<Vec<_>>());
+        }
+
+        #[test]
+        fn an_attachment_may_hold_any_bytes(attachment in "(\n|bytes 1|[{}]|\0){1,12}", size in 1usize..9) {
+            let (mut codec, mut buffer, mut decoded) = (LineCodec::new(16), BytesMut::new(), Vec::new());
+            let framed = frame(attachment.as_bytes(), b"{}");
+            for piece in [&framed[..], &framed[..framed.len() - 4]].concat().chunks(size) {
+                buffer.extend_from_slice(piece);
+                decoded.extend(std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()));
+            }
+            decoded.extend(codec.decode_eof(&mut buffer).unwrap());
+            prop_assert_eq!(decoded, [Line::Attachment(attachment[..].into()), Line::Complete("{}".into())]);
         }
     }
 }

@@ -1,6 +1,10 @@
 //! The `fs.*` methods: files on the cluster.
 
-use crate::{Error, ErrorKind, Job, JobRef, Result, messages::Chunk, sync::SyncId};
+use crate::{
+    Error, ErrorKind, Job, JobRef, Result,
+    messages::Chunk,
+    sync::{Project, SyncId},
+};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -36,6 +40,8 @@ pub struct FileInfo {
     pub link: Option<String>,
     /// In lower-case hexadecimal, on request.
     pub sha256: Option<String>,
+    /// On request, in base64: for each chunk its length in 4 bytes and its XXH3 in 8, little-endian.
+    pub chunks: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -52,6 +58,8 @@ pub struct FileStatParams {
     /// Describe what an unfinished `fs.write` of this path has stored.
     #[serde(default)]
     pub partial: bool,
+    /// With `sha256`, also cut the file into chunks of this average size, by FastCDC 2020.
+    pub chunk_bytes: Option<u32>,
 }
 
 #[skip_serializing_none]
@@ -91,6 +99,9 @@ pub struct FileReadParams {
     pub length: Option<u64>,
     /// Fail with `file_changed` unless the file still has this version.
     pub version: Option<String>,
+    /// Send the bytes as the reply's attachment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub binary: bool,
 }
 
 /// Bytes of a file: in `text` if they are UTF-8, else in `base64`.
@@ -104,6 +115,8 @@ pub struct FilePart {
     pub version: String,
     pub text: Option<String>,
     pub base64: Option<String>,
+    /// Given if this part is the whole file, and the file did not change while it was read.
+    pub sha256: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -130,6 +143,50 @@ pub struct FileWriteParams {
     pub version: Option<String>,
     /// The sync that this file belongs to.
     pub sync: Option<SyncId>,
+    /// The source's mtime, in microseconds since 1970. Files that are sent oldest first keep that order of times.
+    pub modified: Option<i64>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WritePartsParams {
+    /// They are written in order, up to the first that fails.
+    pub parts: Vec<WritePart>,
+    /// The sync that the files belong to.
+    pub sync: Option<SyncId>,
+    /// Without a sync: keep a copy of each file of this project that is replaced by other content.
+    pub project: Option<Project>,
+    /// Then remove what this connection has stored of unfinished files.
+    #[serde(default)]
+    pub discard: bool,
+}
+
+/// A part of a file, a link or a folder. Fields without a description are those of `fs.write`.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WritePart {
+    pub path: String,
+    #[serde(default)]
+    pub offset: u64,
+    /// How many bytes it has. They are the next ones of the request's attachment.
+    #[serde(default)]
+    pub length: u64,
+    /// Take the bytes from this offset in the file that is being replaced instead.
+    pub copy_from: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub more: bool,
+    pub sha256: Option<String>,
+    pub mode: Option<u32>,
+    pub version: Option<String>,
+    pub modified: Option<i64>,
+    pub link: Option<String>,
+    /// Make a folder instead of a file. Not in a sync.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub folder: bool,
+    /// With `project`: the SHA-256 of an old file that needs no copy.
+    pub dispensable: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

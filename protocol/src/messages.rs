@@ -12,6 +12,40 @@ use std::{borrow::Cow, collections::BTreeMap};
 pub struct Hello {
     pub protocol: u32,
     pub version: String,
+    /// What the daemon can do that release 0.1.0 could not.
+    #[serde(default)]
+    pub features: Vec<Feature>,
+}
+
+impl Hello {
+    /// That of this build.
+    pub fn own() -> Self {
+        let features = vec![Feature::BulkTransfer, Feature::FileTimes, Feature::Overrule, Feature::StallNotices];
+        Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
+    }
+}
+
+/// Methods and parameters that an older daemon would refuse. Ignore those that you don't know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    /// Attachments, `fs.write_parts`, `sync.list`, `binary` in `fs.read`, and `chunk_bytes` in `fs.stat`.
+    BulkTransfer,
+    /// `modified` in `sync.begin` and `fs.write`.
+    FileTimes,
+    /// `overrule` in `sync.begin` and `fetch.plan`, `hashed_only` in the latter, and copies of what is overruled.
+    Overrule,
+    /// `stall_notices` in `session.configure`.
+    StallNotices,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// The parameters of the notification `stalled`: a request waits for a file system.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Stalled {
+    pub path: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +62,8 @@ pub struct SessionParams {
     pub cwd: Option<String>,
     /// As a number: 18 is octal 022.
     pub umask: Option<u32>,
+    /// Send the notification `stalled` when a request has waited some seconds for a file system.
+    pub stall_notices: Option<bool>,
 }
 
 #[skip_serializing_none]

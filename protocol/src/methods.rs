@@ -78,9 +78,11 @@ methods! {
     FsStat "fs.stat" (FileStatParams) -> FileInfo, "Describes a file, on request with its hash.";
     FsRead "fs.read" (FileReadParams) -> FilePart, "A part of a file.";
     FsWrite "fs.write" (FileWriteParams) -> Written, "Writes a file in one or more parts. It appears whole.";
+    FsWriteParts "fs.write_parts" (WritePartsParams) -> Replaced, "Writes many parts, from the attachment or old files.";
     FsMkdir "fs.mkdir" (FolderParams) -> FileInfo, "Makes a folder and those above it, unless they exist.";
     FsSubscribe "fs.subscribe" (FileFollowParams) -> SubscriptionId, "A growing file in chunks, then an end.";
     FsUnsubscribe "fs.unsubscribe" (UnsubscribeParams) -> bool, "Ends a subscription to a file.";
+    SyncList "sync.list" (ListingParams) -> Empty, "Adds files to the next `sync.begin`, which cannot hold them all.";
     SyncBegin "sync.begin" (SyncParams) -> SyncPlan, "Compares a list of local files with the remote folder.";
     SyncCompare "sync.compare" (CompareParams) -> SyncPlan, "Completes a plan with the hashes that it asked for.";
     SyncFinish "sync.finish" (FinishParams) -> Synced, "Ends a sync, after its files were written.";

@@ -2,7 +2,7 @@
 
 use crate::{
     Error, VERSION,
-    messages::Hello,
+    messages::{Hello, Stalled},
     methods::{self, Method, Subscription},
 };
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
@@ -46,6 +46,7 @@ pub fn openrpc() -> String {
     methods::describe(&mut describer);
     describer.generator.subschema_for::<Error>();
     describer.generator.subschema_for::<Hello>();
+    describer.generator.subschema_for::<Stalled>();
     let document = json!({
         "openrpc": "1.3.2",
         "info": {"title": "rmproxy", "version": VERSION},

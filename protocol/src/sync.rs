@@ -31,6 +31,8 @@ pub struct LocalFile {
     pub size: u64,
     /// The later of its mtime and ctime, in whole microseconds since 1970.
     pub mtime: i64,
+    /// Its mtime alone, if that is earlier.
+    pub modified: Option<i64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub executable: bool,
     /// What it points to, if it is a symbolic link.
@@ -45,12 +47,43 @@ pub struct SyncParams {
     pub now: i64,
     /// Every file and link that is not ignored.
     pub files: Vec<LocalFile>,
+    /// How many more files `sync.list` has brought.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listed: Option<u64>,
     /// The folders that are not ignored, and have nothing listed in them.
     #[serde(default)]
     pub empty_folders: Vec<String>,
-    /// Replace and delete also what changed on the cluster.
+    /// Replace and delete also what changed on the cluster, whatever it is.
     #[serde(default)]
     pub force: bool,
+    /// Replace or delete these, if they are still as they were shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrule: Vec<Overruled>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListingParams {
+    pub files: Vec<LocalFile>,
+}
+
+/// A file that the user gives up.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Overruled {
+    pub path: String,
+    /// That of its conflict.
+    pub version: String,
+}
+
+/// What was replaced or deleted although it may have existed nowhere else.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Replaced {
+    /// Relative to the project.
+    #[serde(default)]
+    pub replaced: Vec<String>,
+    /// The folder that has a copy of each, as an absolute path.
+    pub copies: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -75,13 +108,21 @@ pub struct SyncPlan {
     pub delete: Vec<String>,
     /// Files that changed only on the cluster, and stay as they are there.
     pub kept: Vec<String>,
+    /// The same files, each with its reason and a version to overrule.
+    #[serde(default)]
+    pub kept_files: Vec<Conflict>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Conflict {
     pub path: String,
     /// For a person, as in "changed here and on the cluster".
     pub reason: String,
+    /// Opaque. It stands for what overruling would replace or delete, as it is now.
+    #[serde(default)]
+    pub version: String,
+    /// What is on the cluster.
+    pub remote: Option<FileInfo>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -101,6 +142,8 @@ pub struct Synced {
     pub deleted: u64,
     /// The size of those sent.
     pub bytes: u64,
+    #[serde(flatten)]
+    pub overruled: Replaced,
 }
 
 #[skip_serializing_none]
@@ -113,9 +156,15 @@ pub struct FetchParams {
     /// The answers to the `hash` of earlier calls.
     #[serde(default)]
     pub hashes: Hashes,
-    /// Replace also what changed locally.
+    /// Replace also what changed locally, whatever it is.
     #[serde(default)]
     pub force: bool,
+    /// Replace these, if they are still as they were shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overrule: Vec<Overruled>,
+    /// Leave out outputs that `hashes` lacks. A running job can make new ones faster than they are asked about.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hashed_only: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -130,6 +179,12 @@ pub struct FetchPlan {
     pub conflicts: Vec<Conflict>,
     /// Outputs that changed only locally, and stay as they are there.
     pub kept: Vec<String>,
+    /// The same files, each with its reason and a version to overrule.
+    #[serde(default)]
+    pub kept_files: Vec<Conflict>,
+    /// The paths of `get` whose local file is overruled. Keep a copy of each.
+    #[serde(default)]
+    pub overruled: Vec<String>,
     /// How many are the same on both sides.
     pub unchanged: u64,
     /// Such as a pattern that matches nothing.

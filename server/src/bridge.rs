@@ -32,7 +32,12 @@ pub fn session() -> SessionParams {
     // A directory that is gone, or has no name in UTF-8, must fail a submit and not pass for the home.
     let cwd = env::current_dir().ok().or_else(|| env::var_os("PWD").map(Into::into)).filter(|cwd| cwd.is_absolute());
     let cwd = cwd.map(|cwd| cwd.to_string_lossy().into());
-    SessionParams { env: Some(crate::process::own_environment()), cwd, umask: Some(umask.as_raw_mode()) }
+    SessionParams {
+        env: Some(crate::process::own_environment()),
+        cwd,
+        umask: Some(umask.as_raw_mode()),
+        stall_notices: None,
+    }
 }
 
 /// Relays standard input and output to the daemon until it has answered everything.

@@ -1,23 +1,8 @@
 //! Errors and listings of files, in the daemon's terms.
 
 use rmproxy_protocol::{Error, ErrorKind};
+pub(crate) use rmproxy_transfer::cannot;
 use std::{io, path::Path};
-
-/// For `map_err`: "cannot `action` `path`", with the fix where the cause has one.
-pub(crate) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| {
-        let error = ErrorKind::Storage.error(format!("cannot {action} {}: {cause}", path.display()));
-        match cause.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                error.hint("the disk or your quota is full: free some space there, then try again")
-            }
-            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
-                error.hint("check its owner and permissions")
-            }
-            _ => error,
-        }
-    }
-}
 
 /// Makes "it is not there" an answer instead of an error.
 pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

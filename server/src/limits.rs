@@ -103,6 +103,18 @@ pub(crate) const DRAIN: Duration = Duration::from_millis(500);
 pub(crate) const LATE_FILE: Duration = Duration::from_secs(5);
 pub(crate) const LOG_TAIL_BYTES: u64 = 16 << 10;
 
+/// A request for files fails when it has waited this long for one call to the file system.
+pub(crate) const STALL_LIMIT: Duration = Duration::from_secs(60);
+/// Reads, lists and hashes that one connection may have under way, not counting those that take long.
+pub(crate) const FILE_READS: usize = 3;
+/// Attachments of one connection that are not yet written. Then reading pauses.
+pub(crate) const PENDING_ATTACHMENT_BYTES: usize = 512 << 10;
+/// Unfinished files that one connection keeps open.
+pub(crate) const OPEN_DRAFTS: usize = 16;
+/// The most that one part copies from an old file.
+pub(crate) const COPIED_PART_BYTES: u64 = 16 << 20;
+/// The files of a project that a sync can list.
+pub(crate) const SYNC_FILES: usize = 500_000;
 /// Open on one connection.
 pub(crate) const SYNCS: usize = 4;
 /// Outdated lines that even a small project's record may have before it is written anew.

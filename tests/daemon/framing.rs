@@ -41,10 +41,7 @@ fn any_legal_id_comes_back_as_it_was_written() {
         sandbox.write("request", format!("\u{feff}\r\n{request}\r\n"));
         let replies =
             Ran::of(sandbox.proxyctl(&["connect"]).stdin(std::fs::File::open(sandbox.path("request")).unwrap())).ok();
-        let hello = format!(
-            r#"{{"jsonrpc":"2.0","method":"hello","params":{{"protocol":1,"version":"{}"}}}}"#,
-            env!("CARGO_PKG_VERSION")
-        );
+        let hello = rmproxy_protocol::client::Client::hello_line();
         assert_eq!(replies, format!("\n{hello}\n{{\"jsonrpc\":\"2.0\",\"id\":{id},\"result\":{{}}}}\n"));
     }
 }
@@ -91,4 +88,13 @@ fn every_method_of_the_openrpc_document_exists() {
     for method in document["methods"].as_array().unwrap() {
         rpc.refusal(method["name"].as_str().unwrap(), json!({"no_such_key": 1}), "invalid_params");
     }
+}
+
+#[test]
+fn the_greeting_names_the_protocol_the_release_and_its_features() {
+    let sandbox = Sandbox::new();
+    let hello: serde_json::Value = serde_json::from_str(&sandbox.run(&["connect"]).ok()).unwrap();
+    let params = &hello["params"];
+    assert_eq!((&params["protocol"], &params["version"]), (&json!(1), &json!(env!("CARGO_PKG_VERSION"))));
+    assert!(params["features"].as_array().unwrap().contains(&json!("overrule")), "{hello}");
 }

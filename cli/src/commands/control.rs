@@ -32,7 +32,7 @@ async fn send<M: Method<Result = Job>>(
     requests: Vec<M::Params>,
     describe: impl Fn(&Job) -> String,
 ) -> Outcome {
-    let mut link = Link::open(options).await?;
+    let link = Link::open(options).await?;
     for_each(options, requests, async |params| {
         let job = link.call::<M>(&params).await?;
         if options.json { terminal::print_json(&job) } else { terminal::print(&text::line(&describe(&job))) }

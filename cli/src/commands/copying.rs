@@ -3,17 +3,42 @@
 use crate::{
     arguments::Options,
     exit::Outcome,
-    link::Link,
-    terminal::{self, progress, spinner, text},
-    transfer::{WORTH_ASKING_BYTES, local},
+    terminal::{self, progress, text},
+    transfer::Arrived,
 };
-use rmproxy_protocol::{ErrorKind, Result, files::FileStatParams, methods::FsStat};
+use rmproxy_protocol::{ErrorKind, Result};
 use serde::Serialize;
 use std::{collections::HashSet, fmt::Display, hash::Hash, path::Path};
 
-/// The sources and the target. In a project, a single path goes to its own place on the other side.
-pub(super) fn split(options: &Options, mut paths: Vec<String>) -> Result<(Vec<String>, String)> {
+pub(super) struct Paths {
+    pub sources: Vec<String>,
+    pub target: String,
+    /// The one source is a folder of the project such as `.`, and the target is that same folder on the other side.
+    pub is_in_place: bool,
+}
+
+/// In a project, a single path goes to its own place on the other side.
+pub(super) fn split(options: &Options, mut paths: Vec<String>) -> Result<Paths> {
     let name = |path: &String| Path::new(path).file_name().map(ToOwned::to_owned);
+    let inside = |path: &String| options.project.as_ref()?.path_of(path.as_ref());
+    // Named from outside, as in ../heat or ~/heat.
+    let root = |path: &String| {
+        let project = options.project.as_ref()?;
+        let is_root =
+            Path::new(path).canonicalize().ok() == project.root.canonicalize().ok() || project.is_remote_root(path);
+        is_root.then(|| format!("./{}", project.shown("")))
+    };
+    let in_place = match &paths[..] {
+        [only] if name(only).is_none() && inside(only).is_some() => Some(only.clone()),
+        [only] => root(only),
+        [source, target] if name(source).is_none() && inside(source).is_some_and(|it| Some(it) == inside(target)) => {
+            paths.pop()
+        }
+        _ => None,
+    };
+    if let Some(folder) = in_place.map(|folder| format!("{}/", folder.trim_end_matches('/'))) {
+        return Ok(Paths { sources: vec![folder.clone()], target: folder, is_in_place: true });
+    }
     let target = match &paths[..] {
         // Since one path needs no target, two look like two sources.
         [first, .., last] if options.project.is_some() && name(first) != name(last) && Path::new(last).is_file() => {
@@ -21,13 +46,14 @@ pub(super) fn split(options: &Options, mut paths: Vec<String>) -> Result<(Vec<St
             let hint = "copy one path at a time, or end with a folder; to replace the file, delete it first";
             return Err(ErrorKind::InvalidParams.error(message).hint(hint));
         }
-        [only] if options.project.as_ref().is_some_and(|project| project.contains(only.as_ref())) => {
-            only.trim_end_matches('/').rsplit_once('/').map(|(folder, _)| format!("{folder}/"))
-        }
+        [only] if inside(only).is_some() => Path::new(only)
+            .parent()
+            .filter(|folder| *folder != Path::new(""))
+            .map(|folder| format!("{}/", folder.display())),
         [_] => None,
         _ => paths.pop(),
     };
-    Ok((paths, target.unwrap_or_else(|| "./".into())))
+    Ok(Paths { sources: paths, target: target.unwrap_or_else(|| "./".into()), is_in_place: false })
 }
 
 /// A path on the cluster as the user typed it, for the daemon.
@@ -46,32 +72,21 @@ pub(super) fn refuse_clash<T: Clone + Display + Eq + Hash>(mut targets: impl Ite
     }
 }
 
-/// Whether a large file is on both sides already, as after a folder's copy was cut short.
-pub(super) async fn is_same(link: &mut Link, here: &Path, there: &str, size: u64) -> bool {
-    if size < WORTH_ASKING_BYTES || !here.metadata().is_ok_and(|found| found.len() == size) {
-        return false;
-    }
-    let params = FileStatParams { path: there.into(), ..Default::default() };
-    if !link.call::<FsStat>(&params).await.is_ok_and(|found| found.size == size) {
-        return false;
-    }
-    spinner::show(&format!("comparing {}", here.display()));
-    let params = FileStatParams { sha256: true, ..params };
-    matches!(tokio::join!(link.call::<FsStat>(&params), local::hash(here)),
-        (Ok(found), Ok(hash)) if found.sha256.as_ref() == Some(&hash))
-}
-
 #[derive(Default, Serialize)]
 pub(super) struct Copied {
     files: usize,
     bytes: u64,
-    pub unchanged: usize,
+    unchanged: usize,
 }
 
 impl Copied {
-    pub(super) fn add(&mut self, bytes: u64) {
-        self.files += 1;
-        self.bytes += bytes;
+    pub(super) fn add(&mut self, file: &Arrived) {
+        if file.is_unchanged {
+            self.unchanged += 1;
+        } else {
+            self.files += 1;
+            self.bytes += file.size;
+        }
     }
 
     pub(super) fn print(&self, options: &Options, verb: &str, target: &str) -> Outcome {

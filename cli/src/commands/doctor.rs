@@ -12,7 +12,7 @@ use rmproxy_protocol::{
 };
 
 pub(super) async fn doctor(options: &Options, params: DoctorParams) -> Outcome {
-    let mut link = Link::open(options).await?;
+    let link = Link::open(options).await?;
     spinner::show(if params.run { "checking, and waiting for a few tiny jobs" } else { "checking" });
     let report = link.call::<ClusterDoctor>(&params).await?;
     if options.json { terminal::print_json(&report) } else { terminal::print(&draw(&report)) }?;

@@ -1,22 +1,26 @@
 //! `get`.
 
-use super::copying::{self, Copied};
+use super::copying::{self, Copied, Paths};
 use crate::{
     arguments::Options,
     exit::{self, Exit, Outcome},
     link::Link,
+    project::{LastCopied, Project},
     terminal,
     transfer::{
-        self, Download,
+        self, Arrived, Download, Keep,
         local::{self, cannot},
     },
 };
+use futures_util::future::join_all;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
     files::{FileInfo, FileKind, FileListParams, FileStatParams},
     hashing::PARTIAL_PREFIX,
     methods::{FsList, FsStat},
+    sync::is_project_path,
 };
+use rmproxy_transfer::Copies;
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -29,35 +33,37 @@ struct Wanted {
 }
 
 pub(super) async fn get(options: &Options, paths: Vec<String>) -> Outcome {
-    let (sources, target) = copying::split(options, paths)?;
+    let Paths { sources, target, is_in_place } = copying::split(options, paths)?;
     let is_folder = sources.len() > 1 || target.ends_with(std::path::is_separator) || Path::new(&target).is_dir();
     let (mut link, mut wanted) = (Link::open(options).await?, Wanted::default());
-    for source in &sources {
-        let info = link.insist::<FsStat>(&stat(copying::remote_path(options, source))).await?;
+    let sources: Vec<_> = sources.iter().map(|source| copying::remote_path(options, source)).collect();
+    for info in stat_all(&mut link, &sources).await? {
+        let info = info?;
         let name = info.path.rsplit('/').next().unwrap_or_default().to_owned();
         match info.kind {
-            FileKind::Folder => wanted.add_folder(&mut link, &info.path, target.as_ref(), &name).await?,
+            FileKind::Folder => {
+                wanted
+                    .add_folder(&mut link, &info.path, target.as_ref(), Some(&*name).filter(|_| !is_in_place))
+                    .await?;
+            }
             FileKind::File if is_folder => wanted.add(info.path.clone(), target.as_ref(), name, info),
             FileKind::File => {
                 let local = named_file(target.as_ref())?;
                 let (remote, info) = (info.path.clone(), FileInfo { path: name, ..info });
-                wanted.files.push(Download { remote, info, local, replaces: None });
+                wanted.files.push(Download { remote, info, local, replaces: None, keep: None });
             }
             _ => return Err(ErrorKind::InvalidParams.error(format!("{} is not a file or a folder", info.path)).into()),
         }
     }
     copying::refuse_clash(wanted.files.iter().map(|file| file.local.display().to_string()))?;
-    let (mut files, mut copied) = (Vec::new(), Copied::default());
-    for file in wanted.files {
-        if copying::is_same(&mut link, &file.local, &file.remote, file.info.size).await {
-            copied.unchanged += 1;
-        } else {
-            files.push(file);
-        }
-    }
-    for (file, end) in files.iter().zip(transfer::download(&mut link, &files).await?) {
+    let ends = match &options.project {
+        Some(project) => download_in_project(&mut link, project, &mut wanted.files).await?,
+        None => transfer::download(&mut link, &mut wanted.files, None).await?,
+    };
+    let mut copied = Copied::default();
+    for end in ends {
         match end {
-            Ok(_) => copied.add(file.info.size),
+            Ok(arrived) => copied.add(&arrived),
             Err(error) => wanted.failures.push(error),
         }
     }
@@ -70,8 +76,43 @@ pub(super) async fn get(options: &Options, paths: Vec<String>) -> Outcome {
     }
 }
 
-fn stat(path: String) -> FileStatParams {
-    FileStatParams { path, ..Default::default() }
+/// Keeps a copy of each file of the project that is replaced, unless it is what `get` last brought.
+async fn download_in_project(
+    link: &mut Link,
+    project: &Project,
+    files: &mut [Download],
+) -> Outcome<Vec<Result<Arrived>>> {
+    // It makes the project's own folder, and refuses a link in its place.
+    project.identity()?;
+    let (mut last, mut copies) = (LastCopied::load(project, "get"), Copies::new(&project.root));
+    for file in files.iter_mut() {
+        file.keep =
+            project.path_of_file(&file.local).map(|path| Keep { dispensable: last.hashes.get(&path).cloned(), path });
+    }
+    let ends = transfer::download(link, files, Some(&mut copies)).await;
+    let arrived = files.iter().zip(ends.iter().flatten());
+    last.hashes
+        .extend(arrived.filter_map(|(file, end)| Some((project.path_of_file(&file.local)?, end.clone().ok()?.sha256))));
+    last.save();
+    project.mention_copies(None, [copies.report()]);
+    ends
+}
+
+/// Asks about all in one round trip.
+async fn stat_all(link: &mut Link, paths: &[String]) -> Outcome<Vec<Result<FileInfo>>> {
+    loop {
+        let ask =
+            |path: &String| link.client().call::<FsStat>(&FileStatParams { path: path.clone(), ..Default::default() });
+        let answers = join_all(paths.iter().map(ask)).await;
+        match answers
+            .iter()
+            .filter_map(|answer| answer.as_ref().err())
+            .find(|error| error.kind == ErrorKind::Connection)
+        {
+            Some(broken) => link.recover(broken.clone().into()).await?,
+            None => return Ok(answers),
+        }
+    }
 }
 
 /// The user chose this place, so a link there is followed.
@@ -86,26 +127,37 @@ fn named_file(path: &Path) -> Result<PathBuf> {
 impl Wanted {
     fn add(&mut self, remote: String, target: &Path, path: String, info: FileInfo) {
         match place(target, &path) {
-            Ok(local) => self.files.push(Download { remote, info: FileInfo { path, ..info }, local, replaces: None }),
+            Ok(local) => {
+                self.files.push(Download { remote, info: FileInfo { path, ..info }, local, replaces: None, keep: None })
+            }
             Err(error) => self.failures.push(error),
         }
     }
 
-    async fn add_folder(&mut self, link: &mut Link, folder: &str, target: &Path, name: &str) -> Outcome {
-        make_folder(target, name)?;
+    /// Without a `name` for it in `target`, it is a project's folder and `target` is its counterpart.
+    async fn add_folder(&mut self, link: &mut Link, folder: &str, target: &Path, name: Option<&str>) -> Outcome {
+        name.map(|name| make_folder(target, name)).transpose()?;
         let mut params = FileListParams { path: folder.into(), recursive: true, limit: Some(10_000), cursor: None };
         loop {
-            let page = link.insist::<FsList>(&params).await?;
+            let mut page = link.insist::<FsList>(&params).await?;
             for skipped in page.skipped {
                 terminal::warn(&format!("{folder}/{skipped} is left out: its name is not UTF-8"));
             }
-            for entry in page.entries.into_iter().filter(|entry| !entry.path.contains(PARTIAL_PREFIX)) {
-                let (remote, path) = (format!("{folder}/{}", entry.path), format!("{name}/{}", entry.path));
+            page.entries.retain(|it| {
+                if name.is_some() { !it.path.contains(PARTIAL_PREFIX) } else { is_project_path(&it.path) }
+            });
+            let remote = |entry: &FileInfo| format!("{folder}/{}", entry.path);
+            let links: Vec<_> = page.entries.iter().filter(|entry| entry.kind == FileKind::Link).map(remote).collect();
+            let mut behind_links = stat_all(link, &links).await?.into_iter();
+            for entry in page.entries {
+                let (remote, path) =
+                    (remote(&entry), name.map_or(entry.path.clone(), |name| format!("{name}/{}", entry.path)));
                 // A link is never made here, since it could lead anywhere. One to a file stands for that file.
-                let behind = match entry.kind {
-                    FileKind::Link => link.insist::<FsStat>(&stat(remote.clone())).await.ok(),
-                    _ => None,
-                };
+                let behind = (entry.kind == FileKind::Link).then(|| behind_links.next()?.ok()).flatten();
+                if name.is_none() && entry.link.is_some() && local::link_target(&target.join(&path)).ok() == entry.link
+                {
+                    continue;
+                }
                 let info = behind.filter(|behind| behind.kind == FileKind::File).unwrap_or(entry);
                 match info.kind {
                     FileKind::File => self.add(remote, target, path, info),

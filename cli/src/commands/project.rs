@@ -26,7 +26,7 @@ fn required(options: &Options) -> Result<&Project> {
 
 pub(super) async fn sync(options: &Options, force: bool, dry_run: bool) -> Outcome {
     let project = required(options)?;
-    let (listing, mode) = (Listing::start(project, force), if dry_run { Mode::Look } else { Mode::Send });
+    let (listing, mode) = (Listing::start(project, force, Vec::new()), if dry_run { Mode::Look } else { Mode::Send });
     let (plan, synced) = project::sync(&mut Link::open(options).await?, options, project, listing, mode).await?;
     match (mode, options.json) {
         (Mode::Look, true) => terminal::print_json(&plan),
@@ -50,7 +50,7 @@ fn print_plan(project: &Project, plan: &SyncPlan) -> Outcome {
     lines.iter().try_for_each(|line| terminal::print(&text::line(line)))
 }
 
-fn summary(options: &Options, Synced { root, sent, deleted, bytes }: &Synced) -> String {
+fn summary(options: &Options, Synced { root, sent, deleted, bytes, .. }: &Synced) -> String {
     let place = options.host().map_or(root.clone(), |host| format!("{host}:{root}"));
     let sending = format!("sent {} ({}) to {place}", progress::files(*sent as usize), progress::size(*bytes));
     match (sent, deleted) {
@@ -93,7 +93,8 @@ pub(super) fn has_outputs(spec: &Spec) -> bool {
 /// Connects, syncs and builds. `key` is one that the user chose.
 pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKey>, steps: Steps) -> Outcome<Link> {
     let synced_project = options.project.as_ref().filter(|_| !steps.no_sync);
-    let listing = synced_project.map(|project| (project, Listing::start(project, steps.force)));
+    let listing =
+        synced_project.map(|project| (project, Listing::start(project, steps.force, project.output_folders(spec))));
     let must_build = !steps.no_build && has_build(spec);
     if options.project.is_none() && options.host().is_some() && has_outputs(spec) {
         terminal::warn("`outputs` are fetched only in a project, which a .rmproxy.yaml makes of this folder");

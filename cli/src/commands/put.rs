@@ -1,75 +1,126 @@
 //! `put`.
 
-use super::copying::{self, Copied};
+use super::copying::{self, Copied, Paths};
 use crate::{
     arguments::Options,
     exit::Outcome,
     link::Link,
+    project::{LastCopied, Project, works_only_here},
+    terminal,
     transfer::{
-        self, Upload,
+        self, Destination, Source, Upload, Uploaded,
         local::{self, cannot},
     },
 };
 use rmproxy_protocol::{
     ErrorKind, Result,
-    files::{FileKind, FileStatParams, FolderParams},
+    files::{FileKind, FileStatParams},
     hashing::PARTIAL_PREFIX,
-    methods::{FsMkdir, FsStat},
+    messages::Feature,
+    methods::FsStat,
+    sync::is_project_path,
 };
 use std::{fs::Metadata, path::Path};
 
-#[derive(Default)]
 struct Tree {
     files: Vec<Upload>,
-    empty_folders: Vec<String>,
+    /// Leave out what would break the project on the cluster.
+    is_in_place: bool,
 }
 
 impl Tree {
     fn add(&mut self, path: &Path, found: &Metadata, remote: String) -> Result<()> {
-        if !found.is_dir() {
-            let link = found.is_symlink().then(|| local::link_target(path)).transpose()?;
-            let size = if link.is_some() { 0 } else { found.len() };
-            self.files.push(Upload { local: path.into(), remote, size, link });
-            return Ok(());
-        }
-        let mut entries = local::entries(path)?;
-        entries.retain(|(name, _)| !name.starts_with(PARTIAL_PREFIX));
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
-        self.empty_folders.extend(entries.is_empty().then(|| remote.clone()));
-        entries.iter().try_for_each(|(name, found)| self.add(&path.join(name), found, format!("{remote}/{name}")))
+        let source = if found.is_dir() {
+            let mut entries = local::entries(path)?;
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if self.is_in_place && !name.is_empty() && works_only_here(&name, &entries) {
+                terminal::note(&format!(
+                    "{} works only on this machine, and is not sent unless you name it",
+                    path.display()
+                ));
+                return Ok(());
+            }
+            entries.retain(
+                |(name, _)| if self.is_in_place { is_project_path(name) } else { !name.starts_with(PARTIAL_PREFIX) },
+            );
+            for (name, found) in &entries {
+                self.add(&path.join(name), found, format!("{remote}/{name}"))?;
+            }
+            entries.is_empty().then_some(Source::EmptyFolder)
+        } else if found.is_symlink() {
+            Some(Source::Link(local::link_target(path)?))
+        } else {
+            Some(Source::File(path.into()))
+        };
+        let (size, modified) = (if found.is_file() { found.len() } else { 0 }, local::modified(found));
+        self.files.extend(source.map(|source| Upload { source, remote, size, modified, dispensable: None }));
+        Ok(())
     }
 }
 
 pub(super) async fn put(options: &Options, paths: Vec<String>) -> Outcome {
-    let (sources, target) = copying::split(options, paths)?;
+    let Paths { sources, target, is_in_place } = copying::split(options, paths)?;
     let sources: Vec<_> = sources.iter().map(|path| source(path.as_ref())).collect::<Result<_>>()?;
     let (target, mut link) = (copying::remote_path(options, &target), Link::open(options).await?);
-    let there = link.call::<FsStat>(&FileStatParams { path: target.clone(), ..Default::default() }).await;
-    let is_folder = target.ends_with('/') || there.is_ok_and(|there| there.kind == FileKind::Folder);
-    let mut tree = Tree::default();
-    for (path, found, name) in &sources {
-        let is_renamed = !is_folder && sources.len() == 1 && !found.is_dir();
-        let remote = if is_renamed { target.clone() } else { format!("{}/{name}", target.trim_end_matches('/')) };
-        tree.add(path, found, remote)?;
+    let mut is_renamed = matches!(&sources[..], [(_, found, _)] if !found.is_dir()) && !target.ends_with('/');
+    if is_renamed {
+        let there = link.insist::<FsStat>(&FileStatParams { path: target.clone(), ..Default::default() }).await;
+        is_renamed = !there.is_ok_and(|there| there.kind == FileKind::Folder);
     }
-    copying::refuse_clash(tree.files.iter().map(|file| &file.remote))?;
-    let (mut files, mut copied) = (Vec::new(), Copied::default());
-    for file in tree.files {
-        if copying::is_same(&mut link, &file.local, &file.remote, file.size).await {
-            copied.unchanged += 1;
+    let (mut tree, folder) = (Tree { files: Vec::new(), is_in_place }, target.trim_end_matches('/'));
+    for (path, found, name) in &sources {
+        tree.add(path, found, if is_renamed || is_in_place { folder.into() } else { format!("{folder}/{name}") })?;
+    }
+    let mut files = tree.files;
+    copying::refuse_clash(files.iter().filter(|it| !matches!(it.source, Source::EmptyFolder)).map(|it| &it.remote))?;
+    files.sort_by(|a, b| (a.modified, &a.remote).cmp(&(b.modified, &b.remote)));
+    let mut done = Uploaded::default();
+    match &options.project {
+        Some(project) => send_in_project(&mut link, options, project, &mut files, &mut done).await?,
+        None => send(&mut link, &files, Destination::Anywhere(None), &mut done).await?,
+    }
+    let mut copied = Copied::default();
+    done.files.iter().flatten().for_each(|file| copied.add(file));
+    copied.print(options, "sent", &options.host().map_or(target.clone(), |host| format!("{host}:{target}")))
+}
+
+/// Keeps a copy of each file of the project that is replaced, unless it is what `put` last sent.
+async fn send_in_project(
+    link: &mut Link,
+    options: &Options,
+    project: &Project,
+    files: &mut [Upload],
+    done: &mut Uploaded,
+) -> Outcome {
+    if !link.client().has(Feature::Overrule) {
+        terminal::warn("the daemon is too old to keep a copy of what this replaces; `proxyctl deploy` upgrades it");
+    }
+    let (identity, mut last) = (project.identity()?, LastCopied::load(project, "put"));
+    for file in files.iter_mut() {
+        file.dispensable = project.path_of_remote(&file.remote).and_then(|path| last.hashes.get(&path).cloned());
+    }
+    let sent = send(link, files, Destination::Anywhere(Some(&identity)), done).await;
+    let arrived = files.iter().zip(&done.files);
+    last.hashes
+        .extend(arrived.filter_map(|(file, end)| Some((project.path_of_remote(&file.remote)?, end.clone()?.sha256))));
+    last.save();
+    project.mention_copies(options.host(), std::mem::take(&mut done.replaced));
+    sent
+}
+
+async fn send(link: &mut Link, files: &[Upload], destination: Destination<'_>, done: &mut Uploaded) -> Outcome {
+    let mut attempts = 1;
+    while let Err(error) = transfer::upload(link.client(), files, destination, attempts == 1, done, || ()).await {
+        if std::mem::take(&mut done.has_progressed) {
+            link.progressed();
+        }
+        if error.kind == ErrorKind::FileChanged && attempts < transfer::ATTEMPTS {
+            attempts += 1;
         } else {
-            copied.add(file.size);
-            files.push(file);
+            link.recover(error.into()).await?;
         }
     }
-    let mut arrived = 0;
-    while let Err(error) = transfer::upload(&mut link, &files[arrived..], None, &mut arrived).await {
-        link.recover(error.into()).await?;
-    }
-    for path in tree.empty_folders {
-        link.insist::<FsMkdir>(&FolderParams { path }).await?;
-    }
-    copied.print(options, "sent", &options.host().map_or(target.clone(), |host| format!("{host}:{target}")))
+    Ok(())
 }
 
 /// With its name. A link that is named stands for its file.

@@ -12,7 +12,7 @@ pub(super) async fn call(options: &Options, method: String, mut params: Map<Stri
     if let Some(cluster) = options.cluster().filter(|_| PER_CLUSTER.iter().any(|start| method.starts_with(start))) {
         params.entry("cluster").or_insert(cluster.into());
     }
-    let mut link = Link::open(options).await?;
+    let link = Link::open(options).await?;
     let result = link.client().call_raw(&method, &params).await?;
     if !method.ends_with(".subscribe") {
         return terminal::print_json(&result);

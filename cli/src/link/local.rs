@@ -18,7 +18,7 @@ mod with_server {
             .and_then(|()| UnixStream::from_std(socket))
             .map_err(|error| ErrorKind::Connection.error(format!("cannot use the daemon's socket: {error}")))?
             .into_split();
-        let mut client = Client::new(reader, writer);
+        let client = Client::new(reader, writer);
         client.call::<SessionConfigure>(&rmproxy_server::session()).await?;
         Ok(client)
     }

@@ -12,7 +12,12 @@ use crate::{
     exit::{Exit, Outcome},
     terminal,
 };
-use rmproxy_protocol::{Error, ErrorKind, Result, client::Client, methods::Method};
+use rmproxy_protocol::{
+    Error, ErrorKind, Result,
+    client::Client,
+    messages::{Feature, SessionParams},
+    methods::{Method, SessionConfigure},
+};
 use session::Session;
 use sharing::Login;
 use ssh::Ssh;
@@ -54,6 +59,13 @@ impl Connection {
             Some(ssh) => Session::start(ssh, login).await.map(|(client, session)| (client, Some(session)))?,
             None => (local::connect().await.map_err(|error| Refusal { error, transient: true })?, None),
         };
+        if client.has(Feature::StallNotices) {
+            client.on_stall(|stalled| {
+                terminal::warn(&format!("waiting for {}: its file system does not answer", stalled.path))
+            });
+            // Its reply says nothing, so no round trip is spent on it.
+            drop(client.call::<SessionConfigure>(&SessionParams { stall_notices: Some(true), ..Default::default() }));
+        }
         Ok(Self { client, opened: Instant::now(), _session: session })
     }
 }
@@ -66,15 +78,15 @@ impl Link {
         Ok(Self { ssh, connection, epoch: 0, failures: 0 })
     }
 
-    pub(crate) fn client(&mut self) -> &mut Client {
-        &mut self.connection.client
+    pub(crate) fn client(&self) -> &Client {
+        &self.connection.client
     }
 
     pub(crate) fn epoch(&self) -> u32 {
         self.epoch
     }
 
-    pub(crate) async fn call<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
+    pub(crate) async fn call<M: Method>(&self, params: &M::Params) -> Result<M::Result> {
         self.client().call::<M>(params).await
     }
 

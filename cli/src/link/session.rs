@@ -63,13 +63,12 @@ impl Session {
         };
         let logging_in = Arc::new(());
         let complaints = tokio::spawn(relay(messages, Arc::downgrade(&logging_in)));
-        let mut client = Client::new(output, input);
-        match client.read_hello().await {
-            Ok(hello) if hello.protocol == PROTOCOL => {
+        match Client::greeted(output, input).await {
+            Ok(client) if client.hello.protocol == PROTOCOL => {
                 ssh.sharing.forget_refusal();
                 Ok((client, session))
             }
-            Ok(hello) => {
+            Ok(Client { hello, .. }) => {
                 let message = format!("proxyctl {} on {} speaks another protocol", hello.version, ssh.host);
                 let hint = format!("run `proxyctl --host {} deploy`", ssh.host);
                 Err(for_good(ErrorKind::Unsupported.error(message).hint(hint)))

@@ -14,15 +14,33 @@ use std::{
     time::SystemTime,
 };
 
-pub(super) fn list(project: &Project, force: bool) -> Result<SyncParams> {
+pub(super) struct Listed {
+    pub params: SyncParams,
+    /// The folders that were left out because they work only on this machine.
+    pub local_only: Vec<String>,
+}
+
+/// `needed` are folders that the cluster is to have also if they are ignored.
+pub(super) fn list(project: &Project, needed: Vec<String>) -> Result<Listed> {
     let refuse = |error| ErrorKind::InvalidParams.error(format!("{FILE_NAME}: `exclude`: {error}"));
     let mut exclude = GitignoreBuilder::new(".");
     project.file.exclude.iter().try_for_each(|line| exclude.add_line(None, line).map(drop)).map_err(refuse)?;
     let (exclude, outer) = (exclude.build().map_err(refuse)?, outer_gitignores(&project.root)?);
-    let mut walk = Walk { exclude, outer, gitignores: Vec::new(), files: Vec::new(), empty_folders: Vec::new() };
-    let now = microseconds(SystemTime::now());
-    walk.visit(&project.root, "")?;
-    Ok(SyncParams { project: project.identity()?, now, files: walk.files, empty_folders: walk.empty_folders, force })
+    let (gitignores, files, empty_folders, local_only) = Default::default();
+    let mut walk = Walk { exclude, outer, needed, gitignores, files, empty_folders, local_only };
+    let now = local::microseconds(SystemTime::now());
+    walk.visit(&project.root, "", local::entries(&project.root)?)?;
+    let Walk { files, empty_folders, local_only, .. } = walk;
+    let params = SyncParams {
+        project: project.identity()?,
+        now,
+        files,
+        listed: None,
+        empty_folders,
+        force: false,
+        overrule: vec![],
+    };
+    Ok(Listed { params, local_only })
 }
 
 /// Those of the repository around the project, nearest first, each with the way from its folder to the project.
@@ -47,22 +65,36 @@ struct Walk {
     gitignores: Vec<(usize, Gitignore)>,
     files: Vec<LocalFile>,
     empty_folders: Vec<String>,
+    needed: Vec<String>,
+    local_only: Vec<String>,
 }
 
 impl Walk {
-    fn visit(&mut self, folder: &Path, prefix: &str) -> Result<()> {
-        let (entries, depth) = (local::entries(folder)?, self.gitignores.len());
+    fn visit(&mut self, folder: &Path, prefix: &str, entries: Vec<(String, Metadata)>) -> Result<()> {
+        let depth = self.gitignores.len();
         if entries.iter().any(|(name, found)| name == ".gitignore" && found.is_file()) {
             self.gitignores.push((prefix.len(), gitignore(&folder.join(".gitignore"))?));
         }
+        for needed in &self.needed {
+            let next = needed.strip_prefix(prefix).and_then(|rest| rest.split('/').next());
+            let is_folder = |name| entries.iter().all(|(entry, found)| entry != name || found.is_dir());
+            if next.is_some_and(|name| self.is_ignored(&[prefix, name].concat(), is_folder(name)) == Some(true)) {
+                self.empty_folders.push(needed.clone());
+            }
+        }
         for (name, found) in entries {
             let path = [prefix, &name].concat();
-            if !is_project_path(&name) || self.is_ignored(&path, found.is_dir()) {
+            let is_ignored = self.is_ignored(&path, found.is_dir());
+            if !is_project_path(&name) || is_ignored == Some(true) {
                 continue;
             }
             if found.is_dir() {
-                let before = self.listed();
-                self.visit(&folder.join(name), &format!("{path}/"))?;
+                let (before, entries) = (self.listed(), local::entries(&folder.join(&name))?);
+                if is_ignored.is_none() && works_only_here(&name, &entries) {
+                    self.local_only.push(path);
+                    continue;
+                }
+                self.visit(&folder.join(name), &format!("{path}/"), entries)?;
                 if self.listed() == before {
                     self.empty_folders.push(path);
                 }
@@ -70,7 +102,9 @@ impl Walk {
             }
             let link = found.is_symlink().then(|| local::link_target(&folder.join(name))).transpose()?;
             let executable = link.is_none() && local::mode(&found).is_some_and(|mode| mode & 0o100 != 0);
-            self.files.push(LocalFile { path, size: found.len(), mtime: last_change(&found), executable, link });
+            let mtime = local::last_change(&found);
+            let modified = Some(local::modified(&found)).filter(|modified| *modified != mtime);
+            self.files.push(LocalFile { path, size: found.len(), mtime, modified, executable, link });
         }
         self.gitignores.truncate(depth);
         Ok(())
@@ -80,13 +114,13 @@ impl Walk {
         self.files.len() + self.empty_folders.len()
     }
 
-    /// `exclude` has the first word, then the nearest .gitignore.
-    fn is_ignored(&self, path: &str, is_folder: bool) -> bool {
+    /// `exclude` has the first word, then the nearest .gitignore. `None` if no line matches.
+    fn is_ignored(&self, path: &str, is_folder: bool) -> Option<bool> {
         let nearest_first =
             self.gitignores.iter().rev().map(|(start, rules)| rules.matched(&path[*start..], is_folder));
         let outer = self.outer.iter().map(|(way, rules)| rules.matched(way.join(path), is_folder));
         let mut verdicts = [self.exclude.matched(path, is_folder)].into_iter().chain(nearest_first).chain(outer);
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        verdicts.find(|verdict| !verdict.is_none()).map(|verdict| verdict.is_ignore())
     }
 }
 
@@ -104,17 +138,11 @@ fn gitignore(path: &Path) -> Result<Gitignore> {
     rules.build().map_err(|error| ErrorKind::InvalidParams.error(format!("{}: {error}", path.display())))
 }
 
-/// The ctime gives away a file that was changed and had its mtime put back.
-fn last_change(found: &Metadata) -> i64 {
-    let modified = found.modified().map_or(0, microseconds);
-    #[cfg(unix)]
-    let modified = {
-        use std::os::unix::fs::MetadataExt;
-        modified.max(found.ctime().saturating_mul(1_000_000).saturating_add(found.ctime_nsec() / 1_000))
-    };
-    modified
-}
-
-fn microseconds(time: SystemTime) -> i64 {
-    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64)
+/// Whether a folder has programs or absolute paths of this machine in it, and would break its like on the cluster.
+pub(crate) fn works_only_here(name: &str, entries: &[(String, Metadata)]) -> bool {
+    let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+    ["node_modules", ".snakemake", ".nextflow", ".pixi"].contains(&name)
+        || has("pyvenv.cfg")
+        || has("conda-meta")
+        || (has("CMakeCache.txt") && !has("CMakeLists.txt"))
 }

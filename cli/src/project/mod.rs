@@ -1,22 +1,25 @@
 //! The project that the current folder belongs to. The daemon decides what moves; this side lists, hashes and copies.
 
+mod copied;
 mod fetching;
 mod listing;
 mod syncing;
 
+pub(crate) use copied::LastCopied;
 pub(crate) use fetching::fetch;
+pub(crate) use listing::works_only_here;
 pub(crate) use syncing::{Listing, Mode, sync};
 
 use crate::{
     job_source,
-    terminal::text,
+    terminal::{self, progress, text},
     transfer::local::{self, Stamp, cannot},
 };
 use rmproxy_protocol::{
     ErrorKind, Result, Spec, hashing,
     project::{FILE_NAME, ProjectFile, STATE_FOLDER},
     reading::{MAX_YAML_BYTES, from_yaml, quoted},
-    sync,
+    sync::{self, Replaced},
 };
 use std::{
     fs,
@@ -87,24 +90,67 @@ impl Project {
         }
     }
 
-    /// Whether a job's `cwd` is below the remote folder and exists here. A sync makes no folder that has no files.
+    /// Whether a job's `cwd` is below the remote folder and exists here. A sync makes no folder that is ignored.
     pub(crate) fn has_folder_for(&self, cwd: &str) -> bool {
-        let below = cwd.strip_prefix(&self.remote_root()).and_then(|rest| rest.strip_prefix('/'));
-        below.is_some_and(|below| self.root.join(below).is_dir())
+        self.below_remote(cwd).is_some_and(|below| !below.is_empty() && self.root.join(below).is_dir())
     }
 
-    /// Whether a relative path that the user typed stays in the project, and meets no symbolic link.
-    pub(crate) fn contains(&self, typed: &Path) -> bool {
-        let mut path = self.below.clone();
-        typed.components().all(|part| match part {
-            Component::CurDir => true,
-            Component::ParentDir => path.pop(),
-            Component::Normal(name) if name != "~" => {
-                path.push(name);
-                !self.root.join(&path).is_symlink()
+    pub(crate) fn is_remote_root(&self, path: &str) -> bool {
+        Path::new(path) == Path::new(&self.remote_root())
+    }
+
+    fn below_remote(&self, path: &str) -> Option<String> {
+        normal("".as_ref(), Path::new(path).strip_prefix(self.remote_root()).ok()?)
+    }
+
+    /// The folders that a placed spec's `outputs` lie in, on whichever cluster.
+    pub(crate) fn output_folders(&self, spec: &Spec) -> Vec<String> {
+        let overridden = spec.clusters.values().map(|overrides| {
+            let outputs = overrides.0.get("outputs").and_then(|outputs| serde_json::from_value(outputs.clone()).ok());
+            (overrides.0.get("cwd").and_then(|cwd| cwd.as_str()), outputs)
+        });
+        let mut folders = Vec::new();
+        for (cwd, outputs) in overridden.chain([(None, None)]) {
+            let cwd = cwd.or(spec.cwd.as_deref()).unwrap_or_default();
+            for pattern in outputs.as_ref().unwrap_or(&spec.outputs) {
+                let fixed = pattern.split(['*', '?', '[']).next().unwrap_or_default();
+                let whole = self.below_remote(&format!("{cwd}/{pattern}")).filter(|path| self.root.join(path).is_dir());
+                folders.extend(whole.or_else(|| self.below_remote(&format!("{cwd}/{}", fixed.rsplit_once('/')?.0))));
             }
-            _ => false,
-        })
+        }
+        folders.retain(|folder| sync::is_project_path(folder));
+        folders
+    }
+
+    /// A relative path that the user typed, as a path in the project. `None` if it leaves it or meets a symbolic link.
+    pub(crate) fn path_of(&self, typed: &Path) -> Option<String> {
+        let is_plain = |way: &Path| normal(&self.below, way).is_some_and(|path| !self.root.join(path).is_symlink());
+        normal(&self.below, typed).filter(|_| !typed.starts_with("~") && typed.ancestors().all(is_plain))
+    }
+
+    /// The path in the project of a file that exists here, wherever it is named from.
+    pub(crate) fn path_of_file(&self, file: &Path) -> Option<String> {
+        let folder = std::path::absolute(file).ok()?.parent()?.canonicalize().ok()?;
+        let inside = folder.strip_prefix(self.root.canonicalize().ok()?).ok()?.join(file.file_name()?);
+        normal("".as_ref(), &inside).filter(|path| sync::is_project_path(path))
+    }
+
+    /// The path in the project of a path on the cluster, as `remote_path` gives it.
+    pub(crate) fn path_of_remote(&self, remote: &str) -> Option<String> {
+        self.below_remote(remote).filter(|path| sync::is_project_path(path))
+    }
+
+    /// Says where the copies of what a command replaced are. `host` is that of the cluster, if they are there.
+    pub(crate) fn mention_copies(&self, host: Option<&str>, reports: impl IntoIterator<Item = Replaced>) {
+        let mut folders = std::collections::BTreeMap::<_, Vec<_>>::new();
+        for Replaced { replaced, copies } in reports {
+            copies.into_iter().for_each(|copies| folders.entry(copies).or_default().extend_from_slice(&replaced));
+        }
+        for (folder, paths) in folders {
+            let (count, list) = (progress::files(paths.len()), self.list(paths.iter().map(|path| (&**path, ""))));
+            let place = host.map_or(folder.clone(), |host| format!("{host}:{folder}"));
+            terminal::note(&format!("the old version of {count} is kept in {place}:{list}"));
+        }
     }
 
     /// A path in the project, as the user would type it here.
@@ -117,7 +163,9 @@ impl Project {
     /// Paths with a remark each, as the later lines of a message.
     fn list<'a>(&self, paths: impl ExactSizeIterator<Item = (&'a str, &'a str)>) -> String {
         let more = paths.len().checked_sub(MOST_LISTED + 1).map(|more| format!("\nand {} more", more + 1));
-        let line = |(path, remark)| format!("\n{}: {remark}", text::line(&self.shown(path)));
+        let line = |(path, remark): (_, &str)| {
+            format!("\n{}{}{remark}", text::line(&self.shown(path)), if remark.is_empty() { "" } else { ": " })
+        };
         paths.take(MOST_LISTED).map(line).chain(more).collect()
     }
 
@@ -128,11 +176,28 @@ impl Project {
         let found = local::look(&place)?;
         let hash = match &found {
             Some(found) if found.is_symlink() => Some(hashing::of_link(&local::link_target(&place)?)),
-            Some(found) if found.is_file() => Some(local::hash(&place).await?),
+            Some(found) if found.is_file() => match local::hash(&place).await {
+                Err(_) if local::look(&place)?.is_none() => None,
+                hashed => Some(hashed?),
+            },
             _ => None,
         };
         Ok((hash, Stamp::of(found.as_ref())))
     }
+}
+
+/// `from` and then `way`, with `/` and without `.` and `..`. `None` if that leads above the start of `from`.
+fn normal(from: &Path, way: &Path) -> Option<String> {
+    let mut names = Vec::new();
+    for part in from.components().chain(way.components()) {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => _ = names.pop()?,
+            Component::Normal(name) => names.push(name.to_str()?),
+            _ => return None,
+        }
+    }
+    Some(names.join("/"))
 }
 
 fn is_anchored(path: &str) -> bool {

@@ -1,20 +1,32 @@
 //! Sends what changed.
 
-use super::{Project, listing};
+use super::{
+    Project,
+    listing::{self, Listed},
+};
 use crate::{
     arguments::Options,
     exit::Outcome,
     link::Link,
     terminal::{self, progress, spinner},
-    transfer::{self, Upload, local},
+    transfer::{self, Destination, Source, Upload, Uploaded, local},
 };
 use rmproxy_protocol::{
     ErrorKind, Result,
-    methods::{SyncBegin, SyncCompare, SyncFinish},
-    sync::{CompareParams, FinishParams, Hashes, SyncParams, SyncPlan, Synced},
+    client::Client,
+    hashing,
+    messages::Feature,
+    methods::{SyncBegin, SyncCompare, SyncFinish, SyncList},
+    sync::{CompareParams, Conflict, FinishParams, Hashes, ListingParams, Replaced, SyncParams, SyncPlan, Synced},
 };
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashSet, path::Path};
 use tokio::sync::oneshot;
+
+/// The most bytes of paths in one request, each with an allowance for its other fields. JSON can take six times that.
+const PAGE_BYTES: usize = 2 << 20;
+const ENTRY_BYTES: usize = 24;
+/// How long a sync that has failed waits to hear which copies were kept.
+const LAST_WORDS: std::time::Duration = std::time::Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
@@ -24,13 +36,17 @@ pub(crate) enum Mode {
 }
 
 /// The local files, which a thread lists while ssh logs in.
-pub(crate) struct Listing(oneshot::Receiver<Result<SyncParams>>);
+pub(crate) struct Listing {
+    listed: oneshot::Receiver<Result<Listed>>,
+    force: bool,
+}
 
 impl Listing {
-    pub(crate) fn start(project: &Project, force: bool) -> Self {
-        let (project, (sender, receiver)) = (project.clone(), oneshot::channel());
-        std::thread::spawn(move || sender.send(listing::list(&project, force)).is_ok());
-        Self(receiver)
+    /// `needed` are folders that the cluster is to have also if they are ignored.
+    pub(crate) fn start(project: &Project, force: bool, needed: Vec<String>) -> Self {
+        let (project, (sender, listed)) = (project.clone(), oneshot::channel());
+        std::thread::spawn(move || sender.send(listing::list(&project, needed)).is_ok());
+        Self { listed, force }
     }
 }
 
@@ -39,77 +55,173 @@ pub(crate) async fn sync(
     link: &mut Link,
     options: &Options,
     project: &Project,
-    listing: Listing,
+    Listing { listed, force }: Listing,
     mode: Mode,
 ) -> Outcome<(SyncPlan, Synced)> {
     spinner::show("looking for changes");
-    let params = listing.0.await.map_err(|_| ErrorKind::Internal.error("the files could not be listed"))??;
-    let (plan, synced) = loop {
-        match attempt(link, options, project, &params, mode).await {
-            Ok(done) => break done,
-            Err(error) => link.recover(error.into()).await?,
+    let Listed { mut params, local_only } =
+        listed.await.map_err(|_| ErrorKind::Internal.error("the files could not be listed"))??;
+    params.force = force;
+    if force && mode == Mode::Send && !link.client().has(Feature::Overrule) {
+        let message = "the daemon is too old to keep a copy of what --force replaces";
+        return Err(ErrorKind::Unsupported.error(message).hint("run `proxyctl deploy`").into());
+    }
+    mention_local_only(project, &local_only);
+    let (mut replaced, mut attempts) = (Vec::new(), 1);
+    let outcome = loop {
+        let mut attempt = Attempt { client: link.client(), project, reuse: attempts == 1, done: Uploaded::default() };
+        let outcome = attempt.run(options, &mut params, mode).await;
+        replaced.append(&mut attempt.done.replaced);
+        if attempt.done.has_progressed {
+            link.progressed();
+        }
+        match outcome {
+            // Another sync or a job got in between, and a new plan knows what that means.
+            Err(error) if error.kind == ErrorKind::FileChanged && attempts < transfer::ATTEMPTS => attempts += 1,
+            Err(error) => match link.recover(error.into()).await {
+                Ok(()) => {}
+                Err(failure) => break Err(failure),
+            },
+            Ok(done) => break Ok(done),
         }
     };
     spinner::hide();
-    if mode == Mode::Send && !plan.conflicts.is_empty() {
+    let overruled = Replaced {
+        replaced: replaced.iter().flat_map(|report| report.replaced.clone()).collect(),
+        copies: replaced.iter().rev().find_map(|report| report.copies.clone()),
+    };
+    project.mention_copies(options.host(), replaced);
+    let (plan, synced) = outcome?;
+    if mode == Mode::Send {
+        conclude(project, &plan)?;
+    }
+    Ok((plan, Synced { overruled, ..synced }))
+}
+
+fn mention_local_only(project: &Project, folders: &[String]) {
+    if let Some(first) = folders.first() {
+        let list = project.list(folders.iter().map(|path| (&**path, "")));
+        terminal::note(&format!("folders that work only on this machine are not sent:{list}"));
+        let hint = format!("to silence this, add them to a .gitignore; `exclude: ['!{first}']` sends one");
+        terminal::labelled("hint", terminal::BUSY, &hint);
+    }
+}
+
+fn conclude(project: &Project, plan: &SyncPlan) -> Result<()> {
+    let hint = "`proxyctl get FILE` takes the cluster's, and --force sends yours; both keep a copy of the other";
+    if !plan.conflicts.is_empty() {
         let list = project.list(plan.conflicts.iter().map(|conflict| (&*conflict.path, &*conflict.reason)));
-        let hint = "--force replaces the cluster's files with yours; `proxyctl get FILE` takes the cluster's";
         let message = format!("nothing was sent, because it would undo changes on the cluster:{list}");
-        return Err(ErrorKind::FileChanged.error(message).hint(hint).into());
+        return Err(ErrorKind::FileChanged.error(message).hint(hint));
     }
-    if mode == Mode::Send && !plan.kept.is_empty() {
-        let list = project.list(plan.kept.iter().map(|path| (&**path, "changed only on the cluster")));
+    if !plan.kept.is_empty() {
+        let reason =
+            |index| plan.kept_files.get(index).map_or("changed only on the cluster", |kept: &Conflict| &kept.reason);
+        let list = project.list(plan.kept.iter().enumerate().map(|(index, path)| (&**path, reason(index))));
         terminal::warn(&format!("the cluster keeps its own version of {}:{list}", progress::files(plan.kept.len())));
-        terminal::labelled("hint", terminal::BUSY, "`proxyctl get FILE` takes it; --force replaces it with yours");
+        terminal::labelled("hint", terminal::BUSY, hint);
     }
-    Ok((plan, synced))
+    Ok(())
 }
 
-async fn attempt(
-    link: &mut Link,
-    options: &Options,
-    project: &Project,
-    params: &SyncParams,
-    mode: Mode,
-) -> Result<(SyncPlan, Synced)> {
-    let mut plan = link.call::<SyncBegin>(params).await.map_err(|error| match error.kind {
-        ErrorKind::LimitExceeded => ErrorKind::LimitExceeded
-            .error(format!("the project has too many files to sync: {}", params.files.len()))
-            .hint("leave out data and build folders with `exclude` or a .gitignore"),
-        _ => error,
-    })?;
-    if options.host().is_none() {
-        refuse_overlap(&project.root, plan.root.as_ref())?;
-    }
-    while !plan.hash.is_empty() {
-        let mut hashes = Hashes::new();
-        for path in plan.hash {
-            let (hash, _) = project.hash(&path).await?;
-            hashes.insert(path, hash);
+struct Attempt<'a> {
+    client: &'a Client,
+    project: &'a Project,
+    /// Send only the bytes that the cluster lacks.
+    reuse: bool,
+    done: Uploaded,
+}
+
+impl Attempt<'_> {
+    async fn run(&mut self, options: &Options, params: &mut SyncParams, mode: Mode) -> Result<(SyncPlan, Synced)> {
+        let (client, mut plan) = (self.client, self.begin(params).await?);
+        if options.host().is_none() {
+            refuse_overlap(&self.project.root, plan.root.as_ref())?;
         }
-        plan = link.call::<SyncCompare>(&CompareParams { sync: plan.sync, hashes }).await?;
+        let (sync, mut finishing) = (plan.sync, None);
+        let sending = async {
+            while !plan.hash.is_empty() {
+                plan = self.compare(&plan).await?;
+            }
+            if mode == Mode::Look || !plan.conflicts.is_empty() {
+                return Ok(());
+            }
+            let finish = || finishing = Some(client.call::<SyncFinish>(&FinishParams { sync, abandon: false }));
+            let uploads = uploads(self.project, params, &plan)?;
+            transfer::upload(client, &uploads, Destination::Sync(&plan), self.reuse, &mut self.done, finish).await
+        };
+        let sent = sending.await;
+        let finished = finishing.unwrap_or_else(|| client.call::<SyncFinish>(&FinishParams { sync, abandon: true }));
+        // After a failure, it may queue behind a file system that hangs.
+        let finished = if sent.is_ok() { Ok(finished.await) } else { tokio::time::timeout(LAST_WORDS, finished).await };
+        let finished = finished.unwrap_or_else(|_| Ok(Synced::default()));
+        self.done.replaced.extend(finished.as_ref().map(|synced| synced.overruled.clone()));
+        sent.and(finished).map(|synced| (plan, synced))
     }
-    let abandon = mode == Mode::Look || !plan.conflicts.is_empty();
-    if !abandon {
-        transfer::upload(link, &uploads(project, params, &plan)?, Some(&plan), &mut 0).await?;
+
+    async fn begin(&self, params: &mut SyncParams) -> Result<SyncPlan> {
+        if !self.client.has(Feature::FileTimes) {
+            params.files.iter_mut().for_each(|file| file.modified = None);
+        }
+        let mut earlier = &params.files[..];
+        while self.client.has(Feature::BulkTransfer) {
+            let length =
+                page_length(earlier.iter().map(|file| file.path.len() + file.link.as_ref().map_or(0, String::len)));
+            let Some((page, rest)) = earlier.split_at_checked(length).filter(|(_, rest)| !rest.is_empty()) else {
+                break;
+            };
+            // `sync.begin` fails if this did.
+            drop(self.client.call::<SyncList>(&ListingParams { files: page.into() }));
+            earlier = rest;
+        }
+        let listed = params.files.len() - earlier.len();
+        let begun = match listed {
+            0 => self.client.call::<SyncBegin>(params),
+            _ => self.client.call::<SyncBegin>(&SyncParams {
+                files: earlier.into(),
+                listed: Some(listed as u64),
+                ..params.clone()
+            }),
+        };
+        begun.await.map_err(|error| match error.kind {
+            ErrorKind::LimitExceeded => ErrorKind::LimitExceeded
+                .error(format!("the project has too many files to sync: {}", params.files.len()))
+                .hint("leave out data and build folders with `exclude` or a .gitignore"),
+            _ => error,
+        })
     }
-    let synced = link.call::<SyncFinish>(&FinishParams { sync: plan.sync, abandon }).await?;
-    Ok((plan, synced))
+
+    /// Answers as many of the plan's `hash` as fit in a request.
+    async fn compare(&self, plan: &SyncPlan) -> Result<SyncPlan> {
+        let mut hashes = Hashes::new();
+        for path in &plan.hash[..page_length(plan.hash.iter().map(String::len))] {
+            let is_behind_link = || local::inside(&self.project.root, path).is_err();
+            // Such a file has moved with its folder, and must not pass for deleted.
+            let hash = self.project.hash(path).await?.0.or_else(|| is_behind_link().then(|| hashing::of_link("")));
+            hashes.insert(path.clone(), hash);
+        }
+        self.client.call::<SyncCompare>(&CompareParams { sync: plan.sync, hashes }).await
+    }
 }
 
-/// Only files that were listed, whatever the plan asks for.
+/// How many entries with texts of these lengths fit in one request.
+pub(super) fn page_length(lengths: impl Iterator<Item = usize>) -> usize {
+    let totals = lengths.scan(0, |total, length| Some(std::mem::replace(total, *total + length + ENTRY_BYTES)));
+    totals.take_while(|before| *before < PAGE_BYTES).count()
+}
+
+/// Only files that were listed, whatever the plan asks for, and the oldest first.
 fn uploads(project: &Project, params: &SyncParams, plan: &SyncPlan) -> Result<Vec<Upload>> {
-    let mut wanted: HashMap<_, _> = plan.send.iter().map(|path| (path, None)).collect();
-    for file in &params.files {
-        wanted.entry(&file.path).and_modify(|listed| *listed = Some(file));
+    let (wanted, mut uploads) = (plan.send.iter().collect::<HashSet<_>>(), Vec::new());
+    for file in params.files.iter().filter(|file| wanted.contains(&file.path)) {
+        let path = local::inside(&project.root, &file.path)?;
+        let (source, modified) =
+            (file.link.clone().map_or(Source::File(path), Source::Link), file.modified.unwrap_or(file.mtime));
+        let size = if file.link.is_some() { 0 } else { file.size };
+        uploads.push(Upload { source, remote: file.path.clone(), size, modified, dispensable: None });
     }
-    let listed = plan.send.iter().filter_map(|path| wanted[path]);
-    listed
-        .map(|file| {
-            let local = local::inside(&project.root, &file.path)?;
-            Ok(Upload { local, remote: file.path.clone(), size: file.size, link: file.link.clone() })
-        })
-        .collect()
+    uploads.sort_by(|a, b| (a.modified, &a.remote).cmp(&(b.modified, &b.remote)));
+    Ok(uploads)
 }
 
 /// On one machine, each sync would copy the last one's copy.

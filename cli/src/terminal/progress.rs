@@ -24,8 +24,12 @@ impl Progress {
     pub(crate) fn resume(&mut self, name: &str, offset: u64) {
         if offset > 0 {
             super::note(&format!("resuming {name} after {}", size(offset)));
-            self.skipped += offset;
+            self.skip(offset);
         }
+    }
+
+    pub(crate) fn skip(&mut self, bytes: u64) {
+        self.skipped += bytes;
     }
 
     pub(crate) fn advance(&mut self, name: &str, bytes: u64) {

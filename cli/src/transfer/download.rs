@@ -1,22 +1,18 @@
-//! From the cluster to this machine. A file grows under a hidden name, and is renamed when it is whole.
+//! From the cluster to this machine: many files are received at once, and put in place in the order of their times.
 
 use super::{
-    PART_BYTES, WORTH_ASKING_BYTES, Window,
+    Arrived, PART_BYTES,
     local::{self, Stamp, cannot},
+    receiving::{Content, Receiver},
 };
-use crate::{exit::Outcome, link::Link, terminal::progress::Progress};
-use rmproxy_protocol::{
-    ErrorKind, Result,
-    files::{self, FileInfo, FilePart, FileReadParams, FileStatParams},
-    hashing::{self, Hasher},
-    methods::{FsRead, FsStat},
-};
-use std::{
-    collections::VecDeque,
-    fs::{self, File},
-    io::{self, Write},
-    path::PathBuf,
-};
+use crate::{exit::Outcome, link::Link};
+use futures_util::{StreamExt, stream::FuturesOrdered};
+use rmproxy_protocol::{ErrorKind, Result, files::FileInfo};
+use rmproxy_transfer::{Copies, Draft, TimeOrder};
+use std::{fs, path::PathBuf};
+
+/// What may be under way, in units of which each file takes `weight`.
+const AT_ONCE: u64 = 4096;
 
 pub(crate) struct Download {
     pub remote: String,
@@ -25,131 +21,124 @@ pub(crate) struct Download {
     pub local: PathBuf,
     /// What may be replaced. Without it, any file.
     pub replaces: Option<Stamp>,
+    pub keep: Option<Keep>,
 }
 
-/// Gives each file's hash, or why it did not arrive. One that fails does not stop the others.
-pub(crate) async fn download(link: &mut Link, files: &[Download]) -> Outcome<Vec<Result<String>>> {
-    let mut ended = Vec::new();
-    while let Err(broken) = attempt(link, &files[ended.len()..], &mut ended).await {
+/// Asks for a copy of a project's file before other content replaces it.
+pub(crate) struct Keep {
+    /// Relative to the project.
+    pub path: String,
+    /// The hash of content that needs no copy.
+    pub dispensable: Option<String>,
+}
+
+/// Sorts `files`, and gives for each what arrived, or why nothing did. One that fails does not stop the others.
+pub(crate) async fn download(
+    link: &mut Link,
+    files: &mut [Download],
+    copies: Option<&mut Copies>,
+) -> Outcome<Vec<Result<Arrived>>> {
+    files.sort_by_key(|file| file.info.modified_at);
+    let mut placing = Placing { copies, times: TimeOrder::default(), ended: Vec::new() };
+    loop {
+        let files = &files[placing.ended.len()..];
+        let receiver = Receiver::new(link.client(), files.iter().map(|file| file.info.size).sum());
+        let Err(broken) = attempt(&receiver, files, &mut placing).await else { return Ok(placing.ended) };
+        if receiver.has_progressed() {
+            link.progressed();
+        }
         link.recover(broken.into()).await?;
     }
-    Ok(ended)
 }
 
 /// Fails only with the connection.
-async fn attempt(link: &mut Link, files: &[Download], ended: &mut Vec<Result<String>>) -> Result<()> {
-    let mut progress = Progress::new(files.iter().map(|file| file.info.size).sum());
-    let mut drafts = Vec::new();
-    for file in files {
-        let draft = Draft::resume(link, file).await?;
-        progress.resume(&file.info.path, draft.offset);
-        drafts.push(Some(draft));
-    }
-    let (mut unanswered, mut window, first) = (VecDeque::new(), Window::default(), ended.len());
-    // The file and the offset to ask for next.
-    let mut next = (0, None);
+async fn attempt(receiver: &Receiver<'_>, files: &[Download], placing: &mut Placing<'_>) -> Result<()> {
+    let (mut waiting, mut under_way, mut load) = (files.iter().peekable(), FuturesOrdered::new(), 0);
     loop {
-        while let (false, Some(draft)) = (window.is_full(), drafts.get(next.0)) {
-            let Some(Draft { download, offset, .. }) = draft else {
-                next = (next.0 + 1, None);
-                continue;
-            };
-            let (offset, FileInfo { size, version, .. }) = (next.1.unwrap_or(*offset), &download.info);
-            let (path, length) = (download.remote.clone(), PART_BYTES.min(size - offset));
-            let params = FileReadParams { path, offset, length: Some(length), version: Some(version.clone()) };
-            unanswered.push_back((link.client().start::<FsRead>(&params).await?, next.0, length));
-            window.add(length);
-            next = if offset + length < *size { (next.0, Some(offset + length)) } else { (next.0 + 1, None) };
+        while let Some(file) = waiting.next_if(|_| load < AT_ONCE) {
+            load += weight(file);
+            under_way.push_back(async move { (file, receiver.receive(file).await) });
         }
-        let Some((ticket, index, length)) = unanswered.pop_front() else { return Ok(()) };
-        let part = match link.client().finish(ticket).await {
+        let Some((file, received)) = under_way.next().await else { return Ok(()) };
+        load -= weight(file);
+        let end = match received {
+            Ok((content, arrived)) => placing.place(file, content, arrived).await,
             Err(error) if error.kind == ErrorKind::Connection => return Err(error),
-            part => part,
+            Err(error) => Err(error),
         };
-        link.progressed();
-        window.remove(length);
-        progress.advance(&files[index].info.path, length);
-        if let Some(draft) = &mut drafts[index]
-            && let Some(end) = part.and_then(|part| draft.add(part, length)).transpose()
-        {
-            debug_assert_eq!(ended.len(), first + index);
-            ended.push(end);
-            drafts[index] = None;
-        }
+        placing.ended.push(end);
+        tokio::task::coop::consume_budget().await;
     }
 }
 
-struct Draft<'a> {
-    download: &'a Download,
-    path: PathBuf,
-    /// Opened with its first part.
-    file: Option<File>,
-    offset: u64,
-    hasher: Hasher,
+/// A small file waits in memory: 16 MiB of them. A large one is open and is being hashed: 64 of them, or 256 MiB.
+fn weight(file: &Download) -> u64 {
+    if file.info.size <= PART_BYTES { 1 + (file.info.size >> 12) } else { (file.info.size >> 16).max(AT_ONCE / 64) }
 }
 
-impl<'a> Draft<'a> {
-    /// Keeps what an earlier attempt left, if the remote file starts with it. Fails only with the connection.
-    async fn resume(link: &mut Link, download: &'a Download) -> Result<Self> {
-        let Download { remote, info, local, .. } = download;
-        let path =
-            local.with_file_name(hashing::partial_name(local.file_name().unwrap_or_default().as_encoded_bytes()));
-        let fresh = Self { download, path, file: None, offset: 0, hasher: Hasher::default() };
-        let left = (info.size >= WORTH_ASKING_BYTES).then(|| fs::symlink_metadata(&fresh.path).ok()).flatten();
-        let Some(offset) = left.filter(|left| left.is_file() && left.len() <= info.size).map(|left| left.len()) else {
-            return Ok(fresh);
-        };
-        let Ok(file) = File::options().read(true).append(true).open(&fresh.path) else { return Ok(fresh) };
-        let params = FileStatParams { path: remote.clone(), sha256: true, length: Some(offset), partial: false };
-        let ticket = link.client().start::<FsStat>(&params).await?;
-        match (local::hash_start(&file, offset, &fresh.path).await, link.client().finish(ticket).await) {
-            (_, Err(error)) if error.kind == ErrorKind::Connection => Err(error),
-            (Ok(hasher), Ok(there)) if there.sha256 == Some(hasher.hex()) => {
-                Ok(Self { file: Some(file), offset, hasher, ..fresh })
+struct Placing<'a> {
+    copies: Option<&'a mut Copies>,
+    times: TimeOrder,
+    ended: Vec<Result<Arrived>>,
+}
+
+impl Placing<'_> {
+    async fn place(&mut self, file: &Download, content: Content, arrived: Arrived) -> Result<Arrived> {
+        let local = &file.local;
+        let draft = match content {
+            Content::Unchanged => return Ok(arrived),
+            Content::Stored(draft) => draft,
+            Content::Bytes(bytes) => {
+                // What an attempt left when the file was larger would stay for good.
+                let has_leftover = Draft::resumable_path(local).symlink_metadata().is_ok();
+                let mut draft = file.draft(if has_leftover { Draft::resumable } else { Draft::private })?;
+                if let Err(error) = draft.write(&bytes).and_then(|()| draft.flush(false)) {
+                    draft.discard();
+                    return Err(cannot("write", local)(error));
+                }
+                draft
             }
-            _ => Ok(fresh),
+        };
+        match self.make_way(file, &arrived).await {
+            Ok(true) => draft.place().map_err(cannot("write", local))?,
+            refused => {
+                draft.discard();
+                return refused.map(|_| arrived);
+            }
         }
+        if let Some(modified) = file.info.modified_at {
+            self.times.stamp(local, modified.as_microsecond());
+        }
+        Ok(arrived)
     }
 
-    /// After the last part, the file's hash.
-    fn add(&mut self, part: FilePart, length: u64) -> Result<Option<String>> {
-        let bytes = files::decode(part.text, part.base64)?;
-        let Download { remote, info, local, replaces } = self.download;
-        if bytes.len() as u64 != length {
-            let message = format!("{remote} does not have the length that its file system gives");
-            return Err(ErrorKind::FileChanged
-                .error(message)
-                .hint("try again, or print it with `proxyctl logs --file`"));
+    /// Fails unless the local file may be replaced now. False if another command has just brought the very same.
+    async fn make_way(&mut self, Download { local, replaces, keep, .. }: &Download, new: &Arrived) -> Result<bool> {
+        let old = local::look(local)?;
+        let (stamp, is_file) = (Stamp::of(old.as_ref()), old.as_ref().is_some_and(fs::Metadata::is_file));
+        let is_expected = replaces.is_none_or(|expected| expected == stamp);
+        let hash = if is_file && (!is_expected || keep.is_some()) { Some(local::hash(local).await?) } else { None };
+        let is_same = hash.as_ref() == Some(&new.sha256);
+        if !is_expected || (hash.is_some() && stamp != Stamp::of(local::look(local)?.as_ref())) {
+            let changed = ErrorKind::FileChanged.error(format!("{} changed here meanwhile", local.display()));
+            return if is_same { Ok(false) } else { Err(changed.hint("try again")) };
+        } else if old.is_some_and(|old| old.is_dir()) {
+            return Err(cannot("write", local)(std::io::ErrorKind::IsADirectory.into()));
         }
-        let file = match &mut self.file {
-            Some(file) => file,
-            None => self.file.insert(self.create().map_err(cannot("write", local))?),
-        };
-        file.write_all(&bytes).map_err(cannot("write", local))?;
-        self.hasher.add(&bytes);
-        self.offset += length;
-        if self.offset < info.size {
-            return Ok(None);
+        if let (Some(copies), Some(keep)) = (&mut self.copies, keep)
+            && (is_file && !is_same && hash != keep.dispensable)
+        {
+            copies.copy(&keep.path)?;
         }
-        if info.size >= WORTH_ASKING_BYTES {
-            file.sync_data().map_err(cannot("write", local))?;
-        }
-        self.file = None;
-        let placed = if replaces.is_some_and(|stamp| stamp != Stamp::of(fs::symlink_metadata(local).ok().as_ref())) {
-            Err(ErrorKind::FileChanged.error(format!("{} changed here meanwhile", local.display())).hint("try again"))
-        } else {
-            fs::rename(&self.path, local).map_err(cannot("write", local))
-        };
-        placed.inspect_err(|_| _ = fs::remove_file(&self.path)).map(|()| Some(self.hasher.hex()))
+        Ok(true)
     }
+}
 
-    fn create(&self) -> io::Result<File> {
-        self.path.parent().map(fs::create_dir_all).transpose()?;
-        _ = fs::remove_file(&self.path);
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, self.download.info.mode & 0o777 | 0o600);
-        // Which follows no link.
-        options.write(true).create_new(true).open(&self.path)
+impl Download {
+    /// Makes the file's folder, and a draft in it.
+    pub(super) fn draft(&self, create: fn(&std::path::Path, u32) -> std::io::Result<Draft>) -> Result<Draft> {
+        let folder = self.local.parent().filter(|folder| !folder.is_dir());
+        let made = folder.map(fs::create_dir_all).transpose().and_then(|_| create(&self.local, self.info.mode));
+        made.map_err(cannot("write", &self.local))
     }
 }

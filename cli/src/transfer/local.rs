@@ -1,36 +1,43 @@
 //! Files on this machine, as transfers see them.
 
-use rmproxy_protocol::{Error, ErrorKind, Result, hashing::Hasher, reading::quoted};
+use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
+use rmproxy_transfer::{Digest, Scan};
+pub(crate) use rmproxy_transfer::{cannot, look};
 use std::{
     fs::{self, File, Metadata},
-    io::{self, Read},
+    io,
     path::{Component, Path, PathBuf},
     time::SystemTime,
 };
 
-const HASH_STEP_BYTES: u64 = 1 << 20;
-
-/// For `map_err`.
-pub(crate) fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| ErrorKind::Storage.error(format!("cannot {action} {}: {cause}", path.display()))
-}
-
-/// What is at `path`, without following a link.
-pub(crate) fn look(path: &Path) -> Result<Option<Metadata>> {
-    match fs::symlink_metadata(path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-        found => found.map(Some).map_err(cannot("read", path)),
-    }
-}
-
 /// Tells whether a file changed between two looks.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Stamp(Option<(u64, Option<SystemTime>)>);
+pub(crate) struct Stamp(Option<(u64, i64, i64)>);
 
 impl Stamp {
     pub(crate) fn of(found: Option<&Metadata>) -> Self {
-        Self(found.map(|found| (found.len(), found.modified().ok())))
+        Self(found.map(|found| (found.len(), modified(found), last_change(found))))
     }
+}
+
+/// The mtime, in microseconds since 1970.
+pub(crate) fn modified(found: &Metadata) -> i64 {
+    found.modified().map_or(0, microseconds)
+}
+
+/// The later of mtime and ctime. The ctime gives away a file that was changed and had its mtime put back.
+pub(crate) fn last_change(found: &Metadata) -> i64 {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        modified(found).max(found.ctime().saturating_mul(1_000_000).saturating_add(found.ctime_nsec() / 1_000))
+    }
+    #[cfg(not(unix))]
+    modified(found)
+}
+
+pub(crate) fn microseconds(time: SystemTime) -> i64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_micros() as i64)
 }
 
 /// The place in `folder` of a path that the daemon named, unless a way to it could lead out of `folder`.
@@ -58,17 +65,25 @@ pub(crate) fn refuse_link(path: &Path) -> Result<()> {
     Err(ErrorKind::InvalidParams.error(message).hint("remove the link, or name the real place to `proxyctl get`"))
 }
 
-/// Hashes up to `length` bytes, in steps between which a Ctrl-C is heard.
-pub(crate) async fn hash_start(mut file: &File, length: u64, path: &Path) -> Result<Hasher> {
-    let (mut hasher, mut start) = (Hasher::default(), (&mut file).take(length));
-    while hasher.add_all((&mut start).take(HASH_STEP_BYTES)).map_err(cannot("read", path))? == HASH_STEP_BYTES {
-        tokio::task::yield_now().await;
+/// Hashes up to `length` bytes, in steps between which the link is served and a Ctrl-C is heard.
+pub(crate) async fn scan(file: &File, length: u64, chunk_bytes: Option<u32>) -> io::Result<Digest> {
+    let mut scan = Scan::new(file.try_clone()?, length, chunk_bytes);
+    loop {
+        match scan.step()? {
+            Some(digest) => return Ok(digest),
+            None => tokio::task::yield_now().await,
+        }
     }
-    Ok(hasher)
 }
 
+/// Of a file as long as it is now.
 pub(crate) async fn hash(path: &Path) -> Result<String> {
-    Ok(hash_start(&File::open(path).map_err(cannot("read", path))?, u64::MAX, path).await?.hex())
+    let hashing = async {
+        let file = File::open(path)?;
+        tokio::task::coop::consume_budget().await;
+        scan(&file, file.metadata()?.len(), None).await
+    };
+    Ok(hashing.await.map_err(cannot("read", path))?.hasher.hex())
 }
 
 pub(crate) fn link_target(path: &Path) -> Result<String> {

@@ -1,140 +1,236 @@
 //! From this machine to the cluster.
 
 use super::{
-    PART_BYTES, WORTH_ASKING_BYTES, Window,
+    Arrived, COPIED_PART_BYTES, PART_BYTES, SKIPPED_BYTES,
+    batches::{Batches, Destination, Uploaded},
     local::{self, Stamp, cannot},
 };
-use crate::{link::Link, terminal::progress::Progress};
+use futures_util::future::LocalBoxFuture;
 use rmproxy_protocol::{
-    ErrorKind, Result,
-    client::Ticket,
-    files::{self, FileStatParams, FileWriteParams},
-    hashing::Hasher,
-    methods::{FsStat, FsWrite},
-    sync::SyncPlan,
+    Error, ErrorKind, Result,
+    client::Client,
+    files::{FileInfo, FileStatParams, WritePart},
+    hashing::{self, Hasher},
+    messages::Feature,
+    methods::FsStat,
 };
+use rmproxy_transfer::{Digest, delta};
 use std::{
     collections::VecDeque,
-    fs::File,
-    io::{Read, Seek},
-    path::PathBuf,
+    fs::{File, Metadata},
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
 };
 
+/// The cluster is asked about so many large files before their turn, so that no file waits for a round trip.
+const ASKED_AHEAD: usize = 64;
+
 pub(crate) struct Upload {
-    pub local: PathBuf,
+    pub source: Source,
     /// In a sync, relative to its root.
     pub remote: String,
     pub size: u64,
-    /// Make a symbolic link to this instead.
-    pub link: Option<String>,
+    /// Its mtime. Uploads keep the order of their times if they are sorted by it.
+    pub modified: i64,
+    /// The hash of a file there that needs no copy.
+    pub dispensable: Option<String>,
+}
+
+pub(crate) enum Source {
+    File(PathBuf),
+    /// A symbolic link to this.
+    Link(String),
+    EmptyFolder,
+}
+
+/// What the cluster already has of a large file.
+struct Asked {
+    /// What an earlier attempt stored.
+    partial: LocalBoxFuture<'static, Result<FileInfo>>,
+    old: LocalBoxFuture<'static, Result<FileInfo>>,
+    chunk_bytes: Option<u32>,
+}
+
+/// Sends the files that `done` lacks, and stops at the first failure. With `reuse`, it sends only the bytes that the
+/// cluster lacks. `all_sent` is called before the last replies are awaited.
+pub(crate) async fn upload(
+    client: &Client,
+    files: &[Upload],
+    destination: Destination<'_>,
+    reuse: bool,
+    done: &mut Uploaded,
+    all_sent: impl FnOnce(),
+) -> Result<()> {
+    let files = &files[done.files.len()..];
+    let batches = Batches::new(client, destination, files.iter().map(|file| file.size).sum(), done);
+    let mut sender = Sender { client, destination, batches };
+    let sending = async {
+        sender.send_all(files, reuse).await?;
+        all_sent();
+        while sender.batches.take_reply().await? {}
+        Ok(())
+    };
+    let outcome = sending.await;
+    if outcome.is_err() {
+        sender.batches.give_up().await;
+    }
+    outcome
 }
 
 struct Sender<'a> {
-    link: &'a mut Link,
-    sync: Option<&'a SyncPlan>,
-    /// Each with its file's name and its length.
-    unanswered: VecDeque<(Ticket<FsWrite>, &'a str, u64)>,
-    window: Window,
-    progress: Progress,
-    arrived: &'a mut usize,
+    client: &'a Client,
+    destination: Destination<'a>,
+    batches: Batches<'a>,
 }
 
-/// Stops at the first failure. `arrived` counts the files that are in place.
-pub(crate) async fn upload(
-    link: &mut Link,
-    files: &[Upload],
-    sync: Option<&SyncPlan>,
-    arrived: &mut usize,
-) -> Result<()> {
-    let progress = Progress::new(files.iter().map(|file| file.size).sum());
-    let mut sender = Sender { link, sync, unanswered: VecDeque::new(), window: Window::default(), progress, arrived };
-    for file in files {
-        match &file.link {
-            Some(target) => {
-                sender.write(file, FileWriteParams { link: Some(target.clone()), ..Default::default() }, 0).await?;
-            }
-            None => sender.send(file).await?,
+impl Sender<'_> {
+    async fn send_all(&mut self, files: &[Upload], reuse: bool) -> Result<()> {
+        let is_large = |file: &Upload| reuse && file.size > PART_BYTES;
+        let (mut unasked, mut asked) = (files.iter().filter(|file| is_large(file)), VecDeque::new());
+        for file in files {
+            asked.extend(unasked.by_ref().take(ASKED_AHEAD - asked.len()).map(|file| self.ask(file)));
+            let part = WritePart { path: file.remote.clone(), ..WritePart::default() };
+            let arrived = match &file.source {
+                Source::File(path) => {
+                    self.send(file, path, is_large(file).then(|| asked.pop_front()).flatten()).await?
+                }
+                Source::Link(target) => {
+                    self.batches.add(WritePart { link: Some(target.clone()), ..part }, &[]).await?;
+                    Some(Arrived { size: 0, sha256: hashing::of_link(target), is_unchanged: false })
+                }
+                Source::EmptyFolder => {
+                    self.batches.add(WritePart { folder: true, ..part }, &[]).await.map(|()| None)?
+                }
+            };
+            self.batches.end(arrived);
+        }
+        self.batches.send().await
+    }
+
+    fn ask(&self, file: &Upload) -> Asked {
+        let path = match self.destination {
+            Destination::Sync(plan) => format!("{}/{}", plan.root, file.remote),
+            Destination::Anywhere(_) => file.remote.clone(),
+        };
+        let chunk_bytes = delta::chunk_bytes(file.size).filter(|_| self.client.has(Feature::BulkTransfer));
+        let params = FileStatParams { path, sha256: true, ..FileStatParams::default() };
+        Asked {
+            partial: Box::pin(self.client.call::<FsStat>(&FileStatParams { partial: true, ..params.clone() })),
+            old: Box::pin(self.client.call::<FsStat>(&FileStatParams { chunk_bytes, ..params })),
+            chunk_bytes,
         }
     }
-    while sender.take_reply().await? {}
-    Ok(())
-}
 
-impl<'a> Sender<'a> {
-    async fn send(&mut self, upload: &'a Upload) -> Result<()> {
-        let path = &upload.local;
-        let mut file = match File::open(path) {
+    /// Sends the file as long as it is now.
+    async fn send(&mut self, upload: &Upload, path: &Path, asked: Option<Asked>) -> Result<Option<Arrived>> {
+        let is_sync = matches!(self.destination, Destination::Sync(_));
+        let file = match File::open(path) {
             // Such as an editor's temporary file.
-            Err(_) if self.sync.is_some() && local::look(path)?.is_none() => return Ok(()),
+            Err(_) if is_sync && local::look(path)?.is_none() => return Ok(None),
             opened => opened.map_err(cannot("read", path))?,
         };
-        let before = file.metadata().map_err(cannot("read", path))?;
-        let (mut offset, mut hasher) = match self.stored_start(upload, &file, before.len()).await? {
-            Some(start) => start,
-            None => file.rewind().map(|()| (0, Hasher::default())).map_err(cannot("read", path))?,
-        };
-        self.progress.resume(&upload.remote, offset);
-        loop {
-            let mut bytes = Vec::with_capacity(before.len().min(PART_BYTES) as usize);
-            let length = (&file).take(PART_BYTES).read_to_end(&mut bytes).map_err(cannot("read", path))? as u64;
-            let more = length == PART_BYTES;
-            if offset > 0 && Stamp::of(file.metadata().ok().as_ref()) != Stamp::of(Some(&before)) {
-                let message = format!("{} changed while it was being sent", path.display());
-                return Err(ErrorKind::FileChanged.error(message).hint("try again when it is complete"));
+        let source = OpenFile { before: file.metadata().map_err(cannot("read", path))?, file, path };
+        let (size, mut start, mut basis) = (source.before.len(), (0, Hasher::default()), None);
+        if let Some(Asked { partial, old, chunk_bytes }) = asked {
+            basis = source.compare(old, chunk_bytes).await?;
+            let same = basis.as_ref().and_then(|(old, new)| old.sha256.clone().filter(|it| *it == new.hasher.hex()));
+            if let Some(sha256) = same.filter(|_| !is_sync && size >= SKIPPED_BYTES) {
+                self.batches.progress.skip(size);
+                return Ok(Some(Arrived { size, sha256, is_unchanged: true }));
             }
+            start = source.stored_start(partial.await).await?.unwrap_or(start);
+            self.batches.progress.resume(&upload.remote, start.0);
+        }
+        let (start, mut hasher) = start;
+        let (old, new) = basis.as_ref().map_or((None, &[][..]), |(old, new)| (old.chunks.as_deref(), &new.chunks));
+        let spans = delta::spans(&delta::decode(old.unwrap_or_default()), new, start, size);
+        let (mut part, mut bytes) =
+            (WritePart { path: upload.remote.clone(), offset: start, ..Default::default() }, vec![]);
+        // Each part waits for the next, since the last one says more.
+        for (index, span) in spans.into_iter().flat_map(|span| span.pieces(PART_BYTES, COPIED_PART_BYTES)).enumerate() {
+            if index > 0 {
+                self.batches.add(WritePart { more: true, ..part.clone() }, &bytes).await?;
+            }
+            (part.offset, part.length, part.copy_from) = (span.offset, span.length, span.copy_from);
+            bytes = if span.copy_from.is_some() { Vec::new() } else { source.read(span)? };
             hasher.add(&bytes);
-            let ((text, base64), sha256) = (files::encode(bytes), (!more).then(|| hasher.hex()));
-            let part = FileWriteParams {
-                text,
-                base64,
-                offset,
-                more,
-                sha256,
-                mode: local::mode(&before),
-                ..Default::default()
-            };
-            self.write(upload, part, length).await?;
-            if !more {
-                return Ok(());
-            }
-            offset += length;
+        }
+        let sha256 = basis.map_or(hasher, |(_, new)| new.hasher).hex();
+        source.check_start(&sha256).await?;
+        let (mode, modified) = (local::mode(&source.before), Some(upload.modified));
+        let last =
+            WritePart { sha256: Some(sha256.clone()), mode, modified, dispensable: upload.dispensable.clone(), ..part };
+        self.batches.add(last, &bytes).await?;
+        Ok(Some(Arrived { size, sha256, is_unchanged: false }))
+    }
+}
+
+struct OpenFile<'a> {
+    file: File,
+    path: &'a Path,
+    /// As of its opening.
+    before: Metadata,
+}
+
+impl OpenFile<'_> {
+    async fn scan(&self, length: u64, chunk_bytes: Option<u32>) -> Result<Digest> {
+        let digest = local::scan(&self.file, length, chunk_bytes).await.map_err(cannot("read", self.path))?;
+        if digest.size == length { Ok(digest) } else { Err(self.changed()) }
+    }
+
+    /// The cluster's old file, if there is one, and the digest of this one. Both ends read at the same time.
+    async fn compare(
+        &self,
+        mut old: impl Future<Output = Result<FileInfo>> + Unpin,
+        chunk_bytes: Option<u32>,
+    ) -> Result<Option<(FileInfo, Digest)>> {
+        let mut scan = std::pin::pin!(self.scan(self.before.len(), chunk_bytes));
+        tokio::select! {
+            biased;
+            old = &mut old => match if_answered(old)? {
+                Some(old) => Ok(Some((old, scan.await?))),
+                None => Ok(None),
+            },
+            new = &mut scan => Ok(if_answered(old.await)?.zip(Some(new?))),
         }
     }
 
-    /// The length and hash of what an earlier attempt stored, if `file` starts with it. `file` is then read that far.
-    async fn stored_start(&mut self, upload: &Upload, file: &File, size: u64) -> Result<Option<(u64, Hasher)>> {
-        if size < WORTH_ASKING_BYTES {
+    /// The length and hash of what an earlier attempt stored, if this file starts with it.
+    async fn stored_start(&self, stored: Result<FileInfo>) -> Result<Option<(u64, Hasher)>> {
+        let Some(stored) = if_answered(stored)?.filter(|stored| stored.size <= self.before.len()) else {
             return Ok(None);
-        }
-        let path = self.sync.map_or(upload.remote.clone(), |sync| format!("{}/{}", sync.root, upload.remote));
-        match self.link.call::<FsStat>(&FileStatParams { path, sha256: true, length: None, partial: true }).await {
-            Ok(stored) if stored.size <= size => {
-                let hasher = local::hash_start(file, stored.size, &upload.local).await?;
-                Ok((Some(hasher.hex()) == stored.sha256).then_some((stored.size, hasher)))
-            }
-            Err(error) if error.kind == ErrorKind::Connection => Err(error),
-            _ => Ok(None),
+        };
+        let hasher = self.scan(stored.size, None).await?.hasher;
+        Ok((Some(hasher.hex()) == stored.sha256).then_some((stored.size, hasher)))
+    }
+
+    fn read(&self, span: delta::Span) -> Result<Vec<u8>> {
+        let (mut file, mut bytes) = (&self.file, vec![0; span.length as usize]);
+        match file.seek(SeekFrom::Start(span.offset)).and_then(|_| file.read_exact(&mut bytes)) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(self.changed()),
+            read => read.map(|()| bytes).map_err(cannot("read", self.path)),
         }
     }
 
-    async fn write(&mut self, upload: &'a Upload, part: FileWriteParams, length: u64) -> Result<()> {
-        while self.window.is_full() {
-            self.take_reply().await?;
+    /// Fails unless the file still starts with what was read of it. It may have grown.
+    async fn check_start(&self, sha256: &str) -> Result<()> {
+        let is_untouched = Stamp::of(self.file.metadata().ok().as_ref()) == Stamp::of(Some(&self.before));
+        if is_untouched || self.scan(self.before.len(), None).await?.hasher.hex() == sha256 {
+            return Ok(());
         }
-        let part = FileWriteParams { path: upload.remote.clone(), sync: self.sync.map(|plan| plan.sync), ..part };
-        self.unanswered.push_back((self.link.client().start::<FsWrite>(&part).await?, &upload.remote, length));
-        self.window.add(length);
-        self.progress.advance(&upload.remote, 0);
-        Ok(())
+        Err(self.changed())
     }
 
-    /// False if none is due.
-    async fn take_reply(&mut self) -> Result<bool> {
-        let Some((ticket, name, length)) = self.unanswered.pop_front() else { return Ok(false) };
-        *self.arrived += usize::from(self.link.client().finish(ticket).await?.file.is_some());
-        self.link.progressed();
-        self.window.remove(length);
-        self.progress.advance(name, length);
-        Ok(true)
+    fn changed(&self) -> Error {
+        let message = format!("{} was rewritten while it was being sent", self.path.display());
+        ErrorKind::FileChanged.error(message).hint("try again when it is complete")
+    }
+}
+
+/// Any failure but the connection's only means that there is nothing to reuse.
+fn if_answered(reply: Result<FileInfo>) -> Result<Option<FileInfo>> {
+    match reply {
+        Err(error) if error.kind == ErrorKind::Connection => Err(error),
+        reply => Ok(reply.ok()),
     }
 }

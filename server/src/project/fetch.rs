@@ -2,11 +2,12 @@
 
 use super::{
     Mirror, check_path,
+    conflicts::Overruling,
     outputs::Outputs,
     planning::content,
     record::{Content, Entry, Origin, Record},
 };
-use crate::{limits, transfer};
+use crate::{file_threads::checkpoint, files::cannot, limits, transfer};
 use jiff::Timestamp;
 use rmproxy_protocol::{
     Diagnostic, Job, Result, hashing,
@@ -21,16 +22,18 @@ use std::{
 /// `patterns` are the job's `outputs`.
 pub(crate) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params: &FetchParams) -> Result<FetchPlan> {
     let cwd = job.cwd.as_deref().unwrap_or_default();
-    let Outputs { files, diagnostics, .. } = Outputs::expand(mirror, cwd.as_ref(), patterns)?;
+    let Outputs { mut files, diagnostics, .. } = Outputs::expand(mirror, cwd.as_ref(), patterns)?;
+    files.retain(|path, _| !params.hashed_only || params.hashes.contains_key(path));
     let mut plan = FetchPlan { root: mirror.root_text(), diagnostics, ..FetchPlan::default() };
     plan.hash = files.keys().filter(|path| !params.hashes.contains_key(*path)).cloned().collect();
     if !plan.hash.is_empty() {
         return Ok(plan);
     }
-    let mut record = Record::load(mirror)?;
+    let (mut record, overruling) = (Record::load(mirror)?, Overruling::new(params.force, &params.overrule));
     for (path, found) in &files {
         let path = path.clone();
         let there = mirror.root.join(&path);
+        checkpoint().map_err(cannot("read", &there))?;
         let Some(Some(hash)) = params.hashes.get(&path) else {
             plan.get.push(transfer::describe(&there, path, found));
             continue;
@@ -42,20 +45,31 @@ pub(crate) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params
         let (local, remote) = (Content::of(hash), content(&there, found)?);
         let is_fetched = record.get(&path).is_some_and(|base| base.origin == Origin::Fetched);
         let base = record.get(&path).map(|base| base.content);
+        let info = transfer::describe(&there, path.clone(), found);
         if remote == Some(local) {
             note(&mut record, &path, local);
             plan.unchanged += 1;
-        } else if params.force || (is_fetched && base == Some(local)) {
-            plan.get.push(transfer::describe(&there, path, found));
+            continue;
+        } else if is_fetched && base == Some(local) {
+            plan.get.push(info);
+            continue;
+        }
+        let reason = match base {
+            _ if base == remote => "changed only here",
+            None => "another file has this name here",
+            Some(base) if base == local => "not from an earlier fetch, and changed on the cluster",
+            Some(_) => "changed here and on the cluster",
+        };
+        // What overruling would cost is the local file.
+        let conflict = Conflict { path, reason: reason.into(), version: hash.clone(), remote: Some(info) };
+        if overruling.covers(&conflict) {
+            plan.get.extend(conflict.remote);
+            plan.overruled.push(conflict.path);
         } else if base == remote {
-            plan.kept.push(path);
+            plan.kept.push(conflict.path.clone());
+            plan.kept_files.push(conflict);
         } else {
-            let reason = match base {
-                None => "another file has this name here",
-                Some(base) if base == local => "not from an earlier fetch, and changed on the cluster",
-                Some(_) => "changed here and on the cluster",
-            };
-            plan.conflicts.push(Conflict { path, reason: reason.into() });
+            plan.conflicts.push(conflict);
         }
     }
     record.save()?;

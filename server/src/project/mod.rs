@@ -1,9 +1,11 @@
 //! Keeps a remote folder in step with a client's local one. Every function here blocks.
 
+mod conflicts;
 mod fetch;
 mod outputs;
 mod planning;
 mod record;
+mod steps;
 mod sync;
 
 pub(crate) use fetch::{plan_fetch, record_fetched};

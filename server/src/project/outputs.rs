@@ -1,7 +1,7 @@
 //! Expands a spec's `outputs` into files of the project.
 
 use super::{Mirror, normal};
-use crate::{files::cannot, limits};
+use crate::{file_threads::checkpoint, files::cannot, limits};
 use glob::{MatchOptions, Pattern};
 use rmproxy_protocol::{Diagnostic, ErrorKind, Result, reading::quoted, sync::is_project_path};
 use std::{
@@ -48,6 +48,7 @@ impl Outputs {
     /// Adds what `parts` match below `path`. A folder that is matched stands for all in it.
     fn visit(&mut self, root: &Path, path: &str, parts: &[&str]) -> Result<()> {
         let there = root.join(path);
+        checkpoint().map_err(cannot("list", &there))?;
         let is_allowed = path.is_empty() || is_project_path(path);
         let Some(found) = fs::metadata(&there).ok().filter(|_| is_allowed) else { return Ok(()) };
         if !found.is_dir() {

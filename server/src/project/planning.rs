@@ -2,16 +2,20 @@
 //!
 //! Sizes and times only ever prove that there is nothing to do. What is to be replaced or deleted is hashed.
 
-use super::record::{Content, Entry, Origin, Record};
-use crate::{files::cannot, limits, transfer};
+use super::{
+    conflicts::{self, Overruling},
+    record::{Content, Entry, Origin, Record},
+    steps::{ConflictList, Deleting, Rewritten, Sending, Steps},
+};
+use crate::{file_threads::checkpoint, files::cannot, limits, transfer};
 use rmproxy_protocol::{
     Result, hashing,
-    sync::{Conflict, Hashes, LocalFile, SyncPlan},
+    sync::{Hashes, LocalFile},
 };
+use rmproxy_transfer::look;
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     fs::{self, Metadata},
-    io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -21,7 +25,7 @@ pub(super) struct Comparison {
     pub root: PathBuf,
     pub record: Record,
     pub now: i64,
-    pub force: bool,
+    pub overruling: Overruling,
     /// The listed files, less those found to need nothing.
     pub files: Vec<LocalFile>,
     /// Sent earlier, and not listed.
@@ -31,80 +35,19 @@ pub(super) struct Comparison {
     /// Those that no file's write would make.
     pub empty_folders: Vec<String>,
     pub hashes: Hashes,
-}
-
-#[derive(Default)]
-pub(super) struct Steps {
-    pub hash: Vec<String>,
-    pub conflicts: Vec<Conflict>,
-    pub kept: Vec<String>,
-    pub send: BTreeMap<String, Sending>,
-    /// With the version that may go.
-    pub delete: BTreeMap<String, u64>,
-    /// For each folder that was looked at, what is in the way of it.
-    obstacles: HashMap<String, Option<String>>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Sending {
-    /// The version that may be replaced.
-    pub replaces: Option<u64>,
-    pub stamp: Option<(u64, i64)>,
-    pub executable: bool,
+    pub rewritten: Vec<Rewritten>,
+    /// Of large remote files, by their version, so that the next round of planning does not read them again.
+    pub contents: HashMap<u64, Option<Content>>,
+    /// For each folder that was looked at in this round, what is in the way of it.
+    pub obstacles: HashMap<String, Option<String>>,
 }
 
 enum Verdict {
     Settled(Option<Entry>),
     Ask,
     Send,
-    Keep,
+    Keep(&'static str),
     Conflict(&'static str),
-}
-
-impl Steps {
-    pub(super) fn describe(&self) -> SyncPlan {
-        SyncPlan {
-            hash: self.hash.clone(),
-            conflicts: self.conflicts.clone(),
-            kept: self.kept.clone(),
-            send: self.send.keys().cloned().collect(),
-            delete: self.delete.keys().cloned().collect(),
-            ..SyncPlan::default()
-        }
-    }
-
-    fn conflict(&mut self, path: &str, reason: impl Into<String>) {
-        self.conflicts.push(Conflict { path: path.into(), reason: reason.into() });
-    }
-
-    /// The file or link that stands where `path` needs a folder.
-    fn obstacle(&mut self, root: &Path, path: &str) -> Result<Option<String>> {
-        let Some((folder, _)) = path.rsplit_once('/') else { return Ok(None) };
-        if let Some(known) = self.obstacles.get(folder) {
-            return Ok(known.clone());
-        }
-        let obstacle = match self.obstacle(root, folder)? {
-            None => look(&root.join(folder))?.filter(|found| !found.is_dir()).map(|_| folder.to_owned()),
-            above => above,
-        };
-        self.obstacles.insert(folder.into(), obstacle.clone());
-        Ok(obstacle)
-    }
-
-    fn empties(&self, root: &Path, folder: &str) -> bool {
-        let names = crate::files::names_in(&root.join(folder));
-        let is_folder = |path: &str| fs::symlink_metadata(root.join(path)).is_ok_and(|found| found.is_dir());
-        let goes = |path: String| self.delete.contains_key(&path) || (is_folder(&path) && self.empties(root, &path));
-        let count = fs::read_dir(root.join(folder)).map(Iterator::count).ok();
-        names.is_ok_and(|names| count == Some(names.len()) && names.iter().all(|name| goes(format!("{folder}/{name}"))))
-    }
-}
-
-pub(super) fn look(path: &Path) -> Result<Option<Metadata>> {
-    match fs::symlink_metadata(path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-        found => found.map(Some).map_err(cannot("read", path)),
-    }
 }
 
 /// `None` for what is neither a file nor a link.
@@ -115,6 +58,7 @@ pub(super) fn content(path: &Path, found: &Metadata) -> Result<Option<Content>> 
 impl Comparison {
     pub(super) fn plan(&mut self) -> Result<Steps> {
         let mut steps = Steps::default();
+        self.obstacles.clear();
         for path in self.vanished.clone() {
             self.plan_vanished(&path, &mut steps)?;
         }
@@ -123,24 +67,80 @@ impl Comparison {
                 self.files.push(file);
             }
         }
-        steps.conflicts.sort_by(|a, b| a.path.cmp(&b.path));
-        steps.conflicts.dedup();
-        steps.kept.sort();
+        // A file behind a link may have needed nothing before a later one had that link deleted.
+        let again = if steps.hash.is_empty() && !steps.delete.is_empty() { self.files.clone() } else { Vec::new() };
+        for file in &again {
+            let is_cleared = self.obstacle(&file.path)?.is_some_and(|obstacle| steps.delete.contains_key(&obstacle));
+            if is_cleared && !steps.send.contains_key(&file.path) {
+                steps.kept.remove(&file.path);
+                self.plan_listed(file, &mut steps)?;
+            }
+        }
         self.record.save()?;
         Ok(steps)
     }
 
+    fn look(&self, path: &str) -> Result<Option<Metadata>> {
+        let there = self.root.join(path);
+        checkpoint().map_err(cannot("read", &there))?;
+        look(&there)
+    }
+
+    fn content(&mut self, path: &str, found: &Metadata) -> Result<Option<Content>> {
+        if let Some(known) = self.contents.get(&transfer::version(found)) {
+            return Ok(*known);
+        }
+        let content = content(&self.root.join(path), found)?;
+        self.contents.extend((found.len() > limits::CHUNK_BYTES as u64).then_some((transfer::version(found), content)));
+        Ok(content)
+    }
+
+    /// The file or link that stands where `path` needs a folder.
+    fn obstacle(&mut self, path: &str) -> Result<Option<String>> {
+        let Some((folder, _)) = path.rsplit_once('/') else { return Ok(None) };
+        if let Some(known) = self.obstacles.get(folder) {
+            return Ok(known.clone());
+        }
+        let obstacle = match self.obstacle(folder)? {
+            None => self.look(folder)?.filter(|found| !found.is_dir()).map(|_| folder.to_owned()),
+            above => above,
+        };
+        self.obstacles.insert(folder.into(), obstacle.clone());
+        Ok(obstacle)
+    }
+
+    /// Whether the steps so far leave no file in a folder.
+    fn empties(&self, folder: &str, steps: &Steps) -> bool {
+        let root = &self.root;
+        let names = crate::files::names_in(&root.join(folder));
+        let is_folder = |path: &str| fs::symlink_metadata(root.join(path)).is_ok_and(|found| found.is_dir());
+        let goes = |path: String| steps.delete.contains_key(&path) || (is_folder(&path) && self.empties(&path, steps));
+        let count = fs::read_dir(root.join(folder)).map(Iterator::count).ok();
+        names.is_ok_and(|names| count == Some(names.len()) && names.iter().all(|name| goes(format!("{folder}/{name}"))))
+    }
+
+    /// Whether the user has given up what is at `path`. If not, it is added to `list`.
+    fn is_overruled(&self, path: &str, found: &Metadata, reason: &str, list: &mut ConflictList) -> Result<bool> {
+        let conflict = conflicts::over_remote(&self.root, path, found, reason)?;
+        let is_overruled = self.overruling.covers(&conflict);
+        list.extend((!is_overruled).then(|| (path.into(), conflict)));
+        Ok(is_overruled)
+    }
+
     fn plan_vanished(&mut self, path: &str, steps: &mut Steps) -> Result<()> {
-        let (Some(base), there) = (self.record.get(path), self.root.join(path)) else { return Ok(()) };
-        let is_reachable = steps.obstacle(&self.root, path)?.is_none();
-        match (look(&there)?.filter(|found| is_reachable && !found.is_dir()), self.hashes.get(path)) {
+        let Some(base) = self.record.get(path) else { return Ok(()) };
+        let is_reachable = self.obstacle(path)?.is_none();
+        match (self.look(path)?.filter(|found| is_reachable && !found.is_dir()), self.hashes.get(path)) {
             // One that is still there locally has only become ignored.
             (None, _) | (_, Some(Some(_))) => self.record.set(path, None),
             (_, None) => steps.hash.push(path.into()),
-            (Some(found), _) if self.force || content(&there, &found)? == Some(base.content) => {
-                steps.delete.insert(path.into(), transfer::version(&found));
+            (Some(found), _) => {
+                let needs_copy = self.content(path, &found)? != Some(base.content);
+                let reason = "deleted here, and changed on the cluster";
+                if !needs_copy || self.is_overruled(path, &found, reason, &mut steps.conflicts)? {
+                    steps.delete.insert(path.into(), Deleting { version: transfer::version(&found), needs_copy });
+                }
             }
-            _ => steps.conflict(path, "deleted here, and changed on the cluster"),
         }
         Ok(())
     }
@@ -148,37 +148,66 @@ impl Comparison {
     /// True if the file needs nothing, whatever else is found out.
     fn plan_listed(&mut self, file: &LocalFile, steps: &mut Steps) -> Result<bool> {
         let path = &file.path;
-        let obstacle = steps.obstacle(&self.root, path)?;
-        let is_cleared = obstacle.as_ref().is_some_and(|obstacle| self.force || steps.delete.contains_key(obstacle));
-        let mut found = if is_cleared { None } else { look(&self.root.join(path))? };
-        let folder = found.take_if(|found| found.is_dir() && (self.force || steps.empties(&self.root, path)));
-        match (self.judge(file, found.as_ref())?, obstacle) {
+        let obstacle = self.obstacle(path)?;
+        let is_cleared = obstacle.as_ref().is_some_and(|obstacle| steps.delete.contains_key(obstacle));
+        let mut found = if is_cleared { None } else { self.look(path)? };
+        let emptied = found.take_if(|found| found.is_dir() && self.empties(path, steps));
+        let verdict = self.judge(file, found.as_ref())?;
+        match (&verdict, obstacle) {
             (Verdict::Settled(entry), obstacle) => {
-                if entry != self.record.get(path) {
-                    self.record.set(path, entry);
-                }
+                self.record.set(path, *entry);
+                let is_rewritten = obstacle.is_none() && self.hashes.get(path).is_some_and(Option::is_some);
+                let entry = entry.filter(|entry| is_rewritten && entry.origin != Origin::Fetched);
+                let modified = file.modified.unwrap_or(file.mtime);
+                self.rewritten.extend(entry.map(|entry| Rewritten { modified, path: path.clone(), entry }));
                 return Ok(obstacle.is_none());
             }
             (Verdict::Ask, _) => steps.hash.push(path.clone()),
-            (Verdict::Keep, _) => steps.kept.push(path.clone()),
-            (Verdict::Conflict(reason), _) => steps.conflict(path, reason),
-            (Verdict::Send, Some(obstacle)) if !is_cleared => {
-                steps.conflict(&obstacle, "a folder here, and a file or link on the cluster");
+            (Verdict::Keep(reason), Some(_)) if !self.overruling.force => {
+                // It is behind a link, so overruling it alone would write through that.
+                let kept = found.map(|found| conflicts::over_remote(&self.root, path, &found, reason)).transpose()?;
+                steps.kept.extend(kept.map(|kept| (path.clone(), kept)));
             }
-            (Verdict::Send, obstacle) => {
-                if let Some(obstacle) = obstacle
-                    && let Some(found) = look(&self.root.join(&obstacle))?
-                {
-                    steps.delete.entry(obstacle).or_insert(transfer::version(&found));
+            (_, Some(obstacle)) if !is_cleared => {
+                let Some(found) = self.look(&obstacle)? else {
+                    return Err(transfer::changed(&self.root.join(obstacle)));
+                };
+                let reason = "a folder here, and a file or link on the cluster";
+                if self.is_overruled(&obstacle, &found, reason, &mut steps.conflicts)? {
+                    steps.delete.insert(obstacle, Deleting { version: transfer::version(&found), needs_copy: true });
+                    self.plan_sending(file, None, false, steps);
                 }
-                steps.delete.extend(folder.map(|folder| (path.clone(), transfer::version(&folder))));
-                let replaces = found.as_ref().map(transfer::version);
-                steps
-                    .send
-                    .insert(path.clone(), Sending { replaces, stamp: self.stamp(file), executable: file.executable });
+            }
+            (Verdict::Send, _) => {
+                let deleting = |folder| Deleting { version: transfer::version(&folder), needs_copy: false };
+                steps.delete.extend(emptied.map(|folder| (path.clone(), deleting(folder))));
+                // A result exists nowhere else once its fetched copy was edited, or deleted and its name used again.
+                let is_result = self.record.get(path).is_some_and(|base| base.origin == Origin::Fetched);
+                self.plan_sending(file, found.as_ref(), is_result, steps);
+            }
+            (Verdict::Keep(reason) | Verdict::Conflict(reason), _) => {
+                let list = if matches!(verdict, Verdict::Keep(_)) { &mut steps.kept } else { &mut steps.conflicts };
+                if let Some(found) = found
+                    && self.is_overruled(path, &found, reason, list)?
+                {
+                    self.plan_sending(file, Some(&found), true, steps);
+                }
             }
         }
         Ok(false)
+    }
+
+    fn plan_sending(&self, file: &LocalFile, old: Option<&Metadata>, needs_copy: bool, steps: &mut Steps) {
+        let (folder, old) = (old.filter(|old| old.is_dir()), old.filter(|old| !old.is_dir()));
+        if let Some(folder) = folder {
+            // It is kept whole, so nothing in it needs a step or an answer of its own.
+            let is_outside = |path: &String| !Path::new(path).starts_with(&file.path);
+            steps.delete.retain(|path, _| is_outside(path));
+            steps.conflicts.retain(|path, _| is_outside(path));
+            steps.delete.insert(file.path.clone(), Deleting { version: transfer::version(folder), needs_copy });
+        }
+        let (replaces, stamp) = (old.map(transfer::version), self.stamp(file));
+        steps.send.insert(file.path.clone(), Sending { replaces, needs_copy, stamp, executable: file.executable });
     }
 
     /// A file that was written a moment ago can change again and keep its time.
@@ -187,7 +216,7 @@ impl Comparison {
         is_at_rest.then_some((file.size, file.mtime))
     }
 
-    fn judge(&self, file: &LocalFile, found: Option<&Metadata>) -> Result<Verdict> {
+    fn judge(&mut self, file: &LocalFile, found: Option<&Metadata>) -> Result<Verdict> {
         let (base, stamp) = (self.record.get(&file.path), self.stamp(file));
         let local = match (&file.link, self.hashes.get(&file.path)) {
             (Some(target), _) => Some(Content::of(&hashing::of_link(target))),
@@ -199,7 +228,7 @@ impl Comparison {
         let unchanged = base.filter(|base| Some(base.content) == local);
         let is_fetched = base.is_some_and(|base| base.origin == Origin::Fetched);
         if let Some(base) = unchanged
-            && ((is_fetched && !(self.force && found.is_none()))
+            && ((is_fetched && !(self.overruling.force && found.is_none()))
                 || (base.executable == file.executable && found.map(transfer::version) == Some(base.version)))
         {
             return Ok(Verdict::Settled(Some(Entry { stamp, ..base })));
@@ -214,7 +243,7 @@ impl Comparison {
         }
         // Then it equals neither side, and a large file need not be read to show that.
         let is_other = found.is_file() && found.len() != file.size && (base.is_none() || unchanged.is_some());
-        let remote = if is_other { None } else { content(&self.root.join(&file.path), found)? };
+        let remote = if is_other { None } else { self.content(&file.path, found)? };
         let executable = file.executable;
         let has_new_mode = base.map_or(executable && found.mode() & 0o100 == 0, |base| base.executable != executable);
         Ok(match remote {
@@ -227,9 +256,9 @@ impl Comparison {
             })),
             Some(content) if remote == local || base.is_some_and(|base| base.content == content) => Verdict::Send,
             _ if local.is_none() => Verdict::Ask,
-            _ if self.force => Verdict::Send,
+            _ if found.is_dir() && file.link.is_some() => Verdict::Keep("a link here, and a folder on the cluster"),
             _ if found.is_dir() => Verdict::Conflict("a file here, and a folder on the cluster"),
-            _ if unchanged.is_some() => Verdict::Keep,
+            _ if unchanged.is_some() => Verdict::Keep("changed only on the cluster"),
             _ if base.is_some() => Verdict::Conflict("changed here and on the cluster"),
             _ => Verdict::Conflict("the cluster has another file of this name"),
         })

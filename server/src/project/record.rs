@@ -13,8 +13,8 @@ use serde_json::json;
 use std::{
     collections::HashMap,
     fs::File,
-    io::{BufRead, BufReader, Write},
-    path::PathBuf,
+    io::{self, BufRead, BufReader, Write},
+    path::{Path, PathBuf},
 };
 
 const FORMAT: u64 = 1;
@@ -78,9 +78,8 @@ impl Record {
         let mut record = Self { entries: HashMap::new(), path: path.clone(), header, lines: None, unsaved: vec![] };
         let Some(file) = if_present(File::open(path)).map_err(cannot("read", path))? else { return Ok(record) };
         let (mut reader, mut line) = (BufReader::with_capacity(64 << 10, file), Vec::new());
-        reader.read_until(b'\n', &mut line).map_err(cannot("read", path))?;
-        match serde_json::from_slice::<serde_json::Value>(&line).ok().and_then(|header| header["format"].as_u64()) {
-            Some(FORMAT) => line.clear(),
+        match read_format(&mut reader).map_err(cannot("read", path))? {
+            Some(FORMAT) => {}
             Some(other) => {
                 let message = format!("{} has format {other}, from a newer release", path.display());
                 return Err(ErrorKind::Storage.error(message).hint("upgrade proxyctl on this host"));
@@ -91,6 +90,9 @@ impl Record {
         while reader.read_until(b'\n', &mut line).map_err(cannot("read", path))? > 0 {
             match serde_json::from_slice::<Line<String>>(&line) {
                 Ok((path, Some((content, version, stamp, executable, origin)))) => {
+                    // Of two syncs at once, the second finds what the first has just sent.
+                    let same = record.get(&path).filter(|old| origin == Origin::Found && old.content == content);
+                    let origin = same.map_or(origin, |old| old.origin);
                     record.entries.insert(path, Entry { content, version, stamp, executable, origin });
                 }
                 Ok((path, None)) => _ = record.entries.remove(&path),
@@ -107,14 +109,15 @@ impl Record {
     }
 
     pub(super) fn set(&mut self, path: &str, entry: Option<Entry>) {
-        let old = match entry {
+        if self.get(path) == entry {
+            return;
+        }
+        match entry {
             Some(entry) => self.entries.insert(path.into(), entry),
             None => self.entries.remove(path),
         };
-        if old != entry {
-            write_line(&mut self.unsaved, path, entry.as_ref());
-            self.lines = self.lines.map(|lines| lines + 1);
-        }
+        write_line(&mut self.unsaved, path, entry.as_ref());
+        self.lines = self.lines.map(|lines| lines + 1);
     }
 
     pub(super) fn save(&mut self) -> Result<()> {
@@ -122,13 +125,31 @@ impl Record {
         if unsaved.is_empty() {
             return Ok(());
         }
-        if self.lines.is_some_and(|lines| lines < self.entries.len() * 5 / 4 + limits::RECORD_SPARE_LINES) {
-            let file = File::options().append(true).open(&self.path);
-            return file.and_then(|mut file| file.write_all(&unsaved)).map_err(cannot("write", &self.path));
+        let may_grow = |lines| lines < self.entries.len() * 5 / 4 + limits::RECORD_SPARE_LINES;
+        // Another sync may have made the file meanwhile.
+        if self.lines.is_none() && has_header(&self.path) {
+            self.lines = Some(self.entries.len());
+        }
+        if self.lines.is_some_and(may_grow) {
+            let append = |mut file: File| file.write_all(&unsaved).and_then(|()| rmproxy_transfer::close(file));
+            match if_present(File::options().append(true).open(&self.path)).transpose() {
+                Some(file) => return file.and_then(append).map_err(cannot("write", &self.path)),
+                None => tracing::warn!("{} was removed, and is written again", self.path.display()),
+            }
         }
         let mut text = self.header.clone().into_bytes();
         self.entries.iter().for_each(|(path, entry)| write_line(&mut text, path, Some(entry)));
         self.lines = Some(self.entries.len());
         store::replace(&self.path, &text)
     }
+}
+
+fn has_header(path: &Path) -> bool {
+    File::open(path).and_then(|file| read_format(&mut BufReader::new(file))).is_ok_and(|format| format == Some(FORMAT))
+}
+
+fn read_format(reader: &mut impl BufRead) -> io::Result<Option<u64>> {
+    let mut line = Vec::new();
+    reader.read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice::<serde_json::Value>(&line).ok().and_then(|header| header["format"].as_u64()))
 }

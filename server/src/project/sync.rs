@@ -2,23 +2,28 @@
 
 use super::{
     Mirror, check_path,
-    planning::{Comparison, Steps, look},
+    conflicts::Overruling,
+    planning::Comparison,
     record::{Content, Entry, Origin, Record},
+    steps::{Deleting, Rewritten, Steps},
 };
 use crate::{
-    files::cannot,
+    file_threads::checkpoint,
+    files::{cannot, if_present},
     limits,
-    transfer::{self, Target},
+    transfer::{self, Placed, Target, Writer},
 };
 use rmproxy_protocol::{
     ErrorKind, Result,
-    files::{FileWriteParams, Written},
+    files::WritePart,
     reading::quoted,
     sync::{CompareParams, FinishParams, LocalFile, SyncId, SyncParams, SyncPlan, Synced},
 };
+use rmproxy_transfer::{Copies, look};
 use std::{
     collections::{HashMap, HashSet},
-    fs, io,
+    fs::{self, Metadata},
+    io,
     path::Path,
 };
 
@@ -26,46 +31,68 @@ use std::{
 pub(crate) struct Syncs {
     last_id: SyncId,
     open: HashMap<SyncId, OpenSync>,
+    /// The files for the next `begin`.
+    listed: Vec<LocalFile>,
 }
 
 struct OpenSync {
     comparison: Comparison,
     steps: Steps,
+    copies: Copies,
     done: Synced,
     has_started: bool,
+    /// Some file has arrived with its time.
+    keeps_times: bool,
 }
 
 impl Syncs {
-    pub(crate) fn begin(
-        &mut self,
-        mirror: &Mirror,
-        SyncParams { files, empty_folders, now, force, .. }: SyncParams,
-    ) -> Result<SyncPlan> {
-        if self.open.len() >= limits::SYNCS {
+    pub(crate) fn list(&mut self, files: Vec<LocalFile>) -> Result<()> {
+        // The count stays past the limit, so that `begin` cannot take a part of the list for all of it.
+        self.listed.extend(files.into_iter().take((limits::SYNC_FILES + 1).saturating_sub(self.listed.len())));
+        if self.listed.len() <= limits::SYNC_FILES {
+            return Ok(());
+        }
+        let message = format!("a project can have {} files", limits::SYNC_FILES);
+        Err(ErrorKind::LimitExceeded.error(message).hint("leave out data and build folders with `exclude`"))
+    }
+
+    pub(crate) fn begin(&mut self, mirror: &Mirror, params: SyncParams) -> Result<SyncPlan> {
+        let SyncParams { files, empty_folders, now, force, overrule, listed, .. } = params;
+        let (earlier, fits) = (self.listed.len() as u64, self.list(files));
+        let files = std::mem::take(&mut self.listed);
+        fits?;
+        if earlier != listed.unwrap_or(0) {
+            return Err(ErrorKind::InvalidParams.error(format!("listed: `sync.list` has brought {earlier} files")));
+        } else if self.open.len() >= limits::SYNCS {
             let message = format!("a connection may have {} syncs open", limits::SYNCS);
             return Err(ErrorKind::LimitExceeded.error(message).hint("end one with `sync.finish`"));
         }
         files.iter().map(|file| &file.path).chain(&empty_folders).try_for_each(|path| check_path(path))?;
-        let listed: HashSet<_> = files.iter().map(|file| file.path.as_str()).collect();
-        let folders = folders_of(&files, &empty_folders);
-        // Or one could be written through the other, if that is a link.
-        if let Some(both) = folders.iter().find(|folder| listed.contains(folder.as_str())) {
-            return Err(ErrorKind::InvalidParams.error(format!("files: {} is both a file and a folder", quoted(both))));
-        }
-        let mut record = Record::load(mirror)?;
-        let unlisted = |origin| -> Vec<_> {
-            let entries = record.entries.iter().filter(|(path, it)| it.origin == origin && !listed.contains(&***path));
-            entries.map(|(path, _)| path.clone()).collect()
+        let (mut record, folders) = (Record::load(mirror)?, folders_of(&files, &empty_folders));
+        let mut comparison = Comparison {
+            vanished: find_vanished(&mut record, &files, &folders)?,
+            root: mirror.root.clone(),
+            overruling: Overruling::new(force, &overrule),
+            record,
+            now,
+            files,
+            folders,
+            empty_folders,
+            hashes: Default::default(),
+            rewritten: Vec::new(),
+            contents: HashMap::new(),
+            obstacles: HashMap::new(),
         };
-        let (vanished, left_alone) = (unlisted(Origin::Sent), unlisted(Origin::Found));
-        left_alone.iter().for_each(|path| record.set(path, None));
-        drop(listed);
-        let (root, hashes) = (mirror.root.clone(), Default::default());
-        let mut comparison = Comparison { root, record, now, force, files, vanished, folders, empty_folders, hashes };
         let (steps, done) = (comparison.plan()?, Synced { root: mirror.root_text(), ..Synced::default() });
+        let copies = Copies::new(&mirror.root);
         self.last_id += 1;
-        let sync = self.open.entry(self.last_id).or_insert(OpenSync { comparison, steps, done, has_started: false });
-        Ok(sync.describe(self.last_id))
+        let sync = OpenSync { comparison, steps, copies, done, has_started: false, keeps_times: false };
+        Ok(self.open.entry(self.last_id).or_insert(sync).describe(self.last_id))
+    }
+
+    /// The remote folder of an open sync.
+    pub(crate) fn root(&self, id: SyncId) -> Result<&Path> {
+        Ok(&self.open.get(&id).ok_or_else(|| unknown(id))?.comparison.root)
     }
 
     pub(crate) fn compare(&mut self, params: CompareParams) -> Result<SyncPlan> {
@@ -78,35 +105,77 @@ impl Syncs {
         Ok(sync.describe(params.sync))
     }
 
-    pub(crate) fn write(&mut self, id: SyncId, mut params: FileWriteParams, umask: u32) -> Result<Written> {
+    /// Stores one part. Call `save` after the last of a request.
+    pub(crate) fn write(
+        &mut self,
+        id: SyncId,
+        writer: &mut Writer,
+        (mut part, bytes): (WritePart, &[u8]),
+        umask: u32,
+    ) -> Result<Option<Placed>> {
         let sync = self.open.get_mut(&id).ok_or_else(|| unknown(id))?;
-        let shown = params.path.clone();
-        let unplanned = || ErrorKind::InvalidParams.error(format!("{} is not in the plan's `send`", quoted(&shown)));
-        let sending = *sync.steps.send.get(&shown).ok_or_else(unplanned)?;
+        let unplanned =
+            || ErrorKind::InvalidParams.error(format!("{} is not in the plan's `send`", quoted(&part.path)));
+        let sending = *sync.steps.send.get(&part.path).filter(|_| !part.folder).ok_or_else(unplanned)?;
         sync.start(umask)?;
-        params.version = Some(sending.replaces.map(|version| format!("{version:x}")).unwrap_or_default());
-        let path = sync.comparison.root.join(&shown);
-        let (next_offset, placed) = transfer::write(&Target { path: &path, umask }, params)?;
+        if let Some(modified) = part.modified {
+            sync.stamp_rewritten(writer, modified);
+            sync.keeps_times |= !part.more;
+        }
+        part.version = Some(sending.replaces.map(|version| format!("{version:x}")).unwrap_or_default());
+        let (path, copies) = (sync.comparison.root.join(&part.path), &mut sync.copies);
+        let mut keep = |_: &Metadata, _: &str| if sending.needs_copy { copies.copy(&part.path) } else { Ok(()) };
+        let placed = writer.write(Target { path: &path, umask, before_replacing: &mut keep }, &part, bytes)?;
         if let Some(placed) = &placed {
             let (content, version) = (Content::of(&placed.hash), transfer::version(&placed.found));
-            let entry =
-                Entry { content, version, stamp: sending.stamp, executable: sending.executable, origin: Origin::Sent };
-            sync.comparison.record.set(&shown, Some(entry));
-            sync.comparison.record.save()?;
+            let size = part.offset + part.length;
+            // A file that has another size than it was listed with has another time too.
+            let stamp = sending.stamp.filter(|(listed, _)| part.link.is_some() || *listed == size);
+            let entry = Entry { content, version, stamp, executable: sending.executable, origin: Origin::Sent };
+            sync.comparison.record.set(&part.path, Some(entry));
             sync.done.sent += 1;
-            sync.done.bytes += next_offset;
+            sync.done.bytes += size;
         }
-        let file = placed.map(|placed| transfer::describe(&path, path.to_string_lossy().into(), &placed.found));
-        Ok(Written { next_offset, file })
+        Ok(placed)
     }
 
-    pub(crate) fn finish(&mut self, params: &FinishParams, umask: u32) -> Result<Synced> {
+    pub(crate) fn save(&mut self, id: SyncId) -> Result<()> {
+        self.open.get_mut(&id).ok_or_else(|| unknown(id))?.comparison.record.save()
+    }
+
+    pub(crate) fn copies(&mut self, id: SyncId) -> Option<&mut Copies> {
+        self.open.get_mut(&id).map(|sync| &mut sync.copies)
+    }
+
+    pub(crate) fn finish(&mut self, params: &FinishParams, writer: &mut Writer, umask: u32) -> Result<Synced> {
         let mut sync = self.open.remove(&params.sync).ok_or_else(|| unknown(params.sync))?;
         if !params.abandon {
             sync.start(umask)?;
+            sync.stamp_rewritten(writer, i64::MAX);
+            sync.comparison.record.save()?;
         }
-        Ok(sync.done)
+        Ok(Synced { overruled: sync.copies.report(), ..sync.done })
     }
+}
+
+/// The files that were sent and are no longer listed. Other files that are not listed are forgotten, and left alone.
+fn find_vanished(record: &mut Record, files: &[LocalFile], folders: &HashSet<String>) -> Result<Vec<String>> {
+    let listed: HashMap<_, _> = files.iter().map(|file| (file.path.as_str(), file)).collect();
+    // Or one could be written through the other, if that is a link.
+    if let Some(both) = folders.iter().find(|folder| listed.contains_key(folder.as_str())) {
+        return Err(ErrorKind::InvalidParams.error(format!("files: {} is both a file and a folder", quoted(both))));
+    }
+    // Their folder has moved to another disk, which is no wish to delete them.
+    let is_behind_link = |path: &str| {
+        path.match_indices('/').any(|(end, _)| listed.get(&path[..end]).is_some_and(|above| above.link.is_some()))
+    };
+    let unlisted =
+        record.entries.iter().filter(|(path, it)| it.origin != Origin::Fetched && !listed.contains_key(&***path));
+    let (vanished, left_alone): (Vec<_>, Vec<_>) = unlisted
+        .map(|(path, entry)| (path.clone(), entry.origin))
+        .partition(|(path, origin)| *origin == Origin::Sent && !is_behind_link(path));
+    left_alone.iter().for_each(|(path, _)| record.set(path, None));
+    Ok(vanished.into_iter().map(|(path, _)| path).collect())
 }
 
 fn folders_of(files: &[LocalFile], empty_folders: &[String]) -> HashSet<String> {
@@ -130,23 +199,42 @@ impl OpenSync {
             return Err(ErrorKind::InvalidState
                 .error("the plan is not complete")
                 .hint("answer it with `sync.compare`"));
-        } else if let Some(first) = self.steps.conflicts.first() {
+        } else if let Some(first) = self.steps.conflicts.values().next() {
             let message = format!("the sync has conflicts, such as {}: {}", quoted(&first.path), first.reason);
             return Err(ErrorKind::FileChanged.error(message).hint("resolve them, or begin again with `force`"));
         }
-        if !std::mem::replace(&mut self.has_started, true) {
-            transfer::make_folders(&self.comparison.root, umask)?;
+        if self.has_started {
+            return Ok(());
         }
+        transfer::make_folders(&self.comparison.root, umask)?;
         // Last first, which puts a folder after its contents.
-        while let Some((path, version)) = self.steps.delete.last_key_value() {
-            let deleted = delete(&self.comparison, path, *version);
+        while let Some((path, deleting)) = self.steps.delete.last_key_value() {
+            let deleted = delete(&self.comparison, &mut self.copies, path, *deleting);
             self.done.deleted += u64::from(deleted.inspect_err(|_| _ = self.comparison.record.save())?);
             self.comparison.record.set(path, None);
             self.steps.delete.pop_last();
         }
-        self.comparison.record.save()?;
-        let folders = std::mem::take(&mut self.comparison.empty_folders);
-        folders.iter().try_for_each(|folder| make_unless_taken(&self.comparison.root, folder, umask))
+        let Comparison { root, record, empty_folders, rewritten, .. } = &mut self.comparison;
+        record.save()?;
+        empty_folders.iter().try_for_each(|folder| make_unless_taken(root, folder, umask))?;
+        rewritten.sort_unstable_by_key(|file| std::cmp::Reverse(file.modified));
+        self.has_started = true;
+        Ok(())
+    }
+
+    /// Gives the files that were rewritten before `modified`, and after a file that was sent, their place in time.
+    /// Otherwise a `configure` that came out the same would look older than its `configure.ac`.
+    fn stamp_rewritten(&mut self, writer: &mut Writer, modified: i64) {
+        let Comparison { root, record, rewritten, .. } = &mut self.comparison;
+        while let Some(Rewritten { modified, path, entry }) = rewritten.pop_if(|file| file.modified < modified) {
+            let there = root.join(&path);
+            let version =
+                || checkpoint().and_then(|()| fs::symlink_metadata(&there)).map(|it| transfer::version(&it)).ok();
+            if self.keeps_times && version() == Some(entry.version) {
+                writer.times.stamp(&there, modified);
+                record.set(&path, version().map(|version| Entry { version, ..entry }));
+            }
+        }
     }
 }
 
@@ -161,16 +249,26 @@ fn make_unless_taken(root: &Path, folder: &str, umask: u32) -> Result<()> {
 }
 
 /// Also removes the folders that it leaves empty, if they are gone locally. False if it was gone already.
-fn delete(Comparison { root, force, folders, .. }: &Comparison, relative: &str, version: u64) -> Result<bool> {
+fn delete(
+    Comparison { root, folders, .. }: &Comparison,
+    copies: &mut Copies,
+    relative: &str,
+    plan: Deleting,
+) -> Result<bool> {
     let path = root.join(relative);
-    let removed = match look(&path)? {
+    checkpoint().map_err(cannot("delete", &path))?;
+    match look(&path)? {
         None => return Ok(false),
-        Some(found) if found.is_dir() && *force => fs::remove_dir_all(&path),
-        Some(found) if found.is_dir() => remove_empty_folders(&path),
-        Some(found) if transfer::version(&found) == version => fs::remove_file(&path),
-        Some(_) => return Err(transfer::changed(&path)),
-    };
-    removed.map_err(cannot("delete", &path))?;
+        Some(found) if !found.is_dir() && transfer::version(&found) != plan.version => {
+            return Err(transfer::changed(&path));
+        }
+        Some(_) if plan.needs_copy => copies.take(relative)?,
+        Some(found) => {
+            let removed = if found.is_dir() { remove_empty_folders(&path) } else { fs::remove_file(&path) };
+            // Another sync of the same project may have been faster.
+            if_present(removed).map_err(cannot("delete", &path))?;
+        }
+    }
     let above = relative.rmatch_indices('/').map(|(end, _)| &relative[..end]);
     _ = above.take_while(|folder| !folders.contains(*folder)).try_for_each(|folder| fs::remove_dir(root.join(folder)));
     Ok(true)

@@ -1,25 +1,22 @@
-//! The `fs.*` methods that answer at once.
+//! The `fs.*` methods that read.
 
 use super::drafting::absolute;
 use crate::{
     cluster::Caller,
     daemon::Daemon,
     file_threads::blocking_on,
-    project::Syncs,
-    transfer::{self, Target},
+    transfer::{self, Stat},
 };
 use rmproxy_protocol::{
     ErrorKind, Result,
-    files::{FileInfo, FileList, FileListParams, FilePart, FileReadParams, FileStatParams, FileWriteParams, Written},
+    files::{self, FileInfo, FileList, FileListParams, FilePart, FileReadParams, FileStatParams},
 };
+use rmproxy_transfer::Draft;
 use std::{
+    ops::ControlFlow,
     path::{Path, PathBuf},
     sync::Arc,
 };
-use tokio::sync::Mutex;
-
-/// A connection's syncs. Its lock is fair, and so also keeps that connection's writes in order.
-pub(crate) type Writes = Arc<Mutex<Syncs>>;
 
 pub(super) fn resolve(daemon: &Daemon, from: &str, path: &str) -> Result<PathBuf> {
     if path.is_empty() || path.contains('\0') {
@@ -29,7 +26,7 @@ pub(super) fn resolve(daemon: &Daemon, from: &str, path: &str) -> Result<PathBuf
 }
 
 /// Writing to a link means writing to its file.
-fn behind_link(path: &Path) -> PathBuf {
+pub(super) fn behind_link(path: &Path) -> PathBuf {
     path.is_symlink().then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| path.into())
 }
 
@@ -40,43 +37,31 @@ pub(crate) async fn list(daemon: Arc<Daemon>, caller: Caller, params: FileListPa
 
 pub(crate) async fn stat(daemon: Arc<Daemon>, caller: Caller, params: FileStatParams) -> Result<FileInfo> {
     let path = resolve(&daemon, &caller.cwd, &params.path)?;
-    blocking_on(path.clone(), move || {
-        let path = if params.partial { transfer::partial_path(&behind_link(&path)) } else { path };
-        transfer::stat(&path, params.sha256.then(|| params.length.unwrap_or(u64::MAX)))
-    })
-    .await
-}
-
-pub(crate) async fn read(daemon: Arc<Daemon>, caller: Caller, params: FileReadParams) -> Result<FilePart> {
-    let path = resolve(&daemon, &caller.cwd, &params.path)?;
-    blocking_on(path.clone(), move || transfer::read(&path, &params)).await
-}
-
-pub(crate) async fn write(
-    daemon: Arc<Daemon>,
-    caller: Caller,
-    turn: Writes,
-    params: FileWriteParams,
-) -> Result<Written> {
-    let (path, umask) = (resolve(&daemon, &caller.cwd, &params.path)?, caller.umask);
-    let mut syncs = turn.lock_owned().await;
-    blocking_on(path.clone(), move || {
-        if let Some(sync) = params.sync {
-            return syncs.write(sync, params, umask);
+    let named = path.clone();
+    let first_step = move || {
+        let path = if params.partial { Draft::resumable_path(&behind_link(&named)) } else { named };
+        if params.sha256 { Stat::begin(&path, &params)?.step() } else { transfer::stat(&path).map(ControlFlow::Break) }
+    };
+    let mut progress = blocking_on(&path, first_step).await?;
+    // Each step queues again, so that any number of huge hashes leaves threads to others.
+    loop {
+        match progress {
+            ControlFlow::Continue(stat) => progress = blocking_on(&path, move || stat.step()).await?,
+            ControlFlow::Break(info) => return Ok(info),
         }
-        let path = if params.link.is_none() { behind_link(&path) } else { path };
-        let (next_offset, placed) = transfer::write(&Target { path: &path, umask }, params)?;
-        let file = placed.map(|placed| transfer::describe(&path, path.to_string_lossy().into(), &placed.found));
-        Ok(Written { next_offset, file })
-    })
-    .await
+    }
 }
 
-pub(crate) async fn mkdir(daemon: Arc<Daemon>, caller: Caller, turn: Writes, path: String) -> Result<FileInfo> {
-    let path = resolve(&daemon, &caller.cwd, &path)?;
-    let _turn = turn.lock().await;
+/// The part, and its attachment.
+pub(crate) async fn read(daemon: Arc<Daemon>, caller: Caller, params: FileReadParams) -> Result<(FilePart, Vec<u8>)> {
+    let path = resolve(&daemon, &caller.cwd, &params.path)?;
     blocking_on(path.clone(), move || {
-        transfer::make_folders(&path, caller.umask).and_then(|()| transfer::stat(&path, None))
+        let (part, bytes) = transfer::read(&path, &params)?;
+        if params.binary {
+            return Ok((part, bytes));
+        }
+        let (text, base64) = files::encode(bytes);
+        Ok((FilePart { text, base64, ..part }, Vec::new()))
     })
     .await
 }

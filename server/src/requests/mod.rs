@@ -24,6 +24,7 @@ mod rank_filter;
 mod resubmit;
 mod status;
 mod submit;
+pub(crate) mod uploads;
 
 pub(crate) use building::build;
 pub(crate) use clusters::{init, list_clusters, nodes, queues};

@@ -1,6 +1,10 @@
 //! The `sync.*` and `fetch.*` methods.
 
-use super::{explain::known_spec, files::Writes, lookup::find};
+use super::{
+    explain::known_spec,
+    lookup::find,
+    uploads::{Uploads, Writes},
+};
 use crate::{
     daemon::Daemon,
     file_threads::{blocking_on, computing},
@@ -9,23 +13,31 @@ use crate::{
 use rmproxy_protocol::{
     Diagnostic, Result,
     messages::Empty,
-    sync::{CompareParams, FetchParams, FetchPlan, FetchedParams, FinishParams, SyncParams, SyncPlan, Synced},
+    sync::{
+        CompareParams, FetchParams, FetchPlan, FetchedParams, FinishParams, ListingParams, SyncParams, SyncPlan, Synced,
+    },
 };
 use std::sync::Arc;
 
-pub(crate) async fn begin(daemon: Arc<Daemon>, turn: Writes, params: SyncParams) -> Result<SyncPlan> {
-    let (mirror, mut syncs) = (Mirror::of(&params.project, &daemon.places)?, turn.lock_owned().await);
-    blocking_on(mirror.root.clone(), move || syncs.begin(&mirror, params)).await
+pub(crate) async fn list(writes: Writes, params: ListingParams) -> Result<Empty> {
+    writes.in_turn(|_| Ok(Default::default()), |uploads| uploads.syncs.list(params.files)).await.map(|()| Empty {})
 }
 
-pub(crate) async fn compare(turn: Writes, params: CompareParams) -> Result<SyncPlan> {
-    let mut syncs = turn.lock_owned().await;
-    computing(move || syncs.compare(params)).await
+pub(crate) async fn begin(daemon: Arc<Daemon>, writes: Writes, params: SyncParams) -> Result<SyncPlan> {
+    let mirror = Mirror::of(&params.project, &daemon.places)?;
+    let root = mirror.root.clone();
+    writes.in_turn(|_| Ok(root), move |uploads| uploads.syncs.begin(&mirror, params)).await
 }
 
-pub(crate) async fn finish(turn: Writes, umask: u32, params: FinishParams) -> Result<Synced> {
-    let mut syncs = turn.lock_owned().await;
-    let synced = computing(move || syncs.finish(&params, umask)).await;
+pub(crate) async fn compare(writes: Writes, params: CompareParams) -> Result<SyncPlan> {
+    let id = params.sync;
+    writes.in_turn(|uploads| Ok(uploads.syncs.root(id)?.into()), |uploads| uploads.syncs.compare(params)).await
+}
+
+pub(crate) async fn finish(writes: Writes, umask: u32, params: FinishParams) -> Result<Synced> {
+    let id = params.sync;
+    let work = move |uploads: &mut Uploads| uploads.syncs.finish(&params, &mut uploads.writer, umask);
+    let synced = writes.in_turn(|uploads| Ok(uploads.syncs.root(id)?.into()), work).await;
     // The lists of a large project would otherwise stay resident for the daemon's life.
     #[cfg(target_env = "gnu")]
     // SAFETY: it has no preconditions.

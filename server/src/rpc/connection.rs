@@ -3,7 +3,7 @@
 
 use super::{
     message::{self, Entry, Message, Request},
-    methods::{Call, LARGE},
+    methods::{Attachments, Call, FILE_READS, LARGE},
     session::Session,
 };
 use crate::limits;
@@ -14,7 +14,7 @@ use jsonrpsee::{
 };
 use rmproxy_protocol::{
     Error, ErrorKind,
-    codec::{Line, LineCodec, MAX_LINE_BYTES},
+    codec::{self, Line, LineCodec, MAX_LINE_BYTES},
     methods::{JobWait, Method},
     reading::{near_match, quoted},
 };
@@ -33,7 +33,7 @@ use tokio::{
     },
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
 };
-use tokio_util::{codec::FramedRead, sync::CancellationToken};
+use tokio_util::{bytes::BytesMut, codec::FramedRead, sync::CancellationToken};
 
 pub(crate) async fn serve_connection(methods: Methods, stream: UnixStream) {
     let (reader, mut writer) = stream.into_split();
@@ -79,8 +79,13 @@ async fn hung_up(reader: &OwnedReadHalf) {
 async fn read_requests(methods: &Methods, session: &Arc<Session>, reader: OwnedReadHalf) -> OwnedReadHalf {
     let mut lines = FramedRead::new(reader, LineCodec::new(MAX_LINE_BYTES));
     let pending = Arc::new(Semaphore::new(limits::PENDING_KIB as usize));
+    let (unwritten, mut attachment) = (Arc::new(Semaphore::new(limits::PENDING_ATTACHMENT_BYTES)), BytesMut::new());
     while let Some(Ok(line)) = lines.next().await {
         let (message, kib) = match line {
+            Line::Attachment(bytes) => {
+                attachment = bytes;
+                continue;
+            }
             Line::Complete(line) => (message::read(&line), (line.len() >> 10) as u32),
             Line::TooLong => {
                 let error =
@@ -92,6 +97,7 @@ async fn read_requests(methods: &Methods, session: &Arc<Session>, reader: OwnedR
             // Or the buffer would keep the size of the longest line for ever.
             *lines.read_buffer_mut() = lines.read_buffer()[..].into();
         }
+        let attachment = std::mem::take(&mut attachment);
         let (entries, is_batch) = match message {
             Message::Blank => continue,
             Message::Single(entry) => (vec![entry], false),
@@ -99,11 +105,18 @@ async fn read_requests(methods: &Methods, session: &Arc<Session>, reader: OwnedR
         };
         let is_wait = matches!(&entries[..], [Ok(request)] if request.method == JobWait::NAME);
         let least = if is_wait { 0 } else { limits::REQUEST_WEIGHT + entries.len() as u32 * 8 };
-        let Ok(weight) = pending.clone().acquire_many_owned(kib + least).await else { break };
-        if session.outbox.reserve().await.is_err() {
-            break;
-        }
-        session.tasks.spawn(answer(methods.clone(), session.clone(), entries, is_batch, weight));
+        let attached = attachment.len().min(limits::PENDING_ATTACHMENT_BYTES) as u32;
+        let room = async {
+            let weight = pending.clone().acquire_many_owned(kib + least).await.ok()?;
+            let attached = unwritten.clone().acquire_many_owned(attached).await.ok()?;
+            session.outbox.reserve().await.ok().map(|_| [weight, attached])
+        };
+        let weight = tokio::select! {
+            biased;
+            Some(weight) = room => weight,
+            () = hung_up(lines.get_ref()) => break,
+        };
+        session.tasks.spawn(answer(methods.clone(), session.clone(), (entries, is_batch), attachment, weight));
         // Requests start in the order of their lines, and other clients get their turn.
         tokio::task::yield_now().await;
     }
@@ -113,14 +126,17 @@ async fn read_requests(methods: &Methods, session: &Arc<Session>, reader: OwnedR
 async fn answer(
     methods: Methods,
     session: Arc<Session>,
-    entries: Vec<Entry>,
-    is_batch: bool,
-    _weight: OwnedSemaphorePermit,
+    (entries, is_batch): (Vec<Entry>, bool),
+    attachment: BytesMut,
+    _weight: [OwnedSemaphorePermit; 2],
 ) {
-    let call = Call { session: session.clone(), replied: CancellationToken::new() };
+    let attachments = (!is_batch).then(|| Arc::new(Attachments::with(attachment)));
+    let call = Call { session: session.clone(), replied: CancellationToken::new(), attachments };
     let _replied = call.replied.clone().drop_guard();
+    let is_file_read = matches!(&entries[..], [Ok(request)] if FILE_READS.contains(&request.method.as_str()));
     let is_large = entries.iter().flatten().any(is_large);
-    let _turn = if is_large { session.large_replies.acquire().await.ok() } else { None };
+    let turns = if is_file_read { &session.file_reads } else { &session.large_replies };
+    let mut turn = if is_large { turns.acquire().await.ok() } else { None };
     let (size, one_large) = (AtomicUsize::new(0), Semaphore::new(1));
     let replies = join_all(entries.into_iter().map(|entry| async {
         let request = match entry {
@@ -135,16 +151,32 @@ async fn answer(
         }
         dispatch(&methods, &call, request).await.inspect(|reply| _ = size.fetch_add(reply.len(), Ordering::Relaxed))
     }));
-    let mut replies: Vec<_> = replies.await.into_iter().flatten().collect();
+    // A file that hangs or is huge must not keep the connection from reading others.
+    let give_up_turn = async {
+        tokio::time::sleep(limits::STUCK_AFTER).await;
+        turn = None;
+        std::future::pending().await
+    };
+    let replies = tokio::select! {
+        biased;
+        replies = replies => replies,
+        never = give_up_turn, if is_file_read => never,
+    };
+    let mut replies: Vec<_> = replies.into_iter().flatten().collect();
     let line = if is_batch && !replies.is_empty() { Some(format!("[{}]", replies.join(","))) } else { replies.pop() };
     drop(replies);
     if let Some(line) = line {
-        _ = session.outbox.send((line + "\n").into_bytes()).await;
+        let attachment = call.attachments.map(|it| std::mem::take(&mut *it.reply.lock())).unwrap_or_default();
+        let bytes =
+            if attachment.is_empty() { (line + "\n").into_bytes() } else { codec::frame(&attachment, line.as_bytes()) };
+        drop(attachment);
+        _ = session.outbox.send(bytes).await;
     }
+    drop(turn);
 }
 
 fn is_large(request: &Request) -> bool {
-    LARGE.contains(&request.method.as_str())
+    LARGE.iter().chain(FILE_READS).any(|large| *large == request.method)
         || request.params.as_ref().is_some_and(|params| params.get().contains(r#""expand":true"#))
 }
 

@@ -1,8 +1,13 @@
 //! Connects each method of the protocol to the code that does it.
 
-use super::session::{Feed, Session};
+use super::{
+    session::{Feed, Session},
+    stalls,
+};
 use crate::{daemon::Daemon, requests};
+use futures_util::future::BoxFuture;
 use jsonrpsee::{Methods, RpcModule, types::ErrorObjectOwned};
+use parking_lot::Mutex;
 use rmproxy_protocol::{
     Error, ErrorKind, Result, VERSION, Verb,
     messages::{DaemonInfo, Empty, JobParams, SignalParams},
@@ -10,19 +15,13 @@ use rmproxy_protocol::{
     reading, schema,
 };
 use std::sync::Arc;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{bytes::BytesMut, sync::CancellationToken};
 
 /// Methods whose replies can be of any size.
-pub(super) const LARGE: &[&str] = &[
-    JobListing::NAME,
-    JobPreview::NAME,
-    ClusterNodes::NAME,
-    ClusterQueues::NAME,
-    Discover::NAME,
-    FsList::NAME,
-    FsRead::NAME,
-    FetchPlanning::NAME,
-];
+pub(super) const LARGE: &[&str] =
+    &[JobListing::NAME, JobPreview::NAME, ClusterNodes::NAME, ClusterQueues::NAME, Discover::NAME];
+/// More such methods, which wait for a file system and so take turns among themselves.
+pub(super) const FILE_READS: &[&str] = &[FsList::NAME, FsStat::NAME, FsRead::NAME, FetchPlanning::NAME];
 
 /// What a method is told about its call.
 #[derive(Clone)]
@@ -30,6 +29,19 @@ pub(super) struct Call {
     pub session: Arc<Session>,
     /// Fires when the reply is in the outbox.
     pub replied: CancellationToken,
+    /// `None` in a batch.
+    pub attachments: Option<Arc<Attachments>>,
+}
+
+pub(super) struct Attachments {
+    request: Mutex<BytesMut>,
+    pub reply: Mutex<Vec<u8>>,
+}
+
+impl Attachments {
+    pub(super) fn with(request: BytesMut) -> Self {
+        Self { request: request.into(), reply: Mutex::default() }
+    }
 }
 
 pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
@@ -99,24 +111,40 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
 }
 
 fn add_files(table: &mut Table) {
-    use requests::{files, projects};
-    table.add::<FsList, _>(|daemon, call, params| files::list(daemon, call.session.caller(), params));
-    table.add::<FsStat, _>(|daemon, call, params| files::stat(daemon, call.session.caller(), params));
-    table.add::<FsRead, _>(|daemon, call, params| files::read(daemon, call.session.caller(), params));
-    table.add::<FsWrite, _>(|daemon, Call { session, .. }, params| {
-        files::write(daemon, session.caller(), session.writes.clone(), params)
+    use requests::{files, projects, uploads};
+    table.add_file_work::<FsList, _>(|daemon, call, params| files::list(daemon, call.session.caller(), params));
+    table.add_file_work::<FsStat, _>(|daemon, call, params| files::stat(daemon, call.session.caller(), params));
+    table.add_file_work::<FsRead, _>(|daemon, call, params| async move {
+        if params.binary && call.attachments.is_none() {
+            return Err(ErrorKind::InvalidParams.error("binary: a batch can have no attachments"));
+        }
+        let (part, bytes) = files::read(daemon, call.session.caller(), params).await?;
+        if let Some(attachments) = call.attachments {
+            *attachments.reply.lock() = bytes;
+        }
+        Ok(part)
     });
-    table.add::<FsMkdir, _>(|daemon, Call { session, .. }, params| {
-        files::mkdir(daemon, session.caller(), session.writes.clone(), params.path)
+    table.add_file_work::<FsWrite, _>(|daemon, Call { session, .. }, params| {
+        uploads::write(daemon, session.caller(), session.writes.clone(), params)
+    });
+    table.add_file_work::<FsWriteParts, _>(|daemon, Call { session, attachments, .. }, params| {
+        let attachment = attachments.map(|it| std::mem::take(&mut *it.request.lock())).unwrap_or_default();
+        uploads::write_parts(daemon, session.caller(), session.writes.clone(), params, attachment)
+    });
+    table.add_file_work::<FsMkdir, _>(|daemon, Call { session, .. }, params| {
+        uploads::mkdir(daemon, session.caller(), session.writes.clone(), params.path)
     });
     table.add_subscription::<FsSubscribe, _, _>(requests::follow_file);
-    table.add::<SyncBegin, _>(|daemon, call, params| projects::begin(daemon, call.session.writes.clone(), params));
-    table.add::<SyncCompare, _>(|_, call, params| projects::compare(call.session.writes.clone(), params));
-    table.add::<SyncFinish, _>(|_, Call { session, .. }, params| {
+    table.add_file_work::<SyncList, _>(|_, call, params| projects::list(call.session.writes.clone(), params));
+    table.add_file_work::<SyncBegin, _>(|daemon, call, params| {
+        projects::begin(daemon, call.session.writes.clone(), params)
+    });
+    table.add_file_work::<SyncCompare, _>(|_, call, params| projects::compare(call.session.writes.clone(), params));
+    table.add_file_work::<SyncFinish, _>(|_, Call { session, .. }, params| {
         projects::finish(session.writes.clone(), session.caller().umask, params)
     });
     table.add_subscription::<BuildSubscribe, _, _>(requests::build);
-    table.add::<FetchPlanning, _>(|daemon, _, params| projects::plan_fetch(daemon, params));
+    table.add_file_work::<FetchPlanning, _>(|daemon, _, params| projects::plan_fetch(daemon, params));
     table.add::<FetchRecord, _>(|daemon, _, params| projects::record_fetched(daemon, params));
 }
 
@@ -146,12 +174,23 @@ impl Table {
                 let json = params.as_str().filter(|json| !json.chars().all(|c| "[] \t".contains(c))).unwrap_or("{}");
                 let parsed = reading::from_params(json)?;
                 drop(params);
-                answer(daemon, call, parsed).await
+                stalls::announced(&call.session.clone(), answer(daemon, call, parsed)).await
             };
             // Boxed, so that a request that waits costs only what its own method needs.
             async { Box::pin(answering).await.map_err(error_object) }
         });
         registered.expect("each method is added once");
+    }
+
+    /// For a method that may be dropped at any point.
+    fn add_file_work<M: Method, Answer: Future<Output = Result<M::Result>> + Send>(
+        &mut self,
+        answer: impl Fn(Arc<Daemon>, Call, M::Params) -> Answer + Clone + Send + Sync + 'static,
+    ) {
+        self.add::<M, _>(move |daemon, call, params| {
+            let (session, work) = (call.session.clone(), answer(daemon, call, params));
+            async move { stalls::limited(&session, work).await }
+        });
     }
 
     fn add_verb<M: Method<Params = JobParams, Result = rmproxy_protocol::Job>>(&mut self, verb: Verb) {
@@ -179,7 +218,10 @@ impl Table {
         self.add::<S, _>(move |daemon, call, params| async move {
             let feed = call.session.open_feed()?;
             let (id, ended) = (feed.id, feed.ended.clone());
-            let work = prepare(daemon, params, feed).await?;
+            let left = || ErrorKind::Connection.error("the client has left");
+            let work =
+                call.session.closed.run_until_cancelled(prepare(daemon, params, feed)).await.ok_or_else(left)??;
+            let work: BoxFuture<_> = Box::pin(stalls::announced(&call.session, work));
             call.session.tasks.spawn(async move {
                 call.replied.cancelled().await;
                 ended.run_until_cancelled(work).await;

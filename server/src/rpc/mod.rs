@@ -5,6 +5,7 @@ mod connection;
 mod message;
 mod methods;
 mod session;
+mod stalls;
 
 pub(crate) use connection::serve_connection;
 pub(crate) use methods::methods;

@@ -1,14 +1,22 @@
 //! What the daemon remembers about one connection: its caller, its subscriptions, its limits.
 
-use crate::{cluster::Caller, limits, process::own_environment, requests::files::Writes};
+use crate::{
+    cluster::Caller, file_threads::StallListener, limits, process::own_environment, requests::uploads::Writes,
+};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    client::notification_start,
-    messages::{Chunk, OutputItem, SessionParams, SubscriptionId},
+    client::{STALLED, notification_start},
+    messages::{Chunk, OutputItem, SessionParams, Stalled, SubscriptionId},
     methods::{OutputSubscribe, Subscription},
 };
-use std::{collections::HashMap, marker::PhantomData, sync::Arc};
+use serde_json::json;
+use std::{
+    collections::HashMap,
+    marker::PhantomData,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -23,7 +31,10 @@ pub(super) struct Session {
     pub closed: CancellationToken,
     pub waits: Arc<Semaphore>,
     pub large_replies: Arc<Semaphore>,
+    pub file_reads: Semaphore,
     pub writes: Writes,
+    /// The path of the latest stall notice. `None` unless the client wants them.
+    last_stall: Mutex<Option<PathBuf>>,
     subscriptions: Mutex<(SubscriptionId, HashMap<SubscriptionId, CancellationToken>)>,
 }
 
@@ -42,7 +53,9 @@ impl Session {
             closed: CancellationToken::new(),
             waits: Arc::new(Semaphore::new(limits::WAITS)),
             large_replies: Arc::new(Semaphore::new(limits::LARGE_REPLIES)),
+            file_reads: Semaphore::new(limits::FILE_READS),
             writes: Writes::default(),
+            last_stall: Mutex::default(),
             subscriptions: Mutex::default(),
         }
     }
@@ -51,7 +64,7 @@ impl Session {
         self.caller.lock().clone()
     }
 
-    pub(super) fn configure(&self, SessionParams { env, cwd, umask }: SessionParams) -> Result<()> {
+    pub(super) fn configure(&self, SessionParams { env, cwd, umask, stall_notices }: SessionParams) -> Result<()> {
         let is_illegal =
             |(name, value): (&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
         let problem = if env.iter().flatten().any(is_illegal) {
@@ -64,9 +77,26 @@ impl Session {
             let old = self.caller();
             let (env, cwd, umask) = (env.map_or(old.env, Arc::new), cwd.unwrap_or(old.cwd), umask.unwrap_or(old.umask));
             *self.caller.lock() = Caller { env, cwd, umask };
+            if let Some(is_wanted) = stall_notices {
+                *self.last_stall.lock() = is_wanted.then(PathBuf::new);
+            }
             return Ok(());
         };
         Err(ErrorKind::InvalidParams.error(problem))
+    }
+
+    pub(super) fn stall_listener(self: &Arc<Self>) -> StallListener {
+        let session = self.clone();
+        Arc::new(move |path: &Path, waited| {
+            let mut last = session.last_stall.lock();
+            // Work without a path touches no file.
+            let is_new = waited < 2 * limits::STALL_NOTICE && !path.as_os_str().is_empty();
+            if let Some(last) = last.as_mut().filter(|last| is_new && *last != path) {
+                let notice = json!({"jsonrpc": "2.0", "method": STALLED, "params": Stalled { path: path.to_string_lossy().into() }});
+                _ = session.outbox.try_send(format!("{notice}\n").into_bytes());
+                *last = path.into();
+            }
+        })
     }
 
     /// The subscription counts against the limit until its feed is dropped.

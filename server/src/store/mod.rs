@@ -14,6 +14,7 @@ pub(crate) use record::{Claim, Record};
 use crate::files::{cannot, if_present, names_in};
 use rmproxy_adapters::report::{LOG_SUFFIX, Report};
 use rmproxy_protocol::{ErrorKind, JobKey, Result};
+use rmproxy_transfer::close;
 use std::{
     fs::{self, File, Permissions},
     io::{self, Write},
@@ -171,11 +172,6 @@ fn append(path: &Path, lines: impl IntoIterator<Item = String>, durably: bool) -
         close(file)
     };
     write().map_err(cannot("write", path))
-}
-
-/// Closes a file that was written. Over quota on NFS the write succeeds, and only this fails.
-fn close(file: File) -> io::Result<()> {
-    Ok(nix::unistd::close(file)?)
 }
 
 /// Tells without listing a folder whether that is needed.

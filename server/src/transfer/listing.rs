@@ -1,7 +1,7 @@
 //! Lists a folder, a page at a time.
 
 use super::{describe, failed};
-use crate::{files::if_present, limits};
+use crate::{file_threads::checkpoint, files::if_present, limits};
 use rmproxy_protocol::{
     Result,
     files::{FileList, FileListParams},
@@ -21,6 +21,7 @@ pub(crate) fn list(root: &Path, params: &FileListParams) -> Result<FileList> {
             break;
         }
         let path = root.join(&shown);
+        checkpoint().map_err(failed("list", root))?;
         let Some(found) = if_present(fs::symlink_metadata(&path)).map_err(failed("read", &path))? else { continue };
         if params.recursive && found.is_dir() {
             waiting.extend(inside(&path, &format!("{shown}/"), cursor, &mut page.skipped)?);

@@ -1,21 +1,22 @@
 //! Reads and writes users' files for clients. Every function here blocks.
 
 mod listing;
+mod reading;
 mod writing;
 
 pub(crate) use listing::list;
-pub(crate) use writing::{Target, make_folders, partial_path, write};
+pub(crate) use reading::{Stat, hash, read};
+pub(crate) use writing::{Placed, Target, Writer, make_folders};
 
 use crate::files::cannot;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
-    files::{self, FileInfo, FileKind, FilePart, FileReadParams, MAX_READ_BYTES},
-    hashing,
+    files::{FileInfo, FileKind},
 };
 use std::{
     fs::{self, File, Metadata},
     hash::{Hash, Hasher},
-    io::{self, Read, Seek, SeekFrom},
+    io,
     os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::Path,
 };
@@ -27,7 +28,7 @@ pub(crate) fn version(found: &Metadata) -> u64 {
     hasher.finish()
 }
 
-fn version_text(found: &Metadata) -> String {
+pub(crate) fn version_text(found: &Metadata) -> String {
     format!("{:x}", version(found))
 }
 
@@ -49,6 +50,7 @@ pub(crate) fn describe(path: &Path, shown: String, found: &Metadata) -> FileInfo
         version: version_text(found),
         link: link.flatten(),
         sha256: None,
+        chunks: None,
     }
 }
 
@@ -76,38 +78,7 @@ fn open(path: &Path) -> io::Result<(File, Metadata)> {
     }
 }
 
-/// With `hashed`, the hash of that many bytes at most.
-pub(crate) fn stat(path: &Path, hashed: Option<u64>) -> Result<FileInfo> {
-    let shown = path.to_string_lossy().into();
-    let Some(length) = hashed else {
-        return Ok(describe(path, shown, &fs::metadata(path).map_err(failed("read", path))?));
-    };
-    let (file, found) = open(path).map_err(failed("read", path))?;
-    let sha256 = hashing::of_reader(file.take(length.min(found.len()))).map_err(cannot("read", path))?;
-    Ok(FileInfo { sha256: Some(sha256), ..describe(path, shown, &found) })
-}
-
-/// Of a file, or of a link itself.
-pub(crate) fn hash(path: &Path, found: &Metadata) -> Result<String> {
-    let hashed = match found.is_symlink() {
-        true => fs::read_link(path).map(|target| hashing::of_link(&target.to_string_lossy())),
-        false => open(path).and_then(|(file, _)| hashing::of_reader(file)),
-    };
-    hashed.map_err(cannot("read", path))
-}
-
-pub(crate) fn read(path: &Path, params: &FileReadParams) -> Result<FilePart> {
-    let (mut file, found) = open(path).map_err(failed("read", path))?;
-    let (offset, size) = (params.offset, found.len());
-    let length = params.length.unwrap_or(MAX_READ_BYTES).min(MAX_READ_BYTES).min(size.saturating_sub(offset));
-    let mut bytes = Vec::with_capacity(length as usize);
-    let reading =
-        file.seek(SeekFrom::Start(offset.min(size))).and_then(|_| (&file).take(length).read_to_end(&mut bytes));
-    let after = reading.and_then(|_| file.metadata()).map_err(cannot("read", path))?;
-    if params.version.as_ref().is_some_and(|wanted| *wanted != version_text(&after)) {
-        return Err(changed(path));
-    }
-    let next_offset = offset + bytes.len() as u64;
-    let (text, base64) = files::encode(bytes);
-    Ok(FilePart { offset, next_offset, size, version: version_text(&found), text, base64 })
+/// Follows a link.
+pub(crate) fn stat(path: &Path) -> Result<FileInfo> {
+    Ok(describe(path, path.to_string_lossy().into(), &fs::metadata(path).map_err(failed("read", path))?))
 }

@@ -1,0 +1,196 @@
+//! A file that grows under a hidden name beside its place, and is renamed when it is whole.
+//!
+//! A draft has one writer. Whoever holds the lock on the target's own hidden name may use that name, which a later
+//! attempt can find again. Everyone else gets a random one.
+
+use crate::close;
+use rmproxy_protocol::hashing::{PARTIAL_PREFIX, partial_name};
+use same_file::Handle;
+use std::{
+    fs::{self, File, OpenOptions, TryLockError},
+    io::{self, Read, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+/// Dropping it removes it, unless a later attempt could go on from it.
+pub struct Draft {
+    path: PathBuf,
+    file: File,
+    length: u64,
+    target: PathBuf,
+    /// When the target was last changed, as of the draft's start. `None` in a draft that nobody will resume.
+    resumable_over: Option<Option<SystemTime>>,
+    is_placed: bool,
+}
+
+impl Draft {
+    /// Where an unfinished transfer to `target` leaves its bytes.
+    pub fn resumable_path(target: &Path) -> PathBuf {
+        target.with_file_name(partial_name(target.file_name().unwrap_or_default().as_encoded_bytes()))
+    }
+
+    /// A hidden name beside `target` that nobody else uses.
+    pub fn private_path(target: &Path) -> PathBuf {
+        target.with_file_name(format!("{PARTIAL_PREFIX}{:016x}", fastrand::u64(..)))
+    }
+
+    /// An empty one that nobody will resume. `mode` has the permission bits, from which the umask is taken.
+    pub fn private(target: &Path, mode: u32) -> io::Result<Self> {
+        let path = Self::private_path(target);
+        let file = options(mode).create_new(true).open(&path)?;
+        Ok(Self { path, file, length: 0, target: target.into(), resumable_over: None, is_placed: false })
+    }
+
+    /// An empty one, in the place of what an earlier attempt left.
+    pub fn resumable(target: &Path, mode: u32) -> io::Result<Self> {
+        let path = Self::resumable_path(target);
+        match Self::resume(target) {
+            Some(left) => left.discard(),
+            None if path.is_symlink() => _ = fs::remove_file(&path),
+            None => {}
+        }
+        match options(mode).create_new(true).open(&path) {
+            // Where locks do not work, nobody can resume it, and so it is ours too.
+            Ok(file) if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && is_at(&file, &path) => {
+                Ok(Self::found_again(path, file, 0, target))
+            }
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            _ => Self::private(target, mode),
+        }
+    }
+
+    /// What an earlier attempt left, unless someone is still writing it.
+    pub fn resume(target: &Path) -> Option<Self> {
+        let path = Self::resumable_path(target);
+        let mut file = options(0).open(&path).ok()?;
+        (file.try_lock().is_ok() && file.metadata().ok()?.is_file() && is_at(&file, &path)).then_some(())?;
+        let length = file.seek(SeekFrom::End(0)).ok()?;
+        // It stamps the file, which must not look older than what was built meanwhile.
+        file.set_len(length).ok()?;
+        Some(Self::found_again(path, file, length, target))
+    }
+
+    fn found_again(path: PathBuf, file: File, length: u64, target: &Path) -> Self {
+        Self { path, file, length, target: target.into(), resumable_over: Some(modified(target)), is_placed: false }
+    }
+
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.seek(SeekFrom::Start(self.length))?;
+        self.file.write_all(bytes)?;
+        self.length += bytes.len() as u64;
+        Ok(())
+    }
+
+    /// Adds bytes of another file. False if that is too short.
+    pub fn copy(&mut self, mut source: &File, offset: u64, length: u64) -> io::Result<bool> {
+        self.file.seek(SeekFrom::Start(self.length))?;
+        source.seek(SeekFrom::Start(offset))?;
+        let copied = io::copy(&mut source.take(length), &mut self.file)?;
+        self.length += copied;
+        Ok(copied == length)
+    }
+
+    /// Makes the file system say whether it took the bytes. Call it before `place`.
+    pub fn flush(&self, durably: bool) -> io::Result<()> {
+        if durably {
+            self.file.sync_data()?;
+        }
+        // Of a second handle, so that the lock stays.
+        close(self.file.try_clone()?)
+    }
+
+    pub fn place(mut self) -> io::Result<()> {
+        if self.resumable_over.take().is_some() && !is_at(&self.file, &self.path) {
+            // The name is someone else's now, and stays.
+            self.is_placed = true;
+            return Err(io::Error::other("another program took its unfinished copy"));
+        }
+        fs::rename(&self.path, &self.target)?;
+        self.is_placed = true;
+        Ok(())
+    }
+
+    pub fn discard(mut self) {
+        self.length = 0;
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if self.is_placed {
+            return;
+        }
+        // A target that has changed was most likely completed by someone else.
+        let is_of_use = self.length > 0 && self.resumable_over == Some(modified(&self.target));
+        if !is_of_use && (self.resumable_over.is_none() || is_at(&self.file, &self.path)) {
+            _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn options(_mode: u32) -> OpenOptions {
+    let mut options = File::options();
+    options.read(true).write(true);
+    #[cfg(unix)]
+    {
+        use nix::fcntl::OFlag;
+        use std::os::unix::fs::OpenOptionsExt;
+        options.mode(_mode & 0o777 | 0o600).custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits());
+    }
+    options
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    let handles = file.try_clone().and_then(Handle::from_file).and_then(|own| Ok((own, Handle::from_path(path)?)));
+    handles.is_ok_and(|(own, there)| own == there)
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    fs::symlink_metadata(path).ok()?.modified().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn started(target: &Path, bytes: &[u8]) -> Draft {
+        let mut draft = Draft::resumable(target, 0o644).unwrap();
+        draft.write(bytes).unwrap();
+        draft
+    }
+
+    #[test]
+    fn two_writers_never_share_a_draft() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("result");
+        let (first, second) = (started(&target, b"one"), started(&target, b"two"));
+        assert!(Draft::resume(&target).is_none());
+        for (draft, bytes) in [(first, b"one"), (second, b"two")] {
+            draft.place().unwrap();
+            assert_eq!(fs::read(&target).unwrap(), bytes);
+        }
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_draft_stays_only_while_it_can_be_of_use() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = folder.path().join("result");
+        drop(started(&target, b"one"));
+        let resumed = Draft::resume(&target).unwrap();
+        assert_eq!(resumed.length(), 3);
+        started(&target, b"two").place().unwrap();
+        drop(resumed);
+        started(&target, b"three").discard();
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+}

@@ -18,6 +18,7 @@ use rmproxy_protocol::{
     methods::{JobWait, Method},
     reading::{near_match, quoted},
 };
+use serde_json::value::RawValue;
 use std::{
     panic::AssertUnwindSafe,
     sync::{
@@ -200,11 +201,17 @@ async fn dispatch(methods: &Methods, call: &Call, Request { id, method, params }
         })
     };
     let (reply, id) = (reply.await, id?);
-    // The id comes before any other null in jsonrpsee's reply.
-    Some(reply.map_or_else(
-        |error| message::failure(Some(&id), &error),
-        |reply| reply.as_json().get().replacen("null", id.get(), 1),
-    ))
+    Some(reply.map_or_else(|error| message::failure(Some(&id), &error), |reply| with_id(reply.into_json(), &id)))
+}
+
+/// Edits the reply in place, since it may be huge. The id comes before any other null in jsonrpsee's reply.
+fn with_id(reply: Box<RawValue>, id: &RawValue) -> String {
+    let mut reply = String::from(Box::<str>::from(reply));
+    if let Some(at) = reply.find("null") {
+        reply.reserve_exact(id.get().len() + "\n".len());
+        reply.replace_range(at..at + "null".len(), id.get());
+    }
+    reply
 }
 
 fn unknown_method(methods: &Methods, method: &str) -> Error {

@@ -14,6 +14,7 @@ use rmproxy_protocol::{
     methods::*,
     reading, schema,
 };
+use serde::Serialize;
 use std::sync::Arc;
 use tokio_util::{bytes::BytesMut, sync::CancellationToken};
 
@@ -44,6 +45,21 @@ impl Attachments {
     }
 }
 
+impl Call {
+    /// Returns when the replies that took their turn before are in the outbox. One event can answer thousands of calls,
+    /// whose replies would otherwise all be in memory before the client has read any.
+    async fn take_turn_to_reply(&self) {
+        // A batch has one reply, which would wait for itself.
+        if self.attachments.is_some() {
+            let (turn, replied) = (self.session.reply_turn.clone().lock_owned().await, self.replied.clone());
+            tokio::spawn(async move {
+                replied.cancelled().await;
+                drop(turn);
+            });
+        }
+    }
+}
+
 pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     let mut table = Table(RpcModule::from_arc(daemon));
     table.add::<JobSubmit, _>(|daemon, call, params| async move {
@@ -52,10 +68,16 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add_query::<JobPreview, _>(|daemon, call, params| async move {
         requests::preview(&daemon, call.session.caller(), params).await
     });
-    table.add_query::<JobStatus, _>(|daemon, _, params| async move { requests::status(&daemon, params).await });
+    table.add_query_as::<JobStatus, _, _>(|daemon, _, params| async move { requests::status(&daemon, params).await });
     table.add_query::<JobListing, _>(|daemon, _, params| async move { requests::list(&daemon, params).await });
-    table.add::<JobWait, _>(|daemon, call, params| async move {
-        let waited = call.session.closed.run_until_cancelled(requests::wait(&daemon, params)).await;
+    table.add_as::<JobWait, _, _>(|daemon, call, params| async move {
+        let waiting = async {
+            let job = requests::wait(&daemon, params).await?;
+            call.take_turn_to_reply().await;
+            Ok(job)
+        };
+        // Pinned here, since `run_until_cancelled` would keep two copies of it.
+        let waited = call.session.closed.run_until_cancelled(std::pin::pin!(waiting)).await;
         waited.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left")))
     });
     table.add_query::<JobExplain, _>(|daemon, _, params| async move { requests::explain(&daemon, params).await });
@@ -166,6 +188,14 @@ impl Table {
         &mut self,
         answer: impl Fn(Arc<Daemon>, Call, M::Params) -> Answer + Clone + Send + Sync + 'static,
     ) {
+        self.add_as::<M, M::Result, _>(answer);
+    }
+
+    /// For a method whose `Reply` is not its result's own type, but is written as that.
+    fn add_as<M: Method, Reply: Serialize + Clone + Send + 'static, Answer: Future<Output = Result<Reply>> + Send>(
+        &mut self,
+        answer: impl Fn(Arc<Daemon>, Call, M::Params) -> Answer + Clone + Send + Sync + 'static,
+    ) {
         let registered = self.0.register_async_method(M::NAME, move |params, daemon, mut extensions| {
             let answer = answer.clone();
             let answering = async move {
@@ -202,7 +232,18 @@ impl Table {
         &mut self,
         answer: impl Fn(Arc<Daemon>, Call, M::Params) -> Answer + Clone + Send + Sync + 'static,
     ) {
-        self.add::<M, _>(move |daemon, call, params| {
+        self.add_query_as::<M, M::Result, _>(answer);
+    }
+
+    fn add_query_as<
+        M: Method,
+        Reply: Serialize + Clone + Send + 'static,
+        Answer: Future<Output = Result<Reply>> + Send,
+    >(
+        &mut self,
+        answer: impl Fn(Arc<Daemon>, Call, M::Params) -> Answer + Clone + Send + Sync + 'static,
+    ) {
+        self.add_as::<M, Reply, _>(move |daemon, call, params| {
             let answering = call.session.closed.clone().run_until_cancelled_owned(answer(daemon, call, params));
             async { answering.await.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left"))) }
         });

@@ -32,6 +32,7 @@ pub(super) struct Session {
     pub waits: Arc<Semaphore>,
     pub large_replies: Arc<Semaphore>,
     pub file_reads: Semaphore,
+    pub reply_turn: Arc<tokio::sync::Mutex<()>>,
     pub writes: Writes,
     /// The path of the latest stall notice. `None` unless the client wants them.
     last_stall: Mutex<Option<PathBuf>>,
@@ -54,6 +55,7 @@ impl Session {
             waits: Arc::new(Semaphore::new(limits::WAITS)),
             large_replies: Arc::new(Semaphore::new(limits::LARGE_REPLIES)),
             file_reads: Semaphore::new(limits::FILE_READS),
+            reply_turn: Arc::default(),
             writes: Writes::default(),
             last_stall: Mutex::default(),
             subscriptions: Mutex::default(),

@@ -42,6 +42,9 @@ pub(crate) const LARGE_REPLIES: usize = 2;
 pub(crate) const OUTBOX_LINES: usize = 4;
 /// A subscriber that is this many changes behind gets a new snapshot.
 pub(crate) const EVENT_BACKLOG: usize = 1_024;
+pub(crate) const HEALTH_BACKLOG: usize = 16;
+/// After an event about an array, its subscriber's next one waits this long for each element that it lists.
+pub(crate) const EVENT_PAUSE_PER_ELEMENT: Duration = Duration::from_micros(50);
 pub(crate) const DEFAULT_PAGE: u32 = 1_000;
 pub(crate) const LARGEST_PAGE: u32 = 10_000;
 pub(crate) const SCRIPT_BYTES: u64 = 4 << 20;
@@ -63,6 +66,8 @@ pub(crate) const EXPLAINED_LINE_CHARS: usize = 500;
 pub(crate) const EXPLAINED_PARENTS: usize = 100;
 /// A job that someone waits for is polled after this share of its age.
 pub(crate) const AGE_PER_POLL: u32 = 4;
+/// Polls for an array are this far apart for each unfinished element: 30 s for the largest.
+pub(crate) const POLL_PAUSE_PER_ELEMENT: Duration = Duration::from_micros(300);
 /// How often the pause between polls doubles while subscribers have no unfinished job.
 pub(crate) const IDLE_DOUBLINGS: u32 = 5;
 /// Failed polls back off up to this many normal intervals.

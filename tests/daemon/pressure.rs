@@ -77,3 +77,24 @@ fn subscriptions_are_limited_and_waits_shut_out_no_cancel() {
     rpc.job("cancel", "k");
     assert_eq!(rpc.reply(last_wait)["result"]["state"], "cancelled");
 }
+
+#[test]
+fn waits_for_elements_and_for_their_array_are_answered_each_in_its_time() {
+    let sandbox = Sandbox::new();
+    let mut rpc = sandbox.connect();
+    rpc.submit("k", json!({"command": ["true"], "hold": true, "array": "1-300"}));
+    let whole = rpc.send("job.wait", json!({"job": "k"}));
+    let elements: Vec<_> = (1..=300).map(|index| rpc.send("job.wait", json!({"job": format!("k[{index}]")}))).collect();
+    let wait = |id| json!({"jsonrpc": "2.0", "id": id, "method": "job.wait", "params": {"job": "k[7]"}});
+    rpc.send_line(json!([wait("a"), wait("b")]).to_string());
+    rpc.job("release", "k[7]");
+    assert_eq!(rpc.reply(elements[6])["result"]["state"], "completed");
+    assert_eq!(rpc.receive(|message| message.is_array()).unwrap()[1]["result"]["state"], "completed");
+    let next = rpc.send("daemon.info", json!({}));
+    assert_eq!(rpc.next()["id"], next);
+    rpc.job("cancel", "k");
+    assert_eq!(rpc.reply(whole)["result"]["array"]["counts"], json!({"completed": 1, "cancelled": 299}));
+    for (index, id) in (1..).zip(elements).filter(|(index, _)| *index != 7) {
+        assert_eq!(rpc.reply(id)["result"]["index"], index);
+    }
+}

@@ -100,16 +100,16 @@ async fn read_parents(daemon: &Daemon, job: &Arc<JobCell>, poll: Timestamp) {
     for Dependency { job: parent, on } in after {
         let Ok(key) = parent.name.parse() else { continue };
         let Ok(Some(found)) = daemon.jobs.load(&key).await else { continue };
-        let (end, tracked) = (found.tracked().state(parent.index), job.tracked().clone());
-        if end.is_final() && end != State::Lost && !on.is_met_by(end) && tracked.id.is_some() {
+        let end = found.tracked().state(parent.index);
+        if end.is_final() && end != State::Lost && !on.is_met_by(end) && job.tracked().id.is_some() {
             let reason = Some(format!("the job that it depends on ended as {end}"));
             let status = Arc::new(Status { state: Some(State::Cancelled), reason, ..Status::default() });
-            let cancelled = absent(&tracked, poll).filter(|unit| !unit.progress.has_run()).map(|unit| {
-                Observation::now(
-                    Indices::new(unit.index),
-                    Fact::Seen { attempt: unit.progress.attempt(), status: status.clone() },
-                )
-            });
+            let cancel = |unit: &Unit| {
+                let fact = Fact::Seen { attempt: unit.progress.attempt(), status: status.clone() };
+                Observation::now(Indices::new(unit.index), fact)
+            };
+            let cancelled: Vec<_> =
+                absent(&job.tracked(), poll).filter(|unit| !unit.progress.has_run()).map(cancel).collect();
             daemon.jobs.observe(job, cancelled);
         }
     }
@@ -149,19 +149,25 @@ async fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Tim
     let is_explained = |unit: &Unit| is_log_read || unit.progress.cancel() == Cancel::Confirmed;
     job.update(|tracked| {
         let may_judge = is_history_silent && !is_submitting && !may_still_be_submitting(daemon, backend, tracked);
-        for unit in
-            tracked.units.iter_mut().filter(|unit| !unit.progress.state().is_final() && unit.listed_at < Some(poll))
-        {
-            let Some(since) = unit.absent_since else {
-                (unit.absent_since, is_news) = (Some(poll), true);
-                continue;
-            };
-            if may_judge && is_explained(unit) && poll.duration_since(since).unsigned_abs() >= grace(backend, unit) {
-                gone.push(unit.index);
+        let mut newly_absent = Vec::new();
+        for unit in absent(tracked, poll) {
+            match unit.absent_since {
+                None => newly_absent.push(unit.index),
+                Some(since)
+                    if may_judge
+                        && is_explained(unit)
+                        && poll.duration_since(since).unsigned_abs() >= grace(backend, unit) =>
+                {
+                    gone.push(unit.index);
+                }
+                Some(_) => {}
             }
         }
+        is_news = !newly_absent.is_empty();
+        newly_absent.into_iter().for_each(|index| tracked.units.note_absent(index, poll));
         is_news
     });
+    gone.sort_unstable();
     if is_news {
         job.care().stirred = Timestamp::now();
     }

@@ -4,7 +4,7 @@ use super::{Cluster, Source, backend::Runner, environment::SiteEnvironment, poll
 use crate::{
     daemon::Daemon,
     file_threads::{blocking_on, unless_hung},
-    jobs::{JobCell, Notice},
+    jobs::JobCell,
     limits,
     profile_files::{Files, read_locks, read_profiles},
 };
@@ -111,7 +111,7 @@ impl Catalog {
                 daemon.jobs.forget_external(name);
             }
             daemon.attend();
-            _ = daemon.jobs.notices.send(Notice::Health(name.into()));
+            daemon.jobs.announce_health(name);
         }
         cluster
     }

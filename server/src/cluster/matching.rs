@@ -9,10 +9,7 @@ use crate::{
 use jiff::Timestamp;
 use rmproxy_adapters::scheduler::{Mark, Sighting};
 use rmproxy_protocol::{Indices, State};
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 /// Folds in what the scheduler said at `began`. Each job or element that it listed gets that time
 /// as its `listed_at`. With `discover`, a row about no known job makes an external one.
@@ -88,12 +85,14 @@ async fn owner(
 /// Takes over the rows' details, and returns the rest as observations.
 fn observe(job: &mut Tracked, rows: Vec<Sighting>, at: Timestamp) -> Vec<Observation> {
     let mut observations = Vec::new();
-    let mut named = HashSet::new();
     let rows: Vec<_> = rows.into_iter().filter_map(|row| job.translate(row)).collect();
-    for indices in rows.iter().filter_map(|(_, row)| row.indices.as_ref()) {
-        job.add_elements(indices);
-        named.extend(indices.as_slice().iter().copied());
+    let named = rows.iter().filter_map(|(_, row)| row.indices.as_ref()).flat_map(Indices::as_slice);
+    let named = Indices::new(named.copied());
+    // All at once, since each addition sorts the array.
+    if let Some(named) = &named {
+        job.add_elements(named);
     }
+    let is_named = |index| named.as_ref().is_some_and(|named| named.as_slice().binary_search(&index).is_ok());
     for (part, row) in rows {
         if job.part_id(part).is_none() {
             observations.push(Observation { at, indices: None, fact: Fact::accepted(part, row.id) });
@@ -110,16 +109,14 @@ fn observe(job: &mut Tracked, rows: Vec<Sighting>, at: Timestamp) -> Vec<Observa
             Some(indices) => indices.as_slice().iter().copied().map(Some).collect(),
             // The rest of an array has not run. An element that did, and is not listed, has been purged.
             None => {
-                let is_rest = |unit: &&crate::state::Unit| {
-                    unit.index.is_none_or(|i| !named.contains(&i) && !unit.progress.has_run())
-                };
+                let is_rest =
+                    |unit: &&crate::state::Unit| unit.index.is_none_or(|i| !is_named(i) && !unit.progress.has_run());
                 job.units_in(part).iter().filter(is_rest).map(|unit| unit.index).collect()
             }
         };
         let mut by_attempt = BTreeMap::<u32, Vec<_>>::new();
         for index in indices {
-            if let Some(unit) = job.unit_mut(index) {
-                (unit.listed_at, unit.absent_since) = (unit.listed_at.max(Some(at)), None);
+            if let Some(unit) = job.units.note_listed(index, at) {
                 by_attempt.entry(unit.progress.attempt_of(&row.status, at)).or_default().extend(index);
             }
         }

@@ -14,7 +14,7 @@ pub(crate) use environment::SiteEnvironment;
 pub(crate) use facts::Freshness;
 pub(crate) use matching::apply_rows;
 
-use crate::{daemon::Daemon, jobs::Notice, limits, state::seconds_between};
+use crate::{daemon::Daemon, limits, state::seconds_between};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use rmproxy_adapters::profile::{Locks, Profile};
@@ -125,7 +125,7 @@ impl Cluster {
         health.message = failure.map(|error| error.message.clone());
         if std::mem::replace(&mut health.status, status) != status {
             tracing::info!(cluster = self.name, %status, problem = health.message);
-            _ = daemon.jobs.notices.send(Notice::Health(self.name.clone()));
+            daemon.jobs.announce_health(&self.name);
         }
     }
 }

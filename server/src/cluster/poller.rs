@@ -13,7 +13,7 @@ use rmproxy_adapters::{
     profile::{Poll, Profile},
     scheduler::{Mark, SchedulerKind, Sighting, Status},
 };
-use rmproxy_protocol::{HealthStatus, JobKind, Result, State};
+use rmproxy_protocol::{HealthStatus, Indices, JobKind, Result, State};
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
@@ -53,7 +53,10 @@ impl Cluster {
     }
 
     pub(super) fn hurry_if_watched(&self, daemon: &Daemon, job: &JobCell) {
-        if job.is_watched() || self.demand.lock().subscribers > 0 {
+        if pause_for_size(&job.tracked()) > self.poll_settings().min_interval {
+            // Each of its elements may have such news, and the poller knows how often it can afford to ask.
+            daemon.attend();
+        } else if job.is_watched() || self.demand.lock().subscribers > 0 {
             self.hurry(daemon);
         }
     }
@@ -122,18 +125,27 @@ impl Cluster {
             let is_eager = is_unsettled(&tracked) || (is_waited_for && !reports_by_itself(&tracked));
             let interval = if is_eager { (age / limits::AGE_PER_POLL).max(poll.min_interval) } else { poll.interval };
             let is_wanted = !care.submitting && (is_waited_for || is_duty(&tracked, accounting));
-            is_wanted.then(|| interval.min(poll.interval).saturating_sub(since_poll.min(age)))
+            let wait = interval.min(poll.interval).saturating_sub(since_poll.min(age));
+            is_wanted.then(|| wait.max(pause_for_size(&tracked).saturating_sub(since_poll)))
         };
         let jobs = daemon.jobs.select(|job| self.may_judge(daemon, job) && !job.tracked().is_final());
         let idle_interval = poll.interval.saturating_mul(1 << demand.idle_polls.min(limits::IDLE_DOUBLINGS));
+        let idle_interval = jobs.iter().map(|job| pause_for_size(&job.tracked())).fold(idle_interval, Duration::max);
         let for_subscribers = (demand.subscribers > 0).then(|| idle_interval.saturating_sub(since_poll));
         jobs.iter().filter_map(for_job).chain(for_subscribers).min().map(|wait| wait.max(earliest))
     }
 }
 
+/// The least time between the polls that are made for an array. A poll costs work for each element that it lists, so
+/// a larger array gets fewer of them, unless it has yet to be found or cancelled.
+fn pause_for_size(job: &Tracked) -> Duration {
+    let elements = if is_unsettled(job) { 0 } else { job.unfinished_elements() };
+    limits::POLL_PAUSE_PER_ELEMENT * elements.min(Indices::MAX_ELEMENTS as u32)
+}
+
 /// We have yet to find the job, or to cancel it.
 fn is_unsettled(job: &Tracked) -> bool {
-    job.unplaced_parts().next().is_some() || job.unfinished().any(|unit| unit.progress.cancel() == Cancel::Requested)
+    job.unplaced_parts().next().is_some() || job.units.has_unsent_cancel()
 }
 
 /// The job is polled although nobody watches.

@@ -1,17 +1,19 @@
 //! One job in memory: its state, which can be watched, and the daemon's notes about it.
 
+use super::watching::Topics;
 use crate::{
-    state::{Observation, Tracked},
+    state::{Change, Observation, Tracked},
     store::Position,
 };
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
-use rmproxy_protocol::{Job, JobKey, State};
+use rmproxy_protocol::{Indices, Job, JobKey, State};
 use tokio::sync::watch;
 
 pub(crate) struct JobCell {
     pub key: Option<JobKey>,
     tracked: watch::Sender<Tracked>,
+    pub(super) topics: Topics,
     care: Mutex<Care>,
     /// What was found so far in the files that its elements share.
     pub(super) shared: Mutex<Vec<super::output::Contents>>,
@@ -61,6 +63,7 @@ impl JobCell {
         Self {
             key: tracked.intent.token.as_ref().map(|token| token.key.clone()),
             tracked: watch::Sender::new(tracked),
+            topics: Topics::default(),
             care: Mutex::new(care),
             shared: Mutex::default(),
             saving: tokio::sync::Mutex::default(),
@@ -79,16 +82,44 @@ impl JobCell {
     pub(crate) fn update(&self, change: impl FnOnce(&mut Tracked) -> bool) {
         if self.tracked.send_if_modified(change) {
             self.care().touched = Timestamp::now();
+            self.topics.announce(&self.tracked(), None);
         }
     }
 
-    /// While the receiver lives, the job counts as waited for.
+    /// Folds observations in, wakes the watchers whom they concern, and returns the greatest change. `keep` gets those
+    /// that belong in the journal.
+    pub(super) fn apply(
+        &self,
+        observations: impl IntoIterator<Item = Observation>,
+        mut keep: impl FnMut(Observation),
+    ) -> Change {
+        let mut greatest = Change::None;
+        let is_modified = self.tracked.send_if_modified(|tracked| {
+            for observation in observations {
+                let change = tracked.apply(&observation);
+                greatest = greatest.max(change);
+                if change != Change::None {
+                    self.topics.announce(tracked, observation.indices.as_ref().map(Indices::as_slice));
+                }
+                if change == Change::Lasting {
+                    keep(observation);
+                }
+            }
+            greatest != Change::None
+        });
+        if is_modified {
+            self.care().touched = Timestamp::now();
+        }
+        greatest
+    }
+
+    /// While the receiver lives, the job counts as waited for. Every change wakes it: see also [`super::Watcher`].
     pub(crate) fn watch(&self) -> watch::Receiver<Tracked> {
         self.tracked.subscribe()
     }
 
     pub(crate) fn is_watched(&self) -> bool {
-        self.tracked.receiver_count() > 0
+        self.tracked.receiver_count() > 0 || !self.topics.is_empty()
     }
 
     pub(crate) fn is_in(&self, cluster: &str) -> bool {

@@ -1,15 +1,19 @@
 //! The jobs in memory: every unfinished one, and those that finished lately.
 
 mod cell;
+mod description;
 mod keys;
 mod output;
 mod parts;
 mod restoring;
 mod saving;
+mod watching;
 
 pub(crate) use cell::JobCell;
+pub(crate) use description::Description;
 pub(crate) use keys::BusyKeys;
 pub(crate) use output::{OutputFile, Window};
+pub(crate) use watching::{Topic, Watcher};
 
 use crate::{
     file_threads::blocking_on,
@@ -39,6 +43,8 @@ pub(crate) struct Jobs {
     store: Store,
     index: Mutex<Index>,
     pub notices: broadcast::Sender<Notice>,
+    /// The notices of health alone, for subscribers to one job.
+    pub health_notices: broadcast::Sender<Notice>,
     to_save: mpsc::UnboundedSender<Arc<JobCell>>,
     active_folder: tokio::sync::Mutex<FolderWatch>,
     /// Why a record cannot be read or written, by its key.
@@ -59,12 +65,19 @@ impl Jobs {
             store,
             index: Mutex::default(),
             notices: broadcast::Sender::new(limits::EVENT_BACKLOG),
+            health_notices: broadcast::Sender::new(limits::HEALTH_BACKLOG),
             to_save,
             active_folder: tokio::sync::Mutex::default(),
             problems: Mutex::default(),
         });
         tokio::spawn(jobs.clone().keep_saving(unsaved));
         jobs
+    }
+
+    pub(crate) fn announce_health(&self, cluster: &str) {
+        for channel in [&self.notices, &self.health_notices] {
+            _ = channel.send(Notice::Health(cluster.into()));
+        }
     }
 
     pub(crate) fn with_key(&self, key: &JobKey) -> Option<Arc<JobCell>> {
@@ -144,17 +157,8 @@ impl Jobs {
     }
 
     fn fold(&self, job: &Arc<JobCell>, observations: impl IntoIterator<Item = Observation>, are_new: bool) {
-        let (known_ids, mut lasting, mut greatest) = (job.tracked().ids().count(), Vec::new(), Change::None);
-        job.update(|tracked| {
-            for observation in observations {
-                let change = tracked.apply(&observation);
-                greatest = greatest.max(change);
-                if change == Change::Lasting && are_new {
-                    lasting.push(observation);
-                }
-            }
-            greatest != Change::None
-        });
+        let (known_ids, mut lasting) = (job.tracked().ids().count(), Vec::new());
+        let greatest = job.apply(observations, |observation| lasting.extend(are_new.then_some(observation)));
         if job.tracked().ids().count() > known_ids {
             self.index_id(job);
         }

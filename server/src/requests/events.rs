@@ -4,7 +4,8 @@ use super::lookup::{Found, find};
 use crate::{
     cluster::Cluster,
     daemon::Daemon,
-    jobs::{JobCell, Notice},
+    jobs::{JobCell, Notice, Topic},
+    limits,
     rpc::Feed,
 };
 use rmproxy_protocol::{
@@ -12,7 +13,7 @@ use rmproxy_protocol::{
     messages::{Event, EventsParams},
     methods::EventsSubscribe,
 };
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 use tokio::sync::broadcast::error::TryRecvError;
 
 struct Interest {
@@ -41,16 +42,47 @@ pub(crate) async fn events(
 
 impl Interest {
     async fn feed(self, feed: Feed<EventsSubscribe>) -> Option<()> {
+        match &self.only_job {
+            Some(found) => self.feed_one(found, &feed).await,
+            None => self.feed_all(&feed).await,
+        }
+    }
+
+    /// Other jobs, and other elements of the job's array, do not wake this subscriber.
+    async fn feed_one(&self, found: &Found, feed: &Feed<EventsSubscribe>) -> Option<()> {
+        let mut job = found.watch_for(&self.daemon, Topic::Change).await;
+        let mut health = self.daemon.jobs.health_notices.subscribe();
+        let mut notice = None;
+        loop {
+            let slot = feed.reserve().await?;
+            if !matches!(notice, Some(Notice::Health(_))) {
+                drop(job.look());
+            }
+            let event = notice.map_or_else(|| Some(self.snapshot()), |notice| self.event(notice));
+            let pause = event.inspect(|event| slot.send(event)).map_or(Duration::ZERO, |event| pause_after(&event));
+            let next = async {
+                rest(pause).await;
+                tokio::select! {
+                    () = job.changed() => Some(Notice::Job(found.job.clone())),
+                    notice = health.recv() => notice.ok(),
+                }
+            };
+            notice = feed.input_ended().run_until_cancelled(next).await?;
+        }
+    }
+
+    async fn feed_all(&self, feed: &Feed<EventsSubscribe>) -> Option<()> {
         let daemon = &self.daemon;
-        let _watching = match &self.only_job {
-            Some(found) => (Some(found.watch(daemon).await), Vec::new()),
-            None => (None, self.clusters.iter().map(|cluster| cluster.subscribe(daemon)).collect()),
-        };
+        let _polled: Vec<_> = self.clusters.iter().map(|cluster| cluster.subscribe(daemon)).collect();
         'snapshot: loop {
             let slot = feed.reserve().await?;
             let mut notices = daemon.jobs.notices.subscribe();
-            slot.send(&self.snapshot());
+            let snapshot = self.snapshot();
+            let mut pause = pause_after(&snapshot);
+            slot.send(&snapshot);
+            drop(snapshot);
             loop {
+                rest(std::mem::take(&mut pause)).await;
                 // A client that has closed its input has its answer, and would otherwise never see an end.
                 let first = feed.input_ended().run_until_cancelled(notices.recv()).await?;
                 let Ok(first) = first else { continue 'snapshot };
@@ -68,17 +100,17 @@ impl Interest {
                 }
                 for notice in backlog {
                     let slot = feed.reserve().await?;
-                    self.event(notice).inspect(|event| slot.send(event));
+                    if let Some(event) = self.event(notice) {
+                        slot.send(&event);
+                        pause += pause_after(&event);
+                    }
                 }
             }
         }
     }
 
     fn covers(&self, job: &JobCell) -> bool {
-        match &self.only_job {
-            Some(found) => std::ptr::eq(&*found.job, job),
-            None => self.only_cluster.as_ref().is_none_or(|cluster| job.is_in(cluster)),
-        }
+        self.only_job.is_some() || self.only_cluster.as_ref().is_none_or(|cluster| job.is_in(cluster))
     }
 
     fn describe(&self, job: &JobCell) -> rmproxy_protocol::Job {
@@ -107,5 +139,23 @@ impl Interest {
                 Some(Event::Health { health: cluster.health(), cluster: name })
             }
         }
+    }
+}
+
+/// An event that lists the elements of arrays costs work for each, so the next one gathers the changes of a while.
+fn pause_after(event: &Event) -> Duration {
+    let jobs = match event {
+        Event::Snapshot { jobs, .. } => jobs,
+        Event::Job { job } => std::slice::from_ref(&**job),
+        _ => &[],
+    };
+    let listed: usize = jobs.iter().filter_map(|job| Some(job.array.as_ref()?.elements.as_ref()?.len())).sum();
+    limits::EVENT_PAUSE_PER_ELEMENT * listed as u32
+}
+
+/// Even a sleep of no length lasts until the timer's next tick.
+async fn rest(pause: Duration) {
+    if !pause.is_zero() {
+        tokio::time::sleep(pause).await;
     }
 }

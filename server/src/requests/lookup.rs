@@ -4,7 +4,7 @@ use crate::{
     cluster::{Cluster, apply_rows},
     daemon::Daemon,
     file_threads::blocking_on,
-    jobs::JobCell,
+    jobs::{JobCell, Topic, Watcher},
     limits,
     state::Tracked,
 };
@@ -34,9 +34,21 @@ impl Found {
     /// While the receiver lives, the job is polled for someone who waits.
     pub(super) async fn watch(&self, daemon: &Daemon) -> watch::Receiver<Tracked> {
         let receiver = self.job.watch();
-        _ = daemon.catalog.of_job(&self.job).await;
-        daemon.attend();
+        self.have_polled(daemon).await;
         receiver
+    }
+
+    /// Like `watch`, but the watcher is woken only for a topic about the element or job that was found.
+    pub(super) async fn watch_for(&self, daemon: &Daemon, topic: fn(Option<u32>) -> Topic) -> Watcher {
+        let watcher = Watcher::new(&self.job, topic(self.index));
+        self.have_polled(daemon).await;
+        watcher
+    }
+
+    async fn have_polled(&self, daemon: &Daemon) {
+        // Boxed, or each waiting call would keep room for rereading the profiles.
+        _ = Box::pin(daemon.catalog.of_job(&self.job)).await;
+        daemon.attend();
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     daemon::Daemon,
-    jobs::OutputFile,
+    jobs::{OutputFile, Topic, Watcher},
     limits,
     rpc::Feed,
     state::{Fact, Observation, Tracked},
@@ -21,7 +21,6 @@ use rmproxy_protocol::{
     methods::OutputSubscribe,
 };
 use std::{sync::Arc, time::SystemTime};
-use tokio::sync::watch;
 
 /// Checks the request, and returns the work of feeding its subscriber.
 pub(crate) async fn output(
@@ -92,11 +91,11 @@ impl Phase {
 
 async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Feed<OutputSubscribe>) -> Result<()> {
     let follow = params.follow.unwrap_or(true);
-    let mut job = found.watch(daemon).await;
+    let mut job = found.watch_for(daemon, Topic::Change).await;
     let Some(mut followers) = followers(daemon, found, params, &mut job).await? else { return Ok(()) };
     let (mut pause, mut is_first) = (limits::FOLLOW_SHORTEST, true);
     loop {
-        let phase = Phase::of(&job.borrow_and_update(), found.index);
+        let phase = Phase::of(&job.look(), found.index);
         let (mut has_more, mut missing) = (false, None);
         for follower in std::mem::take(&mut followers) {
             let read = read_for(feed, follower, phase.not_before, phase.is_over || !follow).await?;
@@ -127,7 +126,7 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
         // A job that waits in the queue costs no file-system call.
         let is_waiting = !phase.has_started && !std::mem::take(&mut is_first);
         tokio::select! {
-            _ = job.changed() => pause = limits::FOLLOW_SHORTEST,
+            () = job.changed() => pause = limits::FOLLOW_SHORTEST,
             () = tokio::time::sleep(pause), if !is_waiting => pause = (pause * 3 / 2).min(limits::FOLLOW_LONGEST),
         }
     }
@@ -138,14 +137,12 @@ async fn followers(
     daemon: &Daemon,
     found: &Found,
     params: &OutputParams,
-    job: &mut watch::Receiver<Tracked>,
+    job: &mut Watcher,
 ) -> Result<Option<Vec<Follower>>> {
     let follow = params.follow.unwrap_or(true);
     let is_unplaced = |job: &Tracked| job.intent.output.is_none() && !Phase::of(job, found.index).has_started;
-    _ = job
-        .wait_for(|job| !follow || job.state(found.index).is_final() || (job.id.is_some() && !is_unplaced(job)))
-        .await;
-    let Some(id) = Some(job.borrow()).filter(|job| !is_unplaced(job)).and_then(|job| job.id.clone()) else {
+    job.until(|job| !follow || job.state(found.index).is_final() || (job.id.is_some() && !is_unplaced(job))).await;
+    let Some(id) = Some(job.look()).filter(|job| !is_unplaced(job)).and_then(|job| job.id.clone()) else {
         return Ok(None);
     };
     let OutputFiles { stdout, stderr } = locate(daemon, found, &id).await?;

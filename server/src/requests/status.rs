@@ -1,13 +1,16 @@
 //! `job.status` and `job.wait`.
 
 use super::lookup::find;
-use crate::daemon::Daemon;
+use crate::{
+    daemon::Daemon,
+    jobs::{Description, Topic},
+};
 use rmproxy_protocol::{
-    Job, Result, State,
+    Result, State,
     messages::{JobParams, StatusParams},
 };
 
-pub(crate) async fn status(daemon: &Daemon, params: StatusParams) -> Result<Job> {
+pub(crate) async fn status(daemon: &Daemon, params: StatusParams) -> Result<Description> {
     let look = || find(daemon, params.cluster.as_deref(), &params.job);
     let mut found = look().await?;
     let state = found.job.tracked().state(found.index);
@@ -27,13 +30,17 @@ pub(crate) async fn status(daemon: &Daemon, params: StatusParams) -> Result<Job>
     } else if !state.is_final() && !std::mem::replace(&mut found.job.care().asked, true) {
         daemon.attend();
     }
-    let mut job = found.job.describe(found.index, params.expand);
-    job.diagnostics.extend(daemon.unread_folders());
-    Ok(job)
+    Ok(Description {
+        job: found.job,
+        index: found.index,
+        expand: params.expand,
+        remarks: Vec::from_iter(daemon.unread_folders()),
+    })
 }
 
-pub(crate) async fn wait(daemon: &Daemon, params: JobParams) -> Result<Job> {
-    let found = find(daemon, params.cluster.as_deref(), &params.job).await?;
-    _ = found.watch(daemon).await.wait_for(|job| job.state(found.index).is_final()).await;
-    Ok(found.describe())
+pub(crate) async fn wait(daemon: &Daemon, params: JobParams) -> Result<Description> {
+    // Boxed, or each waiting call would keep room for all that a search may have to ask of a scheduler.
+    let found = Box::pin(find(daemon, params.cluster.as_deref(), &params.job)).await?;
+    found.watch_for(daemon, Topic::End).await.until(|job| job.state(found.index).is_final()).await;
+    Ok(Description { job: found.job, index: found.index, expand: false, remarks: Vec::new() })
 }

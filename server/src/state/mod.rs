@@ -5,11 +5,14 @@ mod identity;
 mod observation;
 mod parts;
 mod progress;
+mod tally;
 mod tracked;
+mod units;
 
 pub(crate) use observation::{Exit, Fact, Observation};
 pub(crate) use progress::{Cancel, Progress};
-pub(crate) use tracked::{Change, Intent, Tracked, Unit, seconds_between};
+pub(crate) use tracked::{Change, Intent, Tracked, seconds_between};
+pub(crate) use units::{Unit, Units};
 
 #[cfg(test)]
 mod tests;

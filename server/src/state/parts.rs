@@ -42,12 +42,16 @@ impl Tracked {
 
     /// The part has an element that has not ended.
     pub(crate) fn is_open(&self, part: usize) -> bool {
-        self.units_in(part).iter().any(|unit| !unit.progress.state().is_final())
+        self.unfinished_in(part).next().is_some()
+    }
+
+    pub(super) fn unfinished_in(&self, part: usize) -> impl Iterator<Item = &Unit> {
+        self.units.unfinished(part * self.part_size()..(part + 1) * self.part_size())
     }
 
     /// The part that an element is in, and its index there.
     pub(crate) fn place_of(&self, index: Option<u32>) -> (usize, Option<u32>) {
-        let position = self.intent.part_size.and_then(|_| self.units.binary_search_by_key(&index, |it| it.index).ok());
+        let position = self.intent.part_size.and_then(|_| self.units.position(index));
         position.map_or((0, index), |at| (at / self.part_size(), Some((at % self.part_size()) as u32 + 1)))
     }
 

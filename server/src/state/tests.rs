@@ -101,6 +101,38 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1_000, ..ProptestConfig::default() })]
 
     #[test]
+    fn an_arrays_totals_are_those_of_its_elements(
+        endings in prop::collection::vec(endings(), 4),
+        picks in prop::collection::vec((1u32..=4, any::<Index>()), 0..25),
+        part_size in prop::option::of(Just(3)),
+    ) {
+        use State::*;
+        let mut job = accepted(Indices::new(1..=4));
+        job.intent.part_size = part_size;
+        for (index, pick) in picks {
+            let mut observation = pick.get(&history(1, endings[index as usize - 1])).clone();
+            if let Fact::Started { time, .. } | Fact::Exited { exit: Exit { time, .. }, .. } = &mut observation.fact {
+                *time = observation.at;
+            }
+            job.apply(&Observation { indices: Indices::new([index]), ..observation });
+        }
+        let mut whole = job.describe(None, true, time(0));
+        let array = whole.array.take().unwrap();
+        let elements = array.elements.unwrap();
+        let count = |state: &State| (*state, elements.iter().filter(|it| it.state == *state).count() as u32);
+        prop_assert_eq!(array.counts, State::ALL.iter().map(count).filter(|(_, count)| *count > 0).collect());
+        prop_assert_eq!(job.is_final(), elements.iter().all(|it| it.is_final));
+        prop_assert_eq!(job.unfinished().count(), elements.iter().filter(|it| !it.is_final).count());
+        prop_assert_eq!(whole.started_at, elements.iter().filter_map(|it| it.started_at).min());
+        prop_assert_eq!(whole.ended_at, elements.iter().filter_map(|it| it.ended_at).max().filter(|_| job.is_final()));
+        let is_unsent = |unit: &Unit| unit.progress.cancel() == Cancel::Requested;
+        prop_assert_eq!(job.units.has_unsent_cancel(), job.unfinished().any(is_unsent));
+        let order = [Running, Suspended, Queued, Held, Failed, Lost, Timeout, Cancelled, Completed];
+        let leader = job.units.iter().min_by_key(|unit| order.iter().position(|it| *it == unit.progress.state()));
+        prop_assert_eq!(whole.state, job.state(leader.unwrap().index));
+    }
+
+    #[test]
     fn no_order_repetition_or_loss_gives_a_false_outcome(
         requeues in 0u32..3, ending in endings(), picks in prop::collection::vec(any::<Index>(), 0..40),
     ) {

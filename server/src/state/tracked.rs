@@ -1,6 +1,6 @@
 //! A whole job: what was intended, and the progress of each of its elements.
 
-use super::{Exit, Fact, Observation, Progress};
+use super::{Exit, Fact, Observation, Progress, Unit, Units, units::Array};
 use jiff::Timestamp;
 use rmproxy_adapters::{
     OutputFiles, OutputPath,
@@ -83,17 +83,6 @@ impl Intent {
     }
 }
 
-/// A job that is no array, or one element.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Unit {
-    pub index: Option<u32>,
-    pub progress: Progress,
-    /// When the last poll that listed it began.
-    pub listed_at: Option<Timestamp>,
-    /// Since when polls have left it out.
-    pub absent_since: Option<Timestamp>,
-}
-
 /// How much an observation taught us.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Change {
@@ -114,8 +103,7 @@ pub(crate) struct Tracked {
     pub(super) later_ids: BTreeMap<usize, String>,
     pub accepted_at: Option<Timestamp>,
     pub unclear: Option<String>,
-    /// Never empty, and sorted by index.
-    pub units: Vec<Unit>,
+    pub units: Units,
     /// The scheduler's own time of submission, from the last row that was surely this job's.
     pub listed_as_submitted: Option<Timestamp>,
     pub observed_at: Timestamp,
@@ -125,12 +113,7 @@ pub(crate) struct Tracked {
 
 impl Tracked {
     pub(crate) fn new(mut intent: Intent) -> Self {
-        let units = match intent.array.take() {
-            Some(array) => {
-                array.as_slice().iter().map(|&index| Unit { index: Some(index), ..Unit::default() }).collect()
-            }
-            None => vec![Unit::default()],
-        };
+        let units = Units::new(intent.array.take().as_ref());
         let observed_at = intent.created_at;
         Self {
             intent,
@@ -175,17 +158,21 @@ impl Tracked {
             _ => {
                 // Until an array has ended, an element that is run again counts with its new outcome.
                 let may_reopen = fact.attempt().filter(|attempt| *attempt > 1 && self.is_array() && !self.is_final());
-                let step = |unit: &mut Unit| {
-                    if unit.progress.has_outcome() && may_reopen > Some(unit.progress.attempt()) {
-                        unit.progress = Progress::default();
+                let step = |progress: &mut Progress| {
+                    if progress.has_outcome() && may_reopen > Some(progress.attempt()) {
+                        *progress = Progress::default();
                     }
-                    advance(&mut unit.progress, *at, fact)
+                    advance(progress, *at, fact)
                 };
                 let Some(indices) = indices else {
-                    return self.units.iter_mut().map(step).max().unwrap_or(Change::None);
+                    let changes = (0..self.units.len()).map(|position| self.units.change(position, step));
+                    return changes.max().unwrap_or(Change::None);
                 };
                 let added = self.add_elements(indices);
-                let changes = indices.as_slice().iter().filter_map(|&index| self.unit_mut(Some(index)).map(step));
+                let changes = indices.as_slice().iter().filter_map(|&index| {
+                    let position = self.units.position(Some(index))?;
+                    Some(self.units.change(position, step))
+                });
                 return changes.fold(added, Change::max);
             }
         }
@@ -208,23 +195,11 @@ impl Tracked {
 
     /// The elements of a job that we did not describe are learned from the scheduler.
     pub(crate) fn add_elements(&mut self, indices: &Indices) -> Change {
-        let new: Vec<_> = indices.as_slice().iter().filter(|&&index| self.unit(Some(index)).is_none()).collect();
-        if new.is_empty() || self.units.iter().any(|unit| unit.index.is_none() && unit.progress.has_outcome()) {
-            return Change::None;
-        }
-        let template = if self.is_array() { Unit::default() } else { self.units.remove(0) };
-        self.units.extend(new.into_iter().map(|&index| Unit { index: Some(index), ..template.clone() }));
-        self.units.sort_by_key(|unit| unit.index);
-        Change::Lasting
+        if self.units.add(indices.as_slice()) { Change::Lasting } else { Change::None }
     }
 
     pub(crate) fn unit(&self, index: Option<u32>) -> Option<&Unit> {
-        self.units.get(self.units.binary_search_by_key(&index, |unit| unit.index).ok()?)
-    }
-
-    pub(crate) fn unit_mut(&mut self, index: Option<u32>) -> Option<&mut Unit> {
-        let position = self.units.binary_search_by_key(&index, |unit| unit.index).ok()?;
-        self.units.get_mut(position)
+        self.units.get(self.units.position(index)?)
     }
 
     /// One element, or with `None` all that the job has.
@@ -232,16 +207,23 @@ impl Tracked {
         index.map_or(&self.units, |_| self.unit(index).map_or(&[], std::slice::from_ref))
     }
 
+    /// The busiest come first.
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = &Unit> {
-        self.units.iter().filter(|unit| !unit.progress.state().is_final())
+        self.units.unfinished(0..self.units.len())
+    }
+
+    /// How many elements of an array have not ended. A plain job has none.
+    pub(crate) fn unfinished_elements(&self) -> u32 {
+        let counts = self.units.array().into_iter().flat_map(|array| array.tally.counts());
+        counts.filter(|(state, _)| !state.is_final()).map(|(_, count)| count).sum()
     }
 
     pub(crate) fn is_array(&self) -> bool {
-        self.units.iter().take(1).any(|unit| unit.index.is_some())
+        self.units.array().is_some()
     }
 
     pub(crate) fn is_final(&self) -> bool {
-        self.unfinished().next().is_none()
+        self.units.leader().progress.state().is_final()
     }
 
     pub(crate) fn state(&self, index: Option<u32>) -> State {
@@ -255,17 +237,14 @@ impl Tracked {
 
     /// The node lists of all elements that have nodes now, joined by commas.
     pub(crate) fn nodes_in_use(&self) -> String {
-        let placed =
-            self.units.iter().filter(|unit| matches!(unit.progress.state(), State::Running | State::Suspended));
+        let has_nodes = |unit: &&Unit| matches!(unit.progress.state(), State::Running | State::Suspended);
+        let placed = self.unfinished().take_while(has_nodes);
         placed.filter_map(|unit| unit.progress.view().node_list).collect::<Vec<_>>().join(",")
     }
 
-    /// The element that speaks for an array: the first that is busiest, or else that ended worst.
-    /// `failed` comes before `lost`, so that later evidence cannot change it.
+    /// One element, or with `None` the unit that speaks for the job.
     fn leading(&self, index: Option<u32>) -> Option<&Unit> {
-        use State::*;
-        let order = [Running, Suspended, Queued, Held, Failed, Lost, Timeout, Cancelled, Completed];
-        self.units_of(index).iter().min_by_key(|unit| order.iter().position(|state| *state == unit.progress.state()))
+        if index.is_some() { self.unit(index) } else { Some(self.units.leader()) }
     }
 
     /// The job, or one of its elements, as clients see it.
@@ -314,8 +293,8 @@ impl Tracked {
             allocations: allocations.map(|(_, key)| key.clone()).collect(),
             diagnostics: if index.is_none() { intent.diagnostics.clone() } else { Vec::new() },
         };
-        if index.is_none() && self.is_array() {
-            self.summarise(&mut job, expand, now);
+        if let Some(array) = self.units.array().filter(|_| index.is_none()) {
+            self.summarise(array, &mut job, expand, now);
         }
         job
     }
@@ -343,18 +322,18 @@ impl Tracked {
         }
     }
 
-    fn summarise(&self, job: &mut Job, expand: bool, now: Timestamp) {
-        let mut counts = BTreeMap::new();
-        for unit in &self.units {
-            *counts.entry(self.state_of(unit)).or_default() += 1;
+    fn summarise(&self, Array { indices, tally }: &Array, job: &mut Job, expand: bool, now: Timestamp) {
+        let mut counts = tally.counts();
+        for unit in self.unplaced_parts().flat_map(|part| self.unfinished_in(part)) {
+            counts.entry(unit.progress.state()).and_modify(|count| *count -= 1);
+            *counts.entry(State::Submitting).or_default() += 1;
         }
-        let views = || self.units.iter().map(|unit| unit.progress.view());
-        job.started_at = views().filter_map(|view| view.started_at).min();
-        job.ended_at = views().filter_map(|view| view.ended_at).max().filter(|_| job.is_final);
+        counts.retain(|_, count| *count > 0);
+        job.started_at = tally.first_start();
+        job.ended_at = tally.last_end().filter(|_| job.is_final);
         job.node_list = None;
         let elements = expand.then(|| self.units.iter().map(|unit| self.describe(unit.index, false, now)).collect());
-        let indices = Indices::new(self.units.iter().filter_map(|unit| unit.index));
-        job.array = indices.map(|indices| ArraySummary { indices, counts, elements });
+        job.array = Some(ArraySummary { indices: indices.clone(), counts, elements });
     }
 }
 

@@ -1,9 +1,9 @@
-//! How an element of an array learns its index and its row, and where it reports and leaves its output.
+//! How an element of an array learns its index, and where it reports and leaves its output.
 
 use super::{
     JobScript,
     gaps::{Piece, pieces},
-    lines_of, path_word, quote, quote_all,
+    lines_of, path_word, quote,
 };
 use crate::{PathPart, plan::parts};
 
@@ -79,17 +79,6 @@ impl JobScript<'_> {
             "rmproxy_leave() {{ case $1,$rmproxy_signal in *,TERM{kept}) ;; *) rmproxy_gather{files} ;; esac; }}"
         );
         lines_of(GATHER).chain([call]).collect()
-    }
-
-    /// Sets the element's cells. The script holds them, so no later edit of the table reaches the job.
-    pub(super) fn row(&self) -> Option<String> {
-        let (table, array) = (self.table?, self.spec.array.as_ref()?);
-        let arm = |&index: &u32| Some(format!("    {index}) set -- {} ;;\n", quote_all(table.row(index)?)));
-        let arms: String = array.indices.as_slice().iter().filter_map(arm).collect();
-        let names: String = table.columns.iter().zip(1..).map(|(name, at)| format!(" {name}=\"${{{at}}}\"")).collect();
-        Some(format!(
-            "rmproxy_row() {{\n    case $RMPROXY_ARRAY_INDEX in\n{arms}    esac\n    export{names}\n}}\nrmproxy_row"
-        ))
     }
 
     /// One word of the shell, with the element's cells in its gaps.

@@ -19,10 +19,11 @@ impl JobScript<'_> {
         !(self.request.profile.setup.is_empty() && self.spec.modules.is_empty() && self.spec.setup.is_empty())
     }
 
-    pub(super) fn environment(&self) -> Vec<String> {
+    /// `row` is the code that sets a sweep's cells.
+    pub(super) fn environment(&self, row: Option<String>) -> Vec<String> {
         let (spec, cwd) = (self.spec, quote(self.request.cwd));
         let mut lines = vec![r#"export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}""#.into()];
-        lines.extend(set_up(self.request.profile, spec, &cwd, self.row()));
+        lines.extend(set_up(self.request.profile, spec, &cwd, row));
         if self.has_shell_code() {
             lines.push("set +eu; unset IFS".into());
         }

@@ -8,6 +8,7 @@ mod environment;
 pub(crate) mod gaps;
 mod interconnect;
 mod quote;
+mod rows;
 
 use crate::{
     OutputFiles, OutputPath, PathPart, SharedFiles, elastic, launcher::Launch, plan::Request,
@@ -40,8 +41,8 @@ pub(crate) struct JobScript<'a> {
 
 impl JobScript<'_> {
     pub(crate) fn render(&self) -> Result<String> {
-        let parts =
-            [self.supervision(), self.gathering(), self.checkpoint()?, self.start()?, self.environment(), self.run()];
+        let mut parts = vec![self.supervision(), self.gathering(), self.checkpoint()?, self.start()?];
+        parts.extend(self.with_row(|row| [self.environment(row), self.run()]));
         let parts = parts.iter().filter(|lines| !lines.is_empty());
         let body = parts.map(|lines| lines.join("\n")).collect::<Vec<_>>().join("\n\n");
         // People write their set-up for bash, and only bash inherits `module`, which is a function.

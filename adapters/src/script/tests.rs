@@ -123,6 +123,31 @@ fn a_job_reports_its_start_and_exit_and_appends_after_a_requeue() {
 }
 
 #[test]
+fn an_element_finds_its_row_in_a_large_table_however_the_script_is_read() {
+    let cell = |row: u32| format!("{row} it's $(é)\n    {}) set -- wrong ;;", row + 1);
+    let table: String = (1..=5_000).map(|row| format!("\"{}\"\n", cell(row))).collect();
+    let spec = Spec { parameters_text: Some(format!("a\n{table}")), ..spec("command: [printf, '%s', '{a}']") };
+    for shell in SHELLS {
+        let mut job = Job::in_folder("run", shell, "", spec.clone());
+        let (file, whole) = (job.cwd.with_file_name("job.sh"), job.script.clone());
+        // Schedulers add lines of their own. The shell would stop at the stray `fi` if it read the table.
+        let unreadable = whole.replacen("\n    1) set", "\nfi\n    1) set", 1);
+        fs::write(&file, format!("{}{unreadable}\nexit\n", "# added\n".repeat(50))).unwrap();
+        let steps = whole.lines().find_map(|line| line.strip_prefix("if rmproxy_find_row \"$0\"")).unwrap();
+        let firsts: Vec<u32> = steps.split(' ').skip(1).step_by(2).map_while(|row| row.parse().ok()).collect();
+        assert!(firsts.len() > 3, "{steps}");
+        for row in [1, firsts[1] - 1, firsts[1], firsts[2] + 1, 5_000] {
+            job.command.env("INDEX", row.to_string());
+            assert_eq!((job.run(), job.read(&format!("log_{row}"))), (0, cell(row)), "{shell}");
+        }
+        fs::write(&file, whole).unwrap();
+        let piped =
+            Command::new("sh").args(["-c", &format!("cat \"$0\" | ID=42 INDEX=4321 {shell}")]).arg(file).status();
+        assert_eq!((piped.unwrap().code(), job.read("log_4321")), (Some(0), cell(4_321)), "{shell}");
+    }
+}
+
+#[test]
 fn a_job_runs_without_its_inbox() {
     for shell in SHELLS {
         let mut job = Job::new(shell, "", "command: [echo, hello]");

@@ -25,6 +25,7 @@ use std::{
 type Index = Option<u32>;
 
 struct Entry {
+    /// Without its script and indices, since the note of each run holds a copy of it.
     job: LocalJob,
     /// `None` for a job taken over from a killed queue. It is not our child, and cannot run again.
     inherited: Option<Inherited>,
@@ -104,8 +105,9 @@ impl Queue {
 
     pub(super) fn handle(&mut self, Envelope { request, env, umask }: Envelope) -> Result<Reply, String> {
         match request {
-            Request::Submit(job) => {
-                self.submit(*job, Inherited { env, umask }).map(|id| Reply::Accepted(id.to_string()))
+            Request::Submit(mut job) => {
+                let script = std::mem::take(&mut job.script);
+                self.submit(*job, Inherited { script, env, umask }).map(|id| Reply::Accepted(id.to_string()))
             }
             Request::List => Ok(Reply::Jobs(self.list())),
             Request::Control(control) => self.control(&control).map(|()| Reply::Done),
@@ -115,14 +117,14 @@ impl Queue {
         }
     }
 
-    fn submit(&mut self, job: LocalJob, inherited: Inherited) -> Result<u64, String> {
+    fn submit(&mut self, mut job: LocalJob, inherited: Inherited) -> Result<u64, String> {
         if let Some(parent) = job.after.iter().find(|parent| self.fate(parent).is_none()) {
             return Err(format!("`after`: the local queue no longer has job {}", parent.id));
         }
         let id = self.store.next_local_id(self.last_id).map_err(|error| error.message)?;
         self.last_id = id;
         let indices: BTreeSet<_> =
-            job.indices.as_ref().map_or([None].into(), |all| all.as_slice().iter().copied().map(Some).collect());
+            job.indices.take().map_or([None].into(), |all| all.as_slice().iter().copied().map(Some).collect());
         self.cores = cores(job.core_limit);
         self.fates.insert(id, Fate { unfinished: indices.clone(), ..Fate::default() });
         let mut entry = Entry::new(job, Some(inherited));
@@ -280,6 +282,7 @@ impl Queue {
         end.inspect(|news| self.report(id, index, news.clone()));
         if is_over {
             self.entries.remove(&id);
+            Run::forget_job(&self.spool, id);
         }
     }
 

@@ -34,10 +34,15 @@ pub(super) struct Run {
     pub ending: Option<(State, Timestamp)>,
 }
 
-/// What a job gets from its client.
+/// What a job gets from its client. It is kept in memory only, and not in the note of each run.
 pub(super) struct Inherited {
+    pub script: String,
     pub env: Environment,
     pub umask: u32,
+}
+
+fn shared_script(spool: &Path, id: u64) -> PathBuf {
+    spool.join(format!("{id}.script"))
 }
 
 impl Run {
@@ -64,9 +69,10 @@ impl Run {
 
     fn command(&self, job: &LocalJob, inherited: &Inherited, spool: &Path) -> io::Result<Command> {
         let script = self.file(spool, "script");
-        fs::create_dir_all(spool).and_then(|()| fs::write(&script, &job.script))?;
+        fs::create_dir_all(spool).and_then(|()| self.place_script(&inherited.script, spool, &script))?;
         // The `#!` line is read here, because /tmp may forbid executing files.
-        let first_line = job.script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("/bin/sh").trim();
+        let first_line =
+            inherited.script.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("/bin/sh").trim();
         let mut words = first_line.splitn(2, [' ', '\t']).map(str::trim);
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).arg(script).args(&job.args).env_clear();
@@ -96,6 +102,26 @@ impl Run {
         }
     }
 
+    /// The elements of an array get links to one file, since a sweep's script holds its whole table.
+    fn place_script(&self, text: &str, spool: &Path, script: &Path) -> io::Result<()> {
+        if self.index.is_none() {
+            return fs::write(script, text);
+        }
+        let shared = shared_script(spool, self.id);
+        _ = fs::remove_file(script);
+        if fs::hard_link(&shared, script).is_err() {
+            fs::write(script, text)?;
+            // Only a file that is whole is shared. Without links, each element gets a copy.
+            _ = fs::hard_link(script, &shared);
+        }
+        Ok(())
+    }
+
+    /// Removes what the elements of a job that has ended shared.
+    pub(super) fn forget_job(spool: &Path, id: u64) {
+        _ = fs::remove_file(shared_script(spool, id));
+    }
+
     fn open_output(&self, job: &LocalJob, umask: u32) -> io::Result<Option<(File, File)>> {
         let Some(output) = &job.output else { return Ok(None) };
         let open = |path: &rmproxy_adapters::OutputPath| {
@@ -117,7 +143,6 @@ impl Run {
     }
 
     pub(super) fn note(&self, job: &LocalJob, spool: &Path) {
-        let job = LocalJob { script: String::new(), ..job.clone() };
         _ = fs::write(self.file(spool, "json"), serde_json::to_vec(&(self, job)).unwrap_or_default());
     }
 

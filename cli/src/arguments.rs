@@ -421,9 +421,9 @@ pub(crate) struct Jobs {
 #[derive(Args)]
 pub(crate) struct Selection {
     /// A job's id or key; JOB[7] is one element of an array
-    #[arg(value_name = "JOB", conflicts_with_all = ["all", "states", "name", "limit"])]
+    #[arg(value_name = "JOB", conflicts_with_all = ["states", "name", "limit"])]
     pub jobs: Vec<JobRef>,
-    /// List older jobs too
+    /// List older jobs too; with a JOB, every element of a large array
     #[arg(short, long)]
     pub all: bool,
     /// Only jobs in these states

@@ -95,3 +95,35 @@ fn an_element_is_followed_while_it_runs_and_keeps_what_cannot_be_moved() {
     assert_eq!((end(&user, "locked"), user.read("locked-3_1.out")), ("completed".into(), "kept\n".into()));
     assert_eq!(user.ok("logs locked[1]"), "kept\n");
 }
+
+#[test]
+fn the_status_of_a_large_array_is_a_summary_unless_all_is_asked_for() {
+    let user = User::new();
+    user.ok("submit --key small --hold -a 1-200 -- true");
+    user.ok("submit --key large --hold -a 1-201 -- true");
+    let elements = |text: String| text.lines().filter(|line| line.contains("] ")).count();
+    assert_eq!(elements(user.ok("status small")), 200);
+    let summary = user.attempt("status large");
+    assert!(summary.stdout.contains("201 held") && summary.stderr.contains("status --all large"), "{summary:#?}");
+    assert_eq!(elements(summary.stdout), 0);
+    assert_eq!(elements(user.ok("status --all large")), 201);
+    assert_eq!(user.result("status large")["array"]["elements"][200]["index"], 201);
+}
+
+#[test]
+fn the_elements_of_a_large_table_share_one_script_and_leave_none() {
+    let user = User::new();
+    let rows: String = (1..=3_000).map(|row| format!("value{row}\n")).collect();
+    user.write("t.csv", format!("a\n{rows}"));
+    user.ok(&format!("submit --key a --parameters t.csv -- sh -c '{GATE}; echo $a; gate go'"));
+    let mut rpc = user.connect();
+    rpc.reaches("a[1]", "running");
+    rpc.reaches("a[2]", "running");
+    assert_eq!(user.sh("stat -c %i run/*.spool/*.script | sort -u | wc -l"), "1");
+    rpc.job("hold", "a");
+    rpc.job("release", "a[2999]");
+    user.open_gate("go");
+    assert_eq!(rpc.output("a[2999]", "stdout"), "value2999\n");
+    rpc.job("cancel", "a");
+    crate::support::until("the spool is empty", || user.sh("ls run/*.spool").is_empty());
+}

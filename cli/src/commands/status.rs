@@ -15,20 +15,22 @@ use jiff::{Timestamp, tz::TimeZone};
 use rmproxy_protocol::{
     Job, JobRef, Result, Walltime,
     messages::{JobList, ListParams, StatusParams},
-    methods::{JobListing, JobStatus},
+    methods::{JobListing, JobStatus, Method},
 };
 use std::collections::BTreeSet;
 
 /// The finished jobs that a plain `status` shows.
 const RECENT_JOBS: u32 = 10;
 const PAGE: u32 = 1_000;
+/// A larger array is shown as a summary, unless `--all` is given.
+const LISTED_ELEMENTS: usize = 200;
 const NAME_WIDTH: usize = 40;
 
 pub(super) async fn status(options: &Options, selection: Selection) -> Outcome {
     let Selection { jobs, all, states, name, limit } = selection;
     let mut link = Link::open(options).await?;
     if !jobs.is_empty() {
-        return describe(options, &mut link, jobs).await;
+        return describe(options, &mut link, jobs, all).await;
     }
     let is_plain = !all && !options.json && states.is_empty() && name.is_none() && limit.is_none();
     let params = ListParams { cluster: options.cluster(), states, name, refresh: true, ..ListParams::default() };
@@ -118,17 +120,27 @@ fn state(job: &Job) -> Cell {
     Cell::new(job.state).styled(wording::style(job.state))
 }
 
-async fn describe(options: &Options, link: &mut Link, jobs: Vec<JobRef>) -> Outcome {
+async fn describe(options: &Options, link: &mut Link, jobs: Vec<JobRef>, all: bool) -> Outcome {
     let (mut separator, mut active_clusters) = ("", BTreeSet::new());
     let outcome = for_each(options, jobs, async |job| {
-        let params = StatusParams { cluster: options.cluster(), job, refresh: true, expand: true };
-        let job = link.call::<JobStatus>(&params).await?;
+        let params = StatusParams { cluster: options.cluster(), job, refresh: true, expand: options.json || all };
         if options.json {
-            return terminal::print_json(&job);
+            // Passed on unread: the elements of a large array take more memory as values than as text.
+            let json = link.client().call_raw(JobStatus::NAME, &params).await?;
+            return terminal::print_json_text(Box::<str>::from(json).into());
+        }
+        let mut job = link.call::<JobStatus>(&params).await?;
+        if !all && job.array.as_ref().is_some_and(|array| array.indices.as_slice().len() <= LISTED_ELEMENTS) {
+            job = link.call::<JobStatus>(&StatusParams { refresh: false, expand: true, ..params.clone() }).await?;
         }
         terminal::print(&format!("{}{}", std::mem::replace(&mut separator, "\n"), details(&job)))?;
         if let Some(elements) = job.array.as_ref().and_then(|array| array.elements.as_ref()) {
             terminal::print(&format!("\n{}", element_table(elements)))?;
+        } else if job.array.is_some() {
+            let name = &params.job;
+            terminal::note(&format!(
+                "`proxyctl status --all {name}` lists every element, and `{name}[INDEX]` names one"
+            ));
         }
         terminal::diagnose(&job.diagnostics);
         active_clusters.extend((!job.is_final).then_some(job.cluster));

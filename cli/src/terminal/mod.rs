@@ -45,6 +45,10 @@ pub(crate) fn print_file(content: &str) -> Outcome {
 
 pub(crate) fn print_json(value: &impl Serialize) -> Outcome {
     let json = serde_json::to_string(value).map_err(|error| ErrorKind::Internal.error(error.to_string()))?;
+    print_json_text(json)
+}
+
+pub(crate) fn print_json_text(json: String) -> Outcome {
     pass_on(Stream::Stdout, (text::json(json) + "\n").as_bytes())
 }
 

@@ -143,3 +143,44 @@ fn keys_values_and_directives_are_completed() {
     assert_eq!(ask("script.hover", "spec", "queue: a")["text"], "The queue or partition.");
     assert!(ask("script.hover", "script", "#!/bin/sh\n#SBATCH --time")["text"].is_string());
 }
+
+#[test]
+fn a_cause_on_every_line_is_one_diagnostic_with_one_fix() {
+    let user = User::new();
+    let script = |line: &str| format!("#!/bin/sh\n{}", line.repeat(2_500));
+    for (code, wrong, right) in [
+        ("windows_line_ends", "true\r\n", "true\n"),
+        ("pasted_character", "#SBATCH --time\u{a0}10\n", "#SBATCH --time 10\n"),
+        ("pasted_character", "#SBATCH --comment=“a”\u{feff}\n", "#SBATCH --comment=\"a\"\n"),
+        ("unknown_option", "#SBATCH --timme=10\n", "#SBATCH --time=10\n"),
+        ("indented_directive", " #SBATCH -n 1\n", "#SBATCH -n 1\n"),
+    ] {
+        user.write("job.sh", script(wrong));
+        let report: serde_json::Value = serde_json::from_str(&user.attempt("--json lint job.sh").stdout).unwrap();
+        let [found] = &report["diagnostics"].as_array().unwrap()[..] else { panic!("{code}: not one diagnostic") };
+        assert_eq!((found["code"].as_str(), found["fix"]["edits"].as_array().map(Vec::len)), (Some(code), Some(1)));
+        let is_counted = found["message"].as_str().unwrap().ends_with("(and 2499 more of this kind)");
+        assert_eq!(is_counted, code != "windows_line_ends", "{}", found["message"]);
+        user.ok("lint --fix job.sh");
+        assert!(user.read("job.sh") == script(right), "{code} was not mended");
+    }
+}
+
+#[test]
+fn a_job_keeps_no_fix_that_holds_its_whole_script() {
+    let user = User::new();
+    user.write("job.sh", format!("#!/bin/sh\n{}", " #SBATCH -n 1\n".repeat(2_500)));
+    let job = user.result("submit --hold job.sh");
+    assert_eq!(job["diagnostics"][0]["code"], "indented_directive");
+    assert!(job.to_string().len() < 2_000, "{job}");
+}
+
+#[test]
+fn only_so_many_diagnostics_are_drawn_and_the_errors_are_among_them() {
+    let user = User::new();
+    let warnings = "#SBATCH --timme=1\n #SBATCH -n 1\n#SBATCH -J $x\n".repeat(20);
+    user.write("job.sh", format!("#!/bin/sh\n{warnings}#SBATCH -n none\n"));
+    let drawn = user.attempt("lint job.sh").stdout;
+    assert_eq!((drawn.matches("warning[").count(), drawn.matches("error[").count()), (49, 1), "{drawn}");
+    assert!(drawn.contains("11 more are not shown"), "{drawn}");
+}

@@ -3,6 +3,7 @@
 use super::{
     Dialect, Findings,
     reading::Reading,
+    repeats::{MOST_SEPARATE_EDITS, as_one_edit},
     source::{BOM, Span, lines},
 };
 use rmproxy_protocol::Severity::{Error, Warning};
@@ -52,9 +53,11 @@ pub(super) fn check_file(dialect: Option<&Dialect>, findings: &mut Findings) {
             .hint("save it as UTF-8 without BOM")
             .fix("Remove the byte-order mark", [(mark.clone(), String::new())]);
     }
-    let returns = lines(text).map(|line| line.span().end..line.next - 1).filter(|span| !span.is_empty());
-    let returns: Vec<_> = returns.collect();
-    let Some(first) = returns.first() else { return };
+    let returns = || lines(text).map(|line| line.span().end..line.next - 1).filter(|span| !span.is_empty());
+    let Some(first) = returns().next() else { return };
+    let removals = returns().map(|span| (span, String::new()));
+    let is_long = returns().nth(MOST_SEPARATE_EDITS).is_some();
+    let edits = if is_long { vec![as_one_edit(text, removals)] } else { removals.collect() };
     let (severity, outcome) = match refuser {
         Some(submitter) => (Error, format!("{submitter} refuses")),
         None if lines(text)
@@ -66,9 +69,9 @@ pub(super) fn check_file(dialect: Option<&Dialect>, findings: &mut Findings) {
         None => (Warning, "a shell takes for part of each command".into()),
     };
     findings
-        .add(severity, "windows_line_ends", first, format!("the script has Windows line ends (CRLF), which {outcome}"))
+        .add(severity, "windows_line_ends", &first, format!("the script has Windows line ends (CRLF), which {outcome}"))
         .hint("save it with LF line ends")
-        .fix("Use LF line ends", returns.iter().map(|span| (span.clone(), String::new())));
+        .fix("Use LF line ends", edits);
 }
 
 /// What the dashes before `rest` were, before an editor made one of two.
@@ -130,7 +133,7 @@ pub(super) fn check_directives(dialect: &Dialect, reading: &Reading, findings: &
     let mut earlier = std::mem::take(&mut findings.found).into_iter().peekable();
     for directive in &reading.directives {
         let own: Vec<_> = std::iter::from_fn(|| earlier.next_if(|it| it.span.start <= directive.end)).collect();
-        let errors = own.iter().filter(|finding| finding.diagnostic.severity == Error);
+        let errors = own.iter().filter(|finding| finding.severity == Error);
         let wrong: Vec<_> = errors.map(|finding| finding.span.clone()).collect();
         let edits = pasted(dialect, text, directive, &values, &wrong);
         let Some((span, plain)) = edits.first().cloned() else {

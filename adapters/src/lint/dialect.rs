@@ -137,8 +137,10 @@ impl Dialect {
 pub fn dialect(text: &str, scheduler: Option<SchedulerKind>) -> Option<&'static Dialect> {
     scheduler.and_then(SchedulerKind::dialect).or_else(|| {
         let counted = Dialect::all().map(|it| (lines(text).filter(|line| it.claims(line.text)).count(), it));
-        let used = counted.filter(|(count, _)| *count > 0);
-        let best = used.min_by_key(|(count, it)| std::cmp::Reverse((*count, (it.recognise)(&(it.read)(text)))));
-        best.map(|(_, dialect)| dialect)
+        let used: Vec<_> = counted.filter(|(count, _)| *count > 0).collect();
+        let most = used.iter().map(|(count, _)| *count).max()?;
+        let tied: Vec<_> = used.iter().filter(|(count, _)| *count == most).map(|(_, dialect)| *dialect).collect();
+        let recognised = tied.iter().find(|it| tied.len() > 1 && (it.recognise)(&(it.read)(text)));
+        recognised.or(tied.first()).copied()
     })
 }

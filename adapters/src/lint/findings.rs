@@ -3,48 +3,78 @@
 use super::{
     Asked, Context,
     reading::Word,
+    repeats,
     source::{Source, Span},
 };
 use rmproxy_protocol::{Diagnostic, Edit, Fix, Severity, reading::quoted};
+use std::collections::HashMap;
 
 pub const MOST_DIAGNOSTICS: usize = 200;
 
 pub(crate) struct Finding {
     pub(super) span: Span,
-    pub(super) diagnostic: Diagnostic,
-    fix: Option<(String, Vec<(Span, String)>)>,
+    pub(super) severity: Severity,
+    pub(super) code: &'static str,
+    /// How many were found before it.
+    pub(super) number: u32,
+    /// `None` for a late repeat of its cause, which is only counted and fixed.
+    pub(super) words: Option<Box<Words>>,
+    /// Those of its fix.
+    pub(super) edits: Vec<(Span, String)>,
+}
+
+pub(super) struct Words {
+    pub message: String,
+    hint: Option<String>,
+    pub fix_title: Option<String>,
 }
 
 impl Finding {
     pub(crate) fn hint(&mut self, hint: impl Into<String>) -> &mut Self {
-        self.diagnostic.hint = Some(hint.into());
+        if let Some(words) = &mut self.words {
+            words.hint = Some(hint.into());
+        }
         self
     }
 
     pub(crate) fn fix(&mut self, title: impl Into<String>, edits: impl IntoIterator<Item = (Span, String)>) {
-        self.fix = Some((title.into(), edits.into_iter().collect()));
+        if let Some(words) = &mut self.words {
+            words.fix_title = Some(title.into());
+        }
+        self.edits = edits.into_iter().collect();
+        self.edits.shrink_to_fit();
+    }
+
+    /// Moves it out, and leaves a finding with neither words nor a fix.
+    pub(super) fn take(&mut self) -> Self {
+        Self { span: self.span.clone(), words: self.words.take(), edits: std::mem::take(&mut self.edits), ..*self }
     }
 }
 
 pub(crate) struct Findings<'a> {
     pub(crate) source: Source<'a>,
     pub(super) found: Vec<Finding>,
+    /// How often each code was found, as an error and otherwise.
+    counts: HashMap<(&'static str, bool), usize>,
+    total: u32,
 }
 
 impl<'a> Findings<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { source: Source::new(text), found: Vec::new() }
+        Self { source: Source::new(text), found: Vec::new(), counts: HashMap::new(), total: 0 }
     }
 
-    pub(crate) fn add(&mut self, severity: Severity, code: &str, span: &Span, message: String) -> &mut Finding {
-        let diagnostic = Diagnostic { severity, ..Diagnostic::warning(code, message) };
-        let place = self.found.len();
-        self.found.push(Finding { span: span.clone(), diagnostic, fix: None });
+    pub(crate) fn add(&mut self, severity: Severity, code: &'static str, span: &Span, message: String) -> &mut Finding {
+        let count = self.counts.entry((code, severity == Severity::Error)).or_default();
+        let words = (*count < MOST_DIAGNOSTICS).then(|| Box::new(Words { message, hint: None, fix_title: None }));
+        let (place, number) = (self.found.len(), self.total);
+        (*count, self.total) = (*count + 1, number + 1);
+        self.found.push(Finding { span: span.clone(), severity, code, number, words, edits: Vec::new() });
         &mut self.found[place]
     }
 
     /// `what` completes "is not", as in "a time".
-    pub(crate) fn bad_value(&mut self, severity: Severity, code: &str, value: &Word, what: &str, hint: &str) {
+    pub(crate) fn bad_value(&mut self, severity: Severity, code: &'static str, value: &Word, what: &str, hint: &str) {
         let hint =
             if value.text.starts_with('$') { "write the value itself: no shell reads a directive" } else { hint };
         self.add(severity, code, &value.span, format!("{} is not {what}", quoted(&value.text))).hint(hint);
@@ -78,22 +108,23 @@ impl<'a> Findings<'a> {
     }
 
     pub(super) fn soften(&mut self) {
-        for finding in self.found.iter_mut().filter(|finding| finding.diagnostic.severity == Severity::Error) {
-            finding.diagnostic.severity = Severity::Warning;
+        for finding in self.found.iter_mut().filter(|finding| finding.severity == Severity::Error) {
+            finding.severity = Severity::Warning;
         }
     }
 
     /// Of too many, the errors are kept.
     pub(super) fn into_diagnostics(self) -> Vec<Diagnostic> {
-        let Self { source, mut found } = self;
-        found.sort_by_key(|finding| (finding.diagnostic.severity != Severity::Error, finding.span.start));
+        let Self { source, found, .. } = self;
+        let mut found = repeats::fold(source.text, found);
+        found.sort_by_key(|finding| (finding.severity != Severity::Error, finding.span.start, finding.number));
         found.truncate(MOST_DIAGNOSTICS);
         found.sort_by_key(|finding| finding.span.start);
         let edit = |(span, text)| Edit { range: source.range(&span), text };
-        let placed = found.into_iter().map(|Finding { span, diagnostic, fix }| Diagnostic {
-            range: Some(source.range(&span)),
-            fix: fix.map(|(title, edits)| Fix { title, edits: edits.into_iter().map(edit).collect() }),
-            ..diagnostic
+        let placed = found.into_iter().filter_map(|Finding { span, severity, code, words, edits, .. }| {
+            let Words { message, hint, fix_title } = *words?;
+            let fix = fix_title.map(|title| Fix { title, edits: edits.into_iter().map(edit).collect() });
+            Some(Diagnostic { severity, code: code.into(), message, hint, range: Some(source.range(&span)), fix })
         });
         placed.collect()
     }

@@ -10,6 +10,7 @@ mod findings;
 mod options;
 mod placement;
 pub(crate) mod reading;
+mod repeats;
 mod requested;
 pub(crate) mod source;
 mod subject;

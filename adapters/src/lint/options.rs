@@ -9,7 +9,10 @@ use rmproxy_protocol::{
     Severity::{Error, Warning},
     reading::quoted,
 };
-use std::{collections::HashSet, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{?([A-Za-z_][A-Za-z0-9_]*|[0-9(])\}?").expect("the pattern is valid"));
@@ -24,7 +27,14 @@ pub(super) fn check(dialect: &Dialect, reading: &Reading, findings: &mut Finding
             None => unknown.extend(Some(given).filter(|given| is_new(&&given.typed))),
         }
     }
-    unknown.into_iter().take(MOST_DIAGNOSTICS).for_each(|given| unknown_option(dialect, given, findings));
+    // The search for the name that was meant is slow, and a script may hold any number of names.
+    let mut meant = HashMap::new();
+    for given in unknown {
+        if meant.len() < MOST_DIAGNOSTICS {
+            meant.entry(&given.name).or_insert_with(|| nearest(dialect, &given.name));
+        }
+        unknown_option(dialect, given, meant.get(&given.name).copied().flatten(), findings);
+    }
     reading.mistakes.iter().for_each(|mistake| report(dialect, reading, mistake, findings));
 }
 
@@ -67,10 +77,15 @@ fn nearest(dialect: &Dialect, typed: &str) -> Option<(usize, &'static str)> {
     (best.0 < second.0 && best.0 <= (typed.len() / 3).min(3)).then_some(best)
 }
 
-fn unknown_option(dialect: &Dialect, Given { name, typed, .. }: &Given, findings: &mut Findings) {
+fn unknown_option(
+    dialect: &Dialect,
+    Given { name, typed, .. }: &Given,
+    nearest: Option<(usize, &str)>,
+    findings: &mut Findings,
+) {
     let message = format!("{} is not a known option of {}", quoted(name), dialect.submitter);
     let finding = findings.add(Warning, "unknown_option", &typed.span, message);
-    let Some((slips, meant)) = nearest(dialect, name) else {
+    let Some((slips, meant)) = nearest else {
         finding.hint(format!("unless your site or release adds it, {} will refuse the script", dialect.submitter));
         return;
     };

@@ -7,8 +7,8 @@ use super::source::Span;
 pub(crate) struct Word {
     pub text: String,
     pub span: Span,
-    /// Where each byte of the text stands in the script.
-    places: Vec<usize>,
+    /// Where the text goes on after a quote or an escape that was left out: its byte, and the place in the script.
+    jumps: Vec<(usize, usize)>,
 }
 
 impl Word {
@@ -21,19 +21,34 @@ impl Word {
     }
 
     pub(crate) fn push(&mut self, (at, c): (usize, char)) {
+        if self.text.is_empty() {
+            self.span.start = at;
+        } else if at != self.span.end {
+            self.jumps.push((self.text.len(), at));
+        }
         self.text.push(c);
-        self.places.extend(at..at + c.len_utf8());
-        self.span = self.places[0]..at + c.len_utf8();
+        self.span.end = at + c.len_utf8();
+    }
+
+    /// Where a byte of the text stands in the script.
+    fn place(&self, byte: usize) -> usize {
+        let passed = &self.jumps[..self.jumps.partition_point(|(from, _)| *from <= byte)];
+        let (from, at) = passed.last().copied().unwrap_or((0, self.span.start));
+        at + (byte - from)
     }
 
     /// `bytes` are those of the text.
     pub(crate) fn part(&self, bytes: Span) -> Self {
-        let places = self.places.get(bytes.clone()).unwrap_or_default().to_vec();
-        let span = match (places.first(), places.last()) {
-            (Some(first), Some(last)) => *first..last + 1,
-            _ => self.places.get(bytes.start).map_or(self.span.end..self.span.end, |at| *at..*at),
-        };
-        Self { text: self.text[bytes].into(), span, places }
+        let text = self.text[bytes.clone()].into();
+        if self.span.is_empty() || bytes.start == self.text.len() {
+            return Self { text, ..Self::empty(self.span.end) };
+        } else if bytes.is_empty() {
+            return Self::empty(self.place(bytes.start));
+        }
+        let later = &self.jumps[self.jumps.partition_point(|(from, _)| *from <= bytes.start)..];
+        let inside = later.iter().take_while(|(from, _)| *from < bytes.end);
+        let jumps = inside.map(|(from, at)| (from - bytes.start, *at)).collect();
+        Self { text, span: self.place(bytes.start)..self.place(bytes.end - 1) + 1, jumps }
     }
 
     /// Not a list, a pattern or a place on another server.

@@ -25,7 +25,9 @@ pub(super) async fn lint(options: &Options, arguments: Lint) -> Outcome {
         if options.json {
             return terminal::print_json(&serde_json::json!({"file": source.name, "diagnostics": diagnostics}));
         }
-        diagnostics.iter().try_for_each(|found| terminal::print(&(terminal::drawing::draw(found, &source) + "\n")))
+        terminal::drawing::shortened(&diagnostics)
+            .iter()
+            .try_for_each(|found| terminal::print(&(terminal::drawing::draw(found, &source) + "\n")))
     })
     .await?;
     if has_errors { Err(Exit::Code(exit::CHECK_FAILED)) } else { Ok(()) }

@@ -7,11 +7,26 @@ use rmproxy_protocol::{Diagnostic, Range, Severity};
 /// More of a line than a screen could show.
 const LONGEST_LINE: usize = 2_000;
 
+/// More diagnostics than anyone reads before mending some.
+const MOST_DRAWN: usize = 50;
+
 /// A file that diagnostics point into.
 pub(crate) struct Source {
     pub name: String,
     /// Empty if the file is not on this machine.
     pub text: String,
+}
+
+/// The diagnostics to draw, in their order. Of too many, the errors are kept, and a note counts those left out.
+pub(crate) fn shortened(diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
+    let mut kept: Vec<_> = diagnostics.iter().enumerate().collect();
+    kept.sort_by_key(|(_, found)| found.severity != Severity::Error);
+    kept.truncate(MOST_DRAWN);
+    kept.sort_by_key(|(position, _)| *position);
+    let more = diagnostics.len() - kept.len();
+    let note =
+        (more > 0).then(|| Diagnostic::note("not_shown", format!("{more} more are not shown; --json lists them")));
+    kept.into_iter().map(|(_, found)| found.clone()).chain(note).collect()
 }
 
 /// The range's first line made harmless, and the bytes of that to underline.

@@ -106,7 +106,7 @@ pub(crate) fn diagnose(diagnostics: &[Diagnostic]) {
 
 /// Like `diagnose`, but those that have a place are drawn under their lines of `source`.
 pub(crate) fn diagnose_in(source: &drawing::Source, diagnostics: &[Diagnostic]) {
-    for diagnostic in diagnostics {
+    for diagnostic in &drawing::shortened(diagnostics) {
         match diagnostic.range {
             Some(_) => say_styled(&(drawing::draw(diagnostic, source) + "\n")),
             None => diagnose(std::slice::from_ref(diagnostic)),

@@ -10,13 +10,15 @@ use rmproxy_adapters::{
     lint::{Subject, Surroundings},
     scheduler::SchedulerKind,
 };
-use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Result, Severity, Spec};
+use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Fix, Result, Severity, Spec};
 use std::sync::Arc;
 
 /// What adapters say about a script's directives, and the linter says with a place.
 const ALSO_LINTED: [&str; 4] = ["accidental_directive", "directive_ignored", "foreign_directive", "ignored_directive"];
 /// They are stored with the job, and sent with each of its changes.
 const MOST_KEPT: usize = 20;
+/// The same goes for their fixes, and one fix can hold the whole script.
+const MOST_FIX_BYTES: usize = 4 << 10;
 
 /// `None` if the job was not linted.
 pub(super) struct Findings(Option<Vec<Diagnostic>>);
@@ -88,6 +90,12 @@ impl Findings {
         }
         planned.retain(|planned| found.iter().all(|found| found.code != planned.code));
         found.sort_by_key(|found| !is_error(found));
+        let bytes = |fix: &Fix| fix.edits.iter().map(|edit| size_of_val(edit) + edit.text.len()).sum::<usize>();
+        for found in &mut found {
+            if found.fix.take_if(|fix| bytes(fix) > MOST_FIX_BYTES).is_some() {
+                found.hint = Some("`proxyctl lint --fix` repairs the script".into());
+            }
+        }
         planned.splice(..0, found.into_iter().take(MOST_KEPT));
     }
 }

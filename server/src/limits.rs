@@ -86,6 +86,8 @@ pub(crate) const FILE_CLOCK_LAG: Duration = Duration::from_millis(20);
 pub(crate) const CLOCK_SKEW_SECONDS: i64 = 2;
 /// Long enough for a daemon on another host to have seen a report.
 pub(crate) const REPORT_KEPT: Duration = Duration::from_secs(300);
+/// So much of an array's log is in memory at once. A cancel can add a report for every element.
+pub(crate) const REPORT_BATCH_BYTES: usize = 128 << 10;
 pub(crate) const SAVE_RETRY: Duration = Duration::from_secs(2);
 pub(crate) const FINISHED_IN_MEMORY: usize = 1_000;
 /// So many elements of an array count as one such job.

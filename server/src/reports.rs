@@ -42,9 +42,12 @@ struct Log {
     key: JobKey,
     read_up_to: u64,
     grew_at: Timestamp,
+    /// The last reading stopped before the end.
+    has_more: bool,
 }
 
 impl Log {
+    /// Reads a batch of the reports that are new.
     fn read_on(&mut self, path: &Path) -> std::io::Result<Vec<(Report, Timestamp)>> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         let found = file.metadata()?;
@@ -54,19 +57,27 @@ impl Log {
         }
         self.grew_at = Timestamp::try_from(found.modified()?).unwrap_or(self.grew_at);
         file.seek(SeekFrom::Start(self.read_up_to))?;
-        file.read_to_end(&mut bytes)?;
-        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |last| last + 1));
+        self.has_more =
+            file.take(limits::REPORT_BATCH_BYTES as u64).read_to_end(&mut bytes)? == limits::REPORT_BATCH_BYTES;
+        // A whole batch without a line's end is no report.
+        let unended = if self.has_more { bytes.len() } else { 0 };
+        bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(unended, |last| last + 1));
         self.read_up_to += bytes.len() as u64;
         Ok(String::from_utf8_lossy(&bytes).lines().filter_map(Report::parse_line).collect())
     }
 }
 
 impl Known {
+    fn has_more(&self) -> bool {
+        self.logs.values().any(|log| log.has_more)
+    }
+
     fn list_new(&mut self, inbox: &Path) -> BTreeMap<JobKey, Vec<(Report, Timestamp)>> {
         let mut new = BTreeMap::<_, Vec<_>>::new();
-        if !self.folder.may_have_changed(inbox) {
+        if !self.folder.may_have_changed(inbox) && !self.has_more() {
             return new;
         }
+        self.logs.values_mut().for_each(|log| log.has_more = false);
         for name in names_in(inbox)
             .unwrap_or_default()
             .into_iter()
@@ -76,8 +87,12 @@ impl Known {
             crate::file_threads::note_progress();
             if let Some(key) = Report::key_of_log(&name) {
                 let path = inbox.join(&name);
-                let log =
-                    self.logs.entry(name).or_insert_with(|| Log { key, read_up_to: 0, grew_at: Timestamp::now() });
+                let log = self.logs.entry(name).or_insert_with(|| Log {
+                    key,
+                    read_up_to: 0,
+                    grew_at: Timestamp::now(),
+                    has_more: false,
+                });
                 for report in log.read_on(&path).unwrap_or_default() {
                     new.entry(log.key.clone()).or_default().push(report);
                 }
@@ -96,6 +111,11 @@ impl Known {
 
 impl Inbox {
     pub(crate) async fn read(&self, daemon: &Daemon) {
+        while self.read_batch(daemon).await {}
+    }
+
+    /// Returns whether a log has more.
+    async fn read_batch(&self, daemon: &Daemon) -> bool {
         let mut guard = self.0.lock().await;
         let (mut known, inbox) = (std::mem::take(&mut *guard), daemon.store.inbox());
         let (new, mut known) = blocking_on(inbox.clone(), move || (known.list_new(&inbox), known)).await;
@@ -130,6 +150,7 @@ impl Inbox {
             }
         }
         *guard = known;
+        guard.has_more()
     }
 
     /// Forgets how far the logs were read, for an inbox that has been made again.

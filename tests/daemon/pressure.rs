@@ -98,3 +98,17 @@ fn waits_for_elements_and_for_their_array_are_answered_each_in_its_time() {
         assert_eq!(rpc.reply(id)["result"]["index"], index);
     }
 }
+
+#[test]
+fn a_long_log_of_reports_is_read_to_its_end_past_any_rubbish() {
+    let sandbox = Sandbox::new();
+    let mut rpc = sandbox.connect();
+    rpc.submit("k", json!({"command": ["true"], "hold": true, "array": "1-4000"}));
+    rpc.job("cancel", "k[1]");
+    rpc.job("wait", "k[1]");
+    sandbox.sh("head -c 300000 /dev/zero >>$(ls .local/state/rmproxy/inbox/*.log)");
+    rpc.job("cancel", "k");
+    assert_eq!(rpc.job("wait", "k")["array"]["counts"], json!({"cancelled": 4000}));
+    // Only a report says when an element ended.
+    assert!(rpc.job("status", "k[4000]")["ended_at"].is_string());
+}

@@ -77,9 +77,13 @@ pub(super) fn check_file(dialect: Option<&Dialect>, findings: &mut Findings) {
 /// What the dashes before `rest` were, before an editor made one of two.
 fn plain_dashes(dialect: &Dialect, count: usize, rest: &str) -> &'static str {
     let name = rest.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+    let is_long = |start: &str| dialect.options_from(start).any(|option| option.name().starts_with(start));
     let mut long_names = dialect.options.iter().filter_map(|option| option.name().strip_prefix("--"));
-    let is_misspelt = |long: &str| (4..40).contains(&name.len()) && strsim::osa_distance(name, long) == 1;
-    if long_names.any(|long| count > 1 || name.len() > 1 && long.starts_with(name) || is_misspelt(long)) {
+    let is_misspelt = |long: &str| long.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(name, long) == 1;
+    if (count > 1 && is_long("--"))
+        || (name.len() > 1 && is_long(&format!("--{name}")))
+        || ((4..40).contains(&name.len()) && long_names.any(is_misspelt))
+    {
         "--"
     } else {
         "-"

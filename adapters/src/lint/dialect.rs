@@ -8,6 +8,18 @@ use super::{
 };
 use crate::scheduler::SchedulerKind;
 use rmproxy_protocol::{Position, Range};
+use std::{collections::BTreeMap, sync::LazyLock};
+
+/// Every dialect's options, by its title and each of their names. A script may give a hundred thousand.
+static BY_NAME: LazyLock<BTreeMap<(&str, &str), &OptionInfo>> = LazyLock::new(|| {
+    let mut index = BTreeMap::new();
+    for dialect in Dialect::all() {
+        for option in dialect.options {
+            option.names().for_each(|name| _ = index.entry((dialect.title, name)).or_insert(option));
+        }
+    }
+    index
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ValueKind {
@@ -87,7 +99,13 @@ impl Dialect {
 
     /// By any of its names.
     pub fn option(&self, name: &str) -> Option<&'static OptionInfo> {
-        self.options.iter().find(|option| option.names().any(|known| known == name))
+        BY_NAME.get(&(self.title, name)).copied()
+    }
+
+    /// An option comes once for each of its names that starts so.
+    pub(crate) fn options_from<'a>(&'a self, start: &'a str) -> impl Iterator<Item = &'static OptionInfo> + 'a {
+        let later = BY_NAME.range((self.title, start)..);
+        later.take_while(move |((title, name), _)| *title == self.title && name.starts_with(start)).map(|(_, it)| *it)
     }
 
     /// Whether a line is surely meant as one of its directives, wherever it stands.

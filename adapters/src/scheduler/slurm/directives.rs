@@ -51,9 +51,10 @@ pub(super) fn foreign_line(script: &str) -> Option<usize> {
 
 /// The options of a heterogeneous job are those of its first part.
 pub(super) fn read(script: &str) -> Reading {
-    let (mut found, mut words) = (Reading::default(), Vec::new());
+    let mut found = Reading::default();
     let (mut first_command, mut is_first_part) = (None, true);
-    for line in lines(script) {
+    let words = lines(script).flat_map(|line| {
+        let mut words = Vec::new();
         match (PREFIXES.iter().find_map(|prefix| line.text.strip_prefix(prefix)), first_command) {
             (Some(_), Some(command_line)) => found.ignored.push((line.number, Ignored::AfterCommand { command_line })),
             (Some(rest), None) => {
@@ -74,7 +75,8 @@ pub(super) fn read(script: &str) -> Reading {
             (None, None) if line.is_command() => first_command = Some(line.number),
             (None, _) => {}
         }
-    }
+        words
+    });
     let (options, mistakes) = options::read(words);
     found.mistakes.extend(mistakes);
     Reading { options, ..found }

@@ -8,8 +8,8 @@ use crate::lint::{
 
 /// Any unambiguous start of a name will do.
 fn long_option(typed: &str) -> Option<&'static OptionInfo> {
-    let mut longer = DIALECT.options.iter().filter(|option| option.names().any(|name| name.starts_with(typed)));
-    DIALECT.option(typed).or_else(|| longer.next().filter(|_| longer.next().is_none()))
+    let mut longer = DIALECT.options_from(typed);
+    DIALECT.option(typed).or_else(|| longer.next().filter(|first| longer.all(|other| other.name() == first.name())))
 }
 
 fn given(known: Option<&OptionInfo>, name: &str, typed: Word, value: Option<Word>) -> Given {

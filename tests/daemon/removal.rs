@@ -47,6 +47,21 @@ fn a_removed_state_directory_is_made_again_with_its_unfinished_jobs() {
 }
 
 #[test]
+fn local_ids_go_on_from_those_in_memory() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".local/state/rmproxy/local-id", "41\n");
+    let mut rpc = sandbox.connect();
+    rpc.submit_sh("old", "true");
+    rpc.job("wait", "old");
+    // Its queue is another process, which knows no id.
+    let mut elsewhere = sandbox.connect_elsewhere();
+    assert_eq!(elsewhere.job("status", "old")["id"], "42");
+    remove(&sandbox, ".local/state/rmproxy");
+    assert_eq!(elsewhere.submit_sh("new", "true")["id"], "43");
+    elsewhere.job("wait", "new");
+}
+
+#[test]
 fn a_job_that_ends_right_after_the_removal_is_filed_with_its_outcome() {
     let sandbox = Sandbox::new();
     let mut rpc = sandbox.connect();

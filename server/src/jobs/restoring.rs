@@ -3,12 +3,25 @@
 use super::{Filing, JobCell, Jobs};
 use crate::{
     file_threads::blocking_on,
-    state::{Fact, Observation},
+    state::{Fact, Intent, Observation},
 };
 use rmproxy_protocol::{Diagnostic, JobKey, Result, Spec};
 use std::{collections::HashSet, sync::Arc};
 
 impl Jobs {
+    /// Makes the state directory again if it was removed, so that it can take the job of `intent`. A `local` job gets
+    /// none of the ids in memory. It blocks.
+    pub(crate) fn repair_store(&self, intent: &Intent) -> Result<()> {
+        self.store.repair()?;
+        if intent.host.is_none() {
+            return Ok(());
+        }
+        self.store.restore_local_id(|| {
+            let local = self.select(|job| job.tracked().intent.host.is_some());
+            local.iter().filter_map(|job| job.tracked().id.as_ref()?.parse().ok()).max()
+        })
+    }
+
     /// Restores the jobs that `listed`, the index of unfinished ones on disk, lacks. Returns whether there were any.
     pub(super) async fn restore_unlisted(&self, listed: &[JobKey]) -> bool {
         let (listed, mut has_restored) = (HashSet::<_>::from_iter(listed), false);

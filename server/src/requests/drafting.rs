@@ -176,7 +176,6 @@ impl Draft {
 
     /// Claims the key, and puts in place what the job needs. It blocks.
     pub(super) fn claim(&self, store: &Store, intent: &Intent) -> Result<Claim> {
-        store.repair()?;
         let claim = store.claim(&self.token, intent, &self.spec)?;
         if let (Claim::Won, Some(file)) = (&claim, &self.script_file) {
             // Some schedulers run the file itself.

@@ -137,11 +137,13 @@ async fn claim_and_run(
     draft: Draft,
     companion: Option<&Companion>,
 ) -> Result<Option<Arc<JobCell>>> {
-    let store = daemon.store.clone();
+    let (store, jobs) = (daemon.store.clone(), daemon.jobs.clone());
     let intent =
         Intent { parent: companion.map(|companion| companion.parent.clone()), ..draft.intent(daemon, cluster) };
-    let (claim, draft, intent) =
-        blocking_on(store.folder(&draft.token.key), move || (draft.claim(&store, &intent), draft, intent)).await;
+    let (claim, draft, intent) = blocking_on(store.folder(&draft.token.key), move || {
+        (jobs.repair_store(&intent).and_then(|()| draft.claim(&store, &intent)), draft, intent)
+    })
+    .await;
     if claim? == Claim::Taken {
         return Ok(None);
     }

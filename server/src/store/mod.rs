@@ -129,6 +129,16 @@ impl Store {
         self.root.join("history")
     }
 
+    /// Starts the count of `local` ids again if it is missing. The queue of release 0.1.0 knows no other.
+    pub(crate) fn restore_local_id(&self, highest_known: impl FnOnce() -> Option<u64>) -> Result<()> {
+        let path = self.root.join("local-id");
+        let Some(id) = (!path.exists()).then(highest_known).flatten() else { return Ok(()) };
+        match File::create_new(&path).and_then(|mut file| file.write_all(format!("{id}\n").as_bytes())) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            written => written.map_err(cannot("write", &path)),
+        }
+    }
+
     /// The next id of the `local` scheduler. It is above `highest_in_use` even if the count has been removed.
     pub(crate) fn next_local_id(&self, highest_in_use: u64) -> Result<u64> {
         let path = self.root.join("local-id");

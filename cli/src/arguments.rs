@@ -245,7 +245,7 @@ pub(crate) enum Request {
     /// Send the project's changed files to the cluster
     #[command(after_help = SYNC_EXAMPLES)]
     Sync {
-        /// Replace and delete also what changed on the cluster
+        /// Replace and delete also what changed on the cluster, keeping a copy
         #[arg(long)]
         force: bool,
         /// List what would be done, and change nothing
@@ -260,7 +260,7 @@ pub(crate) enum Request {
         /// Wait until the job has ended
         #[arg(long)]
         wait: bool,
-        /// Replace also what changed here
+        /// Replace also what changed here, keeping a copy
         #[arg(long)]
         force: bool,
     },
@@ -362,7 +362,7 @@ pub(crate) struct Steps {
     /// Leave the spec's `outputs` on the cluster, for `proxyctl fetch`
     #[arg(long)]
     pub no_fetch: bool,
-    /// Replace and delete also files that changed on the other side
+    /// Replace and delete also files that changed on the other side, keeping a copy
     #[arg(long)]
     pub force: bool,
 }

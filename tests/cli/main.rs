@@ -8,12 +8,15 @@ mod following;
 mod laptop;
 mod linting;
 mod listing;
+mod overruling;
+mod racing;
 mod remote;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweeps;
 mod syncing;
+mod untidy_projects;
 mod working;
 
 use support::user;

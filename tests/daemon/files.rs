@@ -89,6 +89,87 @@ fn a_sync_writes_only_what_it_planned_and_only_over_what_it_saw() {
     assert_eq!(sandbox.read("heat/b"), "theirs");
 }
 
+#[test]
+fn overruling_covers_only_the_named_files_at_their_versions() {
+    let sandbox = Sandbox::new();
+    let (mut rpc, paths) = (sandbox.connect(), ["named", "rewritten", "unnamed"]);
+    paths.iter().for_each(|path| _ = sandbox.write(&format!("heat/{path}"), "theirs"));
+    let mut plan_with = |overrule: Value, paths: &[&str]| {
+        let mut params = beginning(paths);
+        params["overrule"] = overrule;
+        let hashes: Value = paths.iter().map(|path| (*path, of_bytes(b"mine"))).collect();
+        let sync = rpc.call("sync.begin", params)["sync"].take();
+        rpc.call("sync.compare", json!({"sync": sync, "hashes": hashes}))
+    };
+    let shown = plan_with(json!([]), &paths)["conflicts"].take();
+    assert_eq!(shown[0]["remote"]["size"], 6);
+    let overrule: Value =
+        (0..2).map(|at| json!({"path": shown[at]["path"], "version": shown[at]["version"]})).collect();
+    sandbox.write("heat/rewritten", "meanwhile");
+    let plan = plan_with(overrule.clone(), &paths);
+    let conflicts: Vec<_> = plan["conflicts"].as_array().unwrap().iter().map(|it| &it["path"]).collect();
+    assert_eq!((conflicts, &plan["send"]), (vec![&json!("rewritten"), &json!("unnamed")], &json!(["named"])));
+
+    let sync = plan_with(overrule, &paths[..1])["sync"].take();
+    rpc.call("fs.write", json!({"sync": sync, "path": "named", "text": "mine"}));
+    let synced = rpc.call("sync.finish", json!({"sync": sync}));
+    assert_eq!(synced["replaced"], json!(["named"]));
+    assert_eq!(sandbox.sh(&format!("cat heat/named {}/named", synced["copies"])), "minetheirs");
+}
+
+#[test]
+fn a_write_goes_on_from_a_draft_that_a_silent_connection_holds() {
+    let sandbox = Sandbox::new();
+    let (mut silent, mut rpc) = (sandbox.connect(), sandbox.connect());
+    silent.call("fs.write", json!({"path": "a", "text": "ne", "more": true}));
+    rpc.call("fs.write", json!({"path": "a", "text": "w", "offset": 2, "sha256": of_bytes(b"new")}));
+    silent.call("fs.write", json!({"path": "a", "text": "ver", "offset": 2, "more": true}));
+    drop(silent);
+    until("the draft is gone", || sandbox.sh("cat a; find . -name '.rmproxy-part-*'") == "new");
+}
+
+#[test]
+fn parts_come_from_the_attachment_or_the_old_file() {
+    let sandbox = Sandbox::new();
+    let mut rpc = sandbox.connect();
+    sandbox.write("a", "old text");
+    let parts = json!({"parts": [
+        {"path": "a", "length": 4, "more": true},
+        {"path": "a", "offset": 4, "length": 4, "copy_from": 4, "sha256": of_bytes(b"new\ntext")},
+        {"path": "d/b", "length": 1},
+        {"path": "empty", "folder": true},
+    ]});
+    rpc.refusal("fs.write_parts", parts.clone(), "invalid_params");
+    rpc.send_line("bytes 5\nnew\n");
+    rpc.call("fs.write_parts", parts);
+    assert_eq!(sandbox.sh("cat a d/b; ls -d empty"), "new\ntext\nempty");
+
+    let beyond = json!({"path": "a", "length": 4, "copy_from": 6, "sha256": of_bytes(b"xt")});
+    rpc.refusal("fs.write_parts", json!({"parts": [beyond]}), "file_changed");
+    rpc.refusal("fs.stat", json!({"path": "a", "sha256": true, "chunk_bytes": 3}), "invalid_params");
+    assert_eq!(sandbox.sh("cat a; find . -name '.rmproxy-part-*'"), "new\ntext");
+}
+
+#[test]
+fn huge_hashes_hold_up_nothing_and_end_with_their_client() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("mkdir heat; truncate -s 4T huge heat/a; echo small >small");
+    let (mut hashing, mut rpc) = (sandbox.connect(), sandbox.connect());
+    let pid = rpc.daemon_pid();
+    let open = || sandbox.sh(&format!("ls -l /proc/{pid}/fd | grep -c -e /huge -e /heat/a || true"));
+    let file = json!({"path": "a", "size": 1u64 << 42, "mtime": 1});
+    let sync = hashing
+        .call("sync.begin", json!({"project": {"local": "id/heat", "remote": "heat"}, "now": 1, "files": [file]}));
+    hashing.send("sync.compare", json!({"sync": sync["sync"], "hashes": {"a": of_bytes(b"")}}));
+    (0..5).for_each(|_| _ = hashing.send("fs.stat", json!({"path": "huge", "sha256": true})));
+    until("all are being hashed", || open() == "6");
+    assert_eq!(hashing.call("fs.read", json!({"path": "small"}))["text"], "small\n");
+    rpc.submit_sh("meanwhile", "true");
+    assert_eq!(rpc.outcome("meanwhile"), "completed 0 null");
+    drop(hashing);
+    until("the hashing has ended", || open() == "0");
+}
+
 /// The output and the end.
 fn build(rpc: &mut Rpc, spec: Value) -> (String, Value) {
     let (subscription, mut output) = (rpc.call("build.subscribe", json!({"spec": spec})), String::new());

@@ -7,6 +7,7 @@ mod load;
 mod outcomes;
 mod parts;
 mod submits;
+mod transfers;
 
 use crate::support::{Rpc, Sandbox, Testbed, eventually, is_alive, send_signal, until};
 use rustix::process::Signal;

@@ -1,0 +1,116 @@
+//! Transfers beside other transfers, and of files that are being written.
+
+use crate::{copying::noise, laptop::Laptop, support::Ran};
+use std::{
+    fs::{self, File},
+    io::Write,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+const NO_PARTS: &str = "test -z \"$(find ~ -name '.rmproxy-part-*')\"";
+
+fn at_once(laptop: &Laptop, lines: &[&str]) {
+    std::thread::scope(|scope| {
+        let commands: Vec<_> = lines.iter().map(|line| scope.spawn(|| laptop.attempt(line))).collect();
+        commands.into_iter().for_each(|command| _ = command.join().unwrap().ok());
+    });
+}
+
+/// Runs `command` while `change` is called over and over.
+fn while_changing(mut change: impl FnMut() + Send, command: impl FnOnce() -> Ran) -> Ran {
+    let has_ended = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !has_ended.load(Ordering::Relaxed) {
+                change();
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+        });
+        let ran = command();
+        has_ended.store(true, Ordering::Relaxed);
+        ran
+    })
+}
+
+#[test]
+fn fetches_at_once_all_bring_the_true_file() {
+    let laptop = Laptop::new();
+    laptop.0.write("heat/result", noise(12 << 20));
+    laptop.write("job.yaml", "command: [touch, result]\noutputs: [result]\n");
+    laptop.ok("run --no-fetch --key job job.yaml");
+    at_once(&laptop, &["fetch job", "fetch --wait job", "get result", "fetch job"]);
+    laptop.here(&format!("cmp result ~/heat/result; {NO_PARTS}"));
+    assert_eq!(laptop.sync(), (0, 0));
+}
+
+#[test]
+fn submits_at_once_all_send_the_changed_file() {
+    let laptop = Laptop::new();
+    for size in [5 << 20, 6 << 20] {
+        laptop.write("mesh", noise(size));
+        at_once(&laptop, &["submit -- true"; 4]);
+        laptop.here(&format!("cmp mesh ~/heat/mesh; {NO_PARTS}"));
+    }
+    laptop.here("rm mesh");
+    assert_eq!(laptop.sync(), (0, 1));
+}
+
+#[test]
+fn a_file_that_grows_is_copied_as_far_as_it_was() {
+    let laptop = Laptop::new();
+    for (line, source, copy) in [
+        ("get log", "heat/log", "laptop/heat/log"),
+        ("put mine", "laptop/heat/mine", "heat/mine"),
+        ("sync", "laptop/heat/own", "heat/own"),
+    ] {
+        let source = laptop.0.write(source, noise(4 << 20));
+        let mut file = File::options().append(true).open(&source).unwrap();
+        for _ in 0..2 {
+            let before = source.metadata().unwrap().len();
+            while_changing(|| file.write_all(b"step\n").unwrap(), || laptop.attempt(line)).ok();
+            let copy = fs::read(laptop.0.path(copy)).unwrap();
+            assert!(copy.len() as u64 >= before && fs::read(&source).unwrap().starts_with(&copy), "{line}");
+        }
+        fs::remove_file(laptop.0.path(copy)).and(fs::remove_file(source)).unwrap();
+    }
+}
+
+#[test]
+fn a_file_that_is_replaced_meanwhile_never_arrives_mixed() {
+    let laptop = Laptop::new();
+    let replace = |path: &Path, byte: u8| {
+        fs::write(path.with_extension("new"), vec![byte; (1 << 20) + usize::from(byte)]).unwrap();
+        fs::rename(path.with_extension("new"), path).unwrap();
+    };
+    for (line, source, copy) in [("get a", "heat/a", "laptop/heat/a"), ("put b", "laptop/heat/b", "heat/b")] {
+        let (source, mut byte) = (laptop.0.write(source, ""), 0u8);
+        laptop.0.write(copy, "old");
+        replace(&source, byte);
+        let change = || {
+            byte = byte.wrapping_add(1);
+            replace(&source, byte);
+        };
+        let (ran, copy) = (while_changing(change, || laptop.attempt(line)), fs::read(laptop.0.path(copy)).unwrap());
+        let expected = if ran.code == 0 { vec![copy[0]; (1 << 20) + usize::from(copy[0])] } else { b"old".to_vec() };
+        assert!(copy == expected, "{ran:#?}");
+        laptop.here(NO_PARTS);
+    }
+}
+
+#[test]
+fn a_small_edit_of_a_large_file_moves_few_bytes() {
+    let (laptop, mut bytes) = (Laptop::new(), noise(8 << 20));
+    laptop.0.program("bin/ssh", "#!/bin/bash\ncd; tee -a ~/traffic | bash -c \"${*: -1}\" | tee -a ~/traffic\n");
+    laptop.write("mesh", &bytes);
+    laptop.sync();
+    for (line, source) in [("sync", "laptop/heat/mesh"), ("put mesh", "laptop/heat/mesh"), ("get mesh", "heat/mesh")] {
+        bytes.insert(3 << 20, 7);
+        laptop.0.write(source, &bytes);
+        laptop.0.write("traffic", "");
+        laptop.ok(line);
+        laptop.here("cmp mesh ~/heat/mesh");
+        let traffic = laptop.0.path("traffic").metadata().unwrap().len();
+        assert!((1_000..200_000).contains(&traffic), "{line}: {traffic}");
+    }
+}

@@ -67,14 +67,3 @@ fn a_file_that_was_generated_again_stays_newer_than_its_source() {
     assert_eq!(laptop.sync(), (1, 0));
     assert_eq!(laptop.there("test configure -nt configure.ac; stat -c %y older"), before);
 }
-
-#[test]
-fn lists_and_hashes_that_fit_in_no_request_are_sent_in_pages() {
-    let laptop = Laptop::new();
-    // Long paths, so that few files are needed.
-    let folder = vec!["d".repeat(250); 14].join("/");
-    laptop.here(&format!("mkdir -p {folder}; cd {folder}; seq 5000 | xargs touch; cp -r ~/laptop/heat ~/heat"));
-    assert_eq!(laptop.sync(), (0, 0));
-    laptop.here(&format!("cd {folder}; echo changed | tee 1 5000"));
-    assert_eq!(laptop.sync(), (2, 0));
-}

@@ -109,3 +109,19 @@ fn a_command_that_waits_for_a_file_system_names_the_path_and_goes_on() {
     sides.cluster.off(Fault::Hang);
     commands.into_iter().for_each(|command| assert!(command.wait_with_output().unwrap().status.success()));
 }
+
+#[test]
+fn lists_and_hashes_that_fit_in_no_request_are_sent_in_pages() {
+    let user = Sandbox::new();
+    user.write("here/.rmproxy.yaml", "remote: there\n");
+    let sent = || {
+        let synced = Ran::of(user.proxyctl(&["--json", "sync"]).current_dir(user.path("here"))).ok();
+        serde_json::from_str::<serde_json::Value>(&synced).unwrap()["sent"].take()
+    };
+    // Long paths, so that few files are needed.
+    let folder = vec!["d".repeat(250); 14].join("/");
+    user.sh(&format!("mkdir -p here/{folder}; cd here/{folder}; seq 5000 | xargs touch; cp -r ~/here ~/there"));
+    assert_eq!(sent(), 0);
+    user.sh(&format!("cd here/{folder}; echo changed | tee 1 5000"));
+    assert_eq!(sent(), 2);
+}

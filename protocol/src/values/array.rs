@@ -1,9 +1,37 @@
 use super::quoted;
-use std::{collections::BTreeSet, fmt, str::FromStr};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+};
 
-/// A non-empty set of array indices, written as in `1-9:2,20`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Indices(Vec<u32>);
+/// The first index, the last, and the step between them.
+type Run = (u32, u32, u32);
+
+/// A non-empty set of array indices, written as in `1-9:2,20`. Each event about an array carries it, so copying, writing
+/// and reading it cost no more than its text is long.
+#[derive(Clone)]
+pub struct Indices(Arc<Forms>);
+
+struct Forms {
+    runs: Box<[Run]>,
+    /// Made when it is first asked for.
+    each: OnceLock<Box<[u32]>>,
+}
+
+impl fmt::Debug for Indices {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Indices").field(&self.as_slice()).finish()
+    }
+}
+
+impl PartialEq for Indices {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.runs == other.0.runs
+    }
+}
+
+impl Eq for Indices {}
 
 impl Indices {
     /// The most elements that one array may have.
@@ -11,29 +39,46 @@ impl Indices {
 
     /// `None` if there is no index.
     pub fn new(indices: impl IntoIterator<Item = u32>) -> Option<Self> {
-        let sorted: BTreeSet<u32> = indices.into_iter().collect();
-        (!sorted.is_empty()).then(|| Self(sorted.into_iter().collect()))
+        let mut each: Vec<_> = indices.into_iter().collect();
+        each.sort_unstable();
+        each.dedup();
+        let runs = runs_in(&each).into();
+        (!each.is_empty()).then(|| Self(Arc::new(Forms { runs, each: each.into_boxed_slice().into() })))
     }
 
     /// Ascending, and never empty.
     pub fn as_slice(&self) -> &[u32] {
-        &self.0
+        self.0.each.get_or_init(|| each_of(&self.0.runs).collect())
     }
 
     /// The indices as runs of `(first, last, step)`.
     pub fn runs(&self) -> Vec<(u32, u32, u32)> {
-        let mut runs = Vec::new();
-        let mut rest = self.as_slice();
-        while let Some(&first) = rest.first() {
-            let step = rest.get(1).map_or(1, |second| second - first);
-            let length = 1 + rest.windows(2).take_while(|pair| pair[1] - pair[0] == step).count();
-            // `3,7` reads better than `3-7:4`, and leaves 7 free to start the next run.
-            let (length, step) = if length == 2 && step > 1 { (1, 1) } else { (length, step) };
-            runs.push((first, rest[length - 1], step));
-            rest = &rest[length..];
-        }
-        runs
+        self.0.runs.to_vec()
     }
+}
+
+fn each_of(runs: &[Run]) -> impl Iterator<Item = u32> {
+    runs.iter().flat_map(|&(first, last, step)| (first..=last).step_by(step as usize))
+}
+
+/// `rest` is ascending.
+fn runs_in(mut rest: &[u32]) -> Vec<Run> {
+    let mut runs = Vec::new();
+    while let Some(&first) = rest.first() {
+        let step = rest.get(1).map_or(1, |second| second - first);
+        let length = 1 + rest.windows(2).take_while(|pair| pair[1] - pair[0] == step).count();
+        // `3,7` reads better than `3-7:4`, and leaves 7 free to start the next run.
+        let (length, step) = if length == 2 && step > 1 { (1, 1) } else { (length, step) };
+        runs.push((first, rest[length - 1], step));
+        rest = &rest[length..];
+    }
+    runs
+}
+
+/// Whether `runs_in` would surely give these very runs: each has three indices or more, and none continues another.
+fn are_usual(runs: &[Run]) -> bool {
+    runs.iter().all(|(first, last, step)| (last - first) / step >= 2 && (last - first) % step == 0)
+        && runs.windows(2).all(|pair| pair[1].0 > pair[0].1 && pair[1].0 - pair[0].1 != pair[0].2)
 }
 
 impl FromStr for Indices {
@@ -43,7 +88,7 @@ impl FromStr for Indices {
         let malformed =
             || format!("{} is not a set of array indices: write it as 1-100, 0-20:5 or 1,4,7", quoted(text));
         let number = |digits: &str| digits.trim().parse::<u32>().map_err(|_| malformed());
-        let mut indices = Vec::new();
+        let (mut runs, mut count) = (Vec::new(), 0);
         for part in text.split(',') {
             let (range, step) = part.split_once(':').unwrap_or((part, "1"));
             let (first, last) = range.split_once('-').unwrap_or((range, range));
@@ -51,12 +96,16 @@ impl FromStr for Indices {
             if first > last || step == 0 {
                 return Err(malformed());
             }
-            if indices.len() + ((last - first) / step) as usize >= Self::MAX_ELEMENTS {
+            count += ((last - first) / step) as usize + 1;
+            if count > Self::MAX_ELEMENTS {
                 return Err(format!("the array {} has over {} elements: split it", quoted(text), Self::MAX_ELEMENTS));
             }
-            indices.extend((first..=last).step_by(step as usize));
+            runs.push((first, last, step));
         }
-        Self::new(indices).ok_or_else(malformed)
+        if are_usual(&runs) {
+            return Ok(Self(Arc::new(Forms { runs: runs.into(), each: OnceLock::new() })));
+        }
+        Self::new(each_of(&runs)).ok_or_else(malformed)
     }
 }
 

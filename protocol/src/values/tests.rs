@@ -120,6 +120,16 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 1_000, ..ProptestConfig::default() })]
 
     #[test]
+    fn indices_are_equal_however_they_were_written(runs in prop::collection::vec((0u32..30, 0u32..9, 1u32..4), 1..4)) {
+        let text: Vec<_> = runs.iter().map(|(first, span, step)| format!("{first}-{}:{step}", first + span)).collect();
+        let read: Indices = text.join(",").parse().unwrap();
+        let each = runs.iter().flat_map(|&(first, span, step)| (first..=first + span).step_by(step as usize));
+        let listed = Indices::new(each).unwrap();
+        prop_assert_eq!((read.as_slice(), read.to_string()), (listed.as_slice(), listed.to_string()));
+        prop_assert_eq!(read, listed);
+    }
+
+    #[test]
     fn whatever_parses_survives_its_own_text(text in r"([0-9]{1,4}[-:,%.dhmsGK\[\] é]?){0,4}|\PC{0,12}") {
         survives_its_own_text::<Walltime>(&text)?;
         survives_its_own_text::<Memory>(&text)?;

@@ -231,7 +231,10 @@ impl Inbox {
             }
             let taken = next_line(&mut lines).await.and_then(|line| match line {
                 Line::Complete(line) => self.take(line, std::mem::take(&mut attachment)),
-                Line::Attachment(bytes) => Ok(attachment = bytes),
+                Line::Attachment(bytes) => {
+                    attachment = bytes;
+                    Ok(())
+                }
                 Line::TooLong => Err(ErrorKind::LimitExceeded.error("the daemon's reply is too long to read")),
             });
             if let Err(error) = taken {

@@ -1,6 +1,6 @@
 //! What a client on the daemon's own host does: connect, describe itself, relay, stop.
 
-use crate::{endpoint, places::Places};
+use crate::sys::{endpoint, places::Places};
 use rmproxy_protocol::{
     ErrorKind, Result,
     client::Client,
@@ -33,7 +33,7 @@ pub fn session() -> SessionParams {
     let cwd = env::current_dir().ok().or_else(|| env::var_os("PWD").map(Into::into)).filter(|cwd| cwd.is_absolute());
     let cwd = cwd.map(|cwd| cwd.to_string_lossy().into());
     SessionParams {
-        env: Some(crate::process::own_environment()),
+        env: Some(crate::sys::process::own_environment()),
         cwd,
         umask: Some(umask.as_raw_mode()),
         stall_notices: None,

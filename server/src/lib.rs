@@ -1,29 +1,39 @@
 //! The daemon, and the client's side of its socket. This crate is internal to the workspace.
+//!
+//! Imports point one way: `docs/architecture.md` has the layers.
 #![doc(hidden)]
 
-mod bridge;
+mod limits;
+mod sys;
+
+// What the daemon knows and keeps up to date.
 mod cluster;
 mod daemon;
-mod endpoint;
-mod file_threads;
-mod files;
 mod jobs;
-mod limits;
 mod local;
-mod log;
 mod mpi;
-mod places;
-mod process;
-mod profile_files;
-mod programs;
-mod project;
-mod reports;
-mod requests;
-mod rpc;
-mod serve;
 mod state;
 mod store;
-mod transfer;
+mod stream;
+
+// One for each feature, with its methods.
+mod build;
+mod control;
+mod doctor;
+mod explain;
+mod files;
+mod grow;
+mod inventory;
+mod lint;
+mod output;
+mod project;
+mod status;
+mod submit;
+mod upload;
+
+mod bridge;
+mod rpc;
+mod serve;
 
 pub use bridge::{bridge, connect, session, stop};
 pub use serve::{Role, serve};

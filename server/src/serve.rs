@@ -2,13 +2,15 @@
 
 use crate::{
     daemon::Daemon,
-    endpoint::{self, Listener},
-    file_threads::{blocking_on, set_own_folders, unless_hung},
-    files::{cannot, no_answer},
-    limits, local, log,
-    places::{self, Places},
-    rpc,
+    limits, local, rpc,
     store::Store,
+    sys::{
+        endpoint::{self, Listener},
+        file_threads::{blocking_on, set_own_folders, unless_hung},
+        files::{cannot, no_answer},
+        log,
+        places::{self, Places},
+    },
 };
 
 use rmproxy_protocol::{ErrorKind, Result};
@@ -69,9 +71,10 @@ async fn run_daemon(places: Places, role: Role) -> Result<()> {
     };
     info!(version = rmproxy_protocol::VERSION, pid = std::process::id(), "started");
     let daemon = Daemon::start(places, store, socket.clone()).await;
+    tokio::spawn(crate::grow::keep_withdrawing_orphans(daemon.clone()));
 
     let why = tokio::select! {
-        why = attend(&daemon, listener, role) => why,
+        why = serve_clients(&daemon, listener, role) => why,
         () = daemon.stopping.cancelled() => "asked to stop",
         _ = terminate.recv() => "terminated",
         _ = interrupt.recv() => "interrupted",
@@ -82,7 +85,7 @@ async fn run_daemon(places: Places, role: Role) -> Result<()> {
 }
 
 /// Serves clients until there is no reason to stay, and returns why.
-async fn attend(daemon: &Arc<Daemon>, listener: Listener, role: Role) -> &'static str {
+async fn serve_clients(daemon: &Arc<Daemon>, listener: Listener, role: Role) -> &'static str {
     let methods = rpc::methods(daemon.clone());
     let why = tokio::select! {
         why = reason_to_leave(daemon, &listener, role) => why,

@@ -1,11 +1,15 @@
 //! An open scheduler, and the one place where its commands run.
 
-use super::environment::{SiteEnvironment, user_name};
+use super::{
+    Surroundings,
+    environment::{SiteEnvironment, user_name},
+};
 use crate::{
-    daemon::Daemon,
     limits, local,
-    places::Places,
-    process::{Environment, Invocation},
+    sys::{
+        places::Places,
+        process::{Caller, Invocation},
+    },
 };
 use rmproxy_adapters::{
     Command, Output, Query,
@@ -15,14 +19,6 @@ use rmproxy_adapters::{
 use rmproxy_protocol::{Capabilities, Node, Queue, Result};
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::Semaphore, time::Instant};
-
-/// The client whose job a command submits, and whose surroundings the job inherits.
-#[derive(Clone)]
-pub(crate) struct Caller {
-    pub env: Arc<Environment>,
-    pub cwd: String,
-    pub umask: u32,
-}
 
 pub(crate) struct Backend {
     pub profile: Arc<Profile>,
@@ -37,10 +33,10 @@ pub(crate) struct Backend {
 type Shared<T> = tokio::sync::Mutex<Option<(Instant, Result<T>)>>;
 
 impl Backend {
-    pub(super) async fn open(daemon: &Daemon, profile: Arc<Profile>) -> Result<Self> {
-        let environment = SiteEnvironment::for_profile(daemon, &profile).await?;
-        let user = user_name(daemon).await;
-        let runner = Runner::new(&daemon.places, environment, &profile);
+    pub(super) async fn open(shared: &Surroundings, profile: Arc<Profile>) -> Result<Self> {
+        let environment = SiteEnvironment::for_profile(shared, &profile).await?;
+        let user = user_name(&shared.places.home).await;
+        let runner = Runner::new(&shared.places, environment, &profile);
         let scheduler = runner.answer(profile.scheduler.open(&Site { profile: &profile, user: &user })).await?;
         let capabilities = rmproxy_adapters::plan::capabilities(&profile, &*scheduler);
         Ok(Self { profile, scheduler, capabilities, runner, nodes: Shared::default(), queues: Shared::default() })

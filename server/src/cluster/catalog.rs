@@ -1,12 +1,14 @@
 //! Which clusters there are: one for each profile, `local`, and the schedulers that are detected.
 
-use super::{Cluster, Source, backend::Runner, environment::SiteEnvironment, poller};
+use super::{Cluster, Source, Surroundings, backend::Runner, environment::SiteEnvironment};
 use crate::{
-    daemon::Daemon,
-    file_threads::{blocking_on, unless_hung},
-    jobs::JobCell,
+    jobs::{JobCell, Jobs},
     limits,
-    profile_files::{Files, read_locks, read_profiles},
+    sys::{
+        file_threads::{blocking_on, unless_hung},
+        places::Places,
+        profile_files::{Files, read_locks, read_profiles},
+    },
 };
 use parking_lot::Mutex;
 use rmproxy_adapters::{
@@ -20,36 +22,41 @@ use rmproxy_protocol::{
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Weak},
+    sync::Arc,
     time::Duration,
 };
-use tokio::{sync::OnceCell, time::Instant};
+use tokio::{
+    sync::{OnceCell, mpsc, watch},
+    time::Instant,
+};
 
 pub(crate) struct Catalog {
-    daemon: Weak<Daemon>,
+    shared: Arc<Surroundings>,
+    /// Gets each new cluster, which needs a poller.
+    added: mpsc::UnboundedSender<Arc<Cluster>>,
     /// A cluster stays when its profile is removed, since jobs may name it.
     clusters: Mutex<BTreeMap<String, Arc<Cluster>>>,
     /// The names that have a file, and when that was read.
     described: Mutex<(BTreeSet<String>, Option<Instant>)>,
     locks: Mutex<Arc<Locks>>,
     detected: OnceCell<Vec<SchedulerKind>>,
-    login_environment: OnceCell<SiteEnvironment>,
 }
 
 impl Catalog {
-    pub(crate) fn new(daemon: Weak<Daemon>, locks: Arc<Locks>) -> Self {
+    pub(crate) fn new(
+        places: Places,
+        jobs: Arc<Jobs>,
+        demand_changed: watch::Sender<()>,
+        added: mpsc::UnboundedSender<Arc<Cluster>>,
+    ) -> Self {
         Self {
-            daemon,
+            locks: Mutex::new(places.locks.clone()),
+            shared: Arc::new(Surroundings { places, jobs, demand_changed, login_environment: OnceCell::new() }),
+            added,
             clusters: Mutex::default(),
             described: Mutex::default(),
-            locks: Mutex::new(locks),
             detected: OnceCell::new(),
-            login_environment: OnceCell::new(),
         }
-    }
-
-    fn daemon(&self) -> Result<Arc<Daemon>> {
-        self.daemon.upgrade().ok_or_else(|| ErrorKind::Internal.error("the daemon is exiting"))
     }
 
     /// Reads the profiles again, unless that was done less than `max_age` ago. While they hang, the last reading holds.
@@ -57,9 +64,9 @@ impl Catalog {
         if self.described.lock().1.is_some_and(|read| read.elapsed() < max_age) {
             return Ok(self);
         }
-        let daemon = self.daemon()?;
-        let (folders, site) = (daemon.places.profiles.clone(), daemon.places.site.clone());
-        let (folder, was_read) = (daemon.places.own_profiles(), self.described.lock().1.is_some());
+        let places = &self.shared.places;
+        let (folders, site) = (places.profiles.clone(), places.site.clone());
+        let (folder, was_read) = (places.own_profiles(), self.described.lock().1.is_some());
         let reading = blocking_on(folder, move || (read_profiles(&folders), read_locks(&site)));
         let read = if was_read { unless_hung(folder, reading).await } else { Some(reading.await) };
         let Some((mut found, locks)) = read else { return Ok(self) };
@@ -72,12 +79,12 @@ impl Catalog {
             found.entry(name.clone()).or_insert(Ok(Vec::new()));
         }
         for (name, files) in found {
-            self.describe(&daemon, &name, files);
+            self.describe(&name, files);
         }
         Ok(self)
     }
 
-    fn describe(&self, daemon: &Arc<Daemon>, name: &str, files: Files) -> Arc<Cluster> {
+    fn describe(&self, name: &str, files: Files) -> Arc<Cluster> {
         let (known, locks) = (self.get(name), self.locks());
         let is_unchanged = |cluster: &&Arc<Cluster>| {
             let source = cluster.source.lock();
@@ -99,21 +106,26 @@ impl Catalog {
         let profile = profile.map(|profile| Arc::new(locks.enforce(profile, &files)));
         let source = Source { files, locks, profile };
         let Some(cluster) = known else {
-            let cluster = Arc::new(Cluster::new(name, source));
+            let cluster = Arc::new(Cluster::new(name, source, self.shared.clone()));
             self.clusters.lock().insert(name.into(), cluster.clone());
-            tokio::spawn(poller::keep_polling(daemon.clone(), cluster.clone()));
+            _ = self.added.send(cluster.clone());
             return cluster;
         };
         let before = std::mem::replace(&mut *cluster.source.lock(), source);
         if before.profile != cluster.profile() {
             cluster.forget_failures();
             if cluster.profile().is_err() {
-                daemon.jobs.forget_external(name);
+                self.shared.jobs.forget_external(name);
             }
-            daemon.attend();
-            daemon.jobs.announce_health(name);
+            self.shared.demand_changed.send_replace(());
+            self.shared.jobs.announce_health(name);
         }
         cluster
+    }
+
+    /// The environment that the commands of a profile's scheduler run in.
+    pub(crate) async fn environment_for(&self, profile: &Profile) -> Result<SiteEnvironment> {
+        SiteEnvironment::for_profile(&self.shared, profile).await
     }
 
     pub(crate) fn locks(&self) -> Arc<Locks> {
@@ -136,7 +148,7 @@ impl Catalog {
     }
 
     fn obtain(&self, name: &str) -> Result<Arc<Cluster>> {
-        self.get(name).map_or_else(|| Ok(self.describe(&self.daemon()?, name, Ok(Vec::new()))), Ok)
+        self.get(name).map_or_else(|| Ok(self.describe(name, Ok(Vec::new()))), Ok)
     }
 
     pub(crate) async fn of_job(&self, job: &JobCell) -> Result<Arc<Cluster>> {
@@ -155,10 +167,10 @@ impl Catalog {
     }
 
     /// The scheduler has news of this job: poll as soon as allowed, if anyone is watching.
-    pub(crate) fn hurry(&self, job: &JobCell) {
+    pub(crate) fn poll_soon(&self, job: &JobCell) {
         let name = job.tracked().intent.cluster.clone();
-        if let (Some(cluster), Ok(daemon)) = (self.get(&name), self.daemon()) {
-            cluster.hurry_if_watched(&daemon, job);
+        if let Some(cluster) = self.get(&name) {
+            cluster.poll_soon_if_watched(job);
         }
     }
 
@@ -194,7 +206,7 @@ impl Catalog {
             return Ok(vec![self.resolve(name).await?]);
         }
         // Detection searches the PATH and runs a login shell, and both hang with the home.
-        self.daemon()?.unless_state_hangs(self.listed()).await.unwrap_or_else(|| Ok(self.known()))
+        unless_hung(&self.shared.places.state, self.listed()).await.unwrap_or_else(|| Ok(self.known()))
     }
 
     async fn listed(&self) -> Result<Vec<Arc<Cluster>>> {
@@ -235,7 +247,7 @@ impl Catalog {
         self.detected
             .get_or_try_init(|| async {
                 let found = self.detect(SiteEnvironment::own()).await?;
-                if found.is_empty() { self.detect(self.login_environment().await?).await } else { Ok(found) }
+                if found.is_empty() { self.detect(self.shared.login_environment().await?).await } else { Ok(found) }
             })
             .await
     }
@@ -257,17 +269,12 @@ impl Catalog {
         let mut found = Vec::new();
         for scheduler in SchedulerKind::all() {
             let profile = Profile::detected(scheduler);
-            let runner = Runner::new(&self.daemon()?.places, environment.clone(), &profile);
+            let runner = Runner::new(&self.shared.places, environment.clone(), &profile);
             if environment.has(&profile).await && runner.answer(scheduler.recognise()).await? {
                 found.push(scheduler);
             }
         }
         Ok(found)
-    }
-
-    pub(super) async fn login_environment(&self) -> Result<SiteEnvironment> {
-        let daemon = self.daemon()?;
-        self.login_environment.get_or_try_init(|| SiteEnvironment::of_login_shell(&daemon)).await.cloned()
     }
 
     /// For requests that are answered from memory.

@@ -1,16 +1,18 @@
 //! The environment of a cluster's commands. `ssh HOST COMMAND` has no login environment, so the
 //! scheduler may exist only after a profile's `setup`, or in a login shell.
 
+use super::Surroundings;
 use crate::{
-    daemon::Daemon,
-    file_threads::blocking_on,
     limits,
-    process::{Environment, Invocation, own_environment},
-    programs::{find_program, locate_program},
+    sys::{
+        file_threads::blocking_on,
+        process::{Environment, Invocation, own_environment},
+        programs::{find_program, locate_program},
+    },
 };
 use rmproxy_adapters::{Ending, Output, profile::Profile};
 use rmproxy_protocol::{ErrorKind, Result};
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 /// Separates what start-up files print from the variables.
 const MARK: &str = "rmproxy-environment-follows";
@@ -27,20 +29,20 @@ impl SiteEnvironment {
         Self { variables: Arc::new(own_environment()), added: Environment::new() }
     }
 
-    pub(crate) async fn for_profile(daemon: &Daemon, profile: &Profile) -> Result<Self> {
+    pub(super) async fn for_profile(shared: &Surroundings, profile: &Profile) -> Result<Self> {
         if !profile.setup.is_empty() {
-            return Self::after_setup(daemon, &profile.setup).await;
+            return Self::after_setup(&shared.places.home, &profile.setup).await;
         }
         let own = Self::own();
-        if own.has(profile).await { Ok(own) } else { daemon.catalog.login_environment().await }
+        if own.has(profile).await { Ok(own) } else { shared.login_environment().await }
     }
 
-    async fn after_setup(daemon: &Daemon, setup: &[String]) -> Result<Self> {
+    async fn after_setup(home: &Path, setup: &[String]) -> Result<Self> {
         let steps = setup.iter().map(|step| format!("{{ {step}\n}} >&2 || exit\n"));
         let script = format!("{}echo {MARK}; env -0", steps.collect::<String>());
         // Sites write `source` and `module` for bash.
         let shell = locate_program("bash", std::env::var("PATH").ok().as_deref()).await;
-        let output = run_shell(daemon, if shell.is_some() { "bash" } else { "/bin/sh" }, &["-c", &script], None).await;
+        let output = run_shell(home, if shell.is_some() { "bash" } else { "/bin/sh" }, &["-c", &script], None).await;
         Self::from_output(&output).ok_or_else(|| {
             let failure = output.failure(ErrorKind::InvalidProfile);
             let message = format!("the profile's `setup` failed: {failure}");
@@ -48,10 +50,10 @@ impl SiteEnvironment {
         })
     }
 
-    pub(super) async fn of_login_shell(daemon: &Daemon) -> Result<Self> {
+    pub(super) async fn of_login_shell(home: &Path) -> Result<Self> {
         let shell = std::env::var("SHELL").unwrap_or_else(|_| "/bin/sh".into());
         // On standard input, because csh takes no other option with -l.
-        let output = run_shell(daemon, &shell, &["-l"], Some(format!("echo {MARK}; env -0\n"))).await;
+        let output = run_shell(home, &shell, &["-l"], Some(format!("echo {MARK}; env -0\n"))).await;
         match (Self::from_output(&output), &output.ending) {
             (Some(environment), _) => Ok(environment),
             // Not knowing must not make `local` the default on a login node.
@@ -109,8 +111,8 @@ impl SiteEnvironment {
 }
 
 /// Asks `id`: a static binary cannot read the password database safely, and USER is wrong after `su`.
-pub(super) async fn user_name(daemon: &Daemon) -> String {
-    let output = run_shell(daemon, "/bin/sh", &["-c", "id -un"], None).await;
+pub(super) async fn user_name(home: &Path) -> String {
+    let output = run_shell(home, "/bin/sh", &["-c", "id -un"], None).await;
     if output.succeeded() { output.stdout_text().trim().into() } else { rustix::process::getuid().as_raw().to_string() }
 }
 
@@ -118,7 +120,7 @@ fn folders_not_in(path: &str, other: &str) -> String {
     other.split(':').filter(|folder| !path.split(':').any(|known| known == *folder)).collect::<Vec<_>>().join(":")
 }
 
-async fn run_shell(daemon: &Daemon, shell: &str, args: &[&str], stdin: Option<String>) -> Output {
+async fn run_shell(home: &Path, shell: &str, args: &[&str], stdin: Option<String>) -> Output {
     let env = own_environment();
     let invocation = Invocation {
         program: shell.into(),
@@ -126,7 +128,7 @@ async fn run_shell(daemon: &Daemon, shell: &str, args: &[&str], stdin: Option<St
         args: args.iter().map(|arg| arg.to_string()).collect(),
         stdin: stdin.map(String::into_bytes),
         env,
-        cwd: daemon.places.home.to_string_lossy().into(),
+        cwd: home.to_string_lossy().into(),
         umask: None,
     };
     invocation.run(limits::LOGIN_SHELL_TIMEOUT).await

@@ -1,42 +1,56 @@
-//! A cluster at run time: its profile, its open scheduler, its health and its poller.
+//! A cluster at run time: its profile, its open scheduler, its health, and when it is due for a poll.
 
-mod absence;
 mod backend;
 mod catalog;
+mod demand;
 mod environment;
 mod facts;
-mod matching;
-mod poller;
 
-pub(crate) use backend::{Backend, Caller};
+pub(crate) use backend::Backend;
 pub(crate) use catalog::Catalog;
-pub(crate) use environment::SiteEnvironment;
+pub(crate) use demand::is_unsettled;
 pub(crate) use facts::Freshness;
-pub(crate) use matching::apply_rows;
 
-use crate::{daemon::Daemon, limits, state::seconds_between};
+use crate::{jobs::Jobs, limits, state::seconds_between, sys::places::Places};
+use environment::SiteEnvironment;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use rmproxy_adapters::profile::{Locks, Profile};
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Health, HealthStatus, Result};
 use std::sync::Arc;
 use tokio::{
-    sync::{Semaphore, watch},
+    sync::{OnceCell, Semaphore, watch},
     time::Instant,
 };
 
+/// What all clusters share.
+struct Surroundings {
+    places: Places,
+    jobs: Arc<Jobs>,
+    /// Signalled when what is being watched changes, so that pollers plan again.
+    demand_changed: watch::Sender<()>,
+    login_environment: OnceCell<SiteEnvironment>,
+}
+
+impl Surroundings {
+    async fn login_environment(&self) -> Result<SiteEnvironment> {
+        self.login_environment.get_or_try_init(|| SiteEnvironment::of_login_shell(&self.places.home)).await.cloned()
+    }
+}
+
 pub(crate) struct Cluster {
     pub name: String,
+    shared: Arc<Surroundings>,
     source: Mutex<Source>,
     backend: Mutex<Option<Arc<Backend>>>,
     /// Held while the scheduler is being opened. It keeps the last failure and its time.
     opening: tokio::sync::Mutex<Option<(Instant, Error)>>,
     health: Mutex<Health>,
-    demand: Mutex<poller::Demand>,
+    demand: Mutex<demand::Demand>,
     /// When the last finished poll began, whether or not it succeeded.
     polled: watch::Sender<Option<Timestamp>>,
     /// Held while the jobs that a poll left out are looked for.
-    investigation: Arc<tokio::sync::Mutex<()>>,
+    pub investigation: Arc<tokio::sync::Mutex<()>>,
     /// Held while the history is asked for an unknown id. It keeps the last such id and its time.
     pub last_unknown: tokio::sync::Mutex<Option<(String, Instant)>>,
     pub submit_slots: Semaphore,
@@ -51,8 +65,9 @@ struct Source {
 }
 
 impl Cluster {
-    fn new(name: &str, source: Source) -> Self {
+    fn new(name: &str, source: Source, shared: Arc<Surroundings>) -> Self {
         Self {
+            shared,
             name: name.into(),
             source: Mutex::new(source),
             backend: Mutex::default(),
@@ -86,7 +101,7 @@ impl Cluster {
         self.backend.lock().clone().filter(|backend| Arc::ptr_eq(&backend.profile, &profile))
     }
 
-    pub(crate) async fn backend(&self, daemon: &Daemon) -> Result<Arc<Backend>> {
+    pub(crate) async fn backend(&self) -> Result<Arc<Backend>> {
         let asked = Instant::now();
         let mut last_failure = match self.open_backend() {
             Some(backend) => return Ok(backend),
@@ -98,10 +113,10 @@ impl Cluster {
             (None, Some((failed, error))) if *failed > asked => return Err(error.clone()),
             _ => {}
         }
-        let opened = Backend::open(daemon, self.profile()?).await.map(Arc::new);
+        let opened = Backend::open(&self.shared, self.profile()?).await.map(Arc::new);
         *last_failure = opened.as_ref().err().map(|error| (Instant::now(), error.clone()));
         *self.backend.lock() = opened.as_ref().ok().cloned();
-        self.note_contact(daemon, opened.as_ref().err());
+        self.note_contact(opened.as_ref().err());
         opened
     }
 
@@ -115,7 +130,7 @@ impl Cluster {
     }
 
     /// Records that the scheduler answered, or why it did not.
-    pub(crate) fn note_contact(&self, daemon: &Daemon, failure: Option<&Error>) {
+    pub(crate) fn note_contact(&self, failure: Option<&Error>) {
         let status = match failure.map(|error| error.kind) {
             None => HealthStatus::Ok,
             Some(ErrorKind::InvalidProfile) => HealthStatus::Misconfigured,
@@ -125,7 +140,7 @@ impl Cluster {
         health.message = failure.map(|error| error.message.clone());
         if std::mem::replace(&mut health.status, status) != status {
             tracing::info!(cluster = self.name, %status, problem = health.message);
-            daemon.jobs.announce_health(&self.name);
+            self.shared.jobs.announce_health(&self.name);
         }
     }
 }

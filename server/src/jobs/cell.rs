@@ -14,21 +14,21 @@ pub(crate) struct JobCell {
     pub key: Option<JobKey>,
     tracked: watch::Sender<Tracked>,
     pub(super) topics: Topics,
-    care: Mutex<Care>,
+    bookkeeping: Mutex<Bookkeeping>,
     /// What was found so far in the files that its elements share.
     pub(super) shared: Mutex<Vec<super::output::Contents>>,
     /// Keeps one job's writes in order.
     pub(super) saving: tokio::sync::Mutex<()>,
 }
 
-pub(crate) struct Care {
+pub(crate) struct Bookkeeping {
     pub(super) unsaved: Vec<Observation>,
     pub(super) filing: Filing,
     pub(super) is_queued_to_save: bool,
     /// When it last changed or was loaded.
     pub(super) touched: Timestamp,
     /// When something happened that the scheduler will soon have news of. Polls slow down from then.
-    pub stirred: Timestamp,
+    pub last_activity: Timestamp,
     /// A client has asked about it since the last poll.
     pub asked: bool,
     /// This daemon is running its submit command.
@@ -49,12 +49,12 @@ pub(super) enum Filing {
 
 impl JobCell {
     pub(super) fn new(tracked: Tracked, filing: Filing) -> Self {
-        let care = Care {
+        let bookkeeping = Bookkeeping {
             unsaved: Vec::new(),
             filing,
             is_queued_to_save: false,
             touched: Timestamp::now(),
-            stirred: tracked.intent.created_at,
+            last_activity: tracked.intent.created_at,
             asked: false,
             submitting: false,
             is_completed: false,
@@ -64,7 +64,7 @@ impl JobCell {
             key: tracked.intent.token.as_ref().map(|token| token.key.clone()),
             tracked: watch::Sender::new(tracked),
             topics: Topics::default(),
-            care: Mutex::new(care),
+            bookkeeping: Mutex::new(bookkeeping),
             shared: Mutex::default(),
             saving: tokio::sync::Mutex::default(),
         }
@@ -74,14 +74,14 @@ impl JobCell {
         self.tracked.borrow()
     }
 
-    pub(crate) fn care(&self) -> MutexGuard<'_, Care> {
-        self.care.lock()
+    pub(crate) fn bookkeeping(&self) -> MutexGuard<'_, Bookkeeping> {
+        self.bookkeeping.lock()
     }
 
     /// `change` returns whether watchers should be woken.
     pub(crate) fn update(&self, change: impl FnOnce(&mut Tracked) -> bool) {
         if self.tracked.send_if_modified(change) {
-            self.care().touched = Timestamp::now();
+            self.bookkeeping().touched = Timestamp::now();
             self.topics.announce(&self.tracked(), None);
         }
     }
@@ -108,7 +108,7 @@ impl JobCell {
             greatest != Change::None
         });
         if is_modified {
-            self.care().touched = Timestamp::now();
+            self.bookkeeping().touched = Timestamp::now();
         }
         greatest
     }
@@ -139,23 +139,23 @@ impl JobCell {
 
     /// The key of a job that the scheduler refused.
     pub(crate) fn withdrawn_key(&self) -> Option<JobKey> {
-        self.key.clone().filter(|_| self.care().filing == Filing::NotStored)
+        self.key.clone().filter(|_| self.bookkeeping().filing == Filing::NotStored)
     }
 
     /// All that is known of it is on disk.
     pub(crate) fn is_saved(&self) -> bool {
-        self.saving.try_lock().is_ok() && self.care().unsaved.is_empty()
+        self.saving.try_lock().is_ok() && self.bookkeeping().unsaved.is_empty()
     }
 
     pub(super) fn is_filed_away(&self) -> bool {
-        self.tracked().is_final() && self.is_saved() && self.care().filing != Filing::Active
+        self.tracked().is_final() && self.is_saved() && self.bookkeeping().filing != Filing::Active
     }
 
     /// Where it should be listed, if that is not where it is.
     pub(super) fn misfiled(&self) -> Option<Filing> {
         let state = self.tracked().state(None);
         let proper = if state.is_final() { Filing::Archived(state) } else { Filing::Active };
-        let filing = self.care().filing;
+        let filing = self.bookkeeping().filing;
         (filing != Filing::NotStored && filing != proper).then_some(proper)
     }
 }

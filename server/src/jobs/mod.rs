@@ -16,10 +16,10 @@ pub(crate) use output::{OutputFile, Window};
 pub(crate) use watching::{Topic, Watcher};
 
 use crate::{
-    file_threads::blocking_on,
     limits,
     state::{Change, Fact, Observation, Tracked},
     store::{FolderWatch, Record, Store, is_from_later_release},
+    sys::file_threads::blocking_on,
 };
 use cell::Filing;
 use jiff::Timestamp;
@@ -172,7 +172,7 @@ impl Jobs {
 
     /// Takes back a job that the scheduler refused, and whose record is gone.
     pub(crate) fn withdraw(&self, job: &Arc<JobCell>, reason: &str) {
-        job.care().filing = Filing::NotStored;
+        job.bookkeeping().filing = Filing::NotStored;
         self.index.lock().by_key.retain(|_, other| !Arc::ptr_eq(job, other));
         let status = Status { state: Some(State::Failed), reason: Some(reason.into()), ..Status::default() };
         self.observe(job, [Observation::now(None, Fact::Seen { attempt: 1, status: status.into() })]);
@@ -213,7 +213,7 @@ impl Jobs {
                 Ok(Some(record)) if record.intent.token == job.tracked().intent.token => {
                     self.fold(job, record.observations, false);
                 }
-                Ok(_) if !restoring::was_submitted(job) && !job.care().submitting => {
+                Ok(_) if !restoring::was_submitted(job) && !job.bookkeeping().submitting => {
                     self.withdraw(job, "the scheduler refused the job when another daemon submitted it");
                 }
                 _ => {}
@@ -257,12 +257,12 @@ impl Jobs {
     /// Drops finished jobs from memory when they are many or old. Ours stay on disk.
     pub(crate) fn evict(&self) {
         let mut finished = self.select(|job| job.is_filed_away() && !job.is_watched());
-        finished.sort_by_cached_key(|job| std::cmp::Reverse(job.care().touched));
+        finished.sort_by_cached_key(|job| std::cmp::Reverse(job.bookkeeping().touched));
         let (now, mut index) = (Timestamp::now(), self.index.lock());
         let mut rank = 0;
         for job in finished {
             rank += job.tracked().units.len().div_ceil(limits::ELEMENTS_PER_JOB);
-            let is_old = now.duration_since(job.care().touched).unsigned_abs() > limits::FINISHED_IN_MEMORY_FOR;
+            let is_old = now.duration_since(job.bookkeeping().touched).unsigned_abs() > limits::FINISHED_IN_MEMORY_FOR;
             // An external job would come back with the next poll that lists it.
             if is_old || (rank > limits::FINISHED_IN_MEMORY && job.key.is_some()) {
                 job.key.as_ref().map(|key| index.by_key.remove(key));

@@ -2,7 +2,7 @@
 //! array's file. It blocks.
 
 use super::JobCell;
-use crate::{files::if_present, limits};
+use crate::{limits, sys::files::if_present};
 use jiff::Timestamp;
 use rmproxy_adapters::SharedFiles;
 use rmproxy_protocol::messages::Stream;

@@ -2,9 +2,9 @@
 
 use super::{JobCell, Jobs};
 use crate::{
-    file_threads::blocking_on,
     state::{Fact, Observation},
     store::Claim,
+    sys::file_threads::blocking_on,
 };
 use rmproxy_adapters::scheduler::Status;
 use rmproxy_protocol::{Indices, Result, State};

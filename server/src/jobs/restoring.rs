@@ -2,8 +2,8 @@
 
 use super::{Filing, JobCell, Jobs};
 use crate::{
-    file_threads::blocking_on,
     state::{Fact, Intent, Observation},
+    sys::file_threads::blocking_on,
 };
 use rmproxy_protocol::{Diagnostic, JobKey, Result, Spec};
 use std::{collections::HashSet, sync::Arc};
@@ -26,7 +26,7 @@ impl Jobs {
     pub(super) async fn restore_unlisted(&self, listed: &[JobKey]) -> bool {
         let (listed, mut has_restored) = (HashSet::<_>::from_iter(listed), false);
         let is_unlisted = |job: &JobCell| job.key.as_ref().is_some_and(|key| !listed.contains(key));
-        for job in self.select(|job| job.care().filing == Filing::Active && is_unlisted(job)) {
+        for job in self.select(|job| job.bookkeeping().filing == Filing::Active && is_unlisted(job)) {
             has_restored |= self.restore(&job).await.inspect_err(|error| tracing::warn!("{error}")) == Ok(true);
         }
         has_restored
@@ -38,14 +38,16 @@ impl Jobs {
         let _in_order = job.saving.lock().await;
         let (store, key) = (self.store.clone(), token.key.clone());
         let is_missing = move || store.repair().and_then(|()| store.intent(&key)).map(|intent| intent.is_none());
-        if job.care().filing == Filing::NotStored || !blocking_on(self.store.folder(&token.key), is_missing).await? {
+        if job.bookkeeping().filing == Filing::NotStored
+            || !blocking_on(self.store.folder(&token.key), is_missing).await?
+        {
             return Ok(false);
         }
         let message = "the job's record was removed, and was written again without its spec: it cannot be resubmitted";
         self.observe(job, [Observation::now(None, Fact::Noted(Diagnostic::warning("restored_record", message)))]);
         let (intent, evidence) = (job.tracked().whole_intent(), job.tracked().evidence());
         // A free claim on a part would say that it was never submitted.
-        let is_submitting = job.care().submitting;
+        let is_submitting = job.bookkeeping().submitting;
         let (store, parts) = (self.store.clone(), if is_submitting { 1 } else { job.tracked().part_count() });
         tracing::warn!(key = %token.key, "the record was removed, and is written again");
         let writing = blocking_on(store.folder(&token.key), move || {
@@ -59,7 +61,7 @@ impl Jobs {
         });
         let written: Result<()> = writing.await;
         // A job that had ended goes to the archive again with its next save.
-        written.inspect(|()| job.care().filing = Filing::Active).map(|()| true)
+        written.inspect(|()| job.bookkeeping().filing = Filing::Active).map(|()| true)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Writes observations to the journals, and moves finished jobs to the archive.
 
 use super::{Filing, JobCell, Jobs};
-use crate::{file_threads::blocking_on, limits, state::Observation};
+use crate::{limits, state::Observation, sys::file_threads::blocking_on};
 use rmproxy_protocol::Result;
 use std::sync::Arc;
 use tokio::sync::mpsc;
@@ -9,12 +9,14 @@ use tokio::sync::mpsc;
 impl Jobs {
     pub(super) fn save_soon(&self, job: &Arc<JobCell>, observations: Vec<Observation>) {
         let is_misfiled = job.misfiled().is_some();
-        let mut care = job.care();
-        if care.filing == Filing::NotStored {
+        let mut bookkeeping = job.bookkeeping();
+        if bookkeeping.filing == Filing::NotStored {
             return;
         }
-        care.unsaved.extend(observations);
-        if (is_misfiled || !care.unsaved.is_empty()) && !std::mem::replace(&mut care.is_queued_to_save, true) {
+        bookkeeping.unsaved.extend(observations);
+        if (is_misfiled || !bookkeeping.unsaved.is_empty())
+            && !std::mem::replace(&mut bookkeeping.is_queued_to_save, true)
+        {
             _ = self.to_save.send(job.clone());
         }
     }
@@ -31,7 +33,7 @@ impl Jobs {
                     _ = queue.send(job);
                 });
             } else {
-                job.care().is_queued_to_save = false;
+                job.bookkeeping().is_queued_to_save = false;
                 self.save_soon(&job, Vec::new());
             }
         }
@@ -42,7 +44,7 @@ impl Jobs {
         let Some(key) = job.key.clone() else { return Ok(()) };
         let _in_order = job.saving.lock().await;
         let filing = job.misfiled();
-        let observations = job.care().unsaved.clone();
+        let observations = job.bookkeeping().unsaved.clone();
         let count = observations.len();
         if count == 0 && filing.is_none() {
             return Ok(());
@@ -59,19 +61,19 @@ impl Jobs {
             }
         });
         let result = written.await;
-        let mut care = job.care();
-        if care.filing == Filing::NotStored {
+        let mut bookkeeping = job.bookkeeping();
+        if bookkeeping.filing == Filing::NotStored {
             return Ok(());
         }
         result.inspect_err(|error| self.note_problem(&key, "unsaved_record", error))?;
         self.problems.lock().remove(&key);
-        care.unsaved = care.unsaved.split_off(count);
-        care.filing = filing.unwrap_or(care.filing);
+        bookkeeping.unsaved = bookkeeping.unsaved.split_off(count);
+        bookkeeping.filing = filing.unwrap_or(bookkeeping.filing);
         Ok(())
     }
 
     pub(crate) async fn save_all(&self) {
-        for job in self.select(|job| job.care().is_queued_to_save) {
+        for job in self.select(|job| job.bookkeeping().is_queued_to_save) {
             _ = self.save(&job).await;
         }
     }

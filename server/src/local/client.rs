@@ -1,7 +1,10 @@
 //! The daemon's side of the local queue's socket. Waiting for an answer takes no file thread.
 
 use super::{Envelope, socket, spool};
-use crate::{endpoint, file_threads::blocking_on, limits, places::Places, process::Invocation};
+use crate::{
+    limits,
+    sys::{endpoint, file_threads::blocking_on, places::Places, process::Invocation},
+};
 use rmproxy_adapters::{
     Ending, Output,
     scheduler::local::{Reply, Request},

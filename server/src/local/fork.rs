@@ -20,7 +20,7 @@ pub(super) fn fork(execute: impl FnOnce()) -> io::Result<i32> {
             -1 => Err(io::Error::last_os_error()),
             0 => {
                 close_fds::close_open_fds(3, &[]);
-                if rustix::process::setsid().is_ok() && super::tree::adopt_orphans().is_ok() {
+                if rustix::process::setsid().is_ok() && crate::sys::process_tree::adopt_orphans().is_ok() {
                     _ = catch_unwind(AssertUnwindSafe(execute));
                 }
                 libc::_exit(NOT_STARTED)

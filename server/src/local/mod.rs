@@ -6,12 +6,11 @@ mod fork;
 mod queue;
 mod run;
 mod service;
-pub(crate) mod tree;
 
 pub(crate) use client::ask_queue;
 pub(crate) use service::run_queue;
 
-use crate::{places::Places, process::Environment};
+use crate::sys::{places::Places, process::Environment};
 use rmproxy_adapters::scheduler::local::Request;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;

@@ -3,9 +3,12 @@
 use super::{
     Envelope,
     run::{Inherited, Run},
-    tree::{self, Processes},
 };
-use crate::{limits, store::Store};
+use crate::{
+    limits,
+    store::Store,
+    sys::process_tree::{self, Processes},
+};
 use jiff::Timestamp;
 use rmproxy_adapters::{
     report::{News, Report, UNFINISHED_CODE},
@@ -189,7 +192,9 @@ impl Queue {
                 (Verb::Requeue, _) => run.end_as(State::Queued, &processes),
                 (Verb::Suspend, _) | (_, Some(Signal::STOP)) => run.suspend(&processes),
                 (Verb::Resume, _) | (_, Some(Signal::CONT)) => run.resume(&processes),
-                (_, Some(signal)) if control.forwards_signals && signal != Signal::KILL => tree::send(run.pid, signal),
+                (_, Some(signal)) if control.forwards_signals && signal != Signal::KILL => {
+                    process_tree::send(run.pid, signal)
+                }
                 (_, Some(signal)) => processes.signal_tree(run.pid, signal),
                 (_, None) => {}
             }

@@ -1,10 +1,13 @@
 //! One running attempt of a local job or element.
 
-use super::{
-    fork::fork,
-    tree::{self, Processes},
+use super::fork::fork;
+use crate::{
+    limits,
+    sys::{
+        process::Environment,
+        process_tree::{self, Processes},
+    },
 };
-use crate::{limits, process::Environment};
 use jiff::Timestamp;
 use rmproxy_adapters::scheduler::local::LocalJob;
 use rmproxy_protocol::{Signal, State};
@@ -62,7 +65,7 @@ impl Run {
         let command = run.command(job, inherited, spool);
         let forked = command.and_then(|command| fork(|| run.execute(command, job, inherited.umask, report_start)));
         run.pid = forked.inspect_err(|_| run.forget(spool))?;
-        run.birth = tree::inspect(run.pid).map_or(0, |(_, birth)| birth);
+        run.birth = process_tree::inspect(run.pid).map_or(0, |(_, birth)| birth);
         run.note(job, spool);
         Ok(run)
     }
@@ -76,7 +79,7 @@ impl Run {
         let mut words = first_line.splitn(2, [' ', '\t']).map(str::trim);
         let mut command = Command::new(words.next().unwrap_or_default());
         command.args(words).arg(script).args(&job.args).env_clear();
-        let login = crate::process::own_environment()
+        let login = crate::sys::process::own_environment()
             .into_iter()
             .filter(|(name, _)| ["HOME", "USER", "LOGNAME"].contains(&&**name));
         command.envs(login).envs(&inherited.env).env_remove("RMPROXY_ARRAY_INDEX");
@@ -160,7 +163,7 @@ impl Run {
     /// The runs that an earlier queue left alive. All else is cleared from the spool.
     pub(super) fn left_in(spool: &Path) -> Vec<(Self, LocalJob)> {
         let paths: Vec<_> =
-            crate::files::names_in(spool).unwrap_or_default().iter().map(|name| spool.join(name)).collect();
+            crate::sys::files::names_in(spool).unwrap_or_default().iter().map(|name| spool.join(name)).collect();
         let noted =
             paths.iter().filter_map(|path| serde_json::from_slice::<(Self, LocalJob)>(&fs::read(path).ok()?).ok());
         let alive: Vec<_> = noted.filter(|(run, _)| run.is_alive()).collect();
@@ -174,7 +177,7 @@ impl Run {
     }
 
     pub(super) fn is_alive(&self) -> bool {
-        tree::inspect(self.pid).is_some_and(|(_, birth)| birth == self.birth)
+        process_tree::inspect(self.pid).is_some_and(|(_, birth)| birth == self.birth)
     }
 
     pub(super) fn suspend(&mut self, processes: &Processes) {
@@ -198,7 +201,7 @@ impl Run {
             None => {
                 self.resume(processes);
                 // The script first, and its children as they are then: it may be starting the program.
-                tree::send(self.pid, Signal::TERM);
+                process_tree::send(self.pid, Signal::TERM);
                 let processes = Processes::list();
                 processes.children(self.pid).iter().for_each(|&child| processes.signal_tree(child, Signal::TERM));
                 self.ending = Timestamp::now().checked_add(limits::KILL_WAIT).ok().map(|time| (state, time));

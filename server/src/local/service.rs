@@ -2,11 +2,13 @@
 
 use super::{Envelope, queue::Queue, socket, spool};
 use crate::{
-    endpoint::{self, Listener},
-    files::cannot,
     limits,
-    places::Places,
     store::Store,
+    sys::{
+        endpoint::{self, Listener},
+        files::cannot,
+        places::Places,
+    },
 };
 use rmproxy_adapters::scheduler::local::Reply;
 use rmproxy_protocol::Result;
@@ -22,7 +24,7 @@ pub(crate) async fn run_queue(places: Places) -> Result<()> {
     let (socket, spool) = (socket(&places), spool(&places));
     let store = Store::open(&places.state, &places.host)?;
     std::fs::create_dir_all(&spool).map_err(cannot("create", &spool))?;
-    super::tree::adopt_orphans().map_err(cannot("supervise the jobs of", &socket))?;
+    crate::sys::process_tree::adopt_orphans().map_err(cannot("supervise the jobs of", &socket))?;
     let mut child_ended = signal(SignalKind::child()).map_err(cannot("supervise the jobs of", &socket))?;
     let mut listener = Listener::bind(&socket)?;
     let mut queue = Queue::new(store, spool, places.host.clone());

@@ -8,9 +8,11 @@ pub(crate) use installation::Installation;
 pub(crate) use surroundings::with_modules;
 
 use crate::{
-    cluster::{Backend, Caller},
-    file_threads::{blocking_on, unless_hung},
-    process::Environment,
+    cluster::Backend,
+    sys::{
+        file_threads::{blocking_on, unless_hung},
+        process::{Caller, Environment},
+    },
 };
 use rmproxy_adapters::{
     mpi::{LinkedMpi, MpiFamily, OwnLauncher},

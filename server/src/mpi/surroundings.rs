@@ -1,9 +1,9 @@
 //! The environment that a job will have once its modules are loaded.
 
 use crate::{
-    cluster::{Backend, Caller},
+    cluster::Backend,
     limits,
-    process::{Environment, Invocation},
+    sys::process::{Caller, Environment, Invocation},
 };
 use parking_lot::Mutex;
 use rmproxy_adapters::plan::module_loader;

@@ -1,9 +1,11 @@
 //! Conflicts, and whether the user has overruled them.
 
 use crate::{
-    file_threads::checkpoint,
-    files::{cannot, if_present},
-    transfer,
+    files,
+    sys::{
+        file_threads::checkpoint,
+        files::{cannot, if_present},
+    },
 };
 use rmproxy_protocol::{
     Result,
@@ -36,12 +38,12 @@ impl Overruling {
 pub(super) fn over_remote(root: &Path, path: &str, found: &Metadata, reason: &str) -> Result<Conflict> {
     let there = root.join(path);
     let version = format!("{:x}", version_with_contents(&there, found).map_err(cannot("read", &there))?);
-    let remote = Some(transfer::describe(&there, path.into(), found));
+    let remote = Some(files::describe(&there, path.into(), found));
     Ok(Conflict { path: path.into(), reason: reason.into(), version, remote })
 }
 
 fn version_with_contents(path: &Path, found: &Metadata) -> io::Result<u64> {
-    let mut version = transfer::version(found);
+    let mut version = files::version(found);
     for entry in found.is_dir().then(|| fs::read_dir(path)).transpose()?.into_iter().flatten() {
         let entry = checkpoint().and(entry)?;
         if let Some(found) = if_present(entry.metadata())? {

@@ -7,7 +7,10 @@ use super::{
     planning::content,
     record::{Content, Entry, Origin, Record},
 };
-use crate::{file_threads::checkpoint, files::cannot, limits, transfer};
+use crate::{
+    files, limits,
+    sys::{file_threads::checkpoint, files::cannot},
+};
 use jiff::Timestamp;
 use rmproxy_protocol::{
     Diagnostic, Job, Result, hashing,
@@ -20,7 +23,7 @@ use std::{
 };
 
 /// `patterns` are the job's `outputs`.
-pub(crate) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params: &FetchParams) -> Result<FetchPlan> {
+pub(super) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params: &FetchParams) -> Result<FetchPlan> {
     let cwd = job.cwd.as_deref().unwrap_or_default();
     let Outputs { mut files, diagnostics, .. } = Outputs::expand(mirror, cwd.as_ref(), patterns)?;
     files.retain(|path, _| !params.hashed_only || params.hashes.contains_key(path));
@@ -35,7 +38,7 @@ pub(crate) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params
         let there = mirror.root.join(&path);
         checkpoint().map_err(cannot("read", &there))?;
         let Some(Some(hash)) = params.hashes.get(&path) else {
-            plan.get.push(transfer::describe(&there, path, found));
+            plan.get.push(files::describe(&there, path, found));
             continue;
         };
         if fs::read_link(&there).is_ok_and(|target| hashing::of_link(&target.to_string_lossy()) == *hash) {
@@ -45,7 +48,7 @@ pub(crate) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params
         let (local, remote) = (Content::of(hash), content(&there, found)?);
         let is_fetched = record.get(&path).is_some_and(|base| base.origin == Origin::Fetched);
         let base = record.get(&path).map(|base| base.content);
-        let info = transfer::describe(&there, path.clone(), found);
+        let info = files::describe(&there, path.clone(), found);
         if remote == Some(local) {
             note(&mut record, &path, local);
             plan.unchanged += 1;
@@ -98,7 +101,7 @@ fn not_the_jobs<'a>(job: &Job, files: impl Iterator<Item = (&'a String, &'a Meta
     Some(Diagnostic { hint, ..Diagnostic::warning("output_of_another_job", message) })
 }
 
-pub(crate) fn record_fetched(mirror: &Mirror, hashes: &BTreeMap<String, String>) -> Result<()> {
+pub(super) fn record_fetched(mirror: &Mirror, hashes: &BTreeMap<String, String>) -> Result<()> {
     hashes.keys().try_for_each(|path| check_path(path))?;
     let mut record = Record::load(mirror)?;
     hashes.iter().for_each(|(path, hash)| note(&mut record, path, Content::of(hash)));

@@ -1,17 +1,18 @@
-//! Keeps a remote folder in step with a client's local one. Every function here blocks.
+//! Keeps a remote folder in step with a client's local one. Outside `methods`, every function here blocks.
 
 mod conflicts;
 mod fetch;
+mod methods;
 mod outputs;
 mod planning;
 mod record;
 mod steps;
 mod sync;
 
-pub(crate) use fetch::{plan_fetch, record_fetched};
+pub(crate) use methods::{plan_fetch, record_fetched};
 pub(crate) use sync::Syncs;
 
-use crate::places::Places;
+use crate::sys::places::Places;
 use record::Record;
 use rmproxy_protocol::{
     ErrorKind, Result, hashing,

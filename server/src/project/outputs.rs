@@ -1,7 +1,10 @@
 //! Expands a spec's `outputs` into files of the project.
 
 use super::{Mirror, normal};
-use crate::{file_threads::checkpoint, files::cannot, limits};
+use crate::{
+    limits,
+    sys::{file_threads::checkpoint, files::cannot},
+};
 use glob::{MatchOptions, Pattern};
 use rmproxy_protocol::{Diagnostic, ErrorKind, Result, reading::quoted, sync::is_project_path};
 use std::{

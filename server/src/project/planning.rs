@@ -7,7 +7,10 @@ use super::{
     record::{Content, Entry, Origin, Record},
     steps::{ConflictList, Deleting, Rewritten, Sending, Steps},
 };
-use crate::{file_threads::checkpoint, files::cannot, limits, transfer};
+use crate::{
+    files, limits,
+    sys::{file_threads::checkpoint, files::cannot},
+};
 use rmproxy_protocol::{
     Result, hashing,
     sync::{Hashes, LocalFile},
@@ -52,7 +55,7 @@ enum Verdict {
 
 /// `None` for what is neither a file nor a link.
 pub(super) fn content(path: &Path, found: &Metadata) -> Result<Option<Content>> {
-    (found.is_file() || found.is_symlink()).then(|| Ok(Content::of(&transfer::hash(path, found)?))).transpose()
+    (found.is_file() || found.is_symlink()).then(|| Ok(Content::of(&files::hash(path, found)?))).transpose()
 }
 
 impl Comparison {
@@ -87,11 +90,11 @@ impl Comparison {
     }
 
     fn content(&mut self, path: &str, found: &Metadata) -> Result<Option<Content>> {
-        if let Some(known) = self.contents.get(&transfer::version(found)) {
+        if let Some(known) = self.contents.get(&files::version(found)) {
             return Ok(*known);
         }
         let content = content(&self.root.join(path), found)?;
-        self.contents.extend((found.len() > limits::CHUNK_BYTES as u64).then_some((transfer::version(found), content)));
+        self.contents.extend((found.len() > limits::CHUNK_BYTES as u64).then_some((files::version(found), content)));
         Ok(content)
     }
 
@@ -112,7 +115,7 @@ impl Comparison {
     /// Whether the steps so far leave no file in a folder.
     fn empties(&self, folder: &str, steps: &Steps) -> bool {
         let root = &self.root;
-        let names = crate::files::names_in(&root.join(folder));
+        let names = crate::sys::files::names_in(&root.join(folder));
         let is_folder = |path: &str| fs::symlink_metadata(root.join(path)).is_ok_and(|found| found.is_dir());
         let goes = |path: String| steps.delete.contains_key(&path) || (is_folder(&path) && self.empties(&path, steps));
         let count = fs::read_dir(root.join(folder)).map(Iterator::count).ok();
@@ -138,7 +141,7 @@ impl Comparison {
                 let needs_copy = self.content(path, &found)? != Some(base.content);
                 let reason = "deleted here, and changed on the cluster";
                 if !needs_copy || self.is_overruled(path, &found, reason, &mut steps.conflicts)? {
-                    steps.delete.insert(path.into(), Deleting { version: transfer::version(&found), needs_copy });
+                    steps.delete.insert(path.into(), Deleting { version: files::version(&found), needs_copy });
                 }
             }
         }
@@ -170,16 +173,16 @@ impl Comparison {
             }
             (_, Some(obstacle)) if !is_cleared => {
                 let Some(found) = self.look(&obstacle)? else {
-                    return Err(transfer::changed(&self.root.join(obstacle)));
+                    return Err(files::changed(&self.root.join(obstacle)));
                 };
                 let reason = "a folder here, and a file or link on the cluster";
                 if self.is_overruled(&obstacle, &found, reason, &mut steps.conflicts)? {
-                    steps.delete.insert(obstacle, Deleting { version: transfer::version(&found), needs_copy: true });
+                    steps.delete.insert(obstacle, Deleting { version: files::version(&found), needs_copy: true });
                     self.plan_sending(file, None, false, steps);
                 }
             }
             (Verdict::Send, _) => {
-                let deleting = |folder| Deleting { version: transfer::version(&folder), needs_copy: false };
+                let deleting = |folder| Deleting { version: files::version(&folder), needs_copy: false };
                 steps.delete.extend(emptied.map(|folder| (path.clone(), deleting(folder))));
                 // A result exists nowhere else once its fetched copy was edited, or deleted and its name used again.
                 let is_result = self.record.get(path).is_some_and(|base| base.origin == Origin::Fetched);
@@ -204,9 +207,9 @@ impl Comparison {
             let is_outside = |path: &String| !Path::new(path).starts_with(&file.path);
             steps.delete.retain(|path, _| is_outside(path));
             steps.conflicts.retain(|path, _| is_outside(path));
-            steps.delete.insert(file.path.clone(), Deleting { version: transfer::version(folder), needs_copy });
+            steps.delete.insert(file.path.clone(), Deleting { version: files::version(folder), needs_copy });
         }
-        let (replaces, stamp) = (old.map(transfer::version), self.stamp(file));
+        let (replaces, stamp) = (old.map(files::version), self.stamp(file));
         steps.send.insert(file.path.clone(), Sending { replaces, needs_copy, stamp, executable: file.executable });
     }
 
@@ -229,7 +232,7 @@ impl Comparison {
         let is_fetched = base.is_some_and(|base| base.origin == Origin::Fetched);
         if let Some(base) = unchanged
             && ((is_fetched && !(self.overruling.force && found.is_none()))
-                || (base.executable == file.executable && found.map(transfer::version) == Some(base.version)))
+                || (base.executable == file.executable && found.map(files::version) == Some(base.version)))
         {
             return Ok(Verdict::Settled(Some(Entry { stamp, ..base })));
         }
@@ -249,7 +252,7 @@ impl Comparison {
         Ok(match remote {
             Some(content) if remote == local && !has_new_mode => Verdict::Settled(Some(Entry {
                 content,
-                version: transfer::version(found),
+                version: files::version(found),
                 stamp,
                 executable,
                 origin: unchanged.map_or(Origin::Found, |base| base.origin),

@@ -4,8 +4,8 @@
 
 use super::Mirror;
 use crate::{
-    files::{cannot, if_present},
     limits, store,
+    sys::files::{cannot, if_present},
 };
 use rmproxy_protocol::{ErrorKind, Result, hashing};
 use serde::{Deserialize, Serialize};

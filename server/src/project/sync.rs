@@ -8,10 +8,12 @@ use super::{
     steps::{Deleting, Rewritten, Steps},
 };
 use crate::{
-    file_threads::checkpoint,
-    files::{cannot, if_present},
+    files::{self, Placed, Target, Writer},
     limits,
-    transfer::{self, Placed, Target, Writer},
+    sys::{
+        file_threads::checkpoint,
+        files::{cannot, if_present},
+    },
 };
 use rmproxy_protocol::{
     ErrorKind, Result,
@@ -127,7 +129,7 @@ impl Syncs {
         let mut keep = |_: &Metadata, _: &str| if sending.needs_copy { copies.copy(&part.path) } else { Ok(()) };
         let placed = writer.write(Target { path: &path, umask, before_replacing: &mut keep }, &part, bytes)?;
         if let Some(placed) = &placed {
-            let (content, version) = (Content::of(&placed.hash), transfer::version(&placed.found));
+            let (content, version) = (Content::of(&placed.hash), files::version(&placed.found));
             let size = part.offset + part.length;
             // A file that has another size than it was listed with has another time too.
             let stamp = sending.stamp.filter(|(listed, _)| part.link.is_some() || *listed == size);
@@ -206,7 +208,7 @@ impl OpenSync {
         if self.has_started {
             return Ok(());
         }
-        transfer::make_folders(&self.comparison.root, umask)?;
+        files::make_folders(&self.comparison.root, umask)?;
         // Last first, which puts a folder after its contents.
         while let Some((path, deleting)) = self.steps.delete.last_key_value() {
             let deleted = delete(&self.comparison, &mut self.copies, path, *deleting);
@@ -229,7 +231,7 @@ impl OpenSync {
         while let Some(Rewritten { modified, path, entry }) = rewritten.pop_if(|file| file.modified < modified) {
             let there = root.join(&path);
             let version =
-                || checkpoint().and_then(|()| fs::symlink_metadata(&there)).map(|it| transfer::version(&it)).ok();
+                || checkpoint().and_then(|()| fs::symlink_metadata(&there)).map(|it| files::version(&it)).ok();
             if self.keeps_times && version() == Some(entry.version) {
                 writer.times.stamp(&there, modified);
                 record.set(&path, version().map(|version| Entry { version, ..entry }));
@@ -245,7 +247,7 @@ fn make_unless_taken(root: &Path, folder: &str, umask: u32) -> Result<()> {
     if path.ancestors().take_while(|above| *above != root).any(is_taken) {
         return Ok(());
     }
-    transfer::make_folders(&path, umask)
+    files::make_folders(&path, umask)
 }
 
 /// Also removes the folders that it leaves empty, if they are gone locally. False if it was gone already.
@@ -259,8 +261,8 @@ fn delete(
     checkpoint().map_err(cannot("delete", &path))?;
     match look(&path)? {
         None => return Ok(false),
-        Some(found) if !found.is_dir() && transfer::version(&found) != plan.version => {
-            return Err(transfer::changed(&path));
+        Some(found) if !found.is_dir() && files::version(&found) != plan.version => {
+            return Err(files::changed(&path));
         }
         Some(_) if plan.needs_copy => copies.take(relative)?,
         Some(found) => {

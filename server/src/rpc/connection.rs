@@ -3,8 +3,9 @@
 
 use super::{
     message::{self, Entry, Message, Request},
-    methods::{Attachments, Call, FILE_READS, LARGE},
+    methods::{FILE_READS, LARGE},
     session::Session,
+    table::{Attachments, Call},
 };
 use crate::limits;
 use futures_util::{FutureExt, StreamExt, future::join_all};
@@ -15,7 +16,8 @@ use jsonrpsee::{
 use rmproxy_protocol::{
     Error, ErrorKind,
     codec::{self, Line, LineCodec, MAX_LINE_BYTES},
-    methods::{JobWait, Method},
+    messages::StatusParams,
+    methods::{JobStatus, JobWait, Method},
     reading::{near_match, quoted},
 };
 use serde_json::value::RawValue;
@@ -177,11 +179,15 @@ async fn answer(
 }
 
 fn is_large(request: &Request) -> bool {
+    let expands =
+        |params: &RawValue| serde_json::from_str::<StatusParams>(params.get()).is_ok_and(|params| params.expand);
     LARGE.iter().chain(FILE_READS).any(|large| *large == request.method)
-        || request.params.as_ref().is_some_and(|params| params.get().contains(r#""expand":true"#))
+        || (request.method == JobStatus::NAME && request.params.as_deref().is_some_and(expands))
 }
 
 async fn dispatch(methods: &Methods, call: &Call, Request { id, method, params }: Request) -> Option<String> {
+    let own_id = id.as_deref().and_then(as_jsonrpsee_id);
+    let has_own_id = own_id.is_some();
     let reply = async {
         let Some(MethodCallback::Async(callback)) = methods.method(&method) else {
             return Err(unknown_method(methods, &method));
@@ -195,23 +201,25 @@ async fn dispatch(methods: &Methods, call: &Call, Request { id, method, params }
         let owned = Params::new(params.as_deref().map(|params| params.get())).into_owned();
         drop(params);
         let response =
-            AssertUnwindSafe(callback(Id::Null, owned, ConnectionId(0), usize::MAX, extensions)).catch_unwind().await;
+            AssertUnwindSafe(callback(own_id.unwrap_or(Id::Null), owned, ConnectionId(0), usize::MAX, extensions))
+                .catch_unwind()
+                .await;
         response.map_err(|_| {
             ErrorKind::Internal.error("the daemon has a bug").hint("please report it, with the daemon's log")
         })
     };
     let (reply, id) = (reply.await, id?);
-    Some(reply.map_or_else(|error| message::failure(Some(&id), &error), |reply| with_id(reply.into_json(), &id)))
+    Some(match reply.map(|reply| reply.into_json()) {
+        Ok(reply) if has_own_id => Box::<str>::from(reply).into(),
+        Ok(reply) => message::readdress(&reply, &id),
+        Err(error) => message::failure(Some(&id), &error),
+    })
 }
 
-/// Edits the reply in place, since it may be huge. The id comes before any other null in jsonrpsee's reply.
-fn with_id(reply: Box<RawValue>, id: &RawValue) -> String {
-    let mut reply = String::from(Box::<str>::from(reply));
-    if let Some(at) = reply.find("null") {
-        reply.reserve_exact(id.get().len() + "\n".len());
-        reply.replace_range(at..at + "null".len(), id.get());
-    }
-    reply
+/// `None` for an id that jsonrpsee would not write back as it is, such as a negative one.
+fn as_jsonrpsee_id(id: &RawValue) -> Option<Id<'static>> {
+    let parsed = serde_json::from_str::<Id>(id.get()).ok()?;
+    (serde_json::to_string(&parsed).ok()? == id.get()).then(|| parsed.into_owned())
 }
 
 fn unknown_method(methods: &Methods, method: &str) -> Error {

@@ -2,7 +2,7 @@
 
 use crate::limits;
 use rmproxy_protocol::{Error, ErrorKind};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 pub(super) struct Request {
@@ -40,6 +40,21 @@ fn even_if_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'d
 pub(super) fn failure(id: Option<&RawValue>, error: &Error) -> String {
     let error = serde_json::to_string(error).unwrap_or_default();
     format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.map_or("null", RawValue::get))
+}
+
+/// The same reply with another id.
+pub(super) fn readdress(reply: &RawValue, id: &RawValue) -> String {
+    #[derive(Serialize, Deserialize)]
+    struct Reply<'a> {
+        jsonrpc: &'a str,
+        id: &'a RawValue,
+        #[serde(default, borrow, deserialize_with = "even_if_null", skip_serializing_if = "Option::is_none")]
+        result: Option<&'a RawValue>,
+        #[serde(borrow, skip_serializing_if = "Option::is_none")]
+        error: Option<&'a RawValue>,
+    }
+    let rewritten = serde_json::from_str(reply.get()).and_then(|reply| serde_json::to_string(&Reply { id, ..reply }));
+    rewritten.unwrap_or_else(|error| failure(Some(id), &ErrorKind::Internal.error(error.to_string())))
 }
 
 pub(super) fn read(line: &[u8]) -> Message {

@@ -6,7 +6,7 @@ mod message;
 mod methods;
 mod session;
 mod stalls;
+mod table;
 
 pub(crate) use connection::serve_connection;
 pub(crate) use methods::methods;
-pub(crate) use session::{Feed, Slot};

@@ -2,8 +2,8 @@
 
 use super::session::Session;
 use crate::{
-    file_threads::{STALL_LISTENER, StallListener},
     limits,
+    sys::file_threads::{STALL_LISTENER, StallListener},
 };
 use rmproxy_protocol::{ErrorKind, Result};
 use std::{path::Path, sync::Arc, time::Duration};

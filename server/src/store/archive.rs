@@ -5,8 +5,8 @@
 
 use super::{Store, append, later};
 use crate::{
-    files::{cannot, if_present, names_in},
     limits,
+    sys::files::{cannot, if_present, names_in},
 };
 use jiff::Timestamp;
 use rmproxy_protocol::{Job, JobKey, Result, State};
@@ -149,7 +149,7 @@ fn day(time: Timestamp) -> String {
 
 /// Visits the lines that are whole, and returns the open file, unless it has been pruned.
 fn scan(path: &Path, mut visit: impl FnMut(Line)) -> Result<Option<File>> {
-    crate::file_threads::note_progress();
+    crate::sys::file_threads::note_progress();
     let mut read = || -> io::Result<File> {
         let mut reader = BufReader::with_capacity(64 << 10, File::open(path)?);
         let (mut bytes, mut end) = (Vec::new(), 0);

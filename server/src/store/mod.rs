@@ -11,7 +11,7 @@ pub(crate) use archive::Position;
 pub(crate) use later::is_from_later_release;
 pub(crate) use record::{Claim, Record};
 
-use crate::files::{cannot, if_present, names_in};
+use crate::sys::files::{cannot, if_present, names_in};
 use rmproxy_adapters::report::{LOG_SUFFIX, Report};
 use rmproxy_protocol::{ErrorKind, JobKey, Result};
 use rmproxy_transfer::close;

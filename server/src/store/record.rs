@@ -6,8 +6,8 @@ use super::{
     too_new,
 };
 use crate::{
-    files::{cannot, if_present, names_in},
     state::{Intent, Observation},
+    sys::files::{cannot, if_present, names_in},
 };
 use rmproxy_adapters::report::Token;
 use rmproxy_protocol::{Error, ErrorKind, JobKey, Result, Spec};

@@ -1,0 +1,133 @@
+//! The control verbs.
+
+use crate::{
+    cluster::Cluster,
+    daemon::{Daemon, Found, age, control_of_part, find, send_cancel},
+    state::{Fact, Observation, Unit},
+};
+use jiff::Timestamp;
+use rmproxy_adapters::scheduler::Status;
+use rmproxy_protocol::{Error, ErrorKind, Indices, Job, Result, Signal, State, Verb, messages::JobParams};
+use std::sync::Arc;
+
+pub(crate) async fn control(daemon: &Daemon, params: JobParams, verb: Verb, signal: Option<Signal>) -> Result<Job> {
+    let mut found = find(daemon, params.cluster.as_deref(), &params.job).await?;
+    let cluster = daemon.catalog.current().await?.of_job(&found.job).await?;
+    // The state decides what may be done, and an id may have passed to a newer job.
+    let is_stale = age(&found.job.tracked()) > cluster.poll_settings().interval;
+    let is_named_by_key = found.job.key.as_ref().is_some_and(|key| key.as_str() == params.job.name);
+    let state = found.job.tracked().state(found.index);
+    let is_settled = state.is_final() && state != State::Lost && is_named_by_key;
+    if !is_settled && state != State::Submitting && (is_stale || targets(&found, verb).is_empty()) {
+        cluster.poll_anew(cluster.poll_settings().min_interval + crate::limits::PATIENCE).await;
+        found = find(daemon, params.cluster.as_deref(), &params.job).await?;
+    }
+    let (state, host) = (found.job.tracked().state(found.index), found.job.tracked().intent.host.clone());
+    if let Some(host) = host.filter(|host| *host != daemon.places.host && !state.is_final()) {
+        let message = format!("job {} is a local job of the host {host}", found.name());
+        return Err(ErrorKind::InvalidState.error(message).hint(format!("{verb} it from there")));
+    }
+    match verb {
+        Verb::Cancel => cancel(daemon, &cluster, &found).await?,
+        _ => change(daemon, &cluster, &found, verb, signal).await?,
+    }
+    Ok(found.describe())
+}
+
+/// The states in which a verb does something, and the state to which it leads.
+fn effect(verb: Verb) -> (&'static [State], Option<State>) {
+    use State::*;
+    match verb {
+        Verb::Cancel => (&[Queued, Held, Running, Suspended], None),
+        Verb::Hold => (&[Queued], Some(Held)),
+        Verb::Release => (&[Held], Some(Queued)),
+        Verb::Suspend => (&[Running], Some(Suspended)),
+        Verb::Resume => (&[Suspended], Some(Running)),
+        Verb::Requeue => (&[Running, Suspended], Some(Queued)),
+        Verb::Signal => (&[Running, Suspended], None),
+    }
+}
+
+/// The elements that `verb` would act on, with their attempts.
+fn targets(found: &Found, verb: Verb) -> Vec<(Option<u32>, u32)> {
+    let job = found.job.tracked();
+    let applies = |unit: &&Unit| job.native(unit.index).is_some() && effect(verb).0.contains(&unit.progress.state());
+    job.units_of(found.index).iter().filter(applies).map(|unit| (unit.index, unit.progress.attempt())).collect()
+}
+
+/// The wish is saved first, so that it outlives this daemon, an unclear submit or a dead controller.
+async fn cancel(daemon: &Daemon, cluster: &Cluster, found: &Found) -> Result<()> {
+    let state = found.job.tracked().state(found.index);
+    if state.is_final() && state != State::Lost {
+        return Ok(());
+    }
+    daemon.jobs.observe(&found.job, [Observation::now(Indices::new(found.index), Fact::CancelRequested)]);
+    // A disk that is full or hangs must not keep anyone from cancelling the job that is the cause.
+    daemon.unless_state_hangs(daemon.jobs.save(&found.job)).await;
+    // Also for elements to which a cancel was sent before: it may have been refused.
+    let is_named = |unit: &Unit| found.index.is_none_or(|index| unit.index == Some(index));
+    let sent = async { send_cancel(daemon, cluster, &*cluster.backend().await?, &found.job, is_named).await };
+    let result = sent.await;
+    daemon.replan_polls();
+    result.map_err(|error| match error.kind {
+        ErrorKind::SchedulerUnavailable => error.hint("the cancel is recorded, and is sent when the scheduler answers"),
+        _ => error,
+    })
+}
+
+async fn change(daemon: &Daemon, cluster: &Cluster, found: &Found, verb: Verb, signal: Option<Signal>) -> Result<()> {
+    let backend = cluster.backend().await?;
+    if !backend.capabilities.verbs.contains(&verb) {
+        let message = format!("the cluster {} cannot {verb} jobs", cluster.name);
+        return Err(ErrorKind::Unsupported.error(message).hint("`proxyctl clusters --json` lists what it can do"));
+    }
+    let (targets, state, next) = (targets(found, verb), found.job.tracked().state(found.index), effect(verb).1);
+    if targets.is_empty() {
+        return if next == Some(state) && verb != Verb::Requeue {
+            Ok(())
+        } else {
+            Err(wrong_state(found, verb, state))
+        };
+    }
+    let part_of = |(index, _): &(Option<u32>, u32)| found.job.tracked().place_of(*index).0;
+    let parts: Vec<_> = targets.chunk_by(|a, b| part_of(a) == part_of(b)).map(|all| (part_of(&all[0]), all)).collect();
+    let (mut has_changed, mut refusal) = (false, None);
+    for (part, targets) in parts {
+        let indices = targets.iter().filter_map(|(index, _)| *index).collect();
+        let control = control_of_part(&found.job.tracked(), part, verb, signal, indices);
+        match backend.ask(|scheduler| scheduler.control(control)).await {
+            Ok(()) => has_changed = true,
+            // The elements of this part have moved on since the last poll.
+            Err(error) if matches!(error.kind, ErrorKind::InvalidState | ErrorKind::UnknownJob) => {
+                refusal = Some(error);
+                continue;
+            }
+            Err(error) => return Err(error),
+        }
+        // The scheduler said yes; the poll that follows corrects us if it did otherwise.
+        let status = Arc::new(Status { state: next, ..Status::default() });
+        let observations = targets.chunk_by(|a, b| a.1 == b.1).filter(|_| next.is_some()).map(|alike| {
+            let attempt = alike[0].1.saturating_add((verb == Verb::Requeue).into());
+            let indices = Indices::new(alike.iter().filter_map(|(index, _)| *index));
+            Observation::now(indices, Fact::Seen { attempt, status: status.clone() })
+        });
+        daemon.jobs.observe(&found.job, observations);
+        found.job.bookkeeping().last_activity = Timestamp::now();
+        cluster.poll_soon();
+    }
+    refusal.filter(|_| !has_changed).map_or(Ok(()), Err)
+}
+
+fn wrong_state(found: &Found, verb: Verb, state: State) -> Error {
+    let states: Vec<_> = effect(verb).0.iter().map(State::to_string).collect();
+    let message = format!("cannot {verb} job {}: its state is {state}, not {}", found.name(), states.join(" or "));
+    let hint = match (verb, state) {
+        _ if state.is_final() => "the job has ended; submit it again to run it again",
+        (Verb::Hold, State::Running) => "`suspend` pauses a running job",
+        (Verb::Release, State::Suspended) => "`resume` continues a suspended job",
+        (Verb::Suspend, State::Queued) => "`hold` keeps a job from starting",
+        (Verb::Resume, State::Held) => "`release` lets a held job start",
+        _ => "`proxyctl status` shows when that changes",
+    };
+    ErrorKind::InvalidState.error(message).hint(hint)
+}

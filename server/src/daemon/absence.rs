@@ -1,0 +1,207 @@
+//! Finds out what became of the jobs that a poll left out. Absence alone is never an outcome.
+//!
+//! The evidence is tried in order: the state directory, the scheduler's history, the job's error
+//! file. Only when all are silent for the grace period is the job gone.
+
+use super::{Daemon, matching::apply_rows};
+use crate::{
+    cluster::{Backend, Cluster},
+    jobs::{JobCell, OutputFile},
+    limits,
+    state::{Cancel, Fact, Observation, Tracked, Unit},
+    sys::file_threads::{blocking_on, note_progress},
+};
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use rmproxy_adapters::scheduler::Status;
+use rmproxy_protocol::{Dependency, Diagnostic, Indices, State};
+use std::{sync::Arc, time::Duration};
+use tokio::task::JoinHandle;
+
+fn absent(job: &Tracked, poll: Timestamp) -> impl Iterator<Item = &Unit> {
+    job.unfinished().filter(move |unit| unit.listed_at < Some(poll))
+}
+
+pub(super) async fn investigate(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    backend: &Backend,
+    mut jobs: Vec<Arc<JobCell>>,
+    poll: Timestamp,
+) {
+    let is_absent = |job: &Arc<JobCell>| absent(&job.tracked(), poll).next().is_some();
+    jobs.retain(is_absent);
+    if jobs.is_empty() {
+        return;
+    }
+    daemon.inbox.read(daemon).await;
+    jobs.retain(is_absent);
+    daemon.jobs.reload(&jobs).await;
+    jobs.retain(is_absent);
+    if jobs.is_empty() {
+        return;
+    }
+    let wanted = jobs.iter().flat_map(|job| job.tracked().wanted()).collect();
+    let is_history_silent = match backend.ask(|scheduler| scheduler.history(wanted)).await {
+        Ok(mut rows) => {
+            // A history that lags says only that the end is yet to come.
+            rows.iter_mut().for_each(|row| _ = row.status.state.take_if(|state| !state.is_final()));
+            apply_rows(daemon, cluster, rows, poll, false).await;
+            true
+        }
+        Err(error) => {
+            tracing::warn!(cluster = cluster.name, "cannot read the history: {error}");
+            false
+        }
+    };
+    // Each job's files are read in a task of their own, so that one whose folder hangs holds up no other.
+    let readings: Vec<_> = jobs.iter().filter_map(|job| read_logs(daemon, backend, job, poll)).collect();
+    _ = tokio::time::timeout(limits::HUNG_AFTER, join_all(readings)).await;
+    for job in jobs {
+        read_parents(daemon, &job, poll).await;
+        judge(daemon, backend, &job, poll, is_history_silent).await;
+    }
+}
+
+/// Looks once, when a job is first missed, for the scheduler's own note of why it ended it.
+fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp) -> Option<JoinHandle<()>> {
+    let (created, missed) = {
+        let tracked = job.tracked();
+        let newly = absent(&tracked, poll).filter(|unit| unit.absent_since.is_none());
+        let names = |unit: &Unit| {
+            let (id, native) = tracked.native(unit.index)?;
+            Some((unit.index, unit.progress.attempt(), id.clone(), native))
+        };
+        (tracked.intent.created_at, newly.filter_map(names).collect::<Vec<_>>())
+    };
+    let first = OutputFile::errors_of(job, missed.first()?.0)?;
+    let (scheduler, cell) = (backend.scheduler.clone(), job.clone());
+    let verdicts = blocking_on(first.path, move || {
+        let verdict = |(index, attempt, id, native): (_, _, String, _)| {
+            note_progress();
+            let tail = OutputFile::errors_of(&cell, index)?.tail(created)?;
+            let status = scheduler.verdict_in_log(&id, native, &tail)?.into();
+            Some(Observation::now(Indices::new(index), Fact::Seen { attempt, status }))
+        };
+        missed.into_iter().filter_map(verdict).collect::<Vec<_>>()
+    });
+    let (jobs, job) = (daemon.jobs.clone(), job.clone());
+    job.bookkeeping().unread_logs += 1;
+    Some(tokio::spawn(async move {
+        jobs.observe(&job, verdicts.await);
+        job.bookkeeping().unread_logs -= 1;
+    }))
+}
+
+/// A job that never ran, and whose parent ended the wrong way, was cancelled at our own request.
+async fn read_parents(daemon: &Daemon, job: &Arc<JobCell>, poll: Timestamp) {
+    let after = job.tracked().intent.after.clone();
+    for Dependency { job: parent, on } in after {
+        let Ok(key) = parent.name.parse() else { continue };
+        let Ok(Some(found)) = daemon.jobs.load(&key).await else { continue };
+        let end = found.tracked().state(parent.index);
+        if end.is_final() && end != State::Lost && !on.is_met_by(end) && job.tracked().id.is_some() {
+            let reason = Some(format!("the job that it depends on ended as {end}"));
+            let status = Arc::new(Status { state: Some(State::Cancelled), reason, ..Status::default() });
+            let cancel = |unit: &Unit| {
+                let fact = Fact::Seen { attempt: unit.progress.attempt(), status: status.clone() };
+                Observation::now(Indices::new(unit.index), fact)
+            };
+            let cancelled: Vec<_> =
+                absent(&job.tracked(), poll).filter(|unit| !unit.progress.has_run()).map(cancel).collect();
+            daemon.jobs.observe(job, cancelled);
+        }
+    }
+}
+
+/// An array that was submitted elsewhere may have had elements that left the queue before we looked.
+pub(super) async fn complete_arrays(daemon: &Daemon, cluster: &Cluster, backend: &Backend, poll: Timestamp) {
+    let is_new = |job: &JobCell| {
+        job.key.is_none() && job.is_in(&cluster.name) && job.tracked().is_array() && !job.bookkeeping().is_completed
+    };
+    let arrays = daemon.jobs.select(is_new);
+    if !backend.capabilities.accounting {
+        let caveat = Diagnostic::note(
+            "elements_unknown",
+            "elements that had left the queue when this array was first seen are not counted",
+        );
+        for array in &arrays {
+            array.update(|job| {
+                job.intent.diagnostics.push(caveat.clone());
+                false
+            });
+        }
+    } else if !arrays.is_empty() {
+        let wanted = arrays.iter().flat_map(|array| array.tracked().wanted()).collect();
+        let Ok(mut rows) = backend.ask(|scheduler| scheduler.history(wanted)).await else { return };
+        rows.retain(|row| row.indices.is_some() && row.status.state.is_some_and(State::is_final));
+        apply_rows(daemon, cluster, rows, poll, false).await;
+    }
+    arrays.iter().for_each(|array| array.bookkeeping().is_completed = true);
+}
+
+async fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp, is_history_silent: bool) {
+    let (mut gone, mut is_news) = (Vec::new(), false);
+    let is_submitting = job.bookkeeping().submitting;
+    // The error file may say why the job ended. Of a job that we cancelled, that is known.
+    let is_log_read = job.bookkeeping().unread_logs == 0;
+    let is_explained = |unit: &Unit| is_log_read || unit.progress.cancel() == Cancel::Confirmed;
+    job.update(|tracked| {
+        let may_judge = is_history_silent && !is_submitting && !may_still_be_submitting(daemon, backend, tracked);
+        let mut newly_absent = Vec::new();
+        for unit in absent(tracked, poll) {
+            match unit.absent_since {
+                None => newly_absent.push(unit.index),
+                Some(since)
+                    if may_judge
+                        && is_explained(unit)
+                        && poll.duration_since(since).unsigned_abs() >= grace(backend, unit) =>
+                {
+                    gone.push(unit.index);
+                }
+                Some(_) => {}
+            }
+        }
+        is_news = !newly_absent.is_empty();
+        newly_absent.into_iter().for_each(|index| tracked.units.note_absent(index, poll));
+        is_news
+    });
+    gone.sort_unstable();
+    if is_news {
+        job.bookkeeping().last_activity = Timestamp::now();
+    }
+    let unplaced: Vec<_> = job.tracked().unplaced_parts().collect();
+    for part in unplaced {
+        let is_gone = job.tracked().units_in(part).iter().any(|unit| gone.binary_search(&unit.index).is_ok());
+        if is_gone && let Err(error) = daemon.jobs.give_up_part(job, part, "the submit was cut short").await {
+            tracing::warn!(key = ?job.key, "{error}");
+            return;
+        }
+    }
+    if !gone.is_empty() {
+        let observation =
+            Observation { at: Timestamp::now(), indices: Indices::new(gone.into_iter().flatten()), fact: Fact::Gone };
+        daemon.jobs.observe(job, [observation]);
+    }
+}
+
+/// The grace is for a late history and a late report. A job that can have neither needs none.
+fn grace(backend: &Backend, Unit { progress, .. }: &Unit) -> Duration {
+    let was_cancelled_waiting = progress.cancel() == Cancel::Confirmed && !progress.has_run();
+    let has_said_all = progress.reported_exit().is_some() && !backend.capabilities.accounting;
+    if was_cancelled_waiting || has_said_all { Duration::ZERO } else { backend.profile.poll.grace }
+}
+
+/// Another daemon may be waiting for this job's submit command.
+fn may_still_be_submitting(daemon: &Daemon, backend: &Backend, job: &Tracked) -> bool {
+    let is_dead = |(host, pid): &(String, u32)| {
+        *host == daemon.places.host
+            && (*pid == std::process::id() || !std::path::Path::new(&format!("/proc/{pid}")).exists())
+    };
+    let age = Timestamp::now().duration_since(job.intent.created_at).unsigned_abs();
+    job.unplaced_parts().next().is_some()
+        && job.unclear.is_none()
+        && age < backend.profile.command_timeout.saturating_mul(job.part_count() as u32)
+        && !job.intent.submitter.as_ref().is_some_and(is_dead)
+}

@@ -1,0 +1,95 @@
+//! The `cluster.*` methods.
+
+use crate::{
+    cluster::Cluster,
+    daemon::Daemon,
+    limits, store,
+    sys::{file_threads::blocking_on, profile_files::is_cluster_name},
+};
+use futures_util::future::join_all;
+use rmproxy_adapters::NodeFinder;
+use rmproxy_protocol::{
+    ErrorKind, Result, State,
+    messages::{ClusterList, ClusterParams, InitParams, NewProfile, NodeList, QueueList},
+    reading::quoted,
+};
+use std::sync::Arc;
+
+pub(crate) async fn list_clusters(daemon: Arc<Daemon>, params: ClusterParams) -> Result<ClusterList> {
+    let catalog = daemon.catalog.current().await?;
+    let (clusters, default) = (catalog.select(params.cluster.as_deref()).await?, catalog.default().await.ok());
+    // Each is opened in a task of its own, which goes on if we stop waiting.
+    let opening =
+        clusters.iter().cloned().map(|cluster| tokio::spawn(async move { cluster.backend().await.map(drop) }));
+    _ = tokio::time::timeout(limits::PATIENCE, join_all(opening)).await;
+    let describe = |cluster: &Arc<Cluster>| {
+        let backend = cluster.open_backend();
+        rmproxy_protocol::Cluster {
+            name: cluster.name.clone(),
+            scheduler: cluster.profile().ok().map(|profile| profile.scheduler.to_string()),
+            version: backend.as_ref().and_then(|backend| backend.scheduler.version()),
+            default: default.as_ref().is_some_and(|default| Arc::ptr_eq(default, cluster)),
+            profiles: cluster.profile_files(),
+            capabilities: backend.map(|backend| backend.capabilities.clone()),
+            health: cluster.health(),
+        }
+    };
+    Ok(ClusterList { clusters: clusters.iter().map(describe).collect() })
+}
+
+pub(crate) async fn nodes(daemon: &Daemon, params: ClusterParams) -> Result<NodeList> {
+    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
+    let mut nodes = cluster.backend().await?.nodes().await?;
+    let running = daemon.jobs.select(|job| {
+        let tracked = job.tracked();
+        tracked.intent.cluster == cluster.name && matches!(tracked.state(None), State::Running | State::Suspended)
+    });
+    // A job's own report of its start does not name its nodes.
+    if running.iter().any(|job| job.tracked().nodes_in_use().is_empty()) {
+        cluster.refresh(cluster.poll_settings().min_interval).await;
+    }
+    let finder = NodeFinder::new(&nodes);
+    for cell in running {
+        let job = cell.describe(None, false).reference();
+        let node_list = cell.tracked().nodes_in_use();
+        for position in finder.find(&node_list) {
+            nodes[position].jobs.push(job.clone());
+        }
+    }
+    Ok(NodeList { nodes, cluster: cluster.name.clone() })
+}
+
+pub(crate) async fn queues(daemon: &Daemon, params: ClusterParams) -> Result<QueueList> {
+    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
+    Ok(QueueList { queues: cluster.backend().await?.queues().await?, cluster: cluster.name.clone() })
+}
+
+/// Not every scheduler lists its queues and nodes.
+fn if_listed<T>(list: Result<Vec<T>>) -> Result<Vec<T>> {
+    list.or_else(|error| if error.kind == ErrorKind::Unsupported { Ok(Vec::new()) } else { Err(error) })
+}
+
+pub(crate) async fn init(daemon: &Daemon, params: InitParams) -> Result<NewProfile> {
+    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
+    let name = params.name.unwrap_or_else(|| cluster.name.clone());
+    if !is_cluster_name(&name) {
+        let message = format!("{} cannot name a cluster", quoted(&name));
+        return Err(ErrorKind::InvalidParams.error(message).hint("use letters, digits, - and _"));
+    }
+    let backend = cluster.backend().await?;
+    let (queues, nodes) = (if_listed(backend.queues().await)?, if_listed(backend.nodes().await)?);
+    let text = rmproxy_adapters::profile::template(&backend.profile, &*backend.scheduler, &queues, &nodes);
+    let path = daemon.places.own_profiles().join(format!("{name}.yaml"));
+    let profile = NewProfile { cluster: name, path: path.to_string_lossy().into(), text };
+    if params.dry_run {
+        return Ok(profile);
+    }
+    blocking_on(path.clone(), move || {
+        if path.exists() && !params.force {
+            let message = format!("{} already exists", path.display());
+            return Err(ErrorKind::InvalidState.error(message).hint("edit it, or pass --force to replace it"));
+        }
+        store::replace(&path, profile.text.as_bytes()).map(|()| profile)
+    })
+    .await
+}

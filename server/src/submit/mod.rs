@@ -1,0 +1,220 @@
+//! `job.submit` and `job.preview`.
+//!
+//! A key runs at most once: the intent is on disk before the submit command starts, and only the
+//! daemon whose claim created it runs that command.
+
+mod drafting;
+mod elastic_files;
+mod later_parts;
+mod lint_job;
+mod parents;
+mod resubmit;
+
+pub(crate) use drafting::{Purpose, read_script, tailor};
+pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};
+pub(crate) use resubmit::resubmit;
+
+use crate::{
+    cluster::{Backend, Cluster},
+    daemon::{Daemon, send_waiting_cancel},
+    jobs::JobCell,
+    limits,
+    state::{Fact, Intent, Observation, Tracked},
+    store::Claim,
+    sys::{file_threads::blocking_on, process::Caller},
+};
+use drafting::Draft;
+use elastic_files::write_elastic_files;
+use jiff::Timestamp;
+use rmproxy_adapters::{
+    Command, Ending,
+    report::Token,
+    scheduler::{Status, Submitted},
+};
+use rmproxy_protocol::{
+    ErrorKind, Indices, Job, JobKey, Result, Spec, State,
+    messages::{Preview, PreviewParams, SubmitParams},
+};
+use std::sync::Arc;
+
+pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewParams) -> Result<Preview> {
+    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
+    let token = Token { key: JobKey::generate(), nonce: 0 };
+    let (spec, remarks) = tailor(daemon, &cluster, &Arc::new(params.spec), Purpose::Preview)?;
+    let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
+    let draft = Draft::new(daemon, &cluster, caller, token, spec, Purpose::Preview).await;
+    let mut plan = draft.map_err(|error| found.refusal().err().unwrap_or(error))?.plan;
+    found.add_to(&mut plan.diagnostics);
+    plan.diagnostics.extend(remarks);
+    Ok(Preview {
+        submit_command: plan.command.argv(),
+        script: plan.script,
+        launch_command: plan.launch_command,
+        diagnostics: plan.diagnostics,
+    })
+}
+
+pub(crate) async fn submit(daemon: &Daemon, caller: Caller, params: SubmitParams) -> Result<Job> {
+    submit_as(daemon, caller, params, None).await
+}
+
+pub(crate) async fn submit_as(
+    daemon: &Daemon,
+    caller: Caller,
+    params: SubmitParams,
+    companion: Option<&Companion>,
+) -> Result<Job> {
+    let (spec, named) = (Arc::new(params.spec), params.cluster.as_deref());
+    let key = params.key.clone().unwrap_or_else(JobKey::generate);
+    let _only_one = daemon.busy_keys.lock(&key).await;
+    let mut may_exist = params.key.is_some();
+    loop {
+        if may_exist && let Some(job) = repeated(daemon, &key, named, &spec).await? {
+            return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
+        }
+        let cluster = daemon.catalog.current().await?.resolve(named).await?;
+        let (spec, remarks) = tailor(daemon, &cluster, &spec, Purpose::Submit)?;
+        if spec.build.is_some() && params.built != Some(true) {
+            let hint = "run it with `build.subscribe`, then submit with `built: true`; `proxyctl` does both";
+            return Err(ErrorKind::InvalidSpec.error("`build`: `job.submit` does not build").hint(hint));
+        }
+        let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
+        let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
+        found.refusal()?;
+        let mut draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone(), Purpose::Submit).await?;
+        found.add_to(&mut draft.plan.diagnostics);
+        draft.plan.diagnostics.extend(remarks);
+        // Before the slot, which a folder that hangs would keep from other submits.
+        draft.prepare_output().await?;
+        // Taken before the claim: an intent that waits its turn would be lost with the daemon.
+        let slot = cluster.submit_slots.acquire().await;
+        if daemon.stopping.is_cancelled() {
+            // The connection is about to close, and the client will ask the next daemon.
+            return std::future::pending().await;
+        }
+        let submitted = daemon.submits.track_future(claim_and_run(daemon, &cluster, draft, companion)).await?;
+        drop(slot);
+        if let Some(job) = submitted {
+            if job.tracked().id.is_none() {
+                cluster.poll_anew(cluster.poll_settings().min_interval + limits::PATIENCE).await;
+            }
+            return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
+        }
+        may_exist = true;
+    }
+}
+
+/// The job that the key already names, if the request is the same.
+async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &Spec) -> Result<Option<Arc<JobCell>>> {
+    let Some(job) = daemon.jobs.load(key).await? else { return Ok(None) };
+    let tailored = match spec.clusters.is_empty() {
+        true => None,
+        false => Some(daemon.catalog.target(&*daemon.catalog.of_job(&job).await?)?.tailor(spec)?),
+    };
+    let spec = tailored.as_ref().unwrap_or(spec);
+    let (store, wanted) = (daemon.store.clone(), key.clone());
+    let stored = blocking_on(store.folder(key), move || store.spec(&wanted)).await?;
+    // A restored record has an empty spec.
+    let mut stored = stored.filter(|stored| *stored != Spec::default());
+    // The table of a request that only names one was read for it.
+    if let Some(stored) = stored.as_mut().filter(|_| spec.parameters.is_some() && spec.parameters_text.is_none()) {
+        stored.parameters_text = None;
+    }
+    if stored.as_ref().is_some_and(|stored| stored != spec) || cluster.is_some_and(|cluster| !job.is_in(cluster)) {
+        let what = if stored.as_ref() == Some(spec) { "on another cluster" } else { "with another spec" };
+        let message = format!("the key {key} already names a job {what}");
+        return Err(ErrorKind::KeyConflict.error(message).hint("choose a new key for a new job"));
+    }
+    // Another daemon may be in the middle of submitting it, or have died there.
+    let deadline = tokio::time::Instant::now() + limits::PATIENCE;
+    while job.tracked().id.is_none() && !job.tracked().is_final() && tokio::time::Instant::now() < deadline {
+        daemon.jobs.reload(std::slice::from_ref(&job)).await;
+        if job.tracked().id.is_none() {
+            daemon.catalog.of_job(&job).await?.poll_soon();
+            tokio::time::sleep(limits::FOLLOW_SHORTEST * 5).await;
+        }
+    }
+    let was_withdrawn = daemon.jobs.with_key(key).is_none() && job.tracked().id.is_none();
+    Ok((!was_withdrawn).then_some(job))
+}
+
+/// `None` if another daemon has the key.
+async fn claim_and_run(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    draft: Draft,
+    companion: Option<&Companion>,
+) -> Result<Option<Arc<JobCell>>> {
+    let (store, jobs) = (daemon.store.clone(), daemon.jobs.clone());
+    let intent =
+        Intent { parent: companion.map(|companion| companion.parent.clone()), ..draft.intent(daemon, cluster) };
+    let (claim, draft, intent) = blocking_on(store.folder(&draft.token.key), move || {
+        (jobs.repair_store(&intent).and_then(|()| draft.claim(&store, &intent)), draft, intent)
+    })
+    .await;
+    if claim? == Claim::Taken {
+        return Ok(None);
+    }
+    if let Err(error) = write_elastic_files(daemon, &draft.backend, &draft.token.key, &draft.spec, companion).await {
+        let store = daemon.store.clone();
+        _ = blocking_on(store.folder(&draft.token.key), move || store.remove(&draft.token.key)).await;
+        return Err(error);
+    }
+    let job = daemon.jobs.add(Tracked::new(intent));
+    job.bookkeeping().submitting = true;
+    daemon.busy_keys.took_a_step();
+
+    let Draft { backend, caller, token, spec, plan, .. } = draft;
+    let mut observations = Vec::new();
+    match run_command(&backend, plan.command, &caller).await {
+        Submitted::Accepted { id, diagnostics } => {
+            tracing::info!(key = %token.key, cluster = cluster.name, id, "submitted");
+            cluster.forget_failures();
+            observations.push(Fact::Accepted { id, diagnostics });
+        }
+        Submitted::Unclear(reason) => {
+            tracing::warn!(key = %token.key, cluster = cluster.name, reason, "the submit's outcome is unclear");
+            observations.push(Fact::Unclear { reason });
+        }
+        Submitted::Refused(error) => {
+            let store = daemon.store.clone();
+            _ = blocking_on(store.folder(&token.key), move || {
+                store.remove(&token.key).inspect_err(|error| tracing::warn!("{error}"))
+            })
+            .await;
+            daemon.jobs.withdraw(&job, &error.message);
+            return Err(error);
+        }
+    }
+    daemon.jobs.observe(&job, observations.into_iter().map(|fact| Observation::now(None, fact)));
+    note_hold(daemon, &job, &spec, 0);
+    later_parts::submit(daemon, &backend, &caller, &job, &spec, plan.later_parts).await;
+    finish(daemon, cluster, &backend, &job).await;
+    Ok(Some(job))
+}
+
+async fn run_command(backend: &Backend, command: Command, caller: &Caller) -> Submitted {
+    let output = backend.runner.run(command, Some(caller)).await;
+    match output.ending {
+        Ending::NotStarted(_) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
+        _ => backend.scheduler.read_submit(&output),
+    }
+}
+
+/// What the scheduler has accepted with a hold is held.
+fn note_hold(daemon: &Daemon, job: &Arc<JobCell>, spec: &Spec, part: usize) {
+    if spec.hold == Some(true) && job.tracked().part_id(part).is_some() {
+        let indices = Indices::new(job.tracked().units_in(part).iter().filter_map(|unit| unit.index));
+        let status = Status { state: Some(State::Held), ..Status::default() }.into();
+        daemon.jobs.observe(job, [Observation::now(indices, Fact::Seen { attempt: 1, status })]);
+    }
+}
+
+async fn finish(daemon: &Daemon, cluster: &Cluster, backend: &Backend, job: &Arc<JobCell>) {
+    job.bookkeeping().submitting = false;
+    job.bookkeeping().last_activity = Timestamp::now();
+    // Should either fail, the poller finds the job by its token, and sends the cancel.
+    _ = daemon.jobs.save(job).await;
+    _ = send_waiting_cancel(daemon, cluster, backend, job).await;
+    daemon.replan_polls();
+}

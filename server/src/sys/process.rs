@@ -1,0 +1,171 @@
+//! Runs one program to its end, with a deadline and a cap on its output.
+
+use super::{
+    file_threads::{blocking_on, checkpoint},
+    programs::locate_program,
+};
+use crate::limits;
+
+use rmproxy_adapters::{Ending, Output};
+use rmproxy_protocol::Walltime;
+use rustix::{
+    fs::{MemfdFlags, memfd_create},
+    process::{Pid, Signal, kill_process_group},
+};
+use std::{
+    collections::BTreeMap,
+    io::{self, Seek, Write},
+    os::unix::process::ExitStatusExt,
+    path::PathBuf,
+    process::Stdio,
+    time::Duration,
+};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt},
+    process::{Child, Command},
+};
+
+pub(crate) type Environment = BTreeMap<String, String>;
+
+/// The client whose job a command submits, and whose surroundings the job inherits.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub env: std::sync::Arc<Environment>,
+    pub cwd: String,
+    pub umask: u32,
+}
+
+pub(crate) fn own_environment() -> Environment {
+    let text =
+        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+    std::env::vars_os().filter_map(text).collect()
+}
+
+pub(crate) struct Invocation {
+    pub program: String,
+    /// Where to look for the program. It need not be the PATH in `env`.
+    pub path: Option<String>,
+    pub args: Vec<String>,
+    pub stdin: Option<Vec<u8>>,
+    pub env: Environment,
+    pub cwd: String,
+    pub umask: Option<u32>,
+}
+
+impl Invocation {
+    /// Dropping the future kills the program.
+    pub(crate) async fn run(self, timeout: Duration) -> Output {
+        self.run_with(timeout, true).await
+    }
+
+    /// For a submit command, which goes on if the daemon exits.
+    pub(crate) async fn run_to_end(self, timeout: Duration) -> Output {
+        self.run_with(timeout, false).await
+    }
+
+    async fn run_with(self, timeout: Duration, kill_on_drop: bool) -> Output {
+        let mut output =
+            Output { program: self.program.clone(), ending: Ending::Exited(0), stdout: vec![], stderr: vec![] };
+        output.ending = match self.start(timeout, kill_on_drop).await {
+            Ok(group) => finish(group, timeout, &mut output).await,
+            Err(ending) => ending,
+        };
+        output
+    }
+
+    async fn start(self, timeout: Duration, kill_on_drop: bool) -> Result<Group, Ending> {
+        let found = tokio::time::timeout(timeout, locate_program(&self.program, self.path.as_deref())).await;
+        let found = found.map_err(|_| Ending::NotStarted("a folder on the PATH does not answer".into()))?;
+        let program = found.ok_or_else(|| Ending::NotStarted("it is not on the PATH".into()))?;
+        let place = if self.cwd == "/" { program.clone() } else { self.cwd.clone().into() };
+        let spawning = blocking_on(&place, move || self.spawn(program).map(|leader| Group { leader, kill_on_drop }));
+        match tokio::time::timeout(timeout, spawning).await {
+            Ok(spawned) => spawned.map_err(|error| Ending::NotStarted(error.to_string())),
+            // Not `NotStarted`: the thread may be stuck in the very call that starts it.
+            Err(_) => Err(Ending::Interrupted(format!("was held up by {}, which does not answer", place.display()))),
+        }
+    }
+
+    fn spawn(self, program: PathBuf) -> io::Result<Child> {
+        let mut command = Command::new(program);
+        // A file, not a pipe: if the daemon dies now, the scheduler must not get half a script.
+        let stdin = self.stdin.map(|bytes| {
+            let mut file = std::fs::File::from(memfd_create("stdin", MemfdFlags::CLOEXEC)?);
+            file.write_all(&bytes).and_then(|()| file.rewind()).map(|()| Stdio::from(file))
+        });
+        command.args(self.args).env_clear().envs(self.env).process_group(0);
+        command.stdin(stdin.transpose()?.unwrap_or_else(Stdio::null)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        spawn_in(&mut command, &self.cwd, self.umask.unwrap_or(0o077))
+    }
+}
+
+/// A program's process group. All of it is killed, because many sites wrap the scheduler's commands in scripts.
+struct Group {
+    leader: Child,
+    kill_on_drop: bool,
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        // A leader that has been waited for has no id.
+        let group = self.leader.id().filter(|_| self.kill_on_drop).and_then(|pid| Pid::from_raw(pid as i32));
+        group.map(|group| kill_process_group(group, Signal::KILL));
+    }
+}
+
+/// Setting the directory and umask in the child takes a full fork, which is nearly half of the daemon's
+/// work for a submit. A thread that has its own can pass them on instead, except in most containers.
+fn spawn_in(command: &mut Command, cwd: &str, umask: u32) -> io::Result<Child> {
+    // SAFETY: it separates only this thread's directory and umask, and both are put back.
+    if unsafe { libc::unshare(libc::CLONE_FS) } != 0 {
+        set_umask(command.current_dir(cwd).as_std_mut(), umask);
+        return command.spawn();
+    }
+    let own_cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
+    std::env::set_current_dir(cwd)?;
+    let own_umask = rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
+    // Entering the directory may have hung for longer than anybody waited.
+    let child = checkpoint().and_then(|()| command.spawn());
+    rustix::process::umask(own_umask);
+    _ = std::env::set_current_dir(own_cwd);
+    child
+}
+
+pub(crate) fn set_umask(command: &mut std::process::Command, umask: u32) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: `umask` is async-signal-safe.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
+            Ok(())
+        });
+    }
+}
+
+async fn finish(mut group: Group, timeout: Duration, output: &mut Output) -> Ending {
+    let child = &mut group.leader;
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let finishing = async {
+        tokio::try_join!(collect(stdout, &mut output.stdout), collect(stderr, &mut output.stderr))?;
+        child.wait().await
+    };
+    let trouble = match tokio::time::timeout(timeout, finishing).await {
+        Ok(Ok(status)) => {
+            let killed =
+                || Ending::Interrupted(format!("was killed by signal {}", status.signal().unwrap_or_default()));
+            return status.code().map_or_else(killed, Ending::Exited);
+        }
+        Ok(Err(error)) => format!("was stopped: {error}"),
+        Err(_) => format!("did not answer within {}", Walltime::from_seconds(timeout.as_secs())),
+    };
+    group.kill_on_drop = true;
+    Ending::Interrupted(trouble)
+}
+
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
+    let Some(pipe) = pipe else { return Ok(()) };
+    if pipe.take(limits::COMMAND_OUTPUT_BYTES).read_to_end(bytes).await? as u64 == limits::COMMAND_OUTPUT_BYTES {
+        return Err(io::Error::other(format!("it printed more than {} MiB", limits::COMMAND_OUTPUT_BYTES >> 20)));
+    }
+    Ok(())
+}

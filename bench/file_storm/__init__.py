@@ -1,0 +1,1 @@
+"""Concurrent syncs, fetches, puts and gets under faults, and their audit."""

@@ -15,6 +15,7 @@ mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
 mod sweeps;
+mod sync_model;
 mod syncing;
 mod untidy_projects;
 mod working;

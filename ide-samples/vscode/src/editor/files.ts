@@ -7,7 +7,7 @@ import * as vscode from "vscode";
 import { followFile } from "../model/follow";
 import type { Host } from "../model/host";
 import { inert } from "../model/inert";
-import { download, readRemote } from "../project/fetch";
+import { download, readRemote } from "../project/download";
 import { Failure, isFailure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import type { Hosts } from "./hosts";

@@ -159,6 +159,9 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
     });
     host.link.on("connected", () => this.store(STORED.known, (names) => [...names, name]));
     host.link.on("state", () => this.stateChanged(host));
+    host.link.on("stalled", (path) => {
+      void vscode.window.showWarningMessage(inert(`Waiting for ${path} on ${name}: its file system does not answer.`));
+    });
     host.link.on("gaveUp", (problem) => {
       void vscode.window.showWarningMessage(inert(describe(problem)), "Connect").then((again) => {
         if (again) this.connect(name).catch(report);

@@ -5,7 +5,8 @@ import { Refusal } from "../link/session";
 import { inert } from "../model/inert";
 import { describe } from "../protocol/failure";
 
-const MOST_REASONS = 10;
+/** The most lines that a dialog lists. */
+export const MOST_REASONS = 10;
 
 /** The user closed a question, which ends the command without a word. */
 export class Dismissed extends Error {}

@@ -7,22 +7,15 @@ import { stringify } from "yaml";
 import { LOCAL } from "../link/route";
 import { isYaml } from "../model/documents";
 import { DOUBLE_CLICK_MS, targetName, type Host } from "../model/host";
-import {
-  exitCode,
-  fetchJob,
-  hasOutputs,
-  preview,
-  start,
-  syncProject,
-  watch,
-  type Operator,
-  type Run,
-} from "../model/run";
+import type { Operator } from "../model/operator";
+import { exitCode, hasOutputs, preview, start, watch, type Run } from "../model/run";
 import { withTables } from "../model/tables";
+import { fetchJob, syncProject } from "../model/transfers";
 import { finding, label, summary } from "../model/wording";
 import { findProject, openProject, PROJECT_FILE, type Project } from "../project/project";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
+import { askToReplace } from "./conflicts";
 import { remoteUri } from "./files";
 import { placeOf, type Hosts, type Place } from "./hosts";
 import { folderOf, SEVERITIES } from "./language";
@@ -163,7 +156,7 @@ function operatorOf({ screen, signal }: Pane, host: Host, project?: Project): Op
       }),
     );
   };
-  return { screen, signal, built, overrule: confirm };
+  return { screen, signal, built, overrule: confirm, replace: askToReplace };
 }
 
 async function newProject(hosts: Hosts): Promise<void> {

@@ -15,7 +15,7 @@ const STEADY_MS = 10_000;
 
 export type LinkState = "disconnected" | "connecting" | "connected" | "reconnecting";
 
-export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp: [unknown] }> {
+export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp: [unknown]; stalled: [path: string] }> {
   state: LinkState = "disconnected";
   /** Why the last attempt failed. */
   problem?: unknown;
@@ -111,6 +111,7 @@ export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp:
   private adopt(client: Client, failures: number, signal: AbortSignal): void {
     if (signal.aborted) return client.close();
     const opened = Date.now();
+    client.onStall((path) => this.emit("stalled", path));
     this.enter("connected", undefined, client);
     void client.closed.then(() => this.recover(Date.now() - opened > STEADY_MS ? 0 : failures, signal));
   }

@@ -1,16 +1,17 @@
-// From a spec to a finished job: sync, build, submit, watch and fetch.
+// From a spec to a finished job: sync, build, submit and watch.
 
 import { basename, posix } from "node:path";
 import { LOCAL } from "../link/route";
-import { fetchOutputs } from "../project/fetch";
-import { relativeFolder, type Project } from "../project/project";
-import { sync } from "../project/sync";
+import { outputFolders } from "../project/output-folders";
+import { isAnchored, relativeFolder, remoteRoot, type Project } from "../project/project";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import { followFile, followOutput, followState, readFeed, sharedFiles, type Wanted } from "./follow";
 import { targetName, type Host, type Target } from "./host";
+import type { Operator } from "./operator";
 import type { Screen } from "./screen";
-import { plural, summary } from "./wording";
+import { syncProject } from "./transfers";
+import { summary } from "./wording";
 
 export interface Run {
   target: Target;
@@ -20,20 +21,11 @@ export interface Run {
   project?: Project;
 }
 
-/** What a run needs from the editor. */
-export interface Operator {
-  screen: Screen;
-  signal: AbortSignal;
-  /** Asks whether to go on in spite of `reasons`. */
-  overrule(question: string, reasons: string[], action: string): Promise<boolean>;
-  built(diagnostics: wire.BuildDiagnostic[]): void;
-}
-
 /** `root` is the project's folder on the host. */
 export function placed({ target, spec, folder, project }: Run, root?: string): wire.Spec {
   const local = target.host.name === LOCAL ? folder : undefined;
   const base = project && root ? posix.join(root, relativeFolder(project, folder)) : local;
-  if (!base || /^(\/|~$|~\/)/.test(spec.cwd ?? "")) return spec;
+  if (!base || isAnchored(spec.cwd ?? "")) return spec;
   return { ...spec, cwd: posix.join(base, spec.cwd ?? "") };
 }
 
@@ -45,37 +37,13 @@ export function whereabouts({ target, project, folder }: Run): string {
 }
 
 export async function preview(run: Run): Promise<wire.Preview> {
-  const remote = run.project?.wire.remote;
-  const spec = placed(run, remote && (/^[/~]/.test(remote) ? remote : `~/${remote}`));
+  const spec = placed(run, run.project && remoteRoot(run.project));
   return run.target.host.link.insist("job.preview", { cluster: run.target.cluster, spec });
 }
 
 /** The daemon decides which of the overrides apply. */
 function layers(spec: wire.Spec): (wire.Spec | wire.Overrides)[] {
   return [spec, ...Object.values(spec.clusters ?? {})];
-}
-
-function reasons(conflicts: wire.Conflict[]): string[] {
-  return conflicts.map(({ path, reason }) => `${path}: ${reason}`);
-}
-
-/** Resolves to the project's folder on the host. */
-export async function syncProject(host: Host, project: Project, operator: Operator): Promise<string> {
-  const { screen, signal } = operator;
-  screen.say(`Syncing with ${host.name}:${project.wire.remote}`);
-  for (let force = false; ; force = true) {
-    const result = await host.link.persist((client) => sync(client, project, force, signal), signal);
-    if (!("conflicts" in result)) {
-      const deleted = result.deleted ? `, deleted ${result.deleted}` : "";
-      screen.say(result.sent || deleted ? `Sent ${plural(result.sent, "file")}${deleted}` : "Nothing has changed");
-      return result.root;
-    }
-    const found = reasons(result.conflicts);
-    screen.say(found.join("\n"), "warning");
-    if (force || !(await operator.overrule(`Replace the changes made on ${host.name}?`, found, "Replace"))) {
-      throw new Failure("file_changed", "the sync has conflicts, and changed nothing");
-    }
-  }
 }
 
 async function build({ target, project }: Run, spec: wire.Spec, operator: Operator): Promise<void> {
@@ -99,7 +67,7 @@ export async function start(run: Run, operator: Operator): Promise<wire.Job> {
   if (!project) screen.say(whereabouts(run));
   if (!project && hasOutputs(run.spec) && host.name !== LOCAL)
     screen.say("Outputs are fetched only in a project.", "warning");
-  const root = project && (await syncProject(host, project, operator));
+  const root = project && (await syncProject(host, project, operator, outputFolders(project, run.spec, run.folder)));
   const spec = placed(run, root);
   if (root && spec.cwd?.startsWith(`${root}/`)) await host.link.insist("fs.mkdir", { path: spec.cwd }, signal);
   if (layers(spec).some((layer) => layer.build)) await build(run, spec, operator);
@@ -144,22 +112,6 @@ export async function watch(host: Host, job: wire.Job, screen: Screen, wanted: W
   } finally {
     over.abort();
     host.link.off("state", tellLink);
-  }
-}
-
-export async function fetchJob(host: Host, job: wire.Job, project: Project, operator: Operator): Promise<void> {
-  const { screen, signal } = operator;
-  for (let force = false; ; force = true) {
-    const plan = await host.link.persist((client) => fetchOutputs(client, project, job, force, signal), signal);
-    for (const { message } of plan.diagnostics) screen.say(message, "warning");
-    const names = plan.get.slice(0, 5).map(({ path }) => path);
-    const more = plan.get.length > names.length ? ` and ${plan.get.length - names.length} more` : "";
-    screen.say(names.length ? `Fetched ${names.join(", ")}${more}` : "There is nothing new to fetch");
-    const found = reasons(plan.conflicts);
-    if (found.length === 0) return;
-    screen.say(found.join("\n"), "warning");
-    if (force || !(await operator.overrule("Replace your local changes with the job's files?", found, "Replace")))
-      return;
   }
 }
 

@@ -1,102 +1,97 @@
-// Brings files from the cluster. Each appears whole, or not at all.
+// One fetch of a job's outputs. The daemon decides what moves.
 
-import { createHash, randomBytes } from "node:crypto";
-import { mkdir, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
 import { reference } from "../model/job-table";
 import type { Client } from "../protocol/client";
-import { Failure } from "../protocol/failure";
+import { Failure, isFailure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import { hashesOf, hashOf, inside } from "./local-files";
+import type { Copies } from "./copies";
+import { download } from "./download";
+import { ABSENT, hashesOf, inside, look, snapshot, snapshots, stampOf, type Snapshot } from "./local-files";
+import { pages } from "./pages";
 import type { Project } from "./project";
+import { modifiedOf, TimeOrder } from "./time-order";
 
-const PART_BYTES = 1 << 20;
-const READS_AHEAD = 4;
+export interface FetchRequest {
+  project: Project;
+  job: wire.Job;
+  overrule: wire.Overruled[];
+  /** Gets the local files that are overruled. */
+  copies: Copies;
+  signal: AbortSignal;
+  /** Hears of each file that is in place, also if the connection is lost afterwards. */
+  arrived(path: string): void;
+}
 
-/** The first `size` bytes. With a `version`, it fails rather than mix two files. */
-export async function* readRemote(
-  client: Client,
-  path: string,
-  size: number,
-  version?: string,
-): AsyncGenerator<Buffer> {
-  const reads: Promise<wire.FilePart>[] = [];
-  for (let offset = 0; ;) {
-    for (; offset < size && reads.length < READS_AHEAD; offset += PART_BYTES) {
-      const read = client.call("fs.read", { path, offset, length: Math.min(PART_BYTES, size - offset), version });
-      // It is awaited in its turn.
-      read.catch(() => {});
-      reads.push(read);
+export interface FetchResult {
+  plan: wire.FetchPlan;
+  /** Why files of the plan did not arrive. One that fails does not stop the others. */
+  failures: unknown[];
+}
+
+export async function fetchOutputs(client: Client, request: FetchRequest): Promise<FetchResult> {
+  const { project, copies, signal } = request;
+  const [plan, planned] = await makePlan(client, request);
+  const [overruled, times] = [new Set(plan.overruled), new TimeOrder()];
+  const written: [path: string, sha256: string][] = [];
+  const failures: unknown[] = [];
+
+  async function bring(file: wire.FileInfo): Promise<string> {
+    const to = await inside(project.root, file.path);
+    let isReplaced = false;
+    const makeWay = async (sha256: string): Promise<boolean> => {
+      await inside(project.root, file.path);
+      isReplaced = await needsReplacing(to, planned.get(file.path) ?? ABSENT, sha256);
+      if (isReplaced && overruled.has(file.path)) await copies.keep(file.path);
+      return isReplaced;
+    };
+    const sha256 = await download(client, { ...file, path: `${plan.root}/${file.path}` }, to, signal, makeWay);
+    if (isReplaced) await times.stamp(to, modifiedOf(file));
+    return sha256;
+  }
+
+  try {
+    for (const file of plan.get.toSorted((a, b) => modifiedOf(a) - modifiedOf(b))) {
+      try {
+        written.push([file.path, await bring(file)]);
+        request.arrived(file.path);
+      } catch (error) {
+        if (signal.aborted || isFailure(error, "connection")) throw error;
+        failures.push(error);
+      }
     }
-    const part = await reads.shift();
-    if (!part) return;
-    yield part.text == null ? Buffer.from(part.base64 ?? "", "base64") : Buffer.from(part.text);
+  } finally {
+    for (const page of pages(written, ([path]) => path)) {
+      await client.call("fetch.record", { project: project.wire, hashes: Object.fromEntries(page) });
+    }
+  }
+  return { plan, failures };
+}
+
+/** The plan, and the local files as it knows them. */
+async function makePlan(client: Client, request: FetchRequest): Promise<[wire.FetchPlan, Map<string, Snapshot>]> {
+  const { project, job, signal } = request;
+  const overrule = request.overrule.length > 0 ? request.overrule : undefined;
+  for (let known = new Map<string, Snapshot>(); ;) {
+    const plan = await client.call("fetch.plan", {
+      project: project.wire,
+      ...reference(job),
+      hashes: hashesOf(known),
+      // A running job can make outputs faster than they are asked about.
+      hashed_only: (known.size > 0 && client.has("overrule")) || undefined,
+      overrule,
+    });
+    if (plan.hash.length === 0) return [plan, known];
+    known = new Map([...known, ...(await snapshots(project.root, plan.hash, ABSENT, signal))]);
   }
 }
 
-/** Resolves to the file's hash. `check` runs just before `to` is replaced. */
-export async function download(
-  client: Client,
-  file: wire.FileInfo,
-  to: string,
-  signal: AbortSignal,
-  check?: () => Promise<void>,
-): Promise<string> {
-  const hash = createHash("sha256");
-  async function* hashed(): AsyncGenerator<Buffer> {
-    for await (const bytes of readRemote(client, file.path, file.size, file.version)) {
-      hash.update(bytes);
-      yield bytes;
-    }
+/** Fails unless the file is as it was `planned` with. False if another client has just brought the very same. */
+async function needsReplacing(file: string, planned: Snapshot, sha256: string): Promise<boolean> {
+  const found = await look(file);
+  if (found?.isSymbolicLink()) {
+    throw new Failure("storage", `${file} is a symbolic link`, { hint: "remove it, and fetch again" });
   }
-  await mkdir(dirname(to), { recursive: true });
-  const partial = join(dirname(to), `.rmproxy-part-${randomBytes(8).toString("hex")}`);
-  try {
-    await writeFile(partial, hashed(), { flag: "wx", mode: (file.mode & 0o777) | 0o600, signal });
-    await check?.();
-    await rename(partial, to);
-  } finally {
-    await rm(partial, { force: true });
-  }
-  return hash.digest("hex");
-}
-
-export async function fetchOutputs(
-  client: Client,
-  project: Project,
-  job: wire.Job,
-  force: boolean,
-  signal: AbortSignal,
-): Promise<wire.FetchPlan> {
-  let hashes: Record<string, string | null> = {};
-  const ask = () => client.call("fetch.plan", { project: project.wire, ...reference(job), hashes, force });
-  let plan = await ask();
-  while (plan.hash.length > 0) {
-    signal.throwIfAborted();
-    hashes = { ...hashes, ...(await hashesOf(project.root, plan.hash)) };
-    plan = await ask();
-  }
-  const written: [string, string][] = [];
-  try {
-    for (const file of plan.get) {
-      const to = await inside(project.root, file.path);
-      const check = async (): Promise<void> => {
-        const now = await hashOf(await inside(project.root, file.path));
-        if (now?.startsWith("link:")) {
-          throw new Failure("storage", `${to} is a symbolic link`, { hint: "remove it, and fetch again" });
-        }
-        if (now !== (hashes[file.path] ?? null)) {
-          throw new Failure("file_changed", `${to} changed while it was fetched`, { hint: "fetch again" });
-        }
-      };
-      written.push([
-        file.path,
-        await download(client, { ...file, path: `${plan.root}/${file.path}` }, to, signal, check),
-      ]);
-    }
-  } finally {
-    if (written.length > 0)
-      await client.call("fetch.record", { project: project.wire, hashes: Object.fromEntries(written) });
-  }
-  return plan;
+  if (stampOf(found) === planned.stamp) return true;
+  if ((await snapshot(file)).hash === sha256) return false;
+  throw new Failure("file_changed", `${file} changed here while it was fetched`, { hint: "fetch again" });
 }

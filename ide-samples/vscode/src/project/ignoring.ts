@@ -20,10 +20,20 @@ export async function gitignoreIn(folder: string, locate: Rules["locate"]): Prom
   return rules(text.split(/[\r\n]/), locate);
 }
 
-/** The first of `layers` that speaks of the path decides. */
-export function isIgnored(layers: Rules[], path: string): boolean {
+/** The first of `layers` that speaks of the path decides. Undefined if none does. */
+export function isIgnored(layers: Rules[], path: string): boolean | undefined {
   const verdicts = layers.map(({ locate, patterns }) => patterns.test(locate(path)));
-  return verdicts.find(({ ignored, unignored }) => ignored || unignored)?.ignored ?? false;
+  return verdicts.find(({ ignored, unignored }) => ignored || unignored)?.ignored;
+}
+
+/** The layers for the contents of a folder that is sent. One that was outranked would go on to ignore all of them. */
+export function within(layers: Rules[], folder: string): Rules[] {
+  return layers.map((layer) => {
+    const path = layer.locate(folder);
+    if (!folder || !layer.patterns.ignores(path)) return layer;
+    const exception = `!/${path.replace(/[\\*?[]/g, "\\$&")}`;
+    return { ...layer, patterns: rules([]).patterns.add(layer.patterns).add(exception) };
+  });
 }
 
 /** Those of the repository around the project, nearest first. */

@@ -1,57 +1,54 @@
-// A project's files on this machine.
+// A project's files on this machine: where they are, and what they hold.
 
 import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { lstat, readdir, readlink } from "node:fs/promises";
+import type { BigIntStats } from "node:fs";
+import { lstat, open, readlink, type FileHandle } from "node:fs/promises";
+import { constants } from "node:os";
 import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
 import { Failure } from "../protocol/failure";
-import type * as wire from "../protocol/generated";
-import { gitignoreIn, isIgnored, outerRules, rules, type Rules } from "./ignoring";
-import type { ProjectFile } from "./project";
 
-const WINDOWS = process.platform === "win32";
-/** In any case, as on a Mac. Windows also drops dots and spaces at the end. */
-const OWN_NAME = /^(\.git|\.rmproxy|\.rmproxy\.yaml|\.rmproxy-part-.*)[. ]*$/is;
+export const WINDOWS = process.platform === "win32";
+/** The names that are never sent or fetched. In any case, as on a Mac. Windows also drops dots and spaces at the end. */
+export const OWN_NAME = /^(\.git|\.rmproxy|\.rmproxy\.yaml|\.rmproxy-part-.*)[. ]*$/is;
+/** How often a transfer is tried while files change under it. */
+export const ATTEMPTS = 4;
+const PART_BYTES = 256 << 10;
+const HASHED_AT_ONCE = 8;
+
+/** A path's content at one moment. */
+export interface Snapshot {
+  /** As the protocol's `hashes` has it. */
+  hash: string | null;
+  /** From before the file was read. */
+  stamp: string;
+}
+
+export const ABSENT: Snapshot = { hash: null, stamp: "" };
 
 export function unlessMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code === "ENOENT" || error.code === "ENOTDIR") return undefined;
   throw error;
 }
 
-export async function listFiles({
-  root,
-  exclude,
-}: ProjectFile): Promise<{ files: wire.LocalFile[]; empty_folders: string[] }> {
-  const files: wire.LocalFile[] = [];
-  const emptyFolders: string[] = [];
-  const excluded = rules(exclude);
+/** An error of this machine's file system as "cannot `action` `path`". Any other error stays as it is. */
+export function cannot(action: string, path: string, error: unknown): unknown {
+  const { errno, code, message } = error as NodeJS.ErrnoException;
+  if (errno === undefined) return error;
+  // Node.js 20 has no name for this one.
+  const isOverQuota = errno === -constants.errno.EDQUOT;
+  const hint = "the disk or your quota is full: free some space, then try again";
+  const cause = isOverQuota ? "disk quota exceeded" : message.replace(/^\w+: ([^,]*),.*/s, "$1");
+  return new Failure("storage", `cannot ${action} ${path}: ${cause}`, isOverQuota || code === "ENOSPC" ? { hint } : {});
+}
 
-  async function add(path: string): Promise<void> {
-    const stat = await lstat(join(root, path), { bigint: true }).catch(unlessMissing);
-    if (!stat?.isFile() && !stat?.isSymbolicLink()) return;
-    const mtime = Number((stat.mtimeNs > stat.ctimeNs ? stat.mtimeNs : stat.ctimeNs) / 1000n);
-    const file = { path, size: Number(stat.size), mtime };
-    if (stat.isSymbolicLink()) files.push({ ...file, link: await readlink(join(root, path)) });
-    else files.push(stat.mode & 0o100n && !WINDOWS ? { ...file, executable: true } : file);
-  }
+/** What is at `path`, without following a link. */
+export function look(path: string): Promise<BigIntStats | undefined> {
+  return lstat(path, { bigint: true }).catch(unlessMissing);
+}
 
-  async function walk(base: string, above: Rules[]): Promise<void> {
-    const entries = await readdir(join(root, base), { withFileTypes: true });
-    const hasRules = entries.some((entry) => entry.name === ".gitignore" && entry.isFile());
-    const layers = hasRules
-      ? [await gitignoreIn(join(root, base), (path) => path.slice(base.length)), ...above]
-      : above;
-    const paths = entries
-      .filter((entry) => !OWN_NAME.test(entry.name))
-      .map((entry) => base + entry.name + (entry.isDirectory() ? "/" : ""))
-      .filter((path) => !isIgnored([excluded, ...layers], path));
-    if (base && paths.length === 0) emptyFolders.push(base.slice(0, -1));
-    await Promise.all(paths.map((path) => (path.endsWith("/") ? walk(path, layers) : add(path))));
-  }
-
-  await walk("", await outerRules(root));
-  return { files, empty_folders: emptyFolders };
+/** A text that changes when the file does. */
+export function stampOf(found?: BigIntStats): string {
+  return found ? [found.ino, found.size, found.mtimeNs, found.ctimeNs].join() : ABSENT.stamp;
 }
 
 /** Where a path that the daemon named is, if that is inside the project and reached through no link. */
@@ -70,22 +67,52 @@ export async function inside(root: string, path: string): Promise<string> {
   return join(root, ...parts);
 }
 
-/** As the protocol's `hashes` has it. */
-export async function hashOf(file: string): Promise<string | null> {
-  const stat = await lstat(file).catch(unlessMissing);
-  if (stat?.isSymbolicLink()) return `link:${await readlink(file)}`;
-  if (!stat?.isFile()) return null;
+/** The first `size` bytes of a file, in parts. They are fewer if it has shrunk. */
+export async function* readStart(file: FileHandle, size: number): AsyncGenerator<Buffer> {
+  for (let offset = 0; offset < size;) {
+    const bytes = Buffer.allocUnsafe(Math.min(PART_BYTES, size - offset));
+    const { bytesRead } = await file.read(bytes, 0, bytes.length, offset);
+    if (bytesRead === 0) return;
+    offset += bytesRead;
+    yield bytes.subarray(0, bytesRead);
+  }
+}
+
+export async function hashStart(file: FileHandle, size: number): Promise<string> {
   const hash = createHash("sha256");
-  await pipeline(createReadStream(file), hash);
+  for await (const bytes of readStart(file, size)) hash.update(bytes);
   return hash.digest("hex");
 }
 
-export async function hashesOf(root: string, paths: string[]): Promise<Record<string, string | null>> {
-  const entries: [string, string | null][] = [];
-  for (const path of paths) {
-    // Behind a link, the project has no such file.
-    const file = await inside(root, path).catch(() => undefined);
-    entries.push([path, file ? await hashOf(file) : null]);
+/** A file that grows is hashed up to the size that it has now. */
+export async function snapshot(path: string): Promise<Snapshot> {
+  const found = await look(path);
+  const stamp = stampOf(found);
+  if (found?.isSymbolicLink()) return { hash: `link:${await readlink(path)}`, stamp };
+  if (!found?.isFile()) return { hash: null, stamp };
+  const file = await open(path).catch(unlessMissing);
+  return file ? { hash: await hashStart(file, Number(found.size)).finally(() => file.close()), stamp } : ABSENT;
+}
+
+/** The snapshots of paths that the daemon named. One that `inside` refuses, as behind a link, gets `unreachable`. */
+export async function snapshots(
+  root: string,
+  paths: string[],
+  unreachable: Snapshot,
+  signal: AbortSignal,
+): Promise<Map<string, Snapshot>> {
+  const [taken, waiting] = [new Map<string, Snapshot>(), paths.values()];
+  async function work(): Promise<void> {
+    for (const path of waiting) {
+      signal.throwIfAborted();
+      const file = await inside(root, path).catch(() => undefined);
+      taken.set(path, file ? await snapshot(file) : unreachable);
+    }
   }
-  return Object.fromEntries(entries);
+  await Promise.all(Array.from({ length: HASHED_AT_ONCE }, work));
+  return taken;
+}
+
+export function hashesOf(taken: Map<string, Snapshot>): Record<string, string | null> {
+  return Object.fromEntries([...taken].map(([path, { hash }]) => [path, hash]));
 }

@@ -66,3 +66,12 @@ export async function openProject(file: ProjectFile): Promise<Project> {
 export function relativeFolder(project: ProjectFile, folder = project.root): string {
   return relative(project.root, folder).split(sep).join("/");
 }
+
+/** Whether a path on the cluster starts from the root or the home. */
+export function isAnchored(path: string): boolean {
+  return /^(\/|~$|~\/)/.test(path);
+}
+
+export function remoteRoot({ remote }: ProjectFile): string {
+  return isAnchored(remote) ? remote : `~/${remote}`;
+}

@@ -1,69 +1,102 @@
-// Sends what the daemon's plan asks for.
+// One sync, from the list of files to its end. The daemon decides what moves.
 
-import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
-import { join } from "node:path";
-import type { Client, Params } from "../protocol/client";
-import { Failure } from "../protocol/failure";
+import type { Client } from "../protocol/client";
+import { Failure, isFailure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import { hashesOf, listFiles } from "./local-files";
+import { listFiles, type Listing } from "./listing";
+import { ABSENT, ATTEMPTS, hashesOf, snapshots } from "./local-files";
+import { pages } from "./pages";
 import type { Project } from "./project";
+import { upload } from "./upload";
 
-const PART_BYTES = 256 << 10;
-/** Unanswered writes, which keep a slow link full. */
-const WINDOW = 32;
+/** A file behind a link has moved with its folder, and must not pass for deleted. */
+const BEHIND_LINK = { ...ABSENT, hash: "link:" };
 
-type Part = Omit<Params<"fs.write">, "path">;
+export interface SyncRequest {
+  project: Project;
+  /** Folders that the cluster is to have also if they are ignored. */
+  needed: string[];
+  overrule: wire.Overruled[];
+  signal: AbortSignal;
+  /** Hears what each attempt did, also one that failed: it may have replaced files before that. */
+  finished(done: wire.Synced): void;
+}
 
-export async function sync(
-  client: Client,
-  project: Project,
-  force: boolean,
-  signal: AbortSignal,
-): Promise<wire.Synced | { conflicts: wire.Conflict[] }> {
-  const now = Date.now() * 1000;
-  const { files, empty_folders } = await listFiles(project);
-  let plan = await client.call("sync.begin", { project: project.wire, now, files, empty_folders, force });
-  const { sync } = plan;
-  let finished = false;
-  try {
-    if (plan.hash.length > 0) {
-      plan = await client.call("sync.compare", { sync, hashes: await hashesOf(project.root, plan.hash) });
+export interface SyncResult {
+  /** If it has conflicts, nothing was changed. */
+  plan: wire.SyncPlan;
+  localOnly: string[];
+}
+
+/** The latest sync of each connection. Syncs take turns, since the daemon keeps one draft of a path for a connection. */
+const latest = new WeakMap<Client, Promise<unknown>>();
+
+export function sync(client: Client, request: SyncRequest): Promise<SyncResult> {
+  const start = () => persevere(client, request);
+  const result = latest.get(client)?.then(start, start) ?? start();
+  latest.set(client, result);
+  return result;
+}
+
+/** If another sync or a job got in between, a new plan knows what that means. */
+async function persevere(client: Client, request: SyncRequest): Promise<SyncResult> {
+  for (let attempts = 1; ; attempts++) {
+    try {
+      return await attempt(client, request);
+    } catch (error) {
+      if (!isFailure(error, "file_changed") || attempts === ATTEMPTS) throw error;
     }
-    if (plan.conflicts.length > 0) return { conflicts: plan.conflicts };
-    const listed = new Map(files.map((file) => [file.path, file]));
-    const unanswered: Promise<unknown>[] = [];
-    for (const path of plan.send) {
-      const file = listed.get(path);
-      if (!file) throw new Failure("internal", `the daemon asked for ${path}, which is not in the project`);
-      for await (const part of file.link == null ? partsOf(join(project.root, path)) : [{ link: file.link }]) {
-        signal.throwIfAborted();
-        const write = client.call("fs.write", { path, sync, ...part });
-        // It is awaited in its turn.
-        write.catch(() => {});
-        if (unanswered.push(write) > WINDOW) await unanswered.shift();
-      }
-    }
-    await Promise.all(unanswered);
-    // Finishing deletes files.
-    signal.throwIfAborted();
-    const synced = await client.call("sync.finish", { sync });
-    finished = true;
-    return synced;
-  } finally {
-    if (!finished) await client.call("sync.finish", { sync, abandon: true }).catch(() => {});
   }
 }
 
-async function* partsOf(file: string): AsyncGenerator<Part> {
-  const mode = process.platform === "win32" ? undefined : (await stat(file)).mode & 0o777;
-  const hash = createHash("sha256");
-  let [offset, held]: [number, Buffer] = [0, Buffer.alloc(0)];
-  for await (const bytes of createReadStream(file, { highWaterMark: PART_BYTES }) as AsyncIterable<Buffer>) {
-    if (held.length > 0) yield { offset, mode, base64: held.toString("base64"), more: true };
-    [offset, held] = [offset + held.length, bytes];
-    hash.update(bytes);
+async function attempt(client: Client, request: SyncRequest): Promise<SyncResult> {
+  const { project, signal } = request;
+  signal.throwIfAborted();
+  const now = Date.now() * 1000;
+  const listing = await listFiles(project, request.needed);
+  let plan = await begin(client, request, listing, now);
+  const { sync } = plan;
+  const finish = async (abandon: boolean) => request.finished(await client.call("sync.finish", { sync, abandon }));
+  try {
+    while (plan.hash.length > 0) {
+      const [page = []] = pages(plan.hash, (path) => path);
+      const hashes = hashesOf(await snapshots(project.root, page, BEHIND_LINK, signal));
+      plan = await client.call("sync.compare", { sync, hashes });
+    }
+    if (plan.conflicts.length === 0) await upload(client, project.root, listing.files, plan, signal);
+    // Finishing deletes files.
+    signal.throwIfAborted();
+  } catch (error) {
+    // An unfinished file may be what fills the disk.
+    const discarding = client.has("bulk_transfer") && client.call("fs.write_parts", { parts: [], discard: true });
+    await Promise.allSettled([discarding, finish(true)]);
+    throw error;
   }
-  yield { offset, mode, base64: held.toString("base64"), sha256: hash.digest("hex") };
+  await finish(plan.conflicts.length > 0);
+  return { plan, localOnly: listing.localOnly };
+}
+
+async function begin(client: Client, request: SyncRequest, listing: Listing, now: number): Promise<wire.SyncPlan> {
+  const all = client.has("file_times")
+    ? listing.files
+    : listing.files.map((file) => ({ ...file, modified: undefined }));
+  const earlier = client.has("bulk_transfer") ? pages(all, ({ path, link }) => path + (link ?? "")) : [all];
+  const files = earlier.pop() ?? [];
+  // `sync.begin` fails if one of these did.
+  for (const page of earlier) client.call("sync.list", { files: page }).catch(() => {});
+  try {
+    return await client.call("sync.begin", {
+      project: request.project.wire,
+      now,
+      files,
+      listed: all.length - files.length || undefined,
+      empty_folders: listing.emptyFolders,
+      overrule: request.overrule.length > 0 ? request.overrule : undefined,
+    });
+  } catch (error) {
+    if (!isFailure(error, "limit_exceeded")) throw error;
+    throw new Failure("limit_exceeded", `the project has too many files to sync: ${all.length.toLocaleString("en")}`, {
+      hint: "leave out data and build folders with `exclude` or a .gitignore",
+    });
+  }
 }

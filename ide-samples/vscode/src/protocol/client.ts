@@ -12,9 +12,10 @@ export type Item<M extends Feed> = wire.Methods[M]["item"];
 
 interface Message {
   id?: number | null;
+  method?: string;
   result?: unknown;
   error?: wire.Error;
-  params?: { subscription?: number; result?: unknown };
+  params?: { subscription?: number; result?: unknown; path?: string };
 }
 
 const HELLO = '{"jsonrpc":"2.0","method":"hello"';
@@ -27,6 +28,8 @@ export class Client {
   readonly closed: Promise<void>;
   private greet?: (hello?: wire.Hello) => void;
   private announceClose?: () => void;
+  private features: wire.Feature[] = [];
+  private stalled?: (path: string) => void;
   private lastId = 0;
   private partial: Buffer[] = [];
   private partialBytes = 0;
@@ -43,6 +46,17 @@ export class Client {
     input.on("close", () => this.close()).on("error", () => this.close());
     // The end of the input follows, after whatever the other side still had to say.
     output.on("error", () => {});
+  }
+
+  /** Whether the daemon has announced it. One that has not would refuse its methods and parameters. */
+  has(feature: wire.Feature): boolean {
+    return this.features.includes(feature);
+  }
+
+  /** `listener` hears of each path whose file system holds up a request, if the daemon can tell. */
+  onStall(listener: (path: string) => void): void {
+    this.stalled = listener;
+    if (this.has("stall_notices")) this.call("session.configure", { stall_notices: true }).catch(() => {});
   }
 
   call<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -118,13 +132,17 @@ export class Client {
       return this.close();
     }
     if (this.greet) {
-      this.greet(message.params as wire.Hello);
+      const hello = message.params as wire.Hello | undefined;
+      this.features = hello?.features ?? [];
+      this.greet(hello);
       this.greet = undefined;
     } else if (typeof message.id === "number") {
       const request = this.pending.get(message.id);
       this.pending.delete(message.id);
       if (message.error) request?.reject(Failure.from(message.error));
       else request?.resolve(message.result);
+    } else if (message.method === "stalled") {
+      this.stalled?.(message.params?.path ?? "");
     } else if (message.params?.subscription !== undefined) {
       this.listeners.get(message.params.subscription)?.(message.params.result);
     }

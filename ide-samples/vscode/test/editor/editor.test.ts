@@ -5,6 +5,7 @@ import { chmodSync, cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } f
 import { join } from "node:path";
 import { after, before, test, type TestContext } from "node:test";
 import { MARKUP } from "../support/crowd";
+import { write } from "../support/local-site";
 import { until } from "../support/waiting";
 import { Editor } from "./editor";
 import { PASSPHRASE, Site } from "./site";
@@ -191,6 +192,47 @@ step("fetches the outputs, filters by rank and opens a job's file", async () => 
   await editor.choose(/^heat 3/, "Open a Job's File…");
   await editor.pick("heat-3.err");
   await editor.page.locator(".view-line", { hasText: /mesh\sis\scoarse/ }).waitFor();
+});
+
+step("replaces only the files that a conflict names, and none at a stray space", async () => {
+  const dialog = editor.page.locator(".monaco-dialog-box");
+  const sync = async () => {
+    await closeTerminals();
+    await editor.command("rmproxy: Sync the Project");
+  };
+  await closeEditors();
+  write(workspace, { "grid.dat": "first", "notes.txt": "first" });
+  await sync();
+  await editor.printed("Sent 2 files");
+  write(workspace, { "grid.dat": "mine" });
+  site.run("echo theirs >heat/grid.dat; echo theirs >heat/notes.txt");
+  await sync();
+  await dialog.locator(".monaco-button:focus").waitFor();
+  assert.match(await dialog.innerText(), /Replace 1 file on login\?\s+grid.dat: changed here[^\n]*\s+A copy/);
+  await editor.photograph("conflict", ["dark"]);
+  await editor.page.keyboard.press("Space");
+  await editor.printed("changed nothing");
+  assert.equal(site.run("cat heat/grid.dat"), "theirs");
+
+  await sync();
+  await dialog.waitFor();
+  site.run("echo newer >heat/grid.dat");
+  await editor.dialog("grid.dat", "Replace");
+  await editor.printed(/In conflict[^]*In conflict/);
+  await editor.dialog("grid.dat", "Replace");
+  assert.match(await editor.printed("Sent 1 file"), /is kept in login:[^]*notes.txt: changed only on the cluster/);
+  assert.equal(site.run("cd heat; cat .rmproxy/replaced/*/grid.dat notes.txt grid.dat"), "newer\ntheirs\nmine");
+
+  const names = [..."abcdefghijkl"].map((letter) => `part-${letter}`);
+  write(workspace, Object.fromEntries(names.map((name) => [name, "mine"])));
+  site.run(`cd heat; touch ${names.join(" ")}`);
+  await sync();
+  await editor.dialog("and 2 more", "Show All…");
+  await editor.pick("part-l");
+  await editor.photograph("conflicts", ["dark"]);
+  await editor.pick("Replace All 12 Files");
+  await editor.printed("Sent 12 files");
+  await closeTerminals();
 });
 
 step("offers what a job allows, holds one, and cancels two at once", async () => {

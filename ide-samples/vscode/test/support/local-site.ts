@@ -7,7 +7,7 @@ import { dirname, join, resolve } from "node:path";
 import type { TestContext } from "node:test";
 import { Link } from "../../src/link/link";
 import { Host } from "../../src/model/host";
-import type { Operator } from "../../src/model/run";
+import type { Operator } from "../../src/model/operator";
 import { Screen } from "../../src/model/screen";
 
 export const BINARY = resolve(process.env.RMPROXY_BINARY ?? "../../target/debug/proxyctl");
@@ -56,22 +56,26 @@ export function localSite(context: Pick<TestContext, "after">, name = "login") {
   };
 }
 
-export function operator(agrees = false) {
+/** `agrees` is the answer to each question, or gives it while the question is open. */
+export function operator(agrees: boolean | (() => boolean) = false) {
   let text = "";
   const screen = new Screen((more) => (text += more));
   const asked: string[] = [];
+  const stop = new AbortController();
+  const answer = (reasons: string[]): Promise<boolean> => {
+    asked.push(...reasons);
+    return Promise.resolve(typeof agrees === "boolean" ? agrees : agrees());
+  };
   const made: Operator = {
     screen,
-    signal: new AbortController().signal,
+    signal: stop.signal,
     built: () => {},
-    overrule(_question, reasons) {
-      asked.push(...reasons);
-      return Promise.resolve(agrees);
-    },
+    overrule: (_question, reasons) => answer(reasons),
+    replace: (_question, conflicts) => answer(conflicts.map(({ path, reason }) => `${path}: ${reason}`)),
   };
   const shown = (): string => {
     screen.flush();
     return text;
   };
-  return { ...made, asked, shown };
+  return { ...made, asked, shown, stop: () => stop.abort() };
 }

@@ -2,19 +2,15 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { test, type TestContext } from "node:test";
-import { fetchJob, start, syncProject, watch } from "../../src/model/run";
-import { inside, listFiles } from "../../src/project/local-files";
-import { findProject, openProject } from "../../src/project/project";
-import { localSite, operator, scratch, write } from "../support/local-site";
-
-async function connectedProject(context: TestContext, files: Record<string, string | Buffer>) {
-  const site = localSite(context);
-  const root = scratch(context);
-  write(root, { ".rmproxy.yaml": "remote: ~/there\n", ...files });
-  await site.host.ready();
-  return { ...site, root, there: join(site.home, "there"), project: await openProject((await findProject(root))!) };
-}
+import { test } from "node:test";
+import { start, watch } from "../../src/model/run";
+import { fetchJob, syncProject } from "../../src/model/transfers";
+import { listFiles } from "../../src/project/listing";
+import { inside } from "../../src/project/local-files";
+import { outputFolders } from "../../src/project/output-folders";
+import { findProject } from "../../src/project/project";
+import { connectedProject } from "../support/connected-project";
+import { operator, scratch, write } from "../support/local-site";
 
 test("a project file reads the same with a BOM and CRLF, and its mistakes are named", async (context) => {
   const root = scratch(context);
@@ -48,10 +44,36 @@ test("the list has empty folders, and honours the repository around the project"
   write(repository, Object.fromEntries(names.map((name) => [name, ""])));
   write(repository, { ".gitignore": ".env\r*.h5\r/sim/top\r/a.c\r", "sim/.gitignore": "!mesh.h5\n" });
   const list = () => listFiles({ root: join(repository, "sim"), remote: "", exclude: [] });
-  const { files, empty_folders } = await list();
-  assert.deepEqual([files.map(({ path }) => path).sort(), empty_folders], [[".gitignore", "a.c", "mesh.h5"], ["out"]]);
+  const { files, emptyFolders } = await list();
+  assert.deepEqual([files.map(({ path }) => path).sort(), emptyFolders], [[".gitignore", "a.c", "mesh.h5"], ["out"]]);
   write(repository, { ".gitignore": "*" });
   assert.equal((await list()).files.length, 6);
+});
+
+test("folders that work only here are left out, unless `exclude` asks for them", async (context) => {
+  const root = scratch(context);
+  const names = ["env/pyvenv.cfg", "conda/conda-meta/x", "web/node_modules/x", "out/CMakeCache.txt", "[v]/pyvenv.cfg"];
+  write(root, Object.fromEntries([...names, "src/CMakeCache.txt", "src/CMakeLists.txt"].map((name) => [name, ""])));
+  write(root, { ".gitignore": "?v?/\n*.o\n", "[v]/a.o": "" });
+  const { files, emptyFolders, localOnly } = await listFiles({ root, remote: "", exclude: [] });
+  assert.deepEqual([localOnly, emptyFolders], [["conda", "env", "out", "web/node_modules"], ["web"]]);
+  assert.deepEqual(files.map(({ path }) => path).sort(), [".gitignore", "src/CMakeCache.txt", "src/CMakeLists.txt"]);
+  const asked = await listFiles({ root, remote: "", exclude: ["!env", "!?v?", "src", ".gitignore"] });
+  assert.deepEqual(asked.files.map(({ path }) => path).sort(), ["[v]/pyvenv.cfg", "env/pyvenv.cfg"]);
+});
+
+test("the folders of outputs are found from the job's folder, for each cluster, and only in the project", (context) => {
+  const root = scratch(context);
+  write(root, { "case/plots/old": "" });
+  const outputs = ["results/*.csv", "a/b*/c", "plots", "log", "../top/x", "../../out/x", "../.git/x"];
+  const spec = { outputs, clusters: { other: { cwd: "~/there/big", outputs: ["data/x"] } } };
+  assert.deepEqual(outputFolders({ root, remote: "there/", exclude: [] }, spec, join(root, "case")), [
+    "case/results",
+    "case/a",
+    "case/plots",
+    "top",
+    "big/data",
+  ]);
 });
 
 test("no path from the daemon leads out of the project", async (context) => {

@@ -37,7 +37,7 @@ export class Site {
   async start(): Promise<void> {
     execFileSync(TESTBED, ["up", this.bed, "slurm", "sshd"], { stdio: "inherit" });
     const direct = readFileSync(join(this.bed, "ssh/ssh_config"), "utf8");
-    this.port = Number(/Port (\d+)/.exec(direct)?.[1]);
+    this.port = Number(/^Host \*$[^]*?Port (\d+)/m.exec(direct)?.[1]);
     await once(this.relay.listen(0, "127.0.0.1"), "listening");
     const key = join(this.folder, "guarded_key");
     copyFileSync(join(this.bed, "ssh/user_key"), key);

@@ -7,6 +7,9 @@ import { gitignoreIn, isIgnored, outerRules, rules, within, type Rules } from ".
 import { look, OWN_NAME, WINDOWS } from "./local-files";
 import type { ProjectFile } from "./project";
 
+/** Each file that is being looked at costs some kilobytes, which a large project must not pay for all at once. */
+const LOOKED_AT_ONCE = 64;
+
 export interface Listing {
   files: wire.LocalFile[];
   emptyFolders: string[];
@@ -51,7 +54,10 @@ export async function listFiles({ root, exclude }: ProjectFile, needed: string[]
       if (isIgnored(layers, paths.includes(next) ? next : `${next}/`)) listing.emptyFolders.push(folder);
     }
     const wanted = paths.filter((path) => !isIgnored(layers, path));
-    const listed = await Promise.all(wanted.map((path) => (path.endsWith("/") ? walk(path, layers) : add(path))));
+    const files = wanted.filter((path) => !path.endsWith("/"));
+    const listed: boolean[] = [];
+    while (files.length > 0) listed.push(...(await Promise.all(files.splice(-LOOKED_AT_ONCE).map(add))));
+    for (const folder of wanted.filter((path) => path.endsWith("/"))) listed.push(await walk(folder, layers));
     if (base && !listed.includes(true)) listing.emptyFolders.push(base.slice(0, -1));
     return true;
   }

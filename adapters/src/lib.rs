@@ -5,26 +5,26 @@
 #![doc(hidden)]
 
 pub mod compilers;
+pub mod directive;
 pub mod elastic;
 pub mod explain;
+pub mod job;
 mod labels;
 mod launcher;
 pub mod lint;
 pub mod mpi;
 mod node_list;
 mod output_path;
-pub mod overrides;
 pub mod plan;
 pub mod profile;
 mod query;
 pub mod report;
 pub mod scheduler;
 mod script;
-pub mod table;
+pub mod shell;
 
 pub use labels::Labels;
-pub use launcher::{Hosts, LauncherProfile, RankStarter};
 pub use node_list::NodeFinder;
 pub use output_path::{OutputFiles, OutputPath, PathPart, SharedFiles};
 pub use query::{Command, Ending, Output, Query};
-pub use script::build_script;
+pub use script::{build_script, module_loader};

@@ -43,7 +43,7 @@ impl JobFlags {
             }
         }
         self.clone().replace_fields(&mut changes);
-        rmproxy_adapters::overrides::overrule(spec, &changes);
+        rmproxy_adapters::job::overrides::overrule(spec, &changes);
         self.replace_fields(spec);
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Turns what `submit` and `run` are given (a spec, a script or a program) into a spec.
 
 use clap::{Args, ValueHint};
-use rmproxy_adapters::table;
+use rmproxy_adapters::job::table;
 use rmproxy_protocol::{
     ErrorKind, Result, Spec,
     reading::{MAX_YAML_BYTES, from_yaml, quoted},
@@ -53,7 +53,7 @@ impl JobSource {
         attach_tables(&mut spec, Path::new(&file).parent().unwrap_or(Path::new("")))?;
         if !after_dashes.is_empty() {
             let changes = Spec { command: Some(after_dashes), ..Spec::default() };
-            rmproxy_adapters::overrides::overrule(&mut spec, &changes);
+            rmproxy_adapters::job::overrides::overrule(&mut spec, &changes);
             spec.command = changes.command;
         }
         Ok(spec)

@@ -26,6 +26,9 @@ pub struct Diagnostic {
     /// Given only where it is certain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fix: Option<Fix>,
+    /// The field of the spec that it is about, such as `cwd`. Absent where that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
 }
 
 /// Both count from 1. Lines end at LF, and columns count Unicode characters, a byte-order mark included.
@@ -65,6 +68,7 @@ impl Diagnostic {
             hint: None,
             range: None,
             fix: None,
+            field: None,
         }
     }
 

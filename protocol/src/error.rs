@@ -72,7 +72,19 @@ impl ErrorKind {
     }
 
     pub fn error(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), hint: None, scheduler_output: None, diagnostics: Vec::new() }
+        Error {
+            kind: self,
+            message: message.into(),
+            hint: None,
+            scheduler_output: None,
+            diagnostics: Vec::new(),
+            field: None,
+        }
+    }
+
+    /// An error whose message starts with the name of the field at fault.
+    pub fn in_field(self, field: &str, problem: impl fmt::Display) -> Error {
+        self.error(format!("`{field}`: {problem}")).field(field)
     }
 }
 
@@ -85,9 +97,16 @@ pub struct Error {
     pub hint: Option<String>,
     pub scheduler_output: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
+    /// The field at fault in a spec or profile, such as `bluegene.mode`. It is not sent.
+    pub field: Option<Box<str>>,
 }
 
 impl Error {
+    pub fn field(mut self, field: &str) -> Self {
+        self.field = Some(field.into());
+        self
+    }
+
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
@@ -128,7 +147,7 @@ struct ErrorData {
 }
 
 impl From<Error> for WireError {
-    fn from(Error { kind, message, hint, scheduler_output, diagnostics }: Error) -> Self {
+    fn from(Error { kind, message, hint, scheduler_output, diagnostics, field: _ }: Error) -> Self {
         Self { code: kind.code(), message, data: ErrorData { kind, hint, scheduler_output, diagnostics } }
     }
 }
@@ -141,6 +160,7 @@ impl From<WireError> for Error {
             hint: data.hint,
             scheduler_output: data.scheduler_output,
             diagnostics: data.diagnostics,
+            field: None,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads YAML files and JSON parameters into types, with errors that say where and what to write.
 
 pub use crate::values::{from_text, quoted};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 
 /// The most that a spec or a profile may hold.
@@ -10,31 +10,45 @@ pub const MAX_YAML_BYTES: usize = 4 << 20;
 /// Characters that look like a space, a dash or a quote, and are none.
 pub const LOOKALIKES: [char; 8] = ['\u{a0}', '\u{200b}', '–', '—', '‘', '’', '“', '”'];
 
-/// The parsers' words for a value of the wrong shape, ours, and the fix.
-const SHAPES: [(&[&str], &str, &str); 7] = [
-    (&["expected string scalar"], "this must be text", "put it in quotes if it starts with { or [, or holds a colon"),
+/// The parsers' words for a value of the wrong shape, its kind, our words, and the fix.
+const SHAPES: [(&[&str], Problem, &str, &str); 7] = [
+    (
+        &["expected string scalar"],
+        Problem::WrongShape,
+        "this must be text",
+        "put it in quotes if it starts with { or [, or holds a colon",
+    ),
     (
         &["expected sequence", "expected a sequence"],
+        Problem::WrongShape,
         "this must be a list",
         "write it in brackets, as in [./a.out, -x, 1] or [gcc]",
     ),
     (
         &["expected mapping", "expected struct", "expected a map"],
+        Problem::WrongShape,
         "this must be keys with values",
         "write it as in {job: 4711}, with a space after each colon",
     ),
-    (&["nonzero u32"], "this must be a whole number from 1", "write it in digits, without quotes"),
+    (&["nonzero u32"], Problem::WrongShape, "this must be a whole number from 1", "write it in digits, without quotes"),
     (
         &["invalid u32", "expected u32", "invalid u8", "expected u64"],
+        Problem::WrongShape,
         "this must be a whole number",
         "write it in digits, without quotes",
     ),
     (
         &["null is not allowed"],
+        Problem::WrongShape,
         "the value is missing",
         "give one; put it in quotes if it is empty, or starts with ! or #",
     ),
-    (&["reference to unknown value"], "YAML takes a leading * for a reference", "put it in quotes, as in '*.csv'"),
+    (
+        &["reference to unknown value"],
+        Problem::Other,
+        "YAML takes a leading * for a reference",
+        "put it in quotes, as in '*.csv'",
+    ),
 ];
 
 /// What schedulers call some of our keys.
@@ -48,37 +62,75 @@ const SYNONYMS: [(&str, &str); 7] = [
     ("dependency", "after"),
 ];
 
+/// What kind of mistake kept a document from being read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Problem {
+    TooLarge,
+    /// One of [`LOOKALIKES`] is on the line.
+    PastedCharacter,
+    UnknownKey,
+    DuplicateKey,
+    /// The value is not one of the names that are legal there.
+    UnknownValue,
+    /// The value is missing, or is text, a list, a map or a number where another of those belongs.
+    WrongShape,
+    Other,
+}
+
+/// A document's first mistake, with its place as data.
+#[derive(Clone, Debug)]
+pub struct ReadError {
+    pub problem: Problem,
+    /// Both count from 1. A byte-order mark is no column.
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    /// It does not name the place.
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl ReadError {
+    fn new(problem: Problem, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { problem, line: None, column: None, message: message.into(), hint: Some(hint.into()) }
+    }
+
+    /// An error of `kind` that starts `FILE:LINE:COLUMN`, as far as those are known.
+    fn into_error(self, file: &str, kind: ErrorKind) -> Error {
+        let numbers: String = self.line.iter().chain(&self.column).map(|number| format!(":{number}")).collect();
+        let message = match self.problem {
+            Problem::TooLarge => format!("{file} {}", self.message),
+            _ => format!("{}: {}", brief(&format!("{file}{numbers}")), self.message),
+        };
+        Error { hint: self.hint, ..kind.error(message) }
+    }
+}
+
 /// Reads the bytes of the file `file`. A mistake is an error of `kind` that starts `FILE:LINE:COLUMN`.
 pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8], file: &str, kind: ErrorKind) -> Result<T> {
+    parse_yaml(bytes).map_err(|error| error.into_error(file, kind))
+}
+
+/// Reads YAML for a caller that shows a mistake at its place.
+pub fn parse_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ReadError> {
     if bytes.len() > MAX_YAML_BYTES {
-        let message = format!("{file} is larger than {} MiB", MAX_YAML_BYTES >> 20);
-        return Err(kind.error(message).hint("check that this is the file you meant"));
+        let message = format!("is larger than {} MiB", MAX_YAML_BYTES >> 20);
+        return Err(ReadError::new(Problem::TooLarge, message, "check that this is the file you meant"));
     }
-    let text = str::from_utf8(bytes).map_err(|error| {
-        let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count();
-        kind.error(format!("{file}:{line}: the file is not UTF-8")).hint("save it again with the encoding UTF-8")
+    let text = str::from_utf8(bytes).map_err(|error| ReadError {
+        line: Some(1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() as u32),
+        ..ReadError::new(Problem::Other, "the file is not UTF-8", "save it again with the encoding UTF-8")
     })?;
     serde_saphyr::from_str(text).map_err(|error| {
         let rendered = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let Some(at) = error.location().filter(|at| at.line() > 0) else {
-            return explain(kind, file, &rendered);
-        };
-        let suffix = format!(" at line {}, column {}", at.line(), at.column());
-        let (place, message) = (format!("{file}:{}:{}", at.line(), at.column()), rendered.replace(&suffix, ""));
+        let Some(at) = error.location().filter(|at| at.line() > 0) else { return translate(&rendered) };
+        let found = translate(&rendered.replace(&format!(" at line {}, column {}", at.line(), at.column()), ""));
+        let may_be_pasted = at.column() == 1 || matches!(found.problem, Problem::UnknownKey | Problem::UnknownValue);
         let line = text.lines().nth(at.line() as usize - 1).unwrap_or_default();
-        match line
-            .chars()
-            .find(|c| LOOKALIKES.contains(c))
-            .filter(|_| at.column() == 1 || message.starts_with("unknown"))
-        {
-            Some(odd) => kind
-                .error(format!(
-                    "{place}: the line holds the character U+{:04X}, as pasted text often does",
-                    u32::from(odd)
-                ))
-                .hint("type the line again"),
-            None => explain(kind, &place, &message),
-        }
+        let pasted = line.chars().find(|c| LOOKALIKES.contains(c)).filter(|_| may_be_pasted).map(|odd| {
+            let message = format!("the line holds the character U+{:04X}, as pasted text often does", u32::from(odd));
+            ReadError::new(Problem::PastedCharacter, message, "type the line again")
+        });
+        ReadError { line: Some(at.line() as u32), column: Some(at.column() as u32), ..pasted.unwrap_or(found) }
     })
 }
 
@@ -87,29 +139,45 @@ pub fn from_params<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
         let suffix = format!(" at line {} column {}", error.inner().line(), error.inner().column());
         let place = if error.path().iter().len() == 0 { "params".into() } else { error.path().to_string() };
-        explain(ErrorKind::InvalidParams, &place, &error.inner().to_string().replace(&suffix, ""))
+        translate(&error.inner().to_string().replace(&suffix, "")).into_error(&place, ErrorKind::InvalidParams)
     })
 }
 
-/// Turns serde's list of every legal name into the one that was probably meant.
-fn explain(kind: ErrorKind, place: &str, message: &str) -> crate::Error {
-    let brief = |text: &str| text.chars().take(300).collect::<String>();
-    let unknown = [("unknown field `", "key"), ("unknown variant `", "value")].into_iter().find_map(|(start, noun)| {
+fn brief(text: &str) -> String {
+    text.chars().take(300).collect()
+}
+
+/// Puts a parser's message in our words, and names the key or value that was probably meant.
+///
+/// serde passes a mistake on as text only, so its wording is read here, once, and by nobody else.
+fn translate(message: &str) -> ReadError {
+    let starts =
+        [("unknown field `", Problem::UnknownKey, "key"), ("unknown variant `", Problem::UnknownValue, "value")];
+    let unknown = starts.into_iter().find_map(|(start, problem, noun)| {
         let (name, expected) = message.strip_prefix(start)?.rsplit_once("`, expected ")?;
-        Some((noun, name, expected))
+        Some((problem, noun, name, expected))
     });
-    let Some((noun, name, expected)) = unknown else {
-        return match SHAPES.iter().find(|(phrases, ..)| phrases.iter().any(|phrase| message.contains(phrase))) {
-            Some((_, problem, fix)) => kind.error(format!("{}: {problem}", brief(place))).hint(*fix),
-            None => kind.error(format!("{}: {}", brief(place), brief(message))),
+    let Some((problem, noun, name, expected)) = unknown else {
+        if let Some((_, problem, words, fix)) =
+            SHAPES.iter().find(|(phrases, ..)| phrases.iter().any(|phrase| message.contains(phrase)))
+        {
+            return ReadError::new(*problem, *words, *fix);
+        }
+        let problem = match message.split(' ').next() {
+            Some("duplicate") => Problem::DuplicateKey,
+            Some("unknown") => Problem::UnknownValue,
+            _ => Problem::Other,
         };
+        return ReadError { problem, line: None, column: None, message: brief(message), hint: None };
     };
     let words = expected.split(|c: char| !c.is_alphanumeric() && c != '_');
     let legal: Vec<_> = words.filter(|word| !["", "one", "of", "or"].contains(word)).collect();
-    let problem = format!("{}: unknown {noun} {}", brief(place), quoted(name));
+    let message = format!("unknown {noun} {}", quoted(name));
     match meant_name(name, &legal) {
-        Some(meant) => kind.error(format!("{problem}; did you mean `{meant}`?")).hint(format!("write `{meant}`")),
-        None => kind.error(problem).hint(format!("use one of: {}", legal.join(", "))),
+        Some(meant) => {
+            ReadError::new(problem, format!("{message}; did you mean `{meant}`?"), format!("write `{meant}`"))
+        }
+        None => ReadError::new(problem, message, format!("use one of: {}", legal.join(", "))),
     }
 }
 

@@ -1,4 +1,10 @@
 # shellcheck shell=sh disable=SC2154,SC2086,SC2034
+# What a companion runs. `parent` names its main job.
+#
+# Reads: folder, parent, cluster, active, pulse, start_by, end_by
+# Sets: host and line, for the hook
+# Hooks: list_hosts, start_on_own_host
+
 # Publishes this job's hosts, and runs its parent's requests on them until it is released or the parent ends.
 children='' watcher='' last_pulse='' released_at=''
 leave() { echo "$1"; exit 0; }

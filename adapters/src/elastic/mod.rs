@@ -1,31 +1,25 @@
-//! Jobs that grow. A companion job holds the new hosts, and starts there what its parent hands it
+//! Jobs that grow. A companion job holds the new hosts, and starts there what its main job hands it
 //! through the state directory, so no scheduler has to let one job into another.
 
-use crate::{Hosts, plan::Request, scheduler::Scheduler, script::quote};
+use crate::{
+    job::CommandJob,
+    shell::{Hosts, JobShell, ShellFile, quote},
+};
 use rmproxy_protocol::{JobKey, JobRef, Spec};
 use std::collections::BTreeMap;
 
-/// A job's own hosts, seen from inside it.
-pub struct Inside {
-    pub hosts: Hosts,
-    /// Any user may ask for whole nodes. Without that, new nodes may be ones that the job has already.
-    pub has_whole_nodes: bool,
-}
+/// The names of the two scripts in a job's folder. Jobs that are in the queue rely on them.
+pub const RSH_FILE: &str = "agent";
+pub const HOLD_FILE: &str = "hold";
 
-impl Inside {
-    pub(crate) fn new(list: &str, start: &str, has_whole_nodes: bool) -> Self {
-        let hosts = Hosts { list: list.into(), spread: false, start: Some(start.into()), hidden: Vec::new() };
-        Self { hosts, has_whole_nodes }
-    }
+/// Shell code for when an elastic job's ranks have ended.
+pub(crate) const CLEANUP: &str = "rmproxy_release";
 
-    /// For a scheduler that may say nothing about hosts: the job then has the one that it runs on.
-    pub(crate) fn of(hosts: Option<Hosts>) -> Self {
-        let here = || Hosts { list: "command -p uname -n".into(), spread: true, start: None, hidden: Vec::new() };
-        Self { hosts: hosts.unwrap_or_else(here), has_whole_nodes: false }
-    }
-}
+const RSH: ShellFile = ShellFile(include_str!("rsh.sh"));
+const HOLD: ShellFile = ShellFile(include_str!("hold.sh"));
+const MAIN_JOB: ShellFile = ShellFile(include_str!("main_job.sh"));
 
-/// Where a job keeps what it shares with its parent or its companions.
+/// Where a job keeps what it shares with its main job or its companions.
 pub fn folder(state: &str, key: &JobKey) -> String {
     format!("{state}/jobs/{key}/elastic")
 }
@@ -51,55 +45,55 @@ pub fn proxyctl(binary: &str, environment: &BTreeMap<String, String>) -> String 
     let words: Vec<_> = fixed.chain(passed.map(|name| format!("${{{name}:+\"{name}=${name}\"}}"))).collect();
     // `env` would take a program with = in its path for a variable.
     let run = format!(r#"/bin/sh -c 'exec "$@"' sh {} "$@""#, quote(binary));
-    script(&[], &format!("exec /usr/bin/env -i {} RMPROXY_IDLE_TIMEOUT=2s {run}\n", words.join(" ")))
+    script(&[], &format!("exec /usr/bin/env -i {} RMPROXY_IDLE_TIMEOUT=2s {run}", words.join(" ")))
 }
 
-/// Is called with a host and a line of shell code, and runs that there, in whichever allocation has the host.
-pub fn agent(state: &str, key: &JobKey, scheduler: &dyn Scheduler) -> String {
-    let settings = [set("jobs", &format!("{state}/jobs")), set("folder", &folder(state, key)), start(scheduler)];
-    script(&settings, include_str!("agent.sh"))
+/// A main job's stand-in for rsh. It runs a line of shell code on a host, through whichever companion has that host.
+pub fn rsh_script(state: &str, key: &JobKey, shell: &JobShell) -> String {
+    let settings = [set("jobs", &format!("{state}/jobs")), set("folder", &folder(state, key)), start(shell)];
+    script(&settings, &RSH.code())
 }
 
 /// What a companion job runs.
-pub struct Holder<'a> {
+pub struct CompanionScript<'a> {
     pub state: &'a str,
     pub key: &'a JobKey,
-    pub parent: &'a JobRef,
-    /// `None` for a parent that was submitted elsewhere.
-    pub parent_key: Option<&'a JobKey>,
+    pub main_job: &'a JobRef,
+    /// `None` for a main job that was submitted elsewhere.
+    pub main_key: Option<&'a JobKey>,
     pub cluster: &'a str,
     /// Where the scheduler's commands are.
     pub path: &'a str,
-    /// In seconds since 1970: when the request is withdrawn, and when the parent's time is up.
+    /// In seconds since 1970: when the request is withdrawn, and when the main job's time is up.
     pub start_by: Option<i64>,
     pub end_by: Option<i64>,
 }
 
-impl Holder<'_> {
-    pub fn script(&self, scheduler: &dyn Scheduler) -> String {
+impl CompanionScript<'_> {
+    pub fn text(&self, shell: &JobShell) -> String {
         let time = |time: Option<i64>| time.map(|time| time.to_string()).unwrap_or_default();
-        let of_parent = |path: &dyn Fn(&JobKey) -> String| self.parent_key.map(path).unwrap_or_default();
-        let suffix = element_suffix(self.parent.index);
+        let of_main_job = |path: &dyn Fn(&JobKey) -> String| self.main_key.map(path).unwrap_or_default();
+        let suffix = element_suffix(self.main_job.index);
         let settings = [
             set("folder", &folder(self.state, self.key)),
-            set("parent", &self.parent.to_string()),
+            set("parent", &self.main_job.to_string()),
             set("cluster", self.cluster),
-            set("active", &of_parent(&|key| format!("{}/active/{key}", self.state))),
-            set("pulse", &of_parent(&|key| format!("{}/pulse{suffix}", folder(self.state, key)))),
+            set("active", &of_main_job(&|key| format!("{}/active/{key}", self.state))),
+            set("pulse", &of_main_job(&|key| format!("{}/pulse{suffix}", folder(self.state, key)))),
             set("start_by", &time(self.start_by)),
             set("end_by", &time(self.end_by)),
             format!("PATH=$PATH:{}", quote(self.path)),
-            format!("list_hosts() {{ {}; }}", scheduler.inside().hosts.list),
-            start(scheduler),
+            format!("list_hosts() {{ {}; }}", shell.hosts.list),
+            start(shell),
         ];
-        script(&settings, include_str!("hold.sh"))
+        script(&settings, &HOLD.code())
     }
 
     /// Fills in what the companion runs, and overrides the profile's defaults that would get in its way.
     pub fn command(&self, spec: Spec) -> Spec {
         let folder = folder(self.state, self.key);
         Spec {
-            command: Some(vec!["/bin/sh".into(), format!("{folder}/hold")]),
+            command: Some(vec!["/bin/sh".into(), format!("{folder}/{HOLD_FILE}")]),
             stdout: Some(format!("{folder}/out")),
             stderr: Some(format!("{folder}/err")),
             launcher: Some("none".into()),
@@ -109,38 +103,24 @@ impl Holder<'_> {
     }
 }
 
-/// Whether this is the spec of a companion, whose holder needs the scheduler's variables as they are.
-fn is_holder(request: &Request) -> bool {
-    let hold = format!("{}/hold", own_folder(request));
-    request.spec.command.as_ref().is_some_and(|command| command.last() == Some(&hold))
-}
-
-fn own_folder(request: &Request) -> String {
-    folder(request.inbox.strip_suffix("/inbox").unwrap_or(request.inbox), &request.token.key)
-}
-
-/// The hosts that a job's MPI is to be shown, if it is not to find them by itself.
-pub(crate) fn hosts_for_mpi(request: &Request, spec: &Spec) -> Option<Hosts> {
-    if spec.elastic != Some(true) {
-        return request.scheduler.hosts_for_mpi().filter(|_| !is_holder(request));
+/// The hosts that a job's MPI is to be shown, if it is not to find them by itself. `folder` is the job's own.
+pub(crate) fn hosts_for_mpi(job: &CommandJob, shell: &JobShell, folder: &str) -> Option<Hosts> {
+    if !job.elastic {
+        // A companion needs the scheduler's variables as they are.
+        let is_companion = job.command.last() == Some(&format!("{folder}/{HOLD_FILE}"));
+        return shell.hosts_for_mpi().filter(|_| !is_companion).cloned();
     }
-    let start = format!(r#"/bin/sh {}/agent "$host" "$line""#, quote(&own_folder(request)));
-    Some(Hosts { start: Some(start), ..request.scheduler.inside().hosts })
+    let start = format!(r#"/bin/sh {}/{RSH_FILE} "$host" "$line""#, quote(folder));
+    Some(Hosts { start: Some(start), ..shell.hosts.clone() })
 }
 
 /// Shell code for an elastic job to run before its launcher's own.
-pub(crate) fn preparation(request: &Request, spec: &Spec) -> Option<String> {
-    let folder = || format!("rmproxy_elastic={}", quote(&own_folder(request)));
-    (spec.elastic == Some(true)).then(|| format!("{}\n{}", folder(), code(include_str!("parent.sh")).trim_end()))
+pub(crate) fn preparation(folder: &str) -> String {
+    format!("rmproxy_elastic={}\n{}", quote(folder), MAIN_JOB.code())
 }
 
-/// Shell code for when an elastic job's ranks have ended.
-pub(crate) fn cleanup(spec: &Spec) -> Option<&'static str> {
-    (spec.elastic == Some(true)).then_some("rmproxy_release")
-}
-
-fn start(scheduler: &dyn Scheduler) -> String {
-    let start = scheduler.inside().hosts.start.unwrap_or_else(|| r#"ssh -o BatchMode=yes "$host" "$line""#.into());
+fn start(shell: &JobShell) -> String {
+    let start = shell.hosts.start.clone().unwrap_or_else(|| r#"ssh -o BatchMode=yes "$host" "$line""#.into());
     format!("start_on_own_host() {{ exec {start}; }}")
 }
 
@@ -148,12 +128,8 @@ fn set(name: &str, value: &str) -> String {
     format!("{name}={}", quote(value))
 }
 
-fn code(file: &str) -> String {
-    file.split_inclusive('\n').filter(|line| !line.contains("# shellcheck")).collect()
-}
-
 fn script(settings: &[String], body: &str) -> String {
-    format!("#!/bin/sh\nrmproxy_newline='\n'\n{}\n{}", settings.join("\n"), code(body))
+    format!("#!/bin/sh\nrmproxy_newline='\n'\n{}\n{body}\n", settings.join("\n"))
 }
 
 #[cfg(test)]

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::{
-    Ending, Output,
     profile::Profile,
+    query::{Ending, Output},
     scheduler::{Scheduler, Site},
 };
 use expect_test::expect;

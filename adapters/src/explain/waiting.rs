@@ -1,6 +1,7 @@
 //! Jobs that have not ended.
 
-use super::{Awaited, Facts, Finding, usage::span};
+use super::{Facts, Finding, usage::span};
+use crate::scheduler::Awaited;
 use jiff::Timestamp;
 use rmproxy_protocol::{Condition, State, explain::Cause};
 

@@ -1,9 +1,13 @@
 //! Which launcher a job gets, why, and what is wrong with one that was forced.
 
-use super::{BUILT_IN, Ranks, names, srun};
+use super::{
+    ranks::{LaunchInput, Ranks, has_option},
+    srun,
+};
 use crate::{
     mpi::{LinkedMpi, MpiFamily, OwnLauncher},
-    profile::Generation,
+    profile::{BUILT_IN_LAUNCHERS, Generation, Profile},
+    scheduler::Scheduler,
 };
 use rmproxy_protocol::{
     Diagnostic, ErrorKind, Result,
@@ -41,12 +45,6 @@ pub(super) struct Choice {
     pub reason: String,
 }
 
-/// Whether one of `words` is an option with one of these names, after one dash or two.
-pub(super) fn has_option(words: &[String], names: &[&str]) -> bool {
-    let options = words.iter().filter(|word| word.starts_with('-'));
-    options.filter_map(|word| word.trim_start_matches('-').split('=').next()).any(|name| names.contains(&name))
-}
-
 fn dialect(options: &[String]) -> Option<&'static str> {
     DIALECTS.iter().find(|(_, names)| has_option(options, names)).map(|(launcher, _)| *launcher)
 }
@@ -59,24 +57,37 @@ pub(super) fn meant_for_another(launcher: &str, options: &[String]) -> Option<&'
     })
 }
 
+/// The launchers that work on a cluster.
+pub(crate) fn names<'a>(bluegene: Option<Generation>, profile: &'a Profile, scheduler: &dyn Scheduler) -> Vec<&'a str> {
+    let works = |name: &&str| match *name {
+        "auto" | "none" => true,
+        _ if bluegene.is_some() => *name == "bluegene",
+        "srun" => scheduler.default_launcher() == "srun",
+        "native" => scheduler.job_shell().rank_starter.is_some(),
+        other => other != "bluegene",
+    };
+    BUILT_IN_LAUNCHERS.into_iter().filter(works).chain(profile.launchers.keys().map(String::as_str)).collect()
+}
+
 pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &mut Vec<Diagnostic>) -> Result<Choice> {
-    let names = names(machine, ranks.request.profile, ranks.request.scheduler);
+    let names = names(machine, ranks.input.profile, ranks.input.scheduler);
     let known = |field: &str, wanted: &str| {
         let wanted = if machine == Some(Generation::Q) && wanted.trim() == "srun" { "bluegene" } else { wanted.trim() };
         names.iter().copied().find(|name| name.eq_ignore_ascii_case(wanted)).ok_or_else(|| {
             let wanted = wanted.to_ascii_lowercase();
             let meant = near_match(&wanted, names.iter().copied());
             let question = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
-            let message = format!("`{field}`: this cluster has no launcher {}{question}", quoted(&wanted));
-            let kind = if BUILT_IN.contains(&&*wanted) { ErrorKind::Unsupported } else { ErrorKind::InvalidSpec };
-            kind.error(message).hint(format!("use one of: {}", names.join(", ")))
+            let problem = format!("this cluster has no launcher {}{question}", quoted(&wanted));
+            let kind =
+                if BUILT_IN_LAUNCHERS.contains(&&*wanted) { ErrorKind::Unsupported } else { ErrorKind::InvalidSpec };
+            kind.in_field(field, problem).hint(format!("use one of: {}", names.join(", ")))
         })
     };
     let chosen = |name: &str, reason: &str| Ok(Choice { name: name.into(), reason: reason.into() });
-    let (asked, profile) = (ranks.request.spec, ranks.request.profile);
-    let wanted = known("launcher", ranks.spec.launcher.as_deref().unwrap_or("auto"))?;
+    let LaunchInput { job, work, profile, .. } = *ranks.input;
+    let wanted = known("launcher", &work.launcher)?;
     if wanted != "auto" {
-        return chosen(wanted, if asked.launcher.is_some() { "the job names it" } else { "the profile names it" });
+        return chosen(wanted, if job.is_explicit("launcher") { "the job names it" } else { "the profile names it" });
     }
     let program = ranks.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
     let stem = program.strip_suffix(".openmpi").or(program.strip_suffix(".mpich")).or(program.strip_suffix(".hydra"));
@@ -97,17 +108,17 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
         let own = MpiFamily::of(mpi.kind).filter(|_| mpi.launcher != OwnLauncher::Missing);
         if let Some((name, _)) = profile.launchers.iter().find(|(_, launcher)| launcher.mpi == Some(mpi.kind)) {
             return chosen(name, &format!("{linked}, for which the profile has it"));
-        } else if has_srun && dialect(&ranks.spec.launcher_args) == Some("srun") {
+        } else if has_srun && dialect(&ranks.input.work.launcher_args) == Some("srun") {
             return chosen("srun", &format!("`launcher_args` has options of srun, and {linked}"));
         } else if let Some(family) = own {
             return chosen(family.launcher(), &linked);
         }
     }
     let meant = ranks.option_lists().filter_map(dialect).find(|meant| *meant != "srun");
-    let is_plain = !ranks.labels() && asked.launcher_args.is_empty() && asked.bind.is_none();
-    let unknown = match (ranks.mpi(), &ranks.request.findings.no_linkage) {
+    let is_plain = !ranks.labels() && !job.is_explicit("launcher_args") && !job.is_explicit("bind");
+    let unknown = match (ranks.mpi(), ranks.input.no_linkage) {
         (Some(mpi), _) => format!("no launcher is installed with {} ({})", mpi.kind, mpi.library),
-        (None, Some(why)) => why.clone(),
+        (None, Some(why)) => why.into(),
         (None, None) => "the program's MPI is not known".into(),
     };
     let fallback = profile.fallback_launcher.as_ref().or(profile.defaults.launcher.as_ref());
@@ -119,7 +130,7 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
         }
         (Some(name), _) if ranks.mpi().is_none() => chosen(name, &format!("{unknown}, and the job has options for it")),
         _ => chosen(
-            ranks.request.scheduler.default_launcher(),
+            ranks.input.scheduler.default_launcher(),
             &format!("{unknown}, and this is the scheduler's launcher"),
         ),
     }
@@ -134,7 +145,7 @@ pub(super) fn mismatch(ranks: &Ranks, launcher: &str, mpi: &LinkedMpi) -> Option
         "mpirun" => format!("{} belongs to another MPI", mpi.foreign_mpirun.as_ref()?),
         "srun" => srun::wrong_pmi(ranks, mpi)?,
         defined => {
-            let kind = ranks.request.profile.launchers.get(defined)?.mpi.filter(|kind| *kind != mpi.kind)?;
+            let kind = ranks.input.profile.launchers.get(defined)?.mpi.filter(|kind| *kind != mpi.kind)?;
             format!("`{defined}` is for {kind}")
         }
     };

@@ -1,6 +1,6 @@
 //! Hydra, the `mpiexec` of MPICH and Intel MPI. It passes on the whole environment by itself.
 
-use super::{Launch, Ranks, mpirun};
+use super::{launch::Launch, mpirun, ranks::Ranks};
 use crate::mpi::MpiFamily;
 use rmproxy_protocol::{Binding, MpiKind, Result};
 
@@ -21,7 +21,7 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
 
 /// Intel MPI takes its placement from variables, which MPICH ignores.
 pub(super) fn preparation(ranks: &Ranks) -> Vec<String> {
-    let pinning = ranks.spec.bind.map(|bind| match bind {
+    let pinning = ranks.input.work.bind.map(|bind| match bind {
         Binding::None => "I_MPI_PIN=off".into(),
         Binding::Core if ranks.threads() > 1 => format!("I_MPI_PIN_DOMAIN={}", ranks.threads()),
         domain => format!("I_MPI_PIN_DOMAIN={domain}"),
@@ -37,7 +37,7 @@ pub(super) fn options(ranks: &Ranks) -> Vec<String> {
         options.extend(["-ppn".into(), each.to_string()]);
     }
     let is_intel = ranks.mpi().is_some_and(|mpi| mpi.kind == MpiKind::IntelMpi);
-    if let Some(bind) = ranks.spec.bind.filter(|_| !is_intel && !ranks.has_option(&["bind-to"])) {
+    if let Some(bind) = ranks.input.work.bind.filter(|_| !is_intel && !ranks.has_option(&["bind-to"])) {
         let cores = (bind == Binding::Core && ranks.threads() > 1).then(|| format!(":{}", ranks.threads()));
         options.extend(["-bind-to".into(), format!("{bind}{}", cores.unwrap_or_default())]);
     }

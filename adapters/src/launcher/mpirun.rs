@@ -1,7 +1,7 @@
 //! The `mpirun` on the job's PATH, which reads the allocation from the scheduler, or is shown it.
 
-use super::{Launch, Ranks, hosts, hydra, openmpi};
-use crate::{mpi::MpiFamily, script::quote_all};
+use super::{hosts, hydra, launch::Launch, openmpi, ranks::Ranks};
+use crate::{elastic, mpi::MpiFamily, shell::quote_all};
 use rmproxy_protocol::Result;
 
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
@@ -28,8 +28,8 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
 
 /// Shows these MPIs the job's hosts, under a scheduler that they do not know.
 pub(super) fn on_hosts(ranks: &Ranks, families: &[MpiFamily], mut launch: Launch) -> Launch {
-    if let Some(hosts) = crate::elastic::hosts_for_mpi(ranks.request, ranks.spec) {
-        launch.preparation.extend(hosts.preparation(families, ranks.count));
+    if let Some(hosts) = elastic::hosts_for_mpi(ranks.input.work, ranks.input.shell, ranks.input.elastic_folder) {
+        launch.preparation.extend(hosts::preparation(&hosts, families, ranks.count));
         launch.cleanup = Some(hosts::CLEANUP);
     }
     launch

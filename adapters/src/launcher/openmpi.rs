@@ -1,22 +1,19 @@
 //! The `mpirun` of Open MPI 4 and 5.
 
-use super::{Launch, Ranks, mpirun, variables};
-use crate::mpi::MpiFamily;
+use super::{launch::Launch, mpirun, ranks::Ranks, variables};
+use crate::{mpi::MpiFamily, shell::ShellFile};
 use rmproxy_protocol::{Binding, Result};
 
 pub(super) const LABEL: &str = "[*,{rank}]<*>:";
 
 /// The local queue runs a job with more ranks than cores alone, and Open MPI would refuse it.
-const OVERSUBSCRIBE: &str = r#"export OMPI_MCA_rmaps_base_oversubscribe="${OMPI_MCA_rmaps_base_oversubscribe-1}"
-export PRTE_MCA_rmaps_default_mapping_policy="${PRTE_MCA_rmaps_default_mapping_policy-:oversubscribe}""#;
+const OVERSUBSCRIBE: ShellFile = ShellFile(include_str!("oversubscribe.sh"));
 
 /// Open MPI would bind each rank to one core, whatever its threads need and other jobs on this machine use.
-const UNBOUND: &str = r#"export OMPI_MCA_hwloc_base_binding_policy="${OMPI_MCA_hwloc_base_binding_policy-none}"
-export PRTE_MCA_hwloc_default_binding_policy="${PRTE_MCA_hwloc_default_binding_policy-$OMPI_MCA_hwloc_base_binding_policy}""#;
+const UNBOUND: ShellFile = ShellFile(include_str!("unbound.sh"));
 
 /// On Debian, plain `mpirun` may be MPICH's.
-const FIND_MPIRUN: &str = r#"rmproxy_launcher=mpirun
-[ ! -x "$(command -v mpirun).openmpi" ] || rmproxy_launcher=mpirun.openmpi"#;
+const FIND_MPIRUN: ShellFile = ShellFile(include_str!("find_mpirun.sh"));
 
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     let program = ranks.own_launcher(MpiFamily::OpenMpi);
@@ -30,25 +27,25 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
         label_formats: vec![LABEL.into()],
         ..Launch::default()
     };
-    launch.preparation.extend(program.is_none().then(|| FIND_MPIRUN.into()));
+    launch.preparation.extend(program.is_none().then(|| FIND_MPIRUN.code()));
     Ok(mpirun::on_hosts(ranks, &[MpiFamily::OpenMpi], launch))
 }
 
 pub(super) fn preparation(ranks: &Ranks) -> Vec<String> {
-    let is_placed = ranks.spec.bind.is_some() || ranks.has_option(&["bind-to", "map-by", "rankfile", "cpu-list"]);
+    let is_placed = ranks.input.work.bind.is_some() || ranks.has_option(&["bind-to", "map-by", "rankfile", "cpu-list"]);
     let settings = [
         ranks.is_local().then_some(OVERSUBSCRIBE),
         (!is_placed && (ranks.is_local() || ranks.threads() > 1)).then_some(UNBOUND),
     ];
     // Over ssh, ranks get only the variables that are named.
     let named = variables::pass_on(ranks, &["-x".into(), "{name}".into()]);
-    settings.into_iter().flatten().map(String::from).chain([named]).collect()
+    settings.into_iter().flatten().map(ShellFile::code).chain([named]).collect()
 }
 
 /// Version 5 refuses an option that is given twice, so the user's own take the place of ours.
 pub(super) fn options(ranks: &Ranks) -> Vec<String> {
     let mut options = Vec::new();
-    let bind = ranks.spec.bind.filter(|_| !ranks.has_option(&["bind-to"]));
+    let bind = ranks.input.work.bind.filter(|_| !ranks.has_option(&["bind-to"]));
     let cores = (bind == Some(Binding::Core) && ranks.threads() > 1).then(|| format!(":PE={}", ranks.threads()));
     let mapping = match (ranks.on_each_node(), bind) {
         (Some(each), _) => Some(format!("ppr:{each}:node")),

@@ -1,15 +1,15 @@
 //! Slurm's own launcher.
 
-use super::{Launch, Ranks};
-use crate::mpi::LinkedMpi;
+use super::{
+    launch::{Launch, PLAIN_LABEL},
+    ranks::{Ranks, has_option},
+};
+use crate::{mpi::LinkedMpi, shell::ShellFile};
 use rmproxy_protocol::{Binding, MpiKind, Result};
 
 /// Without a PMI, each rank of an MPI program forms a world of its own. Where the MPI is not known,
 /// a site that has chosen one knows best.
-const CHOOSE_PMI: &str = r#"if [ -z "${SLURM_MPI_TYPE-}" ] && srun --mpi=list 2>&1 | grep -q pmix &&
-    scontrol show config | grep -Eq '^MpiDefault *= *(none|\(null\))'; then
-    set -- --mpi=pmix "$@"
-fi"#;
+const CHOOSE_PMI: ShellFile = ShellFile(include_str!("choose_pmi.sh"));
 
 const SIGNAL_JOB: &str = r#"scancel --signal="$1" "$SLURM_JOB_ID""#;
 /// One element has the id of the array itself, which would name all of them. While other elements wait, scancel would
@@ -18,9 +18,9 @@ const SIGNAL_ELEMENT: &str = r#"timeout 4 scancel --signal="$1" "${SLURM_ARRAY_J
 
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     // Slurm 22.05 stopped passing the job's value on to its steps.
-    let threads = ranks.spec.cpus_per_task.map(|cpus| format!("--cpus-per-task={cpus}"));
+    let threads = ranks.attributes.cpus_per_task.map(|cpus| format!("--cpus-per-task={cpus}"));
     let each = ranks.on_each_node().map(|each| format!("--ntasks-per-node={each}"));
-    let bind = ranks.spec.bind.map(|bind| match bind {
+    let bind = ranks.input.work.bind.map(|bind| match bind {
         Binding::None => "--cpu-bind=none".into(),
         Binding::Core => "--cpu-bind=cores".into(),
         Binding::Socket => "--cpu-bind=sockets".into(),
@@ -29,8 +29,8 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     let needed = ranks.mpi().and_then(needed_pmi);
     let pmi = needed.filter(|_| users_pmi(ranks).is_none()).map(|pmi| format!("--mpi={pmi}"));
     let mut launch = step(ranks, [each, threads, bind, pmi].into_iter().flatten())?;
-    if ranks.mpi().is_none() && !super::choice::has_option(&ranks.spec.launcher_args, &["mpi"]) {
-        launch.preparation.push(CHOOSE_PMI.into());
+    if ranks.mpi().is_none() && !has_option(&ranks.input.work.launcher_args, &["mpi"]) {
+        launch.preparation.push(CHOOSE_PMI.code());
     }
     Ok(launch)
 }
@@ -41,12 +41,12 @@ fn needed_pmi(mpi: &LinkedMpi) -> Option<&'static str> {
 }
 
 fn variable<'a>(ranks: &Ranks<'a>, name: &str) -> Option<&'a str> {
-    let inherited = ranks.request.client_env.get(name).filter(|_| ranks.spec.inherit_env != Some(false));
-    ranks.spec.env.get(name).or(inherited).map(String::as_str)
+    let inherited = ranks.input.client_env.get(name).filter(|_| ranks.attributes.inherit_env != Some(false));
+    ranks.attributes.env.get(name).or(inherited).map(String::as_str)
 }
 
 fn users_pmi<'a>(ranks: &Ranks<'a>) -> Option<&'a str> {
-    let options = &ranks.spec.launcher_args;
+    let options = &ranks.input.work.launcher_args;
     let given = options.iter().enumerate().rev().find_map(|(at, option)| match option.as_str() {
         "--mpi" => options.get(at + 1).map(String::as_str),
         option => option.strip_prefix("--mpi="),
@@ -71,7 +71,7 @@ pub(super) fn step(ranks: &Ranks, options: impl IntoIterator<Item = String>) -> 
     let mut launcher = vec!["srun".into(), format!("--ntasks={}", ranks.count)];
     launcher.extend(options);
     launcher.extend(ranks.labels().then(|| "--label".into()));
-    let forward = if ranks.spec.array.is_some() { SIGNAL_ELEMENT } else { SIGNAL_JOB };
+    let forward = if ranks.attributes.array.is_some() { SIGNAL_ELEMENT } else { SIGNAL_JOB };
     Ok(Launch {
         // After `sbatch --export=NONE`, srun would hide the script's own variables too.
         preparation: vec!["export SLURM_EXPORT_ENV=ALL".into()],
@@ -79,7 +79,7 @@ pub(super) fn step(ranks: &Ranks, options: impl IntoIterator<Item = String>) -> 
         command: ranks.arguments_of("srun")?,
         // srun itself answers TERM, HUP and QUIT by killing the ranks, and keeps INT to itself.
         forward: Some(forward.into()),
-        label_formats: vec![super::PLAIN_LABEL.into()],
+        label_formats: vec![PLAIN_LABEL.into()],
         ..Launch::default()
     })
 }

@@ -1,6 +1,6 @@
 use crate::{
     mpi::{LinkedMpi, OwnLauncher},
-    plan::{Findings, Plan, fixture::outcomes_with},
+    plan::{Answers, Plan, fixture::outcomes_with},
     profile::Profile,
 };
 use expect_test::expect;
@@ -8,11 +8,11 @@ use rmproxy_protocol::{MpiKind, Node};
 
 const FABRICS: &str = "interconnects: {ib: {launcher_args: [--mca, pml, ucx]}, eth: }";
 
-fn linked(kind: MpiKind, launcher: OwnLauncher) -> Findings {
+fn linked(kind: MpiKind, launcher: OwnLauncher) -> Answers {
     let (speaks_pmix, foreign_mpirun) = (kind == MpiKind::OpenMpi, Some("/usr/bin/mpirun".into()));
-    Findings {
+    Answers {
         mpi: Some(LinkedMpi { kind, library: "libmpi.so".into(), launcher, speaks_pmix, foreign_mpirun }),
-        ..Findings::default()
+        ..Answers::default()
     }
 }
 
@@ -77,8 +77,8 @@ fn the_choice_is_explained_and_a_mismatch_is_warned_of() {
     let outcomes = [
         outcomes_with(FABRICS, &linked(MpiKind::Mpich, OwnLauncher::OnJobsPath), &jobs, explained),
         outcomes_with(FABRICS, &linked(MpiKind::Mpich, OwnLauncher::Missing), &jobs[..1], explained),
-        outcomes_with(FABRICS, &Findings::default(), &[jobs[0], jobs[5]], explained),
-        outcomes_with("fallback_launcher: hydra", &Findings::default(), &jobs[..1], explained),
+        outcomes_with(FABRICS, &Answers::default(), &[jobs[0], jobs[5]], explained),
+        outcomes_with("fallback_launcher: hydra", &Answers::default(), &jobs[..1], explained),
     ];
     expect![[r#"
         tasks: 2
@@ -157,7 +157,7 @@ fn a_mistake_in_a_defined_launcher_names_its_line() {
 #[test]
 fn a_size_that_fits_no_interconnect_is_refused() {
     let node = |feature: &str| Node { cpus: Some(4), features: vec![feature.into()], ..Node::default() };
-    let findings = Findings { nodes: ["ib", "eth", "eth"].map(node).into(), ..Findings::default() };
+    let findings = Answers { nodes: ["ib", "eth", "eth"].map(node).into(), ..Answers::default() };
     let jobs =
         ["nodes: 2, interconnect: any", "nodes: 3, interconnect: any", "tasks: 3, cpus_per_task: 2, interconnect: ib"];
     expect![[r#"

@@ -1,7 +1,7 @@
 //! Names the job's variables to a launcher that passes on no others.
 
-use super::Ranks;
-use crate::script::quote;
+use super::ranks::Ranks;
+use crate::shell::quote;
 use std::collections::BTreeSet;
 
 const USUAL: &str = "PATH LD_LIBRARY_PATH OMP_NUM_THREADS PYTHONUNBUFFERED \
@@ -10,7 +10,8 @@ const USUAL: &str = "PATH LD_LIBRARY_PATH OMP_NUM_THREADS PYTHONUNBUFFERED \
 /// Shell code that adds `option`, with its `{name}` and `{value}`, to `"$@"` for each variable that is set by then.
 pub(super) fn pass_on(ranks: &Ranks, option: &[String]) -> String {
     let of_interconnects = ranks.interconnects.iter().flat_map(|(_, interconnect)| interconnect.env.keys());
-    let own = ranks.spec.env.keys().chain(of_interconnects).chain(ranks.columns).map(String::as_str);
+    let columns = ranks.input.work.table.iter().flat_map(|table| &table.columns);
+    let own = ranks.attributes.env.keys().chain(of_interconnects).chain(columns).map(String::as_str);
     let names: BTreeSet<_> = USUAL.split(' ').chain(own).collect();
     // A word with a brace is in single quotes.
     let word =

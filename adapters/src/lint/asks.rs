@@ -1,7 +1,10 @@
 //! What a job asks for in the end: its directives, and all that overrides them.
 
-use super::{Asked, Dialect, Requested, ValueKind, reading::Word, source::Source};
-use rmproxy_protocol::{Range, Spec};
+use crate::{
+    directive::{Asked, Dialect, Requested, ValueKind, reading::Word, source::Source},
+    job::Attributes,
+};
+use rmproxy_protocol::Range;
 use std::{collections::BTreeMap, num::NonZeroU32};
 
 #[derive(Clone)]
@@ -89,20 +92,21 @@ impl Asks {
         }
     }
 
-    pub(super) fn of_spec(spec: &Spec, place: impl Fn(&str) -> Option<Range>) -> Self {
+    pub(super) fn of_attributes(attributes: &Attributes, place: impl Fn(&str) -> Option<Range>) -> Self {
         let amount = |key, value: Option<u64>| value.map(|value| Ask { value, range: place(key) });
         let count = |key, count: Option<NonZeroU32>| amount(key, count.map(|count| count.get().into()));
         Self {
-            queue: spec.queue.clone().map(|value| Ask { value, range: place("queue") }),
-            seconds: amount("time", spec.time.map(|time| time.seconds())),
-            nodes: count("nodes", spec.nodes),
-            tasks: count("tasks", spec.tasks),
-            cpus_per_task: count("cpus_per_task", spec.cpus_per_task),
-            tasks_per_node: count("tasks_per_node", spec.tasks_per_node),
-            memory: amount("memory", spec.memory.map(|memory| memory.mebibytes())),
-            memory_per_cpu: amount("memory_per_cpu", spec.memory_per_cpu.map(|memory| memory.mebibytes())),
-            gpus_per_node: count("gpus_per_node", spec.gpus_per_node).or(count("gpus_per_task", spec.gpus_per_task)),
-            has_reservation: spec.reservation.is_some(),
+            queue: attributes.queue.clone().map(|value| Ask { value, range: place("queue") }),
+            seconds: amount("time", attributes.time.map(|time| time.seconds())),
+            nodes: count("nodes", attributes.nodes),
+            tasks: count("tasks", attributes.tasks),
+            cpus_per_task: count("cpus_per_task", attributes.cpus_per_task),
+            tasks_per_node: count("tasks_per_node", attributes.tasks_per_node),
+            memory: amount("memory", attributes.memory.map(|memory| memory.mebibytes())),
+            memory_per_cpu: amount("memory_per_cpu", attributes.memory_per_cpu.map(|memory| memory.mebibytes())),
+            gpus_per_node: count("gpus_per_node", attributes.gpus_per_node)
+                .or(count("gpus_per_task", attributes.gpus_per_task)),
+            has_reservation: attributes.reservation.is_some(),
             ..Self::default()
         }
     }

@@ -1,20 +1,16 @@
 //! Characters that nobody sees, or that look like others: Windows files, and text pasted from a page.
 
-use super::{
+use crate::directive::{
     Dialect, Findings,
     reading::Reading,
     repeats::{MOST_SEPARATE_EDITS, as_one_edit},
-    source::{BOM, Span, lines},
+    source::{BOM, Span, is_dash, lines},
 };
 use rmproxy_protocol::Severity::{Error, Warning};
 use std::collections::HashSet;
 
 /// More on one line are mended in the next round.
 const MOST_EDITS: usize = 50;
-
-pub(super) fn is_dash(c: char) -> bool {
-    matches!(c, '-' | '\u{2010}'..='\u{2015}' | '\u{2212}')
-}
 
 fn is_invisible(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | BOM)

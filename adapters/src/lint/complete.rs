@@ -1,7 +1,11 @@
 //! What can be written at a place, and what the word there means.
 
-use super::{Dialect, Spot, ValueKind, documents::Shape, source::Source};
-use crate::{profile::Profile, scheduler::Facts};
+use super::{dialects, documents::Shape};
+use crate::{
+    directive::{Dialect, OptionInfo, Spot, ValueKind, source::Source},
+    profile::Profile,
+    scheduler::Facts,
+};
 use rmproxy_protocol::{
     Position, Queue, Range, Walltime,
     lint::{Completion, DocumentKind, Hover},
@@ -48,8 +52,8 @@ impl Cursor<'_> {
 
     fn dialect(&self) -> Option<&'static Dialect> {
         let line = self.text.split('\n').nth(self.position.line.checked_sub(1)? as usize)?;
-        super::dialect(self.text, self.profile.map(|profile| profile.scheduler))
-            .or_else(|| Dialect::all().find(|dialect| line.starts_with(dialect.prefix)))
+        dialects::dialect(self.text, self.profile.map(|profile| profile.scheduler))
+            .or_else(|| dialects::all().find(|dialect| line.starts_with(dialect.prefix)))
     }
 
     fn on_the_cluster(&self, kind: ValueKind) -> Vec<Offer> {
@@ -116,7 +120,7 @@ impl Cursor<'_> {
             DocumentKind::Script => self.dialect().and_then(|dialect| match dialect.at(self.text, self.position)? {
                 Spot::Value { option, .. } => Some((self.on_the_cluster(option.value), "")),
                 Spot::Name { .. } => {
-                    let offer = |option: &super::OptionInfo| (option.name().into(), Some(option.description.into()));
+                    let offer = |option: &OptionInfo| (option.name().into(), Some(option.description.into()));
                     Some((dialect.options.iter().map(offer).collect(), ""))
                 }
             }),
@@ -136,7 +140,7 @@ impl Cursor<'_> {
         let word = &self.text[before.len()..Source::new(self.text).offset(range.end)?];
         let meaning = |offers: Vec<Offer>| offers.into_iter().find(|offer| offer.0 == word)?.1;
         let (text, range) = if self.kind == DocumentKind::Script {
-            let about = |option: &super::OptionInfo| {
+            let about = |option: &OptionInfo| {
                 format!("{}: {}", option.names().collect::<Vec<_>>().join(", "), option.description)
             };
             match self.dialect()?.at(self.text, self.position)? {

@@ -1,15 +1,17 @@
 //! Specs and profiles: what their readers refuse, at the key that it is about.
 
 use crate::{
-    overrides::{Target, with_entries},
-    plan,
+    job::{
+        self,
+        overrides::{Target, with_entries},
+    },
     profile::{Profile, ProfileFile},
 };
 use rmproxy_protocol::{
-    Diagnostic, Edit, Error, ErrorKind, Fix, Position, Range, Spec,
+    Diagnostic, Edit, Error, Fix, Position, Range, Spec,
     lint::DocumentKind,
     outline::{Entry, outline},
-    reading::{LOOKALIKES, from_yaml, is_slip, meant_name, quoted},
+    reading::{LOOKALIKES, Problem, ReadError, is_slip, meant_name, parse_yaml, quoted},
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -109,8 +111,8 @@ pub(super) fn spec(text: &str, target: Option<&Target>) -> LintedSpec {
         Err(diagnostics) => return LintedSpec { diagnostics, spec: None, entries },
     };
     let here = target.map(|target| target.entries(&spec)).unwrap_or_default();
-    let tailored = match with_entries(&spec, &here) {
-        Ok(tailored) => tailored,
+    let overridden = match with_entries(&spec, &here) {
+        Ok(overridden) => overridden,
         Err(error) => {
             return LintedSpec {
                 diagnostics: vec![refused("invalid_field", error, None, &entries)],
@@ -126,7 +128,7 @@ pub(super) fn spec(text: &str, target: Option<&Target>) -> LintedSpec {
         let is_whole = spec.clusters.is_empty() || (target.is_some() && names == here);
         let checked = with_entries(&spec, &names).and_then(|spec| {
             let has_program = spec.command.is_some() || spec.script.is_some() || spec.script_text.is_some();
-            if is_whole || has_program { plan::check(&spec) } else { plan::check_values(&spec) }
+            if is_whole || has_program { job::check(&spec) } else { job::check_values(&spec) }
         });
         let refusal = checked.err().map(|error| refused("invalid_field", error, None, &in_force(&entries, &names)));
         diagnostics.extend(refusal.filter(|refusal| !diagnostics.contains(refusal)));
@@ -135,7 +137,7 @@ pub(super) fn spec(text: &str, target: Option<&Target>) -> LintedSpec {
         let range = entries.iter().find(|entry| entry.path == ["clusters", name]).map(|entry| entry.key);
         diagnostics.push(Diagnostic { range, ..doubt });
     }
-    LintedSpec { diagnostics, entries: in_force(&entries, &here), spec: Some(tailored) }
+    LintedSpec { diagnostics, entries: in_force(&entries, &here), spec: Some(overridden) }
 }
 
 fn in_force(entries: &[Entry], names: &[&str]) -> Vec<Entry> {
@@ -151,21 +153,19 @@ pub(super) fn profile(text: &str, name: &str) -> Vec<Diagnostic> {
     if let Err(diagnostics) = read::<Option<ProfileFile>>(text, DocumentKind::Profile, &entries) {
         return diagnostics;
     }
-    let Err(mut error) = Profile::load(&[(name.into(), text.into())]) else { return Vec::new() };
-    let place = error.message.strip_prefix(name).and_then(|rest| rest.strip_prefix(':')?.split_once(": "));
-    let (line, message) = place.map_or((None, &*error.message), |(line, message)| (line.parse().ok(), message));
-    error.message = message.into();
-    if error.message == "`scheduler` is missing" {
+    let Err(mistake) = Profile::merge(&[(name.into(), text.into())]) else { return Vec::new() };
+    let (error, line) = (*mistake.error, mistake.line);
+    if mistake.lacks_scheduler {
         let message = "`scheduler` is missing, so this file can only add to a site's profile of the same name";
         return vec![Diagnostic { hint: error.hint, ..Diagnostic::warning("missing_scheduler", message) }];
     }
     vec![refused("invalid_field", error, line, &entries)]
 }
 
-/// Places an error at the first key that it names in backticks, from `line` on.
+/// Places an error at the key of its field, from `line` on.
 fn refused(code: &str, error: Error, line: Option<u32>, entries: &[Entry]) -> Diagnostic {
     let mut candidates = entries.iter().filter(|entry| line.is_none_or(|line| entry.key.start.line >= line));
-    let named = error.message.split('`').skip(1).step_by(2).take(2).find_map(|field| {
+    let named = error.field.as_deref().and_then(|field| {
         let field: Vec<_> = field.split('.').map(String::from).collect();
         candidates.clone().filter(|entry| entry.path.ends_with(&field)).min_by_key(|entry| entry.path.len())
     });
@@ -175,7 +175,7 @@ fn refused(code: &str, error: Error, line: Option<u32>, entries: &[Entry]) -> Di
 
 /// The reader stops at its first mistake, so unknown keys are looked for apart from it.
 fn read<T: DeserializeOwned>(text: &str, kind: DocumentKind, entries: &[Entry]) -> Result<T, Vec<Diagnostic>> {
-    let error = match from_yaml(text.as_bytes(), "", ErrorKind::InvalidSpec) {
+    let error = match parse_yaml(text.as_bytes()) {
         Ok(read) => return Ok(read),
         Err(error) => error,
     };
@@ -245,15 +245,13 @@ fn unknown_key(text: &str, entry: &Entry, kind: DocumentKind, entries: &[Entry])
     })
 }
 
-fn unreadable(text: &str, error: Error, kind: DocumentKind, entries: &[Entry]) -> Diagnostic {
-    // With no file name, the message starts `:LINE:COLUMN: `.
-    let (place, message) = error.message.split_once(' ').unwrap_or_default();
-    let mut numbers = place.split(':').filter_map(|number| number.parse::<u32>().ok());
-    let mut found = Diagnostic { hint: error.hint.clone(), ..Diagnostic::error("invalid_yaml", message) };
-    let Some((line, column)) = numbers.next().zip(numbers.next()) else { return found };
+fn unreadable(text: &str, error: ReadError, kind: DocumentKind, entries: &[Entry]) -> Diagnostic {
+    let ReadError { problem, line, column, message, hint } = error;
+    let mut found = Diagnostic { hint, ..Diagnostic::error("invalid_yaml", message) };
+    let Some((line, column)) = line.zip(column) else { return found };
     let start = Position { line, column: column + u32::from(line == 1 && text.starts_with('\u{feff}')) };
     let whole_line = Range { start: Position { line, column: 1 }, end: Position { line, column: u32::MAX } };
-    if message.starts_with("the line holds the character") {
+    if problem == Problem::PastedCharacter {
         let odd = characters(text, whole_line).find(|(_, c)| LOOKALIKES.contains(c));
         let space =
             odd.and_then(|(range, c)| Some((range, [('\u{a0}', " "), ('\u{200b}', "")].iter().find(|s| s.0 == c)?.1)));
@@ -263,14 +261,14 @@ fn unreadable(text: &str, error: Error, kind: DocumentKind, entries: &[Entry]) -
     let entry = entries.iter().rfind(|entry| entry.key.start <= start);
     let value = entry.and_then(|entry| entry.value).filter(|value| start < value.end);
     found.range = Some(Range { start, end: Position { column: start.column + 1, ..start } });
-    let is_about_value = value.is_some_and(|value| value.start == start) || message.starts_with("th");
-    if message.starts_with("unknown key") {
+    let is_about_value = value.is_some_and(|value| value.start == start) || problem == Problem::WrongShape;
+    if problem == Problem::UnknownKey {
         found.code = "unknown_key".into();
-    } else if message.starts_with("duplicate") {
+    } else if problem == Problem::DuplicateKey {
         (found.code, found.range) = ("duplicate_key".into(), entry.map(|entry| entry.key));
     } else if is_about_value {
         (found.code, found.range) = ("invalid_value".into(), value.or(found.range));
-        if let Some((entry, value)) = entry.zip(value).filter(|_| message.starts_with("unknown")) {
+        if let Some((entry, value)) = entry.zip(value).filter(|_| problem == Problem::UnknownValue) {
             let (range, typed) = unquoted(text, value);
             let legal = Shape::of(kind).at(&entry.path).map(Shape::values).unwrap_or_default();
             let meant = legal.into_iter().find(|legal| is_slip(&typed, legal));

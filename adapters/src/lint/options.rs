@@ -1,6 +1,6 @@
 //! The rules for the words of a directive that hold under every scheduler.
 
-use super::{
+use crate::directive::{
     Dialect, Findings, MOST_DIAGNOSTICS, OptionInfo, ValueKind,
     reading::{Given, Mistake, Reading, Word},
 };

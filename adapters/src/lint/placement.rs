@@ -1,6 +1,7 @@
 //! Lines that the scheduler does not take for what they were meant to be.
 
-use super::{
+use super::dialects;
+use crate::directive::{
     Dialect, Findings,
     reading::{Ignored, Reading},
     source::{Line, lines},
@@ -127,7 +128,7 @@ fn misspelt_prefix(dialect: &Dialect, line: &Line, findings: &mut Findings) {
 
 fn foreign(dialect: &Dialect, reading: &Reading, own: &[Line], findings: &mut Findings) {
     let mut seen = vec![dialect.prefix];
-    for other in Dialect::all() {
+    for other in dialects::all() {
         let first = own.iter().find(|line| other.claims(line.text));
         let Some(line) = first.filter(|_| !seen.contains(&other.prefix)) else { continue };
         seen.push(other.prefix);

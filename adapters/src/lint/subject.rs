@@ -1,13 +1,16 @@
 //! One file or job on its way through the linter: first by itself, then against a cluster.
 
-use super::{Context, asks::Asks, cluster, documents};
+use super::{
+    asks::Asks,
+    cluster, dialects, documents,
+    script::{self, Context},
+};
 use crate::{
-    overrides::Target,
-    plan::with_defaults,
+    job::{Attributes, ResolvedJob, overrides::Target, with_defaults},
     profile::Profile,
     scheduler::{Facts, SchedulerKind},
 };
-use rmproxy_protocol::{Diagnostic, Range, Severity, Spec, lint::DocumentKind};
+use rmproxy_protocol::{Diagnostic, Range, Severity, lint::DocumentKind};
 use std::collections::BTreeMap;
 
 pub struct Surroundings<'a> {
@@ -28,24 +31,22 @@ impl Surroundings<'_> {
 
     fn script(&self, text: &str, placed: bool) -> (Vec<Diagnostic>, Asks) {
         let (scheduler, version) = (self.scheduler(), self.version.as_deref());
-        let linted = super::script(
+        let linted = script::script(
             text,
             &Context { scheduler, version, folder_exists: self.folder_exists.unwrap_or(&|_| true) },
         );
-        let dialect = super::dialect(text, scheduler).filter(|_| scheduler.is_none_or(|kind| kind.dialect().is_some()));
+        let dialect =
+            dialects::dialect(text, scheduler).filter(|_| scheduler.is_none_or(|kind| kind.dialect().is_some()));
         let asks = dialect.map(|dialect| Asks::of_directives(text, dialect, linted.requested, placed));
         (linted.diagnostics, asks.unwrap_or_default())
     }
 
-    fn asks(&self, directives: Asks, spec: &Spec, place: impl Fn(&str) -> Option<Range>) -> Asks {
-        let defaults = self.profile.filter(|_| spec.command.is_some()).map(|profile| &profile.defaults);
-        let completed = defaults.and_then(|defaults| with_defaults(spec, defaults).ok());
-        let spec = completed.as_ref().unwrap_or(spec);
+    fn asks(&self, directives: Asks, attributes: &Attributes, place: impl Fn(&str) -> Option<Range>) -> Asks {
         let is_slurm = self.scheduler().is_some_and(|kind| kind.name() == "slurm");
         let directives = if is_slurm { directives.under_variables(self.env) } else { directives };
-        let mut asks = directives.under(Asks::of_spec(spec, place));
-        if !spec.scheduler_args.is_empty() {
-            let words = spec.scheduler_args.iter().map(|word| format!(" \"{}\"", word.replace(['"', '\n'], " ")));
+        let mut asks = directives.under(Asks::of_attributes(attributes, place));
+        if !attributes.scheduler_args.is_empty() {
+            let words = attributes.scheduler_args.iter().map(|word| format!(" \"{}\"", word.replace(['"', '\n'], " ")));
             match self.scheduler().and_then(SchedulerKind::dialect) {
                 Some(dialect) => {
                     let line = format!("#!/bin/sh\n{}{}\n", dialect.prefix, words.collect::<String>());
@@ -71,14 +72,18 @@ pub struct Subject {
 }
 
 impl Subject {
-    /// `script` is the text of the job's script, which ranges point into.
-    pub fn job(spec: &Spec, script: Option<String>, around: &Surroundings) -> Self {
+    /// Ranges point into the job's script.
+    pub fn job(job: &ResolvedJob, around: &Surroundings) -> Self {
+        Self::new(&job.attributes, job.script().map(|script| script.text.clone()), around)
+    }
+
+    fn new(attributes: &Attributes, script: Option<String>, around: &Surroundings) -> Self {
         let (diagnostics, directives) = script.as_ref().map(|text| around.script(text, true)).unwrap_or_default();
         Self {
             is_script: script.is_some(),
             text: script.unwrap_or_default(),
             diagnostics,
-            asks: around.asks(directives, spec, |_| None),
+            asks: around.asks(directives, attributes, |_| None),
             is_custom: around.scheduler() == Some(SchedulerKind::CUSTOM),
         }
     }
@@ -88,8 +93,8 @@ impl Subject {
             DocumentKind::Script => {
                 // Someone who lints a batch script on a laptop means it for a cluster.
                 let profile = around.profile.filter(|profile| profile.scheduler != SchedulerKind::LOCAL);
-                Self::job(
-                    &Spec::default(),
+                Self::new(
+                    &Attributes::default(),
                     Some(text),
                     &Surroundings { profile, version: around.version.clone(), ..*around },
                 )
@@ -100,7 +105,12 @@ impl Subject {
                 let place = |key: &str| entries.iter().find(|entry| entry.path == [key])?.value;
                 // Without a queue of its own, the job goes where its script says.
                 let spec = spec.filter(|spec| spec.command.is_some() || spec.queue.is_some());
-                let asks = spec.map(|spec| around.asks(Asks::default(), &spec, place)).unwrap_or_default();
+                // An editor's spec may be unfinished, and its files not yet written, so only its attributes are resolved.
+                let attributes = spec.map(|spec| {
+                    let merged = around.profile.and_then(|profile| with_defaults(&spec, &profile.defaults).ok());
+                    Attributes::of(merged.as_deref().unwrap_or(&spec))
+                });
+                let asks = attributes.map(|it| around.asks(Asks::default(), &it, place)).unwrap_or_default();
                 let is_custom = around.scheduler() == Some(SchedulerKind::CUSTOM);
                 Self { text, is_script: false, diagnostics, asks, is_custom }
             }

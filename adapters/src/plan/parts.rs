@@ -2,11 +2,12 @@
 //!
 //! The element at position `n`, from 0, is in the part `n / size`, where its index is `n % size + 1`.
 
-use super::fields::invalid;
 use crate::{
-    Command, OutputPath, PathPart,
+    job::invalid,
+    query::Command,
     report::Token,
     scheduler::{ArrayLimits, Parent},
+    script::parts::id_gap,
 };
 use rmproxy_protocol::{ArraySpec, Condition, Diagnostic, Indices, Result};
 
@@ -60,11 +61,6 @@ pub(super) fn split(array: Option<&ArraySpec>, limits: Option<ArrayLimits>, toke
     Ok(chunks.enumerate().filter_map(part).collect())
 }
 
-/// Stands for the id of a part until the scheduler has given it. The nonce keeps it apart from any user's text.
-pub(crate) fn id_gap(token: &Token, part: usize) -> String {
-    format!("ID-OF-PART-{part}-{:08x}", token.nonce)
-}
-
 pub(super) fn note(parts: &[Part]) -> Option<Diagnostic> {
     let listed = match parts.len() {
         0 => return None,
@@ -88,19 +84,4 @@ pub fn with_ids(mut command: Command, token: &Token, ids: &[Option<String>]) -> 
         *script = fill(String::from_utf8_lossy(script).into())?.into();
     }
     Some(command)
-}
-
-/// Where the scheduler writes its messages about an element. It can only name the file by its own id and index,
-/// so the job's script renames it to `stderr`.
-pub(crate) fn message_file(stderr: &OutputPath) -> OutputPath {
-    let (Some(PathPart::Text(start)), true) = (stderr.0.first(), stderr.0.contains(&PathPart::Index)) else {
-        return stderr.clone();
-    };
-    let folder = start.rsplit_once('/').map_or("", |(folder, _)| folder);
-    OutputPath(vec![
-        PathPart::Text(format!("{folder}/.rmproxy-")),
-        PathPart::Id,
-        PathPart::Text("_".into()),
-        PathPart::Index,
-    ])
 }

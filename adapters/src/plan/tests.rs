@@ -1,7 +1,5 @@
-use super::{
-    check,
-    fixture::{commands, outcomes, plan_in, spec},
-};
+use super::fixture::{commands, outcomes, plan_in, spec};
+use crate::job::check;
 use expect_test::expect;
 use rmproxy_protocol::Spec;
 

@@ -1,6 +1,9 @@
 //! What one profile file may say. Everything is optional, because files are laid over each other.
 
-use super::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile, locks::LockedSection};
+use super::{
+    BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile, launcher::LauncherProfile,
+    locks::LockedSection,
+};
 use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};
 use rmproxy_protocol::{BlueGeneMode, Spec, Walltime, reading::quoted, text_value};
 use schemars::JsonSchema;
@@ -32,7 +35,7 @@ pub(crate) struct ProfileFile {
     /// The networks that a job can choose from, by name.
     pub(super) interconnects: Option<BTreeMap<String, Option<InterconnectSection>>>,
     /// More launchers, by name.
-    launchers: Option<BTreeMap<String, crate::launcher::LauncherProfile>>,
+    launchers: Option<BTreeMap<String, LauncherProfile>>,
     /// What `auto` chooses for a program whose MPI is not known. By default, the scheduler's own launcher.
     fallback_launcher: Option<String>,
     gridengine: Option<GridEngineProfile>,

@@ -1,7 +1,7 @@
 //! Reads a cluster's files, and lays each over those before it.
 
-use super::{Profile, file::ProfileFile};
-use crate::plan::{check_values, fields_of, overlay, without_rivals};
+use super::{Profile, file::ProfileFile, launcher::BUILT_IN_LAUNCHERS, mistake::ProfileMistake};
+use crate::job::{check_values, fields_of, overlay, without_rivals};
 use rmproxy_protocol::{
     Error,
     ErrorKind::InvalidProfile,
@@ -32,6 +32,11 @@ const NOT_DEFAULTS: &[&str] = &[
 impl Profile {
     /// Merges the files of one cluster, given as path and content: the site's first, the user's last.
     pub fn load(files: &[(String, Vec<u8>)]) -> Result<Self> {
+        Ok(Self::merge(files)?)
+    }
+
+    /// As `load`, for a caller that shows a mistake at its place.
+    pub(crate) fn merge(files: &[(String, Vec<u8>)]) -> Result<Self, ProfileMistake> {
         let mut merged = json!({});
         for (path, bytes) in files {
             let file = Source { path, bytes }.read()?;
@@ -45,13 +50,14 @@ impl Profile {
             }
         }
         let path = files.last().map_or("the profile", |(path, _)| path);
-        let file =
-            ProfileFile::deserialize(merged).map_err(|error| InvalidProfile.error(format!("{path}: {error}")))?;
+        let file = ProfileFile::deserialize(merged).map_err(|error| ProfileMistake {
+            file: Some(path.into()),
+            ..InvalidProfile.error(error.to_string()).into()
+        })?;
         let named_after = || path.rsplit('/').next()?.split('.').next()?.parse().ok();
         let scheduler = file.scheduler.or_else(named_after).ok_or_else(|| {
-            InvalidProfile
-                .error(format!("{path}:1: `scheduler` is missing"))
-                .hint("add a line such as `scheduler: slurm`")
+            let error = InvalidProfile.error("`scheduler` is missing").hint("add a line such as `scheduler: slurm`");
+            ProfileMistake { lacks_scheduler: true, ..ProfileMistake::new(path, 1, error.field("scheduler")) }
         })?;
         let profile = file.complete(scheduler);
         if scheduler == crate::scheduler::SchedulerKind::CUSTOM {
@@ -64,14 +70,14 @@ impl Profile {
 
 /// The section's parts depend on each other, so it is checked after the merge. A mistake is laid
 /// at the last file that sets its key, or the most of the way to it.
-fn check_custom(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<()> {
+fn check_custom(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<(), ProfileMistake> {
     let Err(mistake) = profile.custom.clone().unwrap_or_default().check() else { return Ok(()) };
     Err(mistake_at(files, &format!("custom.{}", mistake.key), &mistake.problem).hint(mistake.fix))
 }
 
-fn check_launchers(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<()> {
+fn check_launchers(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<(), ProfileMistake> {
     for (name, launcher) in &profile.launchers {
-        if !is_plain(name) || crate::launcher::BUILT_IN.contains(&&*name.to_ascii_lowercase()) {
+        if !is_plain(name) || BUILT_IN_LAUNCHERS.contains(&&*name.to_ascii_lowercase()) {
             let error = mistake_at(files, "launchers", &format!("{} cannot name a launcher", quoted(name)));
             return Err(error.hint("use up to 48 letters, digits, _, . or -, and not the name of a built-in one"));
         }
@@ -83,10 +89,10 @@ fn check_launchers(profile: &Profile, files: &[(String, Vec<u8>)]) -> Result<()>
     Ok(())
 }
 
-fn mistake_at(files: &[(String, Vec<u8>)], key: &str, problem: &str) -> Error {
+fn mistake_at(files: &[(String, Vec<u8>)], key: &str, problem: &str) -> ProfileMistake {
     let places = files.iter().map(|(path, bytes)| (Source { path, bytes }.follow(key), path.as_str()));
     let ((_, line), path) = places.max_by_key(|((depth, _), _)| *depth).unwrap_or(((0, 1), "the profile"));
-    InvalidProfile.error(format!("{path}:{line}: `{key}`: {problem}"))
+    ProfileMistake::new(path, line, InvalidProfile.in_field(key, problem))
 }
 
 /// Drops the settings that a file gives as null or `[]`. A section with nothing in it, as when
@@ -108,7 +114,7 @@ pub(super) struct Source<'a> {
 }
 
 impl Source<'_> {
-    pub(super) fn read(&self) -> Result<ProfileFile> {
+    pub(super) fn read(&self) -> Result<ProfileFile, ProfileMistake> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
@@ -118,14 +124,16 @@ impl Source<'_> {
             && version > VERSION
         {
             let message = format!("the profile has version {version}, and this release reads only version {VERSION}");
-            return Err(self.mistake("version", &message).hint("upgrade proxyctl"));
+            return Err(self.mistake("version", InvalidProfile.error(message)).hint("upgrade proxyctl"));
         }
         let mut file = from_yaml::<Option<ProfileFile>>(self.bytes, self.path, InvalidProfile)?.unwrap_or_default();
         self.check_part("setup", &Spec { setup: file.setup.clone().unwrap_or_default(), ..Spec::default() })?;
         if let Some(defaults) = &file.defaults {
             if let Some(field) = fields_of(defaults).keys().find(|field| NOT_DEFAULTS.contains(&field.as_str())) {
                 let message = format!("`{field}` cannot have a default");
-                return Err(self.mistake(field, &message).hint("give it in the job's spec"));
+                return Err(self
+                    .mistake(field, InvalidProfile.error(message).field(field))
+                    .hint("give it in the job's spec"));
             }
             self.check_part("defaults", defaults)?;
         }
@@ -137,7 +145,7 @@ impl Source<'_> {
             if let Some(word) = [name].into_iter().chain(matches).find(|word| !is_plain(word) || name == "any") {
                 let message = format!("{} cannot name an interconnect", quoted(word));
                 let hint = "use up to 48 letters, digits, _, . or -, and not the word `any`";
-                return Err(self.mistake(name, &message).hint(hint));
+                return Err(self.mistake(name, InvalidProfile.error(message)).hint(hint));
             }
             let env = section.env.clone().unwrap_or_default();
             let launcher_args = section.launcher_args.clone().unwrap_or_default();
@@ -146,8 +154,8 @@ impl Source<'_> {
         Ok(file)
     }
 
-    fn check_part(&self, key: &str, part: &Spec) -> Result<()> {
-        check_values(part).map_err(|error| Error { hint: error.hint, ..self.mistake(key, &error.message) })
+    fn check_part(&self, key: &str, part: &Spec) -> Result<(), ProfileMistake> {
+        check_values(part).map_err(|error| self.mistake(key, error))
     }
 
     /// How many parts of a dotted key the file has, and the line of the last of them.
@@ -169,10 +177,10 @@ impl Source<'_> {
     }
 
     /// An error at the first line that sets `key`.
-    fn mistake(&self, key: &str, message: &str) -> Error {
+    fn mistake(&self, key: &str, error: Error) -> ProfileMistake {
         let text = String::from_utf8_lossy(self.bytes);
         let line = 1 + text.lines().position(|line| sets(line, key)).unwrap_or(0);
-        InvalidProfile.error(format!("{}:{line}: {message}", self.path))
+        ProfileMistake::new(self.path, line, error)
     }
 }
 

@@ -1,11 +1,16 @@
 //! A cluster's profile: which scheduler it has, and what a site or user has set for it.
 
 mod file;
+pub(crate) mod interconnects;
+mod launcher;
 mod load;
 mod locks;
+mod mistake;
 mod template;
 
 pub(crate) use file::ProfileFile;
+pub(crate) use launcher::BUILT_IN_LAUNCHERS;
+pub use launcher::LauncherProfile;
 pub use locks::{LocalCaps, Locks};
 pub use template::template;
 
@@ -27,7 +32,7 @@ pub struct Profile {
     pub command_timeout: Duration,
     pub bluegene: Option<BlueGeneProfile>,
     pub interconnects: BTreeMap<String, InterconnectProfile>,
-    pub launchers: BTreeMap<String, crate::launcher::LauncherProfile>,
+    pub launchers: BTreeMap<String, LauncherProfile>,
     /// What `auto` chooses for a program whose MPI is not known.
     pub fallback_launcher: Option<String>,
     pub gridengine: GridEngineProfile,

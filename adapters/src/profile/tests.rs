@@ -89,7 +89,7 @@ fn the_template_changes_nothing_until_it_is_edited() {
     let main = Queue { name: "main".into(), default: true, available: true, nodes: Some(4), ..Queue::default() };
     let queues = [Queue { name: "debug".into(), default: false, max_time_seconds: Some(600), ..main.clone() }, main];
     let nodes = [Node { features: vec!["ib".into(), "odd\nname".into()], ..Node::default() }];
-    let text = template(&profile, &Mirror { launcher: "srun" }, &queues, &nodes);
+    let text = template(&profile, &Mirror { launcher: "srun", ..Mirror::default() }, &queues, &nodes);
     expect![[r#"
         # A cluster's profile. Remove the # before a setting to use it; edits apply at once.
         version: 1

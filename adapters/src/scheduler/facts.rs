@@ -1,6 +1,6 @@
 //! What a cluster offers, and how far a job can be judged by it.
 
-use crate::Query;
+use crate::query::Query;
 use rmproxy_protocol::{Node, Queue};
 
 #[derive(Clone, Debug, Default)]

@@ -1,9 +1,9 @@
 //! The `local` scheduler's side of the dialogue. Its queue is a process of the server's own, which
-//! takes one `Request` as JSON and answers with one `Reply`.
+//! takes one `QueueRequest` as JSON and answers with one `QueueReply`.
 
 use super::{registry::Registration, *};
-use crate::report::Token;
-use rmproxy_protocol::{Diagnostic, ErrorKind, Indices, NodeState, Spec};
+use crate::{job::Attributes, report::Token};
+use rmproxy_protocol::{Diagnostic, ErrorKind, Indices, NodeState};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ const UNSUPPORTED: [&str; 10] = [
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Request {
+pub enum QueueRequest {
     Submit(Box<LocalJob>),
     List,
     Control(Control),
@@ -48,9 +48,9 @@ pub enum Request {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reply {
+pub enum QueueReply {
     Accepted(String),
-    Jobs(Vec<Sighting>),
+    Jobs(Vec<ListedJob>),
     Done,
     Load(Load),
     Refused(String),
@@ -88,42 +88,44 @@ struct Local {
     caps: crate::profile::LocalCaps,
 }
 
-fn command(request: &Request) -> Command {
+fn command(request: &QueueRequest) -> Command {
     Command { program: QUEUE.into(), stdin: serde_json::to_vec(request).ok(), ..Command::default() }
 }
 
-fn reply(output: &Output) -> Result<Reply> {
+fn reply(output: &Output) -> Result<QueueReply> {
     match serde_json::from_slice(&output.stdout) {
-        Ok(Reply::Refused(why)) => Err(ErrorKind::SchedulerRefused.error(why)),
+        Ok(QueueReply::Refused(why)) => Err(ErrorKind::SchedulerRefused.error(why)),
         Ok(reply) => Ok(reply),
         Err(_) => Err(output.failure(ErrorKind::SchedulerUnavailable)),
     }
 }
 
-fn ask<T: 'static>(request: &Request, pick: fn(Reply) -> Option<T>) -> Query<T> {
+fn ask<T: 'static>(request: &QueueRequest, pick: fn(QueueReply) -> Option<T>) -> Query<T> {
     Query::read(command(request), move |output| {
         pick(reply(&output)?).ok_or_else(|| output.failure(ErrorKind::SchedulerUnavailable))
     })
 }
 
-fn cores_needed(spec: &Spec) -> u32 {
-    if spec.exclusive == Some(true) {
+fn cores_needed(attributes: &Attributes) -> u32 {
+    if attributes.exclusive == Some(true) {
         return u32::MAX;
     }
     let count = |value: Option<std::num::NonZeroU32>| value.map_or(1, |value| value.get());
-    let ranks = spec.tasks.map_or(count(spec.nodes).saturating_mul(count(spec.tasks_per_node)), |tasks| tasks.get());
-    ranks.saturating_mul(count(spec.cpus_per_task))
+    let ranks = attributes
+        .tasks
+        .map_or(count(attributes.nodes).saturating_mul(count(attributes.tasks_per_node)), |tasks| tasks.get());
+    ranks.saturating_mul(count(attributes.cpus_per_task))
 }
 
-fn notes(spec: &Spec) -> Vec<Diagnostic> {
+fn notes(attributes: &Attributes) -> Vec<Diagnostic> {
     let mut notes = Vec::new();
-    if let Some(nodes) = spec.nodes.filter(|nodes| nodes.get() > 1) {
+    if let Some(nodes) = attributes.nodes.filter(|nodes| nodes.get() > 1) {
         notes.push(Diagnostic::note(
             "one_node",
             format!("`local` is one machine: the ranks of all {nodes} nodes run here"),
         ));
     }
-    if spec.memory.or(spec.memory_per_cpu).is_some() {
+    if attributes.memory.or(attributes.memory_per_cpu).is_some() {
         notes.push(Diagnostic::note("memory_not_enforced", "`local` neither reserves nor limits memory"));
     }
     notes
@@ -131,7 +133,9 @@ fn notes(spec: &Spec) -> Vec<Diagnostic> {
 
 impl Local {
     fn load(&self) -> Query<Load> {
-        ask(&Request::Load { cores: self.cores }, |reply| if let Reply::Load(load) = reply { Some(load) } else { None })
+        ask(&QueueRequest::Load { cores: self.cores }, |reply| {
+            if let QueueReply::Load(load) = reply { Some(load) } else { None }
+        })
     }
 }
 
@@ -150,17 +154,14 @@ impl Scheduler for Local {
         }
     }
 
-    fn job_variables(&self) -> JobVariables {
-        JobVariables {
+    fn job_shell(&self) -> JobShell {
+        JobShell {
             id: "$RMPROXY_JOB_ID".into(),
             index: "$RMPROXY_ARRAY_INDEX".into(),
             restarts: "$RMPROXY_RESTARTS".into(),
-            ..JobVariables::default()
+            requeue: Some(r#"    true >"${0%.script}.again" || return 1"#.into()),
+            ..JobShell::default()
         }
-    }
-
-    fn requeue_from_inside(&self) -> Option<&'static str> {
-        Some(r#"    true >"${0%.script}.again" || return 1"#)
     }
 
     fn default_launcher(&self) -> &str {
@@ -168,25 +169,29 @@ impl Scheduler for Local {
     }
 
     fn prepare(&self, job: &Submission) -> Result<Prepared> {
-        let spec = job.spec;
-        let time = self.caps.admit((spec.exclusive != Some(true)).then(|| cores_needed(spec)), spec.time)?;
-        if let Some(queue) = spec.queue.as_deref().filter(|queue| *queue != "local") {
-            let message = format!("`queue`: `local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
-            return Err(ErrorKind::InvalidSpec.error(message).hint("leave `queue` out, or choose a cluster"));
+        let attributes = job.attributes;
+        let time =
+            self.caps.admit((attributes.exclusive != Some(true)).then(|| cores_needed(attributes)), attributes.time)?;
+        if let Some(queue) = attributes.queue.as_deref().filter(|queue| *queue != "local") {
+            let problem = format!("`local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
+            return Err(ErrorKind::InvalidSpec
+                .in_field("queue", problem)
+                .hint("leave `queue` out, or choose a cluster"));
         }
         if let Some(script) = job.script.filter(|script| {
             script.text.starts_with('\u{feff}')
                 || script.text.lines().next().is_some_and(|line| line.contains('\r'))
                 || script.text.contains("\r\n")
         }) {
-            let message = format!("`script`: {} has Windows line ends or a byte-order mark", script.path);
-            return Err(ErrorKind::InvalidSpec.error(message).hint("convert it with `dos2unix`"));
+            let problem = format!("{} has Windows line ends or a byte-order mark", script.path);
+            return Err(ErrorKind::InvalidSpec.in_field("script", problem).hint("convert it with `dos2unix`"));
         }
         let script_name = job.script.and_then(|script| script.path.rsplit('/').next());
-        let name = spec.name.as_deref().or(script_name).unwrap_or("job").to_owned();
-        let indices = spec.array.as_ref().map(|array| array.indices.clone());
+        let name = attributes.name.as_deref().or(script_name).unwrap_or("job").to_owned();
+        let indices = attributes.array.as_ref().map(|array| array.indices.clone());
         let output = job.script.map(|_| {
-            let default = |extension| crate::OutputPath::default_for(job.cwd, &name, indices.is_some(), extension);
+            let default =
+                |extension| crate::output_path::OutputPath::default_for(job.cwd, &name, indices.is_some(), extension);
             OutputFiles {
                 stdout: job.stdout.cloned().unwrap_or_else(|| default("out")),
                 stderr: job.stderr.cloned().unwrap_or_else(|| default("err")),
@@ -196,20 +201,20 @@ impl Scheduler for Local {
             token: job.token.clone(),
             name: name.clone(),
             script: job.script.map(|script| script.text.clone()).unwrap_or_default(),
-            args: spec.script_args.clone(),
+            args: job.script_args.to_vec(),
             cwd: job.cwd.into(),
             stdin: job.stdin.map(String::from),
             output: output.clone(),
-            cores: cores_needed(spec),
+            cores: cores_needed(attributes),
             core_limit: self.cores,
             time_limit_seconds: time.map(|time| time.seconds()),
-            hold: spec.hold == Some(true),
+            hold: attributes.hold == Some(true),
             indices: indices.clone(),
-            throttle: spec.array.as_ref().and_then(|array| array.throttle),
+            throttle: attributes.array.as_ref().and_then(|array| array.throttle),
             after: job.after.to_vec(),
         };
-        let mut command = command(&Request::Submit(Box::new(local)));
-        if spec.inherit_env == Some(false) {
+        let mut command = command(&QueueRequest::Submit(Box::new(local)));
+        if attributes.inherit_env == Some(false) {
             command.unset.push("*".into());
         }
         let native_name = name.clone();
@@ -220,16 +225,16 @@ impl Scheduler for Local {
             native_name,
             output,
             array: indices,
-            diagnostics: notes(spec),
+            diagnostics: notes(attributes),
             directives: vec![],
         })
     }
 
     fn attach_script(&self, prepared: Command, script: &str) -> Command {
         match serde_json::from_slice(prepared.stdin.as_deref().unwrap_or_default()) {
-            Ok(Request::Submit(job)) => {
+            Ok(QueueRequest::Submit(job)) => {
                 let job = LocalJob { script: script.into(), ..*job };
-                Command { stdin: command(&Request::Submit(Box::new(job))).stdin, ..prepared }
+                Command { stdin: command(&QueueRequest::Submit(Box::new(job))).stdin, ..prepared }
             }
             _ => prepared,
         }
@@ -237,17 +242,17 @@ impl Scheduler for Local {
 
     fn read_submit(&self, output: &Output) -> Submitted {
         match reply(output) {
-            Ok(Reply::Accepted(id)) => Submitted::Accepted { id, diagnostics: Vec::new() },
-            Err(error) if !matches!(output.ending, crate::Ending::Interrupted(_)) => Submitted::Refused(error),
+            Ok(QueueReply::Accepted(id)) => Submitted::Accepted { id, diagnostics: Vec::new() },
+            Err(error) if !matches!(output.ending, crate::query::Ending::Interrupted(_)) => Submitted::Refused(error),
             _ => Submitted::Unclear(output.failure(ErrorKind::SchedulerUnavailable).message),
         }
     }
 
-    fn poll(&self, _: Vec<String>) -> Query<Vec<Sighting>> {
-        ask(&Request::List, |reply| if let Reply::Jobs(jobs) = reply { Some(jobs) } else { None })
+    fn poll(&self, _: Vec<String>) -> Query<Vec<ListedJob>> {
+        ask(&QueueRequest::List, |reply| if let QueueReply::Jobs(jobs) = reply { Some(jobs) } else { None })
     }
 
-    fn history(&self, _: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    fn history(&self, _: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         Query::ready(Vec::new())
     }
 
@@ -255,17 +260,17 @@ impl Scheduler for Local {
         Query::Done(Err(ErrorKind::UnknownJob.error(format!("there is no record of where job {id} writes"))))
     }
 
-    fn decode_reason(&self, reason: &str) -> Option<crate::explain::Meaning> {
+    fn decode_reason(&self, reason: &str) -> Option<Meaning> {
         use rmproxy_protocol::explain::Cause;
         let reasons = [
             ("Resources", Cause::Resources, "this machine's cores are in use, or its array's limit is reached"),
             ("Dependency", Cause::Dependency, "it depends on another job"),
         ];
-        crate::explain::look_up(&reasons, reason)
+        look_up(&reasons, reason)
     }
 
     fn control(&self, control: Control) -> Query<()> {
-        ask(&Request::Control(control), |reply| matches!(reply, Reply::Done).then_some(()))
+        ask(&QueueRequest::Control(control), |reply| matches!(reply, QueueReply::Done).then_some(()))
     }
 
     fn nodes(&self) -> Query<Vec<Node>> {

@@ -3,27 +3,33 @@
 pub mod custom;
 mod facts;
 pub mod gridengine;
+mod insight;
+mod listed_job;
 pub mod local;
 mod lsf;
 mod pbs;
 mod pbs_family;
 mod probe;
 mod registry;
-mod sighting;
 mod slurm;
 mod submission;
 mod torque;
 
 pub use facts::Facts;
+pub use insight::{Awaited, Insight, Meaning};
+pub use listed_job::{ListedJob, Mark, Status, Wanted};
 pub use lsf::LsfProfile;
 pub use pbs::PbsProfile;
 pub use registry::{SchedulerKind, Site};
-pub use sighting::{Mark, Sighting, Status, Wanted};
-pub use submission::{JobVariables, Parent, Prepared, Submission, Submitted, UserScript};
+pub use submission::{Parent, Prepared, Submission, Submitted};
 pub use torque::TorqueProfile;
 
-use crate::explain::{Insight, Meaning, look_up};
-use crate::{Command, Output, OutputFiles, Query};
+use crate::{
+    output_path::OutputFiles,
+    query::{Command, Output, Query},
+    shell::JobShell,
+};
+use insight::look_up;
 use rmproxy_protocol::{Capabilities, Job, Node, Queue, Result, Signal, Verb};
 
 /// A request to change a job.
@@ -52,8 +58,8 @@ pub trait Scheduler: Send + Sync {
     /// `launchers` and `interconnects` come from the profile, and are left empty here.
     fn capabilities(&self) -> Capabilities;
 
-    /// How a job's script learns who it is.
-    fn job_variables(&self) -> JobVariables;
+    /// How a job's script learns who it is, reaches its hosts and has itself run again.
+    fn job_shell(&self) -> JobShell;
 
     /// The launcher that starts several ranks when nothing says otherwise.
     fn default_launcher(&self) -> &str;
@@ -68,29 +74,8 @@ pub trait Scheduler: Send + Sync {
         copied
     }
 
-    /// Where ranks go and how to get there, if an MPI cannot find that out by itself.
-    fn hosts_for_mpi(&self) -> Option<crate::Hosts> {
-        None
-    }
-
-    /// How a job that grows, and its companions, list and reach their own hosts.
-    fn inside(&self) -> crate::elastic::Inside {
-        crate::elastic::Inside::of(self.hosts_for_mpi())
-    }
-
     /// The limits within which a larger array can be submitted in parts.
     fn array_limits(&self) -> Option<ArrayLimits> {
-        None
-    }
-
-    /// The body of a shell function with which a running job has itself run again, once its script has ended. It
-    /// returns 2 if the job is being ended anyway. Without it, the scheduler refuses `checkpoint`.
-    fn requeue_from_inside(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// The command behind the launcher `native`.
-    fn rank_starter(&self, _tasks: u32, _cpus_per_task: u32) -> Option<crate::RankStarter> {
         None
     }
 
@@ -113,10 +98,10 @@ pub trait Scheduler: Send + Sync {
     /// A reply that may be incomplete is an error, because a job that is left out counts as absent.
     ///
     /// `unfinished` are the ids whose ends are not yet known: only those need an exit code.
-    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<Sighting>>;
+    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<ListedJob>>;
 
     /// What the scheduler remembers of jobs that `poll` did not list. Nothing, without accounting.
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>>;
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>>;
 
     /// Reads why the scheduler ended a job from the last lines of the job's error file. It is the
     /// last evidence for a job that the scheduler has forgotten.

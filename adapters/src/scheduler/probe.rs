@@ -1,6 +1,6 @@
 //! Start-up questions that a site may keep from its users.
 
-use crate::Query;
+use crate::query::Query;
 
 /// The answer to `ask`, or `None` if the scheduler withholds it while it does list jobs.
 ///

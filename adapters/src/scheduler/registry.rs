@@ -1,7 +1,7 @@
 //! The schedulers that a profile can name.
 
 use super::Scheduler;
-use crate::{Query, lint::Dialect, profile::Profile};
+use crate::{directive::Dialect, job::overrides::Target, profile::Profile, query::Query};
 use rmproxy_protocol::reading::{near_match, quoted};
 use std::{fmt, str::FromStr, sync::Arc};
 
@@ -64,6 +64,11 @@ impl SchedulerKind {
     /// `Command::unset` says, so that a job is polled where it was submitted.
     pub fn site_variables(self) -> &'static [&'static str] {
         self.0.site_variables
+    }
+
+    /// A cluster with this scheduler, as a spec's `clusters` see it.
+    pub fn target(self, name: String, neighbours: Vec<String>) -> Target {
+        Target { name, scheduler: self.name(), schedulers: Self::all().map(Self::name).collect(), neighbours }
     }
 
     pub(crate) fn dialect(self) -> Option<&'static Dialect> {

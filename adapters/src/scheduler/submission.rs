@@ -1,21 +1,34 @@
 //! What goes into a submit command, and what comes out of it.
 
-use crate::{Command, OutputFiles, report::Token};
-use rmproxy_protocol::{Condition, Diagnostic, Error, Indices, Spec};
+use crate::{
+    job::{Attributes, UserScript},
+    output_path::OutputFiles,
+    query::Command,
+    report::Token,
+};
+use rmproxy_protocol::{Condition, Diagnostic, Error, Indices};
 
 /// A job as the scheduler is to see it.
 pub struct Submission<'a> {
-    /// For a command job, with the profile's defaults, its name and the launcher's sizes filled in.
-    /// For a script job, only what the user gave. `cwd`, `after` and the paths in it are superseded below.
-    pub spec: &'a Spec,
+    /// For a command job, with its name and the launcher's sizes. For a script job, only what the user gave.
+    pub attributes: &'a Attributes,
     pub token: &'a Token,
     /// Absolute. The submit command runs there.
     pub cwd: &'a str,
+    /// The job names its directory, and does not just start in the client's.
+    pub names_cwd: bool,
     /// `None` for a command job.
     pub script: Option<&'a UserScript>,
+    pub script_args: &'a [String],
+    /// Whether to warn of directives that have no effect. The linter says that with a place, where it has found any.
+    pub warns_of_directives: bool,
+    /// The job has a `checkpoint`, and will have itself run again.
+    pub requeues: bool,
+    /// The job gives its launcher options, and so may place its ranks by itself.
+    pub has_launcher_args: bool,
     /// From the spec. A command job has both, and its script redirects to them by itself.
-    pub stdout: Option<&'a crate::OutputPath>,
-    pub stderr: Option<&'a crate::OutputPath>,
+    pub stdout: Option<&'a crate::output_path::OutputPath>,
+    pub stderr: Option<&'a crate::output_path::OutputPath>,
     /// Absolute, and only for a script job.
     pub stdin: Option<&'a str>,
     /// Unfinished jobs to wait for.
@@ -24,14 +37,6 @@ pub struct Submission<'a> {
     pub interconnects: &'a [String],
     /// The environment in which the submit command will run.
     pub client_env: &'a std::collections::BTreeMap<String, String>,
-}
-
-/// A user's batch script, which is submitted as it is.
-#[derive(Clone, Debug)]
-pub struct UserScript {
-    /// Absolute. The file exists by the time that the submit command runs.
-    pub path: String,
-    pub text: String,
 }
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -72,20 +77,4 @@ pub enum Submitted {
     Refused(Error),
     /// The job may or may not exist. The text says what happened.
     Unclear(String),
-}
-
-/// Pieces of POSIX `sh` for a command job's script. The words are expanded inside double quotes.
-#[derive(Clone, Debug, Default)]
-pub struct JobVariables {
-    /// A word that gives the id as `read_submit` does; in an element, that of its array.
-    pub id: String,
-    /// A word that gives the index of an element. It is used only in arrays.
-    pub index: String,
-    /// A word that gives the number of earlier attempts.
-    pub restarts: String,
-    /// A command that prints one line for each node of the job, with the node's features
-    /// separated by commas, as the `match` of an interconnect names them.
-    pub node_features: Option<String>,
-    /// Exit codes that the scheduler reads as a request, such as to requeue. They settle nothing.
-    pub special_exit_codes: Vec<i32>,
 }

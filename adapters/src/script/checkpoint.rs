@@ -2,11 +2,11 @@
 //!
 //! The script keeps the time itself: Slurm's own `--signal` comes up to a minute early, and looks like a user's.
 
-use super::{JobScript, lines_of};
-use crate::{plan::invalid, report::UNFINISHED_CODE};
+use super::job_script::JobScript;
+use crate::{job::invalid, report::UNFINISHED_CODE, shell::ShellFile};
 use rmproxy_protocol::{Checkpoint, Result, Walltime};
 
-const CHECKPOINT: &str = include_str!("checkpoint.sh");
+const CHECKPOINT: ShellFile = ShellFile(include_str!("checkpoint.sh"));
 /// Those that the script passes on.
 const SIGNALS: &str = "USR1 USR2 HUP INT QUIT ABRT ALRM TERM URG XCPU VTALRM PROF WINCH";
 const USUAL_BEFORE: u64 = 300;
@@ -20,8 +20,8 @@ pub(crate) fn max_restarts(checkpoint: &Checkpoint) -> u32 {
 
 impl JobScript<'_> {
     pub(super) fn checkpoint(&self) -> Result<Vec<String>> {
-        let Some(checkpoint) = &self.spec.checkpoint else { return Ok(Vec::new()) };
-        let Some(time) = self.spec.time else {
+        let Some(checkpoint) = &self.work.checkpoint else { return Ok(Vec::new()) };
+        let Some(time) = self.attributes.time else {
             return Err(invalid("checkpoint", "the job has no time limit to save before", "add `time`, as in 4h"));
         };
         let before = checkpoint.before.map_or((time.seconds() / 4).clamp(2, USUAL_BEFORE), Walltime::seconds);
@@ -35,7 +35,7 @@ impl JobScript<'_> {
             let problem = format!("{signal} cannot be passed on to the ranks under this launcher");
             return Err(invalid("checkpoint.signal", problem, format!("use one of: {passed_on}")));
         }
-        let requeue = self.request.scheduler.requeue_from_inside().unwrap_or("false");
+        let requeue = self.shell.requeue.as_deref().unwrap_or("false");
         let mut lines = vec![
             format!(
                 "rmproxy_save_signal={signal} rmproxy_due={} rmproxy_saving={} rmproxy_max_restarts={}",
@@ -49,7 +49,7 @@ impl JobScript<'_> {
             ),
             format!("rmproxy_requeue() {{\n{requeue}\n}}"),
         ];
-        lines.extend(lines_of(CHECKPOINT));
+        lines.push(CHECKPOINT.code());
         Ok(lines)
     }
 }

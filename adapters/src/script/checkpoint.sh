@@ -1,4 +1,11 @@
 # shellcheck shell=sh disable=SC2030,SC2031,SC2154,SC2086,SC2034
+# Signals the program before its time limit, and has the job run again. It follows supervise.sh.
+#
+# Reads: rmproxy_save_signal, rmproxy_due, rmproxy_saving, rmproxy_max_restarts, rmproxy_saved_code, rmproxy_unfinished,
+#   rmproxy_signal, rmproxy_signals, rmproxy_pending, RMPROXY_ATTEMPT, PATH
+# Sets: rmproxy_start_timer, rmproxy_conclude, rmproxy_awaited, rmproxy_ended
+# Hooks: rmproxy_requeue, rmproxy_report, rmproxy_end
+
 rmproxy_began=$(command -p date +%s) rmproxy_asked='' rmproxy_timer='' rmproxy_first_path=$PATH
 rmproxy_say() { printf 'rmproxy: attempt %s %s\n' "$RMPROXY_ATTEMPT" "$1" >&2; }
 # The timer sends IO twice: when the program is to save, and when its time to do so is over.

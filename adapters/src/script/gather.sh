@@ -1,4 +1,10 @@
 # shellcheck shell=sh disable=SC2154,SC2086
+# Moves an element's output into the files of its array.
+#
+# Reads: rmproxy_signals, RMPROXY_KEY, RMPROXY_ARRAY_INDEX
+# Sets: rmproxy_gather
+# Hooks: none
+
 # Appending from several hosts is not safe on NFS, so the elements take turns. mkdir is atomic there.
 rmproxy_take_turn() {
     for rmproxy_pause in 0.02 0.05 0.1 0.2 0.5 1 1 1 2 2 2 2 3 3 3 4 5; do

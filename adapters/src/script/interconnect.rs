@@ -1,10 +1,7 @@
 //! How a job learns which interconnect it got, and takes on its settings.
 
-use super::{
-    JobScript,
-    environment::exports,
-    quote::{quote, quote_all},
-};
+use super::{environment::exports, job_script::JobScript};
+use crate::shell::{quote, quote_all};
 use rmproxy_protocol::{ErrorKind, Result};
 
 const ALL_NODES_HAVE: &str =
@@ -13,12 +10,12 @@ const ALL_NODES_HAVE: &str =
 impl JobScript<'_> {
     /// Reports the start with the interconnect that all nodes share, and ends the job if there is none.
     pub(super) fn start_on_interconnect(&self) -> Result<Vec<String>> {
-        let Some(features) = self.request.scheduler.job_variables().node_features else {
-            let message = "`interconnect`: this scheduler cannot tell a job which interconnect it got";
-            return Err(ErrorKind::Unsupported.error(message).hint("leave it out"));
+        let Some(features) = &self.shell.node_features else {
+            let problem = "this scheduler cannot tell a job which interconnect it got";
+            return Err(ErrorKind::Unsupported.in_field("interconnect", problem).hint("leave it out"));
         };
         // The scheduler's commands may be found only after the profile's set-up.
-        let setup = self.request.profile.setup.iter().map(|code| format!("eval {} >/dev/null 2>&1; ", quote(code)));
+        let setup = self.profile.setup.iter().map(|code| format!("eval {} >/dev/null 2>&1; ", quote(code)));
         let mut lines = vec![
             format!("rmproxy_features=$({}{features})", setup.collect::<String>()),
             ALL_NODES_HAVE.into(),

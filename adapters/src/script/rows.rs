@@ -4,25 +4,20 @@
 //! The table is a `case` with a line for each row. A shell parses all of a `case` to run one arm, so a large one stands
 //! behind the job's lines, and the element looks its own line up in the script's file.
 
-use super::{JobScript, quote_all};
+use super::job_script::JobScript;
+use crate::shell::{ShellFile, quote_all};
 
 /// A table up to this size is parsed whole. In a larger one, an element searches about this much.
 const STRETCH_BYTES: usize = 32 << 10;
 
 /// Its arguments are the script's file, then pairs: the first row of a stretch, and where in the table that starts. The
 /// table starts further into the file, by however much, so the search begins early, and in the middle of a line.
-const FIND_ROW: &str = r#"rmproxy_find_row() {
-    [ -f "$1" ] || return
-    rmproxy_script=$1; shift
-    while [ $# -gt 2 ] && [ "$3" -le "$RMPROXY_ARRAY_INDEX" ]; do shift 2; done
-    rmproxy_arm=$(exec 2>/dev/null; export LC_ALL=C; command -p tail -c "+$2" <"$rmproxy_script" |
-        command -p sed -n -e 1d -e "/^    $RMPROXY_ARRAY_INDEX) set -- /{p;q;}") && [ -n "$rmproxy_arm" ]
-}"#;
+const FIND_ROW: ShellFile = ShellFile(include_str!("find_row.sh"));
 
 impl JobScript<'_> {
     /// The end of the script. `job` gives the job's own lines, from the code that sets the element's cells.
     pub(super) fn with_row(&self, job: impl Fn(Option<String>) -> [Vec<String>; 2]) -> Vec<Vec<String>> {
-        let (Some(table), Some(array)) = (self.table, &self.spec.array) else { return job(None).into() };
+        let (Some(table), Some(array)) = (&self.work.table, &self.attributes.array) else { return job(None).into() };
         let (mut arms, mut stretches) = (String::new(), Vec::<(u32, usize)>::new());
         for (index, row) in array.indices.as_slice().iter().filter_map(|&index| Some((index, table.row(index)?))) {
             if stretches.last().is_none_or(|(_, start)| arms.len() - start >= STRETCH_BYTES) {
@@ -38,7 +33,7 @@ impl JobScript<'_> {
             return parsing.into();
         }
         let stretches: String = stretches.iter().map(|(first, start)| format!(" {first} {}", start + 1)).collect();
-        let mut parts = vec![vec![FIND_ROW.into(), format!("if rmproxy_find_row \"$0\"{stretches}; then")]];
+        let mut parts = vec![vec![FIND_ROW.code(), format!("if rmproxy_find_row \"$0\"{stretches}; then")]];
         parts.extend(job(set_cells(r#"eval "case $RMPROXY_ARRAY_INDEX in $rmproxy_arm esac""#)));
         parts.push(vec![
             "exit; fi".into(),

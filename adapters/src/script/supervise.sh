@@ -1,4 +1,12 @@
 # shellcheck shell=sh disable=SC2154,SC2086,SC2064,SC2034,SC3023,SC3040
+# Starts a job's program, passes signals on to it, and reports its exit. It is the same in every command job.
+#
+# Reads: BASH_VERSION; rmproxy_step, which names the set-up in progress, may be changed after this code
+# Sets: rmproxy_end, rmproxy_run, rmproxy_start, rmproxy_wait, rmproxy_signal, rmproxy_signals, rmproxy_pending,
+#   rmproxy_pids, rmproxy_awaited, rmproxy_ended, rmproxy_env, and traps for EXIT and those signals
+# Hooks: rmproxy_report, rmproxy_forward and rmproxy_program must be defined; rmproxy_start_all, rmproxy_clean_up,
+#   rmproxy_conclude and rmproxy_leave may be defined anew
+
 rmproxy_step='' rmproxy_signal='' rmproxy_pending='' rmproxy_pids='' rmproxy_continued=-9 rmproxy_ended=''
 rmproxy_signals='HUP INT QUIT ABRT USR1 USR2 ALRM TERM CONT URG XCPU VTALRM PROF WINCH'
 rmproxy_end() {

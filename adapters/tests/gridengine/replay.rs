@@ -3,7 +3,7 @@
 use rmproxy_adapters::{
     Command, Output,
     profile::Profile,
-    scheduler::{Scheduler, Sighting, Site},
+    scheduler::{ListedJob, Scheduler, Site},
 };
 use std::sync::Arc;
 
@@ -48,13 +48,13 @@ pub(crate) fn open() -> Arc<dyn Scheduler> {
 }
 
 /// Polls a qstat that prints `list`, and `details` for `-j`.
-pub(crate) fn poll(user: &str, list: &str, details: &str) -> rmproxy_protocol::Result<Vec<Sighting>> {
+pub(crate) fn poll(user: &str, list: &str, details: &str) -> rmproxy_protocol::Result<Vec<ListedJob>> {
     let answer = |command: &Command| output(0, if command.args.contains(&"-j".into()) { details } else { list }, "");
     open_as(&profile(), user).poll(Vec::new()).answer_with(answer)
 }
 
-pub(crate) fn show_jobs(jobs: &[Sighting]) -> String {
-    let line = |job: &Sighting| {
+pub(crate) fn show_jobs(jobs: &[ListedJob]) -> String {
+    let line = |job: &ListedJob| {
         let indices = job.indices.as_ref().map(|indices| format!("[{indices}]")).unwrap_or_default();
         let status = &job.status;
         let facts = [

@@ -15,7 +15,14 @@ fn submit(spec: &str, script: Option<&str>, after: &[Parent]) -> String {
         profile.interconnects.insert(name.into(), network);
     }
     let spec = if script.is_some() { spec.into() } else { format!("command: [a], {spec}") };
-    let job = Job { spec: &spec, script, script_name: Some("01_run.sh"), env: &[("HOME", "/elsewhere")], after };
+    let job = Job {
+        spec: &spec,
+        script,
+        script_name: Some("01_run.sh"),
+        env: &[("HOME", "/elsewhere")],
+        after,
+        is_linted: false,
+    };
     let planned = job.plan(&*open_as(&profile, "testbed"), &profile, "/run");
     let plan = match planned {
         Ok(plan) => plan,

@@ -4,7 +4,7 @@ use crate::{
     replies::{self, history, lsf, open_with, poll},
     support::output,
 };
-use rmproxy_adapters::scheduler::Sighting;
+use rmproxy_adapters::scheduler::ListedJob;
 use rmproxy_protocol::{NodeState, State, State::*};
 
 fn capture(name: &str) -> String {
@@ -12,7 +12,7 @@ fn capture(name: &str) -> String {
     std::fs::read_to_string(format!("{folder}/lsf/{name}")).unwrap()
 }
 
-fn states(rows: &[Sighting]) -> Vec<State> {
+fn states(rows: &[ListedJob]) -> Vec<State> {
     rows.iter().map(|row| row.status.state.unwrap()).collect()
 }
 

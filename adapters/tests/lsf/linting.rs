@@ -1,6 +1,6 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 use rmproxy_adapters::lint::{self, Context};
-use rmproxy_protocol::Walltime;
+use rmproxy_protocol::{Walltime, lint::DocumentKind};
 
 fn context() -> Context<'static> {
     Context { scheduler: "lsf".parse().ok(), version: None, folder_exists: &|_| false }
@@ -62,7 +62,8 @@ fn a_queue_that_may_not_be_read_is_not_held_against_the_cluster() {
         env: &Default::default(),
         folder_exists: None,
     };
-    let asks = |text: &str| lint::Subject::job(&Default::default(), Some(text.into()), &around).asks_for_something();
+    let asks =
+        |text: &str| lint::Subject::document(DocumentKind::Script, text.into(), "", &around).asks_for_something();
     assert!(asks("#BSUB -q old\n"));
     assert!(!asks("#BSUB -J x\n# BSUB -q old\n"));
     assert!(!asks("#BSUB -q new\ncat <<END\n#BSUB -q old\nEND\n"));

@@ -82,7 +82,7 @@ fn queues_have_their_limits_and_old_releases_are_refused() {
     let facts: Vec<_> =
         queues.iter().map(|q| (q.default, q.available, q.default_time_seconds, q.max_time_seconds)).collect();
     assert_eq!(facts, [(true, true, Some(3_600), Some(86_400)), (false, false, None, None)]);
-    assert_eq!(lsf().job_variables().special_exit_codes, [9, 99]);
+    assert_eq!(lsf().job_shell().special_exit_codes, [9, 99]);
     let old = open_with(&profile(), &LSID.replace("10.1.0.9", "9.1.3.0"), "A = 1");
     expect![[r#"
         Unsupported: LSF 10.1 or later is needed, and this is 9.1.3.0 [describe the cluster with `scheduler: custom`]

@@ -3,7 +3,7 @@
 use crate::support::output;
 use rmproxy_adapters::{
     profile::Profile,
-    scheduler::{Scheduler, Sighting, Site, Wanted},
+    scheduler::{ListedJob, Scheduler, Site, Wanted},
 };
 use rmproxy_protocol::Result;
 use std::sync::Arc;
@@ -44,11 +44,11 @@ pub(crate) fn lsf() -> Arc<dyn Scheduler> {
     open_with(&profile(), LSID, "RESOURCE_RESERVE_PER_TASK = N").unwrap()
 }
 
-pub(crate) fn poll(code: i32, stdout: &str, stderr: &str) -> Result<Vec<Sighting>> {
+pub(crate) fn poll(code: i32, stdout: &str, stderr: &str) -> Result<Vec<ListedJob>> {
     lsf().poll(Vec::new()).answer_with(|_| output("bjobs", code, stdout, stderr))
 }
 
-pub(crate) fn history(id: &str, stdout: &str) -> Result<Vec<Sighting>> {
+pub(crate) fn history(id: &str, stdout: &str) -> Result<Vec<ListedJob>> {
     let wanted = Wanted { id: Some(id.into()), ..Wanted::default() };
     lsf().history(vec![wanted]).answer_with(|_| output("bhist", 0, stdout, ""))
 }

@@ -12,7 +12,7 @@ fn captured(name: &str) -> Output {
 /// Each row as its id, indices and state.
 fn polled(cluster: &Cluster, replies: impl IntoIterator<Item = Output>) -> Vec<String> {
     let rows = ask(cluster.scheduler.poll(Vec::new()), replies).1.unwrap();
-    let show = |row: rmproxy_adapters::scheduler::Sighting| {
+    let show = |row: rmproxy_adapters::scheduler::ListedJob| {
         assert!(row.submitted_at.is_some() && row.time_limit_seconds.is_some() || row.id == "1", "{row:?}");
         let indices = row.indices.map(|indices| format!("[{indices}]")).unwrap_or_default();
         format!("{}{indices} {}", row.id, row.status.state.as_ref().map_or(String::new(), State::to_string))

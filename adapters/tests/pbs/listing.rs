@@ -247,7 +247,7 @@ fn an_id_is_the_same_however_it_is_written() {
     let copied = ["107.pbs1", "107.PBS1.example.org", "107.other", "107"].map(|id| pbs.scheduler.plain_id(id));
     assert_eq!(copied, ["107", "107", "107.other", "107"]);
     for in_job in ["107.head.hpc.example.org", "107[3].head"] {
-        let echo = format!("echo \"{}\"", pbs.scheduler.job_variables().id);
+        let echo = format!("echo \"{}\"", pbs.scheduler.job_shell().id);
         let said = std::process::Command::new("sh").args(["-c", &echo]).env("PBS_JOBID", in_job).output().unwrap();
         assert_eq!(said.stdout, b"107\n");
     }

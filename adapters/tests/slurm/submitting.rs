@@ -201,7 +201,7 @@ fn a_reply_is_accepted_refused_or_unclear() {
         other => format!("{other:?}\n"),
     };
     expect![[r#"
-        Accepted { id: "12", diagnostics: [Diagnostic { severity: Warning, code: "scheduler_message", message: "can't run 1 processes on 2 nodes", hint: None, range: None, fix: None }] }
+        Accepted { id: "12", diagnostics: [Diagnostic { severity: Warning, code: "scheduler_message", message: "can't run 1 processes on 2 nodes", hint: None, range: None, fix: None, field: None }] }
         Accepted { id: "12", diagnostics: [] }
         Unclear("sbatch succeeded, but its reply does not name one job")
         Unclear("sbatch succeeded, but its reply does not name one job")
@@ -225,4 +225,15 @@ proptest! {
             prop_assert!(plan.command.args[0].starts_with("--comment=") && plan.command.args[0].ends_with(&token().to_string()));
         }
     }
+}
+
+#[test]
+fn directives_that_the_linter_has_judged_get_no_second_warning() {
+    let text = "#!/bin/sh\n#PBS -q a\ntrue\n#SBATCH --nodes=2\n";
+    let warnings = |is_linted| {
+        let plan = Job { is_linted, ..script(text) }.plan(&*open(CURRENT), &profile(), "/run").unwrap();
+        plan.diagnostics.into_iter().map(|warning| warning.code).collect::<Vec<_>>()
+    };
+    assert_eq!(warnings(false), ["ignored_directive", "foreign_directive"]);
+    assert!(warnings(true).is_empty());
 }

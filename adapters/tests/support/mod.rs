@@ -2,10 +2,11 @@
 
 use rmproxy_adapters::{
     Ending, Output,
-    plan::{self, Plan, Request},
+    job::{CheckedSpec, JobFiles, ResolvedJob, UserScript},
+    plan::{self, Plan, PlanInput},
     profile::Profile,
     report::Token,
-    scheduler::{Mark, Parent, Scheduler, Sighting, UserScript},
+    scheduler::{ListedJob, Mark, Parent, Scheduler},
 };
 use rmproxy_protocol::{Error, ErrorKind, Result, Spec, reading::from_yaml};
 use std::{collections::BTreeMap, fmt::Write};
@@ -27,6 +28,8 @@ pub(crate) struct Job<'a> {
     pub script_name: Option<&'a str>,
     pub env: &'a [(&'a str, &'a str)],
     pub after: &'a [Parent],
+    /// The linter has spoken of its directives.
+    pub is_linted: bool,
 }
 
 impl Job<'_> {
@@ -37,20 +40,21 @@ impl Job<'_> {
         spec.script = script.as_ref().map(|script| script.path.clone());
         let client_env: BTreeMap<String, String> =
             self.env.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        plan::plan(&Request {
-            spec: &spec,
+        let home = client_env.get("HOME").map_or(cwd, String::as_str).into();
+        let files = JobFiles { cwd: cwd.into(), home, script, table: None };
+        let job = ResolvedJob::new(CheckedSpec::new(&spec.into(), None)?, &profile.defaults, files)?;
+        plan::plan(&PlanInput {
+            job: &job,
             profile,
             scheduler,
             token: &token(),
-            cwd,
-            home: client_env.get("HOME").map_or(cwd, String::as_str),
             inbox: "/nonexistent",
-            script: script.as_ref(),
             after: self.after,
             client_env: &client_env,
             umask: 0o022,
-            has_program: &|_| true,
-            findings: &Default::default(),
+            has_bash: true,
+            answers: &Default::default(),
+            warns_of_directives: !self.is_linted,
         })
     }
 
@@ -77,8 +81,8 @@ pub(crate) fn show_error(error: &Error) -> String {
     format!("{:?}: {} [{}]\n", error.kind, error.message, error.hint.as_deref().unwrap_or_default())
 }
 
-pub(crate) fn show_jobs(jobs: &[Sighting]) -> String {
-    let line = |job: &Sighting| {
+pub(crate) fn show_jobs(jobs: &[ListedJob]) -> String {
+    let line = |job: &ListedJob| {
         let indices = job.indices.as_ref().map(|indices| format!("[{indices}]")).unwrap_or_default();
         let mark = if let Mark::Token(token) = &job.mark { token.to_string() } else { format!("{:?}", job.mark) };
         let status = serde_json::to_string(&job.status).unwrap().replace('"', "");

@@ -55,7 +55,9 @@ pub(super) async fn preview(options: &Options, submission: Submission) -> Outcom
     })
     .await?;
     // The sync would make the job's folder.
-    preview.diagnostics.retain(|it| !(would_sync && it.code == "not_yet_submittable" && it.message.contains("`cwd`")));
+    preview
+        .diagnostics
+        .retain(|it| !(would_sync && it.code == "not_yet_submittable" && it.field.as_deref() == Some("cwd")));
     terminal::diagnose_in(&script, &preview.diagnostics);
     if options.json {
         return terminal::print_json(&preview);

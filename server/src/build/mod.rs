@@ -8,12 +8,13 @@ use crate::{
     limits,
     project::Mirror,
     stream::Feed,
-    submit::{Purpose, tailor},
+    submit::target,
     sys::{file_threads::blocking_on, files::absolute, process::Environment, programs::find_program},
 };
 use rmproxy_adapters::{
     build_script,
     compilers::{Message, MessageReader},
+    job::CheckedSpec,
 };
 use rmproxy_protocol::{
     Error, ErrorKind, Result, Severity, Walltime,
@@ -55,25 +56,29 @@ pub(crate) async fn build(
 async fn order(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscribe>) -> Result<Option<Order>> {
     let caller = feed.caller();
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
-    let (spec, _) = tailor(daemon, &cluster, &Arc::new(params.spec), Purpose::Submit)?;
-    let Some(build) = &spec.build else { return Ok(None) };
+    let spec = Arc::new(params.spec);
+    let spec = CheckedSpec::new(&spec, target(daemon, &cluster, &spec)?.as_ref())?;
+    if spec.build.is_none() {
+        return Ok(None);
+    }
     let backend = cluster.backend().await?;
-    let script = build_script(&spec, &backend.profile)?;
-    let cwd = absolute(script.cwd.as_deref().unwrap_or("."), &caller.cwd, &daemon.places.home);
+    let Some(resolved) = spec.resolve_build(&backend.profile.defaults)? else { return Ok(None) };
+    let cwd = absolute(spec.directory(&backend.profile.defaults), &caller.cwd, &daemon.places.home);
     let probed = cwd.clone();
     if !blocking_on(&cwd, move || probed.is_dir()).await {
-        let message = format!("`cwd`: {} is not a folder", cwd.display());
-        return Err(ErrorKind::InvalidSpec.error(message).hint("check the path: it is one on the cluster"));
+        let problem = format!("{} is not a folder", cwd.display());
+        return Err(ErrorKind::InvalidSpec.in_field("cwd", problem).hint("check the path: it is one on the cluster"));
     }
     let site = &backend.runner.environment;
     let mut env = site.extend(&caller.env);
-    if script.inherit_env == Some(false) {
+    if !resolved.inherit_env {
         env.retain(|name, _| ["HOME", "USER", "LOGNAME", "SHELL"].contains(&name.as_str()));
         env.extend(site.variables().get("PATH").map(|path| ("PATH".into(), path.clone())));
     }
     env.insert("PWD".into(), cwd.to_string_lossy().into());
-    let time = build.time().unwrap_or(limits::BUILD_TIME);
-    Ok(Some(Order { script: script.text, cwd, runtime: daemon.places.runtime.clone(), env, umask: caller.umask, time }))
+    let script = build_script(&resolved, &backend.profile);
+    let time = resolved.build.time().unwrap_or(limits::BUILD_TIME);
+    Ok(Some(Order { script, cwd, runtime: daemon.places.runtime.clone(), env, umask: caller.umask, time }))
 }
 
 async fn carry_out(order: Order, mirror: Option<Mirror>, feed: &Feed<BuildSubscribe>) -> BuildEnd {

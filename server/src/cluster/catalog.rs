@@ -12,7 +12,7 @@ use crate::{
 };
 use parking_lot::Mutex;
 use rmproxy_adapters::{
-    overrides::Target,
+    job::overrides::Target,
     profile::{Locks, Profile},
     scheduler::SchedulerKind,
 };
@@ -144,7 +144,7 @@ impl Catalog {
     /// What a spec's `clusters` are matched against.
     pub(crate) fn target(&self, cluster: &Cluster) -> Result<Target> {
         let neighbours = self.described.lock().0.iter().cloned().collect();
-        Ok(Target { name: cluster.name.clone(), scheduler: cluster.profile()?.scheduler, neighbours })
+        Ok(cluster.profile()?.scheduler.target(cluster.name.clone(), neighbours))
     }
 
     fn obtain(&self, name: &str) -> Result<Arc<Cluster>> {

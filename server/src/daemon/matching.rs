@@ -7,7 +7,7 @@ use crate::{
     state::{Fact, Intent, Observation, Tracked},
 };
 use jiff::Timestamp;
-use rmproxy_adapters::scheduler::{Mark, Sighting};
+use rmproxy_adapters::scheduler::{ListedJob, Mark};
 use rmproxy_protocol::{Indices, State};
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -16,12 +16,12 @@ use std::{collections::BTreeMap, sync::Arc};
 pub(crate) async fn apply_rows(
     daemon: &Daemon,
     cluster: &Cluster,
-    rows: Vec<Sighting>,
+    rows: Vec<ListedJob>,
     began: Timestamp,
     discover: bool,
 ) {
     let unclear = daemon.jobs.select(|job| job.is_in(&cluster.name) && lacks_an_id(&job.tracked()));
-    let mut by_job = BTreeMap::<usize, (Arc<JobCell>, Vec<Sighting>)>::new();
+    let mut by_job = BTreeMap::<usize, (Arc<JobCell>, Vec<ListedJob>)>::new();
     for row in rows {
         if let Some(job) = owner(daemon, cluster, &unclear, &row, discover).await {
             by_job.entry(Arc::as_ptr(&job).addr()).or_insert_with(|| (job, Vec::with_capacity(1))).1.push(row);
@@ -45,7 +45,7 @@ async fn owner(
     daemon: &Daemon,
     cluster: &Cluster,
     unclear: &[Arc<JobCell>],
-    row: &Sighting,
+    row: &ListedJob,
     discover: bool,
 ) -> Option<Arc<JobCell>> {
     let holder = daemon.jobs.with_id(&cluster.name, &row.id);
@@ -83,7 +83,7 @@ async fn owner(
 }
 
 /// Takes over the rows' details, and returns the rest as observations.
-fn observe(job: &mut Tracked, rows: Vec<Sighting>, at: Timestamp) -> Vec<Observation> {
+fn observe(job: &mut Tracked, rows: Vec<ListedJob>, at: Timestamp) -> Vec<Observation> {
     let mut observations = Vec::new();
     let rows: Vec<_> = rows.into_iter().filter_map(|row| job.translate(row)).collect();
     let named = rows.iter().filter_map(|(_, row)| row.indices.as_ref()).flat_map(Indices::as_slice);

@@ -7,7 +7,7 @@ use crate::{
     state::Tracked,
 };
 use jiff::Timestamp;
-use rmproxy_adapters::scheduler::{Mark, Sighting, Status};
+use rmproxy_adapters::scheduler::{ListedJob, Mark, Status};
 use rmproxy_protocol::{Result, State};
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::mpsc, time::Instant};
@@ -76,9 +76,9 @@ async fn list(
     cluster: &Cluster,
     backend: &Backend,
     mut unfinished: Vec<String>,
-) -> Result<Vec<Sighting>> {
+) -> Result<Vec<ListedJob>> {
     let rows = backend.ask(|scheduler| scheduler.poll(unfinished.clone())).await?;
-    let is_new = |row: &Sighting| match &row.mark {
+    let is_new = |row: &ListedJob| match &row.mark {
         Mark::Token(token) => daemon.jobs.with_key(&token.key).is_some_and(|job| job.tracked().id.is_none()),
         Mark::Unmarked => daemon.jobs.with_id(&cluster.name, &row.id).is_none(),
         Mark::Hidden => false,

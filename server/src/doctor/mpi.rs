@@ -99,7 +99,8 @@ impl Survey {
     async fn two_ranks(&self, trial: &Trial<'_>, mpi: &InstalledMpi, program: &str) -> Result<Finding> {
         let untried = |why: &str| ErrorKind::Unsupported.error(format!("not tried, because {why}"));
         let compiler = mpi.compiler.as_ref().ok_or_else(|| untried("it has no mpicc"))?;
-        let is_told_hosts = trial.backend.scheduler.hosts_for_mpi().is_some_and(|hosts| hosts.start.is_some());
+        let is_told_hosts =
+            trial.backend.scheduler.job_shell().hosts_for_mpi().is_some_and(|hosts| hosts.start.is_some());
         if mpi.launches_through_scheduler == Some(false) {
             return Err(untried("it would go round the scheduler, with ssh"));
         } else if mpi.kind == MpiKind::OpenMpi && rustix::process::geteuid().is_root() {
@@ -196,7 +197,9 @@ fn judge(mpi: &InstalledMpi, backend: &Backend) -> Result<Finding> {
         }
         (Some(false), _) => doubtful(format!("{name} does not read the allocation of {scheduler}")),
         _ if scheduler == SchedulerKind::LOCAL => fine(format!("{name} starts its ranks on this machine")),
-        _ if backend.scheduler.hosts_for_mpi().is_some() => fine(format!("{name} is given its hosts by the profile")),
+        _ if backend.scheduler.job_shell().hosts_for_mpi().is_some() => {
+            fine(format!("{name} is given its hosts by the profile"))
+        }
         _ => Ok(Finding::Skipped(format!("{name} does not say whether it knows this scheduler"))),
     }
 }

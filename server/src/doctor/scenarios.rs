@@ -5,7 +5,7 @@ use super::{
     trial::{Trial, defect, summary},
 };
 use crate::{jobs::JobCell, limits};
-use rmproxy_adapters::scheduler::Sighting;
+use rmproxy_adapters::scheduler::ListedJob;
 use rmproxy_protocol::{Condition, Dependency, ErrorKind, Result, Spec, State, Verb, doctor::Check};
 
 /// Text that a careless script or directive would change.
@@ -133,7 +133,7 @@ async fn lookup_by_key(trial: &Trial<'_>, job: &JobCell) -> Result<Finding> {
     let mut unclear = job.tracked().clone();
     let id = unclear.id.take();
     let ids =
-        |rows: Vec<Sighting>| rows.into_iter().filter(|row| unclear.owns(row)).map(|row| row.id).collect::<Vec<_>>();
+        |rows: Vec<ListedJob>| rows.into_iter().filter(|row| unclear.owns(row)).map(|row| row.id).collect::<Vec<_>>();
     let mut found = ids(trial.backend.ask(|scheduler| scheduler.poll(Vec::new())).await?);
     if found.is_empty() {
         found = ids(trial.backend.ask(|scheduler| scheduler.history(unclear.wanted())).await?);

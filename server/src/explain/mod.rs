@@ -11,7 +11,10 @@ use crate::{
     sys::file_threads::blocking_on,
 };
 use jiff::Timestamp;
-use rmproxy_adapters::explain::{self, Awaited, Facts, Insight};
+use rmproxy_adapters::{
+    explain::{self, Facts},
+    scheduler::{Awaited, Insight},
+};
 use rmproxy_protocol::{
     HealthStatus, Job, JobKind, Result, Spec, State,
     explain::{ExplainParams, Explanation, LogTail},
@@ -29,7 +32,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
             StatusParams { cluster: Some(known.cluster.clone()), job: known.reference(), refresh, expand: false };
         _ = timeout_at(deadline, status(daemon, asked)).await;
     }
-    let index = whole.index.or_else(|| spokesman(&whole.job.tracked()));
+    let index = whole.index.or_else(|| representative_element(&whole.job.tracked()));
     let found = Found { job: whole.job.clone(), index };
     let (mut job, array) = (found.describe(), (index != whole.index).then(|| whole.describe()));
     let cluster = daemon.catalog.of_job(&found.job).await;
@@ -66,7 +69,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
 }
 
 /// The element that an array is explained by: the first that went wrong, else that waits, else the longest.
-fn spokesman(job: &Tracked) -> Option<u32> {
+fn representative_element(job: &Tracked) -> Option<u32> {
     let rank = |unit: &&Unit| {
         let view = unit.progress.view();
         match view.state {

@@ -10,7 +10,7 @@ use crate::{
     sys::{file_threads::blocking_on, process::Caller},
 };
 use jiff::Timestamp;
-use rmproxy_adapters::elastic::Holder;
+use rmproxy_adapters::elastic::CompanionScript;
 use rmproxy_protocol::{
     Error, ErrorKind, Indices, Interconnect, Job, JobKey, Result, Spec, State, Walltime,
     growing::{Grant, GrowParams},
@@ -129,19 +129,19 @@ async fn submit(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowPara
     let backend = cluster.backend().await?;
     let environment = login_environment(&backend);
     let (state, reference) = (state_folder(daemon), job.reference());
-    let holder = Holder {
+    let script = CompanionScript {
         state: &state,
         key,
-        parent: &reference,
-        parent_key: job.key.as_ref(),
+        main_job: &reference,
+        main_key: job.key.as_ref(),
         cluster: &cluster.name,
         path: environment.get("PATH").map_or("/usr/bin:/bin", String::as_str),
         start_by,
         end_by: end.map(|end| end - limits::COMPANION_MARGIN_SECONDS),
     };
     let like = stored_spec(daemon, job.key.as_ref()).await?;
-    let wants_whole_nodes = params.nodes.is_some() && backend.scheduler.inside().has_whole_nodes;
-    let spec = holder.command(Spec {
+    let wants_whole_nodes = params.nodes.is_some() && backend.scheduler.job_shell().has_whole_nodes;
+    let spec = script.command(Spec {
         name: Some(format!("grow-{}", job.id.as_deref().unwrap_or_default().replace(['[', ']'], "_"))),
         cwd: Some(state.clone()),
         nodes: params.nodes,
@@ -164,9 +164,9 @@ async fn submit(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowPara
         ..Spec::default()
     });
     let companion = Companion {
-        holder: holder.script(&*backend.scheduler),
+        script: script.text(&backend.scheduler.job_shell()),
         entry: job.key.as_ref().map(|owner| files::entry(daemon, owner, job.index, key)),
-        parent: reference.clone(),
+        main_job: reference.clone(),
     };
     let caller = Caller { env: environment.into(), cwd: state, umask: 0o077 };
     let request = SubmitParams {

@@ -79,13 +79,13 @@ impl Serialize for Description {
 mod tests {
     use super::{super::Filing, *};
     use crate::state::{Fact, Intent, Observation};
-    use rmproxy_adapters::scheduler::Sighting;
+    use rmproxy_adapters::scheduler::ListedJob;
     use rmproxy_protocol::Indices;
 
     #[test]
     fn it_is_written_as_the_job_itself() {
         let array = Indices::new([1, 2, 7]);
-        let mut ended = Tracked::new(Intent { array, ..Intent::external("c", &Sighting::default(), Timestamp::MIN) });
+        let mut ended = Tracked::new(Intent { array, ..Intent::external("c", &ListedJob::default(), Timestamp::MIN) });
         ended.apply(&Observation::now(None, Fact::Gone));
         let job = Arc::new(JobCell::new(ended, Filing::NotStored));
         for (index, expand) in [(None, true), (None, false), (Some(7), true)] {

@@ -87,14 +87,14 @@ mod tests {
     use super::{super::Filing, *};
     use crate::state::{Fact, Intent, Observation};
     use jiff::Timestamp;
-    use rmproxy_adapters::scheduler::{Sighting, Status};
+    use rmproxy_adapters::scheduler::{ListedJob, Status};
     use rmproxy_protocol::{Indices, State};
 
     #[test]
     fn a_change_wakes_only_those_whom_it_concerns() {
         use Topic::{Change, End};
         let intent =
-            Intent { array: Indices::new(1..=2), ..Intent::external("c", &Sighting::default(), Timestamp::MIN) };
+            Intent { array: Indices::new(1..=2), ..Intent::external("c", &ListedJob::default(), Timestamp::MIN) };
         let job = Arc::new(JobCell::new(Tracked::new(intent), Filing::NotStored));
         let topics = [Change(None), Change(Some(1)), Change(Some(2)), End(None), End(Some(1)), End(Some(2))];
         let mut watchers = topics.map(|topic| Watcher::new(&job, topic));

@@ -47,8 +47,8 @@ pub(crate) async fn lint(daemon: Arc<Daemon>, caller: Caller, params: LintParams
         (Some(text), None) => (text, params.name.unwrap_or_default()),
         (None, Some(path)) => {
             let path = absolute(&path, cwd.as_ref().unwrap_or(&caller.cwd), &home);
-            let as_path = |error: Error| Error { message: error.message.replacen("`script`", "`path`", 1), ..error };
-            let file = blocking_on(path.clone(), move || read_script(&path)).await.map_err(as_path)?;
+
+            let file = blocking_on(path.clone(), move || read_script("path", &path)).await?;
             (file.text, file.path)
         }
         _ => return Err(ErrorKind::InvalidParams.error("give exactly one of `text` and `path`")),

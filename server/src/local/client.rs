@@ -7,7 +7,7 @@ use crate::{
 };
 use rmproxy_adapters::{
     Ending, Output,
-    scheduler::local::{Reply, Request},
+    scheduler::local::{QueueReply, QueueRequest},
 };
 use std::{io, path::Path, time::Duration};
 use tokio::{
@@ -35,9 +35,9 @@ async fn exchange(places: &Places, invocation: Invocation, patience: Duration) -
     let running = running.map_err(|_| not_started("it does not answer; the state directory may hang"))??;
     let queue = match running {
         Some(queue) => Some(queue),
-        None => start_queue(places, matches!(request, Request::List)).await?,
+        None => start_queue(places, matches!(request, QueueRequest::List)).await?,
     };
-    let Some(mut queue) = queue else { return serde_json::to_vec(&Reply::Jobs(Vec::new())).map_err(not_started) };
+    let Some(mut queue) = queue else { return serde_json::to_vec(&QueueReply::Jobs(Vec::new())).map_err(not_started) };
     let envelope = Envelope { request, env: invocation.env, umask: invocation.umask.unwrap_or(0o022) };
     let mut reply = Vec::new();
     let talk = async {

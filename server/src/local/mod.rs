@@ -11,14 +11,14 @@ pub(crate) use client::ask_queue;
 pub(crate) use service::run_queue;
 
 use crate::sys::{places::Places, process::Environment};
-use rmproxy_adapters::scheduler::local::Request;
+use rmproxy_adapters::scheduler::local::QueueRequest;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 /// A request, with what its job inherits.
 #[derive(Serialize, Deserialize)]
 struct Envelope {
-    request: Request,
+    request: QueueRequest,
     env: Environment,
     umask: u32,
 }

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 use rmproxy_adapters::{
     report::{News, Report, UNFINISHED_CODE},
     scheduler::{
-        Control, Mark, Parent, Sighting, Status,
-        local::{Load, LocalJob, Reply, Request},
+        Control, ListedJob, Mark, Parent, Status,
+        local::{Load, LocalJob, QueueReply, QueueRequest},
     },
 };
 use rmproxy_protocol::{Condition, Indices, Signal, State, Verb};
@@ -106,16 +106,16 @@ impl Queue {
         soonest.map_or(Duration::MAX, until)
     }
 
-    pub(super) fn handle(&mut self, Envelope { request, env, umask }: Envelope) -> Result<Reply, String> {
+    pub(super) fn handle(&mut self, Envelope { request, env, umask }: Envelope) -> Result<QueueReply, String> {
         match request {
-            Request::Submit(mut job) => {
+            QueueRequest::Submit(mut job) => {
                 let script = std::mem::take(&mut job.script);
-                self.submit(*job, Inherited { script, env, umask }).map(|id| Reply::Accepted(id.to_string()))
+                self.submit(*job, Inherited { script, env, umask }).map(|id| QueueReply::Accepted(id.to_string()))
             }
-            Request::List => Ok(Reply::Jobs(self.list())),
-            Request::Control(control) => self.control(&control).map(|()| Reply::Done),
-            Request::Load { cores: limit } => {
-                Ok(Reply::Load(Load { host: self.host.clone(), cores: cores(limit), busy: self.busy_cores() }))
+            QueueRequest::List => Ok(QueueReply::Jobs(self.list())),
+            QueueRequest::Control(control) => self.control(&control).map(|()| QueueReply::Done),
+            QueueRequest::Load { cores: limit } => {
+                Ok(QueueReply::Load(Load { host: self.host.clone(), cores: cores(limit), busy: self.busy_cores() }))
             }
         }
     }
@@ -136,11 +136,18 @@ impl Queue {
         Ok(id)
     }
 
-    fn list(&self) -> Vec<Sighting> {
+    fn list(&self) -> Vec<ListedJob> {
         let row = |id: u64, indices, state, status| {
             let job = &self.entries.get(&id)?.job;
             let (mark, status) = (Mark::Token(job.token.clone()), Status { state: Some(state), ..status });
-            Some(Sighting { id: id.to_string(), indices, mark, name: job.name.clone(), status, ..Sighting::default() })
+            Some(ListedJob {
+                id: id.to_string(),
+                indices,
+                mark,
+                name: job.name.clone(),
+                status,
+                ..ListedJob::default()
+            })
         };
         let running = self.runs.iter().filter_map(|run| {
             let status = Status {

@@ -10,7 +10,7 @@ use crate::{
         places::Places,
     },
 };
-use rmproxy_adapters::scheduler::local::Reply;
+use rmproxy_adapters::scheduler::local::QueueReply;
 use rmproxy_protocol::Result;
 use std::{io, path::Path};
 use tokio::{
@@ -58,8 +58,8 @@ async fn answer(queue: &mut Queue, mut client: UnixStream) -> io::Result<()> {
     let mut request = Vec::new();
     client.read_to_end(&mut request).await?;
     let reply = match serde_json::from_slice::<Envelope>(&request) {
-        Ok(envelope) => queue.handle(envelope).unwrap_or_else(Reply::Refused),
-        Err(error) => Reply::Refused(format!("the local queue cannot read the request: {error}")),
+        Ok(envelope) => queue.handle(envelope).unwrap_or_else(QueueReply::Refused),
+        Err(error) => QueueReply::Refused(format!("the local queue cannot read the request: {error}")),
     };
     client.write_all(&serde_json::to_vec(&reply)?).await
 }

@@ -6,7 +6,7 @@ use crate::{
     sys::process::{Caller, Environment, Invocation},
 };
 use parking_lot::Mutex;
-use rmproxy_adapters::plan::module_loader;
+use rmproxy_adapters::module_loader;
 use rmproxy_protocol::{Error, ErrorKind, Result};
 use tokio::time::Instant;
 

@@ -2,7 +2,7 @@
 
 use super::{Cancel, Tracked, Unit};
 use jiff::SignedDuration;
-use rmproxy_adapters::scheduler::{Mark, Sighting, Wanted};
+use rmproxy_adapters::scheduler::{ListedJob, Mark, Wanted};
 use rmproxy_protocol::JobKind;
 
 /// Schedulers count whole seconds.
@@ -11,12 +11,12 @@ const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 const SKEW: SignedDuration = SignedDuration::from_mins(5);
 
 impl Tracked {
-    pub(crate) fn owns(&self, row: &Sighting) -> bool {
+    pub(crate) fn owns(&self, row: &ListedJob) -> bool {
         self.part_of(row).is_some()
     }
 
     /// The part of this job that the row is about.
-    pub(super) fn part_of(&self, row: &Sighting) -> Option<usize> {
+    pub(super) fn part_of(&self, row: &ListedJob) -> Option<usize> {
         match (&row.mark, &self.intent.token) {
             (Mark::Token(theirs), Some(_)) => {
                 self.part_marked_by(theirs).filter(|part| self.part_id(*part).is_none_or(|id| *id == row.id))
@@ -33,7 +33,7 @@ impl Tracked {
 
     /// The job has ended, and someone has had the scheduler run it again. Its outcome stands, and the
     /// new run is another job with the same id.
-    pub(crate) fn is_rerun_by(&self, row: &Sighting) -> bool {
+    pub(crate) fn is_rerun_by(&self, row: &ListedJob) -> bool {
         let index = row.indices.as_ref().and_then(|indices| indices.as_slice().first().copied());
         let index = index.and_then(|index| self.own_index(self.part_of(row).unwrap_or(0), index));
         let has_ended = |unit: &Unit| unit.progress.has_outcome() && row.status.attempt > Some(unit.progress.attempt());
@@ -57,7 +57,7 @@ impl Tracked {
         (0..self.part_count()).filter(|part| self.part_count() == 1 || self.is_open(*part)).map(wanted).collect()
     }
 
-    fn resembles(&self, row: &Sighting) -> bool {
+    fn resembles(&self, row: &ListedJob) -> bool {
         let Some(submitted) = row.submitted_at.filter(|time| Some(*time) != self.listed_as_submitted) else {
             return true;
         };

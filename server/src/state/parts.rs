@@ -2,7 +2,7 @@
 //! Any other job is one part, with its own indices.
 
 use super::{Tracked, Unit};
-use rmproxy_adapters::{report::Token, scheduler::Sighting};
+use rmproxy_adapters::{report::Token, scheduler::ListedJob};
 use rmproxy_protocol::Indices;
 
 impl Tracked {
@@ -70,7 +70,7 @@ impl Tracked {
     }
 
     /// Gives a row of this job the user's indices, and says which part it is of. `None` if it has no such elements.
-    pub(crate) fn translate(&self, mut row: Sighting) -> Option<(usize, Sighting)> {
+    pub(crate) fn translate(&self, mut row: ListedJob) -> Option<(usize, ListedJob)> {
         let part = self.part_of(&row).unwrap_or(0);
         if let Some(indices) = row.indices.as_mut().filter(|_| self.intent.part_size.is_some()) {
             *indices = Indices::new(indices.as_slice().iter().filter_map(|&index| self.own_index(part, index)))?;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 use rmproxy_adapters::{
     report::Token,
-    scheduler::{Mark, Sighting, Status},
+    scheduler::{ListedJob, Mark, Status},
 };
 use rmproxy_protocol::{Indices, Job, JobKind, Signal, State};
 
@@ -79,7 +79,7 @@ fn token(nonce: u32) -> Token {
 
 /// Submitted at second 1000, as id 7.
 fn accepted(array: Option<Indices>) -> Tracked {
-    let row = Sighting { name: "job".into(), ..Sighting::default() };
+    let row = ListedJob { name: "job".into(), ..ListedJob::default() };
     let intent =
         Intent { token: Some(token(1)), kind: JobKind::Command, array, ..Intent::external("c", &row, time(1000)) };
     let mut job = Tracked::new(intent);
@@ -241,13 +241,19 @@ fn only_a_poll_that_began_after_the_start_shows_a_requeue() {
 fn a_row_with_our_id_is_ours_only_with_our_token_or_our_time() {
     let owns = |mark, name: &str, submitted| {
         let submitted_at = Some(time(submitted));
-        accepted(None).owns(&Sighting { id: "7".into(), mark, name: name.into(), submitted_at, ..Sighting::default() })
+        accepted(None).owns(&ListedJob {
+            id: "7".into(),
+            mark,
+            name: name.into(),
+            submitted_at,
+            ..ListedJob::default()
+        })
     };
     assert!(owns(Mark::Token(token(1)), "renamed and requeued", 9000));
     assert!(!owns(Mark::Token(token(2)), "job", 1000));
     assert!(owns(Mark::Unmarked, "job", 1000));
     assert!(!owns(Mark::Unmarked, "job", 1005));
-    assert!(!accepted(None).owns(&Sighting { id: "7".into(), mark: Mark::Unmarked, ..Sighting::default() }));
+    assert!(!accepted(None).owns(&ListedJob { id: "7".into(), mark: Mark::Unmarked, ..ListedJob::default() }));
     assert!(owns(Mark::Hidden, "job", 1060));
     assert!(!owns(Mark::Hidden, "other", 1060));
     assert!(!owns(Mark::Hidden, "job", 9000));
@@ -267,7 +273,7 @@ proptest! {
             let (part, Some(native)) = job.place_of(Some(index)) else { panic!("{index} has no place") };
             prop_assert!((1..=size).contains(&native));
             let mark = Mark::Token(token(1).of_part(part));
-            let row = Sighting { id: (7 + part).to_string(), indices: Indices::new([native]), mark, ..Sighting::default() };
+            let row = ListedJob { id: (7 + part).to_string(), indices: Indices::new([native]), mark, ..ListedJob::default() };
             let found = job.translate(row).map(|(part, row)| (part, row.indices));
             prop_assert_eq!(found, Some((part, Indices::new([index]))));
             prop_assert_eq!(job.state(Some(index)), if part == 0 { State::Queued } else { State::Submitting });

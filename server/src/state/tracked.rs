@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rmproxy_adapters::{
     OutputFiles, OutputPath,
     report::{Token, UNFINISHED_CODE},
-    scheduler::{Sighting, Status},
+    scheduler::{ListedJob, Status},
 };
 use rmproxy_protocol::{ArraySummary, Dependency, Diagnostic, Indices, Job, JobKey, JobKind, JobRef, Signal, State};
 use serde::{Deserialize, Serialize};
@@ -54,7 +54,7 @@ pub(crate) struct Intent {
 }
 
 impl Intent {
-    pub(crate) fn external(cluster: &str, row: &Sighting, now: Timestamp) -> Self {
+    pub(crate) fn external(cluster: &str, row: &ListedJob, now: Timestamp) -> Self {
         Self {
             token: None,
             cluster: cluster.into(),

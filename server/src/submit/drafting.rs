@@ -1,10 +1,13 @@
-//! Everything between a spec and its submit command that needs the file system.
+//! From a checked spec to its submit command: the job is resolved, linted and planned, each once.
 
-use super::parents;
+use super::{
+    lint_job::{self, Linted},
+    parents,
+    resolving::{check_folder, on_file, resolve, text, unusable},
+};
 use crate::{
     cluster::{Backend, Cluster},
     daemon::Daemon,
-    limits,
     state::Intent,
     store::{self, Claim, Store},
     sys::{
@@ -17,15 +20,15 @@ use crate::{
 use jiff::Timestamp;
 use rmproxy_adapters::{
     PathPart,
-    plan::{self, Findings, Plan, Request},
+    job::{CheckedSpec, ResolvedJob},
+    plan::{self, Answers, Plan, PlanInput},
     report::Token,
-    scheduler::{SchedulerKind, UserScript},
-    table,
+    scheduler::{Parent, SchedulerKind},
 };
-use rmproxy_protocol::{Diagnostic, Error, ErrorKind, JobKind, Result, Spec};
+use rmproxy_protocol::{Diagnostic, ErrorKind, JobKind, Result, Spec};
 use std::{
-    fs::{self, File, Permissions},
-    io::{self, Read},
+    fs::{self, Permissions},
+    io,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
@@ -37,15 +40,22 @@ pub(super) struct Draft {
     /// With the job's directory.
     pub caller: Caller,
     pub token: Token,
-    pub spec: Arc<Spec>,
+    pub job: Arc<ResolvedJob>,
     pub plan: Plan,
-    script: Option<UserScript>,
     /// Where the plan's script must be saved before the submit command runs.
     script_file: Option<PathBuf>,
 }
 
+/// What a draft is made from.
+pub(super) struct DraftOrder {
+    pub spec: CheckedSpec,
+    pub token: Token,
+    pub purpose: Purpose,
+    pub lints: bool,
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Purpose {
+pub(super) enum Purpose {
     Submit,
     Preview,
 }
@@ -55,7 +65,8 @@ impl Purpose {
     fn tolerate<T: Default>(self, result: Result<T>, obstacles: &mut Vec<Diagnostic>) -> Result<T> {
         match result {
             Err(error) if self == Self::Preview => {
-                obstacles.push(Diagnostic::warning("not_yet_submittable", format!("a submit would fail now: {error}")));
+                let obstacle = Diagnostic::warning("not_yet_submittable", format!("a submit would fail now: {error}"));
+                obstacles.push(Diagnostic { field: error.field.map(String::from), ..obstacle });
                 Ok(T::default())
             }
             other => other,
@@ -63,89 +74,59 @@ impl Purpose {
     }
 }
 
-/// The checked spec for this cluster, and what its owner should know of the overrides. Every request
-/// that takes a spec starts here, and only the result is stored.
-pub(crate) fn tailor(
-    daemon: &Daemon,
-    cluster: &Cluster,
-    spec: &Arc<Spec>,
-    purpose: Purpose,
-) -> Result<(Arc<Spec>, Vec<Diagnostic>)> {
-    if spec.clusters.is_empty() {
-        return plan::check(spec).map(|()| (spec.clone(), Vec::new()));
-    }
-    let target = daemon.catalog.target(cluster)?;
-    let mut remarks: Vec<_> = target.misspelt(spec).into_iter().map(|(_, doubt)| doubt).collect();
-    let tailored = target.tailor(spec)?;
-    plan::check(&tailored)
-        .map_err(|error| Error { message: format!("on {}, {}", cluster.name, error.message), ..error })?;
-    remarks.extend(target.account(spec).filter(|_| purpose == Purpose::Preview));
-    Ok((Arc::new(tailored), remarks))
-}
-
 impl Draft {
-    pub(super) async fn new(
-        daemon: &Daemon,
-        cluster: &Cluster,
-        mut caller: Caller,
-        token: Token,
-        mut spec: Arc<Spec>,
-        purpose: Purpose,
-    ) -> Result<Self> {
-        if spec.after.iter().any(|parent| parent.job.name == token.key.as_str()) {
-            return Err(ErrorKind::InvalidSpec
-                .error("`after`: a job cannot wait for itself")
-                .hint("name an earlier job"));
-        }
-        let mut obstacles = Vec::new();
-        let backend = cluster.backend().await?;
-        obstacles.extend(cluster.overruled().into_iter().chain(daemon.places.overruled(&caller.env)));
-        let after = purpose.tolerate(parents::resolve(daemon, cluster, &spec.after).await, &mut obstacles)?;
-        let (store, home) = (daemon.store.clone(), daemon.places.home.clone());
-        let default_cwd = backend.profile.defaults.cwd.as_ref().filter(|_| spec.command.is_some());
-        let cwd = absolute(spec.cwd.as_ref().or(default_cwd).map_or(".", String::as_str), &caller.cwd, &home);
-        caller.cwd = text(&cwd);
-        purpose.tolerate(on_file(cwd, check_folder).await, &mut obstacles)?;
-        let findings = find_out(&backend, &caller, &home, &spec).await;
-        let file = store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
-        let script = match (&spec.script, &spec.script_text) {
-            (Some(path), _) => Some(on_file(absolute(path, &caller.cwd, &home), read_script).await?),
-            (None, Some(script)) => Some(UserScript { path: text(&file), text: script.clone() }),
-            (None, None) => None,
+    /// The one way from a spec to a submit command, for previews too.
+    pub(super) async fn new(daemon: &Daemon, cluster: &Cluster, mut caller: Caller, order: DraftOrder) -> Result<Self> {
+        let DraftOrder { spec, token, purpose, lints } = order;
+        let (backend, home) = (cluster.backend().await?, &daemon.places.home);
+        caller.cwd = text(&absolute(spec.directory(&backend.profile.defaults), &caller.cwd, home));
+        let file = daemon.store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
+        let job = resolve(spec.clone(), backend.profile.clone(), &caller.cwd, home, &file).await.map(Arc::new);
+        let linted = match &job {
+            Ok(job) if lints => lint_job::check(cluster, &backend, &caller, job).await,
+            _ => Linted::default(),
         };
-        if let (Some(path), None) = (&spec.parameters, &spec.parameters_text) {
-            // It is stored with the job, so that a rerun of some elements gets the same rows.
-            let table = on_file(absolute(path, &caller.cwd, &home), read_table).await?;
-            Arc::make_mut(&mut spec).parameters_text = Some(table);
+        if purpose == Purpose::Submit {
+            linted.refusal()?;
         }
-        // The one program that a plan asks for is looked up first, since a folder on the PATH may hang.
-        let has_bash = locate_program("bash", Some(&backend.runner.environment.search_path())).await.is_some();
-        computing(move || {
-            if caller.env.contains_key("PWD") {
-                Arc::make_mut(&mut caller.env).insert("PWD".into(), caller.cwd.clone());
-            }
-            let environment = &backend.runner.environment;
-            let mut plan = plan::plan(&Request {
-                spec: &spec,
-                profile: &backend.profile,
-                scheduler: &*backend.scheduler,
-                token: &token,
-                cwd: &caller.cwd,
-                home: &text(&home),
-                inbox: &text(&store.inbox()),
-                script: script.as_ref(),
-                after: &after,
-                client_env: &environment.extend(&caller.env),
-                umask: caller.umask,
-                has_program: &|program| if program == "bash" { has_bash } else { environment.has_program(program) },
-                findings: &findings,
-            })?;
-            plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
-            plan.diagnostics.extend(obstacles);
-            let needs_file = plan.command.name_script_file(&text(&file)) || spec.script_text.is_some();
-            Ok(Self { backend, caller, token, spec, plan, script, script_file: needs_file.then_some(file) })
-        })
-        .await
+
+        let warns_of_directives = !linted.has_judged_directives();
+        let planned = async move {
+            let (after, obstacles) = check_surroundings(daemon, cluster, &caller, &token, &spec, purpose).await?;
+            // Only now, because a `cwd` that is missing explains a script that is.
+            let job = job?;
+            let answers = find_out(&backend, &caller, home, &job).await;
+            // It is looked up before the plan is made, since a folder on the PATH may hang.
+            let has_bash = locate_program("bash", Some(&backend.runner.environment.search_path())).await.is_some();
+            let inbox = text(&daemon.store.inbox());
+            computing(move || {
+                if caller.env.contains_key("PWD") {
+                    Arc::make_mut(&mut caller.env).insert("PWD".into(), caller.cwd.clone());
+                }
+                let mut plan = plan::plan(&PlanInput {
+                    job: &job,
+                    profile: &backend.profile,
+                    scheduler: &*backend.scheduler,
+                    token: &token,
+                    inbox: &inbox,
+                    after: &after,
+                    client_env: &backend.runner.environment.extend(&caller.env),
+                    umask: caller.umask,
+                    has_bash,
+                    answers: &answers,
+                    warns_of_directives,
+                })?;
+                plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
+                plan.diagnostics.extend(obstacles);
+                let needs_file = plan.command.name_script_file(&text(&file)) || job.spec.script_text.is_some();
+                Ok(Self { backend, caller, token, job, plan, script_file: needs_file.then_some(file) })
+            })
+            .await
+        };
+        // A preview shows the linter's errors beside the script. If there is none, it is refused as a submit is.
+        let mut draft: Self = planned.await.map_err(|error| linted.refusal().err().unwrap_or(error))?;
+        draft.plan.diagnostics.splice(..0, linted.into_kept());
+        Ok(draft)
     }
 
     pub(super) fn intent(&self, daemon: &Daemon, cluster: &Cluster) -> Intent {
@@ -153,7 +134,7 @@ impl Draft {
         Intent {
             token: Some(self.token.clone()),
             cluster: cluster.name.clone(),
-            kind: if self.script.is_some() { JobKind::Script } else { JobKind::Command },
+            kind: if self.job.script().is_some() { JobKind::Script } else { JobKind::Command },
             name: plan.name.clone(),
             native_name: plan.native_name.clone(),
             created_at: Timestamp::now(),
@@ -171,15 +152,15 @@ impl Draft {
             queue: plan.queue.clone(),
             nodes: plan.nodes,
             time_limit_seconds: plan.time_limit.map(|time| time.seconds()),
-            after: parents::by_key(daemon, cluster, &self.spec.after),
-            special_exit_codes: self.backend.scheduler.job_variables().special_exit_codes,
+            after: parents::by_key(daemon, cluster, &self.job.spec.after),
+            special_exit_codes: self.backend.scheduler.job_shell().special_exit_codes,
             diagnostics: plan.diagnostics.clone(),
         }
     }
 
     /// Claims the key, and puts in place what the job needs. It blocks.
     pub(super) fn claim(&self, store: &Store, intent: &Intent) -> Result<Claim> {
-        let claim = store.claim(&self.token, intent, &self.spec)?;
+        let claim = store.claim(&self.token, intent, &self.job.spec)?;
         if let (Claim::Won, Some(file)) = (&claim, &self.script_file) {
             // Some schedulers run the file itself.
             store::replace(file, self.plan.script.as_bytes())
@@ -203,6 +184,26 @@ impl Draft {
     }
 }
 
+/// The job's unfinished parents, and warnings about all that is outside its spec: those, its folder and the site's locks.
+async fn check_surroundings(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    caller: &Caller,
+    token: &Token,
+    spec: &Spec,
+    purpose: Purpose,
+) -> Result<(Vec<Parent>, Vec<Diagnostic>)> {
+    if spec.after.iter().any(|parent| parent.job.name == token.key.as_str()) {
+        return Err(ErrorKind::InvalidSpec
+            .in_field("after", "a job cannot wait for itself")
+            .hint("name an earlier job"));
+    }
+    let mut obstacles: Vec<_> = cluster.overruled().into_iter().chain(daemon.places.overruled(&caller.env)).collect();
+    let after = purpose.tolerate(parents::resolve(daemon, cluster, &spec.after).await, &mut obstacles)?;
+    purpose.tolerate(on_file(caller.cwd.clone().into(), check_folder).await, &mut obstacles)?;
+    Ok((after, obstacles))
+}
+
 /// Makes the folder of an output file, and checks that the job can write there. `file` is given if its name is known.
 fn make_writable(field: &str, folder: &Path, file: Option<&Path>, umask: u32) -> Result<()> {
     let missing: Vec<_> = folder.ancestors().take_while(|folder| folder.is_absolute() && !folder.exists()).collect();
@@ -220,65 +221,18 @@ fn make_writable(field: &str, folder: &Path, file: Option<&Path>, umask: u32) ->
     })
 }
 
-/// Each file gets a task of its own, so that one that hangs holds up only the jobs that name it.
-async fn on_file<T: Send + 'static>(path: PathBuf, work: fn(&Path) -> T) -> T {
-    blocking_on(path.clone(), move || work(&path)).await
-}
-
-fn check_folder(cwd: &Path) -> Result<()> {
-    let found = fs::metadata(cwd).map_err(unusable("cwd", cwd))?;
-    if found.is_dir() { Ok(()) } else { Err(unusable("cwd", cwd)(io::ErrorKind::NotADirectory.into())) }
-}
-
 /// What cannot be found out stops no job.
-async fn find_out(backend: &Backend, caller: &Caller, home: &Path, spec: &Spec) -> Findings {
-    let questions = plan::questions(spec, &backend.profile, &*backend.scheduler);
-    let mut findings = Findings::default();
+async fn find_out(backend: &Backend, caller: &Caller, home: &Path, job: &ResolvedJob) -> Answers {
+    let questions = plan::questions(job, &backend.profile, &*backend.scheduler);
+    let mut answers = Answers::default();
     if let Some(program) = questions.program {
         match Box::pin(crate::mpi::linked(backend, caller, home, program)).await {
-            Ok(mpi) => findings.mpi = Some(mpi),
-            Err(why) => findings.no_linkage = Some(why),
+            Ok(mpi) => answers.mpi = Some(mpi),
+            Err(why) => answers.no_linkage = Some(why),
         }
     }
     if questions.nodes {
-        findings.nodes = backend.nodes().await.unwrap_or_default();
+        answers.nodes = backend.nodes().await.unwrap_or_default();
     }
-    findings
-}
-
-fn text(path: &Path) -> String {
-    path.to_string_lossy().into()
-}
-
-fn unusable(field: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| {
-        let message = format!("`{field}`: {}", cannot("use", path)(cause));
-        ErrorKind::InvalidSpec.error(message).hint("check the path: it is one on the cluster")
-    }
-}
-
-pub(crate) fn read_script(path: &Path) -> Result<UserScript> {
-    let read = || {
-        let found = fs::metadata(path)?;
-        if !found.is_file() || found.len() > limits::SCRIPT_BYTES {
-            return Err(io::Error::other(format!("it is not a file of at most {} MiB", limits::SCRIPT_BYTES >> 20)));
-        }
-        let mut bytes = Vec::new();
-        File::open(path)?.read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let bytes = read().map_err(unusable("script", path))?;
-    Ok(UserScript { path: text(path), text: String::from_utf8_lossy(&bytes).into() })
-}
-
-fn read_table(path: &Path) -> Result<String> {
-    let read = || {
-        if !fs::metadata(path)?.is_file() {
-            return Err(io::Error::other("it is not a file"));
-        }
-        let mut bytes = Vec::new();
-        File::open(path)?.take(table::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let hint =
-        "check the path: `proxyctl` sends a table that it finds on your machine, and any other is on the cluster";
-    table::decode(&read().map_err(|cause| unusable("parameters", path)(cause).hint(hint))?, &text(path))
+    answers
 }

@@ -11,8 +11,8 @@ use crate::{
         process::{Environment, own_environment},
     },
 };
-use rmproxy_adapters::elastic;
-use rmproxy_protocol::{ErrorKind, JobKey, JobRef, Result, Spec};
+use rmproxy_adapters::{elastic, job::ResolvedJob};
+use rmproxy_protocol::{ErrorKind, JobKey, JobRef, Result};
 use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
@@ -27,9 +27,9 @@ const LOGIN: [&str; 9] =
 
 /// What makes a job a companion.
 pub(crate) struct Companion {
-    pub parent: JobRef,
-    pub holder: String,
-    /// Its entry in an elastic parent's list.
+    pub main_job: JobRef,
+    pub script: String,
+    /// Its entry in the list of an elastic main job.
     pub entry: Option<PathBuf>,
 }
 
@@ -53,13 +53,15 @@ pub(crate) async fn write_elastic_files(
     daemon: &Daemon,
     backend: &Backend,
     key: &JobKey,
-    spec: &Spec,
+    job: &ResolvedJob,
     companion: Option<&Companion>,
 ) -> Result<()> {
-    let is_elastic = spec.command.is_some() && spec.elastic.or(backend.profile.defaults.elastic) == Some(true);
+    let is_elastic = job.command_job().is_some_and(|job| job.elastic);
     let (name, script) = match companion {
-        Some(companion) => ("hold", companion.holder.clone()),
-        None if is_elastic => ("agent", elastic::agent(&state_folder(daemon), key, &*backend.scheduler)),
+        Some(companion) => (elastic::HOLD_FILE, companion.script.clone()),
+        None if is_elastic => {
+            (elastic::RSH_FILE, elastic::rsh_script(&state_folder(daemon), key, &backend.scheduler.job_shell()))
+        }
         None => return Ok(()),
     };
     let mut environment = login_environment(backend);

@@ -4,7 +4,7 @@
 //! only a repeat of the request can go on with a submit that died. Without one, the poller gives the rest up.
 
 use super::{
-    drafting::{Draft, Purpose},
+    drafting::{Draft, DraftOrder, Purpose},
     finish, note_hold, run_command,
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     store::Claim,
     sys::process::Caller,
 };
-use rmproxy_adapters::{Command, plan::with_ids, scheduler::Submitted};
+use rmproxy_adapters::{Command, job::CheckedSpec, plan::with_ids, scheduler::Submitted};
 use rmproxy_protocol::{Diagnostic, Error, Indices, Job, Result, Spec};
 use std::sync::Arc;
 
@@ -102,15 +102,16 @@ async fn go_on(daemon: &Daemon, job: &Arc<JobCell>, caller: Caller) -> Result<()
     cluster.poll_anew(cluster.poll_settings().min_interval + limits::PATIENCE).await;
     let intent = job.tracked().intent.clone();
     let (Some(spec), Some(token)) = (stored_spec(daemon, job).await?, intent.token) else { return Ok(()) };
-    let spec = Arc::new(Spec { cwd: intent.cwd, ..spec });
-    let draft = Draft::new(daemon, &cluster, caller, token, spec, Purpose::Submit).await?;
+    let spec = CheckedSpec::new(&Arc::new(Spec { cwd: intent.cwd, ..spec }), None)?;
+    let order = DraftOrder { spec, token, purpose: Purpose::Submit, lints: false };
+    let draft = Draft::new(daemon, &cluster, caller, order).await?;
     // The site or the profile may have changed since.
     if draft.plan.part_size != intent.part_size || draft.plan.output != intent.output {
         return Ok(());
     }
     let _slot = cluster.submit_slots.acquire().await;
     job.bookkeeping().submitting = true;
-    submit(daemon, &draft.backend, &draft.caller, job, &draft.spec, draft.plan.later_parts).await;
+    submit(daemon, &draft.backend, &draft.caller, job, &draft.job.spec, draft.plan.later_parts).await;
     finish(daemon, &cluster, &draft.backend, job).await;
     Ok(())
 }

@@ -8,10 +8,11 @@ mod elastic_files;
 mod later_parts;
 mod lint_job;
 mod parents;
+mod resolving;
 mod resubmit;
 
-pub(crate) use drafting::{Purpose, read_script, tailor};
 pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};
+pub(crate) use resolving::{read_script, target};
 pub(crate) use resubmit::resubmit;
 
 use crate::{
@@ -23,16 +24,17 @@ use crate::{
     store::Claim,
     sys::{file_threads::blocking_on, process::Caller},
 };
-use drafting::Draft;
+use drafting::{Draft, DraftOrder, Purpose};
 use elastic_files::write_elastic_files;
 use jiff::Timestamp;
 use rmproxy_adapters::{
     Command, Ending,
+    job::{CheckedSpec, overrides::Target},
     report::Token,
     scheduler::{Status, Submitted},
 };
 use rmproxy_protocol::{
-    ErrorKind, Indices, Job, JobKey, Result, Spec, State,
+    Diagnostic, ErrorKind, Indices, Job, JobKey, Result, Spec, State,
     messages::{Preview, PreviewParams, SubmitParams},
 };
 use std::sync::Arc;
@@ -40,12 +42,13 @@ use std::sync::Arc;
 pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewParams) -> Result<Preview> {
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let token = Token { key: JobKey::generate(), nonce: 0 };
-    let (spec, remarks) = tailor(daemon, &cluster, &Arc::new(params.spec), Purpose::Preview)?;
-    let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
-    let draft = Draft::new(daemon, &cluster, caller, token, spec, Purpose::Preview).await;
-    let mut plan = draft.map_err(|error| found.refusal().err().unwrap_or(error))?.plan;
-    found.add_to(&mut plan.diagnostics);
-    plan.diagnostics.extend(remarks);
+    let spec = Arc::new(params.spec);
+    let target = target(daemon, &cluster, &spec)?;
+    let checked = CheckedSpec::new(&spec, target.as_ref())?;
+    let order = DraftOrder { spec: checked, token, purpose: Purpose::Preview, lints: params.no_lint != Some(true) };
+    let mut plan = Draft::new(daemon, &cluster, caller, order).await?.plan;
+    plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
+    plan.diagnostics.extend(target.and_then(|target| target.summary(&spec)));
     Ok(Preview {
         submit_command: plan.command.argv(),
         script: plan.script,
@@ -73,17 +76,16 @@ pub(crate) async fn submit_as(
             return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
         }
         let cluster = daemon.catalog.current().await?.resolve(named).await?;
-        let (spec, remarks) = tailor(daemon, &cluster, &spec, Purpose::Submit)?;
-        if spec.build.is_some() && params.built != Some(true) {
+        let target = target(daemon, &cluster, &spec)?;
+        let checked = CheckedSpec::new(&spec, target.as_ref())?;
+        if checked.build.is_some() && params.built != Some(true) {
             let hint = "run it with `build.subscribe`, then submit with `built: true`; `proxyctl` does both";
-            return Err(ErrorKind::InvalidSpec.error("`build`: `job.submit` does not build").hint(hint));
+            return Err(ErrorKind::InvalidSpec.in_field("build", "`job.submit` does not build").hint(hint));
         }
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
-        let found = lint_job::check(daemon, &cluster, &caller, &spec, params.no_lint).await?;
-        found.refusal()?;
-        let mut draft = Draft::new(daemon, &cluster, caller.clone(), token, spec.clone(), Purpose::Submit).await?;
-        found.add_to(&mut draft.plan.diagnostics);
-        draft.plan.diagnostics.extend(remarks);
+        let order = DraftOrder { spec: checked, token, purpose: Purpose::Submit, lints: params.no_lint != Some(true) };
+        let mut draft = Draft::new(daemon, &cluster, caller.clone(), order).await?;
+        draft.plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
         // Before the slot, which a folder that hangs would keep from other submits.
         draft.prepare_output().await?;
         // Taken before the claim: an intent that waits its turn would be lost with the daemon.
@@ -104,14 +106,18 @@ pub(crate) async fn submit_as(
     }
 }
 
+fn misspelt_clusters(target: Option<&Target>, spec: &Spec) -> Vec<Diagnostic> {
+    target.iter().flat_map(|target| target.misspelt(spec)).map(|(_, warning)| warning).collect()
+}
+
 /// The job that the key already names, if the request is the same.
 async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &Spec) -> Result<Option<Arc<JobCell>>> {
     let Some(job) = daemon.jobs.load(key).await? else { return Ok(None) };
-    let tailored = match spec.clusters.is_empty() {
+    let overridden = match spec.clusters.is_empty() {
         true => None,
-        false => Some(daemon.catalog.target(&*daemon.catalog.of_job(&job).await?)?.tailor(spec)?),
+        false => Some(daemon.catalog.target(&*daemon.catalog.of_job(&job).await?)?.apply_overrides(spec)?),
     };
-    let spec = tailored.as_ref().unwrap_or(spec);
+    let spec = overridden.as_ref().unwrap_or(spec);
     let (store, wanted) = (daemon.store.clone(), key.clone());
     let stored = blocking_on(store.folder(key), move || store.spec(&wanted)).await?;
     // A restored record has an empty spec.
@@ -147,7 +153,7 @@ async fn claim_and_run(
 ) -> Result<Option<Arc<JobCell>>> {
     let (store, jobs) = (daemon.store.clone(), daemon.jobs.clone());
     let intent =
-        Intent { parent: companion.map(|companion| companion.parent.clone()), ..draft.intent(daemon, cluster) };
+        Intent { parent: companion.map(|companion| companion.main_job.clone()), ..draft.intent(daemon, cluster) };
     let (claim, draft, intent) = blocking_on(store.folder(&draft.token.key), move || {
         (jobs.repair_store(&intent).and_then(|()| draft.claim(&store, &intent)), draft, intent)
     })
@@ -155,7 +161,7 @@ async fn claim_and_run(
     if claim? == Claim::Taken {
         return Ok(None);
     }
-    if let Err(error) = write_elastic_files(daemon, &draft.backend, &draft.token.key, &draft.spec, companion).await {
+    if let Err(error) = write_elastic_files(daemon, &draft.backend, &draft.token.key, &draft.job, companion).await {
         let store = daemon.store.clone();
         _ = blocking_on(store.folder(&draft.token.key), move || store.remove(&draft.token.key)).await;
         return Err(error);
@@ -164,7 +170,8 @@ async fn claim_and_run(
     job.bookkeeping().submitting = true;
     daemon.busy_keys.took_a_step();
 
-    let Draft { backend, caller, token, spec, plan, .. } = draft;
+    let spec = draft.job.spec.clone();
+    let Draft { backend, caller, token, plan, .. } = draft;
     let mut observations = Vec::new();
     match run_command(&backend, plan.command, &caller).await {
         Submitted::Accepted { id, diagnostics } => {

@@ -8,8 +8,8 @@ use crate::{
     sys::{file_threads::blocking_on, process::Caller},
 };
 use rmproxy_adapters::{
-    explain::{changed, throttle_in},
-    table::Table,
+    directive::throttle_in,
+    job::{changed, table::Table},
 };
 use rmproxy_protocol::{
     ArraySpec, Diagnostic, Error, ErrorKind, Indices, Job, Result, Spec, State,
@@ -153,7 +153,7 @@ async fn drop_ended_parents(daemon: &Daemon, old: &Job, spec: &mut Spec) -> Vec<
 
 /// Some schedulers take one evenly spaced range only.
 fn with_way_round(error: Error, name: &str, chosen: Option<Indices>) -> Error {
-    let Some(indices) = chosen.filter(|indices| indices.runs().len() > 1 && error.message.starts_with("`array`"))
+    let Some(indices) = chosen.filter(|indices| indices.runs().len() > 1 && error.field.as_deref() == Some("array"))
     else {
         return error;
     };

@@ -2,10 +2,11 @@
 
 use super::options::{MIDPLANE_NODES, geometry_nodes};
 use crate::{
-    plan::{Request, invalid},
+    job::{Attributes, invalid},
+    launcher::ranks::LaunchInput,
     profile::Generation,
 };
-use rmproxy_protocol::{BlueGeneMode, Diagnostic, Result, Spec};
+use rmproxy_protocol::{BlueGeneMode, Diagnostic, Result};
 use std::num::NonZeroU32;
 
 const MOST_RANKS_ON_A_Q_NODE: u32 = 64;
@@ -41,16 +42,16 @@ fn block_size(generation: Generation, nodes: u32) -> u64 {
 }
 
 impl Block {
-    /// Works out the job's size, and leaves only `nodes` in `spec`: given a number of tasks too,
+    /// Works out the job's size, and leaves only `nodes` in `attributes`: given a number of tasks too,
     /// Slurm resizes the block by a rule that knows nothing of modes.
     pub(in crate::launcher) fn fit(
         generation: Generation,
-        request: &Request,
-        spec: &mut Spec,
+        input: &LaunchInput,
+        attributes: &mut Attributes,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Result<Self> {
-        let options = spec.bluegene.clone().unwrap_or_default();
-        let (asked, shaped) = (spec.nodes.map(NonZeroU32::get), geometry_nodes(generation, &options)?);
+        let options = attributes.bluegene.clone().unwrap_or_default();
+        let (asked, shaped) = (attributes.nodes.map(NonZeroU32::get), geometry_nodes(generation, &options)?);
         if let (Some(asked), Some(shaped)) = (asked, shaped)
             && block_size(generation, asked) != u64::from(shaped)
         {
@@ -60,15 +61,15 @@ impl Block {
         }
         let given_nodes = asked.or(shaped);
         let (mode, ranks_per_node) = match generation {
-            Generation::Q => (None, ranks_per_q_node(spec, given_nodes)?),
-            _ => choose_mode(generation, request, spec).map(|(mode, ranks)| (Some(mode), ranks))?,
+            Generation::Q => (None, ranks_per_q_node(attributes, given_nodes)?),
+            _ => choose_mode(generation, input, attributes).map(|(mode, ranks)| (Some(mode), ranks))?,
         };
-        let tasks = spec.tasks.map(NonZeroU32::get);
+        let tasks = attributes.tasks.map(NonZeroU32::get);
         let nodes = given_nodes.unwrap_or(tasks.unwrap_or(1).div_ceil(ranks_per_node));
         let room = nodes.checked_mul(ranks_per_node);
         let room = room.ok_or_else(|| invalid("nodes", format!("no BlueGene has {nodes} nodes"), "ask for fewer"))?;
         let ranks =
-            tasks.unwrap_or(if given_nodes.or(spec.tasks_per_node.map(u32::from)).is_some() { room } else { 1 });
+            tasks.unwrap_or(if given_nodes.or(attributes.tasks_per_node.map(u32::from)).is_some() { room } else { 1 });
         if ranks > room {
             let in_mode = mode.map(|mode| format!(" in {mode} mode")).unwrap_or_default();
             return Err(invalid(
@@ -77,7 +78,7 @@ impl Block {
                 format!("ask for {} nodes, or at most {room} tasks", ranks.div_ceil(ranks_per_node)),
             ));
         }
-        check_threads(generation, spec, ranks_per_node)?;
+        check_threads(generation, attributes, ranks_per_node)?;
         let size = block_size(generation, nodes);
         if size > u64::from(MIDPLANE_NODES)
             && options.conn_type.is_some_and(|conn_type| conn_type.to_ascii_uppercase().starts_with("HTC"))
@@ -90,21 +91,23 @@ impl Block {
                 format!("the node count, {nodes}, is rounded up to a block of {size}, which the job holds whole");
             diagnostics.push(Diagnostic::warning("block_rounded", message));
         }
-        (spec.nodes, spec.tasks, spec.tasks_per_node, spec.cpus_per_task) = (NonZeroU32::new(nodes), None, None, None);
+        (attributes.nodes, attributes.tasks, attributes.tasks_per_node, attributes.cpus_per_task) =
+            (NonZeroU32::new(nodes), None, None, None);
         Ok(Self { generation, mode, ranks_per_node, nodes, ranks })
     }
 }
 
 /// The job's own word comes before the profile's, whether it names a mode or a number of tasks per node.
-fn choose_mode(generation: Generation, request: &Request, spec: &Spec) -> Result<(BlueGeneMode, u32)> {
+fn choose_mode(generation: Generation, input: &LaunchInput, attributes: &Attributes) -> Result<(BlueGeneMode, u32)> {
     let modes = modes(generation);
     let choices: Vec<_> = modes.iter().map(|(mode, ranks)| format!("{mode} ({ranks} per node)")).collect();
     let fix = format!("BlueGene/{generation} has {}", choices.join(", "));
-    let mode_of = |spec: &Spec| spec.bluegene.as_ref().and_then(|options| options.mode);
-    let (mode, each) = match (mode_of(request.spec), request.spec.tasks_per_node) {
+    let (mode, each) = (attributes.bluegene.as_ref().and_then(|options| options.mode), attributes.tasks_per_node);
+    let is_own = |field| input.job.is_explicit(field);
+    let (mode, each) = match (mode.filter(|_| is_own("bluegene.mode")), each.filter(|_| is_own("tasks_per_node"))) {
         (None, None) => {
-            let usual = request.profile.bluegene.as_ref().and_then(|bluegene| bluegene.mode);
-            (mode_of(spec).or(usual), spec.tasks_per_node)
+            let usual = input.profile.bluegene.as_ref().and_then(|bluegene| bluegene.mode);
+            (mode.or(usual), each)
         }
         own => own,
     };
@@ -122,12 +125,12 @@ fn choose_mode(generation: Generation, request: &Request, spec: &Spec) -> Result
     })
 }
 
-fn ranks_per_q_node(spec: &Spec, nodes: Option<u32>) -> Result<u32> {
+fn ranks_per_q_node(attributes: &Attributes, nodes: Option<u32>) -> Result<u32> {
     let fix = "set `tasks_per_node` to 1, 2, 4, 8, 16, 32 or 64";
-    if let Some(mode) = spec.bluegene.as_ref().and_then(|options| options.mode) {
+    if let Some(mode) = attributes.bluegene.as_ref().and_then(|options| options.mode) {
         return Err(invalid("bluegene.mode", format!("{mode} is not a mode of BlueGene/Q, which has none"), fix));
     }
-    match (spec.tasks_per_node.map(NonZeroU32::get), spec.tasks, nodes) {
+    match (attributes.tasks_per_node.map(NonZeroU32::get), attributes.tasks, nodes) {
         (Some(each), ..) if each.is_power_of_two() && each <= MOST_RANKS_ON_A_Q_NODE => Ok(each),
         (Some(each), ..) => {
             Err(invalid("tasks_per_node", format!("BlueGene/Q cannot run {each} ranks on a node"), fix))
@@ -139,9 +142,9 @@ fn ranks_per_q_node(spec: &Spec, nodes: Option<u32>) -> Result<u32> {
     }
 }
 
-fn check_threads(generation: Generation, spec: &Spec, ranks_per_node: u32) -> Result<()> {
+fn check_threads(generation: Generation, attributes: &Attributes, ranks_per_node: u32) -> Result<()> {
     let cpus = modes(generation).last().map_or(MOST_RANKS_ON_A_Q_NODE, |(_, cores)| *cores);
-    match spec.cpus_per_task {
+    match attributes.cpus_per_task {
         Some(threads) if threads.get() > cpus / ranks_per_node => Err(invalid(
             "cpus_per_task",
             format!("{ranks_per_node} ranks x {threads} CPUs do not fit on a node, which has {cpus}"),

@@ -2,8 +2,8 @@
 
 use super::Block;
 use crate::{
-    launcher::{Launch, Ranks, srun},
-    plan::invalid,
+    job::invalid,
+    launcher::{launch::Launch, ranks::Ranks, srun},
     profile::Generation,
 };
 use rmproxy_protocol::{BlueGeneMode, BlueGeneOptions, Result, reading::quoted};
@@ -20,7 +20,7 @@ const Q_CORES: u32 = 16;
 
 impl Block {
     pub(in crate::launcher) fn launch(&self, ranks: &Ranks) -> Result<Launch> {
-        let options = ranks.spec.bluegene.clone().unwrap_or_default();
+        let options = ranks.attributes.bluegene.clone().unwrap_or_default();
         match self.mode {
             Some(mode) => self.mpirun(mode, ranks, &options),
             None => self.srun(ranks, &options),
@@ -28,22 +28,22 @@ impl Block {
     }
 
     fn mpirun(&self, mode: BlueGeneMode, ranks: &Ranks, options: &BlueGeneOptions) -> Result<Launch> {
-        let Ranks { request, spec, .. } = *ranks;
+        let Ranks { input, attributes, .. } = *ranks;
         refuse_what_mpirun_cannot_carry(ranks)?;
-        let program = request.profile.bluegene.as_ref().and_then(|bluegene| bluegene.mpirun.as_deref());
+        let program = input.profile.bluegene.as_ref().and_then(|bluegene| bluegene.mpirun.as_deref());
         let mut launcher = vec![program.unwrap_or("mpirun").to_owned()];
         let mut add = |words: &[&str]| launcher.extend(words.iter().map(|word| word.to_string()));
-        add(&["-np", &self.ranks.to_string(), "-mode", &mode.to_string(), "-cwd", request.cwd]);
+        add(&["-np", &self.ranks.to_string(), "-mode", &mode.to_string(), "-cwd", &input.job.cwd]);
 
-        let mut variables: Vec<_> = spec.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let threads = spec
+        let mut variables: Vec<_> = attributes.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        let threads = attributes
             .cpus_per_task
-            .filter(|_| self.generation == Generation::P && !spec.env.contains_key("OMP_NUM_THREADS"));
+            .filter(|_| self.generation == Generation::P && !attributes.env.contains_key("OMP_NUM_THREADS"));
         variables.extend(threads.map(|threads| format!("OMP_NUM_THREADS={threads}")));
         match (options.mapping.as_deref().map(str::to_ascii_uppercase), &options.mapfile) {
             (Some(order), _) if self.generation == Generation::L => variables.push(format!("BGLMPI_MAPPING={order}")),
             (Some(order), _) => add(&["-mapfile", &order]),
-            (None, Some(file)) => add(&["-mapfile", &request.absolute(file)]),
+            (None, Some(file)) => add(&["-mapfile", &input.job.absolute(file)]),
             (None, None) => {}
         }
         if ranks.labels() {
@@ -53,25 +53,25 @@ impl Block {
             add(&["-verbose", &level.to_string()]);
         }
         match self.generation {
-            Generation::L if spec.inherit_env == Some(true) => {
+            Generation::L if attributes.inherit_env == Some(true) => {
                 let problem = "the mpirun of BlueGene/L cannot pass on a whole environment";
                 return Err(invalid("inherit_env", problem, "name the variables in `env`"));
             }
             Generation::L if !variables.is_empty() => add(&["-env", &variables.join(" ")]),
-            _ if spec.inherit_env == Some(true) => add(&["-env_all"]),
+            _ if attributes.inherit_env == Some(true) => add(&["-env_all"]),
             _ => {}
         }
         if self.generation == Generation::P {
             variables.iter().for_each(|variable| add(&["-env", variable]));
         }
-        if spec.array.is_some() {
+        if attributes.array.is_some() {
             add(&["-exp_env", "RMPROXY_ARRAY_INDEX"]);
         }
 
-        let mut command = spec.launcher_args.clone();
+        let mut command = input.work.launcher_args.clone();
         if let [program, arguments @ ..] = &ranks.command[..] {
             // The compute nodes have no PATH, and the front end's programs are not built for them.
-            command.extend(["-exe".into(), request.absolute(program)]);
+            command.extend(["-exe".into(), input.job.absolute(program)]);
             if !arguments.is_empty() {
                 command.extend(["-args".into(), arguments.join(" ")]);
             }
@@ -85,7 +85,7 @@ impl Block {
         if self.ranks_per_node > Q_CORES {
             words.push("--overcommit".into());
         }
-        let mapfile = options.mapfile.as_deref().map(|file| ranks.request.absolute(file));
+        let mapfile = options.mapfile.as_deref().map(|file| ranks.input.job.absolute(file));
         if let Some(file) = mapfile.as_deref().filter(|file| file.contains(char::is_whitespace)) {
             let problem = format!("srun splits runjob's options at white space, which {} has", quoted(file));
             return Err(invalid("bluegene.mapfile", problem, "move the file"));
@@ -105,8 +105,8 @@ impl Block {
 
 /// `-args` and `-env` are each one word, which `mpirun` splits at white space, with no way to escape it.
 fn refuse_what_mpirun_cannot_carry(ranks: &Ranks) -> Result<()> {
-    let spec = ranks.spec;
-    if !spec.wrapper.is_empty() {
+    let Ranks { input, attributes, .. } = *ranks;
+    if !input.work.wrapper.is_empty() {
         return Err(invalid(
             "wrapper",
             "a BlueGene compute node runs one program, which cannot start another",
@@ -122,7 +122,7 @@ fn refuse_what_mpirun_cannot_carry(ranks: &Ranks) -> Result<()> {
             "an argument must not be empty or hold white space: use an input file",
         ));
     }
-    for (name, value) in &spec.env {
+    for (name, value) in &attributes.env {
         if SLURMS_VARIABLES.contains(&name.as_str()) {
             return Err(invalid("env", format!("Slurm sets {name} to give mpirun its block"), "leave it out"));
         }
@@ -131,7 +131,7 @@ fn refuse_what_mpirun_cannot_carry(ranks: &Ranks) -> Result<()> {
             return Err(invalid("env", problem, "use an input file"));
         }
     }
-    match spec.launcher_args.iter().find(|option| SLURMS_OPTIONS.contains(&option.as_str())) {
+    match input.work.launcher_args.iter().find(|option| SLURMS_OPTIONS.contains(&option.as_str())) {
         Some(option) => Err(invalid(
             "launcher_args",
             format!("Slurm chooses the block, so mpirun cannot be given {option}"),

@@ -7,10 +7,11 @@ mod options;
 pub(super) use block::Block;
 
 use crate::{
-    plan::Request,
+    job::Attributes,
     profile::{Generation, Profile},
+    scheduler::Scheduler,
 };
-use rmproxy_protocol::{BlueGeneChoices, Capabilities, ErrorKind, Result, Spec};
+use rmproxy_protocol::{BlueGeneChoices, Capabilities, ErrorKind, Result};
 
 pub(crate) fn generation(profile: &Profile, scheduler: &Capabilities) -> Option<Generation> {
     let written = profile.bluegene.as_ref().and_then(|bluegene| bluegene.generation);
@@ -27,17 +28,21 @@ pub(crate) fn choices(generation: Generation) -> BlueGeneChoices {
 }
 
 /// The cluster's generation, if it is a BlueGene and the spec's options suit it.
-pub(crate) fn machine(request: &Request, spec: &Spec) -> Result<Option<Generation>> {
+pub(crate) fn machine(
+    profile: &Profile,
+    scheduler: &dyn Scheduler,
+    attributes: &Attributes,
+) -> Result<Option<Generation>> {
     let fix = "add `bluegene: {generation: p}` to the profile, with l, p or q";
-    match (generation(request.profile, &request.scheduler.capabilities()), &spec.bluegene) {
+    match (generation(profile, &scheduler.capabilities()), &attributes.bluegene) {
         (Some(generation), Some(given)) => options::check(generation, given).map(|()| Some(generation)),
         (Some(generation), None) => Ok(Some(generation)),
-        (None, _) if request.profile.bluegene.is_some() => {
+        (None, _) if profile.bluegene.is_some() => {
             let message = "the profile has `bluegene`, and neither it nor the scheduler names the generation";
             Err(ErrorKind::InvalidProfile.error(message).hint(fix))
         }
         (None, Some(_)) => {
-            let error = ErrorKind::Unsupported.error("`bluegene`: this cluster is not a BlueGene");
+            let error = ErrorKind::Unsupported.in_field("bluegene", "this cluster is not a BlueGene");
             Err(error.hint(format!("leave it out, or {fix}")))
         }
         (None, None) => Ok(None),

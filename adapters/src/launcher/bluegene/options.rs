@@ -1,6 +1,6 @@
 //! Which options each generation takes. Slurm prints an error for some wrong ones, and goes on.
 
-use crate::{plan::invalid, profile::Generation};
+use crate::{job::invalid, profile::Generation};
 use rmproxy_protocol::{BlueGeneImages, BlueGeneOptions, Result, reading::quoted};
 
 pub(super) const MIDPLANE_NODES: u32 = 512;

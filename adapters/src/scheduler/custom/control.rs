@@ -1,7 +1,10 @@
 //! The control verbs.
 
 use super::{Custom, pattern::says_any, template};
-use crate::{Ending, Query, scheduler::Control};
+use crate::{
+    query::{Ending, Query},
+    scheduler::Control,
+};
 use rmproxy_protocol::{Error, ErrorKind};
 
 impl Custom {

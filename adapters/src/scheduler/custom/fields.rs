@@ -1,7 +1,11 @@
 //! The spec's fields as keys of `options` and `directives`, and as values of placeholders.
 
 use super::{section::CustomSubmit, template};
-use crate::{OutputPath, PathPart, plan::invalid, scheduler::Submission};
+use crate::{
+    job::invalid,
+    output_path::{OutputPath, PathPart},
+    scheduler::Submission,
+};
 use rmproxy_protocol::{Condition, Error, ErrorKind, Result, reading::quoted};
 use std::num::NonZeroU32;
 
@@ -66,39 +70,42 @@ pub(super) fn unsupported(field: &str, problem: impl AsRef<str>, fix: &str) -> E
 
 /// The value of a placeholder in `options` or `directives`.
 pub(super) fn value(name: &str, submit: &CustomSubmit, job: &Submission, in_directive: bool) -> Result<String> {
-    let spec = job.spec;
+    let attributes = job.attributes;
     let field = KEYS.iter().find(|(_, carried)| carried.contains(&name)).map_or(name, |key| key.0);
     let count = |count: Option<NonZeroU32>| count.map_or(1, |count| u64::from(count.get()));
-    let tasks = spec.tasks.map_or(count(spec.nodes) * count(spec.tasks_per_node), |tasks| tasks.get().into());
-    let nodes = if spec.tasks_per_node.is_some() { tasks.div_ceil(count(spec.tasks_per_node)) } else { 1 };
-    let nodes = spec.nodes.map_or(nodes, |nodes| nodes.get().into());
-    let seconds = spec.time.map(|time| time.seconds());
+    let tasks =
+        attributes.tasks.map_or(count(attributes.nodes) * count(attributes.tasks_per_node), |tasks| tasks.get().into());
+    let nodes = if attributes.tasks_per_node.is_some() { tasks.div_ceil(count(attributes.tasks_per_node)) } else { 1 };
+    let nodes = attributes.nodes.map_or(nodes, |nodes| nodes.get().into());
+    let seconds = attributes.time.map(|time| time.seconds());
     let number = |number: Option<u64>| number.map(|number| number.to_string());
     let word = |text: &Option<String>, more| text.as_deref().map(|text| plain(field, text, more)).transpose();
     let path = |path: Option<&OutputPath>| path.map(|path| literal_path(field, path)).transpose();
     let value = match name {
         "nodes" => number(Some(nodes)),
         "tasks" => number(Some(tasks)),
-        "tasks_per_node" => number(Some(spec.tasks_per_node.map_or(tasks.div_ceil(nodes), |each| each.get().into()))),
-        "cpus_per_task" => number(Some(count(spec.cpus_per_task))),
-        "cpus" => number(Some(tasks.saturating_mul(count(spec.cpus_per_task)))),
-        "gpus_per_node" => spec.gpus_per_node.map(|gpus| gpus.to_string()),
-        "gpus_per_task" => spec.gpus_per_task.map(|gpus| gpus.to_string()),
+        "tasks_per_node" => {
+            number(Some(attributes.tasks_per_node.map_or(tasks.div_ceil(nodes), |each| each.get().into())))
+        }
+        "cpus_per_task" => number(Some(count(attributes.cpus_per_task))),
+        "cpus" => number(Some(tasks.saturating_mul(count(attributes.cpus_per_task)))),
+        "gpus_per_node" => attributes.gpus_per_node.map(|gpus| gpus.to_string()),
+        "gpus_per_task" => attributes.gpus_per_task.map(|gpus| gpus.to_string()),
         "time_seconds" => number(seconds),
         "time_minutes" => number(seconds.map(|seconds| seconds.div_ceil(60))),
         "time_hms" => seconds.map(|all| format!("{:02}:{:02}:{:02}", all / 3_600, all / 60 % 60, all % 60)),
-        "memory_mib" => number(spec.memory.map(|memory| memory.mebibytes())),
-        "memory_per_cpu_mib" => number(spec.memory_per_cpu.map(|memory| memory.mebibytes())),
-        "gpu_type" => word(&spec.gpu_type, "")?,
-        "queue" => word(&spec.queue, "")?,
-        "account" => word(&spec.account, "")?,
-        "qos" => word(&spec.qos, "")?,
-        "reservation" => word(&spec.reservation, "")?,
-        "constraint" => word(&spec.constraint, if in_directive { ",:=" } else { ",:=&|!*()[]<> " })?,
+        "memory_mib" => number(attributes.memory.map(|memory| memory.mebibytes())),
+        "memory_per_cpu_mib" => number(attributes.memory_per_cpu.map(|memory| memory.mebibytes())),
+        "gpu_type" => word(&attributes.gpu_type, "")?,
+        "queue" => word(&attributes.queue, "")?,
+        "account" => word(&attributes.account, "")?,
+        "qos" => word(&attributes.qos, "")?,
+        "reservation" => word(&attributes.reservation, "")?,
+        "constraint" => word(&attributes.constraint, if in_directive { ",:=" } else { ",:=&|!*()[]<> " })?,
         "stdin" => job.stdin.map(String::from),
         "stdout" => path(job.stdout)?,
         "stderr" => path(job.stderr)?,
-        "array_throttle" => spec.array.as_ref().and_then(|array| number(array.throttle.map(u64::from))),
+        "array_throttle" => attributes.array.as_ref().and_then(|array| number(array.throttle.map(u64::from))),
         "after" => parents(submit, job)?,
         _ => array(name, job)?,
     };
@@ -127,7 +134,7 @@ fn literal_path(field: &str, path: &OutputPath) -> Result<String> {
 }
 
 fn array(name: &str, job: &Submission) -> Result<Option<String>> {
-    let Some(indices) = job.spec.array.as_ref().map(|array| &array.indices) else { return Ok(None) };
+    let Some(indices) = job.attributes.array.as_ref().map(|array| &array.indices) else { return Ok(None) };
     let all = indices.as_slice();
     let step = if let [first, second, ..] = all { second - first } else { 1 };
     Ok(match name {

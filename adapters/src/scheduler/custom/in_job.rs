@@ -2,31 +2,30 @@
 
 use super::{
     section::{CustomJob, CustomLaunch},
-    template::{self, shell_line},
+    template::{self, Piece, shell_line},
 };
 use crate::{
-    launcher::{Hosts, RankStarter},
     report::Token,
-    scheduler::JobVariables,
+    shell::{Hosts, JobShell, RankStarter, StarterPiece},
 };
 
 const ID: (&str, &str) = ("id", "\"$RMPROXY_JOB_ID\"");
 
 impl CustomJob {
-    pub(super) fn variables(&self) -> JobVariables {
+    pub(super) fn variables(&self) -> JobShell {
         let id = self.id_variables.iter().rfold("${rmproxy_id-}".into(), |rest, name| format!("${{{name}:-{rest}}}"));
         let or_zero = |name: &Option<String>| name.as_ref().map_or("0".into(), |name| format!("${{{name}:-0}}"));
-        JobVariables {
+        JobShell {
             id,
             index: or_zero(&self.index_variable),
             restarts: or_zero(&self.restarts_variable),
-            ..JobVariables::default()
+            ..JobShell::default()
         }
     }
 
     /// The line that finds the job in the scheduler's list by its nonce, which is in the token or the name.
     pub(super) fn id_lookup(&self, token: &Token, user: &str) -> Option<String> {
-        let list = shell_line(&self.id_command, &[("user", &crate::script::quote(user))]);
+        let list = shell_line(&self.id_command, &[("user", &crate::shell::quote(user))]);
         let nonce = token.nonce;
         (!list.is_empty()).then(|| format!("rmproxy_id=$({list} | awk '/[-:]{nonce:08x}/ {{ print $1; exit }}')"))
     }
@@ -50,11 +49,16 @@ impl CustomLaunch {
         })
     }
 
-    pub(super) fn rank_starter(&self, tasks: u32, cpus_per_task: u32) -> Option<RankStarter> {
-        let (tasks, cpus) = (tasks.to_string(), cpus_per_task.to_string());
+    pub(super) fn rank_starter(&self) -> Option<RankStarter> {
+        let piece = |piece| match piece {
+            Piece::Text(text) => Some(StarterPiece::Text(text.into())),
+            Piece::Placeholder("tasks") => Some(StarterPiece::Tasks),
+            Piece::Placeholder("cpus_per_task") => Some(StarterPiece::CpusPerTask),
+            Piece::Placeholder(_) => None,
+        };
         let words = self.start_ranks.iter().filter(|word| *word != "{command}");
         Some(RankStarter {
-            words: words.map(|word| template::fill(word, &[("tasks", &tasks), ("cpus_per_task", &cpus)])).collect(),
+            words: words.map(|word| template::pieces(word).into_iter().filter_map(piece).collect()).collect(),
             rank_variable: self.rank_variable.clone()?,
         })
     }

@@ -2,9 +2,10 @@
 
 use super::{Custom, pattern::Row, section::CustomListing, template::mentions};
 use crate::{
-    OutputFiles, OutputPath, Query,
+    output_path::{OutputFiles, OutputPath},
+    query::Query,
     report::Token,
-    scheduler::{Mark, Sighting, Status, Wanted},
+    scheduler::{ListedJob, Mark, Status, Wanted},
 };
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::{ErrorKind, Indices, JobRef, State};
@@ -47,18 +48,18 @@ impl Custom {
         key: &'static str,
         listing: &CustomListing,
         more: &[(&str, &str)],
-    ) -> Query<Vec<Sighting>> {
+    ) -> Query<Vec<ListedJob>> {
         let this = self.clone();
         let shows = |group| listing.pattern.as_ref().is_some_and(|pattern| pattern.has(group));
         let shows_mark = shows(if self.profile.submit.carries_token() { "token" } else { "name" });
         let values = [&[("user", &*self.user)], more].concat();
-        let rows = listing.ask(key, &values, move |row| this.sighting(row, shows_mark));
+        let rows = listing.ask(key, &values, move |row| this.listed_job(row, shows_mark));
         // A job that has ended in a way that nobody states is left to the other evidence.
         rows.map(|rows| rows.into_iter().flatten().collect())
     }
 
     /// `None` if the row makes no sense, and `Some(None)` if it is to count as absent.
-    fn sighting(&self, row: &Row, shows_mark: bool) -> Option<Option<Sighting>> {
+    fn listed_job(&self, row: &Row, shows_mark: bool) -> Option<Option<ListedJob>> {
         let id = legal_id(row.text("id")?)?.into();
         let indices = row.text("index").map(str::parse::<Indices>).transpose().ok()?;
         let name = row.text("name").unwrap_or_default();
@@ -67,7 +68,7 @@ impl Custom {
             None if shows_mark && (self.profile.submit.carries_token() || !ends_in_nonce(name)) => Mark::Unmarked,
             None => Mark::Hidden,
         };
-        Some(self.status(row).map(|status| Sighting {
+        Some(self.status(row).map(|status| ListedJob {
             id,
             indices,
             mark,
@@ -77,7 +78,7 @@ impl Custom {
             queue: row.get("queue"),
             nodes: row.get("nodes"),
             time_limit_seconds: row.seconds("time_limit"),
-            ..Sighting::default()
+            ..ListedJob::default()
         }))
     }
 
@@ -115,7 +116,7 @@ impl Custom {
         })
     }
 
-    pub(super) fn remembered(&self, wanted: &[Wanted]) -> Query<Vec<Sighting>> {
+    pub(super) fn remembered(&self, wanted: &[Wanted]) -> Query<Vec<ListedJob>> {
         let history = &self.profile.history;
         let ids: Vec<_> = wanted.iter().filter_map(|job| job.id.as_deref()).collect();
         let batches: Vec<_> = match () {
@@ -135,8 +136,8 @@ impl Custom {
         self,
         mut batches: Vec<String>,
         since: String,
-        mut found: Vec<Sighting>,
-    ) -> Query<Vec<Sighting>> {
+        mut found: Vec<ListedJob>,
+    ) -> Query<Vec<ListedJob>> {
         let Some(ids) = batches.pop() else { return Query::ready(found) };
         let rows = self.list("history", &self.profile.history, &[("id", &ids), ("ids", &ids), ("since_date", &since)]);
         rows.and_then(move |rows| {

@@ -5,7 +5,7 @@ use super::{
     section::CustomListing,
     template,
 };
-use crate::{Ending, Output, Query};
+use crate::query::{Ending, Output, Query};
 use rmproxy_protocol::{Error, ErrorKind, Result, reading::quoted};
 
 impl CustomListing {

@@ -1,7 +1,7 @@
 //! Nodes and queues.
 
 use super::{Custom, pattern::Row};
-use crate::Query;
+use crate::query::Query;
 use rmproxy_protocol::{Node, NodeState, Queue};
 use std::collections::HashMap;
 

@@ -16,7 +16,6 @@ mod template;
 pub use section::CustomProfile;
 
 use super::{registry::Registration, *};
-use crate::launcher::{Hosts, RankStarter};
 use rmproxy_protocol::ErrorKind;
 use std::sync::Arc;
 
@@ -70,20 +69,18 @@ impl Scheduler for Custom {
         }
     }
 
-    fn job_variables(&self) -> JobVariables {
-        self.profile.job.variables()
+    fn job_shell(&self) -> JobShell {
+        let (launch, hosts) = (&self.profile.launch, self.profile.launch.hosts());
+        JobShell {
+            mpi_needs_hosts: hosts.is_some(),
+            hosts: hosts.unwrap_or_default(),
+            rank_starter: launch.rank_starter(),
+            ..self.profile.job.variables()
+        }
     }
 
     fn default_launcher(&self) -> &str {
         "mpirun"
-    }
-
-    fn hosts_for_mpi(&self) -> Option<Hosts> {
-        self.profile.launch.hosts()
-    }
-
-    fn rank_starter(&self, tasks: u32, cpus_per_task: u32) -> Option<RankStarter> {
-        self.profile.launch.rank_starter(tasks, cpus_per_task)
     }
 
     fn prepare(&self, job: &Submission) -> Result<Prepared> {
@@ -101,11 +98,11 @@ impl Scheduler for Custom {
         self.profile.submit.read_reply(output)
     }
 
-    fn poll(&self, _: Vec<String>) -> Query<Vec<Sighting>> {
+    fn poll(&self, _: Vec<String>) -> Query<Vec<ListedJob>> {
         self.list("status", &self.profile.status, &[])
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         self.remembered(&wanted)
     }
 

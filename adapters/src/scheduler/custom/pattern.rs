@@ -54,7 +54,7 @@ impl Pattern {
 }
 
 /// Whether one of `patterns` matches a line that the command printed.
-pub(super) fn says_any(output: &crate::Output, patterns: &[Pattern]) -> bool {
+pub(super) fn says_any(output: &crate::query::Output, patterns: &[Pattern]) -> bool {
     let says = |text: &str| text.lines().any(|line| patterns.iter().any(|pattern| pattern.matches(line)));
     says(&output.stderr_text()) || says(&output.stdout_text())
 }

@@ -6,8 +6,9 @@ use super::{
     template::{self, mentions},
 };
 use crate::{
-    Command, OutputFiles,
-    plan::fields_of,
+    job::fields_of,
+    output_path::OutputFiles,
+    query::Command,
     scheduler::{Prepared, Submission},
 };
 use rmproxy_protocol::Result;
@@ -24,9 +25,9 @@ impl CustomSubmit {
     }
 
     pub(super) fn prepare(&self, user: &str, job: &Submission) -> Result<Prepared> {
-        let spec = job.spec;
+        let attributes = job.attributes;
         let file_name = job.script.and_then(|script| script.path.rsplit('/').next());
-        let name = spec.name.as_deref().or(file_name).unwrap_or("job").to_owned();
+        let name = attributes.name.as_deref().or(file_name).unwrap_or("job").to_owned();
         let (native_name, token) = (self.native_name(&name, job), job.token.to_string());
         let (mut directives, mut options) = (Vec::new(), Vec::new());
         for key in self.keys_for(job)? {
@@ -37,13 +38,13 @@ impl CustomSubmit {
                 if is_directive { directives.push(filled) } else { options.push(filled) }
             }
         }
-        options.extend(spec.scheduler_args.iter().cloned());
+        options.extend(attributes.scheduler_args.iter().cloned());
 
         let script = job.script.map_or(Command::SCRIPT_FILE, |script| &script.path);
         let values = [("token", &*token), ("name", &native_name), ("user", user), ("cwd", job.cwd), ("script", script)];
         let mut command = template::command_of(self.command.iter().flat_map(|word| match word.as_str() {
             "{options}" => options.clone(),
-            "{script_args}" => spec.script_args.clone(),
+            "{script_args}" => job.script_args.to_vec(),
             word => vec![template::fill(word, &values)],
         }));
         if let Some(script) = job.script.filter(|_| !self.always_says("script")) {
@@ -58,16 +59,16 @@ impl CustomSubmit {
         }
         let output =
             job.stdout.cloned().zip(job.stderr.cloned()).map(|(stdout, stderr)| OutputFiles { stdout, stderr });
-        let array = spec.array.as_ref().map(|array| array.indices.clone());
+        let array = attributes.array.as_ref().map(|array| array.indices.clone());
         Ok(Prepared { directives, command, name, native_name, output, array, ..Prepared::default() })
     }
 
     /// The keys whose words this job needs, in order.
     fn keys_for(&self, job: &Submission) -> Result<Vec<&'static str>> {
-        let (spec, given, is_command_job) = (job.spec, fields_of(job.spec), job.script.is_none());
+        let (attributes, given, is_command_job) = (job.attributes, fields_of(job.attributes), job.script.is_none());
         let passes_env = self.passes_env == Some(true);
         // A script's `env` travels in the environment of the submit command.
-        if !is_command_job && !spec.env.is_empty() && !spec.inherit_env.unwrap_or(passes_env) {
+        if !is_command_job && !attributes.env.is_empty() && !attributes.inherit_env.unwrap_or(passes_env) {
             let problem = "a script gets variables here only with the whole environment";
             return Err(unsupported("env", problem, "set them in the script, or add `inherit_env: true`"));
         }
@@ -78,10 +79,12 @@ impl CustomSubmit {
                     needed.extend((is_command_job == (key == "command_job")).then_some(key));
                     continue;
                 }
-                "inherit_env" => (key, spec.inherit_env == Some(true) && !passes_env),
-                "clean_env" => ("inherit_env", spec.inherit_env == Some(false) && passes_env),
-                "stdin" | "stdout" | "stderr" => (key, !is_command_job && given.contains_key(key)),
-                "array_throttle" => ("array", spec.array.as_ref().is_some_and(|array| array.throttle.is_some())),
+                "inherit_env" => (key, attributes.inherit_env == Some(true) && !passes_env),
+                "clean_env" => ("inherit_env", attributes.inherit_env == Some(false) && passes_env),
+                "stdin" => (key, job.stdin.is_some()),
+                "stdout" => (key, !is_command_job && job.stdout.is_some()),
+                "stderr" => (key, !is_command_job && job.stderr.is_some()),
+                "array_throttle" => ("array", attributes.array.as_ref().is_some_and(|array| array.throttle.is_some())),
                 "after" => (key, !job.after.is_empty()),
                 _ => (key, given.get(key).is_some_and(|value| *value != false)),
             };
@@ -110,7 +113,7 @@ impl CustomSubmit {
 
 /// `FIRST-LAST` would run the indices in between as well.
 fn refuse_lost_step(words: &[String], job: &Submission) -> Result<()> {
-    let indices = job.spec.array.as_ref().map_or(&[][..], |array| array.indices.as_slice());
+    let indices = job.attributes.array.as_ref().map_or(&[][..], |array| array.indices.as_slice());
     let has_gaps = indices.windows(2).any(|pair| pair[1] - pair[0] > 1);
     if has_gaps && mentions(words, "array_last") && !mentions(words, "array_step") {
         return Err(unsupported("array", "this cluster takes only a range without gaps", "write it as 1-100"));

@@ -1,7 +1,10 @@
 //! Whether the submit command queued the job. What the profile does not explain is unclear.
 
 use super::{jobs::legal_id, pattern::says_any, section::CustomSubmit};
-use crate::{Ending, Output, scheduler::Submitted};
+use crate::{
+    query::{Ending, Output},
+    scheduler::Submitted,
+};
 use rmproxy_protocol::{Diagnostic, ErrorKind};
 
 impl CustomSubmit {

@@ -1,6 +1,6 @@
 //! Words with `{placeholders}`. A value is put in once, and never splits or joins words.
 
-use crate::{Command, script::quote};
+use crate::{query::Command, shell::quote};
 
 pub(super) enum Piece<'a> {
     Text(&'a str),

@@ -6,8 +6,8 @@ use super::{
     job_script::STAND_IN_CODES,
 };
 use crate::{
-    Ending, Query,
-    scheduler::{Sighting, Status, Wanted},
+    query::{Ending, Query},
+    scheduler::{ListedJob, Status, Wanted},
 };
 use jiff::SignedDuration;
 use rmproxy_protocol::{Indices, State};
@@ -26,7 +26,7 @@ const KILLED: i32 = 100;
 /// No such job, or no accounting file that this host can read.
 const SILENCE: [&str; 4] = ["not found", "no jobs running since startup", "No such file", "Permission denied"];
 
-pub(super) fn history(engine: &GridEngine, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+pub(super) fn history(engine: &GridEngine, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
     // A record does not hold the job's context, so nothing can be found by its token.
     let wanted: HashMap<_, _> = wanted.into_iter().filter_map(|job| Some((job.id.clone()?, job))).collect();
     if wanted.is_empty() || !engine.has_accounting {
@@ -59,7 +59,7 @@ pub(super) fn history(engine: &GridEngine, wanted: Vec<Wanted>) -> Query<Vec<Sig
     })
 }
 
-fn record(text: &str, wanted: &HashMap<String, Wanted>, queues: &[QueueSettings]) -> Option<Sighting> {
+fn record(text: &str, wanted: &HashMap<String, Wanted>, queues: &[QueueSettings]) -> Option<ListedJob> {
     let get = |key| value_of(text, key);
     let number = |key| get(key)?.split([' ', '.', 's']).next()?.parse::<i32>().ok();
     let (id, job) = wanted.get_key_value(get("jobnumber")?)?;
@@ -83,7 +83,7 @@ fn record(text: &str, wanted: &HashMap<String, Wanted>, queues: &[QueueSettings]
         is_at_limit: ran.zip(limit).is_some_and(|(ran, limit)| ran + 1 >= limit),
         was_cancelled: job.cancelled.contains(&index),
     };
-    Some(Sighting {
+    Some(ListedJob {
         id: id.clone(),
         indices: Indices::new(index),
         name: get("jobname").unwrap_or_default().into(),
@@ -95,7 +95,7 @@ fn record(text: &str, wanted: &HashMap<String, Wanted>, queues: &[QueueSettings]
         },
         submitted_at: Some(submitted_at),
         queue: get("qname").map(String::from),
-        ..Sighting::default()
+        ..ListedJob::default()
     })
 }
 

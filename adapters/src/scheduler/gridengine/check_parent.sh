@@ -1,4 +1,10 @@
 # shellcheck shell=sh disable=SC2034,SC2086
+# Ends a job whose parent did not end as `after` requires.
+#
+# Reads: PATH, SGE_BINARY_PATH
+# Sets: rmproxy_require, rmproxy_ended
+# Hooks: rmproxy_report
+
 # -hold_jid waits for any end, so the job looks up which it was. The record comes late, or never.
 rmproxy_require() {
     rmproxy_tries=0

@@ -1,6 +1,6 @@
 //! How Grid Engine's commands are started, and how they write numbers and times.
 
-use crate::{Command, Output};
+use crate::query::{Command, Output};
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use rmproxy_protocol::{ErrorKind, Result};
 

@@ -1,7 +1,10 @@
 //! The control verbs.
 
 use super::client::{client, everything_said, is_unreachable, unavailable};
-use crate::{Ending, Query, scheduler::Control};
+use crate::{
+    query::{Ending, Query},
+    scheduler::Control,
+};
 use rmproxy_protocol::{ErrorKind, Indices, Verb};
 
 /// The job, or ranges of its elements, as the commands name them.

@@ -5,7 +5,10 @@ use super::{
     output_files::Streams,
     xml::{self, all, content, field},
 };
-use crate::{Ending, Query, report::Token};
+use crate::{
+    query::{Ending, Query},
+    report::Token,
+};
 use jiff::Timestamp;
 use roxmltree::Node;
 use std::collections::HashMap;

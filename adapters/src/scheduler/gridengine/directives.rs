@@ -1,7 +1,7 @@
 //! Reads the `#$` lines of a script, and qsub's command line, as qsub does.
 
 use super::lint::DIALECT;
-use crate::lint::{
+use crate::directive::{
     ValueKind,
     reading::{Given, Ignored, Mistake, Reading, Word},
     source::lines,

@@ -6,15 +6,13 @@ use super::{
     queue,
 };
 use crate::{
-    Command, Ending, Query,
+    query::{Command, Ending, Query},
     scheduler::{Site, probe::unless_withheld},
+    shell::ShellFile,
 };
 
 /// Debian's commands find their cell by themselves, and its package leaves one that names no qmaster.
-const HAS_CELL: &str = r#"[ -n "${SGE_ROOT-}" ] || [ ! -r /etc/default/gridengine ] || . /etc/default/gridengine
-while read -r host || [ -n "$host" ]; do [ -z "$host" ] || exit 0; done \
-    <"${SGE_ROOT:-/var/lib/gridengine}/${SGE_CELL:-default}/common/act_qmaster"
-exit 1"#;
+const HAS_CELL: ShellFile = ShellFile(include_str!("has_cell.sh"));
 
 /// In the order in which sites that count several of them mean them to be asked for.
 const MEMORY_RESOURCES: [&str; 6] = ["m_mem_free", "h_vmem", "h_data", "mem_free", "virtual_free", "mem"];
@@ -66,7 +64,7 @@ pub(super) struct Resource {
 type Lesson = fn(&mut GridEngine, &str);
 
 pub(super) fn has_cell() -> Query<bool> {
-    Query::read(Command::new("/bin/sh", ["-c", HAS_CELL]), |output| Ok(output.succeeded()))
+    Query::read(Command::new("/bin/sh", ["-c", &HAS_CELL.code()]), |output| Ok(output.succeeded()))
 }
 
 /// qconf fails on an empty list, and where a site keeps a list from its users.

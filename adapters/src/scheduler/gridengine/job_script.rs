@@ -1,19 +1,18 @@
 //! What a command job's script must do that only Grid Engine needs.
 
 use super::{installation::GridEngine, slots::Slots};
-use crate::scheduler::Submission;
+use crate::{scheduler::Submission, shell::ShellFile};
 use rmproxy_protocol::Condition;
 
 /// What Grid Engine is told in place of 99 and 100.
 pub(super) const STAND_IN_CODES: [i32; 2] = [227, 228];
 
-const HIDE_SPECIAL_CODES: &str = r#"# To Grid Engine, 99 means "run again" and 100 "keep in an error state".
-trap 'rmproxy_code=$?; (rmproxy_end "$rmproxy_code"); case $rmproxy_code in 99) exit 227 ;; 100) exit 228 ;; esac' EXIT"#;
+const HIDE_SPECIAL_CODES: ShellFile = ShellFile(include_str!("hide_special_codes.sh"));
 
-const CHECK_PARENT: &str = include_str!("check_parent.sh");
+const CHECK_PARENT: ShellFile = ShellFile(include_str!("check_parent.sh"));
 
 pub(super) fn prologue(engine: &GridEngine, job: &Submission, slots: &Slots) -> Vec<String> {
-    let mut lines = vec![HIDE_SPECIAL_CODES.to_owned()];
+    let mut lines = vec![HIDE_SPECIAL_CODES.code()];
     if slots.per_task > 1 && slots.count > slots.per_task {
         lines.push(format!(
             "# MPI would start a rank on every slot of the first hosts.\n\
@@ -30,7 +29,7 @@ pub(super) fn prologue(engine: &GridEngine, job: &Submission, slots: &Slots) -> 
     });
     let checks: Vec<_> = checks.collect();
     if !checks.is_empty() {
-        lines.extend(CHECK_PARENT.lines().filter(|line| !line.contains("# shellcheck")).map(String::from));
+        lines.push(CHECK_PARENT.code());
     }
     [lines, checks].concat()
 }

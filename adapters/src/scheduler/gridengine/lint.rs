@@ -2,7 +2,7 @@
 //! checks the others, so that those count only if nothing overrides them.
 
 use super::{directives, option_table::OPTIONS};
-use crate::lint::{
+use crate::directive::{
     Context, Dialect, Findings, Requested, ValueKind,
     reading::{Given, Reading, Word},
 };
@@ -11,9 +11,9 @@ use rmproxy_protocol::{
     Severity::{Error, Warning},
     Walltime,
 };
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::OnceLock};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) static DIALECT: Dialect = Dialect {
     title: "Grid Engine",
     prefix: "#$",
     options: OPTIONS,
@@ -26,6 +26,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     shell_option: Some("-S"),
     refuses_odd_files: false,
     refuses_mistakes: true,
+    index: OnceLock::new(),
 };
 
 const EXPANDED: [&str; 6] = ["HOME", "USER", "JOB_ID", "JOB_NAME", "HOSTNAME", "TASK_ID"];

@@ -5,7 +5,7 @@ use super::{
     installation::QueueSettings,
     xml::{self, all, field, named},
 };
-use crate::Query;
+use crate::query::Query;
 use rmproxy_protocol::{Node, NodeState, Queue};
 use std::collections::BTreeSet;
 

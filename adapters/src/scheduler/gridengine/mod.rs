@@ -24,7 +24,7 @@ mod xml;
 pub use settings::GridEngineProfile;
 
 use super::{registry::Registration, *};
-use crate::elastic::Inside;
+use crate::shell::Hosts;
 use installation::GridEngine;
 use std::sync::Arc;
 
@@ -56,21 +56,19 @@ impl Scheduler for GridEngine {
         }
     }
 
-    fn job_variables(&self) -> JobVariables {
-        JobVariables {
+    fn job_shell(&self) -> JobShell {
+        // A job of one slot has no parallel environment, and no host file.
+        let list = r#"{ cut -d ' ' -f 1,2 "${PE_HOSTFILE-}" 2>/dev/null || uname -n; }"#;
+        JobShell {
             id: "$JOB_ID".into(),
             index: "$SGE_TASK_ID".into(),
             restarts: "${RESTARTED:-0}".into(),
             node_features: Some(r#"echo "${PE-}""#.into()),
             // Our script keeps 99 and 100 from Grid Engine.
             special_exit_codes: Vec::new(),
+            hosts: Hosts::new(list, r#"qrsh -inherit -nostdin -V "$host" "$line""#),
+            ..JobShell::default()
         }
-    }
-
-    fn inside(&self) -> Inside {
-        // A job of one slot has no parallel environment, and no host file.
-        let list = r#"{ cut -d ' ' -f 1,2 "${PE_HOSTFILE-}" 2>/dev/null || uname -n; }"#;
-        Inside::new(list, r#"qrsh -inherit -nostdin -V "$host" "$line""#, false)
     }
 
     fn passes_environment(&self) -> bool {
@@ -96,11 +94,11 @@ impl Scheduler for GridEngine {
         submit_reply::read(output)
     }
 
-    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
         queue::poll(self.user.clone(), unfinished)
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         accounting::history(self, wanted)
     }
 

@@ -1,6 +1,6 @@
 //! The options of qsub in Grid Engine 8.1, and common ones of its commercial line.
 
-use crate::lint::{
+use crate::directive::{
     OptionInfo,
     ValueKind::{Account, None, Other, Path, Queue},
     option,

@@ -1,7 +1,10 @@
 //! Where a script writes.
 
 use super::{details, installation::GridEngine};
-use crate::{Command, OutputFiles, OutputPath, PathPart, Query};
+use crate::{
+    output_path::{OutputFiles, OutputPath, PathPart},
+    query::{Command, Query},
+};
 use rmproxy_protocol::ErrorKind;
 
 /// The options and facts from which Grid Engine makes the two paths.

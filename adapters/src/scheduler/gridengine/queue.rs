@@ -7,15 +7,15 @@ use super::{
     xml::{self, all, content, field},
 };
 use crate::{
-    Query,
-    scheduler::{Mark, Sighting, Status},
+    query::Query,
+    scheduler::{ListedJob, Mark, Status},
 };
 use rmproxy_protocol::State;
 use roxmltree::Node;
 use std::collections::{BTreeSet, HashSet};
 
 struct Row {
-    sighting: Sighting,
+    listed: ListedJob,
     /// The unfinished jobs that it waits for.
     parents: Vec<String>,
 }
@@ -39,7 +39,7 @@ fn row(job: Node) -> Option<Row> {
     let (queue, host) = instance.and_then(|name| name.split_once('@')).unzip();
     let limit = all(job, "hard_request").find(|request| request.attribute("name") == Some("h_rt"));
     let has_started = matches!(state, Some(State::Running | State::Suspended));
-    let sighting = Sighting {
+    let listed = ListedJob {
         id: field(job, "JB_job_number").filter(|id| is_number(id))?.into(),
         indices: field(job, "tasks").and_then(|tasks| tasks.parse().ok()),
         name: field(job, "full_job_name").or(field(job, "JB_name")).unwrap_or_default().into(),
@@ -53,9 +53,9 @@ fn row(job: Node) -> Option<Row> {
         submitted_at: field(job, "JB_submission_time").and_then(time),
         queue: queue.or(field(job, "hard_req_queue")).map(String::from),
         time_limit_seconds: limit.and_then(content).and_then(seconds),
-        ..Sighting::default()
+        ..ListedJob::default()
     };
-    Some(Row { sighting, parents: all(job, "predecessor_jobs").filter_map(content).map(String::from).collect() })
+    Some(Row { listed, parents: all(job, "predecessor_jobs").filter_map(content).map(String::from).collect() })
 }
 
 fn list(user: String, states: &str) -> Query<Vec<Row>> {
@@ -74,11 +74,11 @@ pub(super) fn ping(user: String) -> Query<()> {
     list(user, "prs").map(drop)
 }
 
-pub(super) fn poll(user: String, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+pub(super) fn poll(user: String, unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
     list(user.clone(), "prs").and_then(|rows| tell_waiting_from_held(user, rows)).and_then(|rows| {
         // Only a job that is new to the server needs its token, so most polls are one command.
         let known: HashSet<_> = unfinished.into_iter().collect();
-        let is_wanted = |row: &&Sighting| !known.contains(&row.id) || is_in_error(row);
+        let is_wanted = |row: &&ListedJob| !known.contains(&row.id) || is_in_error(row);
         let ids: BTreeSet<_> = rows.iter().filter(is_wanted).map(|row| row.id.clone()).collect();
         details::of(ids.into_iter().collect()).and_then(|found| {
             let mut stuck = Vec::new();
@@ -93,27 +93,27 @@ pub(super) fn poll(user: String, unfinished: Vec<String>) -> Query<Vec<Sighting>
     })
 }
 
-fn is_in_error(row: &Sighting) -> bool {
+fn is_in_error(row: &ListedJob) -> bool {
     row.status.state == Some(State::Failed)
 }
 
 /// Both show as `hqw`. `-s` takes one kind of hold: given several, it lists every kind.
-fn tell_waiting_from_held(user: String, rows: Vec<Row>) -> Query<Vec<Sighting>> {
-    let may_wait = |row: &Row| row.sighting.status.state == Some(State::Held) && !row.parents.is_empty();
+fn tell_waiting_from_held(user: String, rows: Vec<Row>) -> Query<Vec<ListedJob>> {
+    let may_wait = |row: &Row| row.listed.status.state == Some(State::Held) && !row.parents.is_empty();
     let held = if rows.iter().any(may_wait) { list(user, "hu") } else { Query::ready(Vec::new()) };
     held.map(move |held| {
-        let held: HashSet<_> = held.into_iter().map(|row| row.sighting.id).collect();
+        let held: HashSet<_> = held.into_iter().map(|row| row.listed.id).collect();
         let in_error: HashSet<_> =
-            rows.iter().filter(|row| is_in_error(&row.sighting)).map(|row| row.sighting.id.clone()).collect();
+            rows.iter().filter(|row| is_in_error(&row.listed)).map(|row| row.listed.id.clone()).collect();
         let explain = |mut row: Row| {
-            if may_wait(&row) && !held.contains(&row.sighting.id) {
-                row.sighting.status.state = Some(State::Queued);
-                row.sighting.status.reason = Some(match row.parents.iter().find(|id| in_error.contains(*id)) {
+            if may_wait(&row) && !held.contains(&row.listed.id) {
+                row.listed.status.state = Some(State::Queued);
+                row.listed.status.reason = Some(match row.parents.iter().find(|id| in_error.contains(*id)) {
                     Some(id) => format!("it waits for job {id}, which is in an error state until `qdel {id}`"),
                     None => format!("it waits for job {}", row.parents.join(", ")),
                 });
             }
-            row.sighting
+            row.listed
         };
         rows.into_iter().map(explain).collect()
     })
@@ -121,13 +121,13 @@ fn tell_waiting_from_held(user: String, rows: Vec<Row>) -> Query<Vec<Sighting>> 
 
 /// Adds to `stuck` what is to be deleted. A script's error state is left alone, because people use it to keep
 /// the jobs that wait for it from starting.
-fn with_details(row: Sighting, details: &Details, stuck: &mut Vec<String>) -> Sighting {
+fn with_details(row: ListedJob, details: &Details, stuck: &mut Vec<String>) -> ListedJob {
     let first = row.indices.as_ref().map_or(1, |indices| indices.as_slice()[0]);
     let is_deleted = is_in_error(&row) && details.is_command && details.token.is_some();
     if is_deleted {
         stuck.extend(targets(&row.id, row.indices.as_ref()));
     }
-    Sighting {
+    ListedJob {
         mark: details.token.clone().map_or(Mark::Unmarked, Mark::Token),
         submitted_at: details.submitted_at.or(row.submitted_at),
         cwd: details.streams.cwd.clone(),
@@ -135,7 +135,7 @@ fn with_details(row: Sighting, details: &Details, stuck: &mut Vec<String>) -> Si
     }
 }
 
-fn explain_error(mut row: Sighting, message: Option<&str>, is_deleted: bool) -> Sighting {
+fn explain_error(mut row: ListedJob, message: Option<&str>, is_deleted: bool) -> ListedJob {
     if is_in_error(&row) {
         let why = message.unwrap_or("Grid Engine put it into an error state");
         let target = targets(&row.id, row.indices.as_ref()).join(" ");

@@ -11,8 +11,9 @@ use super::{
     user_options::{UserOptions, is_yes},
 };
 use crate::{
-    Command, OutputFiles, OutputPath,
-    plan::invalid,
+    job::invalid,
+    output_path::{OutputFiles, OutputPath},
+    query::Command,
     scheduler::{Prepared, Submission},
 };
 use rmproxy_protocol::{Condition, Error, ErrorKind, Indices, Result, reading::quoted};
@@ -21,14 +22,16 @@ use rmproxy_protocol::{Condition, Error, ErrorKind, Indices, Result, reading::qu
 const SET_IN_A_JOB: [&str; 4] = ["PE", "PE_HOSTFILE", "RESTARTED", "SGE_TASK_*"];
 
 pub(super) fn prepare(engine: &GridEngine, job: &Submission) -> Result<Prepared> {
-    let (spec, user) = (job.spec, UserOptions::read(job)?);
+    let (attributes, user) = (job.attributes, UserOptions::read(job)?);
     let file_name = job.script.and_then(|script| script.path.rsplit('/').next());
-    let name = spec.name.as_deref().or(user.value("-N")).or(file_name).unwrap_or("job");
+    let name = attributes.name.as_deref().or(user.value("-N")).or(file_name).unwrap_or("job");
     let native_name = legal_name(user.effective("-N", Some(name)).unwrap_or(name));
 
     let slots = Slots::of(engine, job, user.value("-pe").filter(|_| job.interconnects.is_empty()))?;
-    let mut args = resources::options(engine, spec, &slots)?;
-    let is_sized = [spec.nodes, spec.tasks, spec.tasks_per_node, spec.cpus_per_task].iter().any(Option::is_some);
+    let mut args = resources::options(engine, attributes, &slots)?;
+    let is_sized = [attributes.nodes, attributes.tasks, attributes.tasks_per_node, attributes.cpus_per_task]
+        .iter()
+        .any(Option::is_some);
     if user.argument("-pe").is_some() && !job.interconnects.is_empty() {
         return Err(invalid("interconnect", "it chooses the parallel environment", "remove -pe from `scheduler_args`"));
     }
@@ -51,7 +54,7 @@ pub(super) fn prepare(engine: &GridEngine, job: &Submission) -> Result<Prepared>
         args.extend(["-cwd", "-j", "y", "-o", &format!(":{messages}")].map(String::from));
     }
 
-    args.extend(spec.scheduler_args.iter().cloned());
+    args.extend(attributes.scheduler_args.iter().cloned());
     add_dependencies(&mut args, engine, job, &user)?;
     args.extend(["-terse", "-N", &native_name, "-ac", &format!("{TOKEN_VARIABLE}={}", job.token)].map(String::from));
     match job.script {
@@ -62,10 +65,10 @@ pub(super) fn prepare(engine: &GridEngine, job: &Submission) -> Result<Prepared>
                 "run dos2unix on it",
             ));
         }
-        Some(_) if spec.script_args.iter().any(|argument| argument.contains('\n')) => {
+        Some(_) if job.script_args.iter().any(|argument| argument.contains('\n')) => {
             return Err(invalid("script_args", "Grid Engine cuts an argument at a line break", "pass it in a file"));
         }
-        Some(script) => args.extend(std::iter::once(&script.path).chain(&spec.script_args).cloned()),
+        Some(script) => args.extend(std::iter::once(&script.path).chain(job.script_args).cloned()),
         // Without -C, a line of `setup` that starts with #$ would be a directive.
         None => args.extend(["-ac", &format!("{KIND_VARIABLE}=command"), "-b", "n", "-C", ""].map(String::from)),
     }
@@ -90,10 +93,10 @@ fn legal_name(name: &str) -> String {
 }
 
 fn add_array(args: &mut Vec<String>, job: &Submission, user: &UserOptions) -> Result<Option<Indices>> {
-    if user.argument("-t").is_some() && (job.script.is_none() || job.spec.array.is_some()) {
+    if user.argument("-t").is_some() && (job.script.is_none() || job.attributes.array.is_some()) {
         return Err(invalid("scheduler_args", "-t would make an array that is not the spec's", "use `array`"));
     }
-    let Some(array) = &job.spec.array else {
+    let Some(array) = &job.attributes.array else {
         return user.value("-t").map(|range| range.parse().map_err(|why| invalid("-t", why, "correct it"))).transpose();
     };
     let indices = array.indices.as_slice();
@@ -113,14 +116,14 @@ fn add_array(args: &mut Vec<String>, job: &Submission, user: &UserOptions) -> Re
 
 /// `qstat -j` shows every user what is forwarded, so nothing is unless the job asks.
 fn add_environment(args: &mut Vec<String>, job: &Submission, user: &UserOptions) -> Result<()> {
-    match job.spec.inherit_env {
+    match job.attributes.inherit_env {
         Some(true) => args.push("-V".into()),
         Some(false) if user.option(&["-V"]).is_some() => {
             return Err(invalid("inherit_env", "no option undoes the job's own -V", "remove one of the two"));
         }
         _ => {}
     }
-    for (name, value) in job.spec.env.iter().filter(|_| job.script.is_some()) {
+    for (name, value) in job.attributes.env.iter().filter(|_| job.script.is_some()) {
         if value.contains('\n') {
             let problem = format!("Grid Engine would cut {} at its line break", quoted(name));
             return Err(invalid("env", problem, "set it in the script"));
@@ -132,7 +135,7 @@ fn add_environment(args: &mut Vec<String>, job: &Submission, user: &UserOptions)
 }
 
 fn add_dependencies(args: &mut Vec<String>, engine: &GridEngine, job: &Submission, user: &UserOptions) -> Result<()> {
-    let refuse = |why: &str, fix: &str| -> Error { ErrorKind::Unsupported.error(format!("`after`: {why}")).hint(fix) };
+    let refuse = |why: &str, fix: &str| -> Error { ErrorKind::Unsupported.in_field("after", why).hint(fix) };
     for parent in job.after {
         if parent.index.is_some() {
             return Err(refuse("Grid Engine cannot wait for one element of an array", "name the whole array"));
@@ -176,9 +179,9 @@ fn add_script_files(
     add("stdin", "-i", job.stdin.map(OutputPath::literal).as_ref())?;
     let is_merged = user.effective("-j", job.stderr.map(|_| "n")).is_some_and(is_yes);
     args.extend(job.stderr.iter().flat_map(|_| ["-j".into(), "n".into()]));
-    args.extend(job.spec.cwd.as_ref().map(|_| "-cwd".into()));
+    args.extend(job.names_cwd.then(|| "-cwd".into()));
     let cwd = match user.option(&["-cwd", "-wd"]) {
-        _ if job.spec.cwd.is_some() && user.argument("-wd").is_none() => Some(job.cwd.into()),
+        _ if job.names_cwd && user.argument("-wd").is_none() => Some(job.cwd.into()),
         Some([_, folder, ..]) if folder.starts_with(['/', '$', '~']) => Some(folder.clone()),
         Some([_, folder, ..]) => Some(format!("{}/{folder}", job.cwd)),
         Some(_) => Some(job.cwd.into()),

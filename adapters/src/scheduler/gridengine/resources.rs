@@ -4,8 +4,8 @@ use super::{
     installation::{GridEngine, Resource},
     slots::Slots,
 };
-use crate::plan::invalid;
-use rmproxy_protocol::{ErrorKind, Result, Spec, reading::quoted};
+use crate::job::{Attributes, invalid};
+use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
 
 /// Grid Engine's names are printable ASCII, and it gives no reason when it refuses another.
 fn word(field: &str, value: &str) -> Result<String> {
@@ -20,8 +20,8 @@ fn per_host(field: &str, slots: &Slots, fix: &str) -> Result<u64> {
     slots.per_host.ok_or_else(|| invalid(field, "it is not known how many of the job's slots a node will get", fix))
 }
 
-fn memory(resource: &Resource, spec: &Spec, slots: &Slots) -> Result<Option<String>> {
-    let mebibytes = match (spec.memory, spec.memory_per_cpu) {
+fn memory(resource: &Resource, attributes: &Attributes, slots: &Slots) -> Result<Option<String>> {
+    let mebibytes = match (attributes.memory, attributes.memory_per_cpu) {
         (Some(all), _) if resource.is_per_slot => {
             all.mebibytes().div_ceil(per_host("memory", slots, "use `memory_per_cpu`")?)
         }
@@ -35,8 +35,8 @@ fn memory(resource: &Resource, spec: &Spec, slots: &Slots) -> Result<Option<Stri
     Ok(Some(format!("{}={mebibytes}M", resource.name)))
 }
 
-fn gpus(resource: &Resource, spec: &Spec, slots: &Slots) -> Result<Option<String>> {
-    let (field, count, among) = match (spec.gpus_per_node, spec.gpus_per_task) {
+fn gpus(resource: &Resource, attributes: &Attributes, slots: &Slots) -> Result<Option<String>> {
+    let (field, count, among) = match (attributes.gpus_per_node, attributes.gpus_per_task) {
         (Some(count), _) if !resource.is_per_slot => ("gpus_per_node", u64::from(count.get()), 1),
         (Some(count), _) => {
             ("gpus_per_node", count.get().into(), per_host("gpus_per_node", slots, "use `gpus_per_task`")?)
@@ -55,31 +55,31 @@ fn gpus(resource: &Resource, spec: &Spec, slots: &Slots) -> Result<Option<String
     Ok(Some(format!("{}={}", resource.name, count / among)))
 }
 
-pub(super) fn options(engine: &GridEngine, spec: &Spec, slots: &Slots) -> Result<Vec<String>> {
-    let mut limits = Vec::from_iter(spec.time.map(|time| format!("h_rt={}", time.seconds())));
-    limits.extend(memory(&engine.memory_resource(), spec, slots)?);
+pub(super) fn options(engine: &GridEngine, attributes: &Attributes, slots: &Slots) -> Result<Vec<String>> {
+    let mut limits = Vec::from_iter(attributes.time.map(|time| format!("h_rt={}", time.seconds())));
+    limits.extend(memory(&engine.memory_resource(), attributes, slots)?);
     if let Some(resource) = engine.gpu_resource() {
-        limits.extend(gpus(&resource, spec, slots)?);
+        limits.extend(gpus(&resource, attributes, slots)?);
     }
-    if spec.exclusive == Some(true) {
+    if attributes.exclusive == Some(true) {
         let resource = engine.resources.iter().find(|resource| resource.is_exclusive).ok_or_else(|| {
-            let message = "`exclusive`: this cluster has no resource for the exclusive use of a host";
-            ErrorKind::Unsupported.error(message).hint("leave it out, and ask for all of a node's CPUs")
+            let problem = "this cluster has no resource for the exclusive use of a host";
+            ErrorKind::Unsupported.in_field("exclusive", problem).hint("leave it out, and ask for all of a node's CPUs")
         })?;
         limits.push(format!("{}=true", resource.name));
     }
     let mut args: Vec<String> = limits.into_iter().flat_map(|limit| ["-l".into(), limit]).collect();
     let named = [
-        ("constraint", "-l", &spec.constraint),
-        ("queue", "-q", &spec.queue),
-        ("account", if engine.has_projects { "-P" } else { "-A" }, &spec.account),
-        ("reservation", "-ar", &spec.reservation),
+        ("constraint", "-l", &attributes.constraint),
+        ("queue", "-q", &attributes.queue),
+        ("account", if engine.has_projects { "-P" } else { "-A" }, &attributes.account),
+        ("reservation", "-ar", &attributes.reservation),
     ];
     for (field, option, value) in named {
         if let Some(value) = value {
             args.extend([option.into(), word(field, value)?]);
         }
     }
-    args.extend((spec.hold == Some(true)).then(|| "-h".into()));
+    args.extend((attributes.hold == Some(true)).then(|| "-h".into()));
     Ok(args)
 }

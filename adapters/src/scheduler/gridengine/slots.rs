@@ -1,7 +1,7 @@
 //! Grid Engine knows only slots. How they lie on hosts is the rule of a parallel environment (PE).
 
 use super::installation::{GridEngine, ParallelEnvironment};
-use crate::{plan::invalid, scheduler::Submission};
+use crate::{job::invalid, scheduler::Submission};
 use rmproxy_protocol::{ErrorKind, Result};
 use std::{collections::BTreeSet, num::NonZeroU32};
 
@@ -17,9 +17,9 @@ pub(super) struct Slots {
 /// The slots that the spec asks for, with `per_host` if it insists on that.
 fn wanted(job: &Submission) -> Result<Slots> {
     let number = |value: Option<NonZeroU32>| value.map(|value| u64::from(value.get()));
-    let (nodes, each) = (number(job.spec.nodes), number(job.spec.tasks_per_node));
-    let tasks = number(job.spec.tasks).unwrap_or(nodes.unwrap_or(1) * each.unwrap_or(1));
-    let per_task = number(job.spec.cpus_per_task).unwrap_or(1);
+    let (nodes, each) = (number(job.attributes.nodes), number(job.attributes.tasks_per_node));
+    let tasks = number(job.attributes.tasks).unwrap_or(nodes.unwrap_or(1) * each.unwrap_or(1));
+    let per_task = number(job.attributes.cpus_per_task).unwrap_or(1);
     let each =
         nodes.map(|nodes| tasks.div_ceil(nodes)).or(each.map(|each| each.min(tasks))).or((tasks == 1).then_some(1));
     if each.is_some_and(|each| tasks % each != 0 || nodes.is_some_and(|nodes| nodes * each != tasks)) {
@@ -84,7 +84,7 @@ impl Slots {
                 return Ok(name.clone());
             }
         }
-        let named = job.spec.queue.as_deref().and_then(|queue| queue.split('@').next());
+        let named = job.attributes.queue.as_deref().and_then(|queue| queue.split('@').next());
         let named = named.filter(|name| engine.queues.iter().any(|queue| queue.name == *name));
         let is_offered = |pe: &ParallelEnvironment| {
             let mut queues = engine.queues.iter().filter(|queue| named.is_none_or(|name| name == queue.name));
@@ -98,7 +98,7 @@ impl Slots {
         };
         let best = engine.environments.iter().filter(|pe| is_offered(pe) && self.fit(engine, pe)).min_by_key(drawbacks);
         best.map(|pe| pe.name.clone()).ok_or_else(|| {
-            let field = match (job.spec.tasks_per_node, job.spec.nodes) {
+            let field = match (job.attributes.tasks_per_node, job.attributes.nodes) {
                 (Some(_), _) => "tasks_per_node",
                 (_, Some(_)) => "nodes",
                 _ if self.per_task > 1 => "cpus_per_task",
@@ -107,7 +107,7 @@ impl Slots {
             let shape = self.per_host.map(|each| format!(", {each} on each host")).unwrap_or_default();
             let key = if is_on_one_host { "smp_pe" } else { "mpi_pe" };
             ErrorKind::Unsupported
-                .error(format!("`{field}`: no parallel environment here is sure to give {} slots{shape}", self.count))
+                .in_field(field, format!("no parallel environment here is sure to give {} slots{shape}", self.count))
                 .hint(format!("ask only for `tasks`, or set `gridengine.{key}` to one that `qconf -spl` lists"))
         })
     }

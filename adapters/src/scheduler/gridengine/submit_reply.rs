@@ -1,7 +1,10 @@
 //! Whether qsub queued the job.
 
 use super::client::{everything_said, is_number, is_unreachable};
-use crate::{Ending, Output, scheduler::Submitted};
+use crate::{
+    query::{Ending, Output},
+    scheduler::Submitted,
+};
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
 /// Faults that can strike after the qmaster has taken the job.

@@ -2,7 +2,7 @@
 
 use super::{directives, lint::DIALECT};
 use crate::{
-    lint::reading::{Given, Reading, Word},
+    directive::reading::{Given, Reading, Word},
     scheduler::Submission,
 };
 use rmproxy_protocol::{ErrorKind, Result};
@@ -29,7 +29,10 @@ pub(super) fn is_yes(value: &str) -> bool {
 impl UserOptions {
     pub(super) fn read(job: &Submission) -> Result<Self> {
         let mut command_line = Reading::default();
-        directives::read_words(job.spec.scheduler_args.iter().map(|text| Word::argument(text)), &mut command_line);
+        directives::read_words(
+            job.attributes.scheduler_args.iter().map(|text| Word::argument(text)),
+            &mut command_line,
+        );
         let prefix = command_line.value("-C").map_or(DIALECT.prefix, |word| &word.text);
         let script = directives::read(job.script.map_or("", |script| &script.text), prefix);
         let options =

@@ -1,7 +1,10 @@
 //! Changes to a job.
 
 use super::installation::command;
-use crate::{Ending, Output, Query, scheduler::Control};
+use crate::{
+    query::{Ending, Output, Query},
+    scheduler::Control,
+};
 use rmproxy_protocol::{ErrorKind, Indices, Result, Verb};
 
 const GONE: [&str; 3] = ["already finished", "No matching job found", "is not found"];

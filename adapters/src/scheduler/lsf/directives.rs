@@ -1,7 +1,7 @@
 //! Reads bsub's options: the `#BSUB` lines of a script, or a command line.
 
 use super::lint::DIALECT;
-use crate::lint::{
+use crate::directive::{
     ValueKind,
     reading::{Given, Mistake, Reading, Word},
     source::{Line, lines},

@@ -7,8 +7,8 @@ use super::{
     records, verdict,
 };
 use crate::{
-    Ending, Output, Query,
-    scheduler::{Mark, Sighting, Status, Wanted},
+    query::{Ending, Output, Query},
+    scheduler::{ListedJob, Mark, Status, Wanted},
 };
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::{ErrorKind, Indices, Result, State};
@@ -20,7 +20,7 @@ const MOST_IDS: usize = 1_000;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 /// One command, because each reads the event logs from end to end.
-pub(super) fn search(profile: &LsfProfile, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+pub(super) fn search(profile: &LsfProfile, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
     if wanted.is_empty() || profile.history == Some(false) {
         return Query::ready(Vec::new());
     }
@@ -33,18 +33,18 @@ pub(super) fn search(profile: &LsfProfile, wanted: Vec<Wanted>) -> Query<Vec<Sig
         args.extend(["-S".into(), since.strftime("%Y/%m/%d/%H:%M,").to_string()]);
     }
     Query::read(command("bhist", args), move |output| {
-        let is_wanted = |row: &Sighting| {
+        let is_wanted = |row: &ListedJob| {
             let has_token = |job: &Wanted| job.token.clone().is_some_and(|token| row.mark == Mark::Token(token));
             wanted.iter().any(|job| job.id.as_ref() == Some(&row.id) || has_token(job))
         };
         // A job whose end the logs lack would count as alive for ever.
-        let has_ended = |row: &Sighting| row.status.state.is_some();
+        let has_ended = |row: &ListedJob| row.status.state.is_some();
         Ok(read(&output, Timestamp::now())?.into_iter().filter(has_ended).filter(is_wanted).collect())
     })
 }
 
-fn read(output: &Output, now: Timestamp) -> Result<Vec<Sighting>> {
-    let mut rows: Vec<Sighting> = Vec::new();
+fn read(output: &Output, now: Timestamp) -> Result<Vec<ListedJob>> {
+    let mut rows: Vec<ListedJob> = Vec::new();
     for line in output.stdout_text().replace(WRAP, "").lines() {
         if let Some(row) = heading(line) {
             rows.push(row);
@@ -67,20 +67,20 @@ fn value<'a>(line: &'a str, label: &str) -> Option<&'a str> {
     rest.split_once(">, ").map(|(value, _)| value).or_else(|| rest.trim_end_matches([';', ' ']).strip_suffix('>'))
 }
 
-fn heading(line: &str) -> Option<Sighting> {
+fn heading(line: &str) -> Option<ListedJob> {
     let (id, index) = split_id(line.strip_prefix("Job <")?.split_once(">, ")?.0)?;
     // The description's text, and the command's before it, are the user's and may hold anything.
     let description = line.rsplit_once(", Job Description <").map(|(_, rest)| rest);
-    Some(Sighting {
+    Some(ListedJob {
         id,
         indices: Indices::new(index),
         mark: description.map_or(Mark::Hidden, mark),
         name: array_name(value(line, ", Job Name <").unwrap_or_default(), index),
-        ..Sighting::default()
+        ..ListedJob::default()
     })
 }
 
-fn apply(row: &mut Sighting, time: Timestamp, event: &str) {
+fn apply(row: &mut ListedJob, time: Timestamp, event: &str) {
     let number_after = |label: &str| event.strip_prefix(label)?.split(['.', ' ', ';']).next()?.parse::<i32>().ok();
     let begins = |labels: &[&str]| labels.iter().any(|label| event.starts_with(label));
     let last = &row.status;

@@ -6,8 +6,8 @@ use super::{
     records::{self, Record},
 };
 use crate::{
-    Query,
-    explain::{Awaited, Insight, may_be_record_of},
+    query::Query,
+    scheduler::insight::{Awaited, Insight, may_be_record_of},
 };
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::{

@@ -2,7 +2,7 @@
 
 use super::{machine, queue};
 use crate::{
-    Command, Query,
+    query::{Command, Query},
     scheduler::{Site, probe::unless_withheld},
 };
 use rmproxy_protocol::{ErrorKind, Result};

@@ -13,8 +13,10 @@ fn is_name(text: &str) -> bool {
 fn condition(lsf: &Lsf, matches: &str) -> Result<String> {
     let resource = lsf.profile.interconnect_resource.as_deref();
     if let Some(odd) = resource.into_iter().chain([matches]).find(|name| !is_name(name)) {
-        let message = format!("`interconnect`: {} cannot be a resource of LSF, or its value", quoted(odd));
-        return Err(ErrorKind::InvalidProfile.error(message).hint("use letters, digits and _ in the profile"));
+        let problem = format!("{} cannot be a resource of LSF, or its value", quoted(odd));
+        return Err(ErrorKind::InvalidProfile
+            .in_field("interconnect", problem)
+            .hint("use letters, digits and _ in the profile"));
     }
     Ok(resource.map_or(matches.into(), |resource| format!("{resource}=={matches}")))
 }

@@ -1,7 +1,7 @@
 //! What bsub makes of the values in `#BSUB` lines. An error is what its manual, or Lava's source, rules out.
 
 use super::{directives, option_table::OPTIONS};
-use crate::lint::{
+use crate::directive::{
     Context, Dialect, Findings, Requested, ValueKind,
     reading::{Reading, Word},
     source::{Span, lines},
@@ -12,9 +12,9 @@ use rmproxy_protocol::{
     Walltime,
     reading::quoted,
 };
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) static DIALECT: Dialect = Dialect {
     title: "LSF",
     prefix: "#BSUB",
     options: OPTIONS,
@@ -27,6 +27,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     shell_option: None,
     refuses_odd_files: false,
     refuses_mistakes: false,
+    index: OnceLock::new(),
 };
 
 fn pattern(text: &str) -> Regex {

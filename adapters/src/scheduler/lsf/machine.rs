@@ -5,7 +5,7 @@ use super::{
     installation::{command, text_with},
     records::{self, Record},
 };
-use crate::Query;
+use crate::query::Query;
 use rmproxy_protocol::{Node, NodeState, Queue};
 use std::collections::{BTreeSet, HashMap};
 

@@ -22,7 +22,7 @@ mod verdict;
 pub use installation::LsfProfile;
 
 use super::{registry::Registration, *};
-use crate::elastic::Inside;
+use crate::shell::Hosts;
 use installation::Lsf;
 use std::sync::Arc;
 
@@ -51,18 +51,16 @@ impl Scheduler for Lsf {
         }
     }
 
-    fn job_variables(&self) -> JobVariables {
-        JobVariables {
+    fn job_shell(&self) -> JobShell {
+        JobShell {
             id: "$LSB_JOBID".into(),
             index: "$LSB_JOBINDEX".into(),
             restarts: "0".into(),
             node_features: Some(interconnect::node_features(self)),
             special_exit_codes: self.requeue_exit_codes.clone(),
+            hosts: Hosts::new(r#"echo "$LSB_MCPU_HOSTS""#, r#"blaunch "$host" "$line""#),
+            ..JobShell::default()
         }
-    }
-
-    fn inside(&self) -> Inside {
-        Inside::new(r#"echo "$LSB_MCPU_HOSTS""#, r#"blaunch "$host" "$line""#, false)
     }
 
     fn default_launcher(&self) -> &str {
@@ -83,11 +81,11 @@ impl Scheduler for Lsf {
         submit_reply::read(output)
     }
 
-    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
         queue::poll()
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         history::search(&self.profile, wanted)
     }
 

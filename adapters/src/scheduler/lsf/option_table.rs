@@ -1,6 +1,6 @@
 //! The options of bsub in LSF 10.1.
 
-use crate::lint::{
+use crate::directive::{
     OptionInfo,
     ValueKind::{Account, Memory, None, Other, Path, Queue, Time},
     option,

@@ -1,14 +1,17 @@
 //! Where a script job writes. In LSF's paths, `%J` is the id and `%I` the index.
 
 use super::{installation::command, records};
-use crate::{OutputFiles, OutputPath, PathPart, Query};
+use crate::{
+    output_path::{OutputFiles, OutputPath, PathPart},
+    query::Query,
+};
 use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
 
 pub(super) fn pattern(field: &str, path: &OutputPath) -> Result<String> {
     let parts = path.0.iter().map(|part| match part {
         PathPart::Text(text) if text.contains('%') => {
-            let message = format!("`{field}`: LSF would read the % in {} as a pattern", quoted(text));
-            Err(ErrorKind::InvalidSpec.error(message).hint("choose a path without %"))
+            let problem = format!("LSF would read the % in {} as a pattern", quoted(text));
+            Err(ErrorKind::InvalidSpec.in_field(field, problem).hint("choose a path without %"))
         }
         PathPart::Text(text) => Ok(text.as_str()),
         PathPart::Id => Ok("%J"),

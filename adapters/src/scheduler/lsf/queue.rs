@@ -7,9 +7,9 @@ use super::{
     verdict,
 };
 use crate::{
-    Query,
+    query::Query,
     report::Token,
-    scheduler::{Mark, Sighting, Status},
+    scheduler::{ListedJob, Mark, Status},
 };
 use jiff::Timestamp;
 use rmproxy_protocol::{Indices, State};
@@ -17,10 +17,10 @@ use rmproxy_protocol::{Indices, State};
 const FIELDS: &str = "jobid jobindex stat exit_code exit_reason pend_reason queue exec_host submit_time start_time \
     finish_time runtimelimit sub_cwd job_name job_description";
 
-pub(super) fn poll() -> Query<Vec<Sighting>> {
+pub(super) fn poll() -> Query<Vec<ListedJob>> {
     Query::read(command("bjobs", ["-a", "-o", FIELDS, "-json"]), |output| {
         let now = Timestamp::now();
-        Ok(records::read(&output)?.iter().filter_map(|record| sighting(record, now)).collect())
+        Ok(records::read(&output)?.iter().filter_map(|record| listed_job(record, now)).collect())
     })
 }
 
@@ -49,7 +49,7 @@ fn hosts(slots: &str) -> Vec<&str> {
 }
 
 /// `None` for a record that holds only an ERROR.
-fn sighting(record: &Record, now: Timestamp) -> Option<Sighting> {
+fn listed_job(record: &Record, now: Timestamp) -> Option<ListedJob> {
     let (id, index) = split_id(record.get("JOBID")?)?;
     let index = index.or(record.number("JOBINDEX")).filter(|index| *index > 0);
     let word = record.get("STAT")?;
@@ -63,7 +63,7 @@ fn sighting(record: &Record, now: Timestamp) -> Option<Sighting> {
     let waits = matches!(status.state, Some(State::Queued | State::Held));
     let hosts = record.get("EXEC_HOST").filter(|_| !waits).map(hosts);
     let description = record.get("JOB_DESCRIPTION").unwrap_or_default();
-    Some(Sighting {
+    Some(ListedJob {
         id,
         indices: Indices::new(index),
         mark: if record.has("JOB_DESCRIPTION") { mark(description) } else { Mark::Hidden },

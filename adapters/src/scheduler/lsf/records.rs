@@ -1,6 +1,6 @@
 //! The `-json` output of bjobs and bhosts.
 
-use crate::{Ending, Output};
+use crate::query::{Ending, Output};
 use rmproxy_protocol::{ErrorKind, Result};
 use serde::Deserialize;
 use serde_json::Value;

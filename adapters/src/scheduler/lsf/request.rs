@@ -9,7 +9,8 @@ use super::{
     user_options::{BsubOption, UserOptions},
 };
 use crate::{
-    Command, OutputFiles, OutputPath,
+    output_path::{OutputFiles, OutputPath},
+    query::Command,
     scheduler::{Parent, Prepared, Submission},
 };
 use rmproxy_protocol::{ArraySpec, Condition, Diagnostic, ErrorKind, Indices, Result, reading::quoted};
@@ -19,14 +20,14 @@ const MAX_NAME_CHARACTERS: usize = 200;
 /// They silence bsub's reply, make it wait, or make it only check the job.
 const HIDDEN_VARIABLES: [&str; 3] = ["BSUB_QUIET", "BSUB_BLOCK", "BSUB_CHK_RESREQ"];
 
-pub(super) struct Request<'a> {
+pub(super) struct BsubOptions<'a> {
     pub user: &'a UserOptions,
     /// They start as `scheduler_args`.
     options: Vec<BsubOption>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
-impl Request<'_> {
+impl BsubOptions<'_> {
     /// Adds an option that may be repeated. `field` is the part of the spec that a refusal names.
     pub(super) fn add(&mut self, field: &str, name: &str, value: impl ToString) -> Result<()> {
         let value = value.to_string();
@@ -69,7 +70,7 @@ impl Request<'_> {
 
 pub(super) fn prepare(lsf: &Lsf, job: &Submission) -> Result<Prepared> {
     let user = UserOptions::read(job)?;
-    let mut request = Request { user: &user, options: user.arguments.clone(), diagnostics: Vec::new() };
+    let mut request = BsubOptions { user: &user, options: user.arguments.clone(), diagnostics: Vec::new() };
     let (name, native_name, array) = add_name(&mut request, job)?;
     resources::add_options(&mut request, lsf, job)?;
     add_dependencies(&mut request, job.after)?;
@@ -115,8 +116,8 @@ fn legal_name(name: &str) -> String {
 }
 
 /// The user's name, LSF's, and the indices. LSF has them all in one option: `NAME[INDICES]%THROTTLE`.
-fn add_name(request: &mut Request, job: &Submission) -> Result<(String, String, Option<Indices>)> {
-    let invalid = |why: String| ErrorKind::InvalidSpec.error(format!("`array`: {why}"));
+fn add_name(request: &mut BsubOptions, job: &Submission) -> Result<(String, String, Option<Indices>)> {
+    let invalid = |why: String| ErrorKind::InvalidSpec.in_field("array", why);
     let own = request.user.value("-J").unwrap_or_default();
     let (own_name, own_array) = own.split_at(own.find('[').unwrap_or(own.len()));
     if job.script.is_none() && !own_array.is_empty() {
@@ -124,10 +125,10 @@ fn add_name(request: &mut Request, job: &Submission) -> Result<(String, String, 
     }
     // LSF would name the job after the script's whole text.
     let file_name = job.script.and_then(|script| script.path.rsplit('/').next()).unwrap_or("job");
-    let keeps_own = !own_name.is_empty() && (job.spec.name.is_none() || request.user.has_argument("-J"));
-    let name = job.spec.name.as_deref().unwrap_or(if keeps_own { own_name } else { file_name });
+    let keeps_own = !own_name.is_empty() && (job.attributes.name.is_none() || request.user.has_argument("-J"));
+    let name = job.attributes.name.as_deref().unwrap_or(if keeps_own { own_name } else { file_name });
     let native_name = if keeps_own { own_name.into() } else { legal_name(name) };
-    let suffix = match &job.spec.array {
+    let suffix = match &job.attributes.array {
         Some(ArraySpec { indices, throttle: Some(throttle) }) => format!("[{indices}]%{throttle}"),
         Some(ArraySpec { indices, .. }) => format!("[{indices}]"),
         None => own_array.into(),
@@ -152,7 +153,7 @@ fn condition(parent: &Parent) -> String {
     }
 }
 
-fn add_dependencies(request: &mut Request, parents: &[Parent]) -> Result<()> {
+fn add_dependencies(request: &mut BsubOptions, parents: &[Parent]) -> Result<()> {
     if parents.is_empty() {
         return Ok(());
     }
@@ -164,8 +165,8 @@ fn add_dependencies(request: &mut Request, parents: &[Parent]) -> Result<()> {
     Ok(())
 }
 
-fn add_environment(request: &mut Request, job: &Submission) -> Result<()> {
-    let from_spec = job.spec.inherit_env.filter(|_| !request.user.has_argument("-env"));
+fn add_environment(request: &mut BsubOptions, job: &Submission) -> Result<()> {
+    let from_spec = job.attributes.inherit_env.filter(|_| !request.user.has_argument("-env"));
     let list = match from_spec {
         Some(true) => request.user.has_directive("-env").then_some("all"),
         Some(false) => Some("none"),
@@ -173,17 +174,17 @@ fn add_environment(request: &mut Request, job: &Submission) -> Result<()> {
     };
     let Some(list) = list.map(str::trim) else { return Ok(()) };
     let passes_all = list.split(',').next().is_some_and(|first| first.trim() == "all");
-    if job.script.is_none() || passes_all || job.spec.env.is_empty() {
+    if job.script.is_none() || passes_all || job.attributes.env.is_empty() {
         return request.set("inherit_env", "-env", from_spec.map(|_| list));
     }
     // A bare name takes its value from bsub's environment, so the value needs no quoting.
     let own = Some(list).filter(|list| *list != "none");
-    let names: Vec<_> = own.into_iter().chain(job.spec.env.keys().map(String::as_str)).collect();
+    let names: Vec<_> = own.into_iter().chain(job.attributes.env.keys().map(String::as_str)).collect();
     request.replace("env", "-env", names.join(","))
 }
 
 /// Passes on the paths in the spec, and works out where the script will write.
-fn add_script_files(request: &mut Request, job: &Submission, is_array: bool) -> Result<Option<OutputFiles>> {
+fn add_script_files(request: &mut BsubOptions, job: &Submission, is_array: bool) -> Result<Option<OutputFiles>> {
     let (user, stdin) = (request.user, job.stdin.map(OutputPath::literal));
     let streams = [
         ("stdout", job.stdout, ["-o", "-oo"]),

@@ -3,10 +3,13 @@
 use super::{
     installation::{Lsf, MemoryScope},
     interconnect,
-    request::Request,
+    request::BsubOptions,
 };
-use crate::{plan::invalid, scheduler::Submission};
-use rmproxy_protocol::{Diagnostic, Result, Spec, Walltime, reading::quoted};
+use crate::{
+    job::{Attributes, invalid},
+    scheduler::Submission,
+};
+use rmproxy_protocol::{Diagnostic, Result, Walltime, reading::quoted};
 use std::num::NonZeroU32;
 
 struct Layout {
@@ -37,13 +40,13 @@ fn count(number: Option<NonZeroU32>) -> Option<u64> {
     number.map(|number| number.get().into())
 }
 
-pub(super) fn add_options(request: &mut Request, lsf: &Lsf, job: &Submission) -> Result<()> {
-    let spec = job.spec;
+pub(super) fn add_options(request: &mut BsubOptions, lsf: &Lsf, job: &Submission) -> Result<()> {
+    let attributes = job.attributes;
     let mut requirements = Requirements::new();
     let layout = add_layout(request, job, &mut requirements)?;
-    add_memory(request, lsf, spec, &layout, &mut requirements)?;
-    request.set("gpu_type", "-gpu", gpus(spec, &layout)?)?;
-    if let Some(time) = spec.time {
+    add_memory(request, lsf, attributes, &layout, &mut requirements)?;
+    request.set("gpu_type", "-gpu", gpus(attributes, &layout)?)?;
+    if let Some(time) = attributes.time {
         let minutes = time.seconds().div_ceil(60);
         let rounded = Walltime::from_seconds(minutes * 60);
         if rounded != time {
@@ -52,10 +55,10 @@ pub(super) fn add_options(request: &mut Request, lsf: &Lsf, job: &Submission) ->
         }
         request.set("time", "-W", Some(format!("{}:{:02}", minutes / 60, minutes % 60)))?;
     }
-    request.set("queue", "-q", spec.queue.as_ref())?;
-    request.set("account", "-P", spec.account.as_ref())?;
-    request.set("reservation", "-U", spec.reservation.as_ref())?;
-    for (field, flag, wanted) in [("exclusive", "-x", spec.exclusive), ("hold", "-H", spec.hold)] {
+    request.set("queue", "-q", attributes.queue.as_ref())?;
+    request.set("account", "-P", attributes.account.as_ref())?;
+    request.set("reservation", "-U", attributes.reservation.as_ref())?;
+    for (field, flag, wanted) in [("exclusive", "-x", attributes.exclusive), ("hold", "-H", attributes.hold)] {
         if wanted == Some(true) {
             request.flag(flag);
         } else if wanted == Some(false) && request.user.has_directive(flag) {
@@ -63,7 +66,7 @@ pub(super) fn add_options(request: &mut Request, lsf: &Lsf, job: &Submission) ->
             return Err(invalid(field, problem, "remove the directive from the script"));
         }
     }
-    if let Some(constraint) = &spec.constraint {
+    if let Some(constraint) = &attributes.constraint {
         if constraint.contains(['[', ']']) || constraint.trim().is_empty() {
             let problem = format!("{} is not what stands inside select[]", quoted(constraint));
             return Err(invalid("constraint", problem, "write it as `avx2 && ncpus>8`; other sections go in -R"));
@@ -75,7 +78,7 @@ pub(super) fn add_options(request: &mut Request, lsf: &Lsf, job: &Submission) ->
     add_requirements(request, requirements)
 }
 
-fn add_requirements(request: &mut Request, requirements: Requirements) -> Result<()> {
+fn add_requirements(request: &mut BsubOptions, requirements: Requirements) -> Result<()> {
     let own = request.user.values("-R");
     if !requirements.is_empty() && !request.user.has_argument("-R") {
         // Ours would replace the script's.
@@ -98,11 +101,13 @@ fn add_requirements(request: &mut Request, requirements: Requirements) -> Result
     Ok(())
 }
 
-fn add_layout(request: &mut Request, job: &Submission, requirements: &mut Requirements) -> Result<Layout> {
-    let spec = job.spec;
-    let (nodes, each, cpus) = (count(spec.nodes), count(spec.tasks_per_node), count(spec.cpus_per_task));
+fn add_layout(request: &mut BsubOptions, job: &Submission, requirements: &mut Requirements) -> Result<Layout> {
+    let attributes = job.attributes;
+    let (nodes, each, cpus) =
+        (count(attributes.nodes), count(attributes.tasks_per_node), count(attributes.cpus_per_task));
     let own = request.user.value("-n").and_then(|range| count(range.split(',').next()?.parse().ok()));
-    let tasks = count(spec.tasks).or(nodes.zip(each).map(|(nodes, each)| nodes * each)).or(own).or(nodes).or(each);
+    let tasks =
+        count(attributes.tasks).or(nodes.zip(each).map(|(nodes, each)| nodes * each)).or(own).or(nodes).or(each);
     let tasks = tasks.unwrap_or(1);
     let tasks_per_host = nodes.map(|nodes| tasks.div_ceil(nodes)).or(each).or((tasks == 1).then_some(1));
     let layout = Layout { tasks, cpus_per_task: cpus.unwrap_or(1), tasks_per_host };
@@ -111,7 +116,7 @@ fn add_layout(request: &mut Request, job: &Submission, requirements: &mut Requir
             format!("LSF fills hosts evenly, and {tasks} tasks would take {}, not {nodes}", layout.most_hosts());
         return Err(invalid("nodes", problem, "make `tasks` a multiple of `nodes`"));
     }
-    if [count(spec.tasks), nodes, each, cpus].iter().all(Option::is_none) {
+    if [count(attributes.tasks), nodes, each, cpus].iter().all(Option::is_none) {
         return Ok(layout);
     }
     request.set("tasks", "-n", Some(layout.slots()))?;
@@ -124,7 +129,7 @@ fn add_layout(request: &mut Request, job: &Submission, requirements: &mut Requir
     };
     let field = if nodes.is_some() { "nodes" } else { each.map_or("cpus_per_task", |_| "tasks_per_node") };
     requirements.extend(span.map(|span| (field, format!("span[{span}]"))));
-    if job.script.is_none() && layout.cpus_per_task > 1 && layout.most_hosts() > 1 && spec.launcher_args.is_empty() {
+    if job.script.is_none() && layout.cpus_per_task > 1 && layout.most_hosts() > 1 && !job.has_launcher_args {
         let message = "mpirun puts a rank on each of LSF's slots, and so crowds the first hosts: spread them with \
             `launcher_args`, such as Open MPI's --map-by slot:PE=N";
         request.diagnostics.push(Diagnostic::warning("ranks_fill_slots", message));
@@ -133,13 +138,13 @@ fn add_layout(request: &mut Request, job: &Submission, requirements: &mut Requir
 }
 
 fn add_memory(
-    request: &mut Request,
+    request: &mut BsubOptions,
     lsf: &Lsf,
-    spec: &Spec,
+    attributes: &Attributes,
     layout: &Layout,
     requirements: &mut Requirements,
 ) -> Result<()> {
-    let (field, given, given_per) = match (spec.memory, spec.memory_per_cpu) {
+    let (field, given, given_per) = match (attributes.memory, attributes.memory_per_cpu) {
         (Some(memory), _) => ("memory", memory.mebibytes(), MemoryScope::Host),
         (_, Some(memory)) => ("memory_per_cpu", memory.mebibytes(), MemoryScope::Slot),
         _ => return Ok(()),
@@ -162,20 +167,20 @@ fn add_memory(
     request.set(field, "-M", Some(amount(lsf.profile.limit_memory_per.unwrap_or(MemoryScope::Job))))
 }
 
-fn gpus(spec: &Spec, layout: &Layout) -> Result<Option<String>> {
-    let number = match (count(spec.gpus_per_node), count(spec.gpus_per_task), layout.tasks_per_host) {
+fn gpus(attributes: &Attributes, layout: &Layout) -> Result<Option<String>> {
+    let number = match (count(attributes.gpus_per_node), count(attributes.gpus_per_task), layout.tasks_per_host) {
         (Some(gpus), ..) => format!("{gpus}/host"),
         (_, Some(gpus), Some(tasks)) => format!("{}/host", gpus.saturating_mul(tasks.min(layout.tasks))),
         (_, Some(gpus), None) if layout.cpus_per_task == 1 => format!("{gpus}/task"),
         (_, Some(_), None) => {
             return Err(invalid("gpus_per_task", "LSF would give that many for each CPU", "set `tasks_per_node` too"));
         }
-        _ if spec.gpu_type.is_some() => {
+        _ if attributes.gpu_type.is_some() => {
             return Err(invalid("gpu_type", "the job asks for no GPUs", "set `gpus_per_node` or `gpus_per_task`"));
         }
         _ => return Ok(None),
     };
-    match &spec.gpu_type {
+    match &attributes.gpu_type {
         Some(model) if model.is_empty() || model.contains([':', ',', '=', ' ']) => {
             Err(invalid("gpu_type", format!("{} is not one name", quoted(model)), "`lshosts -gpu` lists the models"))
         }

@@ -1,6 +1,9 @@
 //! Whether bsub queued the job. Its exit code does not say: a site's filter can refuse with 0.
 
-use crate::{Ending, Output, scheduler::Submitted};
+use crate::{
+    query::{Ending, Output},
+    scheduler::Submitted,
+};
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
 /// bsub adds "Job not submitted" to any failure, also to these, which can strike after the controller

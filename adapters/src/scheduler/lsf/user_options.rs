@@ -2,7 +2,7 @@
 
 use super::directives;
 use crate::{
-    lint::{
+    directive::{
         reading::{Given, Mistake, Reading, Word},
         source::Source,
     },
@@ -40,17 +40,19 @@ fn refuse_unfollowable(reading: &Reading, place: impl Fn(&Word) -> String) -> Re
 impl UserOptions {
     pub(super) fn read(job: &Submission) -> Result<Self> {
         let mut arguments = Reading::default();
-        directives::read_words(job.spec.scheduler_args.iter().map(|text| Word::argument(text)), &mut arguments);
+        directives::read_words(job.attributes.scheduler_args.iter().map(|text| Word::argument(text)), &mut arguments);
         refuse_unfollowable(&arguments, |_| "`scheduler_args`".into())?;
         if let Some(Mistake::NotAnOption(word)) = arguments.mistakes.last() {
-            let message = format!("`scheduler_args`: bsub would run {} in place of the job", quoted(&word.text));
-            return Err(ErrorKind::InvalidSpec.error(message).hint("give an option and its value as two arguments"));
+            let problem = format!("bsub would run {} in place of the job", quoted(&word.text));
+            return Err(ErrorKind::InvalidSpec
+                .in_field("scheduler_args", problem)
+                .hint("give an option and its value as two arguments"));
         }
         let mut directives = Vec::new();
         if let Some(script) = job.script {
             if script.text.starts_with('\u{feff}') || script.text.contains("\r\n") {
-                let message = format!("`script`: {} has Windows line ends or a byte-order mark", script.path);
-                return Err(ErrorKind::InvalidSpec.error(message).hint("convert it with `dos2unix`"));
+                let problem = format!("{} has Windows line ends or a byte-order mark", script.path);
+                return Err(ErrorKind::InvalidSpec.in_field("script", problem).hint("convert it with `dos2unix`"));
             }
             let reading = directives::read(&script.text);
             let line = |word: &Word| Source::new(&script.text).position(word.span.start).line;

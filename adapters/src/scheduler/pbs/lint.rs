@@ -2,15 +2,16 @@
 
 use super::option_table::OPTIONS;
 use crate::{
-    lint::{Context, Dialect, Findings, Requested, reading::Reading},
+    directive::{Context, Dialect, Findings, Requested, reading::Reading},
     scheduler::pbs_family::{
         directives::{self, PREFIX},
         lint::{self, largest, resource},
     },
 };
 use rmproxy_protocol::Severity::{self, Error, Warning};
+use std::sync::OnceLock;
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) static DIALECT: Dialect = Dialect {
     title: "PBS Pro",
     prefix: PREFIX,
     options: OPTIONS,
@@ -23,6 +24,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     shell_option: Some("-S"),
     refuses_odd_files: true,
     refuses_mistakes: true,
+    index: OnceLock::new(),
 };
 
 fn check_torque_syntax(reading: &Reading, findings: &mut Findings) {
@@ -61,7 +63,7 @@ fn check_name_and_array(reading: &Reading, refusal: Severity, findings: &mut Fin
 
 fn check(reading: &Reading, context: &Context, findings: &mut Findings) -> Requested {
     // With no cluster and no sign of PBS Pro, the script may be one for Torque.
-    let refusal = if context.scheduler.is_some() || lint::is_for_pro(reading) { Error } else { Warning };
+    let refusal = if context.has_cluster || lint::is_for_pro(reading) { Error } else { Warning };
     check_torque_syntax(reading, findings);
     check_name_and_array(reading, refusal, findings);
     for remark in lint::remarks(reading, findings.source.text) {

@@ -2,7 +2,7 @@
 
 use super::{PbsProfile, json, listing::Qstat};
 use crate::{
-    Query,
+    query::Query,
     scheduler::pbs_family::{
         client,
         machine::node_state,

@@ -22,7 +22,7 @@ use super::{
     registry::Registration,
     *,
 };
-use crate::elastic::Inside;
+use crate::shell::ShellFile;
 use listing::Qstat;
 use rmproxy_protocol::{ErrorKind, Indices};
 use std::sync::Arc;
@@ -49,8 +49,7 @@ const DIALECT: Dialect = Dialect {
 };
 
 /// Lists the vnodes of the job that runs it. A host may have several, with different resources.
-const LIST_OWN_VNODES: &str = r#"qstat -f -w "$PBS_JOBID" | sed -n 's/^ *exec_vnode = //p' | tr + '\n' |
-    sed 's/^(//; s/[:)].*//' | sort -u | xargs pbsnodes -v"#;
+const LIST_OWN_VNODES: ShellFile = ShellFile(include_str!("list_own_vnodes.sh"));
 
 struct Pbs {
     server: Server,
@@ -115,15 +114,13 @@ impl Scheduler for Pbs {
         }
     }
 
-    fn job_variables(&self) -> JobVariables {
+    fn job_shell(&self) -> JobShell {
         let attribute = self.profile.interconnect_resource.as_ref().map(|name| format!("resources_available.{name}"));
-        pbs_family::job_variables("$PBS_ARRAY_INDEX", attribute.as_deref().map(|name| (LIST_OWN_VNODES, name)))
-    }
-
-    fn inside(&self) -> Inside {
+        let list_nodes = LIST_OWN_VNODES.code();
+        let features = attribute.as_deref().map(|name| (list_nodes.as_str(), name));
         // Unlike rsh, it starts no shell.
         let start = r#"env PATH="$PATH:$PBS_O_PATH" pbs_tmrsh "$host" /bin/sh -c "$line""#;
-        Inside::new(r#"cat "$PBS_NODEFILE""#, start, true)
+        JobShell { has_whole_nodes: true, ..pbs_family::job_shell("$PBS_ARRAY_INDEX", features, start) }
     }
 
     fn passes_environment(&self) -> bool {
@@ -156,11 +153,11 @@ impl Scheduler for Pbs {
         submit_reply::read(&DIALECT, output)
     }
 
-    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
         listing::poll(self.qstat, &self.server.user)
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         if self.has_history() { listing::history(self.qstat, &self.server.user, wanted) } else { Query::ready(vec![]) }
     }
 
@@ -186,8 +183,11 @@ impl Scheduler for Pbs {
     fn inspect(&self, job: &Job) -> Query<Insight> {
         let options: &[&str] = if self.has_history() { &["-x"] } else { &[] };
         // Only the array shows what its waiting elements depend on.
-        let id =
-            native(crate::explain::plain_id(job), job.index.is_some(), job.index.filter(|_| job.started_at.is_some()));
+        let id = native(
+            crate::scheduler::insight::plain_id(job),
+            job.index.is_some(),
+            job.index.filter(|_| job.started_at.is_some()),
+        );
         let job = job.clone();
         self.qstat.jobs(options, vec![id]).map(move |records| pbs_family::insight::read(&job, &records))
     }

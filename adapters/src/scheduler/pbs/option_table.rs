@@ -1,6 +1,6 @@
 //! The options of qsub under PBS Pro and OpenPBS.
 
-use crate::lint::{
+use crate::directive::{
     OptionInfo,
     ValueKind::{Account, None, Other, Path, Queue},
     option,

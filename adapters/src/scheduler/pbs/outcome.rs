@@ -1,7 +1,7 @@
 //! What PBS's states, substates and exit statuses mean.
 
 use crate::scheduler::{
-    Sighting, Status,
+    ListedJob, Status,
     pbs_family::{
         id::{NativeId, Part},
         job_row::{self, ended, exited},
@@ -74,7 +74,7 @@ fn status(job: &Record, part: Part, array: Option<&Record>) -> Option<Status> {
 }
 
 /// An array's own exit status is unreliable, so only its elements give outcomes.
-pub(super) fn rows(jobs: &[Record]) -> Vec<Sighting> {
+pub(super) fn rows(jobs: &[Record]) -> Vec<ListedJob> {
     let mut jobs: Vec<_> = jobs.iter().filter_map(|job| Some((NativeId::parse(&job.name)?, job))).collect();
     jobs.sort_by_key(|(id, _)| (id.number.len(), id.number, id.part));
     let arrays: HashMap<_, _> =
@@ -83,12 +83,12 @@ pub(super) fn rows(jobs: &[Record]) -> Vec<Sighting> {
         let array = arrays.get(id.number).copied();
         if id.part != Part::Array {
             // Only the array shows qsub's arguments and the time of the submit.
-            return Some(job_row::sighting(*id, array.unwrap_or(job), status(job, id.part, array)?));
+            return Some(job_row::listed_job(*id, array.unwrap_or(job), status(job, id.part, array)?));
         }
         let has_elements = jobs.get(place + 1).is_some_and(|(next, _)| next.number == id.number);
         let indices = job.number("array_indices_submitted").filter(|_| !has_elements)?;
         let status = status(job, id.part, None)?;
-        Some(Sighting { indices: Some(indices), ..job_row::sighting(*id, job, status) })
+        Some(ListedJob { indices: Some(indices), ..job_row::listed_job(*id, job, status) })
     };
     job_row::merge_elements(&jobs.iter().enumerate().filter_map(row).collect::<Vec<_>>())
 }

@@ -2,38 +2,38 @@
 
 use super::{DIALECT, Pbs};
 use crate::{
-    plan::invalid,
+    job::invalid,
     scheduler::{
         Prepared, Submission,
         pbs_family::{
             id::native,
             layout::{Chunks, Layout},
-            request::{Request, unsupported, word},
+            request::{QsubOptions, unsupported, word},
         },
     },
 };
 use rmproxy_protocol::{ArraySpec, Diagnostic, Result, reading::quoted};
 
 pub(super) fn prepare(pbs: &Pbs, job: &Submission) -> Result<Prepared> {
-    let (spec, settings) = (job.spec, &pbs.server.settings);
-    let mut request = Request::new(&DIALECT, job, settings.get("default_qsub_arguments").unwrap_or_default())?;
+    let (attributes, settings) = (job.attributes, &pbs.server.settings);
+    let mut request = QsubOptions::new(&DIALECT, job, settings.get("default_qsub_arguments").unwrap_or_default())?;
     add_size(&mut request, pbs)?;
-    match (&spec.reservation, &spec.queue) {
+    match (&attributes.reservation, &attributes.queue) {
         // A reservation is a queue, which has the first part of its id for a name.
         (Some(id), _) => request.set("reservation", 'q', word("reservation", id.split('.').next().unwrap_or(id))?)?,
         (None, Some(queue)) => request.set("queue", 'q', word("queue", queue)?)?,
         (None, None) => {}
     }
-    if let (Some(_), Some(queue)) = (&spec.reservation, &spec.queue) {
+    if let (Some(_), Some(queue)) = (&attributes.reservation, &attributes.queue) {
         // It is not refused, because it may be the profile's default.
         let message =
             format!("`queue`: {} is not used, because a PBS reservation is a queue of its own", quoted(queue));
         request.diagnostics.push(Diagnostic::warning("queue_replaced", message));
     }
-    if let Some(account) = &spec.account {
+    if let Some(account) = &attributes.account {
         request.set_text("account", if pbs.profile.account_is_project == Some(true) { 'P' } else { 'A' }, account)?;
     }
-    if let Some(array) = &spec.array {
+    if let Some(array) = &attributes.array {
         request.set("array", 'J', range(array, settings.number("max_array_size"))?)?;
     }
     request.add_dependencies(|parent, condition| match parent.index {
@@ -70,14 +70,14 @@ fn range(array: &ArraySpec, max_size: Option<usize>) -> Result<String> {
 /// What every chunk asks of its node, as `:NAME=VALUE` each.
 fn node_labels(job: &Submission, pbs: &Pbs) -> Result<String> {
     let mut labels = String::new();
-    for item in job.spec.constraint.iter().flat_map(|constraint| constraint.split(':')) {
+    for item in job.attributes.constraint.iter().flat_map(|constraint| constraint.split(':')) {
         let Some((name, value)) = item.split_once('=') else {
             let fix = "name a resource and its value, as in model=broadwell or bigmem=true:model=rome";
             return Err(invalid("constraint", format!("{} has no value", quoted(item)), fix));
         };
         labels += &format!(":{}={}", word("constraint", name)?, word("constraint", value)?);
     }
-    if let (Some(resource), Some(kind)) = (&pbs.profile.gpu_type_resource, &job.spec.gpu_type) {
+    if let (Some(resource), Some(kind)) = (&pbs.profile.gpu_type_resource, &job.attributes.gpu_type) {
         labels += &format!(":{resource}={}", word("gpu_type", kind)?);
     }
     if let (Some(resource), [only]) = (&pbs.profile.interconnect_resource, job.interconnects) {
@@ -86,14 +86,15 @@ fn node_labels(job: &Submission, pbs: &Pbs) -> Result<String> {
     Ok(labels)
 }
 
-fn add_size(request: &mut Request, pbs: &Pbs) -> Result<()> {
-    let (job, spec) = (request.job, request.job.spec);
+fn add_size(request: &mut QsubOptions, pbs: &Pbs) -> Result<()> {
+    let (job, attributes) = (request.job, request.job.attributes);
     let mut place = Vec::new();
     if let Some(layout) = Layout::of(request, &["memory", "memory_per_cpu"], &["select", "nodes", "ncpus", "mem"])? {
         let labels = node_labels(job, pbs)?;
         let chunks = |Chunks { count, ranks, cpus, gpus }: &Chunks| {
-            let by_cpu = spec.memory_per_cpu.map(|each| each.mebibytes().saturating_mul(*cpus));
-            let memory = spec.memory.map(|memory| memory.mebibytes()).or(by_cpu).map(|size| format!(":mem={size}mb"));
+            let by_cpu = attributes.memory_per_cpu.map(|each| each.mebibytes().saturating_mul(*cpus));
+            let memory =
+                attributes.memory.map(|memory| memory.mebibytes()).or(by_cpu).map(|size| format!(":mem={size}mb"));
             let gpus = gpus.map(|gpus| format!(":{}={gpus}", pbs.profile.gpu_resource()));
             // Without ompthreads, each rank gets OMP_NUM_THREADS for the whole chunk.
             let size = format!("{count}:ncpus={cpus}:mpiprocs={ranks}:ompthreads={}", cpus / ranks);
@@ -105,7 +106,7 @@ fn add_size(request: &mut Request, pbs: &Pbs) -> Result<()> {
             place.push(if layout.is_by_node { "scatter" } else { "free" }.to_owned());
         }
     }
-    place.extend((spec.exclusive == Some(true)).then(|| "excl".into()));
+    place.extend((attributes.exclusive == Some(true)).then(|| "excl".into()));
     match (&pbs.profile.interconnect_resource, job.interconnects) {
         (None, [_, ..]) => {
             let problem = "the profile does not say which resource names a node's interconnect";

@@ -1,7 +1,10 @@
 //! qdel, qhold, qrls and qsig.
 
 use super::{client, id::native};
-use crate::{Ending, Query, scheduler::Control};
+use crate::{
+    query::{Ending, Query},
+    scheduler::Control,
+};
 use rmproxy_protocol::{ErrorKind, Verb};
 
 /// To suspend and to run again are for operators.

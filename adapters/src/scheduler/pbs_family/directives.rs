@@ -1,6 +1,6 @@
 //! Reads `#PBS` lines and qsub's arguments as qsub does, for submitting and for linting.
 
-use crate::lint::{
+use crate::directive::{
     OptionInfo, ValueKind,
     reading::{Given, Ignored, Mistake, Reading, Word},
     source::lines,

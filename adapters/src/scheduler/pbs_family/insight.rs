@@ -4,7 +4,7 @@ use super::{
     job_row::time,
     record::{Record, mebibytes},
 };
-use crate::explain::{Awaited, Insight, may_be_record_of};
+use crate::scheduler::insight::{Awaited, Insight, may_be_record_of};
 use rmproxy_protocol::{
     Job, Memory,
     explain::{

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     report::Token,
-    scheduler::{Mark, Sighting, Status},
+    scheduler::{ListedJob, Mark, Status},
 };
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use rmproxy_protocol::{Indices, State};
@@ -93,8 +93,8 @@ pub(crate) fn ended(state: State, reason: impl Into<String>) -> Status {
     Status { state: Some(state), reason: Some(reason.into()), ..Status::default() }
 }
 
-pub(crate) fn sighting(id: NativeId, job: &Record, status: Status) -> Sighting {
-    Sighting {
+pub(crate) fn listed_job(id: NativeId, job: &Record, status: Status) -> ListedJob {
+    ListedJob {
         id: id.number.into(),
         indices: if let Part::Element(index) = id.part { Indices::new([index]) } else { None },
         mark: mark(job),
@@ -109,11 +109,11 @@ pub(crate) fn sighting(id: NativeId, job: &Record, status: Status) -> Sighting {
 }
 
 /// Makes one row of neighbouring elements that are in the same state.
-pub(crate) fn merge_elements(rows: &[Sighting]) -> Vec<Sighting> {
+pub(crate) fn merge_elements(rows: &[ListedJob]) -> Vec<ListedJob> {
     let runs = rows.chunk_by(|a, b| a.id == b.id && a.indices.is_some() && b.indices.is_some() && a.status == b.status);
-    let merge = |run: &[Sighting]| {
+    let merge = |run: &[ListedJob]| {
         let indices = run.iter().flat_map(|row| &row.indices).flat_map(|indices| indices.as_slice().iter().copied());
-        Sighting { indices: Indices::new(indices), ..run[0].clone() }
+        ListedJob { indices: Indices::new(indices), ..run[0].clone() }
     };
     runs.map(merge).collect()
 }

@@ -1,7 +1,7 @@
 //! The checks of `#PBS` values that PBS Pro and Torque share, and what tells their scripts apart.
 
 use super::directives;
-use crate::lint::{
+use crate::directive::{
     Context, Findings, Requested,
     reading::{Given, Reading, Word},
     source::Span,

@@ -15,8 +15,11 @@ pub(super) mod request;
 pub(super) mod server;
 pub(super) mod submit_reply;
 
-use super::JobVariables;
-use crate::{Command, lint::OptionInfo};
+use crate::{
+    directive::OptionInfo,
+    query::Command,
+    shell::{Hosts, JobShell},
+};
 
 /// Where the two differ in a detail of what they share.
 pub(super) struct Dialect {
@@ -47,18 +50,20 @@ pub(super) fn client(program: &str, args: impl IntoIterator<Item = impl Into<Str
 }
 
 /// `features` names a command that prints nodes as `pbsnodes` does, and the attribute to take from each.
-pub(super) fn job_variables(index: &str, features: Option<(&str, &str)>) -> JobVariables {
+/// `start` is that of [`Hosts`].
+pub(super) fn job_shell(index: &str, features: Option<(&str, &str)>, start: &str) -> JobShell {
     let node_features = features.map(|(list_nodes, attribute)| {
         let pick = format!(r#"/^[^ \t]/ {{if (n++) print f; f = "-"}} $1 == "{attribute}" {{f = $3}} END {{print f}}"#);
         // A job does not get the submitter's PATH, where the scheduler's commands are.
         format!("PATH=$PATH:$PBS_O_PATH; {list_nodes} | awk '{pick}'")
     });
-    JobVariables {
+    JobShell {
         id: "${PBS_JOBID%%[!0-9]*}".into(),
         index: index.into(),
         // No variable counts restarts.
         restarts: "0".into(),
         node_features,
-        special_exit_codes: Vec::new(),
+        hosts: Hosts::new(r#"cat "$PBS_NODEFILE""#, start),
+        ..JobShell::default()
     }
 }

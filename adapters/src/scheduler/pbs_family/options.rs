@@ -2,8 +2,8 @@
 
 use super::{Dialect, directives};
 use crate::{
-    lint::reading::{Given, Ignored, Mistake, Reading, Word},
-    plan::invalid,
+    directive::reading::{Given, Ignored, Mistake, Reading, Word},
+    job::invalid,
     scheduler::Submission,
 };
 use rmproxy_protocol::{Diagnostic, Result, reading::quoted};
@@ -45,7 +45,8 @@ impl Options {
     pub(super) fn read(dialect: &Dialect, job: &Submission, site: &str) -> Result<Self> {
         let mut options = Self::default();
         options.add_all(Source::Site, &read_words(dialect, directives::split(site.char_indices()).0));
-        let arguments = read_words(dialect, job.spec.scheduler_args.iter().map(|it| Word::argument(it)).collect());
+        let arguments =
+            read_words(dialect, job.attributes.scheduler_args.iter().map(|it| Word::argument(it)).collect());
         if let Some(stray) = stray(dialect, &arguments) {
             let problem = format!("{} is not an option of qsub, or lacks its value", quoted(&stray.text));
             return Err(invalid("scheduler_args", problem, "write options as in [-l, walltime=1:00:00]"));
@@ -55,7 +56,7 @@ impl Options {
             let prefix = options.value('C').or(job.client_env.get("PBS_DPREFIX").map(String::as_str));
             let prefix = prefix.unwrap_or(directives::PREFIX).to_owned();
             if !prefix.is_empty() {
-                options.add_directives(dialect, &script.text, &prefix);
+                options.add_directives(dialect, &script.text, &prefix, job.warns_of_directives);
             }
         }
         Ok(options)
@@ -69,12 +70,12 @@ impl Options {
         }
     }
 
-    fn add_directives(&mut self, dialect: &Dialect, script: &str, prefix: &str) {
+    fn add_directives(&mut self, dialect: &Dialect, script: &str, prefix: &str, warns: bool) {
         // The reader skips a byte-order mark, which qsub takes for the start of a command.
         let script = script.strip_prefix('\u{feff}').map_or(script.into(), |rest| format!("x{rest}"));
         let reading = directives::read(dialect.options, &script, prefix);
         self.add_all(Source::Directive, &reading);
-        if let Some((line, Ignored::AfterCommand { command_line })) = reading.ignored.first() {
+        if let Some((line, Ignored::AfterCommand { command_line })) = reading.ignored.first().filter(|_| warns) {
             let message = format!("line {line} has no effect: qsub stops at the command in line {command_line}");
             self.warnings.push(Diagnostic::warning("directive_ignored", message));
         }

@@ -3,15 +3,18 @@
 use super::{
     id::NativeId,
     record::Record,
-    request::{Request, unsupported},
+    request::{QsubOptions, unsupported},
 };
-use crate::{OutputFiles, OutputPath, PathPart, scheduler::Status};
+use crate::{
+    output_path::{OutputFiles, OutputPath, PathPart},
+    scheduler::Status,
+};
 use rmproxy_protocol::{Diagnostic, ErrorKind, Result, State};
 
 /// The streams by their options, which are also their letters in `-j`, `-k` and default names.
 const STREAMS: [char; 2] = ['o', 'e'];
 
-fn add_path(request: &mut Request, field: &str, letter: char, path: &OutputPath) -> Result<()> {
+fn add_path(request: &mut QsubOptions, field: &str, letter: char, path: &OutputPath) -> Result<()> {
     let dialect = request.dialect;
     let mut text = String::new();
     for (place, part) in path.0.iter().enumerate() {
@@ -39,8 +42,8 @@ fn add_path(request: &mut Request, field: &str, letter: char, path: &OutputPath)
 }
 
 /// `None` where only the scheduler can tell.
-fn predict(request: &Request, letter: char, name: &str, is_array: bool) -> Option<OutputPath> {
-    let Request { dialect, job, options, .. } = request;
+fn predict(request: &QsubOptions, letter: char, name: &str, is_array: bool) -> Option<OutputPath> {
+    let QsubOptions { dialect, job, options, .. } = request;
     let index = is_array.then(|| [PathPart::Text(dialect.index_separator.into()), PathPart::Index]);
     let default_in = |folder: &str| {
         let stem = PathPart::Text(format!("{}/{name}.{letter}", folder.trim_end_matches('/')));
@@ -80,7 +83,7 @@ fn joined(join: Option<&str>, [stdout, stderr]: [Option<OutputPath>; 2]) -> Opti
 }
 
 /// Passes on the paths in the spec, and works out where the script will write.
-pub(super) fn of_script(request: &mut Request, name: &str, is_array: bool) -> Result<Option<OutputFiles>> {
+pub(super) fn of_script(request: &mut QsubOptions, name: &str, is_array: bool) -> Result<Option<OutputFiles>> {
     let job = request.job;
     if job.stdin.is_some() {
         return Err(unsupported("stdin", "qsub cannot give a script an input file", "redirect it in the script"));

@@ -6,8 +6,8 @@ use super::{
     output_files,
 };
 use crate::{
-    Command,
-    plan::invalid,
+    job::invalid,
+    query::Command,
     scheduler::{Parent, Prepared, Submission},
 };
 use rmproxy_protocol::{Condition, Diagnostic, Error, ErrorKind, Indices, Result, reading::quoted};
@@ -33,7 +33,7 @@ const SET_IN_A_JOB: [&str; 9] = [
 ];
 const ALSO_SET_IN_A_JOB: [&str; 4] = ["TMPDIR", "NCPUS", "OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES"];
 
-pub(crate) struct Request<'a> {
+pub(crate) struct QsubOptions<'a> {
     pub dialect: &'static Dialect,
     pub job: &'a Submission<'a>,
     /// The user's, and ours as they are added.
@@ -59,7 +59,7 @@ pub(crate) fn word<'t>(field: &str, text: &'t str) -> Result<&'t str> {
 }
 
 pub(crate) fn unsupported(field: &str, problem: impl Display, fix: impl Into<String>) -> Error {
-    ErrorKind::Unsupported.error(format!("`{field}`: {problem}")).hint(fix)
+    ErrorKind::Unsupported.in_field(field, format!("{problem}")).hint(fix)
 }
 
 fn legal_name(name: &str, longest: usize) -> String {
@@ -67,7 +67,7 @@ fn legal_name(name: &str, longest: usize) -> String {
     start.into_iter().chain(name.chars().map(|c| if is_plain(c) { c } else { '_' })).take(longest).collect()
 }
 
-impl<'a> Request<'a> {
+impl<'a> QsubOptions<'a> {
     /// `site_options` are those that the server adds to every qsub.
     pub(crate) fn new(dialect: &'static Dialect, job: &'a Submission<'a>, site_options: &str) -> Result<Self> {
         let mut options = Options::read(dialect, job, site_options)?;
@@ -140,9 +140,9 @@ impl<'a> Request<'a> {
     /// Returns the name that the user knows the job by, and the scheduler's.
     fn add_name(&mut self, longest: usize) -> Result<(String, String)> {
         let file = self.job.script.and_then(|script| script.path.rsplit('/').next()).unwrap_or("job");
-        let name = self.job.spec.name.as_deref().or(self.options.value('N')).unwrap_or(file).to_owned();
+        let name = self.job.attributes.name.as_deref().or(self.options.value('N')).unwrap_or(file).to_owned();
         let is_file_legal = file.len() <= longest && file.chars().all(self.dialect.allows_in_name);
-        if self.job.spec.name.is_some() || (self.options.value('N').is_none() && !is_file_legal) {
+        if self.job.attributes.name.is_some() || (self.options.value('N').is_none() && !is_file_legal) {
             self.set("name", 'N', legal_name(&name, longest))?;
         }
         Ok((name, self.options.value('N').unwrap_or(file).into()))
@@ -150,8 +150,8 @@ impl<'a> Request<'a> {
 
     /// A second `-v` would replace the first, so the token joins the user's list.
     fn add_variables(&mut self) -> Result<()> {
-        let spec = self.job.spec;
-        match (spec.inherit_env, self.options.value('V')) {
+        let attributes = self.job.attributes;
+        match (attributes.inherit_env, self.options.value('V')) {
             (Some(true), _) => self.flag('V'),
             (Some(false), Some(_)) => {
                 return Err(invalid("inherit_env", "qsub cannot undo the -V that the job has", "remove one of them"));
@@ -161,7 +161,7 @@ impl<'a> Request<'a> {
         let token = format!("{TOKEN_VARIABLE}={}", self.job.token);
         let mut list = vec![token.as_str()];
         list.extend(self.options.value('v'));
-        for (name, value) in spec.env.iter().filter(|_| self.job.script.is_some()) {
+        for (name, value) in attributes.env.iter().filter(|_| self.job.script.is_some()) {
             if let Some(c) = value.chars().find(|c| self.dialect.mangled_in_variables.contains(c)) {
                 let problem = format!("qsub would change the {c:?} in the value of {name}");
                 return Err(invalid("env", problem, "set the variable in the script"));
@@ -199,13 +199,13 @@ impl<'a> Request<'a> {
 
     /// Adds the fields that both schedulers spell alike.
     pub(crate) fn finish(mut self, longest_name: usize) -> Result<Prepared> {
-        let (job, spec) = (self.job, self.job.spec);
+        let (job, attributes) = (self.job, self.job.attributes);
         let (name, native_name) = self.add_name(longest_name)?;
-        if let Some(seconds) = spec.time.map(|time| time.seconds()) {
+        if let Some(seconds) = attributes.time.map(|time| time.seconds()) {
             let (hours, minutes) = (seconds / 3_600, seconds / 60 % 60);
             self.set("time", 'l', format!("walltime={hours:02}:{minutes:02}:{:02}", seconds % 60))?;
         }
-        if spec.hold == Some(true) {
+        if attributes.hold == Some(true) {
             self.flag('h');
         }
         let array = self.array()?;
@@ -226,7 +226,7 @@ impl<'a> Request<'a> {
         };
         self.add_variables()?;
         self.refuse_what_cannot_be_followed()?;
-        let mut args = [self.arguments, spec.scheduler_args.clone(), self.last_arguments].concat();
+        let mut args = [self.arguments, attributes.scheduler_args.clone(), self.last_arguments].concat();
         args.extend(job.script.map(|script| script.path.clone()));
         let command = Command { unset, ..Command::new("qsub", args) };
         let Self { directives, diagnostics, .. } = self;

@@ -4,7 +4,10 @@ use super::{
     id::{NativeId, is_number},
     record::Record,
 };
-use crate::{Output, Query, scheduler::probe::unless_withheld};
+use crate::{
+    query::{Output, Query},
+    scheduler::probe::unless_withheld,
+};
 use rmproxy_protocol::{ErrorKind, Result};
 
 pub(crate) struct Server {

@@ -1,7 +1,10 @@
 //! Whether qsub queued the job.
 
 use super::{Dialect, id::NativeId};
-use crate::{Ending, Output, scheduler::Submitted};
+use crate::{
+    query::{Ending, Output},
+    scheduler::Submitted,
+};
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
 /// Faults that can strike after the server has taken the job. In lower case, like those below.

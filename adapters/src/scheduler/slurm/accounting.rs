@@ -6,8 +6,8 @@ use super::{
     table::{Table, time},
 };
 use crate::{
-    Query,
-    scheduler::{Mark, Sighting, Wanted},
+    query::Query,
+    scheduler::{ListedJob, Mark, Wanted},
 };
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::State;
@@ -32,7 +32,7 @@ pub(super) struct Accounting {
 
 /// One attempt of a job.
 struct Record {
-    sighting: Sighting,
+    listed: ListedJob,
     end: Option<Timestamp>,
 }
 
@@ -48,7 +48,7 @@ impl Accounting {
         })
     }
 
-    pub(super) fn history(&self, user: &str, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    pub(super) fn history(&self, user: &str, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         let (with_id, unclear): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|job| job.id.is_some());
         let ids: BTreeSet<String> = with_id.into_iter().filter_map(|job| job.id).filter(|id| is_number(id)).collect();
         let by_id: Vec<_> = ids.iter().map(String::as_str).collect();
@@ -61,11 +61,11 @@ impl Accounting {
             }));
         }
         queries.into_iter().fold(Query::ready(Vec::new()), |earlier, next| {
-            earlier.and_then(|found: Vec<Sighting>| next.map(|more| found.into_iter().chain(more).collect()))
+            earlier.and_then(|found: Vec<ListedJob>| next.map(|more| found.into_iter().chain(more).collect()))
         })
     }
 
-    fn list(&self, user: &str, filter: impl IntoIterator<Item = String>) -> Query<Vec<Sighting>> {
+    fn list(&self, user: &str, filter: impl IntoIterator<Item = String>) -> Query<Vec<ListedJob>> {
         let (table, more_fields) = (Table::new(), self.more_fields.clone());
         let mut command = client("sacct", ["--allocations", "--duplicates", "--parsable", "--noconvert"]);
         command.args.extend([
@@ -85,7 +85,7 @@ impl Accounting {
                 let row = JobRow { state, exit, nodes, node_list, partition, cwd, name, comment, ..times };
                 let id = JobId::parse(printed_id)?;
                 if !id.is_later_part {
-                    let record = Record { sighting: row.sighting(id), end: time(end) };
+                    let record = Record { listed: row.listed_job(id), end: time(end) };
                     records.entry(printed_id.into()).or_default().push(record);
                 }
                 Some(())
@@ -105,25 +105,25 @@ fn search_options(unclear: &[Wanted]) -> Vec<String> {
     since.into_iter().chain(names.map(|names| format!("--name={names}"))).collect()
 }
 
-fn may_be(job: &Sighting, wanted: &Wanted) -> bool {
+fn may_be(job: &ListedJob, wanted: &Wanted) -> bool {
     match &job.mark {
         Mark::Token(token) => wanted.token.as_ref() == Some(token),
         Mark::Unmarked | Mark::Hidden => wanted.name.as_ref() == Some(&job.name),
     }
 }
 
-/// Folds the records of one id into one sighting for each job that has had that id.
-fn fold_attempts(mut records: Vec<Record>) -> impl Iterator<Item = Sighting> {
-    records.sort_by_key(|record| (record.sighting.submitted_at, record.end.is_none(), record.end));
+/// Folds the records of one id into one entry for each job that has had that id.
+fn fold_attempts(mut records: Vec<Record>) -> impl Iterator<Item = ListedJob> {
+    records.sort_by_key(|record| (record.listed.submitted_at, record.end.is_none(), record.end));
     let mut jobs: Vec<Record> = Vec::new();
     for mut record in records {
-        let job = &mut record.sighting;
+        let job = &mut record.listed;
         job.status.attempt = Some(1);
         // The comment is stored when the job ends.
         if job.mark == Mark::Unmarked && !job.status.state.is_some_and(State::is_final) {
             job.mark = Mark::Hidden;
         }
-        if let Some(Record { sighting: earlier, .. }) = jobs.pop_if(|earlier| goes_on_as(earlier, job)) {
+        if let Some(Record { listed: earlier, .. }) = jobs.pop_if(|earlier| goes_on_as(earlier, job)) {
             let is_restart = earlier.status.native_state.as_deref() != Some("RESIZING");
             job.status.attempt = earlier.status.attempt.map(|attempt| attempt + u32::from(is_restart));
             job.submitted_at = earlier.submitted_at;
@@ -133,13 +133,13 @@ fn fold_attempts(mut records: Vec<Record>) -> impl Iterator<Item = Sighting> {
         }
         jobs.push(record);
     }
-    jobs.into_iter().map(|record| record.sighting)
+    jobs.into_iter().map(|record| record.listed)
 }
 
-fn goes_on_as(earlier: &Record, later: &Sighting) -> bool {
-    let Record { sighting, end } = earlier;
-    let word = sighting.status.native_state.as_deref().unwrap_or_default();
-    let other_token = matches!((&sighting.mark, &later.mark), (Mark::Token(a), Mark::Token(b)) if a != b);
+fn goes_on_as(earlier: &Record, later: &ListedJob) -> bool {
+    let Record { listed, end } = earlier;
+    let word = listed.status.native_state.as_deref().unwrap_or_default();
+    let other_token = matches!((&listed.mark, &later.mark), (Mark::Token(a), Mark::Token(b)) if a != b);
     let follows = end.zip(later.submitted_at).is_some_and(|(end, again)| again.duration_since(end) < LONGEST_CLEAN_UP);
     matches!(word, "REQUEUED" | "RESIZING" | "NODE_FAIL" | "BOOT_FAIL" | "PREEMPTED") && follows && !other_token
 }

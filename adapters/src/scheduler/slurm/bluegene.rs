@@ -1,8 +1,8 @@
 //! sbatch's options for a BlueGene, and the block sizes that a machine can have.
 
-use super::{installation::Slurm, request::Request};
-use crate::profile::Generation;
-use rmproxy_protocol::{Diagnostic, ErrorKind, Node, Result, Spec};
+use super::{installation::Slurm, request::SbatchOptions};
+use crate::{job::Attributes, profile::Generation};
+use rmproxy_protocol::{Diagnostic, ErrorKind, Node, Result};
 use std::collections::BTreeSet;
 
 const MIDPLANE_NODES: u32 = 512;
@@ -43,27 +43,34 @@ impl Torus {
     }
 
     /// Slurm checks no held job's size, and releasing an impossible one can crash the controller.
-    fn check(&self, spec: &Spec) -> Result<()> {
-        let options = spec.bluegene.clone().unwrap_or_default();
+    fn check(&self, attributes: &Attributes) -> Result<()> {
+        let options = attributes.bluegene.clone().unwrap_or_default();
         let shape = self.0.iter().map(u32::to_string).collect::<Vec<_>>().join("x");
         let sizes = self.block_sizes();
-        let message = match (options.geometry, spec.nodes) {
+        let (field, problem) = match (options.geometry, attributes.nodes) {
             _ if self.0.is_empty() => return Ok(()),
             (Some(geometry), _) if !self.holds(&geometry, options.no_rotate != Some(true)) => {
-                format!("`bluegene.geometry`: {geometry} does not fit this machine of {shape} midplanes")
+                ("bluegene.geometry", format!("{geometry} does not fit this machine of {shape} midplanes"))
             }
             (None, Some(nodes)) if !sizes.contains(&nodes.get().div_ceil(MIDPLANE_NODES)) => {
-                format!("`nodes`: {nodes} nodes make no block on this machine of {shape} midplanes")
+                ("nodes", format!("{nodes} nodes make no block on this machine of {shape} midplanes"))
             }
             _ => return Ok(()),
         };
         let sizes: Vec<_> = sizes.iter().map(|midplanes| (midplanes * MIDPLANE_NODES).to_string()).collect();
-        Err(ErrorKind::InvalidSpec.error(message).hint(format!("its larger blocks have {} nodes", sizes.join(", "))))
+        Err(ErrorKind::InvalidSpec
+            .in_field(field, problem)
+            .hint(format!("its larger blocks have {} nodes", sizes.join(", "))))
     }
 }
 
-pub(super) fn add_options(request: &mut Request, slurm: &Slurm, spec: &Spec, is_held: bool) -> Result<()> {
-    let options = spec.bluegene.clone().unwrap_or_default();
+pub(super) fn add_options(
+    request: &mut SbatchOptions,
+    slurm: &Slurm,
+    attributes: &Attributes,
+    is_held: bool,
+) -> Result<()> {
+    let options = attributes.bluegene.clone().unwrap_or_default();
     let images = options.images.unwrap_or_default();
     let flag = |wanted: Option<bool>| (wanted == Some(true)).then(String::new);
     let given = [
@@ -86,19 +93,19 @@ pub(super) fn add_options(request: &mut Request, slurm: &Slurm, spec: &Spec, is_
             request.diagnostics.push(Diagnostic::warning("bluegene_options_left_out", message));
         }
         // A block's nodes are whole ones, and srun will look for its CPUs on them.
-        if slurm.generation == Some(Generation::Q) && spec.exclusive.is_none() {
+        if slurm.generation == Some(Generation::Q) && attributes.exclusive.is_none() {
             request.flag("exclusive");
         }
         return Ok(());
     };
     if is_held {
-        torus.check(spec)?;
+        torus.check(attributes)?;
     }
     for (field, option, value) in given {
         if value.is_empty() { request.flag(option) } else { request.set(field, option, value)? }
     }
-    let spread = || Some(spec.tasks?.get().div_ceil(spec.nodes?.get()));
-    let ranks_per_node = spec.tasks_per_node.map(|ranks| ranks.get()).or_else(spread);
+    let spread = || Some(attributes.tasks?.get().div_ceil(attributes.nodes?.get()));
+    let ranks_per_node = attributes.tasks_per_node.map(|ranks| ranks.get()).or_else(spread);
     if slurm.generation == Some(Generation::Q) && ranks_per_node.is_some_and(|ranks| ranks > CORES_ON_Q) {
         request.flag("overcommit");
     }

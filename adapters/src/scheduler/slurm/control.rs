@@ -5,7 +5,11 @@ use super::{
     job_row::{self, JobId, is_number},
     table::Table,
 };
-use crate::{Command, Ending, Output, Query, scheduler::Control};
+use crate::{
+    query::{Command, Ending, Output, Query},
+    scheduler::Control,
+    shell::ShellFile,
+};
 use rmproxy_protocol::{Error, ErrorKind, Signal, State, Verb};
 use std::collections::BTreeSet;
 
@@ -17,9 +21,7 @@ const FORWARDED: [&str; 13] =
 const RANGES_PER_ARGUMENT: usize = 1_000;
 
 /// scontrol would also bring back a job that was just cancelled. One element has the id of the array itself.
-pub(super) const REQUEUE_FROM_INSIDE: &str = r#"    set -- "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
-    case $(squeue -h -t all -o %T -j "$1") in *COMPLETING* | *CANCELLED* | *TIMEOUT*) return 2 ;; esac
-    scontrol requeue "$1" || return 1"#;
+pub(super) const REQUEUE_FROM_INSIDE: ShellFile = ShellFile(include_str!("requeue.sh"));
 
 /// Elements of an array, or `None` for a job that is not one.
 type Elements = BTreeSet<Option<u32>>;

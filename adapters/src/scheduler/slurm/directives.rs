@@ -1,7 +1,7 @@
 //! Reads the `#SBATCH` lines of a script as sbatch does.
 
 use super::{lint::DIALECT, options};
-use crate::lint::{
+use crate::directive::{
     reading::{Ignored, Mistake, Reading, Word},
     source::lines,
 };

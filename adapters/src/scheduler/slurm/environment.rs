@@ -1,6 +1,6 @@
 //! The variables that would change what Slurm's commands do.
 
-use crate::Command;
+use crate::query::Command;
 use std::collections::BTreeMap;
 
 /// They hide jobs, change the format, or ask questions.

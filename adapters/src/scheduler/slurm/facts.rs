@@ -1,7 +1,7 @@
 //! What jobs are checked against: all partitions, and what can lift their limits.
 
 use super::{environment::client, installation::Slurm, machine};
-use crate::{Query, scheduler::Facts};
+use crate::{query::Query, scheduler::Facts};
 use rmproxy_protocol::Queue;
 use std::collections::BTreeSet;
 

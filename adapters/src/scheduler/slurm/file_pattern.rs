@@ -1,6 +1,6 @@
 //! Slurm's patterns for file names, such as `%x-%j.out`, to and from our paths.
 
-use crate::{OutputPath, PathPart};
+use crate::output_path::{OutputPath, PathPart};
 
 /// What `%a` gives outside an array.
 const NO_INDEX: &str = "4294967294";

@@ -6,8 +6,8 @@ use super::{
     table::{Table, count, seconds, time},
 };
 use crate::{
-    Query,
-    explain::{Awaited, Insight, may_be_record_of, plain_id},
+    query::Query,
+    scheduler::insight::{Awaited, Insight, may_be_record_of, plain_id},
 };
 use rmproxy_protocol::{
     Job, Memory, State,

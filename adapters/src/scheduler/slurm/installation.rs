@@ -1,7 +1,12 @@
 //! What `scontrol show config` says about the Slurm at hand.
 
 use super::{accounting::Accounting, bluegene::Torus, environment::client, machine};
-use crate::{Command, Ending, Query, profile::Generation, scheduler::Site};
+use crate::{
+    profile::Generation,
+    query::{Command, Ending, Query},
+    scheduler::Site,
+    shell::ShellFile,
+};
 use rmproxy_protocol::{ErrorKind, Indices};
 
 pub(super) struct Slurm {
@@ -28,14 +33,13 @@ pub(super) struct Slurm {
 
 /// Only a distribution's package is known to keep its configuration in these places. A Slurm that finds its
 /// controller through DNS has none, so the benefit of the doubt ends only where Grid Engine is installed too.
-const MAY_BE_CONFIGURED: &str = r#"[ -z "${SLURM_CONF-}${SLURM_CONF_SERVER-}" ] && command -v qconf || exit 0
-case $(command -v sbatch) in /usr/bin/sbatch | /bin/sbatch) ;; *) exit 0 ;; esac
-for folder in /etc/slurm /etc/slurm-llnl /etc /run/slurm/conf; do [ ! -e "$folder/slurm.conf" ] || exit 0; done
-exit 1"#;
+const MAY_BE_CONFIGURED: ShellFile = ShellFile(include_str!("may_be_configured.sh"));
 
 /// Even `sbatch --version` would ask DNS for a controller.
 pub(super) fn may_be_configured() -> Query<bool> {
-    Query::read(Command::new("/bin/sh", ["-c", MAY_BE_CONFIGURED]), |output| Ok(output.ending != Ending::Exited(1)))
+    Query::read(Command::new("/bin/sh", ["-c", &MAY_BE_CONFIGURED.code()]), |output| {
+        Ok(output.ending != Ending::Exited(1))
+    })
 }
 
 fn setting<'a>(config: &'a str, key: &str) -> Option<&'a str> {

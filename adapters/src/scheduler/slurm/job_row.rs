@@ -3,7 +3,7 @@
 use super::table::{count, present, seconds, time};
 use crate::{
     report::Token,
-    scheduler::{Mark, Sighting, Status},
+    scheduler::{ListedJob, Mark, Status},
 };
 use rmproxy_protocol::{Indices, State};
 
@@ -149,8 +149,8 @@ impl JobRow<'_> {
         status
     }
 
-    pub(super) fn sighting(&self, id: JobId) -> Sighting {
-        Sighting {
+    pub(super) fn listed_job(&self, id: JobId) -> ListedJob {
+        ListedJob {
             id: id.number.into(),
             indices: id.indices,
             mark: self.comment.map_or(Mark::Hidden, |text| Token::find(text).map_or(Mark::Unmarked, Mark::Token)),

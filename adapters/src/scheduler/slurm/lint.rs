@@ -1,7 +1,7 @@
 //! What sbatch makes of the values in `#SBATCH` lines.
 
 use super::{directives, option_table::OPTIONS};
-use crate::lint::{
+use crate::directive::{
     Context, Dialect, Findings, Requested, ValueKind,
     reading::{Given, Reading, Word},
 };
@@ -11,8 +11,9 @@ use rmproxy_protocol::{
     Walltime,
     reading::quoted,
 };
+use std::sync::OnceLock;
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) static DIALECT: Dialect = Dialect {
     title: "Slurm",
     prefix: "#SBATCH",
     options: OPTIONS,
@@ -25,6 +26,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     shell_option: None,
     refuses_odd_files: true,
     refuses_mistakes: true,
+    index: OnceLock::new(),
 };
 
 const COUNTS: [&str; 3] = ["--ntasks", "--cpus-per-task", "--ntasks-per-node"];

@@ -4,7 +4,7 @@ use super::{
     environment::client,
     table::{Table, count, present, seconds},
 };
-use crate::Query;
+use crate::query::Query;
 use rmproxy_protocol::{Node, NodeState, Queue};
 use std::collections::HashMap;
 

@@ -24,7 +24,7 @@ mod table;
 mod user_options;
 
 use super::{registry::Registration, *};
-use crate::elastic::Inside;
+use crate::shell::Hosts;
 use installation::Slurm;
 use std::sync::Arc;
 
@@ -54,34 +54,28 @@ impl Scheduler for Slurm {
         }
     }
 
-    fn job_variables(&self) -> JobVariables {
-        JobVariables {
-            id: "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}".into(),
-            index: "$SLURM_ARRAY_TASK_ID".into(),
-            restarts: "${SLURM_RESTART_COUNT:-0}".into(),
-            node_features: Some(r#"sinfo -h -N -p "$SLURM_JOB_PARTITION" -n "$SLURM_JOB_NODELIST" -o %f"#.into()),
-            special_exit_codes: self.requeue_exit_codes.clone(),
-        }
-    }
-
-    fn inside(&self) -> Inside {
+    fn job_shell(&self) -> JobShell {
         // As variables, because Slurm before 20.11 has neither option and needs neither.
         let start = concat!(
             "env SLURM_OVERLAP=1 SLURM_WHOLE=1 srun --nodes=1 --ntasks=1 --mpi=none --cpu-bind=none --export=ALL ",
             r#"--nodelist="$host" /bin/sh -c "$line""#
         );
-        let mut inside = Inside::new(r#"scontrol show hostnames "$SLURM_JOB_NODELIST""#, start, true);
-        inside.hosts.spread = true;
-        inside
+        JobShell {
+            id: "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}".into(),
+            index: "$SLURM_ARRAY_TASK_ID".into(),
+            restarts: "${SLURM_RESTART_COUNT:-0}".into(),
+            node_features: Some(r#"sinfo -h -N -p "$SLURM_JOB_PARTITION" -n "$SLURM_JOB_NODELIST" -o %f"#.into()),
+            special_exit_codes: self.requeue_exit_codes.clone(),
+            requeue: Some(control::REQUEUE_FROM_INSIDE.code()),
+            hosts: Hosts { spread: true, ..Hosts::new(r#"scontrol show hostnames "$SLURM_JOB_NODELIST""#, start) },
+            has_whole_nodes: true,
+            ..JobShell::default()
+        }
     }
 
     fn array_limits(&self) -> Option<ArrayLimits> {
         let highest_index = self.max_array_size.filter(|size| *size > 1)? - 1;
         Some(ArrayLimits { highest_index, most_elements: self.max_array_tasks.unwrap_or(u32::MAX) })
-    }
-
-    fn requeue_from_inside(&self) -> Option<&'static str> {
-        Some(control::REQUEUE_FROM_INSIDE)
     }
 
     fn default_launcher(&self) -> &str {
@@ -96,11 +90,11 @@ impl Scheduler for Slurm {
         submit_reply::read(output)
     }
 
-    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+    fn poll(&self, unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
         queue::poll(self, unfinished)
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         match &self.accounting {
             Some(accounting) => accounting.history(&self.user, wanted),
             None => Query::ready(Vec::new()),

@@ -1,6 +1,6 @@
 //! The options of sbatch, from 16.05 on.
 
-use crate::lint::{
+use crate::directive::{
     OptionInfo,
     ValueKind::{Account, Feature, Memory, None, Other, Path, Queue, Time},
     option,

@@ -1,7 +1,7 @@
 //! Reads words as sbatch's getopt does, on a command line or in directives.
 
 use super::lint::DIALECT;
-use crate::lint::{
+use crate::directive::{
     OptionInfo, ValueKind,
     reading::{Given, Mistake, Word},
 };

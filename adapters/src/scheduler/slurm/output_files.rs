@@ -7,7 +7,7 @@ use super::{
     job_row::is_number,
     table::present,
 };
-use crate::{OutputFiles, Query};
+use crate::{output_path::OutputFiles, query::Query};
 use rmproxy_protocol::{ErrorKind, Result};
 
 /// Fixed widths in bytes, because old releases print no separator here. Slurm's limit for text is 1024.

@@ -6,7 +6,7 @@ use super::{
     job_row::{self, JobId, JobRow, add_outcome},
     table::Table,
 };
-use crate::{Query, scheduler::Sighting};
+use crate::{query::Query, scheduler::ListedJob};
 use rmproxy_protocol::{ErrorKind, State};
 use std::collections::{HashMap, HashSet};
 
@@ -32,7 +32,7 @@ const ALL_STATES: &str = "--states=all";
 /// From this release on, `--Format` is known to print separators, and `--states=all` to list stopped jobs.
 const ONE_CALL_RELEASE: (u32, u32) = (22, 5);
 
-pub(super) fn poll(slurm: &Slurm, unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+pub(super) fn poll(slurm: &Slurm, unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
     let user = slurm.user.clone();
     let is_recent = slurm.release >= ONE_CALL_RELEASE;
     let listed = list(&user, is_recent, &[ALL_STATES]).and_then({
@@ -48,7 +48,7 @@ pub(super) fn poll(slurm: &Slurm, unfinished: Vec<String>) -> Query<Vec<Sighting
     })
 }
 
-fn list(user: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<Sighting>> {
+fn list(user: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<ListedJob>> {
     let table = Table::new();
     let (format, width) = if with_outcomes {
         let names = FIELDS.iter().map(|field| field.1).chain(ONLY_IN_LONG_FORMAT);
@@ -73,7 +73,7 @@ fn list(user: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<Sighting
             let times = JobRow { submit, start, end, limit, ..JobRow::default() };
             let row =
                 JobRow { state, reason, exit, restarts, nodes, node_list, partition, cwd, name, comment, ..times };
-            jobs.extend((!id.is_later_part).then(|| row.sighting(id)));
+            jobs.extend((!id.is_later_part).then(|| row.listed_job(id)));
             Some(())
         })?;
         Ok(jobs)
@@ -81,8 +81,8 @@ fn list(user: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<Sighting
 }
 
 /// squeue merges an array's waiting elements into one row and joins their reasons, even if only some are held.
-fn split_partly_held(user: &str, with_outcomes: bool, mut jobs: Vec<Sighting>) -> Query<Vec<Sighting>> {
-    let is_partly_held = |job: &Sighting| {
+fn split_partly_held(user: &str, with_outcomes: bool, mut jobs: Vec<ListedJob>) -> Query<Vec<ListedJob>> {
+    let is_partly_held = |job: &ListedJob| {
         let mut reasons = job.status.reason.iter().flat_map(|reasons| reasons.split(','));
         job.indices.is_some()
             && job.status.state == Some(State::Held)
@@ -101,7 +101,7 @@ fn split_partly_held(user: &str, with_outcomes: bool, mut jobs: Vec<Sighting>) -
 }
 
 /// Old releases leave stopped jobs out of `--states=all`, but not out of the plain list.
-fn add_stopped(user: &str, mut jobs: Vec<Sighting>, unfinished: &HashSet<String>) -> Query<Vec<Sighting>> {
+fn add_stopped(user: &str, mut jobs: Vec<ListedJob>, unfinished: &HashSet<String>) -> Query<Vec<ListedJob>> {
     // An array may lack an element without it showing.
     let whole: HashSet<&String> = jobs.iter().filter(|job| job.indices.is_none()).map(|job| &job.id).collect();
     if unfinished.iter().all(|id| whole.contains(id)) {
@@ -109,8 +109,8 @@ fn add_stopped(user: &str, mut jobs: Vec<Sighting>, unfinished: &HashSet<String>
     }
     list(user, false, &[]).map(|active| {
         let listed: HashSet<_> = jobs.iter().map(element).collect();
-        let is_missed = |job: &Sighting| job.status.started_at.is_some() && !listed.contains(&element(job));
-        let was_waiting = |job: &&Sighting| job.indices.as_ref().is_some_and(|all| all.as_slice().len() > 1);
+        let is_missed = |job: &ListedJob| job.status.started_at.is_some() && !listed.contains(&element(job));
+        let was_waiting = |job: &&ListedJob| job.indices.as_ref().is_some_and(|all| all.as_slice().len() > 1);
         // An element that started between the two calls is still part of a range in the first.
         let waiting: HashSet<_> = (jobs.iter().filter(was_waiting))
             .flat_map(|job| {
@@ -122,12 +122,12 @@ fn add_stopped(user: &str, mut jobs: Vec<Sighting>, unfinished: &HashSet<String>
     })
 }
 
-fn element(job: &Sighting) -> (String, Option<u32>) {
+fn element(job: &ListedJob) -> (String, Option<u32>) {
     (job.id.clone(), job.indices.as_ref().map(|indices| indices.as_slice()[0]))
 }
 
 /// Old releases have exit codes only in `--Format`, whose columns are padded and not separated.
-fn add_outcomes(user: &str, mut jobs: Vec<Sighting>, unfinished: &HashSet<String>) -> Query<Vec<Sighting>> {
+fn add_outcomes(user: &str, mut jobs: Vec<ListedJob>, unfinished: &HashSet<String>) -> Query<Vec<ListedJob>> {
     if !jobs.iter().any(|job| job.status.state == Some(State::Failed) && unfinished.contains(&job.id)) {
         return Query::ready(jobs);
     }

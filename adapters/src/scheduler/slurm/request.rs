@@ -9,7 +9,8 @@ use super::{
     user_options::UserOptions,
 };
 use crate::{
-    Command, OutputFiles, OutputPath,
+    output_path::{OutputFiles, OutputPath},
+    query::Command,
     scheduler::{Prepared, Submission},
 };
 use rmproxy_protocol::{ArraySpec, Condition, Diagnostic, ErrorKind, Indices, Result, reading::quoted};
@@ -21,7 +22,7 @@ const MAX_TEXT_BYTES: usize = 1_024;
 
 /// Collects options: as directives where the script is ours and the text is safe, or else as arguments.
 #[derive(Default)]
-pub(super) struct Request {
+pub(super) struct SbatchOptions {
     writes_script: bool,
     directives: Vec<String>,
     /// These go before `scheduler_args`, which override them.
@@ -55,7 +56,7 @@ fn check(field: &str, option: &str, value: &str) -> Result<()> {
     Err(ErrorKind::InvalidSpec.error(format!("`{field}` {fault}")))
 }
 
-impl Request {
+impl SbatchOptions {
     pub(super) fn hide_variables(&mut self, option: &str) {
         self.unset.extend(variables_for(option).iter().map(|name| (*name).into()));
     }
@@ -97,25 +98,25 @@ impl Request {
 }
 
 pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
-    let spec = job.spec;
+    let attributes = job.attributes;
     let user = UserOptions::read(slurm, job)?;
-    let mut request = Request {
+    let mut request = SbatchOptions {
         writes_script: job.script.is_none(),
         unset: hidden_from_sbatch(job.client_env),
-        diagnostics: user.warnings(),
-        ..Request::default()
+        diagnostics: user.warnings(job.warns_of_directives),
+        ..SbatchOptions::default()
     };
     let file_name = job.script.and_then(|script| script.path.rsplit('/').next());
-    let given_name = spec.name.as_deref().or(job.script.is_none().then_some("job"));
+    let given_name = attributes.name.as_deref().or(job.script.is_none().then_some("job"));
     let native_name = user.effective("job-name", given_name).or(file_name).unwrap_or_default().to_owned();
     request.set_some("name", "job-name", given_name)?;
     resources::add_options(&mut request, slurm, job, &user)?;
     let array = add_array(&mut request, slurm, job, &user)?;
     add_dependencies(&mut request, job, &user)?;
-    if spec.checkpoint.is_some() {
-        if spec.scheduler_args.iter().any(|argument| argument == "--no-requeue") {
-            let message = "`checkpoint`: with --no-requeue in `scheduler_args`, the job could not run again";
-            return Err(ErrorKind::InvalidSpec.error(message).hint("remove one of the two"));
+    if job.requeues {
+        if attributes.scheduler_args.iter().any(|argument| argument == "--no-requeue") {
+            let problem = "with --no-requeue in `scheduler_args`, the job could not run again";
+            return Err(ErrorKind::InvalidSpec.in_field("checkpoint", problem).hint("remove one of the two"));
         }
         request.flag("requeue");
     }
@@ -132,13 +133,13 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
     request.set_merged("--comment", "comment", comment, &user)?;
     add_environment(&mut request, job, &user)?;
 
-    let mut args = [request.arguments, spec.scheduler_args.clone(), request.last_arguments].concat();
+    let mut args = [request.arguments, attributes.scheduler_args.clone(), request.last_arguments].concat();
     args.push("--parsable".into());
     match job.script {
-        Some(_) if spec.script_args.iter().any(|argument| argument == ":") => {
-            return Err(ErrorKind::InvalidSpec.error("`script_args`: sbatch cannot pass a lone `:` to a script"));
+        Some(_) if job.script_args.iter().any(|argument| argument == ":") => {
+            return Err(ErrorKind::InvalidSpec.in_field("script_args", "sbatch cannot pass a lone `:` to a script"));
         }
-        Some(script) => args.extend(std::iter::once(&script.path).chain(&spec.script_args).cloned()),
+        Some(script) => args.extend(std::iter::once(&script.path).chain(job.script_args).cloned()),
         // A line of `setup` or of an argument could pass for a #PBS directive.
         None => args.push("--ignore-pbs".into()),
     }
@@ -146,7 +147,7 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
         directives: request.directives,
         prologue: Vec::new(),
         command: Command { unset: request.unset, ..Command::new("sbatch", args) },
-        name: spec.name.clone().unwrap_or_else(|| native_name.clone()),
+        name: attributes.name.clone().unwrap_or_else(|| native_name.clone()),
         native_name,
         output,
         array,
@@ -154,8 +155,13 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
     })
 }
 
-fn add_array(request: &mut Request, slurm: &Slurm, job: &Submission, user: &UserOptions) -> Result<Option<Indices>> {
-    let from_spec = job.spec.array.as_ref().map(ArraySpec::to_string);
+fn add_array(
+    request: &mut SbatchOptions,
+    slurm: &Slurm,
+    job: &Submission,
+    user: &UserOptions,
+) -> Result<Option<Indices>> {
+    let from_spec = job.attributes.array.as_ref().map(ArraySpec::to_string);
     request.set_some("array", "array", from_spec.as_ref())?;
     let text = if job.script.is_some() {
         user.effective("array", from_spec.as_deref())
@@ -168,25 +174,27 @@ fn add_array(request: &mut Request, slurm: &Slurm, job: &Submission, user: &User
     let indices: Indices = ranges.parse().map_err(|why| ErrorKind::InvalidSpec.error(format!("--array: {why}")))?;
     let highest = indices.as_slice().last().copied().unwrap_or_default();
     match slurm.max_array_size {
-        Some(0) => Err(ErrorKind::Unsupported.error("`array`: this cluster has arrays turned off (MaxArraySize is 0)")),
+        Some(0) => {
+            Err(ErrorKind::Unsupported.in_field("array", "this cluster has arrays turned off (MaxArraySize is 0)"))
+        }
         Some(size) if highest >= size => {
-            let message = format!("`array`: the index {highest} is above this cluster's highest, {}", size - 1);
+            let problem = format!("the index {highest} is above this cluster's highest, {}", size - 1);
             let hint =
                 format!("MaxArraySize is {size}: use lower indices, or give a `command`, which is submitted in parts");
-            Err(ErrorKind::InvalidSpec.error(message).hint(hint))
+            Err(ErrorKind::InvalidSpec.in_field("array", problem).hint(hint))
         }
         _ => Ok(Some(indices)),
     }
 }
 
-fn add_dependencies(request: &mut Request, job: &Submission, user: &UserOptions) -> Result<()> {
+fn add_dependencies(request: &mut SbatchOptions, job: &Submission, user: &UserOptions) -> Result<()> {
     if job.after.is_empty() {
         return Ok(());
     }
     let own = user.effective("dependency", None).filter(|own| !own.is_empty());
     if let Some(own) = own.filter(|own| own.contains('?')) {
-        let message = format!("`after`: Slurm cannot add a condition to the alternatives in {}", quoted(own));
-        return Err(ErrorKind::InvalidSpec.error(message).hint("use either `after` or --dependency"));
+        let problem = format!("Slurm cannot add a condition to the alternatives in {}", quoted(own));
+        return Err(ErrorKind::InvalidSpec.in_field("after", problem).hint("use either `after` or --dependency"));
     }
     let parents = job.after.iter().map(|parent| {
         let condition = match parent.on {
@@ -206,15 +214,15 @@ fn pattern(field: &str, path: Option<&OutputPath>, is_array: bool) -> Result<Opt
     let write = |path| {
         file_pattern::write(path, is_array).ok_or_else(|| {
             let shown = quoted(&path.resolve(None, None));
-            let message = format!("`{field}`: Slurm cannot put the job's id into {shown}, which has a backslash");
-            ErrorKind::InvalidSpec.error(message).hint(format!("set `{field}` to a path without a backslash"))
+            let problem = format!("Slurm cannot put the job's id into {shown}, which has a backslash");
+            ErrorKind::InvalidSpec.in_field(field, problem).hint(format!("set `{field}` to a path without a backslash"))
         })
     };
     path.map(write).transpose()
 }
 
 /// Our script redirects by itself, so Slurm's only file is for its own messages, such as the time limit's.
-fn add_message_file(request: &mut Request, job: &Submission, is_array: bool) -> Result<()> {
+fn add_message_file(request: &mut SbatchOptions, job: &Submission, is_array: bool) -> Result<()> {
     request.set("stderr", "output", pattern("stderr", job.stderr, is_array)?.as_deref().unwrap_or("/dev/null"))?;
     request.hide_variables("error");
     request.hide_variables("input");
@@ -223,7 +231,7 @@ fn add_message_file(request: &mut Request, job: &Submission, is_array: bool) -> 
 
 /// Passes on the paths in the spec, and works out where the script will write.
 fn add_script_files(
-    request: &mut Request,
+    request: &mut SbatchOptions,
     job: &Submission,
     user: &UserOptions,
     facts: Facts,
@@ -256,18 +264,18 @@ fn add_script_files(
 }
 
 /// Comes last, because it can end the directives with a command.
-fn add_environment(request: &mut Request, job: &Submission, user: &UserOptions) -> Result<()> {
-    let from_spec = job.spec.inherit_env.map(|inherits| if inherits { "ALL" } else { "NONE" });
+fn add_environment(request: &mut SbatchOptions, job: &Submission, user: &UserOptions) -> Result<()> {
+    let from_spec = job.attributes.inherit_env.map(|inherits| if inherits { "ALL" } else { "NONE" });
     let export = user.effective("export", from_spec).unwrap_or("ALL");
     let exports_all = export.split(',').any(|item| item.eq_ignore_ascii_case("ALL"));
     if job.script.is_some() && from_spec == Some("NONE") {
         let message = "srun inherits --export=NONE: in the script, start ranks with `srun --export=ALL`";
         request.diagnostics.push(Diagnostic::note("export_inherited", message));
     }
-    if job.script.is_some() && !exports_all && !job.spec.env.is_empty() {
+    if job.script.is_some() && !exports_all && !job.attributes.env.is_empty() {
         // A bare name takes its value from sbatch's environment, so the value needs no quoting.
         let own = Some(export).filter(|own| !["NONE", "NIL"].iter().any(|word| own.eq_ignore_ascii_case(word)));
-        let names: Vec<_> = own.into_iter().chain(job.spec.env.keys().map(String::as_str)).collect();
+        let names: Vec<_> = own.into_iter().chain(job.attributes.env.keys().map(String::as_str)).collect();
         return request.set_merged("env", "export", names.join(","), user);
     }
     request.set_some("inherit_env", "export", from_spec)?;

@@ -1,7 +1,10 @@
 //! Whether sbatch queued the job.
 
 use super::job_row::is_number;
-use crate::{Ending, Output, scheduler::Submitted};
+use crate::{
+    query::{Ending, Output},
+    scheduler::Submitted,
+};
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
 /// Faults that can strike after the controller has taken the job. In lower case, like those below.

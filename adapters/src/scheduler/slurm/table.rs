@@ -3,7 +3,7 @@
 //! Slurm prints names, comments and paths as they are, newlines included. So every field ends in a
 //! random separator, which no job can have known, and line ends mean nothing.
 
-use crate::Output;
+use crate::query::Output;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
 use rmproxy_protocol::{ErrorKind, Result};
 

@@ -2,11 +2,12 @@
 
 use super::{directives, environment::variables_for, installation::Slurm, options};
 use crate::{
-    lint::{
+    directive::{
         reading::{Given, Ignored, Mistake, Reading, Word},
         source::Source,
     },
-    scheduler::{Submission, UserScript},
+    job::UserScript,
+    scheduler::Submission,
 };
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Position, Result, reading::quoted};
 use std::collections::BTreeMap;
@@ -73,7 +74,7 @@ impl<'a> UserOptions<'a> {
     pub(super) fn read(slurm: &Slurm, job: &Submission<'a>) -> Result<Self> {
         job.script.map(check_text).transpose()?;
         let directives = job.script.map(|script| directives::read(&script.text)).unwrap_or_default();
-        let words = job.spec.scheduler_args.iter().map(|text| Word::argument(text));
+        let words = job.attributes.scheduler_args.iter().map(|text| Word::argument(text));
         let (arguments, mistakes) = options::read(words);
         let place = |at: usize| match job.script.filter(|_| at > 0) {
             Some(script) => {
@@ -103,7 +104,7 @@ impl<'a> UserOptions<'a> {
             }
             if let Some((_, field)) = HAVE_A_FIELD.iter().find(|(option, _)| *option == name && job.script.is_none()) {
                 let message = format!("`scheduler_args`: --{name} does not go with `command`");
-                return Err(invalid(message).hint(format!("use the field `{field}`")));
+                return Err(invalid(message).field("scheduler_args").hint(format!("use the field `{field}`")));
             }
         }
         let foreign_line = job.script.and_then(|script| directives::foreign_line(&script.text));
@@ -129,7 +130,7 @@ impl<'a> UserOptions<'a> {
         self.foreign_line.is_some() && self.effective("ignore-pbs", None).is_none()
     }
 
-    pub(super) fn warnings(&self) -> Vec<Diagnostic> {
+    pub(super) fn warnings(&self, of_directives: bool) -> Vec<Diagnostic> {
         let ignored = self.directives.ignored.iter().take(MOST_WARNINGS).map(|(line, why)| {
             let why = match why {
                 Ignored::Indented => "#SBATCH must start the line".into(),
@@ -147,7 +148,7 @@ impl<'a> UserOptions<'a> {
         let elsewhere = self.client_env.contains_key("SBATCH_CLUSTERS").then(|| {
             Diagnostic::warning("ignored_variable", "SBATCH_CLUSTERS has no effect: the profile decides the cluster")
         });
-        ignored.chain(foreign).chain(elsewhere).collect()
+        ignored.chain(foreign).filter(|_| of_directives).chain(elsewhere).collect()
     }
 }
 

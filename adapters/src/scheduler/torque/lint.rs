@@ -2,15 +2,16 @@
 
 use super::option_table::OPTIONS;
 use crate::{
-    lint::{Context, Dialect, Findings, Requested, reading::Reading},
+    directive::{Context, Dialect, Findings, Requested, reading::Reading},
     scheduler::pbs_family::{
         directives::{self, PREFIX},
         lint::{self, largest, resource},
     },
 };
 use rmproxy_protocol::Severity::Warning;
+use std::sync::OnceLock;
 
-pub(super) const DIALECT: Dialect = Dialect {
+pub(super) static DIALECT: Dialect = Dialect {
     title: "Torque",
     prefix: PREFIX,
     options: OPTIONS,
@@ -26,6 +27,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     shell_option: Some("-S"),
     refuses_odd_files: true,
     refuses_mistakes: false,
+    index: OnceLock::new(),
 };
 
 fn check(reading: &Reading, context: &Context, findings: &mut Findings) -> Requested {

@@ -2,9 +2,9 @@
 
 use super::xml;
 use crate::{
-    Query,
+    query::Query,
     scheduler::{
-        Sighting, Status,
+        ListedJob, Status,
         pbs_family::{
             client,
             id::{NativeId, Part},
@@ -55,10 +55,10 @@ fn verdict(job: &Record) -> Option<Status> {
     })
 }
 
-fn row(job: &Record) -> Option<Sighting> {
+fn row(job: &Record) -> Option<ListedJob> {
     let id = NativeId::parse(&job.name)?;
     let status = if job.get("job_state") == Some("C") { verdict(job)? } else { job_row::unfinished(job, "start_time") };
-    let mut row = job_row::sighting(id, job, status);
+    let mut row = job_row::listed_job(id, job, status);
     if let Part::Element(index) = id.part {
         row.name = row.name.strip_suffix(&format!("-{index}")).unwrap_or(&row.name).into();
     }
@@ -66,6 +66,6 @@ fn row(job: &Record) -> Option<Sighting> {
     (id.part != Part::Array || !row.status.state.is_some_and(State::is_final)).then_some(row)
 }
 
-pub(super) fn rows<'a>(jobs: impl Iterator<Item = &'a Record>) -> Vec<Sighting> {
+pub(super) fn rows<'a>(jobs: impl Iterator<Item = &'a Record>) -> Vec<ListedJob> {
     job_row::merge_elements(&jobs.filter_map(row).collect::<Vec<_>>())
 }

@@ -2,7 +2,7 @@
 
 use super::xml;
 use crate::{
-    Query,
+    query::Query,
     scheduler::pbs_family::{
         client,
         machine::node_state,

@@ -20,7 +20,6 @@ use super::{
     registry::Registration,
     *,
 };
-use crate::elastic::Inside;
 use rmproxy_protocol::{ErrorKind, State};
 use std::sync::Arc;
 
@@ -72,7 +71,7 @@ impl Torque {
     /// qsig does not take a whole array.
     fn signal_array(&self, request: Control) -> Query<()> {
         self.poll(Vec::new()).and_then(move |rows| {
-            let runs = |row: &&Sighting| row.id == request.id && row.status.state == Some(State::Running);
+            let runs = |row: &&ListedJob| row.id == request.id && row.status.state == Some(State::Running);
             let running = rows.iter().filter(runs).flat_map(|row| &row.indices);
             let indices: Vec<_> = running.flat_map(|indices| indices.as_slice()).copied().collect();
             if indices.is_empty() {
@@ -96,13 +95,10 @@ impl Scheduler for Torque {
         }
     }
 
-    fn job_variables(&self) -> JobVariables {
-        pbs_family::job_variables("$PBS_ARRAYID", Some((r#"sort -u "$PBS_NODEFILE" | xargs pbsnodes"#, "properties")))
-    }
-
-    fn inside(&self) -> Inside {
+    fn job_shell(&self) -> JobShell {
+        let features = (r#"sort -u "$PBS_NODEFILE" | xargs pbsnodes"#, "properties");
         let start = r#"env PATH="$PATH:$PBS_O_PATH" pbsdsh -o -h "$host" /bin/sh -c "$line""#;
-        Inside::new(r#"cat "$PBS_NODEFILE""#, start, false)
+        pbs_family::job_shell("$PBS_ARRAYID", Some(features), start)
     }
 
     fn passes_environment(&self) -> bool {
@@ -130,13 +126,13 @@ impl Scheduler for Torque {
         submit_reply::read(&DIALECT, output)
     }
 
-    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<Sighting>> {
+    fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
         let server = self.server.clone();
         listing::jobs(None).map(move |jobs| listing::rows(jobs.iter().filter(|job| server.owns(job))))
     }
 
     /// The poll lists a job for `keep_completed` after its end, and nothing does after that.
-    fn history(&self, _wanted: Vec<Wanted>) -> Query<Vec<Sighting>> {
+    fn history(&self, _wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
         Query::ready(Vec::new())
     }
 

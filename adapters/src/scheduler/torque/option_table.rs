@@ -1,6 +1,6 @@
 //! The options of qsub under Torque.
 
-use crate::lint::{
+use crate::directive::{
     OptionInfo,
     ValueKind::{Account, None, Other, Path, Queue},
     option,

@@ -2,13 +2,13 @@
 
 use super::DIALECT;
 use crate::{
-    plan::invalid,
+    job::invalid,
     scheduler::{
         Prepared, Submission,
         pbs_family::{
             id::native,
             layout::{Chunks, Layout},
-            request::{Request, unsupported, word},
+            request::{QsubOptions, unsupported, word},
         },
     },
 };
@@ -29,24 +29,26 @@ pub struct TorqueProfile {
 }
 
 pub(super) fn prepare(profile: &TorqueProfile, job: &Submission) -> Result<Prepared> {
-    let spec = job.spec;
-    let mut request = Request::new(&DIALECT, job, "")?;
+    let attributes = job.attributes;
+    let mut request = QsubOptions::new(&DIALECT, job, "")?;
     let nodes = add_nodes(&mut request)?;
     add_memory(&mut request, profile, nodes)?;
-    if spec.exclusive == Some(true) {
+    if attributes.exclusive == Some(true) {
         request.flag('n');
     }
     // The last two are for Moab and Maui to read.
-    let names = [("queue", 'q', "", &spec.queue), ("qos", 'l', "qos=", &spec.qos)];
-    for (field, letter, prefix, name) in names.into_iter().chain([("reservation", 'l', "advres=", &spec.reservation)]) {
+    let names = [("queue", 'q', "", &attributes.queue), ("qos", 'l', "qos=", &attributes.qos)];
+    for (field, letter, prefix, name) in
+        names.into_iter().chain([("reservation", 'l', "advres=", &attributes.reservation)])
+    {
         if let Some(name) = name {
             request.set(field, letter, format!("{prefix}{}", word(field, name)?))?;
         }
     }
-    if let Some(account) = &spec.account {
+    if let Some(account) = &attributes.account {
         request.set_text("account", 'A', account)?;
     }
-    if let Some(array) = &spec.array {
+    if let Some(array) = &attributes.array {
         request.set("array", 't', list(array))?;
     }
     request.add_dependencies(|parent, condition| {
@@ -67,8 +69,8 @@ fn list(array: &ArraySpec) -> String {
 }
 
 /// `-F` takes one text, which the node splits again.
-fn add_script_arguments(request: &mut Request) -> Result<()> {
-    let arguments = &request.job.spec.script_args;
+fn add_script_arguments(request: &mut QsubOptions) -> Result<()> {
+    let arguments = request.job.script_args;
     if let Some(odd) = arguments.iter().find(|word| word.is_empty() || !word.chars().all(DIALECT.allows_in_argument)) {
         let problem = format!("Torque cannot pass {} to a script as it is", quoted(odd));
         return Err(invalid("script_args", problem, "put it into the script"));
@@ -77,14 +79,15 @@ fn add_script_arguments(request: &mut Request) -> Result<()> {
 }
 
 /// Returns the number of nodes, if the spec settles it.
-fn add_nodes(request: &mut Request) -> Result<Option<u64>> {
-    let (job, spec) = (request.job, request.job.spec);
+fn add_nodes(request: &mut QsubOptions) -> Result<Option<u64>> {
+    let (job, attributes) = (request.job, request.job.attributes);
     let Some(layout) = Layout::of(request, &[], &["nodes", "procs"])? else { return Ok(None) };
     if job.interconnects.len() > 1 {
         return Err(unsupported("interconnect", "Torque cannot choose among several", "name one"));
     }
-    let constraints = spec.constraint.iter().flat_map(|list| list.split(':')).map(|name| word("constraint", name));
-    let kinds = spec.gpu_type.iter().map(|name| word("gpu_type", name));
+    let constraints =
+        attributes.constraint.iter().flat_map(|list| list.split(':')).map(|name| word("constraint", name));
+    let kinds = attributes.gpu_type.iter().map(|name| word("gpu_type", name));
     let networks = job.interconnects.iter().map(|name| word("interconnect", name));
     let properties = constraints.chain(kinds).chain(networks).map(|name| Ok(format!(":{}", name?)));
     let properties = properties.collect::<Result<String>>()?;
@@ -99,7 +102,7 @@ fn add_nodes(request: &mut Request) -> Result<Option<u64>> {
     };
     request.set("constraint", 'l', size)?;
     let has_threads = layout.groups.iter().any(|group| group.cpus > group.ranks);
-    if job.script.is_none() && has_threads && layout.chunks() > 1 && spec.launcher_args.is_empty() {
+    if job.script.is_none() && has_threads && layout.chunks() > 1 && !job.has_launcher_args {
         let message = "Torque lists a slot for each CPU, so mpirun fills the first nodes: place the ranks with \
             `launcher_args`, such as [--map-by, node]";
         request.diagnostics.push(Diagnostic::warning("ranks_packed", message));
@@ -107,10 +110,10 @@ fn add_nodes(request: &mut Request) -> Result<Option<u64>> {
     Ok(layout.is_by_node.then(|| layout.chunks()))
 }
 
-fn add_memory(request: &mut Request, profile: &TorqueProfile, nodes: Option<u64>) -> Result<()> {
-    let spec = request.job.spec;
+fn add_memory(request: &mut QsubOptions, profile: &TorqueProfile, nodes: Option<u64>) -> Result<()> {
+    let attributes = request.job.attributes;
     let resource = if profile.virtual_memory == Some(true) { "vmem" } else { "mem" };
-    if let Some(memory) = spec.memory {
+    if let Some(memory) = attributes.memory {
         let is_sized = ["nodes", "procs"].iter().any(|name| request.options.setting('l', name).is_some());
         let Some(nodes) = nodes.or((!is_sized).then_some(1)) else {
             let problem = "Torque takes the memory of the whole job, whose size is in the script";
@@ -118,7 +121,7 @@ fn add_memory(request: &mut Request, profile: &TorqueProfile, nodes: Option<u64>
         };
         request.set("memory", 'l', format!("{resource}={}mb", memory.mebibytes().saturating_mul(nodes)))?;
     }
-    match spec.memory_per_cpu {
+    match attributes.memory_per_cpu {
         Some(memory) => request.set("memory_per_cpu", 'l', format!("p{resource}={}mb", memory.mebibytes())),
         None => Ok(()),
     }

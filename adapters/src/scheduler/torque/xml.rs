@@ -1,6 +1,6 @@
 //! Reads Torque's XML. A strict parser would lose every job to one value with a bare `&` or `<`.
 
-use crate::{Output, scheduler::pbs_family::record::Record};
+use crate::{query::Output, scheduler::pbs_family::record::Record};
 use rmproxy_protocol::{ErrorKind, Result};
 
 /// The elements that hold resources, and not text.

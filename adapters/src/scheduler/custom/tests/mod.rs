@@ -5,8 +5,8 @@ mod replies;
 mod submitting;
 
 use crate::{
-    Ending, Output,
     profile::Profile,
+    query::{Ending, Output},
     scheduler::{Scheduler, Site},
 };
 use rmproxy_protocol::Result;

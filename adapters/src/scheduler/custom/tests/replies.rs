@@ -1,13 +1,13 @@
 use super::{open, said};
 use crate::{
-    Output,
-    scheduler::{Control, Sighting, Submitted},
+    query::Output,
+    scheduler::{Control, ListedJob, Submitted},
 };
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
 use rmproxy_protocol::{Result, Verb};
 
-fn poll(changes: &str, reply: &Output) -> Result<Vec<Sighting>> {
+fn poll(changes: &str, reply: &Output) -> Result<Vec<ListedJob>> {
     open(changes).1.poll(Vec::new()).answer_with(|_| reply.clone())
 }
 
@@ -55,7 +55,7 @@ fn only_a_whole_reply_is_a_list() {
 fn a_row_gives_no_more_than_it_says() {
     let rows =
         "1 Q a-0000abcd code=0 index=1-3\n2 E b code=0\n3 E c code=3\n4 E d code=-1\n5 E e\n6 K f code=0\n7 Z g\n";
-    let show = |Sighting { id, mark, status, indices, .. }| {
+    let show = |ListedJob { id, mark, status, indices, .. }| {
         format!("{id} {mark:?} {:?} {:?} {indices:?}\n", status.state, status.exit_code)
     };
     expect![[r#"

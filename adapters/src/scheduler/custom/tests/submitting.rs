@@ -1,31 +1,34 @@
 use super::open;
 use crate::{
-    Hosts,
+    launcher::hosts::preparation,
     mpi::MpiFamily,
-    plan::{Request, fixture::spec, plan},
+    plan::{
+        PlanInput,
+        fixture::{resolve, spec},
+        plan,
+    },
     report::Token,
-    scheduler::UserScript,
+    shell::Hosts,
 };
 use expect_test::expect;
 
 fn submitted(job: &str) -> String {
     let (profile, scheduler) = open("");
     let spec = spec(&if job.contains("script") { job.into() } else { format!("command: [a], {job}") });
-    let script = spec.script.clone().map(|path| UserScript { path, text: "#GRID own\n".into() });
-    let planned = plan(&Request {
-        spec: &spec,
-        profile: &profile,
-        scheduler: &*scheduler,
-        token: &Token { key: "key".parse().unwrap(), nonce: 1 },
-        cwd: "/run",
-        home: "/home/me",
-        inbox: "/inbox",
-        script: script.as_ref(),
-        after: &[],
-        client_env: &Default::default(),
-        umask: 0o022,
-        has_program: &|_| false,
-        findings: &Default::default(),
+    let planned = resolve(&spec, &profile, "/run", "#GRID own\n").and_then(|job| {
+        plan(&PlanInput {
+            job: &job,
+            profile: &profile,
+            scheduler: &*scheduler,
+            token: &Token { key: "key".parse().unwrap(), nonce: 1 },
+            inbox: "/inbox",
+            after: &[],
+            client_env: &Default::default(),
+            umask: 0o022,
+            has_bash: false,
+            answers: &Default::default(),
+            warns_of_directives: true,
+        })
     });
     let outcome = planned.map_or_else(
         |error| error.message,
@@ -90,7 +93,7 @@ fn any_list_of_hosts_becomes_both_host_files() {
         let script = format!(
             "rmproxy_end() {{ echo \"ended at $rmproxy_step\"; exit; }}\n{}\n\
              cat \"$OMPI_MCA_orte_default_hostfile\" \"$HYDRA_HOST_FILE\"",
-            hosts.preparation(&MpiFamily::ALL, 5).join("\n")
+            preparation(&hosts, &MpiFamily::ALL, 5).join("\n")
         );
         let folder = tempfile::tempdir().unwrap();
         let output = std::process::Command::new("/bin/sh").args(["-c", &script]).env("TMPDIR", folder.path()).output();

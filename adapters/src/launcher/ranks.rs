@@ -1,0 +1,113 @@
+//! What a launcher is asked to start, and where.
+
+use crate::{
+    job::{Attributes, CommandJob, ResolvedJob, invalid},
+    mpi::{LinkedMpi, MpiFamily, OwnLauncher},
+    profile::{InterconnectProfile, Profile},
+    scheduler::{Scheduler, SchedulerKind},
+    shell::JobShell,
+};
+use rmproxy_protocol::Result;
+use std::collections::BTreeMap;
+
+/// A command job, and all that the choice of its launcher depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct LaunchInput<'a> {
+    pub job: &'a ResolvedJob,
+    /// That of `job`.
+    pub work: &'a CommandJob,
+    pub profile: &'a Profile,
+    pub scheduler: &'a dyn Scheduler,
+    pub shell: &'a JobShell,
+    /// Where the job keeps what it shares with its companions.
+    pub elastic_folder: &'a str,
+    pub client_env: &'a BTreeMap<String, String>,
+    /// The MPI that the program is linked with.
+    pub mpi: Option<&'a LinkedMpi>,
+    /// Why there is no `mpi`.
+    pub no_linkage: Option<&'a str>,
+}
+
+/// The ranks of a job, once their number is settled.
+pub(super) struct Ranks<'a> {
+    pub input: &'a LaunchInput<'a>,
+    /// With the sizes that the scheduler is asked for.
+    pub attributes: &'a Attributes,
+    pub count: u32,
+    /// The wrapper, the program and its arguments.
+    pub command: Vec<String>,
+    /// Those that the job may get.
+    pub interconnects: Vec<(&'a String, &'a InterconnectProfile)>,
+}
+
+impl Ranks<'_> {
+    pub(super) fn labels(&self) -> bool {
+        self.input.work.labels
+    }
+
+    pub(super) fn threads(&self) -> u32 {
+        self.attributes.cpus_per_task.map_or(1, u32::from)
+    }
+
+    pub(super) fn is_elastic(&self) -> bool {
+        self.input.work.elastic
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.input.profile.scheduler == SchedulerKind::LOCAL
+    }
+
+    /// The ranks on a node, if all nodes have the same number. Otherwise the allocation decides.
+    pub(super) fn on_each_node(&self) -> Option<u32> {
+        let each = self.attributes.tasks_per_node?.get();
+        let is_even = self.count.is_multiple_of(each)
+            && self.attributes.nodes.is_none_or(|nodes| nodes.get() == self.count / each);
+        (is_even && !self.is_local()).then_some(each)
+    }
+
+    pub(super) fn mpi(&self) -> Option<&LinkedMpi> {
+        self.input.mpi
+    }
+
+    /// The path of the launcher that was installed with the program's MPI, if it is of this family.
+    pub(super) fn own_launcher(&self, family: MpiFamily) -> Option<&str> {
+        match &self.mpi().filter(|mpi| MpiFamily::of(mpi.kind) == Some(family))?.launcher {
+            OwnLauncher::At(path) => Some(path),
+            OwnLauncher::OnJobsPath | OwnLauncher::Missing => None,
+        }
+    }
+
+    /// The spec's `launcher_args`, and those of each interconnect that the job may get.
+    pub(super) fn option_lists(&self) -> impl Iterator<Item = &[String]> {
+        let of_interconnects = self.interconnects.iter().map(|(_, interconnect)| &interconnect.launcher_args[..]);
+        [&self.input.work.launcher_args[..]].into_iter().chain(of_interconnects)
+    }
+
+    pub(super) fn has_option(&self, names: &[&str]) -> bool {
+        self.option_lists().any(|options| has_option(options, names))
+    }
+
+    /// The user's options and the command, for a launcher that reads `:` as the start of another program.
+    pub(super) fn arguments_of(&self, launcher: &str) -> Result<Vec<String>> {
+        if self.command.iter().any(|word| word == ":") {
+            let problem = format!("{launcher} would read the argument \":\" as the start of a second program");
+            return Err(invalid("command", problem, "start the program from a script of your own"));
+        }
+        Ok([&self.input.work.launcher_args[..], &self.command].concat())
+    }
+
+    /// For launchers with no options. Those of the profile are meant for another, and are left out.
+    pub(super) fn refuse_launcher_args(&self, launcher: &str) -> Result<()> {
+        if !self.input.job.is_explicit("launcher_args") {
+            return Ok(());
+        }
+        let problem = format!("the launcher `{launcher}` takes no arguments");
+        Err(invalid("launcher_args", problem, "leave them out, or choose a `launcher` such as mpirun"))
+    }
+}
+
+/// Whether one of `words` is an option with one of these names, after one dash or two.
+pub(super) fn has_option(words: &[String], names: &[&str]) -> bool {
+    let options = words.iter().filter(|word| word.starts_with('-'));
+    options.filter_map(|word| word.trim_start_matches('-').split('=').next()).any(|name| names.contains(&name))
+}

@@ -1,0 +1,228 @@
+//! Has the launcher, the scheduler and the script each do their part for one job.
+
+use super::{capabilities::refuse_unsupported, interconnect, parts, questions::Answers};
+use crate::{
+    elastic,
+    job::{Attributes, CommandJob, ResolvedJob, ScriptJob, Work, sweep},
+    labels::Labels,
+    launcher::{self, LaunchInput},
+    output_path::{OutputFiles, OutputPath, SharedFiles},
+    profile::{Profile, interconnects},
+    query::Command,
+    report::Token,
+    scheduler::{Parent, Prepared, Scheduler, Submission},
+    script::{self, JobScript},
+};
+use rmproxy_protocol::{ArraySpec, Diagnostic, Indices, Result, Walltime};
+use std::collections::BTreeMap;
+
+/// A job, and all that is known about where it is to run.
+pub struct PlanInput<'a> {
+    pub job: &'a ResolvedJob,
+    pub profile: &'a Profile,
+    pub scheduler: &'a dyn Scheduler,
+    pub token: &'a Token,
+    /// The absolute path of the folder for reports.
+    pub inbox: &'a str,
+    /// The unfinished jobs of the spec's `after`.
+    pub after: &'a [Parent],
+    pub client_env: &'a BTreeMap<String, String>,
+    /// The client's. Not every scheduler passes it on.
+    pub umask: u32,
+    /// Whether bash is on the cluster's PATH.
+    pub has_bash: bool,
+    /// To the job's `questions`.
+    pub answers: &'a Answers,
+    /// Whether to warn of a script's directives that have no effect. It is false where the linter has done so.
+    pub warns_of_directives: bool,
+}
+
+/// A job's script, the command that submits it, and what to record about it.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub name: String,
+    /// The name in the scheduler's lists.
+    pub native_name: String,
+    /// Ours, or the user's text.
+    pub script: String,
+    /// Submits the job, or its first part.
+    pub command: Command,
+    /// Set for an array in parts: the elements in each but the last.
+    pub part_size: Option<u32>,
+    /// They submit the other parts, once `with_ids` has completed them.
+    pub later_parts: Vec<Command>,
+    pub shared_output: Option<SharedFiles>,
+    /// Set for a job with a `checkpoint`.
+    pub max_restarts: Option<u32>,
+    /// What starts the ranks, without the options that the job chooses as it starts. Empty for a script job.
+    pub launch_command: Vec<String>,
+    /// Which launcher that is and why, for a preview.
+    pub launcher_choice: Option<Diagnostic>,
+    pub labels: Option<Labels>,
+    /// The names of those that the job accepts.
+    pub interconnects: Vec<String>,
+    pub output: Option<OutputFiles>,
+    pub array: Option<Indices>,
+    pub time_limit: Option<Walltime>,
+    pub queue: Option<String>,
+    pub nodes: Option<u32>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+pub fn plan(input: &PlanInput) -> Result<Plan> {
+    refuse_unsupported(input.job, input.profile, input.scheduler)?;
+    match &input.job.work {
+        Work::Command(work) => command_job(input, work),
+        Work::Script(work) => script_job(input, work),
+    }
+}
+
+fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
+    let (job, attributes) = (input.job, &input.job.attributes);
+    launcher::bluegene::machine(input.profile, input.scheduler, attributes)?;
+    let mut diagnostics = Vec::new();
+    let stdout = job.output_path("stdout", job.stdout.as_deref(), &mut diagnostics)?;
+    let stderr = job.output_path("stderr", job.stderr.as_deref(), &mut diagnostics)?;
+    let stdin = job.stdin.as_deref().map(|path| job.absolute(path));
+    let mut prepared = input.scheduler.prepare(&Submission {
+        script: Some(&work.script),
+        script_args: &work.args,
+        stdout: stdout.as_ref(),
+        stderr: stderr.as_ref(),
+        stdin: stdin.as_deref(),
+        ..submission(input, attributes)
+    })?;
+    prepared.command.env.extend(attributes.env.clone());
+    Ok(assemble(attributes, prepared, work.script.text.clone(), diagnostics))
+}
+
+fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
+    let PlanInput { job, profile, scheduler, token, inbox, client_env, answers, .. } = *input;
+    let shell = &scheduler.job_shell();
+    let elastic_folder = &elastic::folder(inbox.strip_suffix("/inbox").unwrap_or(inbox), &token.key);
+    let (mpi, no_linkage) = (answers.mpi.as_ref(), answers.no_linkage.as_deref());
+    let launch_input =
+        LaunchInput { job, work, profile, scheduler, shell, elastic_folder, client_env, mpi, no_linkage };
+
+    let mut attributes = job.attributes.clone();
+    let mut diagnostics = work.table.as_ref().map(|table| table.diagnostics.clone()).unwrap_or_default();
+    let launch = launcher::launch(&launch_input, &mut attributes, &mut diagnostics)?;
+    if let Some(table) = work.table.as_ref().filter(|_| !launch.launcher.is_empty()) {
+        sweep::refuse_colons(&launch.command, table)?;
+    }
+    let default = |extension| OutputPath::default_for(&job.cwd, &work.name, attributes.array.is_some(), extension);
+    let output = OutputFiles {
+        stdout: job.output_path("stdout", job.stdout.as_deref(), &mut diagnostics)?.unwrap_or(default("out")),
+        stderr: job.output_path("stderr", job.stderr.as_deref(), &mut diagnostics)?.unwrap_or(default("err")),
+    };
+    let interconnects = interconnects::acceptable(work.interconnect.as_ref(), profile)?;
+    interconnect::check_size(&attributes, &interconnects, &answers.nodes)?;
+    let matches: Vec<_> = interconnects.iter().map(|(_, interconnect)| interconnect.matches.clone()).collect();
+    let shared_file = |given: &Option<String>, extension| {
+        (attributes.array.is_some() && given.is_none())
+            .then(|| OutputPath::default_for(&job.cwd, &work.name, false, extension))
+    };
+    let shared = SharedFiles { stdout: shared_file(&job.stdout, "out"), stderr: shared_file(&job.stderr, "err") };
+
+    let write = |part: Option<&parts::Part>| -> Result<(Prepared, String)> {
+        let with_array = |array: &ArraySpec| Attributes { array: Some(array.clone()), ..attributes.clone() };
+        let (own, native) = part.map(|part| (with_array(&part.own), with_array(&part.native))).unzip();
+        let messages = part.map(|_| script::parts::message_file(&output.stderr));
+        let mut prepared = scheduler.prepare(&Submission {
+            token: &token.of_part(part.map_or(0, |part| part.number)),
+            after: &[input.after, part.map_or(&[], |part| &part.after)].concat(),
+            stdout: Some(&output.stdout),
+            stderr: Some(messages.as_ref().unwrap_or(&output.stderr)),
+            interconnects: &matches,
+            requeues: work.checkpoint.is_some(),
+            has_launcher_args: !work.launcher_args.is_empty(),
+            ..submission(input, native.as_ref().unwrap_or(&attributes))
+        })?;
+        let script = JobScript {
+            job,
+            work,
+            attributes: own.as_ref().unwrap_or(&attributes),
+            profile,
+            shell,
+            token,
+            inbox,
+            elastic_folder,
+            umask: input.umask,
+            has_bash: input.has_bash,
+            part: part.map(|part| part.number),
+            directives: &prepared.directives,
+            prologue: &prepared.prologue,
+            output: &output,
+            shared: &shared,
+            interconnects: &interconnects,
+            launch: &launch,
+        }
+        .render()?;
+        prepared.command = scheduler.attach_script(prepared.command, &script);
+        Ok((prepared, script))
+    };
+    let parts = parts::split(attributes.array.as_ref(), scheduler.array_limits(), token)?;
+    let (mut prepared, script) = write(parts.first())?;
+    let later_parts = parts.iter().skip(1).map(|part| Ok(write(Some(part))?.0.command)).collect::<Result<_>>()?;
+    if !parts.is_empty() {
+        prepared.array = attributes.array.as_ref().map(|array| array.indices.clone());
+    }
+    diagnostics.extend(parts::note(&parts));
+    Ok(Plan {
+        part_size: parts.first().map(|part| part.own.indices.as_slice().len() as u32),
+        later_parts,
+        shared_output: Some(shared).filter(|shared| *shared != SharedFiles::default()),
+        max_restarts: work.checkpoint.as_ref().map(script::max_restarts),
+        launch_command: launch.argv(),
+        launcher_choice: launch.explanation,
+        labels: launch.labels,
+        interconnects: interconnects.iter().map(|(name, _)| name.to_string()).collect(),
+        output: Some(output),
+        ..assemble(&attributes, prepared, script, diagnostics)
+    })
+}
+
+fn submission<'a>(input: &PlanInput<'a>, attributes: &'a Attributes) -> Submission<'a> {
+    let PlanInput { job, token, after, client_env, warns_of_directives, .. } = *input;
+    Submission {
+        attributes,
+        token,
+        cwd: &job.cwd,
+        names_cwd: job.has("cwd"),
+        script: None,
+        script_args: &[],
+        warns_of_directives,
+        requeues: false,
+        has_launcher_args: false,
+        stdout: None,
+        stderr: None,
+        stdin: None,
+        after,
+        interconnects: &[],
+        client_env,
+    }
+}
+
+fn assemble(attributes: &Attributes, prepared: Prepared, script: String, mut diagnostics: Vec<Diagnostic>) -> Plan {
+    diagnostics.extend(prepared.diagnostics);
+    Plan {
+        name: prepared.name,
+        native_name: prepared.native_name,
+        script,
+        command: prepared.command,
+        part_size: None,
+        later_parts: Vec::new(),
+        shared_output: None,
+        max_restarts: None,
+        launch_command: Vec::new(),
+        launcher_choice: None,
+        labels: None,
+        interconnects: Vec::new(),
+        output: prepared.output,
+        array: prepared.array,
+        time_limit: attributes.time,
+        queue: attributes.queue.clone(),
+        nodes: attributes.nodes.map(|nodes| nodes.get()),
+        diagnostics,
+    }
+}

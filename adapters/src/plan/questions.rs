@@ -1,0 +1,72 @@
+//! What the server must find out before a job can be planned, and what it found.
+
+use crate::{job::ResolvedJob, launcher, mpi::LinkedMpi, profile::Profile, scheduler::Scheduler};
+use rmproxy_protocol::Node;
+use std::collections::BTreeMap;
+
+/// A program under one of these is in an image, with libraries of its own.
+const CONTAINERS: [&str; 9] =
+    ["apptainer", "singularity", "podman", "podman-hpc", "docker", "shifter", "ch-run", "enroot", "sarus"];
+
+/// How far into a command the real program may be.
+const WORDS_BEFORE_PROGRAM: usize = 16;
+
+/// A job of one rank on one CPU has none.
+#[derive(Default)]
+pub struct Questions {
+    /// The program whose MPI matters.
+    pub program: Option<Program>,
+    /// Whether the cluster's nodes matter.
+    pub nodes: bool,
+}
+
+/// A job's program, and what decides which libraries it gets.
+pub struct Program {
+    pub name: String,
+    /// Words that may name the real program, if `name` only starts it, as `env` and `numactl` do.
+    pub arguments: Vec<String>,
+    pub is_in_container: bool,
+    pub inherits_env: bool,
+    pub modules: Vec<String>,
+    /// The job runs shell code first, which may change its search paths.
+    pub has_setup: bool,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+pub struct Answers {
+    pub mpi: Option<LinkedMpi>,
+    /// Why there is no `mpi`.
+    pub no_linkage: Option<String>,
+    /// Empty if they are not known.
+    pub nodes: Vec<Node>,
+}
+
+pub fn questions(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) -> Questions {
+    let Some(work) = job.command_job() else { return Questions::default() };
+    let [name, arguments @ ..] = &work.command[..] else { return Questions::default() };
+    let mut attributes = job.attributes.clone();
+    // `plan` says what is wrong with the sizes.
+    let ranks = launcher::count_ranks(&mut attributes).unwrap_or(1);
+    let has_world = ranks > 1 || work.elastic;
+    let is_large = has_world || attributes.cpus_per_task.is_some_and(|cpus| cpus.get() > 1);
+    if !is_large || launcher::bluegene::generation(profile, &scheduler.capabilities()).is_some() {
+        return Questions::default();
+    }
+    let is_container = |word: &String| word.rsplit('/').next().is_some_and(|name| CONTAINERS.contains(&name));
+    let keeps_libraries = |word: &&String| !is_container(word) && !word.starts_with("LD_LIBRARY_PATH=");
+    let arguments = arguments.iter().take(WORDS_BEFORE_PROGRAM).take_while(keeps_libraries);
+    let is_launched = has_world && work.launcher != "none";
+    Questions {
+        nodes: work.interconnect.is_some(),
+        program: is_launched.then(|| Program {
+            name: name.clone(),
+            arguments: arguments.cloned().collect(),
+            is_in_container: work.wrapper.iter().chain([name]).any(is_container),
+            inherits_env: attributes.inherit_env.unwrap_or_else(|| scheduler.passes_environment()),
+            has_setup: !work.setup.code.is_empty(),
+            modules: work.setup.modules.clone(),
+            env: attributes.env,
+        }),
+    }
+}

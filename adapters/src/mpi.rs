@@ -32,7 +32,7 @@ impl MpiFamily {
     }
 
     /// A program that only this family has.
-    pub fn landmark(self) -> &'static str {
+    pub fn marker_program(self) -> &'static str {
         match self {
             Self::OpenMpi => "ompi_info",
             Self::Hydra => "mpiexec.hydra",

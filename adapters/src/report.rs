@@ -66,11 +66,11 @@ pub struct Report {
     pub index: Option<u32>,
     /// Counts from 1.
     pub attempt: u32,
-    pub news: News,
+    pub news: ReportEvent,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum News {
+pub enum ReportEvent {
     /// The job's script runs, and its output files are ready.
     Start { interconnect: Option<String> },
     /// The job's script ends. `signal` is the gravest one that it saw, by name.
@@ -105,10 +105,10 @@ impl Report {
         let fields: Vec<_> = name.split(',').collect();
         let ["1", key, nonce, id, index, attempt, ref news @ ..] = fields[..] else { return None };
         let news = match *news {
-            ["start", interconnect] => News::Start { interconnect: optional(interconnect)? },
-            ["exit", code, signal] => News::Exit { code: code.parse().ok()?, signal: optional(signal)? },
+            ["start", interconnect] => ReportEvent::Start { interconnect: optional(interconnect)? },
+            ["exit", code, signal] => ReportEvent::Exit { code: code.parse().ok()?, signal: optional(signal)? },
             ["end", state, code, signal] => {
-                News::End { state: state.parse().ok()?, code: optional(code)?, signal: optional(signal)? }
+                ReportEvent::End { state: state.parse().ok()?, code: optional(code)?, signal: optional(signal)? }
             }
             _ => return None,
         };
@@ -124,9 +124,9 @@ impl fmt::Display for Report {
         }
         write!(f, "{},{},{},{},", self.token.report_prefix(), self.id, optional(self.index), self.attempt)?;
         match &self.news {
-            News::Start { interconnect } => write!(f, "start,{}", optional(interconnect.as_ref())),
-            News::Exit { code, signal } => write!(f, "exit,{code},{}", optional(*signal)),
-            News::End { state, code, signal } => {
+            ReportEvent::Start { interconnect } => write!(f, "start,{}", optional(interconnect.as_ref())),
+            ReportEvent::Exit { code, signal } => write!(f, "exit,{code},{}", optional(*signal)),
+            ReportEvent::End { state, code, signal } => {
                 write!(f, "end,{state},{},{}", optional(*code), optional(*signal))
             }
         }

@@ -74,7 +74,7 @@ pub struct Dialect {
 
 /// What stands at a place in a directive. The text is empty where nothing is typed yet.
 #[derive(Debug)]
-pub enum Spot {
+pub enum DirectiveWord {
     Name { option: Option<&'static OptionInfo>, text: String, range: Range },
     Value { option: &'static OptionInfo, text: String, range: Range },
 }
@@ -111,7 +111,7 @@ impl Dialect {
     }
 
     /// `None` outside a directive, and in its comment.
-    pub fn at(&self, text: &str, position: Position) -> Option<Spot> {
+    pub fn at(&self, text: &str, position: Position) -> Option<DirectiveWord> {
         let source = Source::new(text);
         let offset = source.offset(position)?;
         let line = lines(text).nth(position.line as usize - 1)?;
@@ -120,8 +120,10 @@ impl Dialect {
         reading.directives.first().filter(|directive| directive.start < at)?;
         let range = |span: &Span| source.range(&(line.start + span.start..line.start + span.end));
         let is_here = |word: &&Word| word.span.start <= at && at <= word.span.end;
-        let name = |word: &Word, option| Spot::Name { option, text: word.text.clone(), range: range(&word.span) };
-        let value = |word: &Word, option| Spot::Value { option, text: word.text.clone(), range: range(&word.span) };
+        let name =
+            |word: &Word, option| DirectiveWord::Name { option, text: word.text.clone(), range: range(&word.span) };
+        let value =
+            |word: &Word, option| DirectiveWord::Value { option, text: word.text.clone(), range: range(&word.span) };
         let (mut stray, mut unfinished) = (None, None);
         for mistake in &reading.mistakes {
             match mistake {

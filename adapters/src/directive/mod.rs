@@ -13,7 +13,7 @@ mod throttle;
 
 pub(crate) use context::Context;
 pub(crate) use dialect::option;
-pub use dialect::{Dialect, OptionInfo, Spot, ValueKind};
+pub use dialect::{Dialect, DirectiveWord, OptionInfo, ValueKind};
 pub(crate) use findings::Findings;
 pub use findings::MOST_DIAGNOSTICS;
 pub use requested::{Asked, Requested};

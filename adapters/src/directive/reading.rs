@@ -75,14 +75,14 @@ impl Word {
 
 /// An option as a script or a command line gives it.
 #[derive(Clone, Debug)]
-pub(crate) struct Given {
+pub(crate) struct GivenOption {
     /// With its dashes. That of a known option is its first name in the table.
     pub name: String,
     pub typed: Word,
     pub values: Vec<Word>,
 }
 
-impl Given {
+impl GivenOption {
     pub(crate) fn value(&self) -> Option<&Word> {
         self.values.first()
     }
@@ -91,7 +91,7 @@ impl Given {
 #[derive(Clone, Debug)]
 pub(crate) enum Mistake {
     NotAnOption(Word),
-    MissingValue(Given),
+    MissingValue(GivenOption),
     OpenQuote(usize),
 }
 
@@ -105,7 +105,7 @@ pub(crate) enum Ignored {
 /// Everything is in the order of the script.
 #[derive(Debug, Default)]
 pub(crate) struct Reading {
-    pub options: Vec<Given>,
+    pub options: Vec<GivenOption>,
     pub mistakes: Vec<Mistake>,
     /// What follows the prefix, on each line that the scheduler reads.
     pub directives: Vec<Span>,
@@ -119,7 +119,7 @@ impl Reading {
     }
 
     pub(crate) fn values(&self, name: &str) -> impl DoubleEndedIterator<Item = &Word> {
-        self.options.iter().filter(move |option| option.name == name).filter_map(Given::value)
+        self.options.iter().filter(move |option| option.name == name).filter_map(GivenOption::value)
     }
 
     /// The last one, which is the one that counts.

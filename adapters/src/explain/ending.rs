@@ -1,6 +1,6 @@
 //! Jobs that ended without completing.
 
-use super::{Facts, Finding, log, usage::span, waiting::disappointment};
+use super::{facts::Facts, finding::Finding, log, usage::span, waiting::disappointment};
 use rmproxy_protocol::{Memory, Signal, Spec, State, Walltime, explain::Cause};
 
 /// Phrases in the reasons that the adapters give for an end.

@@ -1,6 +1,6 @@
 //! What the last lines of a failed job's error file show.
 
-use super::{Facts, Finding, ending::with_more_memory};
+use super::{ending::with_more_memory, facts::Facts, finding::Finding};
 use rmproxy_protocol::explain::Cause;
 
 /// A program's complaint counts only this near the end: it may have carried on after an earlier one.

@@ -1,88 +1,20 @@
 //! Says why a job waits or ended: facts in, words out. Nothing is claimed that the facts do not show.
 
 mod ending;
+mod facts;
+mod finding;
 mod log;
 
 mod usage;
 mod waiting;
 
-use crate::scheduler::{Insight, Meaning};
-use jiff::Timestamp;
+pub use facts::Facts;
+
+use facts::label;
 use rmproxy_protocol::{
-    Job, Spec, State,
-    explain::{Cause, Explanation, LogTail},
+    State,
+    explain::{Cause, Explanation},
 };
-
-/// All that is known about a job.
-pub struct Facts {
-    /// A plain job, or one element.
-    pub job: Job,
-    /// The array that was asked about, for which `job` speaks.
-    pub array: Option<Job>,
-    /// `None` for a job that was submitted elsewhere.
-    pub spec: Option<Spec>,
-    pub insight: Insight,
-    pub meaning: Option<Meaning>,
-    pub log: Option<LogTail>,
-    /// Why its output file cannot be written now.
-    pub output_obstacle: Option<String>,
-    /// It would have reported its start, and did not.
-    pub never_began: bool,
-    /// Why the scheduler could not be asked.
-    pub silence: Option<String>,
-    pub now: Timestamp,
-}
-
-impl Facts {
-    fn label(&self) -> String {
-        label(&self.job)
-    }
-
-    /// How a command names the job: a shell would expand brackets.
-    fn argument(&self) -> String {
-        let label = self.label();
-        if label.contains('[') { format!("'{label}'") } else { label }
-    }
-
-    /// How to run it again with other `flags`.
-    fn again(&self, flags: &str) -> String {
-        let target = match &self.array {
-            Some(array) if self.job.state == State::Completed => label(array),
-            Some(array) if array.is_final => format!("{} --failed", label(array)),
-            _ => self.argument(),
-        };
-        match (&self.spec, flags) {
-            (None, "") => "submit it again".into(),
-            (None, _) => format!("submit it again with the equivalent of {flags}"),
-            (Some(_), "") => format!("`proxyctl resubmit {target}`"),
-            (Some(_), _) => format!("`proxyctl resubmit {target} {flags}`"),
-        }
-    }
-}
-
-fn label(job: &Job) -> String {
-    job.id.clone().unwrap_or_else(|| job.reference().to_string())
-}
-
-struct Finding {
-    cause: Cause,
-    /// What follows "job 12".
-    words: String,
-    details: Vec<String>,
-    advice: Vec<String>,
-    suggested: Option<Spec>,
-}
-
-impl Finding {
-    fn new(cause: Cause, words: impl Into<String>) -> Self {
-        Self { cause, words: words.into(), details: Vec::new(), advice: Vec::new(), suggested: None }
-    }
-
-    fn advise(mut self, advice: impl Into<String>) -> Self {
-        self.advice.push(advice.into());
-        self
-    }
-}
 
 pub fn explain(facts: Facts) -> Explanation {
     let (job, usage) = (&facts.job, usage::of(&facts));

@@ -4,11 +4,11 @@ use super::*;
 use crate::{
     profile::Profile,
     query::{Ending, Output},
-    scheduler::{Scheduler, Site},
+    scheduler::{Insight, Scheduler, Site},
 };
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
-use rmproxy_protocol::{Memory, messages::Stream};
+use rmproxy_protocol::{Memory, Spec, explain::LogTail, messages::Stream};
 use serde_json::{Value, json};
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! What a job used, and the request that would have done.
 
-use super::{Facts, Finding};
+use super::{facts::Facts, finding::Finding};
 use rmproxy_protocol::{
     Memory, Spec, Walltime,
     explain::{Cause, MemoryMeasure, Usage},

@@ -1,6 +1,6 @@
 //! Jobs that have not ended.
 
-use super::{Facts, Finding, usage::span};
+use super::{facts::Facts, finding::Finding, usage::span};
 use crate::scheduler::Awaited;
 use jiff::Timestamp;
 use rmproxy_protocol::{Condition, State, explain::Cause};

@@ -1,8 +1,8 @@
 //! What can be written at a place, and what the word there means.
 
-use super::{dialects, documents::Shape};
+use super::{dialects, documents::SchemaNode};
 use crate::{
-    directive::{Dialect, OptionInfo, Spot, ValueKind, source::Source},
+    directive::{Dialect, DirectiveWord, OptionInfo, ValueKind, source::Source},
     profile::Profile,
     scheduler::Facts,
 };
@@ -82,7 +82,7 @@ impl Cursor<'_> {
                 let named = self.profile.into_iter().flat_map(|profile| profile.interconnects.keys());
                 named.map(String::as_str).chain(["any"]).map(plain).collect()
             }
-            _ => Shape::of(self.kind).at(path).into_iter().flat_map(Shape::values).map(plain).collect(),
+            _ => SchemaNode::of(self.kind).at(path).into_iter().flat_map(SchemaNode::values).map(plain).collect(),
         }
     }
 
@@ -109,8 +109,8 @@ impl Cursor<'_> {
             return Some((self.values(path), ""));
         }
         let parent = &path[..path.len() - 1];
-        let shape = Shape::of(self.kind).at(parent)?;
-        let offer = |key: &str| (key.to_owned(), shape.at(&[key.into()]).and_then(Shape::description));
+        let shape = SchemaNode::of(self.kind).at(parent)?;
+        let offer = |key: &str| (key.to_owned(), shape.at(&[key.into()]).and_then(SchemaNode::description));
         Some((shape.keys().into_iter().map(offer).collect(), ": "))
     }
 
@@ -118,8 +118,8 @@ impl Cursor<'_> {
         let Some((range, before, typed)) = self.word() else { return Vec::new() };
         let found = match self.kind {
             DocumentKind::Script => self.dialect().and_then(|dialect| match dialect.at(self.text, self.position)? {
-                Spot::Value { option, .. } => Some((self.on_the_cluster(option.value), "")),
-                Spot::Name { .. } => {
+                DirectiveWord::Value { option, .. } => Some((self.on_the_cluster(option.value), "")),
+                DirectiveWord::Name { .. } => {
                     let offer = |option: &OptionInfo| (option.name().into(), Some(option.description.into()));
                     Some((dialect.options.iter().map(offer).collect(), ""))
                 }
@@ -144,8 +144,8 @@ impl Cursor<'_> {
                 format!("{}: {}", option.names().collect::<Vec<_>>().join(", "), option.description)
             };
             match self.dialect()?.at(self.text, self.position)? {
-                Spot::Name { option, range, .. } => (about(option?), range),
-                Spot::Value { option, range, .. } => {
+                DirectiveWord::Name { option, range, .. } => (about(option?), range),
+                DirectiveWord::Value { option, range, .. } => {
                     (meaning(self.on_the_cluster(option.value)).unwrap_or_else(|| about(option)), range)
                 }
             }
@@ -155,7 +155,7 @@ impl Cursor<'_> {
             let (path, range) = entries
                 .iter()
                 .find_map(|entry| Some((&entry.path, [entry.key].into_iter().chain(entry.value).find(is_here)?)))?;
-            (meaning(self.values(path)).or_else(|| Shape::of(self.kind).at(path)?.description())?, range)
+            (meaning(self.values(path)).or_else(|| SchemaNode::of(self.kind).at(path)?.description())?, range)
         };
         Some(Hover { text: Some(text), range: Some(range) })
     }

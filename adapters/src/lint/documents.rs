@@ -30,7 +30,7 @@ pub fn kind_of(name: &str, text: &str) -> DocumentKind {
     }
     let entries = outline(text);
     let known_to = |kind| {
-        let keys = Shape::of(kind).keys();
+        let keys = SchemaNode::of(kind).keys();
         entries.iter().filter(|entry| matches!(&entry.path[..], [key] if keys.contains(&&*key.to_lowercase()))).count()
     };
     let is_profile =
@@ -40,12 +40,12 @@ pub fn kind_of(name: &str, text: &str) -> DocumentKind {
 
 /// The part of a schema that describes one value.
 #[derive(Clone, Copy)]
-pub(super) struct Shape {
+pub(super) struct SchemaNode {
     root: &'static Value,
     schema: &'static Value,
 }
 
-impl Shape {
+impl SchemaNode {
     pub(super) fn of(kind: DocumentKind) -> Self {
         let root: &Value = if kind == DocumentKind::Profile { &PROFILE } else { &SPEC };
         Self { root, schema: root }
@@ -221,7 +221,7 @@ fn unquoted(text: &str, range: Range) -> (Range, String) {
 
 fn unknown_key(text: &str, entry: &Entry, kind: DocumentKind, entries: &[Entry]) -> Option<Diagnostic> {
     let (key, parent) = entry.path.split_last()?;
-    let legal = Shape::of(kind).at(parent)?.keys();
+    let legal = SchemaNode::of(kind).at(parent)?.keys();
     if legal.is_empty() || legal.contains(&key.as_str()) || key == "<<" {
         return None;
     }
@@ -270,7 +270,7 @@ fn unreadable(text: &str, error: ReadError, kind: DocumentKind, entries: &[Entry
         (found.code, found.range) = ("invalid_value".into(), value.or(found.range));
         if let Some((entry, value)) = entry.zip(value).filter(|_| problem == Problem::UnknownValue) {
             let (range, typed) = unquoted(text, value);
-            let legal = Shape::of(kind).at(&entry.path).map(Shape::values).unwrap_or_default();
+            let legal = SchemaNode::of(kind).at(&entry.path).map(SchemaNode::values).unwrap_or_default();
             let meant = legal.into_iter().find(|legal| is_slip(&typed, legal));
             found.fix = meant.map(|meant| replace(range, meant));
         }

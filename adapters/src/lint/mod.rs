@@ -12,9 +12,9 @@ mod script;
 mod subject;
 
 pub use crate::directive::{
-    Asked, Dialect, MOST_DIAGNOSTICS, OptionInfo, Requested, Spot, ValueKind, source::apply_fixes,
+    Asked, Dialect, DirectiveWord, MOST_DIAGNOSTICS, OptionInfo, Requested, ValueKind, source::apply_fixes,
 };
 pub use dialects::dialect;
 pub use documents::kind_of;
 pub use script::{Context, Linted, fixed, script};
-pub use subject::{Subject, Surroundings, check_encoding, without_cluster};
+pub use subject::{LintContext, Subject, check_encoding, without_cluster};

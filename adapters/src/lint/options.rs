@@ -2,7 +2,7 @@
 
 use crate::directive::{
     Dialect, Findings, MOST_DIAGNOSTICS, OptionInfo, ValueKind,
-    reading::{Given, Mistake, Reading, Word},
+    reading::{GivenOption, Mistake, Reading, Word},
 };
 use regex::Regex;
 use rmproxy_protocol::{
@@ -79,7 +79,7 @@ fn nearest(dialect: &Dialect, typed: &str) -> Option<(usize, &'static str)> {
 
 fn unknown_option(
     dialect: &Dialect,
-    Given { name, typed, .. }: &Given,
+    GivenOption { name, typed, .. }: &GivenOption,
     nearest: Option<(usize, &str)>,
     findings: &mut Findings,
 ) {

@@ -13,7 +13,7 @@ use crate::{
 use rmproxy_protocol::{Diagnostic, Range, Severity, lint::DocumentKind};
 use std::collections::BTreeMap;
 
-pub struct Surroundings<'a> {
+pub struct LintContext<'a> {
     pub profile: Option<&'a Profile>,
     /// Whose overrides in a spec's text apply.
     pub target: Option<&'a Target>,
@@ -24,7 +24,7 @@ pub struct Surroundings<'a> {
     pub folder_exists: Option<&'a dyn Fn(&str) -> bool>,
 }
 
-impl Surroundings<'_> {
+impl LintContext<'_> {
     fn scheduler(&self) -> Option<SchedulerKind> {
         self.profile.map(|profile| profile.scheduler)
     }
@@ -73,11 +73,11 @@ pub struct Subject {
 
 impl Subject {
     /// Ranges point into the job's script.
-    pub fn job(job: &ResolvedJob, around: &Surroundings) -> Self {
+    pub fn job(job: &ResolvedJob, around: &LintContext) -> Self {
         Self::new(&job.attributes, job.script().map(|script| script.text.clone()), around)
     }
 
-    fn new(attributes: &Attributes, script: Option<String>, around: &Surroundings) -> Self {
+    fn new(attributes: &Attributes, script: Option<String>, around: &LintContext) -> Self {
         let (diagnostics, directives) = script.as_ref().map(|text| around.script(text, true)).unwrap_or_default();
         Self {
             is_script: script.is_some(),
@@ -88,7 +88,7 @@ impl Subject {
         }
     }
 
-    pub fn document(kind: DocumentKind, text: String, name: &str, around: &Surroundings) -> Self {
+    pub fn document(kind: DocumentKind, text: String, name: &str, around: &LintContext) -> Self {
         match kind {
             DocumentKind::Script => {
                 // Someone who lints a batch script on a laptop means it for a cluster.
@@ -96,7 +96,7 @@ impl Subject {
                 Self::new(
                     &Attributes::default(),
                     Some(text),
-                    &Surroundings { profile, version: around.version.clone(), ..*around },
+                    &LintContext { profile, version: around.version.clone(), ..*around },
                 )
             }
             DocumentKind::Profile => Self { diagnostics: documents::profile(&text, name), ..Self::default() },
@@ -145,8 +145,7 @@ impl Subject {
 
 /// All that can be said of a file with no daemon at hand.
 pub fn without_cluster(kind: DocumentKind, text: &str, name: &str) -> Vec<Diagnostic> {
-    let around =
-        Surroundings { profile: None, target: None, version: None, env: &BTreeMap::new(), folder_exists: None };
+    let around = LintContext { profile: None, target: None, version: None, env: &BTreeMap::new(), folder_exists: None };
     Subject::document(kind, text.into(), name, &around).diagnostics
 }
 

@@ -7,7 +7,7 @@ use crate::{
     profile::Profile,
     query::{Output, Query},
     report::Token,
-    scheduler::{Control, ListedJob, Prepared, Scheduler, Submission, Submitted, Wanted},
+    scheduler::{Control, HistoryQuery, ListedJob, Prepared, Scheduler, Submission, Submitted},
     shell::JobShell,
 };
 use rmproxy_protocol::{Capabilities, ErrorKind, Node, Queue, Result, Spec, reading::from_yaml};
@@ -64,7 +64,7 @@ impl Scheduler for Mirror {
     fn poll(&self, _: Vec<String>) -> Query<Vec<ListedJob>> {
         unreachable!()
     }
-    fn history(&self, _: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, _: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         unreachable!()
     }
     fn locate_output(&self, _: &str, _: Option<u32>) -> Query<OutputFiles> {

@@ -1,8 +1,9 @@
 //! What one profile file may say. Everything is optional, because files are laid over each other.
 
 use super::{
-    BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile, launcher::LauncherProfile,
+    launcher::LauncherProfile,
     locks::LockedSection,
+    settings::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile},
 };
 use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};
 use rmproxy_protocol::{BlueGeneMode, Spec, Walltime, reading::quoted, text_value};

@@ -1,6 +1,6 @@
 //! Which of the profile's interconnects a job will accept.
 
-use super::{InterconnectProfile, Profile};
+use super::settings::{InterconnectProfile, Profile};
 use crate::job::invalid;
 use rmproxy_protocol::{
     Interconnect, Result,

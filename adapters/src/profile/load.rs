@@ -1,6 +1,6 @@
 //! Reads a cluster's files, and lays each over those before it.
 
-use super::{Profile, file::ProfileFile, launcher::BUILT_IN_LAUNCHERS, mistake::ProfileMistake};
+use super::{file::ProfileFile, launcher::BUILT_IN_LAUNCHERS, mistake::ProfileMistake, settings::Profile};
 use crate::job::{check_values, fields_of, overlay, without_rivals};
 use rmproxy_protocol::{
     Error,

@@ -2,9 +2,9 @@
 //! states it, a user's profile under another name would be free of it.
 
 use super::{
-    Profile,
     file::{Period, ProfileFile},
     load::Source,
+    settings::Profile,
 };
 use crate::scheduler::SchedulerKind;
 use rmproxy_protocol::{

@@ -1,6 +1,6 @@
 //! The commented profile that `proxyctl init` writes.
 
-use super::{Profile, load::is_plain};
+use super::{load::is_plain, settings::Profile};
 use crate::scheduler::{Scheduler, SchedulerKind};
 use rmproxy_protocol::{Node, Queue, Walltime};
 use std::collections::BTreeSet;

@@ -62,7 +62,7 @@ pub struct Status {
 
 /// A job to look for in the scheduler's history.
 #[derive(Clone, Debug, Default)]
-pub struct Wanted {
+pub struct HistoryQuery {
     /// `None` if the submit's outcome is unclear: then look for the token or the name.
     pub id: Option<String>,
     pub is_array: bool,

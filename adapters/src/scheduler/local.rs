@@ -252,7 +252,7 @@ impl Scheduler for Local {
         ask(&QueueRequest::List, |reply| if let QueueReply::Jobs(jobs) = reply { Some(jobs) } else { None })
     }
 
-    fn history(&self, _: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, _: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         Query::ready(Vec::new())
     }
 

@@ -17,7 +17,7 @@ mod torque;
 
 pub use facts::Facts;
 pub use insight::{Awaited, Insight, Meaning};
-pub use listed_job::{ListedJob, Mark, Status, Wanted};
+pub use listed_job::{HistoryQuery, ListedJob, Mark, Status};
 pub use lsf::LsfProfile;
 pub use pbs::PbsProfile;
 pub use registry::{SchedulerKind, Site};
@@ -101,7 +101,7 @@ pub trait Scheduler: Send + Sync {
     fn poll(&self, unfinished: Vec<String>) -> Query<Vec<ListedJob>>;
 
     /// What the scheduler remembers of jobs that `poll` did not list. Nothing, without accounting.
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>>;
+    fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>>;
 
     /// Reads why the scheduler ended a job from the last lines of the job's error file. It is the
     /// last evidence for a job that the scheduler has forgotten.

@@ -2,7 +2,7 @@
 
 use crate::replay::*;
 use expect_test::expect;
-use rmproxy_adapters::{Command, scheduler::Wanted};
+use rmproxy_adapters::{Command, scheduler::HistoryQuery};
 
 fn capture(name: &str) -> String {
     let folder = std::env::var("RMPROXY_CORPUS").expect("RMPROXY_CORPUS names the folder of captures");
@@ -51,9 +51,9 @@ fn corpus_details_of_univa_are_read() {
 #[test]
 #[ignore = "needs RMPROXY_CORPUS"]
 fn corpus_kill_is_a_cancel_or_a_time_limit_only_with_evidence() {
-    let plain = Wanted { id: Some("1072".into()), ..Wanted::default() };
-    let cancelled = Wanted { cancelled: vec![None], ..plain.clone() };
-    let limited = Wanted { time_limit_seconds: Some(360), ..plain.clone() };
+    let plain = HistoryQuery { id: Some("1072".into()), ..HistoryQuery::default() };
+    let cancelled = HistoryQuery { cancelled: vec![None], ..plain.clone() };
+    let limited = HistoryQuery { time_limit_seconds: Some(360), ..plain.clone() };
     let ask = |job| open().history(vec![job]).answer_with(|_| output(0, &capture("qacct-j_killed.txt"), "")).unwrap();
     expect![[r#"
         1072: failed, signal 9, it was killed, by qdel or by a signal

@@ -1,7 +1,7 @@
 use crate::replay::*;
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
-use rmproxy_adapters::scheduler::{Mark, Site, Wanted};
+use rmproxy_adapters::scheduler::{HistoryQuery, Mark, Site};
 use rmproxy_protocol::NodeState;
 
 const LIST: &str = include_str!("captures/qstat.xml");
@@ -9,8 +9,8 @@ const DETAILS: &str = include_str!("captures/qstat-j.xml");
 const RECORDS: &str = include_str!("captures/qacct.txt");
 const HOSTS: &str = include_str!("captures/qhost.xml");
 
-fn wanted(ids: &[&str]) -> Vec<Wanted> {
-    ids.iter().map(|id| Wanted { id: Some((*id).into()), ..Wanted::default() }).collect()
+fn wanted(ids: &[&str]) -> Vec<HistoryQuery> {
+    ids.iter().map(|id| HistoryQuery { id: Some((*id).into()), ..HistoryQuery::default() }).collect()
 }
 
 #[test]

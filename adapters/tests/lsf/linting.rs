@@ -55,13 +55,8 @@ fn only_what_is_certain_is_requested() {
 
 #[test]
 fn a_queue_that_may_not_be_read_is_not_held_against_the_cluster() {
-    let around = lint::Surroundings {
-        profile: None,
-        target: None,
-        version: None,
-        env: &Default::default(),
-        folder_exists: None,
-    };
+    let around =
+        lint::LintContext { profile: None, target: None, version: None, env: &Default::default(), folder_exists: None };
     let asks =
         |text: &str| lint::Subject::document(DocumentKind::Script, text.into(), "", &around).asks_for_something();
     assert!(asks("#BSUB -q old\n"));

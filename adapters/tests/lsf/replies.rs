@@ -3,7 +3,7 @@
 use crate::support::output;
 use rmproxy_adapters::{
     profile::Profile,
-    scheduler::{ListedJob, Scheduler, Site, Wanted},
+    scheduler::{HistoryQuery, ListedJob, Scheduler, Site},
 };
 use rmproxy_protocol::Result;
 use std::sync::Arc;
@@ -49,6 +49,6 @@ pub(crate) fn poll(code: i32, stdout: &str, stderr: &str) -> Result<Vec<ListedJo
 }
 
 pub(crate) fn history(id: &str, stdout: &str) -> Result<Vec<ListedJob>> {
-    let wanted = Wanted { id: Some(id.into()), ..Wanted::default() };
+    let wanted = HistoryQuery { id: Some(id.into()), ..HistoryQuery::default() };
     lsf().history(vec![wanted]).answer_with(|_| output("bhist", 0, stdout, ""))
 }

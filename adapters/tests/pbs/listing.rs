@@ -2,7 +2,7 @@
 
 use crate::{replay::*, support::*};
 use expect_test::expect;
-use rmproxy_adapters::scheduler::{Control, SchedulerKind, Site, Wanted};
+use rmproxy_adapters::scheduler::{Control, HistoryQuery, SchedulerKind, Site};
 use rmproxy_protocol::{State, Verb};
 
 #[test]
@@ -167,7 +167,7 @@ fn history_may_be_off_or_be_turned_off() {
         fails(0, "", &text("history-off_qselect-x.stderr.txt")),
         fails(0, &text("history-off_qstat-Ex-json.json"), &text("history-off_qstat-Ex-json.stderr.txt")),
     ];
-    let jobs = vec![wanted("132", false), Wanted { id: None, ..wanted("", false) }];
+    let jobs = vec![wanted("132", false), HistoryQuery { id: None, ..wanted("", false) }];
     assert_eq!(ask(with.history(jobs), replies).1.unwrap(), []);
     let verdict = without.verdict_in_log("16", None, &text("signals_walltime.txt")).unwrap();
     assert_eq!(verdict.state, Some(State::Timeout));
@@ -224,7 +224,7 @@ fn an_unclear_submit_is_found_by_its_token_and_not_by_an_inherited_one() {
     let child = finished.replace(variables, &format!("{variables}\"RMPROXY_TOKEN\":\"{}\",", token()));
     assert!(ours != finished && child != finished);
     let find = |listing: String| {
-        let job = Wanted { id: None, token: Some(token()), name: Some("ok".into()), ..wanted("", false) };
+        let job = HistoryQuery { id: None, token: Some(token()), name: Some("ok".into()), ..wanted("", false) };
         let (commands, rows) = ask(Cluster::pbs("").scheduler.history(vec![job]), [says("5.pbs1\n"), says(listing)]);
         commands + &show_jobs(&rows.unwrap())
     };

@@ -4,7 +4,7 @@ use crate::support::*;
 use rmproxy_adapters::{
     Output, Query,
     profile::Profile,
-    scheduler::{Scheduler, Site, Wanted},
+    scheduler::{HistoryQuery, Scheduler, Site},
 };
 use rmproxy_protocol::Result;
 use std::sync::Arc;
@@ -75,6 +75,6 @@ impl Cluster {
     }
 }
 
-pub(crate) fn wanted(id: &str, is_array: bool) -> Wanted {
-    Wanted { id: Some(id.into()), is_array, since: Some(jiff::Timestamp::UNIX_EPOCH), ..Wanted::default() }
+pub(crate) fn wanted(id: &str, is_array: bool) -> HistoryQuery {
+    HistoryQuery { id: Some(id.into()), is_array, since: Some(jiff::Timestamp::UNIX_EPOCH), ..HistoryQuery::default() }
 }

@@ -1,7 +1,7 @@
 //! Replays what other projects have captured on their clusters.
 
 use crate::replay::*;
-use rmproxy_adapters::scheduler::{Submitted, Wanted};
+use rmproxy_adapters::scheduler::{HistoryQuery, Submitted};
 use rmproxy_protocol::{NodeState, State};
 
 fn capture(name: &str) -> String {
@@ -24,7 +24,7 @@ fn corpus_accounting_gives_outcomes() {
     let (header, body) = text.split_once('\n').unwrap();
     let id_column = header.split('|').position(|name| name == "JobID").unwrap();
     let allocations = || rows(body).filter(|row| !row[id_column].contains('.'));
-    let wanted = Wanted { id: Some("3557891".into()), ..Wanted::default() };
+    let wanted = HistoryQuery { id: Some("3557891".into()), ..HistoryQuery::default() };
     let history = open(&[CURRENT, ACCOUNTING].concat()).history(vec![wanted]);
     let jobs = history.answer_with(|command| table(command, header, allocations())).unwrap();
     let outcome = |id| jobs.iter().find(|job| job.id == id).map(|job| (job.status.state, job.status.signal));

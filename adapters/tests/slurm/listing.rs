@@ -1,15 +1,15 @@
 use crate::replay::*;
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
-use rmproxy_adapters::{Command, scheduler::Wanted};
+use rmproxy_adapters::{Command, scheduler::HistoryQuery};
 use rmproxy_protocol::{ErrorKind, State};
 
 const SQUEUE: &str = "JobArrayID|State|Reason|exit_code|RestartCnt|StartTime|EndTime|NodeList|Comment|Name";
 const SACCT: &str = "JobID|State|ExitCode|Submit|Start|End|NodeList|Comment|JobName";
 
-fn wanted(id: Option<&str>) -> Wanted {
+fn wanted(id: Option<&str>) -> HistoryQuery {
     let (name, since) = (Some("a".into()), "2026-01-01T12:00:00Z".parse().ok());
-    Wanted { id: id.map(Into::into), token: Some(token()), name, since, ..Wanted::default() }
+    HistoryQuery { id: id.map(Into::into), token: Some(token()), name, since, ..HistoryQuery::default() }
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::{
     sys::file_threads::blocking_on,
 };
 use jiff::Timestamp;
-use rmproxy_adapters::scheduler::Wanted;
+use rmproxy_adapters::scheduler::HistoryQuery;
 use rmproxy_protocol::{Error, ErrorKind, HealthStatus, Indices, Job, JobKey, JobRef, Result, Spec};
 use std::sync::Arc;
 use tokio::sync::watch;
@@ -157,7 +157,7 @@ async fn in_cluster(daemon: &Daemon, cluster: &Cluster, id: &str) -> Result<Opti
     let mut last_unknown = cluster.last_unknown.lock().await;
     let floor = cluster.poll_settings().min_interval;
     if in_memory().is_none() && last_unknown.as_ref().is_none_or(|(last, time)| last != id || time.elapsed() > floor) {
-        let wanted = Wanted { id: Some(id.into()), ..Wanted::default() };
+        let wanted = HistoryQuery { id: Some(id.into()), ..HistoryQuery::default() };
         let (backend, began) = (cluster.backend().await?, Timestamp::now());
         let mut rows = backend.ask(|scheduler| scheduler.history(vec![wanted])).await?;
         rows.sort_by_key(|row| row.submitted_at);

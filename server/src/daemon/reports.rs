@@ -9,7 +9,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_adapters::{
-    report::{News, Report},
+    report::{Report, ReportEvent},
     scheduler::Status,
 };
 use rmproxy_protocol::{Indices, JobKey, State};
@@ -126,10 +126,10 @@ impl Inbox {
                 known.logs.retain(|_, log| log.key != key);
             }
             let Ok(Some(job)) = loaded else { continue };
-            let order = |news: &News| match news {
-                News::Start { .. } => 0,
-                News::Exit { .. } => 1,
-                News::End { .. } => 2,
+            let order = |news: &ReportEvent| match news {
+                ReportEvent::Start { .. } => 0,
+                ReportEvent::Exit { .. } => 1,
+                ReportEvent::End { .. } => 2,
             };
             reports.sort_by_key(|(report, _)| (order(&report.news), report.attempt));
             let mut needs_verdict = false;
@@ -190,8 +190,8 @@ fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observati
     let Some(part) = tracked.part_marked_by(&report.token) else { return Vec::new() };
     let (attempt, progress) = (report.attempt, tracked.unit(report.index).map(|unit| &unit.progress));
     let fact = match &report.news {
-        News::Start { interconnect } => Fact::Started { attempt, time, interconnect: interconnect.clone() },
-        &News::Exit { code, signal } => {
+        ReportEvent::Start { interconnect } => Fact::Started { attempt, time, interconnect: interconnect.clone() },
+        &ReportEvent::Exit { code, signal } => {
             // At the time limit Slurm signals the ranks before the script, which may be gone by then.
             let ran = progress.and_then(|progress| progress.reported_start()).map(|start| time.duration_since(start));
             let at_limit = ran
@@ -201,7 +201,7 @@ fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observati
                 signal.is_none() && code < 128 && !at_limit && !tracked.intent.special_exit_codes.contains(&code);
             Fact::Exited { attempt, exit: Exit { time, code, signal, decisive } }
         }
-        &News::End { state, code, signal } => {
+        &ReportEvent::End { state, code, signal } => {
             let unasked = progress.is_some_and(|progress| progress.cancel() == Cancel::None && !progress.has_run());
             let reason = match state {
                 State::Timeout => Some("it reached its time limit"),

@@ -12,7 +12,7 @@ use crate::{
     },
 };
 use rmproxy_adapters::{
-    lint::{self, Subject, Surroundings, complete::Cursor},
+    lint::{self, LintContext, Subject, complete::Cursor},
     scheduler::{Facts, SchedulerKind},
 };
 use rmproxy_protocol::{
@@ -65,7 +65,7 @@ pub(crate) async fn lint(daemon: Arc<Daemon>, caller: Caller, params: LintParams
             let from = cwd.as_deref().or(folder.starts_with('/').then_some("/"));
             from.is_none_or(|from| absolute(folder, from, &home).is_dir())
         };
-        let around = Surroundings {
+        let around = LintContext {
             profile: known.as_deref(),
             target: target.as_ref(),
             version,

@@ -11,7 +11,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_adapters::{
-    report::{News, Report, UNFINISHED_CODE},
+    report::{Report, ReportEvent, UNFINISHED_CODE},
     scheduler::{
         Control, ListedJob, Mark, Parent, Status,
         local::{Load, LocalJob, QueueReply, QueueRequest},
@@ -69,7 +69,7 @@ impl Entry {
         1 + self.restarts.get(&index).unwrap_or(&0)
     }
 
-    fn report(&self, id: u64, index: Index, news: News) -> Report {
+    fn report(&self, id: u64, index: Index, news: ReportEvent) -> Report {
         Report { token: self.job.token.clone(), id: id.to_string(), index, attempt: self.attempt(index), news }
     }
 }
@@ -221,7 +221,7 @@ impl Queue {
         let waiting: Vec<_> =
             entry.queued.extract_if(.., is_chosen).chain(entry.held.extract_if(.., is_chosen)).collect();
         for index in waiting {
-            self.conclude(id, index, Some(News::End { state: State::Cancelled, code: None, signal: None }));
+            self.conclude(id, index, Some(ReportEvent::End { state: State::Cancelled, code: None, signal: None }));
         }
     }
 
@@ -249,14 +249,17 @@ impl Queue {
             let by_itself = if code == Some(0) { State::Completed } else { State::Failed };
             let by_itself = if run.asks_to_run_again(&self.spool) { State::Queued } else { by_itself };
             let state = run.ending.map_or(by_itself, |(state, _)| state);
-            self.finish(&run, Some(News::End { state, code, signal }));
+            self.finish(&run, Some(ReportEvent::End { state, code, signal }));
         }
         let is_taken_over = |run: &Run| self.entries.get(&run.id).is_some_and(|entry| entry.inherited.is_none());
         for run in self.runs.extract_if(.., |run| is_taken_over(run) && !run.is_alive()).collect::<Vec<_>>() {
             // Its exit status went to init. Only the job's own report can tell how it ended by itself.
             let ending = run.ending.map(|(state, _)| (state, None));
             let unfinished = run.asks_to_run_again(&self.spool).then_some((State::Timeout, Some(UNFINISHED_CODE)));
-            self.finish(&run, ending.or(unfinished).map(|(state, code)| News::End { state, code, signal: None }));
+            self.finish(
+                &run,
+                ending.or(unfinished).map(|(state, code)| ReportEvent::End { state, code, signal: None }),
+            );
         }
         if has_reaped {
             // What a job leaves behind has become our child.
@@ -269,9 +272,9 @@ impl Queue {
         }
     }
 
-    fn finish(&mut self, run: &Run, end: Option<News>) {
+    fn finish(&mut self, run: &Run, end: Option<ReportEvent>) {
         match (self.entries.get_mut(&run.id), &end) {
-            (Some(entry), Some(News::End { state: State::Queued, .. })) => {
+            (Some(entry), Some(ReportEvent::End { state: State::Queued, .. })) => {
                 entry.restarts.insert(run.index, run.attempt);
                 entry.queued.insert(run.index);
             }
@@ -284,10 +287,10 @@ impl Queue {
         run.forget(&self.spool);
     }
 
-    fn conclude(&mut self, id: u64, index: Index, end: Option<News>) {
+    fn conclude(&mut self, id: u64, index: Index, end: Option<ReportEvent>) {
         let fate = self.fates.entry(id).or_default();
         fate.unfinished.remove(&index);
-        if !matches!(end, Some(News::End { state: State::Completed, .. })) {
+        if !matches!(end, Some(ReportEvent::End { state: State::Completed, .. })) {
             fate.unsuccessful.insert(index);
         }
         let is_over = fate.unfinished.is_empty();
@@ -298,7 +301,7 @@ impl Queue {
         }
     }
 
-    fn report(&self, id: u64, index: Index, news: News) {
+    fn report(&self, id: u64, index: Index, news: ReportEvent) {
         if let Some(entry) = self.entries.get(&id) {
             _ = self.store.report(&entry.report(id, index, news));
         }
@@ -339,13 +342,16 @@ impl Queue {
             entry.queued.remove(&index);
             let attempt = entry.attempt(index);
             // A command job says so itself, once its output files are ready.
-            let start = entry.job.output.is_some().then(|| entry.report(id, index, News::Start { interconnect: None }));
+            let start =
+                entry.job.output.is_some().then(|| entry.report(id, index, ReportEvent::Start { interconnect: None }));
             let report_start = || _ = start.map(|start| self.store.report(&start));
             match Run::start(&entry.job, inherited, &self.spool, id, index, attempt, report_start) {
                 Ok(run) => self.runs.push(run),
-                Err(_) => {
-                    self.conclude(id, index, Some(News::End { state: State::Failed, code: Some(127), signal: None }))
-                }
+                Err(_) => self.conclude(
+                    id,
+                    index,
+                    Some(ReportEvent::End { state: State::Failed, code: Some(127), signal: None }),
+                ),
             }
         }
     }

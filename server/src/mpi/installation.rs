@@ -11,7 +11,7 @@ pub(crate) struct Installation {
 
 impl Installation {
     fn in_folder(bin: &Path, family: MpiFamily) -> Option<Self> {
-        let launcher = first_in(bin, family.programs().0).filter(|_| bin.join(family.landmark()).is_file())?;
+        let launcher = first_in(bin, family.programs().0).filter(|_| bin.join(family.marker_program()).is_file())?;
         Some(Self { family, launcher })
     }
 

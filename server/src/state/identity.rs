@@ -2,7 +2,7 @@
 
 use super::{Cancel, Tracked, Unit};
 use jiff::SignedDuration;
-use rmproxy_adapters::scheduler::{ListedJob, Mark, Wanted};
+use rmproxy_adapters::scheduler::{HistoryQuery, ListedJob, Mark};
 use rmproxy_protocol::JobKind;
 
 /// Schedulers count whole seconds.
@@ -43,9 +43,9 @@ impl Tracked {
     }
 
     /// What the scheduler's history is to be asked for.
-    pub(crate) fn wanted(&self) -> Vec<Wanted> {
+    pub(crate) fn wanted(&self) -> Vec<HistoryQuery> {
         let is_cancelled = |unit: &&Unit| !unit.progress.state().is_final() && unit.progress.cancel() >= Cancel::Sent;
-        let wanted = |part| Wanted {
+        let wanted = |part| HistoryQuery {
             id: self.part_id(part).cloned(),
             is_array: self.is_array(),
             token: self.intent.token.as_ref().map(|token| token.of_part(part)),

@@ -6,7 +6,7 @@ use crate::{
 };
 use rmproxy_adapters::{
     job::ResolvedJob,
-    lint::{Subject, Surroundings},
+    lint::{LintContext, Subject},
     scheduler::SchedulerKind,
 };
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Fix, Result, Severity};
@@ -32,7 +32,7 @@ pub(super) async fn check(
     let read = move || {
         // A submit creates the folders of the job's output.
         let (profile, version) = (Some(&*opened.profile), opened.scheduler.version());
-        Subject::job(&job, &Surroundings { profile, target: None, version, env: &env, folder_exists: None })
+        Subject::job(&job, &LintContext { profile, target: None, version, env: &env, folder_exists: None })
     };
     let subject = if is_script { computing(read).await } else { read() };
     let mut live = Vec::new();

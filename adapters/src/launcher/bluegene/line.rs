@@ -1,6 +1,6 @@
 //! The command line that starts a program on a block.
 
-use super::Block;
+use super::block::Block;
 use crate::{
     job::invalid,
     launcher::{launch::Launch, ranks::Ranks, srun},

@@ -5,7 +5,7 @@ use crate::{
     output_path::{OutputFiles, OutputPath},
     query::Query,
     report::Token,
-    scheduler::{ListedJob, Mark, Status, Wanted},
+    scheduler::{HistoryQuery, ListedJob, Mark, Status},
 };
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::{ErrorKind, Indices, JobRef, State};
@@ -116,7 +116,7 @@ impl Custom {
         })
     }
 
-    pub(super) fn remembered(&self, wanted: &[Wanted]) -> Query<Vec<ListedJob>> {
+    pub(super) fn remembered(&self, wanted: &[HistoryQuery]) -> Query<Vec<ListedJob>> {
         let history = &self.profile.history;
         let ids: Vec<_> = wanted.iter().filter_map(|job| job.id.as_deref()).collect();
         let batches: Vec<_> = match () {

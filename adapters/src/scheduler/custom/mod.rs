@@ -102,7 +102,7 @@ impl Scheduler for Custom {
         self.list("status", &self.profile.status, &[])
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         self.remembered(&wanted)
     }
 

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     query::{Ending, Query},
-    scheduler::{ListedJob, Status, Wanted},
+    scheduler::{HistoryQuery, ListedJob, Status},
 };
 use jiff::SignedDuration;
 use rmproxy_protocol::{Indices, State};
@@ -26,7 +26,7 @@ const KILLED: i32 = 100;
 /// No such job, or no accounting file that this host can read.
 const SILENCE: [&str; 4] = ["not found", "no jobs running since startup", "No such file", "Permission denied"];
 
-pub(super) fn history(engine: &GridEngine, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+pub(super) fn history(engine: &GridEngine, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
     // A record does not hold the job's context, so nothing can be found by its token.
     let wanted: HashMap<_, _> = wanted.into_iter().filter_map(|job| Some((job.id.clone()?, job))).collect();
     if wanted.is_empty() || !engine.has_accounting {
@@ -59,7 +59,7 @@ pub(super) fn history(engine: &GridEngine, wanted: Vec<Wanted>) -> Query<Vec<Lis
     })
 }
 
-fn record(text: &str, wanted: &HashMap<String, Wanted>, queues: &[QueueSettings]) -> Option<ListedJob> {
+fn record(text: &str, wanted: &HashMap<String, HistoryQuery>, queues: &[QueueSettings]) -> Option<ListedJob> {
     let get = |key| value_of(text, key);
     let number = |key| get(key)?.split([' ', '.', 's']).next()?.parse::<i32>().ok();
     let (id, job) = wanted.get_key_value(get("jobnumber")?)?;

@@ -3,7 +3,7 @@
 use super::lint::DIALECT;
 use crate::directive::{
     ValueKind,
-    reading::{Given, Ignored, Mistake, Reading, Word},
+    reading::{GivenOption, Ignored, Mistake, Reading, Word},
     source::lines,
 };
 
@@ -41,7 +41,7 @@ pub(super) fn read_words(words: impl IntoIterator<Item = Word>, found: &mut Read
             Some(count) => words.by_ref().take(count).collect(),
             None => std::iter::from_fn(|| words.next_if(is_plain)).collect(),
         };
-        let given = Given { name, typed, values };
+        let given = GivenOption { name, typed, values };
         if is_plain(&given.typed) {
             found.mistakes.push(Mistake::NotAnOption(given.typed));
         } else if wanted.is_some_and(|count| given.values.len() < count) {
@@ -67,6 +67,6 @@ pub(super) fn read(script: &str, prefix: &str) -> Reading {
 }
 
 /// The options that no `-clear` undoes.
-pub(super) fn in_force(reading: &Reading) -> &[Given] {
+pub(super) fn in_force(reading: &Reading) -> &[GivenOption] {
     reading.options.rsplit(|given| given.name == "-clear").next().unwrap_or_default()
 }

@@ -4,7 +4,7 @@
 use super::{directives, option_table::OPTIONS};
 use crate::directive::{
     Context, Dialect, Findings, Requested, ValueKind,
-    reading::{Given, Reading, Word},
+    reading::{GivenOption, Reading, Word},
 };
 use rmproxy_protocol::{
     Memory,
@@ -60,7 +60,7 @@ fn amount(text: &str) -> Option<f64> {
 }
 
 /// Each option with whether it is a demand, and not a wish after `-soft`.
-fn with_hardness(options: &[Given]) -> impl Iterator<Item = (&Given, bool)> {
+fn with_hardness(options: &[GivenOption]) -> impl Iterator<Item = (&GivenOption, bool)> {
     options.iter().scan(true, |is_hard, given| {
         *is_hard = given.name == "-hard" || *is_hard && given.name != "-soft";
         Some((given, *is_hard))
@@ -68,7 +68,7 @@ fn with_hardness(options: &[Given]) -> impl Iterator<Item = (&Given, bool)> {
 }
 
 /// The last value of each resource, by its name and whether it is a demand.
-fn resources(options: &[Given]) -> BTreeMap<(String, bool), Option<Word>> {
+fn resources(options: &[GivenOption]) -> BTreeMap<(String, bool), Option<Word>> {
     let mut found = BTreeMap::new();
     for (given, is_hard) in with_hardness(options).filter(|(given, _)| given.name == "-l") {
         for item in given.values.iter().flat_map(|list| list.split(',')) {
@@ -81,7 +81,7 @@ fn resources(options: &[Given]) -> BTreeMap<(String, bool), Option<Word>> {
     found
 }
 
-fn check_as_read(given: &Given, value: &Word, findings: &mut Findings) {
+fn check_as_read(given: &GivenOption, value: &Word, findings: &mut Findings) {
     let text = value.text.as_str();
     let is_range = text.starts_with(|c: char| c.is_ascii_digit() || "-+.".contains(c));
     let (code, what, hint) = match given.name.as_str() {

@@ -98,7 +98,7 @@ impl Scheduler for GridEngine {
         queue::poll(self.user.clone(), unfinished)
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         accounting::history(self, wanted)
     }
 

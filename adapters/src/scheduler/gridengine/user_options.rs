@@ -2,7 +2,7 @@
 
 use super::{directives, lint::DIALECT};
 use crate::{
-    directive::reading::{Given, Reading, Word},
+    directive::reading::{GivenOption, Reading, Word},
     scheduler::Submission,
 };
 use rmproxy_protocol::{ErrorKind, Result};
@@ -13,8 +13,9 @@ pub(super) struct UserOptions {
     arguments: Vec<Vec<String>>,
 }
 
-fn grouped(options: &[Given]) -> Vec<Vec<String>> {
-    let words = |given: &Given| [&given.typed].into_iter().chain(&given.values).map(|it| it.text.clone()).collect();
+fn grouped(options: &[GivenOption]) -> Vec<Vec<String>> {
+    let words =
+        |given: &GivenOption| [&given.typed].into_iter().chain(&given.values).map(|it| it.text.clone()).collect();
     options.iter().map(words).collect()
 }
 

@@ -3,7 +3,7 @@
 use super::lint::DIALECT;
 use crate::directive::{
     ValueKind,
-    reading::{Given, Mistake, Reading, Word},
+    reading::{GivenOption, Mistake, Reading, Word},
     source::{Line, lines},
 };
 
@@ -49,7 +49,7 @@ pub(super) fn read_words(words: impl IntoIterator<Item = Word>, found: &mut Read
             let is_value = |next: &Word| next.text == "-" || !next.text.starts_with('-');
             (word, words.next_if(|next| takes_value != Some(false) && is_value(next)))
         };
-        let given = Given { name: typed.text.clone(), typed, values: Vec::from_iter(value) };
+        let given = GivenOption { name: typed.text.clone(), typed, values: Vec::from_iter(value) };
         if takes_value == Some(true) && given.values.is_empty() {
             found.mistakes.push(Mistake::MissingValue(given.clone()));
         }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     query::{Ending, Output, Query},
-    scheduler::{ListedJob, Mark, Status, Wanted},
+    scheduler::{HistoryQuery, ListedJob, Mark, Status},
 };
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::{ErrorKind, Indices, Result, State};
@@ -20,7 +20,7 @@ const MOST_IDS: usize = 1_000;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
 
 /// One command, because each reads the event logs from end to end.
-pub(super) fn search(profile: &LsfProfile, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+pub(super) fn search(profile: &LsfProfile, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
     if wanted.is_empty() || profile.history == Some(false) {
         return Query::ready(Vec::new());
     }
@@ -34,7 +34,7 @@ pub(super) fn search(profile: &LsfProfile, wanted: Vec<Wanted>) -> Query<Vec<Lis
     }
     Query::read(command("bhist", args), move |output| {
         let is_wanted = |row: &ListedJob| {
-            let has_token = |job: &Wanted| job.token.clone().is_some_and(|token| row.mark == Mark::Token(token));
+            let has_token = |job: &HistoryQuery| job.token.clone().is_some_and(|token| row.mark == Mark::Token(token));
             wanted.iter().any(|job| job.id.as_ref() == Some(&row.id) || has_token(job))
         };
         // A job whose end the logs lack would count as alive for ever.

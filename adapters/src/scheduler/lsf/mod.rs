@@ -85,7 +85,7 @@ impl Scheduler for Lsf {
         queue::poll()
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         history::search(&self.profile, wanted)
     }
 

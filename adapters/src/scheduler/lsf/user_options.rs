@@ -3,7 +3,7 @@
 use super::directives;
 use crate::{
     directive::{
-        reading::{Given, Mistake, Reading, Word},
+        reading::{GivenOption, Mistake, Reading, Word},
         source::Source,
     },
     scheduler::Submission,
@@ -24,8 +24,9 @@ pub(super) struct UserOptions {
     pub arguments: Vec<BsubOption>,
 }
 
-fn plain(options: Vec<Given>) -> Vec<BsubOption> {
-    let plain = |mut given: Given| BsubOption { value: given.values.pop().map(|word| word.text), name: given.name };
+fn plain(options: Vec<GivenOption>) -> Vec<BsubOption> {
+    let plain =
+        |mut given: GivenOption| BsubOption { value: given.values.pop().map(|word| word.text), name: given.name };
     options.into_iter().map(plain).collect()
 }
 

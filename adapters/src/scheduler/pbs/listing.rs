@@ -4,7 +4,7 @@ use super::{json, outcome};
 use crate::{
     query::{Command, Ending, Output, Query},
     scheduler::{
-        ListedJob, Mark, Wanted,
+        HistoryQuery, ListedJob, Mark,
         pbs_family::{
             client,
             id::{NativeId, is_number, native},
@@ -99,7 +99,7 @@ pub(super) fn poll(qstat: Qstat, user: &str) -> Query<Vec<ListedJob>> {
     select(&["-u", user]).and_then(move |ids| qstat.jobs(&["-t"], ids)).map(|jobs| outcome::rows(&jobs))
 }
 
-pub(super) fn history(qstat: Qstat, user: &str, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+pub(super) fn history(qstat: Qstat, user: &str, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
     let mut ids = Vec::new();
     for (job, id) in wanted.iter().filter_map(|job| Some((job, job.id.as_deref().filter(|id| is_number(id))?))) {
         ids.push(native(id, job.is_array, None));
@@ -120,7 +120,7 @@ pub(super) fn history(qstat: Qstat, user: &str, wanted: Vec<Wanted>) -> Query<Ve
     });
     jobs.map(move |mut jobs| {
         jobs.retain(|job| job.get("Job_Owner").is_none_or(|name| name.starts_with(&owner)));
-        let is_it = |job: &Wanted, row: &ListedJob| match &job.id {
+        let is_it = |job: &HistoryQuery, row: &ListedJob| match &job.id {
             Some(id) => *id == row.id,
             None => matches!(&row.mark, Mark::Token(token) if job.token.as_ref() == Some(token)),
         };

@@ -157,7 +157,7 @@ impl Scheduler for Pbs {
         listing::poll(self.qstat, &self.server.user)
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         if self.has_history() { listing::history(self.qstat, &self.server.user, wanted) } else { Query::ready(vec![]) }
     }
 

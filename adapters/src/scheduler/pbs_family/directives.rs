@@ -2,7 +2,7 @@
 
 use crate::directive::{
     OptionInfo, ValueKind,
-    reading::{Given, Ignored, Mistake, Reading, Word},
+    reading::{GivenOption, Ignored, Mistake, Reading, Word},
     source::lines,
 };
 
@@ -39,7 +39,7 @@ pub(super) fn add_words(table: &[OptionInfo], words: Vec<Word>, found: &mut Read
             let (name, typed) =
                 (format!("-{}", &word.text[at..end]), word.part(if at == 1 { 0..end } else { at..end }));
             let kind = table.iter().find(|option| option.name() == name).map(|option| option.value);
-            let mut given = Given { name, typed, values: Vec::new() };
+            let mut given = GivenOption { name, typed, values: Vec::new() };
             if kind == Some(ValueKind::None) {
                 found.options.push(given);
                 continue;

@@ -3,7 +3,7 @@
 use super::directives;
 use crate::directive::{
     Context, Findings, Requested,
-    reading::{Given, Reading, Word},
+    reading::{GivenOption, Reading, Word},
     source::Span,
 };
 use rmproxy_protocol::{
@@ -39,7 +39,7 @@ pub(crate) fn largest(chunks: Option<&Word>, name: &str) -> Option<Word> {
 }
 
 /// An `-l nodes=…:ppn=…`, and the options that only Torque has.
-pub(crate) fn torque_marks(reading: &Reading) -> (Option<Word>, Vec<&Given>) {
+pub(crate) fn torque_marks(reading: &Reading) -> (Option<Word>, Vec<&GivenOption>) {
     let options = reading.options.iter().filter(|given| ["-t", "-d", "-F"].contains(&&*given.name));
     (resource(reading, "nodes").filter(|nodes| nodes.text.contains(":ppn=")), options.collect())
 }

@@ -2,7 +2,7 @@
 
 use super::{Dialect, directives};
 use crate::{
-    directive::reading::{Given, Ignored, Mistake, Reading, Word},
+    directive::reading::{GivenOption, Ignored, Mistake, Reading, Word},
     job::invalid,
     scheduler::Submission,
 };
@@ -31,7 +31,7 @@ fn read_words(dialect: &Dialect, words: Vec<Word>) -> Reading {
 
 /// A word that qsub may take for the script. It reports those of a directive by itself.
 fn stray<'r>(dialect: &Dialect, arguments: &'r Reading) -> Option<&'r Word> {
-    let is_unknown = |given: &&Given| dialect.options.iter().all(|option| option.name() != given.name);
+    let is_unknown = |given: &&GivenOption| dialect.options.iter().all(|option| option.name() != given.name);
     let mut unknown = arguments.options.iter().filter(is_unknown);
     let doubtful = unknown.find(|given| given.name.starts_with("--") || given.value().is_some());
     doubtful.map(|given| &given.typed).or(match arguments.mistakes.first() {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     query::Query,
-    scheduler::{ListedJob, Mark, Wanted},
+    scheduler::{HistoryQuery, ListedJob, Mark},
 };
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::State;
@@ -48,7 +48,7 @@ impl Accounting {
         })
     }
 
-    pub(super) fn history(&self, user: &str, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    pub(super) fn history(&self, user: &str, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         let (with_id, unclear): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|job| job.id.is_some());
         let ids: BTreeSet<String> = with_id.into_iter().filter_map(|job| job.id).filter(|id| is_number(id)).collect();
         let by_id: Vec<_> = ids.iter().map(String::as_str).collect();
@@ -95,7 +95,7 @@ impl Accounting {
     }
 }
 
-fn search_options(unclear: &[Wanted]) -> Vec<String> {
+fn search_options(unclear: &[HistoryQuery]) -> Vec<String> {
     let since = unclear.iter().filter_map(|job| job.since?.checked_sub(CLOCK_SKEW).ok()).min();
     // sacct splits its list of names at commas and drops quotes, so it narrows by plain names only.
     let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
@@ -105,7 +105,7 @@ fn search_options(unclear: &[Wanted]) -> Vec<String> {
     since.into_iter().chain(names.map(|names| format!("--name={names}"))).collect()
 }
 
-fn may_be(job: &ListedJob, wanted: &Wanted) -> bool {
+fn may_be(job: &ListedJob, wanted: &HistoryQuery) -> bool {
     match &job.mark {
         Mark::Token(token) => wanted.token.as_ref() == Some(token),
         Mark::Unmarked | Mark::Hidden => wanted.name.as_ref() == Some(&job.name),

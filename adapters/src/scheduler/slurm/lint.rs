@@ -3,7 +3,7 @@
 use super::{directives, option_table::OPTIONS};
 use crate::directive::{
     Context, Dialect, Findings, Requested, ValueKind,
-    reading::{Given, Reading, Word},
+    reading::{GivenOption, Reading, Word},
 };
 use rmproxy_protocol::{
     Memory,
@@ -65,7 +65,7 @@ fn release(context: &Context) -> Option<(u32, u32)> {
 }
 
 /// `-time=5` is `-t` with the value `ime=5`.
-fn lacks_a_dash(given: &Given, value: &Word, findings: &mut Findings) -> bool {
+fn lacks_a_dash(given: &GivenOption, value: &Word, findings: &mut Findings) -> bool {
     let meant = format!("-{}{}", given.typed.text, value.text.split('=').next().unwrap_or_default());
     let lacks = given.typed.span.end == value.span.start && DIALECT.option(&meant).is_some();
     if lacks {
@@ -79,7 +79,7 @@ fn lacks_a_dash(given: &Given, value: &Word, findings: &mut Findings) -> bool {
     lacks
 }
 
-fn check_value(given: &Given, value: &Word, context: &Context, findings: &mut Findings) {
+fn check_value(given: &GivenOption, value: &Word, context: &Context, findings: &mut Findings) {
     let (name, text) = (given.name.as_str(), value.text.as_str());
     let is_count = |text: &str| text.trim().trim_end_matches(['k', 'K', 'm', 'M']).parse::<u64>().is_ok_and(|n| n > 0);
     let is_mail_type = |text: &str| MAIL_TYPES.iter().any(|known| text.to_ascii_uppercase().starts_with(known));

@@ -94,7 +94,7 @@ impl Scheduler for Slurm {
         queue::poll(self, unfinished)
     }
 
-    fn history(&self, wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         match &self.accounting {
             Some(accounting) => accounting.history(&self.user, wanted),
             None => Query::ready(Vec::new()),

@@ -3,7 +3,7 @@
 use super::lint::DIALECT;
 use crate::directive::{
     OptionInfo, ValueKind,
-    reading::{Given, Mistake, Word},
+    reading::{GivenOption, Mistake, Word},
 };
 
 /// Any unambiguous start of a name will do.
@@ -12,12 +12,12 @@ fn long_option(typed: &str) -> Option<&'static OptionInfo> {
     DIALECT.option(typed).or_else(|| longer.next().filter(|first| longer.all(|other| other.name() == first.name())))
 }
 
-fn given(known: Option<&OptionInfo>, name: &str, typed: Word, value: Option<Word>) -> Given {
-    Given { name: known.map_or(name, |known| known.name()).into(), typed, values: value.into_iter().collect() }
+fn given(known: Option<&OptionInfo>, name: &str, typed: Word, value: Option<Word>) -> GivenOption {
+    GivenOption { name: known.map_or(name, |known| known.name()).into(), typed, values: value.into_iter().collect() }
 }
 
 /// Of several words in a row that are no options, only the first is a mistake.
-pub(super) fn read(words: impl IntoIterator<Item = Word>) -> (Vec<Given>, Vec<Mistake>) {
+pub(super) fn read(words: impl IntoIterator<Item = Word>) -> (Vec<GivenOption>, Vec<Mistake>) {
     let mut words = words.into_iter().peekable();
     let (mut options, mut mistakes) = (Vec::new(), Vec::new());
     let is_plain = |word: &Word| !word.text.starts_with('-');
@@ -51,7 +51,7 @@ pub(super) fn read(words: impl IntoIterator<Item = Word>) -> (Vec<Given>, Vec<Mi
             }
         }
         match open.map(|option| (option, words.next())) {
-            Some((option, Some(value))) => options.push(Given { values: vec![value], ..option }),
+            Some((option, Some(value))) => options.push(GivenOption { values: vec![value], ..option }),
             Some((option, None)) => mistakes.push(Mistake::MissingValue(option)),
             None => {}
         }

@@ -3,7 +3,7 @@
 use super::{directives, environment::variables_for, installation::Slurm, options};
 use crate::{
     directive::{
-        reading::{Given, Ignored, Mistake, Reading, Word},
+        reading::{GivenOption, Ignored, Mistake, Reading, Word},
         source::Source,
     },
     job::UserScript,
@@ -41,7 +41,7 @@ pub(super) struct UserOptions<'a> {
     directives: Reading,
     foreign_line: Option<usize>,
     client_env: &'a BTreeMap<String, String>,
-    arguments: Vec<Given>,
+    arguments: Vec<GivenOption>,
 }
 
 fn invalid(message: String) -> Error {
@@ -152,7 +152,7 @@ impl<'a> UserOptions<'a> {
     }
 }
 
-fn last<'a>(options: &'a [Given], name: &str) -> Option<&'a str> {
+fn last<'a>(options: &'a [GivenOption], name: &str) -> Option<&'a str> {
     let found = options.iter().rfind(|option| option.name.strip_prefix("--") == Some(name));
     found.map(|option| option.value().map_or("", |value| &value.text))
 }

@@ -132,7 +132,7 @@ impl Scheduler for Torque {
     }
 
     /// The poll lists a job for `keep_completed` after its end, and nothing does after that.
-    fn history(&self, _wanted: Vec<Wanted>) -> Query<Vec<ListedJob>> {
+    fn history(&self, _wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         Query::ready(Vec::new())
     }
 

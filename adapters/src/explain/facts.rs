@@ -1,0 +1,56 @@
+//! What an explanation is made from.
+
+use crate::scheduler::{Insight, Meaning};
+use jiff::Timestamp;
+use rmproxy_protocol::{Job, Spec, State, explain::LogTail};
+
+/// All that is known about a job.
+pub struct Facts {
+    /// A plain job, or one element.
+    pub job: Job,
+    /// The array that was asked about, for which `job` speaks.
+    pub array: Option<Job>,
+    /// `None` for a job that was submitted elsewhere.
+    pub spec: Option<Spec>,
+    pub insight: Insight,
+    pub meaning: Option<Meaning>,
+    pub log: Option<LogTail>,
+    /// Why its output file cannot be written now.
+    pub output_obstacle: Option<String>,
+    /// It would have reported its start, and did not.
+    pub never_began: bool,
+    /// Why the scheduler could not be asked.
+    pub silence: Option<String>,
+    pub now: Timestamp,
+}
+
+impl Facts {
+    pub(super) fn label(&self) -> String {
+        label(&self.job)
+    }
+
+    /// How a command names the job: a shell would expand brackets.
+    pub(super) fn argument(&self) -> String {
+        let label = self.label();
+        if label.contains('[') { format!("'{label}'") } else { label }
+    }
+
+    /// How to run it again with other `flags`.
+    pub(super) fn again(&self, flags: &str) -> String {
+        let target = match &self.array {
+            Some(array) if self.job.state == State::Completed => label(array),
+            Some(array) if array.is_final => format!("{} --failed", label(array)),
+            _ => self.argument(),
+        };
+        match (&self.spec, flags) {
+            (None, "") => "submit it again".into(),
+            (None, _) => format!("submit it again with the equivalent of {flags}"),
+            (Some(_), "") => format!("`proxyctl resubmit {target}`"),
+            (Some(_), _) => format!("`proxyctl resubmit {target} {flags}`"),
+        }
+    }
+}
+
+pub(super) fn label(job: &Job) -> String {
+    job.id.clone().unwrap_or_else(|| job.reference().to_string())
+}

@@ -1,10 +1,11 @@
 //! The command line. Doc comments here are the text of `--help`.
 
-use crate::{job_flags::JobFlags, job_source::JobSource, project::Project};
+use crate::{job_flags::JobFlags, job_source::JobSource};
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use rmproxy_client::project::Project;
 use rmproxy_protocol::{JobKey, JobRef, Signal, State};
 use std::{
     path::PathBuf,
@@ -81,7 +82,7 @@ pub(crate) struct Options {
 impl Options {
     /// Takes what was not given from the project that the current folder is in.
     pub(crate) fn enter_project(&mut self, command: &Command) -> rmproxy_protocol::Result<()> {
-        if !matches!(command, Command::Request(_) | Command::Deploy { .. } | Command::Stop) {
+        if !matches!(command, Command::Daemon(_) | Command::Deploy { .. } | Command::Stop) {
             return Ok(());
         }
         let Some(project) = find_project()? else { return Ok(()) };
@@ -137,7 +138,7 @@ fn given(value: &Option<String>) -> Option<&str> {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     #[command(flatten)]
-    Request(Request),
+    Daemon(DaemonCommand),
     /// Install proxyctl in your home on the --host
     #[command(after_help = "Examples:\n  proxyctl --host login deploy\n  proxyctl --host login deploy --binary FILE")]
     Deploy {
@@ -169,7 +170,7 @@ pub(crate) enum Command {
 
 /// The commands that the daemon answers.
 #[derive(Subcommand)]
-pub(crate) enum Request {
+pub(crate) enum DaemonCommand {
     /// Submit a job, stream its output, and exit with its code
     #[command(after_help = RUN_EXAMPLES, override_usage = usage("run"))]
     Run(Box<Submission>),

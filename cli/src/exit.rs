@@ -8,7 +8,7 @@ const LOST: u8 = 122;
 const CANCELLED: u8 = 123;
 /// This code and the next are those of `timeout(1)`.
 pub(crate) const TIMED_OUT: u8 = 124;
-pub(crate) const OWN_FAILURE: u8 = 125;
+pub(crate) const OWN_FAILURE: u8 = rmproxy_client::link::ssh::OWN_FAILURE;
 /// This code and the next are what a shell reports for SIGINT and SIGPIPE.
 pub(crate) const INTERRUPTED: u8 = 130;
 pub(crate) const PIPE_CLOSED: u8 = 141;

@@ -5,10 +5,9 @@ mod commands;
 mod exit;
 mod job_flags;
 mod job_source;
-mod link;
-mod project;
+mod local_daemon;
+mod routes;
 mod terminal;
-mod transfer;
 mod watch;
 
 use arguments::Arguments;

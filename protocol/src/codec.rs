@@ -21,6 +21,11 @@ pub fn frame(attachment: &[u8], json: &[u8]) -> Vec<u8> {
     [header.as_bytes(), attachment, json, b"\n"].concat()
 }
 
+/// How the daemon begins the line of an item.
+pub fn notification_start(method: &str, subscription: crate::messages::SubscriptionId) -> String {
+    format!(r#"{{"jsonrpc":"2.0","method":"{method}","params":{{"subscription":{subscription},"result":"#)
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Line {
     /// Without its newline.

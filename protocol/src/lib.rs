@@ -1,10 +1,9 @@
-//! What travels between a client and the daemon: types, methods, framing and a typed client.
+//! What travels between a client and the daemon: types, methods and framing.
 //!
 //! The wire format is the stable interface. This crate is internal to the workspace.
 #![doc(hidden)]
 
 pub mod build;
-pub mod client;
 mod cluster;
 pub mod codec;
 mod diagnostic;

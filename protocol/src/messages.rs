@@ -23,6 +23,12 @@ impl Hello {
         let features = vec![Feature::BulkTransfer, Feature::FileTimes, Feature::Overrule, Feature::StallNotices];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }
+
+    /// The line with which `proxyctl connect` starts, after a newline that ends any banner.
+    pub fn line(&self) -> String {
+        let params = serde_json::to_string(self).unwrap_or_default();
+        format!(r#"{{"jsonrpc":"2.0","method":"hello","params":{params}}}"#)
+    }
 }
 
 /// Methods and parameters that an older daemon would refuse. Ignore those that you don't know.
@@ -46,6 +52,10 @@ pub enum Feature {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Stalled {
     pub path: String,
+}
+
+impl Stalled {
+    pub const METHOD: &str = "stalled";
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -3,8 +3,7 @@
 use crate::sys::{endpoint, places::Places};
 use rmproxy_protocol::{
     ErrorKind, Result,
-    client::Client,
-    messages::{DaemonInfo, SessionParams},
+    messages::{DaemonInfo, Hello, SessionParams},
     methods::{DaemonStop, Method, SessionConfigure},
 };
 use rustix::{
@@ -57,7 +56,7 @@ fn relay(mut daemon: UnixStream) -> io::Result<bool> {
     daemon.write_all(format!("{configure}\n").as_bytes())?;
     // A file, because `Stdout` would search every chunk for its last newline and write twice.
     let mut client = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    client.write_all(format!("\n{}\n", Client::hello_line()).as_bytes())?;
+    client.write_all(format!("\n{}\n", Hello::own().line()).as_bytes())?;
 
     let mut requests = daemon.try_clone()?;
     let (input_ended, has_input_ended) = std::sync::mpsc::channel();

@@ -41,7 +41,7 @@ fn any_legal_id_comes_back_as_it_was_written() {
         sandbox.write("request", format!("\u{feff}\r\n{request}\r\n"));
         let replies =
             Ran::of(sandbox.proxyctl(&["connect"]).stdin(std::fs::File::open(sandbox.path("request")).unwrap())).ok();
-        let hello = rmproxy_protocol::client::Client::hello_line();
+        let hello = rmproxy_protocol::messages::Hello::own().line();
         assert_eq!(replies, format!("\n{hello}\n{{\"jsonrpc\":\"2.0\",\"id\":{id},\"result\":{{}}}}\n"));
     }
 }

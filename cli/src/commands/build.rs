@@ -3,10 +3,9 @@
 use crate::{
     arguments::Options,
     exit::Outcome,
-    link::Link,
-    project::Project,
     terminal::{self, spinner},
 };
+use rmproxy_client::{link::Link, project::Project};
 use rmproxy_protocol::{
     Error, Result, Severity, Spec,
     build::{BuildDiagnostic, BuildEnd, BuildItem, BuildParams},
@@ -25,7 +24,7 @@ pub(super) async fn build(link: &mut Link, options: &Options, spec: &Spec, root:
         match watch(link, &params, folders.as_ref()).await {
             Ok(end) => break end,
             // The daemon ends a build that nobody listens to, so it starts again.
-            Err(error) => link.recover(error.into()).await?,
+            Err(error) => link.recover(error).await?,
         }
     };
     spinner::hide();
@@ -43,10 +42,10 @@ pub(super) async fn build(link: &mut Link, options: &Options, spec: &Spec, root:
 }
 
 async fn watch(link: &mut Link, params: &BuildParams, folders: Option<&(String, String)>) -> Result<BuildEnd> {
-    link.call::<BuildSubscribe>(params).await?;
+    let subscription = link.call::<BuildSubscribe>(params).await?;
     loop {
         spinner::show("building");
-        match link.client().notification().await?.parse()? {
+        match link.client().item::<BuildSubscribe>(subscription).await? {
             BuildItem::Output { text } => {
                 let text = folders.map_or(text.clone(), |(remote, local)| text.replace(remote, local));
                 // Of a line that a progress meter rewrote, the last state.

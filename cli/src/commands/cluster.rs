@@ -3,7 +3,6 @@
 use crate::{
     arguments::Options,
     exit::Outcome,
-    link::Link,
     terminal::{
         self, BAD, BUSY, GOOD, WAITING,
         table::{Cell, table},
@@ -17,7 +16,7 @@ use rmproxy_protocol::{
 };
 
 async fn show<M: Method<Params = ClusterParams>>(options: &Options, draw: impl Fn(M::Result) -> String) -> Outcome {
-    let result = Link::open(options).await?.call::<M>(&ClusterParams { cluster: options.cluster() }).await?;
+    let result = options.connect().await?.call::<M>(&ClusterParams { cluster: options.cluster() }).await?;
     if options.json { terminal::print_json(&result) } else { terminal::print(&draw(result)) }
 }
 
@@ -101,7 +100,7 @@ fn name(name: &str, is_default: bool) -> Cell {
 }
 
 pub(super) async fn init(options: &Options, params: InitParams) -> Outcome {
-    let profile = Link::open(options).await?.call::<ClusterInit>(&params).await?;
+    let profile = options.connect().await?.call::<ClusterInit>(&params).await?;
     if options.json {
         terminal::print_json(&profile)
     } else if params.dry_run {

@@ -4,7 +4,6 @@ use super::for_each;
 use crate::{
     arguments::Options,
     exit::Outcome,
-    link::Link,
     terminal::{self, text, wording},
 };
 use rmproxy_protocol::{
@@ -32,7 +31,7 @@ async fn send<M: Method<Result = Job>>(
     requests: Vec<M::Params>,
     describe: impl Fn(&Job) -> String,
 ) -> Outcome {
-    let link = Link::open(options).await?;
+    let link = options.connect().await?;
     for_each(options, requests, async |params| {
         let job = link.call::<M>(&params).await?;
         if options.json { terminal::print_json(&job) } else { terminal::print(&text::line(&describe(&job))) }

@@ -1,100 +1,35 @@
-//! What `put` and `get` do alike.
+//! `put` and `get`.
 
 use crate::{
     arguments::Options,
-    exit::Outcome,
+    exit::{self, Exit, Outcome},
     terminal::{self, progress, text},
-    transfer::Arrived,
 };
-use rmproxy_protocol::{ErrorKind, Result};
-use serde::Serialize;
-use std::{collections::HashSet, fmt::Display, hash::Hash, path::Path};
+use rmproxy_client::copying::{self, Copied, Put};
 
-pub(super) struct Paths {
-    pub sources: Vec<String>,
-    pub target: String,
-    /// The one source is a folder of the project such as `.`, and the target is that same folder on the other side.
-    pub is_in_place: bool,
+pub(super) async fn put(options: &Options, paths: Vec<String>) -> Outcome {
+    let paths = copying::split(options.project.as_ref(), paths)?;
+    let (copied, target) = Put::check(&paths)?.send(&mut options.connect().await?, options.project.as_ref()).await?;
+    print(options, &copied, "sent", &options.host().map_or(target.clone(), |host| format!("{host}:{target}")))
 }
 
-/// In a project, a single path goes to its own place on the other side.
-pub(super) fn split(options: &Options, mut paths: Vec<String>) -> Result<Paths> {
-    let name = |path: &String| Path::new(path).file_name().map(ToOwned::to_owned);
-    let inside = |path: &String| options.project.as_ref()?.path_of(path.as_ref());
-    // Named from outside, as in ../heat or ~/heat.
-    let root = |path: &String| {
-        let project = options.project.as_ref()?;
-        let is_root =
-            Path::new(path).canonicalize().ok() == project.root.canonicalize().ok() || project.is_remote_root(path);
-        is_root.then(|| format!("./{}", project.shown("")))
-    };
-    let in_place = match &paths[..] {
-        [only] if name(only).is_none() && inside(only).is_some() => Some(only.clone()),
-        [only] => root(only),
-        [source, target] if name(source).is_none() && inside(source).is_some_and(|it| Some(it) == inside(target)) => {
-            paths.pop()
-        }
-        _ => None,
-    };
-    if let Some(folder) = in_place.map(|folder| format!("{}/", folder.trim_end_matches('/'))) {
-        return Ok(Paths { sources: vec![folder.clone()], target: folder, is_in_place: true });
-    }
-    let target = match &paths[..] {
-        // Since one path needs no target, two look like two sources.
-        [first, .., last] if options.project.is_some() && name(first) != name(last) && Path::new(last).is_file() => {
-            let message = format!("the last path is the target, so this would replace {last} with {first}");
-            let hint = "copy one path at a time, or end with a folder; to replace the file, delete it first";
-            return Err(ErrorKind::InvalidParams.error(message).hint(hint));
-        }
-        [only] if inside(only).is_some() => Path::new(only)
-            .parent()
-            .filter(|folder| *folder != Path::new(""))
-            .map(|folder| format!("{}/", folder.display())),
-        [_] => None,
-        _ => paths.pop(),
-    };
-    Ok(Paths { sources: paths, target: target.unwrap_or_else(|| "./".into()), is_in_place: false })
-}
-
-/// A path on the cluster as the user typed it, for the daemon.
-pub(super) fn remote_path(options: &Options, typed: &str) -> String {
-    // The habit of scp.
-    let path = options.host().and_then(|host| typed.strip_prefix(host)?.strip_prefix(':')).unwrap_or(typed);
-    let path = if path.is_empty() { "./" } else { path };
-    options.project.as_ref().map_or(path.into(), |project| project.remote_path(path))
-}
-
-pub(super) fn refuse_clash<T: Clone + Display + Eq + Hash>(mut targets: impl Iterator<Item = T>) -> Result<()> {
-    let mut seen = HashSet::new();
-    match targets.find(|target| !seen.insert(target.clone())) {
-        Some(twice) => Err(ErrorKind::InvalidParams.error(format!("two files would be copied to {twice}"))),
-        None => Ok(()),
+pub(super) async fn get(options: &Options, paths: Vec<String>) -> Outcome {
+    let paths = copying::split(options.project.as_ref(), paths)?;
+    let (copied, mut failures) = copying::get(&mut options.connect().await?, options.project.as_ref(), &paths).await?;
+    failures.dedup();
+    failures.iter().for_each(|error| terminal::report(error, options.json));
+    if failures.is_empty() {
+        print(options, &copied, "copied", &paths.target)
+    } else {
+        Err(Exit::Code(exit::OWN_FAILURE))
     }
 }
 
-#[derive(Default, Serialize)]
-pub(super) struct Copied {
-    files: usize,
-    bytes: u64,
-    unchanged: usize,
-}
-
-impl Copied {
-    pub(super) fn add(&mut self, file: &Arrived) {
-        if file.is_unchanged {
-            self.unchanged += 1;
-        } else {
-            self.files += 1;
-            self.bytes += file.size;
-        }
+fn print(options: &Options, copied: &Copied, verb: &str, target: &str) -> Outcome {
+    if options.json {
+        return terminal::print_json(copied);
     }
-
-    pub(super) fn print(&self, options: &Options, verb: &str, target: &str) -> Outcome {
-        if options.json {
-            return terminal::print_json(self);
-        }
-        let (files, size) = (progress::files(self.files), progress::size(self.bytes));
-        let rest = if self.unchanged > 0 { format!("; {} there already", self.unchanged) } else { String::new() };
-        terminal::print(&text::line(&format!("{verb} {files} ({size}) to {target}{rest}")))
-    }
+    let (files, size) = (progress::files(copied.files), progress::size(copied.bytes));
+    let rest = if copied.unchanged > 0 { format!("; {} there already", copied.unchanged) } else { String::new() };
+    terminal::print(&text::line(&format!("{verb} {files} ({size}) to {target}{rest}")))
 }

@@ -3,16 +3,17 @@
 use crate::{
     arguments::Options,
     exit::{self, Exit, Outcome},
-    link::{local, sharing::Ended, ssh::Ssh},
+    local_daemon,
     terminal::{self, text},
 };
+use rmproxy_client::link::{sharing::Ended, ssh::Ssh};
 use rmproxy_protocol::{ErrorKind, messages::DaemonInfo};
 use std::process::{Output, Stdio};
 
 pub(super) fn connect(options: &Options) -> Outcome {
-    match Ssh::from_options(options)? {
+    match options.through_ssh()? {
         Some(ssh) => remotely(&ssh, "connect", Stdio::inherit(), Stdio::inherit()).map(drop),
-        None => Ok(local::bridge()?),
+        None => Ok(local_daemon::bridge()?),
     }
 }
 
@@ -31,9 +32,9 @@ pub(super) fn serve(options: &Options, on_demand: bool) -> Outcome {
 }
 
 pub(super) fn stop(options: &Options) -> Outcome {
-    let stopped = match Ssh::from_options(options)? {
+    let stopped = match options.through_ssh()? {
         Some(ssh) => stop_remotely(&ssh)?,
-        None => local::stop()?,
+        None => local_daemon::stop()?,
     };
     if options.json {
         return terminal::print_json(&stopped);
@@ -49,7 +50,7 @@ pub(super) fn stop(options: &Options) -> Outcome {
 pub(super) fn disconnect(options: &Options) -> Outcome {
     let no_host =
         || ErrorKind::InvalidParams.error("`disconnect` needs a host").hint("name the login node with --host");
-    let ssh = Ssh::from_options(options)?.ok_or_else(no_host)?;
+    let ssh = options.through_ssh()?.ok_or_else(no_host)?;
     let (host, ended) = (&ssh.host, ssh.disconnect());
     if options.json {
         return terminal::print_json(&serde_json::json!({"host": host, "closed": matches!(ended, Ended::Ours)}));

@@ -3,9 +3,9 @@
 use crate::{
     arguments::Options,
     exit::Outcome,
-    link::ssh::{CANNOT_RUN, DEPLOYED, SSH_FAILED, Ssh},
     terminal::{self, text},
 };
+use rmproxy_client::link::ssh::{CANNOT_RUN, DEPLOYED, SSH_FAILED};
 use rmproxy_protocol::{Error, ErrorKind, Result};
 use std::{
     fs::File,
@@ -31,7 +31,7 @@ const MARK: &str = "rmproxy-deploy ";
 
 pub(super) fn deploy(options: &Options, binary: Option<PathBuf>) -> Outcome {
     let refuse = |message: &str, hint: &str| Err(ErrorKind::InvalidParams.error(message).hint(hint).into());
-    let Some(ssh) = Ssh::from_options(options)? else {
+    let Some(ssh) = options.through_ssh()? else {
         return refuse("`deploy` needs a host", "name the login node with --host");
     };
     if options.remote_path().is_some_and(|path| !path.contains('/')) {

@@ -3,7 +3,6 @@
 use crate::{
     arguments::Options,
     exit::{self, Exit, Outcome},
-    link::Link,
     terminal::{self, BAD, BOLD, BUSY, GOOD, WAITING, spinner, text},
 };
 use rmproxy_protocol::{
@@ -12,7 +11,7 @@ use rmproxy_protocol::{
 };
 
 pub(super) async fn doctor(options: &Options, params: DoctorParams) -> Outcome {
-    let link = Link::open(options).await?;
+    let link = options.connect().await?;
     spinner::show(if params.run { "checking, and waiting for a few tiny jobs" } else { "checking" });
     let report = link.call::<ClusterDoctor>(&params).await?;
     if options.json { terminal::print_json(&report) } else { terminal::print(&draw(&report)) }?;

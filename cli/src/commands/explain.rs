@@ -3,9 +3,9 @@
 use crate::{
     arguments::Options,
     exit::Outcome,
-    link::Link,
     terminal::{self, BOLD, BUSY, text, wording},
 };
+use rmproxy_client::link::Link;
 use rmproxy_protocol::{
     Job, JobRef, State,
     explain::{Cause, ExplainParams, Explanation},
@@ -19,7 +19,7 @@ const SHORT_LINES: usize = 5;
 
 pub(super) async fn explain(options: &Options, job: JobRef) -> Outcome {
     let params = ExplainParams { cluster: options.cluster(), job, refresh: None };
-    let explanation = Link::open(options).await?.insist::<JobExplain>(&params).await?;
+    let explanation = options.connect().await?.insist::<JobExplain>(&params).await?;
     if options.json { terminal::print_json(&explanation) } else { terminal::print(&in_full(&explanation)) }
 }
 

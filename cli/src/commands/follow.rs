@@ -3,10 +3,10 @@
 use crate::{
     arguments::{Logs, Options, StreamName},
     exit::{self, Exit, Outcome},
-    link::Link,
     terminal::{self, wording},
     watch::{Wanted, Watch},
 };
+use rmproxy_client::link::Link;
 use rmproxy_protocol::{
     Job, JobRef, State,
     files::FileFollowParams,
@@ -15,7 +15,7 @@ use rmproxy_protocol::{
 };
 
 async fn find(options: &Options, job: JobRef) -> Outcome<(Link, Watch)> {
-    let mut link = Link::open(options).await?;
+    let mut link = options.connect().await?;
     let params = StatusParams { cluster: options.cluster(), job, refresh: false, expand: false };
     let job = link.insist::<JobStatus>(&params).await?;
     Ok((link, Watch::new(job)))

@@ -1,7 +1,7 @@
 //! `logs --file`.
 
-use super::copying::remote_path;
-use crate::{arguments::Options, exit::Outcome, link::Link, terminal};
+use crate::{arguments::Options, exit::Outcome, routes::recover, terminal};
+use rmproxy_client::{copying::remote_path, link::Link};
 use rmproxy_protocol::{
     ErrorKind,
     files::{FileFollowParams, FileItem, FileStatParams},
@@ -10,9 +10,9 @@ use rmproxy_protocol::{
 };
 
 pub(super) async fn logs(options: &Options, mut params: FileFollowParams) -> Outcome {
-    let mut link = Link::open(options).await?;
+    let mut link = options.connect().await?;
     if params.job.is_none() {
-        params.path = remote_path(options, &params.path);
+        params.path = remote_path(options.host(), options.project.as_ref(), &params.path);
         if params.follow == Some(true)
             && let Err(error) =
                 link.call::<FsStat>(&FileStatParams { path: params.path.clone(), ..Default::default() }).await
@@ -22,16 +22,16 @@ pub(super) async fn logs(options: &Options, mut params: FileFollowParams) -> Out
         }
     }
     while let Err(failure) = print(&mut link, &mut params, options.json).await {
-        link.recover(failure).await?;
+        recover(&mut link, failure).await?;
     }
     Ok(())
 }
 
 /// Keeps `params` at the next byte.
 async fn print(link: &mut Link, params: &mut FileFollowParams, json: bool) -> Outcome {
-    link.call::<FsSubscribe>(params).await?;
+    let subscription = link.call::<FsSubscribe>(params).await?;
     loop {
-        let item = link.client().notification().await?.parse()?;
+        let item = link.client().item::<FsSubscribe>(subscription).await?;
         match &item {
             FileItem::End { error: Some(error), .. } => return Err(error.clone().into()),
             FileItem::End { .. } => return if json { terminal::print_json(&item) } else { Ok(()) },

@@ -4,7 +4,6 @@ use super::{for_each, interruptible, was_interrupted};
 use crate::{
     arguments::Options,
     exit::{self, Exit, Outcome},
-    link::Link,
     terminal::{self, spinner, text, wording},
 };
 use rmproxy_protocol::{
@@ -41,16 +40,16 @@ pub(super) async fn grow(options: &Options, growth: Growth) -> Outcome {
     let Growth { job, nodes, tasks, timeout, key } = growth;
     let (job, key) = (job.map_or_else(enclosing_job, Ok)?, key.unwrap_or_else(JobKey::generate));
     let params = GrowParams { cluster: options.cluster(), job, key: Some(key.clone()), nodes, tasks, timeout };
-    let mut link = interruptible(async { Ok(Link::open(options).await?) }).await?;
+    let mut link = interruptible(async { Ok(options.connect().await?) }).await?;
     spinner::show("waiting for hosts");
     let granted = tokio::select! {
-        granted = interruptible(link.insist::<JobGrow>(&params)) => granted,
+        granted = interruptible(async { Ok(link.insist::<JobGrow>(&params).await?) }) => granted,
         Some(()) = termination() => Err(Exit::Code(TERMINATED)),
     };
     spinner::hide();
     if was_interrupted(&granted) || matches!(granted, Err(Exit::Code(TERMINATED))) {
         let params = ShrinkParams { cluster: options.cluster(), job: None, allocation: (&key).into() };
-        let mut withdrawal = pin!(async { Ok(Link::open(options).await?.call::<JobShrink>(&params).await?) });
+        let mut withdrawal = pin!(async { Ok(options.connect().await?.call::<JobShrink>(&params).await?) });
         match tokio::time::timeout(WITHDRAWAL_GRACE, &mut withdrawal).await {
             Ok(withdrawn) => withdrawn?,
             Err(_) => interruptible(withdrawal).await?,
@@ -87,7 +86,7 @@ fn enclosing_job() -> Result<JobRef> {
 }
 
 pub(super) async fn shrink(options: &Options, allocations: Vec<JobRef>) -> Outcome {
-    let mut link = Link::open(options).await?;
+    let mut link = options.connect().await?;
     for_each(options, allocations, async |allocation| {
         let job = link.insist::<JobShrink>(&ShrinkParams { cluster: options.cluster(), job: None, allocation }).await?;
         // The others are about the companion's own submit, and would land in the output of the job that shrinks.

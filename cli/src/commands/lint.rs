@@ -4,10 +4,10 @@ use crate::{
     arguments::{Lint, Options},
     exit::{self, Exit, Outcome},
     job_source,
-    link::Link,
     terminal::{self, drawing::Source},
 };
 use rmproxy_adapters::lint;
+use rmproxy_client::link::Link;
 use rmproxy_protocol::{
     Diagnostic, ErrorKind, Result, Severity, lint::LintParams, methods::ScriptLint, reading::MAX_YAML_BYTES,
 };
@@ -17,7 +17,7 @@ use std::{fs, io::Write};
 const FIX_ROUNDS: usize = 10;
 
 pub(super) async fn lint(options: &Options, arguments: Lint) -> Outcome {
-    let mut linter = Linter { options, arguments: &arguments, link: Link::open(options).await };
+    let mut linter = Linter { options, arguments: &arguments, link: options.connect().await };
     let mut has_errors = false;
     super::for_each(options, arguments.files.clone(), async |file| {
         let (source, diagnostics) = linter.file(file).await?;

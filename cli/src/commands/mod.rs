@@ -8,13 +8,12 @@ mod daemon;
 mod deploy;
 mod doctor;
 mod explain;
+mod fetch;
 mod follow;
 mod follow_file;
-mod get;
 mod growing;
 mod lint;
 mod project;
-mod put;
 mod rpc;
 mod status;
 mod submit;
@@ -22,7 +21,7 @@ mod submit;
 pub(crate) use growing::Growth;
 
 use crate::{
-    arguments::{Arguments, Command, Options, Request},
+    arguments::{Arguments, Command, DaemonCommand, Options},
     exit::{self, Exit, Outcome},
     terminal,
 };
@@ -37,7 +36,7 @@ use std::pin::Pin;
 
 pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
     match command {
-        Command::Request(request) => {
+        Command::Daemon(request) => {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             let runtime = runtime.map_err(|error| ErrorKind::Internal.error(format!("cannot start: {error}")))?;
             runtime.block_on(ask(options, request))
@@ -58,42 +57,46 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
     }
 }
 
-async fn ask(options: &Options, request: Request) -> Outcome {
+async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
     let work: Pin<Box<dyn Future<Output = Outcome>>> = match request {
-        Request::Run(job) | Request::Submit(job) if job.dry_run => return submit::preview(options, *job).await,
+        DaemonCommand::Run(job) | DaemonCommand::Submit(job) if job.dry_run => {
+            return submit::preview(options, *job).await;
+        }
         // These have more to do at a Ctrl-C than to leave.
-        Request::Run(job) => return submit::run(options, *job).await,
-        Request::Submit(job) => return submit::submit(options, *job).await,
-        Request::Grow(growth) => return growing::grow(options, growth).await,
-        Request::Shrink { allocations } => Box::pin(growing::shrink(options, allocations)),
-        Request::Resubmit(again) => return submit::resubmit(options, *again).await,
-        Request::Explain { job } => Box::pin(explain::explain(options, job)),
-        Request::Status(selection) => Box::pin(status::status(options, selection)),
-        Request::Wait { job } => Box::pin(follow::wait(options, job)),
-        Request::Logs(logs) => Box::pin(follow::logs(options, logs)),
-        Request::Cancel(named) => Box::pin(control::apply::<JobCancel>(options, named.jobs)),
-        Request::Hold(named) => Box::pin(control::apply::<JobHold>(options, named.jobs)),
-        Request::Release(named) => Box::pin(control::apply::<JobRelease>(options, named.jobs)),
-        Request::Suspend(named) => Box::pin(control::apply::<JobSuspend>(options, named.jobs)),
-        Request::Resume(named) => Box::pin(control::apply::<JobResume>(options, named.jobs)),
-        Request::Requeue(named) => Box::pin(control::apply::<JobRequeue>(options, named.jobs)),
-        Request::Signal { signal, jobs } => Box::pin(control::signal(options, signal, jobs.jobs)),
-        Request::Lint(arguments) => Box::pin(lint::lint(options, arguments)),
-        Request::Sync { force, dry_run } => Box::pin(project::sync(options, force, dry_run)),
-        Request::Fetch { job, wait, force } => Box::pin(project::fetch(options, job, wait, force)),
-        Request::Put(copying) => Box::pin(put::put(options, copying.paths)),
-        Request::Get(copying) => Box::pin(get::get(options, copying.paths)),
-        Request::Nodes => Box::pin(cluster::nodes(options)),
-        Request::Queues => Box::pin(cluster::queues(options)),
-        Request::Clusters => Box::pin(cluster::clusters(options)),
-        Request::Init { name, force, dry_run } => {
+        DaemonCommand::Run(job) => return submit::run(options, *job).await,
+        DaemonCommand::Submit(job) => return submit::submit(options, *job).await,
+        DaemonCommand::Grow(growth) => return growing::grow(options, growth).await,
+        DaemonCommand::Shrink { allocations } => Box::pin(growing::shrink(options, allocations)),
+        DaemonCommand::Resubmit(again) => return submit::resubmit(options, *again).await,
+        DaemonCommand::Explain { job } => Box::pin(explain::explain(options, job)),
+        DaemonCommand::Status(selection) => Box::pin(status::status(options, selection)),
+        DaemonCommand::Wait { job } => Box::pin(follow::wait(options, job)),
+        DaemonCommand::Logs(logs) => Box::pin(follow::logs(options, logs)),
+        DaemonCommand::Cancel(named) => Box::pin(control::apply::<JobCancel>(options, named.jobs)),
+        DaemonCommand::Hold(named) => Box::pin(control::apply::<JobHold>(options, named.jobs)),
+        DaemonCommand::Release(named) => Box::pin(control::apply::<JobRelease>(options, named.jobs)),
+        DaemonCommand::Suspend(named) => Box::pin(control::apply::<JobSuspend>(options, named.jobs)),
+        DaemonCommand::Resume(named) => Box::pin(control::apply::<JobResume>(options, named.jobs)),
+        DaemonCommand::Requeue(named) => Box::pin(control::apply::<JobRequeue>(options, named.jobs)),
+        DaemonCommand::Signal { signal, jobs } => Box::pin(control::signal(options, signal, jobs.jobs)),
+        DaemonCommand::Lint(arguments) => Box::pin(lint::lint(options, arguments)),
+        DaemonCommand::Sync { force, dry_run } => Box::pin(project::sync(options, force, dry_run)),
+        DaemonCommand::Fetch { job, wait, force } => Box::pin(fetch::fetch(options, job, wait, force)),
+        DaemonCommand::Put(copying) => Box::pin(copying::put(options, copying.paths)),
+        DaemonCommand::Get(copying) => Box::pin(copying::get(options, copying.paths)),
+        DaemonCommand::Nodes => Box::pin(cluster::nodes(options)),
+        DaemonCommand::Queues => Box::pin(cluster::queues(options)),
+        DaemonCommand::Clusters => Box::pin(cluster::clusters(options)),
+        DaemonCommand::Init { name, force, dry_run } => {
             Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, force, dry_run }))
         }
-        Request::Doctor { run, modules, queue, account, timeout } => Box::pin(doctor::doctor(
+        DaemonCommand::Doctor { run, modules, queue, account, timeout } => Box::pin(doctor::doctor(
             options,
             DoctorParams { cluster: options.cluster(), run, modules, queue, account, timeout },
         )),
-        Request::Rpc { method, params } => Box::pin(rpc::call(options, method, rpc::read_params(params.as_deref())?)),
+        DaemonCommand::Rpc { method, params } => {
+            Box::pin(rpc::call(options, method, rpc::read_params(params.as_deref())?))
+        }
     };
     interruptible(work).await
 }

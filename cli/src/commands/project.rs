@@ -1,23 +1,24 @@
-//! `sync` and `fetch`, and what `submit` and `run` do before and after a job in a project.
+//! `sync`, and what `submit` and `run` do before a job in a project.
 
 use super::build;
 use crate::{
     arguments::{Options, Steps},
     exit::Outcome,
+    terminal::{self, progress, text},
+};
+use rmproxy_client::{
     link::Link,
     project::{self, Listing, Mode, Project},
-    terminal::{self, progress, text, wording},
-    watch::Watch,
 };
 use rmproxy_protocol::{
     ErrorKind, JobKey, JobRef, Result, Spec,
     files::FolderParams,
     messages::StatusParams,
     methods::{FsMkdir, JobStatus},
-    sync::{SyncPlan, Synced},
+    sync::{Conflict, SyncPlan, Synced},
 };
 
-fn required(options: &Options) -> Result<&Project> {
+pub(super) fn required(options: &Options) -> Result<&Project> {
     options.project.as_ref().ok_or_else(|| {
         let hint = "write a .rmproxy.yaml with lines such as `host: login` and `remote: ~/heat`";
         ErrorKind::InvalidParams.error("this folder is in no project").hint(hint)
@@ -26,14 +27,44 @@ fn required(options: &Options) -> Result<&Project> {
 
 pub(super) async fn sync(options: &Options, force: bool, dry_run: bool) -> Outcome {
     let project = required(options)?;
-    let (listing, mode) = (Listing::start(project, force, Vec::new()), if dry_run { Mode::Look } else { Mode::Send });
-    let (plan, synced) = project::sync(&mut Link::open(options).await?, options, project, listing, mode).await?;
+    let (listing, mode) =
+        (Listing::start(project, force, Vec::new(), terminal::show), if dry_run { Mode::Look } else { Mode::Send });
+    let (plan, synced) = synchronize(&mut options.connect().await?, project, listing, mode).await?;
     match (mode, options.json) {
         (Mode::Look, true) => terminal::print_json(&plan),
         (Mode::Look, false) => print_plan(project, &plan),
         (Mode::Send, true) => terminal::print_json(&synced),
         (Mode::Send, false) => terminal::print(&text::line(&summary(options, &synced))),
     }
+}
+
+/// Fails on conflicts, and warns of what the cluster keeps.
+async fn synchronize(link: &mut Link, project: &Project, listing: Listing, mode: Mode) -> Result<(SyncPlan, Synced)> {
+    let (plan, synced) = project::sync(link, project, listing, mode).await?;
+    let hint = "`proxyctl get FILE` takes the cluster's, and --force sends yours; both keep a copy of the other";
+    if mode == Mode::Send && !plan.conflicts.is_empty() {
+        let list = list_conflicts(project, &plan.conflicts);
+        let message = format!("nothing was sent, because it would undo changes on the cluster:{list}");
+        return Err(ErrorKind::FileChanged.error(message).hint(hint));
+    }
+    if mode == Mode::Send && !plan.kept.is_empty() {
+        // A daemon of release 0.1.0 has only one reason, and does not give it.
+        let reason =
+            |index: usize| plan.kept_files.get(index).map_or("changed only on the cluster", |kept| &kept.reason);
+        let list = list(project, plan.kept.iter().enumerate().map(|(index, path)| (&**path, reason(index))));
+        terminal::warn(&format!("the cluster keeps its own version of {}:{list}", progress::files(plan.kept.len())));
+        terminal::labelled("hint", terminal::BUSY, hint);
+    }
+    Ok((plan, synced))
+}
+
+/// Paths with a remark each, as the later lines of a message.
+pub(super) fn list<'a>(project: &Project, paths: impl ExactSizeIterator<Item = (&'a str, &'a str)>) -> String {
+    progress::list(paths.map(|(path, remark)| format!("{}: {remark}", project.shown(path))))
+}
+
+pub(super) fn list_conflicts(project: &Project, conflicts: &[Conflict]) -> String {
+    list(project, conflicts.iter().map(|conflict| (&*conflict.path, &*conflict.reason)))
 }
 
 fn print_plan(project: &Project, plan: &SyncPlan) -> Outcome {
@@ -61,22 +92,6 @@ fn summary(options: &Options, Synced { root, sent, deleted, bytes, .. }: &Synced
     }
 }
 
-pub(super) async fn fetch(options: &Options, job: JobRef, wait: bool, force: bool) -> Outcome {
-    let (project, mut link) = (required(options)?, Link::open(options).await?);
-    let params = StatusParams { cluster: options.cluster(), job, refresh: false, expand: false };
-    let mut watch = Watch::new(link.insist::<JobStatus>(&params).await?);
-    if wait {
-        watch.wait(&mut link).await?;
-    } else if !watch.job.is_final {
-        terminal::note(&format!("{}, so more may come; --wait waits for its end", wording::summary(&watch.job)));
-    }
-    let plan = project::fetch(&mut link, project, &watch.job, force).await?;
-    if plan.get.is_empty() && plan.unchanged > 0 {
-        terminal::note("there is nothing new to fetch");
-    }
-    if options.json { terminal::print_json(&plan) } else { Ok(()) }
-}
-
 /// Whether the spec has the field on any cluster.
 fn varies(spec: &Spec, field: &str) -> bool {
     spec.clusters.values().any(|overrides| overrides.0.get(field).is_some_and(|value| !value.is_null()))
@@ -93,13 +108,13 @@ pub(super) fn has_outputs(spec: &Spec) -> bool {
 /// Connects, syncs and builds. `key` is one that the user chose.
 pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKey>, steps: Steps) -> Outcome<Link> {
     let synced_project = options.project.as_ref().filter(|_| !steps.no_sync);
-    let listing =
-        synced_project.map(|project| (project, Listing::start(project, steps.force, project.output_folders(spec))));
+    let listing = synced_project
+        .map(|project| (project, Listing::start(project, steps.force, project.output_folders(spec), terminal::show)));
     let must_build = !steps.no_build && has_build(spec);
     if options.project.is_none() && options.host().is_some() && has_outputs(spec) {
         terminal::warn("`outputs` are fetched only in a project, which a .rmproxy.yaml makes of this folder");
     }
-    let mut link = Link::open(options).await?;
+    let mut link = options.connect().await?;
     if let Some(key) = key.filter(|_| must_build || listing.is_some()) {
         let job = JobRef { name: key.to_string(), index: None };
         // A repeated command must not change the files under its job.
@@ -110,7 +125,7 @@ pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKe
     }
     let mut root = None;
     if let Some((project, listing)) = listing {
-        let (_, synced) = project::sync(&mut link, options, project, listing, Mode::Send).await?;
+        let (_, synced) = synchronize(&mut link, project, listing, Mode::Send).await?;
         if synced.sent + synced.deleted > 0 {
             terminal::note(&summary(options, &synced));
         }

@@ -1,6 +1,6 @@
 //! `rpc`: any method, by hand.
 
-use crate::{arguments::Options, exit::Outcome, link::Link, terminal};
+use crate::{arguments::Options, exit::Outcome, terminal};
 use rmproxy_protocol::{ErrorKind, Result, codec::MAX_LINE_BYTES, messages::OutputItem};
 use serde_json::{Map, Value};
 use std::io::{self, Read};
@@ -12,7 +12,7 @@ pub(super) async fn call(options: &Options, method: String, mut params: Map<Stri
     if let Some(cluster) = options.cluster().filter(|_| PER_CLUSTER.iter().any(|start| method.starts_with(start))) {
         params.entry("cluster").or_insert(cluster.into());
     }
-    let link = Link::open(options).await?;
+    let link = options.connect().await?;
     let result = link.client().call_raw(&method, &params).await?;
     if !method.ends_with(".subscribe") {
         return terminal::print_json(&result);

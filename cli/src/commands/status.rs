@@ -4,7 +4,6 @@ use super::for_each;
 use crate::{
     arguments::{Options, Selection},
     exit::Outcome,
-    link::Link,
     terminal::{
         self,
         table::{Cell, fields, table},
@@ -12,6 +11,7 @@ use crate::{
     },
 };
 use jiff::{Timestamp, tz::TimeZone};
+use rmproxy_client::link::Link;
 use rmproxy_protocol::{
     Job, JobRef, Result, Walltime,
     messages::{JobList, ListParams, StatusParams},
@@ -28,7 +28,7 @@ const NAME_WIDTH: usize = 40;
 
 pub(super) async fn status(options: &Options, selection: Selection) -> Outcome {
     let Selection { jobs, all, states, name, limit } = selection;
-    let mut link = Link::open(options).await?;
+    let mut link = options.connect().await?;
     if !jobs.is_empty() {
         return describe(options, &mut link, jobs, all).await;
     }

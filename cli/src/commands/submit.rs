@@ -5,10 +5,10 @@ use crate::{
     arguments::{Options, Resubmission, Steps, Submission},
     exit::{self, Exit, Outcome},
     job_source,
-    link::Link,
     terminal::{self, drawing::Source, spinner, wording},
     watch::{Wanted, Watch},
 };
+use rmproxy_client::link::Link;
 use rmproxy_protocol::{
     Error, ErrorKind, Job, JobKey, Result, Spec, State,
     explain::ResubmitParams,
@@ -47,7 +47,7 @@ pub(super) async fn preview(options: &Options, submission: Submission) -> Outcom
     let (spec, script) = spec(options, submission)?;
     let params = PreviewParams { cluster: options.cluster(), spec, no_lint };
     let mut preview = interruptible(async {
-        let preview = Link::open(options).await?.call::<JobPreview>(&params).await;
+        let preview = options.connect().await?.call::<JobPreview>(&params).await;
         Ok(preview.map_err(|mut error| {
             show_causes(&script, &mut error, options.json);
             error
@@ -79,7 +79,7 @@ fn show_causes(script: &Source, error: &mut Error, json: bool) {
 }
 
 /// A submission that is safe to repeat, because it has a key.
-struct Order<M: Method = JobSubmit> {
+struct KeyedSubmit<M: Method = JobSubmit> {
     link: Link,
     key: JobKey,
     params: M::Params,
@@ -87,7 +87,7 @@ struct Order<M: Method = JobSubmit> {
     json: bool,
 }
 
-impl Order {
+impl KeyedSubmit {
     async fn prepare(options: &Options, submission: Submission) -> Outcome<Self> {
         let (chosen_key, steps) = (submission.key.clone(), submission.steps);
         let no_lint = submission.no_lint.then_some(true);
@@ -104,16 +104,15 @@ impl Order {
     }
 }
 
-impl<M: Method<Result = Job>> Order<M> {
-    async fn place(&mut self) -> Outcome<Job> {
+impl<M: Method<Result = Job>> KeyedSubmit<M> {
+    async fn send(&mut self) -> Outcome<Job> {
         spinner::show("submitting");
         let mut outcome = self.link.insist::<M>(&self.params).await;
         spinner::hide();
         match &mut outcome {
             Ok(job) => terminal::diagnose_in(&self.script, &job.diagnostics),
-            Err(Exit::Failed(error)) if error.kind == ErrorKind::Connection => self.admit_doubt(),
-            Err(Exit::Failed(error)) => show_causes(&self.script, error, self.json),
-            Err(_) => {}
+            Err(error) if error.kind == ErrorKind::Connection => self.admit_doubt(),
+            Err(error) => show_causes(&self.script, error, self.json),
         }
         if let Some(job) = outcome.as_ref().ok().filter(|job| job.state == State::Submitting) {
             let reason = job.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
@@ -122,7 +121,7 @@ impl<M: Method<Result = Job>> Order<M> {
                 "the scheduler has not confirmed the job yet{reason}\nits key is {key}: `proxyctl status {key}` shows what became of it"
             ));
         }
-        outcome
+        Ok(outcome?)
     }
 
     fn admit_doubt(&self) {
@@ -132,14 +131,14 @@ impl<M: Method<Result = Job>> Order<M> {
 }
 
 pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome {
-    place_and_print(options, Order::prepare(options, submission).await?).await
+    send_and_print(options, KeyedSubmit::prepare(options, submission).await?).await
 }
 
 pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome {
     let Resubmission { job, failed: failed_only, force, no_lint, key, flags } = again;
     let (key, mut changes) = (key.unwrap_or_else(JobKey::generate), Spec::default());
     flags.apply(&mut changes)?;
-    let link = interruptible(async { Ok(Link::open(options).await?) }).await?;
+    let link = interruptible(async { Ok(options.connect().await?) }).await?;
     let params = ResubmitParams {
         cluster: options.cluster(),
         job,
@@ -150,15 +149,15 @@ pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome 
         no_lint: no_lint.then_some(true),
     };
     let script = Source { name: "the job's script".into(), text: String::new() };
-    place_and_print(options, Order::<JobResubmit> { link, key, params, script, json: options.json }).await
+    send_and_print(options, KeyedSubmit::<JobResubmit> { link, key, params, script, json: options.json }).await
 }
 
-async fn place_and_print<M: Method<Result = Job>>(options: &Options, mut order: Order<M>) -> Outcome {
-    let placed = interruptible(order.place()).await;
-    if was_interrupted(&placed) {
-        order.admit_doubt();
+async fn send_and_print<M: Method<Result = Job>>(options: &Options, mut submit: KeyedSubmit<M>) -> Outcome {
+    let sent = interruptible(submit.send()).await;
+    if was_interrupted(&sent) {
+        submit.admit_doubt();
     }
-    let job = placed?;
+    let job = sent?;
     if job.id.is_none() && job.is_final {
         let hint = "the scheduler never confirmed it; to try again, submit it with another key";
         return Err(ErrorKind::InvalidState.error(wording::summary(&job)).hint(hint).into());
@@ -173,7 +172,7 @@ async fn place_and_print<M: Method<Result = Job>>(options: &Options, mut order: 
 pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
     let wanted = Wanted { only: None, follow: true, tail: None, rank: None, json: options.json };
     let steps = submission.steps;
-    let mut run = Run { order: Order::prepare(options, submission).await?, watch: None, wanted };
+    let mut run = Run { submit: KeyedSubmit::prepare(options, submission).await?, watch: None, wanted };
     let outcome = interruptible(run.see_through(false)).await;
     if !was_interrupted(&outcome) {
         let fetched = if outcome.is_ok() { run.fetch(options, steps).await } else { Ok(()) };
@@ -189,7 +188,7 @@ pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
 }
 
 struct Run {
-    order: Order,
+    submit: KeyedSubmit,
     /// Set once the submit is answered.
     watch: Option<Watch>,
     wanted: Wanted,
@@ -201,9 +200,9 @@ impl Run {
     async fn see_through(&mut self, cancel: bool) -> Outcome {
         let watch = match &mut self.watch {
             Some(watch) => watch,
-            none => none.insert(Watch::new(self.order.place().await?)),
+            none => none.insert(Watch::new(self.submit.send().await?)),
         };
-        let link = &mut self.order.link;
+        let link = &mut self.submit.link;
         if cancel {
             let params = JobParams { cluster: Some(watch.job.cluster.clone()), job: watch.job.reference() };
             watch.job = link.insist::<JobCancel>(&params).await?;
@@ -214,11 +213,11 @@ impl Run {
 
     /// Also after a job that failed, whose outputs may say why.
     async fn fetch(&mut self, options: &Options, steps: Steps) -> Outcome {
-        let is_wanted = !steps.no_fetch && project::has_outputs(&self.order.params.spec);
+        let is_wanted = !steps.no_fetch && project::has_outputs(&self.submit.params.spec);
         let (Some(project), Some(Watch { job, .. }), true) = (&options.project, &self.watch, is_wanted) else {
             return Ok(());
         };
-        match interruptible(crate::project::fetch(&mut self.order.link, project, job, steps.force)).await {
+        match interruptible(super::fetch::bring(&mut self.submit.link, project, job, steps.force)).await {
             Ok(_) => Ok(()),
             Err(Exit::Failed(error)) => {
                 terminal::report(&error, options.json);
@@ -235,7 +234,7 @@ impl Run {
         match &self.watch {
             Some(watch) if outcome.is_ok() => {
                 follow::end_output(&watch.job, &self.wanted)?;
-                explain::briefly(&mut self.order.link, &watch.job, false).await;
+                explain::briefly(&mut self.submit.link, &watch.job, false).await;
                 exit::like(&watch.job)
             }
             Some(Watch { job, .. }) if !job.is_final && !matches!(outcome, Err(Exit::Code(exit::PIPE_CLOSED))) => {
@@ -245,7 +244,7 @@ impl Run {
                 outcome
             }
             None if was_interrupted(&outcome) => {
-                self.order.admit_doubt();
+                self.submit.admit_doubt();
                 outcome
             }
             _ => outcome,

@@ -3,11 +3,14 @@
 //! Only a job's own output is passed on as it is. Other text from the cluster is escaped first.
 
 pub(crate) mod drawing;
+mod events;
 pub(crate) mod progress;
 pub(crate) mod spinner;
 pub(crate) mod table;
 pub(crate) mod text;
 pub(crate) mod wording;
+
+pub(crate) use events::show;
 
 use crate::exit::{self, Exit, Outcome};
 use anstyle::{AnsiColor, Style};

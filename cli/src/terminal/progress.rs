@@ -1,63 +1,31 @@
-//! A transfer's progress bar, on the spinner's line.
+//! Words for a transfer: its progress bar, sizes and lists of files.
 
-use super::{spinner, wording};
-use std::time::{Duration, Instant};
+use super::{text, wording};
+use rmproxy_client::Progress;
+use std::time::Duration;
 
 const WIDTH: usize = 20;
-const REDRAW_TIME: Duration = Duration::from_millis(50);
+/// Before that, a speed would be a guess.
+const SPEED_AFTER: Duration = Duration::from_millis(50);
+pub(crate) const MOST_LISTED: usize = 20;
 
-/// Dropping it clears the line.
-pub(crate) struct Progress {
-    total: u64,
-    moved: u64,
-    /// What was there already, and so says nothing about the speed.
-    skipped: u64,
-    began: Instant,
-    drawn: Option<Instant>,
+pub(super) fn bar(&Progress { total, moved, skipped, elapsed }: &Progress) -> String {
+    let done = (moved + skipped).min(total);
+    let share = done as f64 / total.max(1) as f64;
+    let filled = "=".repeat((share * WIDTH as f64) as usize);
+    let bar = format!("[{filled:WIDTH$}] {:3}% of {}", (share * 100.0) as u8, size(total));
+    if moved == 0 || elapsed < SPEED_AFTER {
+        return bar;
+    }
+    let speed = moved as f64 / elapsed.as_secs_f64();
+    let left = wording::duration(((total - done) as f64 / speed).ceil());
+    format!("{bar}, {}/s, {left} left:", size(speed as u64))
 }
 
-impl Progress {
-    pub(crate) fn new(total: u64) -> Self {
-        Self { total, moved: 0, skipped: 0, began: Instant::now(), drawn: None }
-    }
-
-    pub(crate) fn resume(&mut self, name: &str, offset: u64) {
-        if offset > 0 {
-            super::note(&format!("resuming {name} after {}", size(offset)));
-            self.skip(offset);
-        }
-    }
-
-    pub(crate) fn skip(&mut self, bytes: u64) {
-        self.skipped += bytes;
-    }
-
-    pub(crate) fn advance(&mut self, name: &str, bytes: u64) {
-        self.moved += bytes;
-        if self.drawn.is_none_or(|drawn| drawn.elapsed() > REDRAW_TIME) {
-            self.drawn = Some(Instant::now());
-            spinner::show(&format!("{} {name}", self.bar(self.began.elapsed())));
-        }
-    }
-
-    fn bar(&self, elapsed: Duration) -> String {
-        let done = (self.moved + self.skipped).min(self.total);
-        let share = done as f64 / self.total.max(1) as f64;
-        let filled = "=".repeat((share * WIDTH as f64) as usize);
-        let bar = format!("[{filled:WIDTH$}] {:3}% of {}", (share * 100.0) as u8, size(self.total));
-        if self.moved == 0 || elapsed < REDRAW_TIME {
-            return bar;
-        }
-        let speed = self.moved as f64 / elapsed.as_secs_f64();
-        let left = wording::duration(((self.total - done) as f64 / speed).ceil());
-        format!("{bar}, {}/s, {left} left:", size(speed as u64))
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        spinner::hide();
-    }
+/// The later lines of a message, one for each of the first entries.
+pub(crate) fn list(entries: impl ExactSizeIterator<Item = impl AsRef<str>>) -> String {
+    let more = entries.len().checked_sub(MOST_LISTED + 1).map(|more| format!("\nand {} more", more + 1));
+    entries.take(MOST_LISTED).map(|entry| format!("\n{}", text::line(entry.as_ref()))).chain(more).collect()
 }
 
 pub(crate) fn size(bytes: u64) -> String {
@@ -78,10 +46,11 @@ mod tests {
 
     #[test]
     fn the_speed_leaves_out_what_was_resumed() {
-        let mut progress = Progress::new(100 << 20);
+        let progress =
+            Progress { total: 100 << 20, moved: 10 << 20, skipped: 40 << 20, elapsed: Duration::from_secs(2) };
         (progress.skipped, progress.moved) = (40 << 20, 10 << 20);
         let expected = "[==========          ]  50% of 100.0 MiB, 5.0 MiB/s, 10s left:";
-        assert_eq!(progress.bar(Duration::from_secs(2)), expected);
-        assert_eq!(Progress::new(0).bar(Duration::ZERO), "[                    ]   0% of 0 B");
+        assert_eq!(bar(&progress), expected);
+        assert_eq!(bar(&Progress::default()), "[                    ]   0% of 0 B");
     }
 }

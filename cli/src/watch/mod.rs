@@ -6,14 +6,14 @@ mod output;
 
 use crate::{
     exit::Outcome,
-    link::Link,
+    routes::recover,
     terminal::{self, spinner, wording},
 };
 pub(crate) use output::Wanted;
 use output::{Output, Received};
+use rmproxy_client::{connection::Notification, link::Link};
 use rmproxy_protocol::{
     Error, ErrorKind, Health, Job, JobRef, State,
-    client::Notification,
     messages::{Event, EventsParams, StatusParams, SubscriptionId},
     methods::{EventsSubscribe, JobStatus},
 };
@@ -40,7 +40,7 @@ impl Watch {
     pub(crate) async fn wait(&mut self, link: &mut Link) -> Outcome {
         while !self.job.is_final {
             if let Err(failure) = self.next_event(link).await {
-                link.recover(failure).await?;
+                recover(link, failure).await?;
             }
         }
         spinner::hide();
@@ -64,7 +64,7 @@ impl Watch {
                 self.output = Some(Output::new(&self.job.cluster, next, wanted));
             }
             if let Err(failure) = self.next_item(link, wanted).await {
-                link.recover(failure).await?;
+                recover(link, failure).await?;
             }
         }
     }

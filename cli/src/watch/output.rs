@@ -1,9 +1,9 @@
 //! The output of one job or element, with the place that each of its streams has reached.
 
-use crate::{exit::Outcome, link::Link, terminal};
+use crate::{exit::Outcome, terminal};
+use rmproxy_client::{connection::Notification, link::Link};
 use rmproxy_protocol::{
     Error, ErrorKind, Job, JobRef, Result,
-    client::Notification,
     messages::{Chunk, OutputItem, OutputParams, Stream, SubscriptionId},
     methods::OutputSubscribe,
 };

@@ -25,7 +25,8 @@ use running::{Running, Turn};
 use std::{path::PathBuf, process::ExitStatus, sync::Arc, time::Duration};
 use tokio::{io::AsyncReadExt, time::timeout};
 
-struct Order {
+/// All that running a build takes.
+struct Build {
     script: String,
     cwd: PathBuf,
     /// A private folder for the script.
@@ -42,10 +43,10 @@ pub(crate) async fn build(
     feed: Feed<BuildSubscribe>,
 ) -> Result<impl Future<Output = Option<()>>> {
     let mirror = params.project.as_ref().map(|project| Mirror::of(project, &daemon.places)).transpose()?;
-    let order = order(&daemon, params, &feed).await?;
+    let build = prepare(&daemon, params, &feed).await?;
     Ok(async move {
-        let end = match order {
-            Some(order) => Box::pin(carry_out(order, mirror, &feed)).await,
+        let end = match build {
+            Some(build) => Box::pin(carry_out(build, mirror, &feed)).await,
             None => BuildEnd::default(),
         };
         feed.reserve().await?.send(&BuildItem::End(end));
@@ -53,7 +54,7 @@ pub(crate) async fn build(
     })
 }
 
-async fn order(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscribe>) -> Result<Option<Order>> {
+async fn prepare(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscribe>) -> Result<Option<Build>> {
     let caller = feed.caller();
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let spec = Arc::new(params.spec);
@@ -78,13 +79,13 @@ async fn order(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscribe>
     env.insert("PWD".into(), cwd.to_string_lossy().into());
     let script = build_script(&resolved, &backend.profile);
     let time = resolved.build.time().unwrap_or(limits::BUILD_TIME);
-    Ok(Some(Order { script, cwd, runtime: daemon.places.runtime.clone(), env, umask: caller.umask, time }))
+    Ok(Some(Build { script, cwd, runtime: daemon.places.runtime.clone(), env, umask: caller.umask, time }))
 }
 
-async fn carry_out(order: Order, mirror: Option<Mirror>, feed: &Feed<BuildSubscribe>) -> BuildEnd {
-    let (cwd, time) = (order.cwd.clone(), order.time);
+async fn carry_out(build: Build, mirror: Option<Mirror>, feed: &Feed<BuildSubscribe>) -> BuildEnd {
+    let (cwd, time) = (build.cwd.clone(), build.time);
     let mut log = Log { feed, unsent: Vec::new(), line: String::new(), reader: Default::default(), found: Vec::new() };
-    let status = run(order, &mut log).await;
+    let status = run(build, &mut log).await;
     log.read("\n");
     let found = log.found;
     let diagnostics = blocking_on(cwd.clone(), move || places::locate(found, &cwd, mirror.as_ref())).await;
@@ -106,19 +107,19 @@ async fn carry_out(order: Order, mirror: Option<Mirror>, feed: &Feed<BuildSubscr
 }
 
 /// `None` if the time ran out.
-async fn run(order: Order, log: &mut Log<'_>) -> Result<Option<ExitStatus>> {
-    let turn = match Turn::take(&order.cwd) {
+async fn run(build: Build, log: &mut Log<'_>) -> Result<Option<ExitStatus>> {
+    let turn = match Turn::take(&build.cwd) {
         Some(turn) => turn,
         None => {
             log.say("waiting for another build in this folder\n".into()).await;
-            Turn::wait(&order.cwd).await
+            Turn::wait(&build.cwd).await
         }
     };
-    let limit = Duration::from_secs(order.time.seconds());
-    let started = blocking_on(order.cwd.clone(), move || {
+    let limit = Duration::from_secs(build.time.seconds());
+    let started = blocking_on(build.cwd.clone(), move || {
         // People write their set-up for bash.
-        let shell = find_program("bash", order.env.get("PATH").map(String::as_str));
-        Running::start(&shell.unwrap_or_else(|| "/bin/sh".into()), &order, turn)
+        let shell = find_program("bash", build.env.get("PATH").map(String::as_str));
+        Running::start(&shell.unwrap_or_else(|| "/bin/sh".into()), &build, turn)
     });
     let (mut running, mut output) = started.await.map_err(cannot_run)?;
     let mut buffer = vec![0; limits::CHUNK_BYTES / 4];

@@ -1,6 +1,6 @@
 //! The processes of a build, none of which outlives its time limit, its client or the daemon.
 
-use super::Order;
+use super::Build;
 use crate::{
     limits,
     sys::{file_threads::blocking_on, process::set_umask, process_tree},
@@ -65,15 +65,15 @@ struct Processes {
 
 impl Running {
     /// Also returns the build's output. It blocks.
-    pub(super) fn start(shell: &Path, order: &Order, turn: Turn) -> io::Result<(Self, pipe::Receiver)> {
+    pub(super) fn start(shell: &Path, build: &Build, turn: Turn) -> io::Result<(Self, pipe::Receiver)> {
         // Not an argument, which every user could read, with the values of `env`.
-        let mut script = tempfile::Builder::new().prefix("build-").tempfile_in(&order.runtime)?;
-        script.write_all(order.script.as_bytes())?;
+        let mut script = tempfile::Builder::new().prefix("build-").tempfile_in(&build.runtime)?;
+        script.write_all(build.script.as_bytes())?;
         let (script, (reader, writer)) = (script.into_temp_path(), io::pipe()?);
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", KEEPER]).arg(shell).arg(&script).env_clear().envs(&order.env).current_dir(&order.cwd);
+        command.args(["-c", KEEPER]).arg(shell).arg(&script).env_clear().envs(&build.env).current_dir(&build.cwd);
         command.process_group(0).stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
-        set_umask(command.as_std_mut(), order.umask);
+        set_umask(command.as_std_mut(), build.umask);
         // SAFETY: it makes two plain system calls.
         unsafe { command.pre_exec(process_tree::adopt_orphans) };
         let mut keeper = command.spawn()?;

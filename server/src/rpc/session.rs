@@ -12,7 +12,6 @@ use crate::{
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    client::STALLED,
     messages::{SessionParams, Stalled},
 };
 use serde_json::json;
@@ -98,7 +97,7 @@ impl Session {
             // Work without a path touches no file.
             let is_new = waited < 2 * limits::STALL_NOTICE && !path.as_os_str().is_empty();
             if let Some(last) = last.as_mut().filter(|last| is_new && *last != path) {
-                let notice = json!({"jsonrpc": "2.0", "method": STALLED, "params": Stalled { path: path.to_string_lossy().into() }});
+                let notice = json!({"jsonrpc": "2.0", "method": Stalled::METHOD, "params": Stalled { path: path.to_string_lossy().into() }});
                 _ = session.outbox.try_send(format!("{notice}\n").into_bytes());
                 *last = path.into();
             }

@@ -4,7 +4,7 @@ use crate::{limits, sys::process::Caller};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    client::notification_start,
+    codec::notification_start,
     messages::{Chunk, OutputItem, SubscriptionId},
     methods::{OutputSubscribe, Subscription},
 };

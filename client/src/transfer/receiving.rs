@@ -4,11 +4,10 @@ use super::{
     ATTEMPTS, Arrived, COPIED_PART_BYTES, Download, PART_BYTES, SKIPPED_BYTES, WINDOW_BYTES,
     local::{self, cannot},
 };
-use crate::terminal::progress::Progress;
+use crate::{connection::Client, event::Meter, link::Link};
 use futures_util::{StreamExt, stream};
 use rmproxy_protocol::{
     ErrorKind, Result,
-    client::Client,
     files::{self, FileInfo, FilePart, FileReadParams, FileStatParams},
     hashing,
     messages::Feature,
@@ -42,17 +41,17 @@ pub(super) struct Receiver<'a> {
     window: Semaphore,
     /// Held while a file asks for its parts, so that files end one after the other.
     asking: Mutex<()>,
-    progress: RefCell<Progress>,
+    progress: RefCell<Meter>,
     has_progressed: Cell<bool>,
 }
 
 impl<'a> Receiver<'a> {
-    pub(super) fn new(client: &'a Client, total: u64) -> Self {
-        let (window, progress) = (Semaphore::new(WINDOW_BYTES as usize), Progress::new(total).into());
-        Self { client, window, asking: Mutex::default(), progress, has_progressed: Cell::new(false) }
+    pub(super) fn new(link: &'a Link, total: u64) -> Self {
+        let (window, progress) = (Semaphore::new(WINDOW_BYTES as usize), Meter::new(link.observer, total).into());
+        Self { client: link.client(), window, asking: Mutex::default(), progress, has_progressed: Cell::new(false) }
     }
 
-    pub(super) fn has_progressed(&self) -> bool {
+    pub(super) fn has_progressed(self) -> bool {
         self.has_progressed.get()
     }
 

@@ -4,10 +4,10 @@ use super::{
     Refusal,
     complaints::Complaints,
     sharing::{self, Login},
-    ssh::{SSH_FAILED, Ssh},
+    ssh::{OWN_FAILURE, SSH_FAILED, Ssh},
 };
-use crate::{exit, terminal};
-use rmproxy_protocol::{Error, ErrorKind, PROTOCOL, client::Client};
+use crate::{Event, Observer, connection::Client};
+use rmproxy_protocol::{Error, ErrorKind, PROTOCOL};
 use std::{
     io,
     process::Stdio,
@@ -62,7 +62,7 @@ impl Session {
             unreachable!("all three are piped");
         };
         let logging_in = Arc::new(());
-        let complaints = tokio::spawn(relay(messages, Arc::downgrade(&logging_in)));
+        let complaints = tokio::spawn(relay(messages, Arc::downgrade(&logging_in), ssh.sharing.observer));
         match Client::greeted(output, input).await {
             Ok(client) if client.hello.protocol == PROTOCOL => {
                 ssh.sharing.forget_refusal();
@@ -77,10 +77,7 @@ impl Session {
                 let Ok(Ok(status)) = timeout(LAST_WORDS, child.wait()).await else { return Err(for_good(error)) };
                 if let Some(code) = status.code().filter(|code| *code != SSH_FAILED) {
                     // The login worked, and the daemon may have been killed as it started.
-                    return Err(Refusal {
-                        error: ssh.failure(status),
-                        transient: code == i32::from(exit::OWN_FAILURE),
-                    });
+                    return Err(Refusal { error: ssh.failure(status), transient: code == i32::from(OWN_FAILURE) });
                 }
                 let complaints = timeout(LAST_WORDS, complaints).await.ok().and_then(Result::ok).unwrap_or_default();
                 let error = ssh.failure(status);
@@ -100,13 +97,12 @@ fn for_good(error: Error) -> Refusal {
 
 /// Shows what ssh says while `logging_in` lives, such as the instructions of a second factor. Later it
 /// only complains of breaks that we repair.
-async fn relay(messages: ChildStderr, logging_in: Weak<()>) -> Complaints {
+async fn relay(messages: ChildStderr, logging_in: Weak<()>, observer: Observer) -> Complaints {
     let (mut messages, mut bytes, mut complaints) = (BufReader::new(messages), Vec::new(), Complaints::default());
     while let Ok(1..) = (&mut messages).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await {
         let line = String::from_utf8_lossy(&bytes);
         if logging_in.strong_count() > 0 {
-            // Start-up files on the host colour their banners and lay them out with tabs.
-            terminal::say(&anstream::adapter::strip_str(line.trim_end()).to_string().replace('\t', "    "));
+            observer(Event::Login(line.trim_end()));
         }
         complaints.add(&line);
         bytes.clear();

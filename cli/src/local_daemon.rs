@@ -7,7 +7,8 @@ pub(crate) use without_server::{bridge, connect, stop};
 
 #[cfg(feature = "server")]
 mod with_server {
-    use rmproxy_protocol::{ErrorKind, Result, client::Client, methods::SessionConfigure};
+    use rmproxy_client::connection::Client;
+    use rmproxy_protocol::{ErrorKind, Result, methods::SessionConfigure};
     pub(crate) use rmproxy_server::{bridge, stop};
     use tokio::net::UnixStream;
 
@@ -26,7 +27,8 @@ mod with_server {
 
 #[cfg(not(feature = "server"))]
 mod without_server {
-    use rmproxy_protocol::{ErrorKind, Result, client::Client, messages::DaemonInfo};
+    use rmproxy_client::connection::Client;
+    use rmproxy_protocol::{ErrorKind, Result, messages::DaemonInfo};
 
     fn absent<T>() -> Result<T> {
         Err(ErrorKind::Unsupported.error("this build of proxyctl has no daemon").hint("name a login node with --host"))

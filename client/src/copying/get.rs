@@ -1,12 +1,10 @@
 //! `get`.
 
-use super::copying::{self, Copied, Paths};
+use super::{Copied, Paths, refuse_clash, remote_path};
 use crate::{
-    arguments::Options,
-    exit::{self, Exit, Outcome},
+    Event,
     link::Link,
     project::{LastCopied, Project},
-    terminal,
     transfer::{
         self, Arrived, Download, Keep,
         local::{self, cannot},
@@ -32,19 +30,18 @@ struct Wanted {
     failures: Vec<Error>,
 }
 
-pub(super) async fn get(options: &Options, paths: Vec<String>) -> Outcome {
-    let Paths { sources, target, is_in_place } = copying::split(options, paths)?;
+/// Gives what was copied, and why other files were not.
+pub async fn get(link: &mut Link, project: Option<&Project>, paths: &Paths) -> Result<(Copied, Vec<Error>)> {
+    let Paths { sources, target, is_in_place } = paths;
     let is_folder = sources.len() > 1 || target.ends_with(std::path::is_separator) || Path::new(&target).is_dir();
-    let (mut link, mut wanted) = (Link::open(options).await?, Wanted::default());
-    let sources: Vec<_> = sources.iter().map(|source| copying::remote_path(options, source)).collect();
-    for info in stat_all(&mut link, &sources).await? {
+    let mut wanted = Wanted::default();
+    let sources: Vec<_> = sources.iter().map(|source| remote_path(link.host(), project, source)).collect();
+    for info in stat_all(link, &sources).await? {
         let info = info?;
         let name = info.path.rsplit('/').next().unwrap_or_default().to_owned();
         match info.kind {
             FileKind::Folder => {
-                wanted
-                    .add_folder(&mut link, &info.path, target.as_ref(), Some(&*name).filter(|_| !is_in_place))
-                    .await?;
+                wanted.add_folder(link, &info.path, target.as_ref(), Some(&*name).filter(|_| !is_in_place)).await?;
             }
             FileKind::File if is_folder => wanted.add(info.path.clone(), target.as_ref(), name, info),
             FileKind::File => {
@@ -52,13 +49,13 @@ pub(super) async fn get(options: &Options, paths: Vec<String>) -> Outcome {
                 let (remote, info) = (info.path.clone(), FileInfo { path: name, ..info });
                 wanted.files.push(Download { remote, info, local, replaces: None, keep: None });
             }
-            _ => return Err(ErrorKind::InvalidParams.error(format!("{} is not a file or a folder", info.path)).into()),
+            _ => return Err(ErrorKind::InvalidParams.error(format!("{} is not a file or a folder", info.path))),
         }
     }
-    copying::refuse_clash(wanted.files.iter().map(|file| file.local.display().to_string()))?;
-    let ends = match &options.project {
-        Some(project) => download_in_project(&mut link, project, &mut wanted.files).await?,
-        None => transfer::download(&mut link, &mut wanted.files, None).await?,
+    refuse_clash(wanted.files.iter().map(|file| file.local.display().to_string()))?;
+    let ends = match project {
+        Some(project) => download_in_project(link, project, &mut wanted.files).await?,
+        None => transfer::download(link, &mut wanted.files, None).await?,
     };
     let mut copied = Copied::default();
     for end in ends {
@@ -67,13 +64,7 @@ pub(super) async fn get(options: &Options, paths: Vec<String>) -> Outcome {
             Err(error) => wanted.failures.push(error),
         }
     }
-    wanted.failures.dedup();
-    wanted.failures.iter().for_each(|error| terminal::report(error, options.json));
-    if wanted.failures.is_empty() {
-        copied.print(options, "copied", &target)
-    } else {
-        Err(Exit::Code(exit::OWN_FAILURE))
-    }
+    Ok((copied, wanted.failures))
 }
 
 /// Keeps a copy of each file of the project that is replaced, unless it is what `get` last brought.
@@ -81,7 +72,7 @@ async fn download_in_project(
     link: &mut Link,
     project: &Project,
     files: &mut [Download],
-) -> Outcome<Vec<Result<Arrived>>> {
+) -> Result<Vec<Result<Arrived>>> {
     // It makes the project's own folder, and refuses a link in its place.
     project.identity()?;
     let (mut last, mut copies) = (LastCopied::load(project, "get"), Copies::new(&project.root));
@@ -94,12 +85,12 @@ async fn download_in_project(
     last.hashes
         .extend(arrived.filter_map(|(file, end)| Some((project.path_of_file(&file.local)?, end.clone().ok()?.sha256))));
     last.save();
-    project.mention_copies(None, [copies.report()]);
+    project.mention_copies(link, false, [copies.report()]);
     ends
 }
 
 /// Asks about all in one round trip.
-async fn stat_all(link: &mut Link, paths: &[String]) -> Outcome<Vec<Result<FileInfo>>> {
+async fn stat_all(link: &mut Link, paths: &[String]) -> Result<Vec<Result<FileInfo>>> {
     loop {
         let ask =
             |path: &String| link.client().call::<FsStat>(&FileStatParams { path: path.clone(), ..Default::default() });
@@ -109,7 +100,7 @@ async fn stat_all(link: &mut Link, paths: &[String]) -> Outcome<Vec<Result<FileI
             .filter_map(|answer| answer.as_ref().err())
             .find(|error| error.kind == ErrorKind::Connection)
         {
-            Some(broken) => link.recover(broken.clone().into()).await?,
+            Some(broken) => link.recover(broken.clone()).await?,
             None => return Ok(answers),
         }
     }
@@ -135,13 +126,13 @@ impl Wanted {
     }
 
     /// Without a `name` for it in `target`, it is a project's folder and `target` is its counterpart.
-    async fn add_folder(&mut self, link: &mut Link, folder: &str, target: &Path, name: Option<&str>) -> Outcome {
+    async fn add_folder(&mut self, link: &mut Link, folder: &str, target: &Path, name: Option<&str>) -> Result<()> {
         name.map(|name| make_folder(target, name)).transpose()?;
         let mut params = FileListParams { path: folder.into(), recursive: true, limit: Some(10_000), cursor: None };
         loop {
             let mut page = link.insist::<FsList>(&params).await?;
             for skipped in page.skipped {
-                terminal::warn(&format!("{folder}/{skipped} is left out: its name is not UTF-8"));
+                (link.observer)(Event::Warning(&format!("{folder}/{skipped} is left out: its name is not UTF-8")));
             }
             page.entries.retain(|it| {
                 if name.is_some() { !it.path.contains(PARTIAL_PREFIX) } else { is_project_path(&it.path) }
@@ -162,7 +153,9 @@ impl Wanted {
                 match info.kind {
                     FileKind::File => self.add(remote, target, path, info),
                     FileKind::Folder => self.failures.extend(make_folder(target, &path).err()),
-                    _ => terminal::warn(&format!("{remote} is left out: it is not a file, or a link to one")),
+                    _ => (link.observer)(Event::Warning(&format!(
+                        "{remote} is left out: it is not a file, or a link to one"
+                    ))),
                 }
             }
             params.cursor = page.next_cursor;

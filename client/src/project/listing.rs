@@ -1,7 +1,10 @@
 //! Lists the files that a sync is about.
 
 use super::Project;
-use crate::transfer::local::{self, cannot};
+use crate::{
+    Observer,
+    transfer::local::{self, cannot},
+};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rmproxy_protocol::{
     ErrorKind, Result,
@@ -21,15 +24,15 @@ pub(super) struct Listed {
 }
 
 /// `needed` are folders that the cluster is to have also if they are ignored.
-pub(super) fn list(project: &Project, needed: Vec<String>) -> Result<Listed> {
+pub(super) fn list(project: &Project, needed: Vec<String>, observer: Observer) -> Result<Listed> {
     let refuse = |error| ErrorKind::InvalidParams.error(format!("{FILE_NAME}: `exclude`: {error}"));
     let mut exclude = GitignoreBuilder::new(".");
     project.file.exclude.iter().try_for_each(|line| exclude.add_line(None, line).map(drop)).map_err(refuse)?;
     let (exclude, outer) = (exclude.build().map_err(refuse)?, outer_gitignores(&project.root)?);
     let (gitignores, files, empty_folders, local_only) = Default::default();
-    let mut walk = Walk { exclude, outer, needed, gitignores, files, empty_folders, local_only };
+    let mut walk = Walk { observer, exclude, outer, needed, gitignores, files, empty_folders, local_only };
     let now = local::microseconds(SystemTime::now());
-    walk.visit(&project.root, "", local::entries(&project.root)?)?;
+    walk.visit(&project.root, "", local::entries(&project.root, observer)?)?;
     let Walk { files, empty_folders, local_only, .. } = walk;
     let params = SyncParams {
         project: project.identity()?,
@@ -59,6 +62,7 @@ fn outer_gitignores(root: &Path) -> Result<Vec<(PathBuf, Gitignore)>> {
 /// The library's own walk looks each file up by its whole path, and drops the rest of a .gitignore at
 /// a comment in Latin-1, which would send what git keeps private.
 struct Walk {
+    observer: Observer,
     exclude: Gitignore,
     outer: Vec<(PathBuf, Gitignore)>,
     /// Those of the folders on the way, each with the length of its folder's prefix.
@@ -89,7 +93,7 @@ impl Walk {
                 continue;
             }
             if found.is_dir() {
-                let (before, entries) = (self.listed(), local::entries(&folder.join(&name))?);
+                let (before, entries) = (self.listed(), local::entries(&folder.join(&name), self.observer)?);
                 if is_ignored.is_none() && works_only_here(&name, &entries) {
                     self.local_only.push(path);
                     continue;

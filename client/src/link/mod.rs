@@ -1,20 +1,15 @@
 //! The connection to the daemon, here or through SSH, and the rules for making it again.
 
 mod complaints;
-pub(crate) mod local;
 mod session;
 mod settings;
-pub(crate) mod sharing;
-pub(crate) mod ssh;
+pub mod sharing;
+pub mod ssh;
 
-use crate::{
-    arguments::Options,
-    exit::{Exit, Outcome},
-    terminal,
-};
+use crate::{Event, Observer, connection::Client};
+use futures_util::future::LocalBoxFuture;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
-    client::Client,
     messages::{Feature, SessionParams},
     methods::{Method, SessionConfigure},
 };
@@ -39,8 +34,17 @@ struct Refusal {
     transient: bool,
 }
 
-pub(crate) struct Link {
-    ssh: Option<Ssh>,
+/// The way to a daemon.
+pub enum Route {
+    Ssh(Box<Ssh>),
+    /// To the one on this machine, which only a program that holds the daemon can start.
+    Local(fn() -> LocalBoxFuture<'static, Result<Client>>),
+}
+
+/// A connection that can be made again.
+pub struct Link {
+    route: Route,
+    pub(crate) observer: Observer,
     connection: Connection,
     /// Rises with each new connection, on which subscriptions have to be made again.
     epoch: u32,
@@ -54,15 +58,13 @@ struct Connection {
 }
 
 impl Connection {
-    async fn open(ssh: Option<&Ssh>, login: Login) -> Result<Self, Refusal> {
-        let (client, session) = match ssh {
-            Some(ssh) => Session::start(ssh, login).await.map(|(client, session)| (client, Some(session)))?,
-            None => (local::connect().await.map_err(|error| Refusal { error, transient: true })?, None),
+    async fn open(route: &Route, login: Login, observer: Observer) -> Result<Self, Refusal> {
+        let (client, session) = match route {
+            Route::Ssh(ssh) => Session::start(ssh, login).await.map(|(client, session)| (client, Some(session)))?,
+            Route::Local(connect) => (connect().await.map_err(|error| Refusal { error, transient: true })?, None),
         };
         if client.has(Feature::StallNotices) {
-            client.on_stall(|stalled| {
-                terminal::warn(&format!("waiting for {}: its file system does not answer", stalled.path))
-            });
+            client.report_stalls(observer);
             // Its reply says nothing, so no round trip is spent on it.
             drop(client.call::<SessionConfigure>(&SessionParams { stall_notices: Some(true), ..Default::default() }));
         }
@@ -72,65 +74,66 @@ impl Connection {
 
 impl Link {
     /// Tries once: what fails the first time is more likely a mistake than bad luck.
-    pub(crate) async fn open(options: &Options) -> Result<Self> {
-        let ssh = Ssh::from_options(options)?;
-        let connection = Connection::open(ssh.as_ref(), Login::Requested).await.map_err(|refusal| refusal.error)?;
-        Ok(Self { ssh, connection, epoch: 0, failures: 0 })
+    pub async fn open(route: Route, observer: Observer) -> Result<Self> {
+        let connection = Connection::open(&route, Login::Requested, observer).await.map_err(|refusal| refusal.error)?;
+        Ok(Self { route, observer, connection, epoch: 0, failures: 0 })
     }
 
-    pub(crate) fn client(&self) -> &Client {
+    /// `None` for the daemon on this machine.
+    pub fn host(&self) -> Option<&str> {
+        if let Route::Ssh(ssh) = &self.route { Some(&ssh.host) } else { None }
+    }
+
+    pub fn client(&self) -> &Client {
         &self.connection.client
     }
 
-    pub(crate) fn epoch(&self) -> u32 {
+    pub fn epoch(&self) -> u32 {
         self.epoch
     }
 
-    pub(crate) async fn call<M: Method>(&self, params: &M::Params) -> Result<M::Result> {
+    pub async fn call<M: Method>(&self, params: &M::Params) -> Result<M::Result> {
         self.client().call::<M>(params).await
     }
 
     /// Repeats a call until it is answered. Only for requests that are safe to repeat.
-    pub(crate) async fn insist<M: Method>(&mut self, params: &M::Params) -> Outcome<M::Result> {
+    pub async fn insist<M: Method>(&mut self, params: &M::Params) -> Result<M::Result> {
         loop {
             match self.call::<M>(params).await {
                 Ok(result) => return Ok(result),
-                Err(error) => self.recover(error.into()).await?,
+                Err(error) => self.recover(error).await?,
             }
         }
     }
 
     /// Says that the connection did useful work, however soon it breaks.
-    pub(crate) fn progressed(&mut self) {
+    pub fn progressed(&mut self) {
         self.failures = 0;
     }
 
-    /// Connects again if `failure` is a broken connection, and passes any other on. Safe to drop.
-    pub(crate) async fn recover(&mut self, failure: Exit) -> Outcome {
-        let mut cause = match failure {
-            Exit::Failed(error) if error.kind == ErrorKind::Connection => error,
-            other => return Err(other),
-        };
+    /// Connects again if `cause` is a broken connection, and passes any other on. Safe to drop.
+    pub async fn recover(&mut self, mut cause: Error) -> Result<()> {
+        if cause.kind != ErrorKind::Connection {
+            return Err(cause);
+        }
         if self.connection.opened.elapsed() > STEADY {
             self.progressed();
         }
-        // ssh may have to prompt, and the spinner would overwrite that.
-        terminal::spinner::hide();
-        terminal::note(&format!("{cause}; reconnecting"));
-        while self.failures < if self.ssh.is_some() { SSH_ATTEMPTS } else { LOCAL_ATTEMPTS } {
+        (self.observer)(Event::Reconnecting(&cause));
+        while self.failures < if self.host().is_some() { SSH_ATTEMPTS } else { LOCAL_ATTEMPTS } {
             tokio::time::sleep(pause(self.failures)).await;
             self.failures += 1;
-            match Connection::open(self.ssh.as_ref(), Login::Automatic).await {
+            match Connection::open(&self.route, Login::Automatic, self.observer).await {
                 Ok(connection) => {
                     self.connection = connection;
                     self.epoch += 1;
                     return Ok(());
                 }
                 Err(Refusal { error, transient: true }) => cause = error,
-                Err(Refusal { error, transient: false }) => return Err(error.into()),
+                Err(Refusal { error, transient: false }) => return Err(error),
             }
         }
-        Err(cause.into())
+        Err(cause)
     }
 }
 

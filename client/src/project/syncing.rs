@@ -5,19 +5,16 @@ use super::{
     listing::{self, Listed},
 };
 use crate::{
-    arguments::Options,
-    exit::Outcome,
+    Event, Observer,
+    connection::Client,
     link::Link,
-    terminal::{self, progress, spinner},
     transfer::{self, Destination, Source, Upload, Uploaded, local},
 };
 use rmproxy_protocol::{
-    ErrorKind, Result,
-    client::Client,
-    hashing,
+    ErrorKind, Result, hashing,
     messages::Feature,
     methods::{SyncBegin, SyncCompare, SyncFinish, SyncList},
-    sync::{CompareParams, Conflict, FinishParams, Hashes, ListingParams, Replaced, SyncParams, SyncPlan, Synced},
+    sync::{CompareParams, FinishParams, Hashes, ListingParams, Replaced, SyncParams, SyncPlan, Synced},
 };
 use std::{collections::HashSet, path::Path};
 use tokio::sync::oneshot;
@@ -29,48 +26,51 @@ const ENTRY_BYTES: usize = 24;
 const LAST_WORDS: std::time::Duration = std::time::Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
+pub enum Mode {
     Send,
     /// Only make the plan.
     Look,
 }
 
 /// The local files, which a thread lists while ssh logs in.
-pub(crate) struct Listing {
+pub struct Listing {
     listed: oneshot::Receiver<Result<Listed>>,
     force: bool,
 }
 
 impl Listing {
     /// `needed` are folders that the cluster is to have also if they are ignored.
-    pub(crate) fn start(project: &Project, force: bool, needed: Vec<String>) -> Self {
+    pub fn start(project: &Project, force: bool, needed: Vec<String>, observer: Observer) -> Self {
         let (project, (sender, listed)) = (project.clone(), oneshot::channel());
-        std::thread::spawn(move || sender.send(listing::list(&project, needed)).is_ok());
+        std::thread::spawn(move || sender.send(listing::list(&project, needed, observer)).is_ok());
         Self { listed, force }
     }
 }
 
-/// Gives the plan, and what came of it.
-pub(crate) async fn sync(
+/// Gives the plan, and what came of it. With conflicts in the plan, nothing was sent.
+pub async fn sync(
     link: &mut Link,
-    options: &Options,
     project: &Project,
     Listing { listed, force }: Listing,
     mode: Mode,
-) -> Outcome<(SyncPlan, Synced)> {
-    spinner::show("looking for changes");
+) -> Result<(SyncPlan, Synced)> {
+    (link.observer)(Event::Busy("looking for changes"));
     let Listed { mut params, local_only } =
         listed.await.map_err(|_| ErrorKind::Internal.error("the files could not be listed"))??;
     params.force = force;
     if force && mode == Mode::Send && !link.client().has(Feature::Overrule) {
         let message = "the daemon is too old to keep a copy of what --force replaces";
-        return Err(ErrorKind::Unsupported.error(message).hint("run `proxyctl deploy`").into());
+        return Err(ErrorKind::Unsupported.error(message).hint("run `proxyctl deploy`"));
     }
-    mention_local_only(project, &local_only);
+    if let Some(first) = local_only.first() {
+        let paths: Vec<_> = local_only.iter().map(|path| project.shown(path)).collect();
+        (link.observer)(Event::LocalOnly { paths: &paths, first });
+    }
     let (mut replaced, mut attempts) = (Vec::new(), 1);
     let outcome = loop {
-        let mut attempt = Attempt { client: link.client(), project, reuse: attempts == 1, done: Uploaded::default() };
-        let outcome = attempt.run(options, &mut params, mode).await;
+        let mut attempt =
+            Attempt { link, client: link.client(), project, reuse: attempts == 1, done: Uploaded::default() };
+        let outcome = attempt.run(&mut params, mode).await;
         replaced.append(&mut attempt.done.replaced);
         if attempt.done.has_progressed {
             link.progressed();
@@ -78,53 +78,25 @@ pub(crate) async fn sync(
         match outcome {
             // Another sync or a job got in between, and a new plan knows what that means.
             Err(error) if error.kind == ErrorKind::FileChanged && attempts < transfer::ATTEMPTS => attempts += 1,
-            Err(error) => match link.recover(error.into()).await {
+            Err(error) => match link.recover(error).await {
                 Ok(()) => {}
                 Err(failure) => break Err(failure),
             },
             Ok(done) => break Ok(done),
         }
     };
-    spinner::hide();
+    (link.observer)(Event::Idle);
     let overruled = Replaced {
         replaced: replaced.iter().flat_map(|report| report.replaced.clone()).collect(),
         copies: replaced.iter().rev().find_map(|report| report.copies.clone()),
     };
-    project.mention_copies(options.host(), replaced);
+    project.mention_copies(link, true, replaced);
     let (plan, synced) = outcome?;
-    if mode == Mode::Send {
-        conclude(project, &plan)?;
-    }
     Ok((plan, Synced { overruled, ..synced }))
 }
 
-fn mention_local_only(project: &Project, folders: &[String]) {
-    if let Some(first) = folders.first() {
-        let list = project.list(folders.iter().map(|path| (&**path, "")));
-        terminal::note(&format!("folders that work only on this machine are not sent:{list}"));
-        let hint = format!("to silence this, add them to a .gitignore; `exclude: ['!{first}']` sends one");
-        terminal::labelled("hint", terminal::BUSY, &hint);
-    }
-}
-
-fn conclude(project: &Project, plan: &SyncPlan) -> Result<()> {
-    let hint = "`proxyctl get FILE` takes the cluster's, and --force sends yours; both keep a copy of the other";
-    if !plan.conflicts.is_empty() {
-        let list = project.list(plan.conflicts.iter().map(|conflict| (&*conflict.path, &*conflict.reason)));
-        let message = format!("nothing was sent, because it would undo changes on the cluster:{list}");
-        return Err(ErrorKind::FileChanged.error(message).hint(hint));
-    }
-    if !plan.kept.is_empty() {
-        let reason =
-            |index| plan.kept_files.get(index).map_or("changed only on the cluster", |kept: &Conflict| &kept.reason);
-        let list = project.list(plan.kept.iter().enumerate().map(|(index, path)| (&**path, reason(index))));
-        terminal::warn(&format!("the cluster keeps its own version of {}:{list}", progress::files(plan.kept.len())));
-        terminal::labelled("hint", terminal::BUSY, hint);
-    }
-    Ok(())
-}
-
 struct Attempt<'a> {
+    link: &'a Link,
     client: &'a Client,
     project: &'a Project,
     /// Send only the bytes that the cluster lacks.
@@ -133,9 +105,9 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
-    async fn run(&mut self, options: &Options, params: &mut SyncParams, mode: Mode) -> Result<(SyncPlan, Synced)> {
+    async fn run(&mut self, params: &mut SyncParams, mode: Mode) -> Result<(SyncPlan, Synced)> {
         let (client, mut plan) = (self.client, self.begin(params).await?);
-        if options.host().is_none() {
+        if self.link.host().is_none() {
             refuse_overlap(&self.project.root, plan.root.as_ref())?;
         }
         let (sync, mut finishing) = (plan.sync, None);
@@ -148,7 +120,7 @@ impl Attempt<'_> {
             }
             let finish = || finishing = Some(client.call::<SyncFinish>(&FinishParams { sync, abandon: false }));
             let uploads = uploads(self.project, params, &plan)?;
-            transfer::upload(client, &uploads, Destination::Sync(&plan), self.reuse, &mut self.done, finish).await
+            transfer::upload(self.link, &uploads, Destination::Sync(&plan), self.reuse, &mut self.done, finish).await
         };
         let sent = sending.await;
         let finished = finishing.unwrap_or_else(|| client.call::<SyncFinish>(&FinishParams { sync, abandon: true }));

@@ -4,7 +4,7 @@ use super::{
     settings::Settings,
     sharing::{self, Ended, Login, Sharing},
 };
-use crate::arguments::Options;
+use crate::Observer;
 use rmproxy_protocol::{Error, ErrorKind, Result, reading::quoted};
 use std::{
     io,
@@ -12,16 +12,18 @@ use std::{
 };
 
 /// Where `deploy` puts the binary, for `sh` to expand.
-pub(crate) const DEPLOYED: &str = "$HOME/.local/share/rmproxy/bin/proxyctl";
+pub const DEPLOYED: &str = "$HOME/.local/share/rmproxy/bin/proxyctl";
 /// The exit codes of `sh` for a program that it cannot run or find, and of `ssh` for its own failures.
-pub(crate) const CANNOT_RUN: i32 = 126;
+pub const CANNOT_RUN: i32 = 126;
 const NOT_FOUND: i32 = 127;
-pub(crate) const SSH_FAILED: i32 = 255;
+pub const SSH_FAILED: i32 = 255;
+/// The exit code of a `proxyctl` that failed by itself.
+pub const OWN_FAILURE: u8 = 125;
 
 /// They follow the user's own options, because ssh keeps the first value that it is given.
 const OPTIONS: [&str; 3] = ["-T", "-o", "ServerAliveInterval=15"];
 
-pub(crate) struct Ssh {
+pub struct Ssh {
     program: String,
     arguments: Vec<String>,
     pub host: String,
@@ -31,37 +33,34 @@ pub(crate) struct Ssh {
 }
 
 impl Ssh {
-    /// `None` without `--host`.
-    pub(crate) fn from_options(options: &Options) -> Result<Option<Self>> {
-        let Some(host) = options.host() else { return Ok(None) };
+    /// `command` is ssh with its options, as a shell would split it. `remote_path` is that of the host's `proxyctl`.
+    pub fn new(host: &str, command: &str, remote_path: Option<&str>, observer: Observer) -> Result<Self> {
         let refuse = |flag: &str, value: &str, hint: &str| {
             ErrorKind::InvalidParams.error(format!("{flag} cannot be {}", quoted(value))).hint(hint)
         };
         if host.starts_with('-') || host.contains(|c: char| c.is_whitespace() || c.is_control()) {
             return Err(refuse("--host", host, "give [USER@]HOST, and put options in --ssh, as in --ssh 'ssh -p 22'"));
         }
-        let mut words = shlex::split(options.ssh()).unwrap_or_default().into_iter();
+        let mut words = shlex::split(command).unwrap_or_default().into_iter();
         let hint = "give a command and its options with balanced quotes, as in --ssh 'ssh -F FILE'";
-        let program = words.next().ok_or_else(|| refuse("--ssh", options.ssh(), hint))?;
-        if let Some(path) =
-            options.remote_path().filter(|path| path.starts_with('-') || path.contains(char::is_control))
-        {
+        let program = words.next().ok_or_else(|| refuse("--ssh", command, hint))?;
+        if let Some(path) = remote_path.filter(|path| path.starts_with('-') || path.contains(char::is_control)) {
             return Err(refuse("--remote-path", path, "give the path of proxyctl on the host"));
         }
-        let remote_path = options.remote_path().map(quote_path);
+        let remote_path = remote_path.map(quote_path);
         let arguments: Vec<_> = words.collect();
         // It connects to nothing. What keeps it from answering is reported by the login.
         let asked =
             Command::new(&program).args(&arguments).args(["-G", "--", host, "true"]).stdin(Stdio::null()).output();
         let settings = asked.map(|asked| Settings::read(&String::from_utf8_lossy(&asked.stdout))).unwrap_or_default();
-        Ok(Some(Self { program, arguments, host: host.into(), remote_path, sharing: Sharing::new(settings) }))
+        Ok(Self { program, arguments, host: host.into(), remote_path, sharing: Sharing::new(settings, observer) })
     }
 
     /// Runs `script` with `sh`, whatever the login shell is. `$1` is `--remote-path`, if given. It blocks
     /// while it makes sure that a shared connection answers.
     ///
     /// To mean the same in the quotes of csh and fish, the script has no `'`, `\`, `!` or line end.
-    pub(crate) fn script(&self, script: &str) -> Command {
+    pub fn script(&self, script: &str) -> Command {
         if let Some(socket) = self.sharing.master().filter(|socket| sharing::hangs(socket)) {
             self.sharing.abandon_master(&socket);
         }
@@ -69,7 +68,7 @@ impl Ssh {
     }
 
     /// Like `script`, for the host's `proxyctl` with `arguments`, which are plain words.
-    pub(crate) fn proxyctl(&self, arguments: &str) -> Command {
+    pub fn proxyctl(&self, arguments: &str) -> Command {
         self.script(&proxyctl_script(arguments))
     }
 
@@ -87,17 +86,17 @@ impl Ssh {
         command
     }
 
-    pub(crate) fn disconnect(&self) -> Ended {
+    pub fn disconnect(&self) -> Ended {
         self.sharing.end()
     }
 
-    pub(crate) fn cannot_start(&self, error: io::Error) -> Error {
+    pub fn cannot_start(&self, error: io::Error) -> Error {
         let message = format!("cannot start {}: {error}", quoted(&self.program));
         ErrorKind::Connection.error(message).hint("install OpenSSH's client, or name another with --ssh")
     }
 
     /// Why the host's `proxyctl` did not answer.
-    pub(crate) fn failure(&self, status: ExitStatus) -> Error {
+    pub fn failure(&self, status: ExitStatus) -> Error {
         let host = &self.host;
         let deploy = format!("run `proxyctl --host {host} deploy`");
         let (message, hint) = match status.code() {
@@ -113,7 +112,7 @@ impl Ssh {
                 (format!("proxyctl is not installed on {host}"), format!("{deploy}, or give its --remote-path"))
             }
             Some(CANNOT_RUN) => (format!("the proxyctl on {host} does not run there"), deploy),
-            Some(code) if code == i32::from(crate::exit::OWN_FAILURE) => {
+            Some(code) if code == i32::from(OWN_FAILURE) => {
                 (format!("proxyctl on {host} cannot start"), "see its message above".into())
             }
             _ => {

@@ -1,7 +1,7 @@
 //! One login for many commands, through OpenSSH's ControlMaster.
 
 use super::settings::Settings;
-use crate::terminal;
+use crate::{Event, Observer};
 use std::{
     fs::{self, File, TryLockError},
     io::{BufRead, BufReader},
@@ -24,15 +24,15 @@ const TURN_MENTIONED_AFTER: Duration = Duration::from_secs(3);
 const TURN_TICK: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Login {
+pub enum Login {
     /// Somebody typed the command.
     Requested,
     /// The link has dropped.
     Automatic,
 }
 
-#[derive(Default)]
 pub(super) struct Sharing {
+    pub observer: Observer,
     settings: Settings,
     /// With an extension, it names our socket and the other files about this account.
     stem: Option<PathBuf>,
@@ -40,7 +40,7 @@ pub(super) struct Sharing {
     bypasses_own: AtomicBool,
 }
 
-pub(crate) enum Ended {
+pub enum Ended {
     Ours,
     Nothing,
     /// The user configured the sharing, and other programs may depend on it.
@@ -48,9 +48,10 @@ pub(crate) enum Ended {
 }
 
 impl Sharing {
-    pub(super) fn new(settings: Settings) -> Self {
-        let stem = settings.account.and_then(|account| Some(private_folder()?.join(format!("ssh-{account:016x}"))));
-        Self { settings, stem, ..Self::default() }
+    pub(super) fn new(settings: Settings, observer: Observer) -> Self {
+        let stem =
+            settings.account.and_then(|account| Some(private_folder(observer)?.join(format!("ssh-{account:016x}"))));
+        Self { observer, settings, stem, bypasses_own: AtomicBool::new(false) }
     }
 
     pub(super) fn is_direct(&self) -> bool {
@@ -94,7 +95,7 @@ impl Sharing {
 
     /// Keeps later commands away from a master that hangs. It ends by itself once its keep-alives fail.
     pub(super) fn abandon_master(&self, socket: &Path) {
-        terminal::note("the shared SSH connection does not answer; logging in again");
+        (self.observer)(Event::Note("the shared SSH connection does not answer; logging in again"));
         if self.settings.shares { self.bypasses_own.store(true, Relaxed) } else { self.retire(socket) }
     }
 
@@ -131,7 +132,7 @@ impl Sharing {
                 return Some(file);
             }
             if began.elapsed() > TURN_MENTIONED_AFTER && !std::mem::replace(&mut has_said_so, true) {
-                terminal::note("waiting for another proxyctl, which is logging in");
+                (self.observer)(Event::Note("waiting for another proxyctl, which is logging in"));
             }
             tokio::time::sleep(TURN_TICK).await;
         }
@@ -187,7 +188,7 @@ fn is_listening(socket: &Path) -> bool {
 
 /// The daemon's runtime folder. Homes and macOS's TMPDIR are too long for a socket, or on NFS.
 #[cfg(unix)]
-fn private_folder() -> Option<PathBuf> {
+fn private_folder(observer: Observer) -> Option<PathBuf> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
     /// macOS allows a socket 103 bytes. Our name takes 24, and ssh adds 17 while it binds.
     const LONGEST: usize = 62;
@@ -200,10 +201,10 @@ fn private_folder() -> Option<PathBuf> {
     if found.is_ok_and(|found| found.is_dir() && found.uid() == uid && found.mode() & 0o077 == 0) {
         return Some(folder.into());
     }
-    terminal::warn(&format!(
+    observer(Event::Warning(&format!(
         "the SSH connection is not shared: {folder} is not a folder that you own and only you can enter\n\
          remove it, or set RMPROXY_RUNTIME_DIR to a private folder with a short path"
-    ));
+    )));
     None
 }
 
@@ -214,6 +215,6 @@ fn is_listening(_: &Path) -> bool {
 
 /// OpenSSH for Windows has no ControlMaster.
 #[cfg(not(unix))]
-fn private_folder() -> Option<PathBuf> {
+fn private_folder(_: Observer) -> Option<PathBuf> {
     None
 }

@@ -5,7 +5,7 @@ use super::{
     local::{self, Stamp, cannot},
     receiving::{Content, Receiver},
 };
-use crate::{exit::Outcome, link::Link};
+use crate::link::Link;
 use futures_util::{StreamExt, stream::FuturesOrdered};
 use rmproxy_protocol::{ErrorKind, Result, files::FileInfo};
 use rmproxy_transfer::{Copies, Draft, TimeOrder};
@@ -37,17 +37,17 @@ pub(crate) async fn download(
     link: &mut Link,
     files: &mut [Download],
     copies: Option<&mut Copies>,
-) -> Outcome<Vec<Result<Arrived>>> {
+) -> Result<Vec<Result<Arrived>>> {
     files.sort_by_key(|file| file.info.modified_at);
     let mut placing = Placing { copies, times: TimeOrder::default(), ended: Vec::new() };
     loop {
         let files = &files[placing.ended.len()..];
-        let receiver = Receiver::new(link.client(), files.iter().map(|file| file.info.size).sum());
+        let receiver = Receiver::new(link, files.iter().map(|file| file.info.size).sum());
         let Err(broken) = attempt(&receiver, files, &mut placing).await else { return Ok(placing.ended) };
         if receiver.has_progressed() {
             link.progressed();
         }
-        link.recover(broken.into()).await?;
+        link.recover(broken).await?;
     }
 }
 

@@ -1,11 +1,10 @@
 //! Gathers the parts of an upload into requests, and keeps enough of those unanswered to fill the link.
 
 use super::{Arrived, COPIED_PART_BYTES, PART_BYTES, WINDOW_BYTES};
-use crate::terminal::progress::Progress;
+use crate::{connection::Client, event::Meter, link::Link};
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use rmproxy_protocol::{
     Result,
-    client::Client,
     files::{self, FileWriteParams, FolderParams, WritePart, WritePartsParams},
     messages::Feature,
     methods::{FsMkdir, FsWrite, FsWriteParts},
@@ -48,7 +47,7 @@ pub(super) struct Batches<'a> {
     client: &'a Client,
     destination: Destination<'a>,
     done: &'a mut Uploaded,
-    pub progress: Progress,
+    pub progress: Meter,
     next: Batch,
     parts: Vec<WritePart>,
     attachment: Vec<u8>,
@@ -56,9 +55,18 @@ pub(super) struct Batches<'a> {
 }
 
 impl<'a> Batches<'a> {
-    pub(super) fn new(client: &'a Client, destination: Destination<'a>, total: u64, done: &'a mut Uploaded) -> Self {
-        let (progress, next, unanswered) = (Progress::new(total), Batch::default(), VecDeque::new());
-        Self { client, destination, done, progress, next, parts: Vec::new(), attachment: Vec::new(), unanswered }
+    pub(super) fn new(link: &'a Link, destination: Destination<'a>, total: u64, done: &'a mut Uploaded) -> Self {
+        let (progress, next, unanswered) = (Meter::new(link.observer, total), Batch::default(), VecDeque::new());
+        Self {
+            client: link.client(),
+            destination,
+            done,
+            progress,
+            next,
+            parts: Vec::new(),
+            attachment: Vec::new(),
+            unanswered,
+        }
     }
 
     pub(super) async fn add(&mut self, part: WritePart, bytes: &[u8]) -> Result<()> {

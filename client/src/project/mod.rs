@@ -6,13 +6,13 @@ mod listing;
 mod syncing;
 
 pub(crate) use copied::LastCopied;
-pub(crate) use fetching::fetch;
+pub use fetching::{Fetched, fetch};
 pub(crate) use listing::works_only_here;
-pub(crate) use syncing::{Listing, Mode, sync};
+pub use syncing::{Listing, Mode, sync};
 
 use crate::{
-    job_source,
-    terminal::{self, progress, text},
+    Event,
+    link::Link,
     transfer::local::{self, Stamp, cannot},
 };
 use rmproxy_protocol::{
@@ -23,14 +23,12 @@ use rmproxy_protocol::{
 };
 use std::{
     fs,
-    io::Write,
+    io::{Read, Write},
     path::{Component, Path, PathBuf},
 };
 
-const MOST_LISTED: usize = 20;
-
 #[derive(Clone)]
-pub(crate) struct Project {
+pub struct Project {
     /// The local folder.
     pub root: PathBuf,
     pub file: ProjectFile,
@@ -40,18 +38,22 @@ pub(crate) struct Project {
 
 impl Project {
     /// From the nearest project file, in the current folder or above it.
-    pub(crate) fn find() -> Result<Option<Self>> {
+    pub fn find() -> Result<Option<Self>> {
         let Ok(here) = std::env::current_dir() else { return Ok(None) };
         let Some(root) = here.ancestors().find(|folder| folder.join(FILE_NAME).is_file() && !is_public(folder)) else {
             return Ok(None);
         };
         let path = root.join(FILE_NAME).to_string_lossy().into_owned();
-        let file = read(&job_source::read(&path, MAX_YAML_BYTES)?, &path)?;
+        // One byte past the limit is enough to refuse it.
+        let mut bytes = Vec::new();
+        let reading =
+            fs::File::open(&path).and_then(|file| file.take(MAX_YAML_BYTES as u64 + 1).read_to_end(&mut bytes));
+        let file = reading.map_err(cannot("read", path.as_ref())).and_then(|_| read(&bytes, &path))?;
         Ok(Some(Self { root: root.into(), file, below: here.strip_prefix(root).unwrap_or(&here).into() }))
     }
 
     /// How the daemon knows it. The first use makes its id.
-    pub(crate) fn identity(&self) -> Result<sync::Project> {
+    pub fn identity(&self) -> Result<sync::Project> {
         let path = local::inside(&self.root, &format!("{STATE_FOLDER}/id"))?;
         local::refuse_link(&path)?;
         if !path.exists() {
@@ -68,7 +70,7 @@ impl Project {
     }
 
     /// Makes a relative path on the cluster start from the counterpart of the current folder.
-    pub(crate) fn remote_path(&self, path: &str) -> String {
+    pub fn remote_path(&self, path: &str) -> String {
         if is_anchored(path) {
             return path.into();
         }
@@ -83,7 +85,7 @@ impl Project {
     }
 
     /// Makes the job run in the remote folder, on whichever cluster.
-    pub(crate) fn place(&self, spec: &mut Spec) {
+    pub fn place(&self, spec: &mut Spec) {
         spec.cwd = Some(self.remote_path(spec.cwd.as_deref().unwrap_or(".")));
         for cwd in spec.clusters.values_mut().filter_map(|overrides| overrides.0.get_mut("cwd")) {
             *cwd = self.remote_path(cwd.as_str().unwrap_or(".")).into();
@@ -91,7 +93,7 @@ impl Project {
     }
 
     /// Whether a job's `cwd` is below the remote folder and exists here. A sync makes no folder that is ignored.
-    pub(crate) fn has_folder_for(&self, cwd: &str) -> bool {
+    pub fn has_folder_for(&self, cwd: &str) -> bool {
         self.below_remote(cwd).is_some_and(|below| !below.is_empty() && self.root.join(below).is_dir())
     }
 
@@ -104,7 +106,7 @@ impl Project {
     }
 
     /// The folders that a placed spec's `outputs` lie in, on whichever cluster.
-    pub(crate) fn output_folders(&self, spec: &Spec) -> Vec<String> {
+    pub fn output_folders(&self, spec: &Spec) -> Vec<String> {
         let overridden = spec.clusters.values().map(|overrides| {
             let outputs = overrides.0.get("outputs").and_then(|outputs| serde_json::from_value(outputs.clone()).ok());
             (overrides.0.get("cwd").and_then(|cwd| cwd.as_str()), outputs)
@@ -140,33 +142,27 @@ impl Project {
         self.below_remote(remote).filter(|path| sync::is_project_path(path))
     }
 
-    /// Says where the copies of what a command replaced are. `host` is that of the cluster, if they are there.
-    pub(crate) fn mention_copies(&self, host: Option<&str>, reports: impl IntoIterator<Item = Replaced>) {
+    /// Says where the copies of what a command replaced are.
+    pub(crate) fn mention_copies(&self, link: &Link, are_remote: bool, reports: impl IntoIterator<Item = Replaced>) {
         let mut folders = std::collections::BTreeMap::<_, Vec<_>>::new();
         for Replaced { replaced, copies } in reports {
             copies.into_iter().for_each(|copies| folders.entry(copies).or_default().extend_from_slice(&replaced));
         }
         for (folder, paths) in folders {
-            let (count, list) = (progress::files(paths.len()), self.list(paths.iter().map(|path| (&**path, ""))));
-            let place = host.map_or(folder.clone(), |host| format!("{host}:{folder}"));
-            terminal::note(&format!("the old version of {count} is kept in {place}:{list}"));
+            let paths: Vec<_> = paths.iter().map(|path| self.shown(path)).collect();
+            (link.observer)(Event::CopiesKept {
+                host: link.host().filter(|_| are_remote),
+                folder: &folder,
+                paths: &paths,
+            });
         }
     }
 
     /// A path in the project, as the user would type it here.
-    pub(crate) fn shown(&self, path: &str) -> String {
+    pub fn shown(&self, path: &str) -> String {
         let mut above = self.below.ancestors().enumerate();
         let from_here = above.find_map(|(up, folder)| Some((up, Path::new(path).strip_prefix(folder).ok()?)));
         from_here.map_or(path.into(), |(up, rest)| format!("{}{}", "../".repeat(up), rest.display()))
-    }
-
-    /// Paths with a remark each, as the later lines of a message.
-    fn list<'a>(&self, paths: impl ExactSizeIterator<Item = (&'a str, &'a str)>) -> String {
-        let more = paths.len().checked_sub(MOST_LISTED + 1).map(|more| format!("\nand {} more", more + 1));
-        let line = |(path, remark): (_, &str)| {
-            format!("\n{}{}{remark}", text::line(&self.shown(path)), if remark.is_empty() { "" } else { ": " })
-        };
-        paths.take(MOST_LISTED).map(line).chain(more).collect()
     }
 
     /// The answer to a path in a plan's `hash`.

@@ -1,5 +1,6 @@
 //! Files on this machine, as transfers see them.
 
+use crate::{Event, Observer};
 use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
 use rmproxy_transfer::{Digest, Scan};
 pub(crate) use rmproxy_transfer::{cannot, look};
@@ -99,7 +100,7 @@ pub(crate) fn mode(_found: &Metadata) -> Option<u32> {
 }
 
 /// The files, links and folders in a folder. The user is told of names that the protocol cannot carry.
-pub(crate) fn entries(folder: &Path) -> Result<Vec<(String, Metadata)>> {
+pub(crate) fn entries(folder: &Path, observer: Observer) -> Result<Vec<(String, Metadata)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder).map_err(cannot("list", folder))? {
         let entry = entry.map_err(cannot("list", folder))?;
@@ -111,7 +112,7 @@ pub(crate) fn entries(folder: &Path) -> Result<Vec<(String, Metadata)>> {
             }
             (Ok(_), Ok(_)) => {}
             (Err(_), _) => {
-                crate::terminal::warn(&format!("{} is left out: its name is not UTF-8", entry.path().display()));
+                observer(Event::Warning(&format!("{} is left out: its name is not UTF-8", entry.path().display())));
             }
         }
     }

@@ -1,12 +1,10 @@
 //! `put`.
 
-use super::copying::{self, Copied, Paths};
+use super::{Copied, Paths, refuse_clash, remote_path};
 use crate::{
-    arguments::Options,
-    exit::Outcome,
+    Event, Observer,
     link::Link,
     project::{LastCopied, Project, works_only_here},
-    terminal,
     transfer::{
         self, Destination, Source, Upload, Uploaded,
         local::{self, cannot},
@@ -23,6 +21,7 @@ use rmproxy_protocol::{
 use std::{fs::Metadata, path::Path};
 
 struct Tree {
+    observer: Observer,
     files: Vec<Upload>,
     /// Leave out what would break the project on the cluster.
     is_in_place: bool,
@@ -31,13 +30,13 @@ struct Tree {
 impl Tree {
     fn add(&mut self, path: &Path, found: &Metadata, remote: String) -> Result<()> {
         let source = if found.is_dir() {
-            let mut entries = local::entries(path)?;
+            let mut entries = local::entries(path, self.observer)?;
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if self.is_in_place && !name.is_empty() && works_only_here(&name, &entries) {
-                terminal::note(&format!(
+                (self.observer)(Event::Note(&format!(
                     "{} works only on this machine, and is not sent unless you name it",
                     path.display()
-                ));
+                )));
                 return Ok(());
             }
             entries.retain(
@@ -58,42 +57,52 @@ impl Tree {
     }
 }
 
-pub(super) async fn put(options: &Options, paths: Vec<String>) -> Outcome {
-    let Paths { sources, target, is_in_place } = copying::split(options, paths)?;
-    let sources: Vec<_> = sources.iter().map(|path| source(path.as_ref())).collect::<Result<_>>()?;
-    let (target, mut link) = (copying::remote_path(options, &target), Link::open(options).await?);
-    let mut is_renamed = matches!(&sources[..], [(_, found, _)] if !found.is_dir()) && !target.ends_with('/');
-    if is_renamed {
-        let there = link.insist::<FsStat>(&FileStatParams { path: target.clone(), ..Default::default() }).await;
-        is_renamed = !there.is_ok_and(|there| there.kind == FileKind::Folder);
+/// A `put` whose sources exist.
+pub struct Put<'a> {
+    paths: &'a Paths,
+    sources: Vec<(&'a Path, Metadata, String)>,
+}
+
+impl<'a> Put<'a> {
+    /// It needs no connection, so a mistake costs no login.
+    pub fn check(paths: &'a Paths) -> Result<Self> {
+        Ok(Self { paths, sources: paths.sources.iter().map(|path| source(path.as_ref())).collect::<Result<_>>()? })
     }
-    let (mut tree, folder) = (Tree { files: Vec::new(), is_in_place }, target.trim_end_matches('/'));
-    for (path, found, name) in &sources {
-        tree.add(path, found, if is_renamed || is_in_place { folder.into() } else { format!("{folder}/{name}") })?;
+
+    /// Gives what was copied, and the target as the cluster names it.
+    pub async fn send(self, link: &mut Link, project: Option<&Project>) -> Result<(Copied, String)> {
+        let Self { paths: &Paths { ref target, is_in_place, .. }, sources } = self;
+        let target = remote_path(link.host(), project, target);
+        let mut is_renamed = matches!(&sources[..], [(_, found, _)] if !found.is_dir()) && !target.ends_with('/');
+        if is_renamed {
+            let there = link.insist::<FsStat>(&FileStatParams { path: target.clone(), ..Default::default() }).await;
+            is_renamed = !there.is_ok_and(|there| there.kind == FileKind::Folder);
+        }
+        let (mut tree, folder) =
+            (Tree { observer: link.observer, files: Vec::new(), is_in_place }, target.trim_end_matches('/'));
+        for (path, found, name) in &sources {
+            tree.add(path, found, if is_renamed || is_in_place { folder.into() } else { format!("{folder}/{name}") })?;
+        }
+        let mut files = tree.files;
+        refuse_clash(files.iter().filter(|it| !matches!(it.source, Source::EmptyFolder)).map(|it| &it.remote))?;
+        files.sort_by(|a, b| (a.modified, &a.remote).cmp(&(b.modified, &b.remote)));
+        let mut done = Uploaded::default();
+        match project {
+            Some(project) => send_in_project(link, project, &mut files, &mut done).await?,
+            None => send(link, &files, Destination::Anywhere(None), &mut done).await?,
+        }
+        let mut copied = Copied::default();
+        done.files.iter().flatten().for_each(|file| copied.add(file));
+        Ok((copied, target))
     }
-    let mut files = tree.files;
-    copying::refuse_clash(files.iter().filter(|it| !matches!(it.source, Source::EmptyFolder)).map(|it| &it.remote))?;
-    files.sort_by(|a, b| (a.modified, &a.remote).cmp(&(b.modified, &b.remote)));
-    let mut done = Uploaded::default();
-    match &options.project {
-        Some(project) => send_in_project(&mut link, options, project, &mut files, &mut done).await?,
-        None => send(&mut link, &files, Destination::Anywhere(None), &mut done).await?,
-    }
-    let mut copied = Copied::default();
-    done.files.iter().flatten().for_each(|file| copied.add(file));
-    copied.print(options, "sent", &options.host().map_or(target.clone(), |host| format!("{host}:{target}")))
 }
 
 /// Keeps a copy of each file of the project that is replaced, unless it is what `put` last sent.
-async fn send_in_project(
-    link: &mut Link,
-    options: &Options,
-    project: &Project,
-    files: &mut [Upload],
-    done: &mut Uploaded,
-) -> Outcome {
+async fn send_in_project(link: &mut Link, project: &Project, files: &mut [Upload], done: &mut Uploaded) -> Result<()> {
     if !link.client().has(Feature::Overrule) {
-        terminal::warn("the daemon is too old to keep a copy of what this replaces; `proxyctl deploy` upgrades it");
+        (link.observer)(Event::Warning(
+            "the daemon is too old to keep a copy of what this replaces; `proxyctl deploy` upgrades it",
+        ));
     }
     let (identity, mut last) = (project.identity()?, LastCopied::load(project, "put"));
     for file in files.iter_mut() {
@@ -104,20 +113,20 @@ async fn send_in_project(
     last.hashes
         .extend(arrived.filter_map(|(file, end)| Some((project.path_of_remote(&file.remote)?, end.clone()?.sha256))));
     last.save();
-    project.mention_copies(options.host(), std::mem::take(&mut done.replaced));
+    project.mention_copies(link, true, std::mem::take(&mut done.replaced));
     sent
 }
 
-async fn send(link: &mut Link, files: &[Upload], destination: Destination<'_>, done: &mut Uploaded) -> Outcome {
+async fn send(link: &mut Link, files: &[Upload], destination: Destination<'_>, done: &mut Uploaded) -> Result<()> {
     let mut attempts = 1;
-    while let Err(error) = transfer::upload(link.client(), files, destination, attempts == 1, done, || ()).await {
+    while let Err(error) = transfer::upload(link, files, destination, attempts == 1, done, || ()).await {
         if std::mem::take(&mut done.has_progressed) {
             link.progressed();
         }
         if error.kind == ErrorKind::FileChanged && attempts < transfer::ATTEMPTS {
             attempts += 1;
         } else {
-            link.recover(error.into()).await?;
+            link.recover(error).await?;
         }
     }
     Ok(())

@@ -5,10 +5,10 @@ use super::{
     batches::{Batches, Destination, Uploaded},
     local::{self, Stamp, cannot},
 };
+use crate::{connection::Client, link::Link};
 use futures_util::future::LocalBoxFuture;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
-    client::Client,
     files::{FileInfo, FileStatParams, WritePart},
     hashing::{self, Hasher},
     messages::Feature,
@@ -54,7 +54,7 @@ struct Asked {
 /// Sends the files that `done` lacks, and stops at the first failure. With `reuse`, it sends only the bytes that the
 /// cluster lacks. `all_sent` is called before the last replies are awaited.
 pub(crate) async fn upload(
-    client: &Client,
+    link: &Link,
     files: &[Upload],
     destination: Destination<'_>,
     reuse: bool,
@@ -62,8 +62,8 @@ pub(crate) async fn upload(
     all_sent: impl FnOnce(),
 ) -> Result<()> {
     let files = &files[done.files.len()..];
-    let batches = Batches::new(client, destination, files.iter().map(|file| file.size).sum(), done);
-    let mut sender = Sender { client, destination, batches };
+    let batches = Batches::new(link, destination, files.iter().map(|file| file.size).sum(), done);
+    let mut sender = Sender { client: link.client(), destination, batches };
     let sending = async {
         sender.send_all(files, reuse).await?;
         all_sent();

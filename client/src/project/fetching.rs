@@ -2,13 +2,15 @@
 
 use super::{Project, syncing::page_length};
 use crate::{
-    exit::Outcome,
+    Event,
     link::Link,
-    terminal::{self, progress, spinner, wording},
-    transfer::{self, Download, Keep, local, local::Stamp},
+    transfer::{
+        self, Download, Keep,
+        local::{self, Stamp},
+    },
 };
 use rmproxy_protocol::{
-    ErrorKind, Job, Result, Severity,
+    Error, ErrorKind, Job, Result,
     files::FileInfo,
     messages::Feature,
     methods::{FetchPlanning, FetchRecord},
@@ -18,9 +20,18 @@ use rmproxy_protocol::{
 use rmproxy_transfer::Copies;
 use std::collections::{HashMap, HashSet};
 
-/// Fetches all that it can, and then fails if that is not all.
-pub(crate) async fn fetch(link: &mut Link, project: &Project, job: &Job, force: bool) -> Outcome<FetchPlan> {
-    spinner::show("looking for outputs");
+pub struct Fetched {
+    pub plan: FetchPlan,
+    /// Those that arrived, and their size in all.
+    pub paths: Vec<String>,
+    pub bytes: u64,
+    /// Why the others of the plan's `get` did not.
+    pub failures: Vec<Error>,
+}
+
+/// Fetches all that it can.
+pub async fn fetch(link: &mut Link, project: &Project, job: &Job, force: bool) -> Result<Fetched> {
+    (link.observer)(Event::Busy("looking for outputs"));
     let (identity, cluster) = (project.identity()?, Some(job.cluster.clone()));
     let (hashes, overrule, knows_overruling) = (Hashes::new(), Vec::new(), link.client().has(Feature::Overrule));
     let mut params =
@@ -38,7 +49,7 @@ pub(crate) async fn fetch(link: &mut Link, project: &Project, job: &Job, force: 
         }
         params.hashed_only = knows_overruling;
     };
-    spinner::hide();
+    (link.observer)(Event::Idle);
     let (mut downloads, mut failures, overruled) =
         (Vec::new(), Vec::new(), plan.overruled.iter().collect::<HashSet<_>>());
     for info in &plan.get {
@@ -51,7 +62,7 @@ pub(crate) async fn fetch(link: &mut Link, project: &Project, job: &Job, force: 
     }
     let (mut hashes, mut bytes, mut copies) = (Vec::new(), 0, Copies::new(&project.root));
     let ends = transfer::download(link, &mut downloads, Some(&mut copies)).await;
-    project.mention_copies(None, [copies.report()]);
+    project.mention_copies(link, false, [copies.report()]);
     for (Download { info, .. }, end) in downloads.into_iter().zip(ends?) {
         match end {
             Ok(arrived) => {
@@ -61,19 +72,12 @@ pub(crate) async fn fetch(link: &mut Link, project: &Project, job: &Job, force: 
             Err(error) => failures.push(error),
         }
     }
-    if let Some((first, _)) = hashes.first() {
-        let what = if hashes.len() == 1 { project.shown(first) } else { progress::files(hashes.len()) };
-        terminal::note(&format!("fetched {what} ({})", progress::size(bytes)));
-    }
+    let paths = hashes.iter().map(|(path, _)| path.clone()).collect();
     while !hashes.is_empty() {
         let hashes = hashes.drain(..page_length(hashes.iter().map(|(path, _)| path.len()))).collect();
         link.insist::<FetchRecord>(&FetchedParams { project: params.project.clone(), hashes }).await?;
     }
-    let failed = failures.len();
-    failures.dedup();
-    failures.iter().take(super::MOST_LISTED).for_each(|error| terminal::report(error, false));
-    conclude(project, job, &plan, failed)?;
-    Ok(plan)
+    Ok(Fetched { plan, paths, bytes, failures })
 }
 
 /// The daemon has checked the path too, but this machine does not depend on that.
@@ -85,25 +89,4 @@ fn download(project: &Project, root: &str, info: &FileInfo, stamp: Option<&Stamp
     local::refuse_link(&local)?;
     let replaces = Some(stamp.copied().unwrap_or(Stamp::of(None)));
     Ok(Download { remote: format!("{root}/{}", info.path), info: info.clone(), local, replaces, keep: None })
-}
-
-fn conclude(project: &Project, job: &Job, plan: &FetchPlan, failed: usize) -> Result<()> {
-    terminal::diagnose(&plan.diagnostics);
-    if !plan.kept.is_empty() {
-        let list = project.list(plan.kept.iter().map(|path| (&**path, "changed only here")));
-        terminal::note(&format!("you keep your own version of {}:{list}", progress::files(plan.kept.len())));
-    }
-    let label = wording::label(job);
-    if !plan.conflicts.is_empty() {
-        let list = project.list(plan.conflicts.iter().map(|conflict| (&*conflict.path, &*conflict.reason)));
-        let hint =
-            format!("move yours away and run `proxyctl fetch {label}`, or add --force, which keeps a copy of yours");
-        let message = format!("some outputs were not fetched, because they would replace your files:{list}");
-        return Err(ErrorKind::FileChanged.error(message).hint(hint));
-    }
-    if failed > 0 || plan.diagnostics.iter().any(|found| found.severity == Severity::Error) {
-        let hint = format!("they are still on the cluster; `proxyctl fetch {label}` tries again");
-        return Err(ErrorKind::Storage.error("some outputs were not fetched").hint(hint));
-    }
-    Ok(())
 }

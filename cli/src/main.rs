@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod exit;
+mod interrupts;
 mod job_flags;
 mod job_source;
 mod local_daemon;

@@ -185,6 +185,9 @@ pub struct WritePart {
     /// Make a folder instead of a file. Not in a sync.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub folder: bool,
+    /// Leave the file's bytes, and give it its place in the order of times. Not in a sync.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub touch: bool,
     /// With `project`: the SHA-256 of an old file that needs no copy.
     pub dispensable: Option<String>,
 }

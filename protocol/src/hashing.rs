@@ -54,3 +54,8 @@ pub fn partial_name(name: &[u8]) -> String {
 }
 
 pub const PARTIAL_PREFIX: &str = ".rmproxy-part-";
+
+/// Whether the last name in `path` is that of an unfinished file.
+pub fn is_partial(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with(PARTIAL_PREFIX))
+}

@@ -39,7 +39,7 @@ pub enum Feature {
     BulkTransfer,
     /// `modified` in `sync.begin` and `fs.write`.
     FileTimes,
-    /// `overrule` in `sync.begin` and `fetch.plan`, `hashed_only` in the latter, and copies of what is overruled.
+    /// `overrule` in `sync.begin` and `fetch.plan`, `hashed_only` in the latter, `copied` in `fetch.record`, and copies of what is overruled.
     Overrule,
     /// `stall_notices` in `session.configure`.
     StallNotices,

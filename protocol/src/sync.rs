@@ -197,6 +197,16 @@ pub struct FetchedParams {
     pub project: Project,
     /// The SHA-256 of each file that was written, by its path.
     pub hashes: BTreeMap<String, String>,
+    /// They were not fetched, but copied to their own place on the other side.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copied: Option<Direction>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Put,
+    Get,
 }
 
 /// Whether `path` names something inside a project that may be sent or fetched.

@@ -116,6 +116,8 @@ pub(crate) const STALL_LIMIT: Duration = Duration::from_secs(60);
 pub(crate) const FILE_READS: usize = 3;
 /// Attachments of one connection that are not yet written. Then reading pauses.
 pub(crate) const PENDING_ATTACHMENT_BYTES: usize = 512 << 10;
+/// How often a file that is being rewritten is read for its hash.
+pub(crate) const HASH_PASSES: usize = 3;
 /// Unfinished files that one connection keeps open.
 pub(crate) const OPEN_DRAFTS: usize = 16;
 /// The most that one part copies from an old file.

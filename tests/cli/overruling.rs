@@ -77,15 +77,78 @@ fn a_folder_that_moves_behind_a_link_stays_on_the_cluster() {
 fn the_project_is_never_copied_into_itself() {
     let laptop = Laptop::new();
     laptop.here("mkdir .git src; touch .git/HEAD a src/b; ln -s a link");
-    for (folder, line) in [(".", "put ."), ("src", "put .."), ("src", "put ."), (".", "put . ."), (".", "put ../heat")]
-    {
+    for (folder, line) in [
+        (".", "put ."),
+        ("src", "put .."),
+        ("src", "put ."),
+        (".", "put . ."),
+        (".", "put ../heat"),
+        (".", "put ../heat ."),
+        ("src", "put ../../heat/src"),
+    ] {
         laptop.attempt_in(folder, line).ok();
         assert_eq!(laptop.remote_files(), "a link src/b", "{line}");
     }
     laptop.there("mkdir .git; echo other >.git/HEAD; touch src/c");
-    for (folder, line) in [("src", "get ."), (".", "get ."), ("src", "get ../"), ("src", "get '~/heat'")] {
+    for (folder, line) in [
+        ("src", "get ."),
+        (".", "get ."),
+        ("src", "get ../"),
+        ("src", "get '~/heat'"),
+        (".", "get '~/heat' ."),
+        ("src", &format!("get {}", laptop.there("cd src; pwd"))),
+    ] {
         laptop.attempt_in(folder, line).ok();
         let files = laptop.here("test ! -s .git/HEAD; find * ! -type d | sort");
         assert_eq!(files, "a\nlink\nsrc/b\nsrc/c", "{line}");
     }
+}
+
+#[test]
+fn a_file_that_no_sync_brought_is_kept_when_one_first_replaces_it() {
+    let laptop = Laptop::new();
+    laptop.there("echo result | tee got found");
+    laptop.here("echo result >found");
+    laptop.ok("get got");
+    laptop.sync();
+    for text in ["one", "two"] {
+        laptop.here(&format!("echo {text} | tee got found"));
+        assert_eq!((laptop.sync(), laptop.there(COPIES).as_str()), ((2, 0), "found:result\ngot:result"));
+    }
+}
+
+#[test]
+fn a_sync_knows_what_put_and_get_have_copied() {
+    let laptop = Laptop::new();
+    laptop.here("echo 1 | tee edited reverted deleted settled");
+    laptop.sync();
+    laptop.here("echo 2 | tee edited reverted deleted settled moved");
+    laptop.there("echo there | tee settled log");
+    ["put edited reverted deleted moved .", "get settled", "get log"].iter().for_each(|line| _ = laptop.ok(line));
+    laptop.here("echo 3 | tee edited settled; echo 1 >reverted; rm deleted moved");
+    laptop.there("echo more >>log");
+    assert_eq!(laptop.sync(), (3, 1));
+    assert_eq!(laptop.there("test ! -e deleted; cat edited reverted settled moved log | xargs"), "3 1 3 2 there more");
+}
+
+#[test]
+fn a_file_that_moves_behind_a_link_stays_on_the_cluster() {
+    let laptop = Laptop::new();
+    laptop.here("echo 1 >mesh");
+    laptop.sync();
+    laptop.here("mv mesh ..; ln -s ../mesh mesh");
+    assert!(laptop.attempt("sync").stderr.contains("mesh: a link out of the project here"));
+    laptop.here("rm mesh");
+    assert_eq!((laptop.sync(), laptop.there("cat mesh").as_str()), ((0, 0), "1"));
+}
+
+#[test]
+fn what_stands_in_a_folders_way_is_named_and_can_be_overruled() {
+    let laptop = Laptop::new();
+    laptop.here("mkdir empty");
+    laptop.there("echo there >empty; ln -s circle circle");
+    assert!(laptop.attempt("sync").stderr.contains("empty: a folder here, and a file or link"));
+    laptop.here("mkdir circle; touch circle/a");
+    laptop.ok("sync --force");
+    laptop.there("test -d empty -a -f circle/a; grep -q there .rmproxy/replaced/*/empty");
 }

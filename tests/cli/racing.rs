@@ -4,6 +4,7 @@ use crate::{copying::noise, laptop::Laptop, support::Ran};
 use std::{
     fs::{self, File},
     io::Write,
+    os::unix::fs::FileExt,
     path::Path,
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -95,6 +96,24 @@ fn a_file_that_is_replaced_meanwhile_never_arrives_mixed() {
         let expected = if ran.code == 0 { vec![copy[0]; (1 << 20) + usize::from(copy[0])] } else { b"old".to_vec() };
         assert!(copy == expected, "{ran:#?}");
         laptop.here(NO_PARTS);
+    }
+}
+
+#[test]
+fn a_file_that_is_updated_in_place_never_arrives_with_an_old_start_and_a_new_end() {
+    const SIZE: u64 = 16 << 20;
+    let (laptop, mut step) = (Laptop::new(), 0u64);
+    let file = File::options().write(true).open(laptop.0.write("heat/checkpoint", "")).unwrap();
+    file.set_len(SIZE).unwrap();
+    // It rests after a while, so that the first pass is torn and a later one is not.
+    let update = || {
+        step = (step + 1).min(300);
+        [0, SIZE - 8].iter().filter(|_| step < 300).for_each(|at| file.write_all_at(&step.to_be_bytes(), *at).unwrap());
+    };
+    let ran = while_changing(update, || laptop.attempt("get checkpoint"));
+    match fs::read(laptop.0.path("laptop/heat/checkpoint")) {
+        Ok(copy) => assert!(ran.code == 0 && copy[..8] >= copy[copy.len() - 8..], "{ran:#?}"),
+        Err(_) => assert!(ran.stderr.contains("is being rewritten"), "{ran:#?}"),
     }
 }
 

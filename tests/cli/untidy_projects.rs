@@ -14,6 +14,9 @@ fn folders_that_work_only_here_stay_here() {
     }
     laptop.ok("put .");
     assert_eq!(laptop.remote_files(), "lib/CMakeCache.txt lib/CMakeLists.txt");
+    laptop.there("mkdir .venv; echo cluster >.venv/pyvenv.cfg");
+    laptop.ok("get .");
+    laptop.here("test ! -s .venv/pyvenv.cfg");
 
     laptop.write(
         ".rmproxy.yaml",
@@ -66,4 +69,22 @@ fn a_file_that_was_generated_again_stays_newer_than_its_source() {
     laptop.here("echo 2 >configure.ac; touch -d '-2 seconds' configure.ac; touch configure");
     assert_eq!(laptop.sync(), (1, 0));
     assert_eq!(laptop.there("test configure -nt configure.ac; stat -c %y older"), before);
+}
+
+#[test]
+fn a_large_file_that_is_there_already_keeps_its_place_in_time_and_gets_its_mode() {
+    let made =
+        "mkdir src; echo 1 >src/configure.ac; touch -d 2001-01-01 src/configure.ac; truncate -s 2M src/configure";
+    for line in ["put src", "get src"] {
+        let laptop = Laptop::new();
+        let sides: [fn(&Laptop, &str) -> String; 2] = [Laptop::here, Laptop::there];
+        let [from, to] = if line == "get src" { [sides[1], sides[0]] } else { sides };
+        from(&laptop, made);
+        laptop.ok(line);
+        assert!(laptop.ok(line).contains("1 there already"));
+        to(&laptop, "test src/configure -nt src/configure.ac");
+        from(&laptop, "chmod +x src/configure");
+        laptop.ok(line);
+        to(&laptop, "test -x src/configure");
+    }
 }

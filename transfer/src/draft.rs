@@ -1,7 +1,8 @@
 //! A file that grows under a hidden name beside its place, and is renamed when it is whole.
 //!
 //! A draft has one writer. Whoever holds the lock on the target's own hidden name may use that name, which a later
-//! attempt can find again. Everyone else gets a random one.
+//! attempt can find again. Those who write at the same time take numbered ones, which the next writer clears away
+//! if they were killed.
 
 use crate::close;
 use rmproxy_protocol::hashing::{PARTIAL_PREFIX, partial_name};
@@ -13,14 +14,19 @@ use std::{
     time::SystemTime,
 };
 
+/// How many writers of one file have a name that can be found again.
+const NAMES: usize = 5;
+
 /// Dropping it removes it, unless a later attempt could go on from it.
 pub struct Draft {
     path: PathBuf,
     file: File,
     length: u64,
     target: PathBuf,
-    /// When the target was last changed, as of the draft's start. `None` in a draft that nobody will resume.
-    resumable_over: Option<Option<SystemTime>>,
+    /// Its name is one that others try too, and is guarded by a lock.
+    is_locked: bool,
+    /// When the target was last changed, as of the start of a draft that is locked.
+    target_time: Option<SystemTime>,
     is_placed: bool,
 }
 
@@ -39,40 +45,65 @@ impl Draft {
     pub fn private(target: &Path, mode: u32) -> io::Result<Self> {
         let path = Self::private_path(target);
         let file = options(mode).create_new(true).open(&path)?;
-        Ok(Self { path, file, length: 0, target: target.into(), resumable_over: None, is_placed: false })
+        Ok(Self { path, file, length: 0, target: target.into(), is_locked: false, target_time: None, is_placed: false })
     }
 
-    /// An empty one, in the place of what an earlier attempt left.
+    /// Like `private`, but what an attempt left when the file was larger is removed.
+    pub fn brief(target: &Path, mode: u32) -> io::Result<Self> {
+        Self::clear_away(&Self::resumable_path(target), target);
+        Self::private(target, mode)
+    }
+
+    /// An empty one, in the place of what earlier attempts left.
     pub fn resumable(target: &Path, mode: u32) -> io::Result<Self> {
-        let path = Self::resumable_path(target);
-        match Self::resume(target) {
-            Some(left) => left.discard(),
-            None if path.is_symlink() => _ = fs::remove_file(&path),
-            None => {}
-        }
-        match options(mode).create_new(true).open(&path) {
-            // Where locks do not work, nobody can resume it, and so it is ours too.
-            Ok(file) if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && is_at(&file, &path) => {
-                Ok(Self::found_again(path, file, 0, target))
+        names(target).for_each(|path| Self::clear_away(&path, target));
+        for path in names(target) {
+            match options(mode).create_new(true).open(&path) {
+                // Where locks do not work, nobody can take it over, and so it is ours too.
+                Ok(file) if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && is_at(&file, &path) => {
+                    return Ok(Self::locked(path, file, 0, target));
+                }
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
             }
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-            _ => Self::private(target, mode),
         }
+        Self::private(target, mode)
     }
 
     /// What an earlier attempt left, unless someone is still writing it.
     pub fn resume(target: &Path) -> Option<Self> {
-        let path = Self::resumable_path(target);
+        let draft = Self::take_over(Self::resumable_path(target), target)?;
+        names(target).skip(1).for_each(|path| Self::clear_away(&path, target));
+        Some(draft)
+    }
+
+    fn clear_away(path: &Path, target: &Path) {
+        match path.symlink_metadata() {
+            Ok(found) if found.is_symlink() => _ = fs::remove_file(path),
+            Ok(_) => Self::take_over(path.into(), target).into_iter().for_each(Self::discard),
+            Err(_) => {}
+        }
+    }
+
+    fn take_over(path: PathBuf, target: &Path) -> Option<Self> {
         let mut file = options(0).open(&path).ok()?;
         (file.try_lock().is_ok() && file.metadata().ok()?.is_file() && is_at(&file, &path)).then_some(())?;
         let length = file.seek(SeekFrom::End(0)).ok()?;
         // It stamps the file, which must not look older than what was built meanwhile.
         file.set_len(length).ok()?;
-        Some(Self::found_again(path, file, length, target))
+        Some(Self::locked(path, file, length, target))
     }
 
-    fn found_again(path: PathBuf, file: File, length: u64, target: &Path) -> Self {
-        Self { path, file, length, target: target.into(), resumable_over: Some(modified(target)), is_placed: false }
+    fn locked(path: PathBuf, file: File, length: u64, target: &Path) -> Self {
+        Self {
+            path,
+            file,
+            length,
+            target: target.into(),
+            is_locked: true,
+            target_time: modified(target),
+            is_placed: false,
+        }
     }
 
     pub fn length(&self) -> u64 {
@@ -109,12 +140,12 @@ impl Draft {
     }
 
     pub fn place(mut self) -> io::Result<()> {
-        if self.resumable_over.take().is_some() && !is_at(&self.file, &self.path) {
+        if self.is_locked && !is_at(&self.file, &self.path) {
             // The name is someone else's now, and stays.
             self.is_placed = true;
             return Err(io::Error::other("another program took its unfinished copy"));
         }
-        fs::rename(&self.path, &self.target)?;
+        fs::rename(&self.path, &self.target).inspect_err(|_| self.length = 0)?;
         self.is_placed = true;
         Ok(())
     }
@@ -130,11 +161,18 @@ impl Drop for Draft {
             return;
         }
         // A target that has changed was most likely completed by someone else.
-        let is_of_use = self.length > 0 && self.resumable_over == Some(modified(&self.target));
-        if !is_of_use && (self.resumable_over.is_none() || is_at(&self.file, &self.path)) {
+        let is_of_use = self.length > 0
+            && self.path == Self::resumable_path(&self.target)
+            && self.target_time == modified(&self.target);
+        if !is_of_use && (!self.is_locked || is_at(&self.file, &self.path)) {
             _ = fs::remove_file(&self.path);
         }
     }
+}
+
+fn names(target: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let first = Draft::resumable_path(target);
+    (0..NAMES).map(move |number| if number == 0 { first.clone() } else { first.with_extension(number.to_string()) })
 }
 
 fn options(_mode: u32) -> OpenOptions {
@@ -190,6 +228,9 @@ mod tests {
         assert_eq!(resumed.length(), 3);
         started(&target, b"two").place().unwrap();
         drop(resumed);
+        for killed in names(&target) {
+            fs::write(killed, "left").unwrap();
+        }
         started(&target, b"three").discard();
         assert_eq!(folder.path().read_dir().unwrap().count(), 1);
     }

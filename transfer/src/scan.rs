@@ -33,6 +33,14 @@ impl Scan {
         Self { file, length, chunk_bytes, digest: Digest { size: 0, hasher: Hasher::default(), chunks: Vec::new() } }
     }
 
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn restart(self) -> Self {
+        Self::new(self.file, self.length, self.chunk_bytes)
+    }
+
     /// Gives the result with the last step.
     pub fn step(&mut self) -> io::Result<Option<Digest>> {
         let capacity = self.chunk_bytes.map_or(0, |average| 2 * delta::longest_chunk(average)).max(BUFFER_BYTES);

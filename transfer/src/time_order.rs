@@ -27,6 +27,22 @@ struct Last {
 }
 
 impl TimeOrder {
+    /// Stamps a file that is there already, as if it had just arrived.
+    pub fn touch(&mut self, path: &Path, modified: i64) {
+        // With no time given, a file server takes its own clock's.
+        #[cfg(unix)]
+        let touched = {
+            use nix::sys::{stat, time::TimeSpec};
+            let (now, flags) = (&TimeSpec::UTIME_NOW, stat::UtimensatFlags::FollowSymlink);
+            stat::utimensat(nix::fcntl::AT_FDCWD, path, now, now, flags)
+        };
+        #[cfg(not(unix))]
+        let touched = filetime::set_file_mtime(path, FileTime::now());
+        if touched.is_ok() {
+            self.stamp(path, modified);
+        }
+    }
+
     /// Stamps the next file, whose source was `modified` then. Where times cannot be set, they stay.
     pub fn stamp(&mut self, path: &Path, modified: i64) {
         let Ok(own) = fs::metadata(path).and_then(|found| found.modified()) else { return };

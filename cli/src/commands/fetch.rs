@@ -4,6 +4,7 @@ use super::project::{list, list_conflicts, required};
 use crate::{
     arguments::Options,
     exit::Outcome,
+    interrupts::even_if_files_hang,
     terminal::{self, progress, wording},
     watch::Watch,
 };
@@ -31,7 +32,8 @@ pub(super) async fn fetch(options: &Options, job: JobRef, wait: bool, force: boo
 
 /// Fetches all that it can, and then fails if that is not all.
 pub(super) async fn bring(link: &mut Link, project: &Project, job: &Job, force: bool) -> Outcome<FetchPlan> {
-    let Fetched { plan, paths, bytes, mut failures } = project::fetch(link, project, job, force).await?;
+    let Fetched { plan, paths, bytes, mut failures } =
+        even_if_files_hang(project::fetch(link, project, job, force)).await?;
     if let Some(first) = paths.first() {
         let what = if paths.len() == 1 { project.shown(first) } else { progress::files(paths.len()) };
         terminal::note(&format!("fetched {what} ({})", progress::size(bytes)));

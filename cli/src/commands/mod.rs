@@ -105,7 +105,11 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
 async fn interruptible<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     tokio::select! {
         biased;
-        Ok(()) = tokio::signal::ctrl_c() => { terminal::acknowledge_interrupt(); Err(Exit::Code(exit::INTERRUPTED)) }
+        Ok(()) = tokio::signal::ctrl_c() => {
+            terminal::acknowledge_interrupt();
+            crate::interrupts::mention_leftovers();
+            Err(Exit::Code(exit::INTERRUPTED))
+        }
         outcome = work => outcome,
     }
 }

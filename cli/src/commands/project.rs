@@ -4,6 +4,7 @@ use super::build;
 use crate::{
     arguments::{Options, Steps},
     exit::Outcome,
+    interrupts::even_if_files_hang,
     terminal::{self, progress, text},
 };
 use rmproxy_client::{
@@ -40,7 +41,7 @@ pub(super) async fn sync(options: &Options, force: bool, dry_run: bool) -> Outco
 
 /// Fails on conflicts, and warns of what the cluster keeps.
 async fn synchronize(link: &mut Link, project: &Project, listing: Listing, mode: Mode) -> Result<(SyncPlan, Synced)> {
-    let (plan, synced) = project::sync(link, project, listing, mode).await?;
+    let (plan, synced) = even_if_files_hang(project::sync(link, project, listing, mode)).await?;
     let hint = "`proxyctl get FILE` takes the cluster's, and --force sends yours; both keep a copy of the other";
     if mode == Mode::Send && !plan.conflicts.is_empty() {
         let list = list_conflicts(project, &plan.conflicts);

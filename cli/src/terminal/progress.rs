@@ -48,7 +48,6 @@ mod tests {
     fn the_speed_leaves_out_what_was_resumed() {
         let progress =
             Progress { total: 100 << 20, moved: 10 << 20, skipped: 40 << 20, elapsed: Duration::from_secs(2) };
-        (progress.skipped, progress.moved) = (40 << 20, 10 << 20);
         let expected = "[==========          ]  50% of 100.0 MiB, 5.0 MiB/s, 10s left:";
         assert_eq!(bar(&progress), expected);
         assert_eq!(bar(&Progress::default()), "[                    ]   0% of 0 B");

@@ -4,7 +4,7 @@ use super::{Copied, Paths, refuse_clash, remote_path};
 use crate::{
     Event,
     link::Link,
-    project::{LastCopied, Project},
+    project::{self, LastCopied, Project},
     transfer::{
         self, Arrived, Download, Keep,
         local::{self, cannot},
@@ -14,9 +14,9 @@ use futures_util::future::join_all;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
     files::{FileInfo, FileKind, FileListParams, FileStatParams},
-    hashing::PARTIAL_PREFIX,
+    hashing::is_partial,
     methods::{FsList, FsStat},
-    sync::is_project_path,
+    sync::{Direction, is_project_path},
 };
 use rmproxy_transfer::Copies;
 use std::{
@@ -32,17 +32,21 @@ struct Wanted {
 
 /// Gives what was copied, and why other files were not.
 pub async fn get(link: &mut Link, project: Option<&Project>, paths: &Paths) -> Result<(Copied, Vec<Error>)> {
-    let Paths { sources, target, is_in_place } = paths;
+    let Paths { sources, target, .. } = paths;
     let is_folder = sources.len() > 1 || target.ends_with(std::path::is_separator) || Path::new(&target).is_dir();
     let mut wanted = Wanted::default();
-    let sources: Vec<_> = sources.iter().map(|source| remote_path(link.host(), project, source)).collect();
-    for info in stat_all(link, &sources).await? {
+    let sources = sources.iter().map(|source| remote_path(link.host(), project, source));
+    let mut found = stat_all(link, &sources.chain(project.map(Project::remote_root)).collect::<Vec<_>>()).await?;
+    let root = project.and_then(|_| found.pop()?.ok()).map(|root| PathBuf::from(root.path));
+    let in_project = |remote: &str| project::normal("".as_ref(), Path::new(remote).strip_prefix(root.as_ref()?).ok()?);
+    for info in found {
         let info = info?;
         let name = info.path.rsplit('/').next().unwrap_or_default().to_owned();
         match info.kind {
-            FileKind::Folder => {
-                wanted.add_folder(link, &info.path, target.as_ref(), Some(&*name).filter(|_| !is_in_place)).await?;
-            }
+            FileKind::Folder => match project.and_then(|project| paths.own_place(project, in_project(&info.path))) {
+                Some(place) => wanted.add_folder(link, &info.path, place.as_ref(), None).await?,
+                None => wanted.add_folder(link, &info.path, target.as_ref(), Some(&name)).await?,
+            },
             FileKind::File if is_folder => wanted.add(info.path.clone(), target.as_ref(), name, info),
             FileKind::File => {
                 let local = named_file(target.as_ref())?;
@@ -57,6 +61,20 @@ pub async fn get(link: &mut Link, project: Option<&Project>, paths: &Paths) -> R
         Some(project) => download_in_project(link, project, &mut wanted.files).await?,
         None => transfer::download(link, &mut wanted.files, None).await?,
     };
+    if let Some(project) = project {
+        let in_place = |(file, end): (&Download, &Result<Arrived>)| {
+            let path =
+                in_project(&file.remote).filter(|path| project.path_of_file(&file.local).as_ref() == Some(path))?;
+            Some((path, end.as_ref().ok()?.sha256.clone()))
+        };
+        project::record(
+            link,
+            project,
+            wanted.files.iter().zip(&ends).filter_map(in_place).collect(),
+            Some(Direction::Get),
+        )
+        .await?;
+    }
     let mut copied = Copied::default();
     for end in ends {
         match end {
@@ -128,15 +146,14 @@ impl Wanted {
     /// Without a `name` for it in `target`, it is a project's folder and `target` is its counterpart.
     async fn add_folder(&mut self, link: &mut Link, folder: &str, target: &Path, name: Option<&str>) -> Result<()> {
         name.map(|name| make_folder(target, name)).transpose()?;
+        let mut left_out: Option<String> = None;
         let mut params = FileListParams { path: folder.into(), recursive: true, limit: Some(10_000), cursor: None };
         loop {
             let mut page = link.insist::<FsList>(&params).await?;
             for skipped in page.skipped {
                 (link.observer)(Event::Warning(&format!("{folder}/{skipped} is left out: its name is not UTF-8")));
             }
-            page.entries.retain(|it| {
-                if name.is_some() { !it.path.contains(PARTIAL_PREFIX) } else { is_project_path(&it.path) }
-            });
+            page.entries.retain(|it| if name.is_some() { !is_partial(&it.path) } else { is_project_path(&it.path) });
             let remote = |entry: &FileInfo| format!("{folder}/{}", entry.path);
             let links: Vec<_> = page.entries.iter().filter(|entry| entry.kind == FileKind::Link).map(remote).collect();
             let mut behind_links = stat_all(link, &links).await?.into_iter();
@@ -147,6 +164,15 @@ impl Wanted {
                 let behind = (entry.kind == FileKind::Link).then(|| behind_links.next()?.ok()).flatten();
                 if name.is_none() && entry.link.is_some() && local::link_target(&target.join(&path)).ok() == entry.link
                 {
+                    continue;
+                }
+                // A folder comes right before its contents.
+                if left_out.as_ref().is_some_and(|folder| Path::new(&path).starts_with(folder)) {
+                    continue;
+                } else if name.is_none() && entry.kind == FileKind::Folder && works_only_here(&target.join(&path)) {
+                    let note = format!("{path} works only on this machine, and is not replaced unless you name it");
+                    (link.observer)(Event::Note(&note));
+                    left_out = Some(path);
                     continue;
                 }
                 let info = behind.filter(|behind| behind.kind == FileKind::File).unwrap_or(entry);
@@ -164,6 +190,11 @@ impl Wanted {
             }
         }
     }
+}
+
+fn works_only_here(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    local::entries(folder, |_| ()).is_ok_and(|entries| project::works_only_here(&name, &entries))
 }
 
 fn place(target: &Path, path: &str) -> Result<PathBuf> {

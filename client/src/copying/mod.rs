@@ -15,32 +15,27 @@ use std::{collections::HashSet, fmt::Display, hash::Hash, path::Path};
 pub struct Paths {
     pub sources: Vec<String>,
     pub target: String,
-    /// The one source is a folder of the project such as `.`, and the target is that same folder on the other side.
-    pub is_in_place: bool,
+    has_target: bool,
+}
+
+impl Paths {
+    /// Where the contents of the one source go, if that is the project's folder `own` and would otherwise land in
+    /// itself or beside its place: as with `.`, an absolute path, or itself as the target. It starts from the current
+    /// folder, on either side.
+    fn own_place(&self, project: &Project, own: Option<String>) -> Option<String> {
+        let ([source], own) = (&self.sources[..], own?) else { return None };
+        let is_meant = match self.has_target {
+            true => project.path_of(self.target.as_ref()).as_ref() == Some(&own),
+            false => Path::new(source).file_name().is_none() || project.path_of(source.as_ref()).is_none(),
+        };
+        is_meant.then(|| format!("./{}/", project.shown(&own).trim_end_matches('/')).replace("//", "/"))
+    }
 }
 
 /// In a project, a single path goes to its own place on the other side.
 pub fn split(project: Option<&Project>, mut paths: Vec<String>) -> Result<Paths> {
     let name = |path: &String| Path::new(path).file_name().map(ToOwned::to_owned);
-    let inside = |path: &String| project?.path_of(path.as_ref());
-    // Named from outside, as in ../heat or ~/heat.
-    let root = |path: &String| {
-        let project = project?;
-        let is_root =
-            Path::new(path).canonicalize().ok() == project.root.canonicalize().ok() || project.is_remote_root(path);
-        is_root.then(|| format!("./{}", project.shown("")))
-    };
-    let in_place = match &paths[..] {
-        [only] if name(only).is_none() && inside(only).is_some() => Some(only.clone()),
-        [only] => root(only),
-        [source, target] if name(source).is_none() && inside(source).is_some_and(|it| Some(it) == inside(target)) => {
-            paths.pop()
-        }
-        _ => None,
-    };
-    if let Some(folder) = in_place.map(|folder| format!("{}/", folder.trim_end_matches('/'))) {
-        return Ok(Paths { sources: vec![folder.clone()], target: folder, is_in_place: true });
-    }
+    let (inside, has_target) = (|path: &String| project?.path_of(path.as_ref()), paths.len() > 1);
     let target = match &paths[..] {
         // Since one path needs no target, two look like two sources.
         [first, .., last] if project.is_some() && name(first) != name(last) && Path::new(last).is_file() => {
@@ -55,7 +50,7 @@ pub fn split(project: Option<&Project>, mut paths: Vec<String>) -> Result<Paths>
         [_] => None,
         _ => paths.pop(),
     };
-    Ok(Paths { sources: paths, target: target.unwrap_or_else(|| "./".into()), is_in_place: false })
+    Ok(Paths { sources: paths, target: target.unwrap_or_else(|| "./".into()), has_target })
 }
 
 /// A path on the cluster as the user typed it, for the daemon.

@@ -4,9 +4,9 @@ use super::{Copied, Paths, refuse_clash, remote_path};
 use crate::{
     Event, Observer,
     link::Link,
-    project::{LastCopied, Project, works_only_here},
+    project::{self, LastCopied, Project, works_only_here},
     transfer::{
-        self, Destination, Source, Upload, Uploaded,
+        self, Arrived, Destination, Source, Upload, Uploaded,
         local::{self, cannot},
     },
 };
@@ -16,7 +16,7 @@ use rmproxy_protocol::{
     hashing::PARTIAL_PREFIX,
     messages::Feature,
     methods::FsStat,
-    sync::is_project_path,
+    sync::{Direction, is_project_path},
 };
 use std::{fs::Metadata, path::Path};
 
@@ -71,8 +71,11 @@ impl<'a> Put<'a> {
 
     /// Gives what was copied, and the target as the cluster names it.
     pub async fn send(self, link: &mut Link, project: Option<&Project>) -> Result<(Copied, String)> {
-        let Self { paths: &Paths { ref target, is_in_place, .. }, sources } = self;
-        let target = remote_path(link.host(), project, target);
+        let Self { paths, sources } = self;
+        let folder = sources.first().filter(|(_, found, _)| found.is_dir()).map(|(path, ..)| *path);
+        let own_place = project.zip(folder).and_then(|(it, folder)| paths.own_place(it, it.path_of_folder(folder)));
+        let is_in_place = own_place.is_some();
+        let target = remote_path(link.host(), project, own_place.as_ref().unwrap_or(&paths.target));
         let mut is_renamed = matches!(&sources[..], [(_, found, _)] if !found.is_dir()) && !target.ends_with('/');
         if is_renamed {
             let there = link.insist::<FsStat>(&FileStatParams { path: target.clone(), ..Default::default() }).await;
@@ -114,7 +117,13 @@ async fn send_in_project(link: &mut Link, project: &Project, files: &mut [Upload
         .extend(arrived.filter_map(|(file, end)| Some((project.path_of_remote(&file.remote)?, end.clone()?.sha256))));
     last.save();
     project.mention_copies(link, true, std::mem::take(&mut done.replaced));
-    sent
+    let in_place = |(file, end): (&Upload, &Option<Arrived>)| {
+        let (Source::File(local), path) = (&file.source, project.path_of_remote(&file.remote)?) else { return None };
+        (project.path_of_file(local)? == path).then_some((path, end.clone()?.sha256))
+    };
+    let hashes = files.iter().zip(&done.files).filter_map(in_place).collect();
+    sent?;
+    project::record(link, project, hashes, Some(Direction::Put)).await
 }
 
 async fn send(link: &mut Link, files: &[Upload], destination: Destination<'_>, done: &mut Uploaded) -> Result<()> {

@@ -15,7 +15,7 @@ use rmproxy_protocol::{
     messages::Feature,
     methods::{FetchPlanning, FetchRecord},
     reading::quoted,
-    sync::{FetchParams, FetchPlan, FetchedParams, Hashes, is_project_path},
+    sync::{Direction, FetchParams, FetchPlan, FetchedParams, Hashes, is_project_path},
 };
 use rmproxy_transfer::Copies;
 use std::collections::{HashMap, HashSet};
@@ -73,11 +73,22 @@ pub async fn fetch(link: &mut Link, project: &Project, job: &Job, force: bool) -
         }
     }
     let paths = hashes.iter().map(|(path, _)| path.clone()).collect();
-    while !hashes.is_empty() {
-        let hashes = hashes.drain(..page_length(hashes.iter().map(|(path, _)| path.len()))).collect();
-        link.insist::<FetchRecord>(&FetchedParams { project: params.project.clone(), hashes }).await?;
-    }
+    record(link, project, hashes, None).await?;
     Ok(Fetched { plan, paths, bytes, failures })
+}
+
+/// Tells the daemon that these files are now the same on both sides.
+pub(crate) async fn record(
+    link: &mut Link,
+    project: &Project,
+    mut hashes: Vec<(String, String)>,
+    copied: Option<Direction>,
+) -> Result<()> {
+    while !hashes.is_empty() && (copied.is_none() || link.client().has(Feature::Overrule)) {
+        let hashes = hashes.drain(..page_length(hashes.iter().map(|(path, _)| path.len()))).collect();
+        link.insist::<FetchRecord>(&FetchedParams { project: project.identity()?, hashes, copied }).await?;
+    }
+    Ok(())
 }
 
 /// The daemon has checked the path too, but this machine does not depend on that.

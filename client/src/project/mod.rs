@@ -6,6 +6,7 @@ mod listing;
 mod syncing;
 
 pub(crate) use copied::LastCopied;
+pub(crate) use fetching::record;
 pub use fetching::{Fetched, fetch};
 pub(crate) use listing::works_only_here;
 pub use syncing::{Listing, Mode, sync};
@@ -64,7 +65,7 @@ impl Project {
         Ok(sync::Project { local: format!("{}/{name}", id.trim()), remote: self.file.remote.clone() })
     }
 
-    fn remote_root(&self) -> String {
+    pub(crate) fn remote_root(&self) -> String {
         let remote = &self.file.remote;
         format!("{}{}", if is_anchored(remote) { "" } else { "~/" }, remote.trim_end_matches('/'))
     }
@@ -97,8 +98,9 @@ impl Project {
         self.below_remote(cwd).is_some_and(|below| !below.is_empty() && self.root.join(below).is_dir())
     }
 
-    pub(crate) fn is_remote_root(&self, path: &str) -> bool {
-        Path::new(path) == Path::new(&self.remote_root())
+    /// The path in the project of a folder here, wherever it is named from.
+    pub(crate) fn path_of_folder(&self, folder: &Path) -> Option<String> {
+        normal("".as_ref(), folder.canonicalize().ok()?.strip_prefix(self.root.canonicalize().ok()?).ok()?)
     }
 
     fn below_remote(&self, path: &str) -> Option<String> {
@@ -183,7 +185,7 @@ impl Project {
 }
 
 /// `from` and then `way`, with `/` and without `.` and `..`. `None` if that leads above the start of `from`.
-fn normal(from: &Path, way: &Path) -> Option<String> {
+pub(crate) fn normal(from: &Path, way: &Path) -> Option<String> {
     let mut names = Vec::new();
     for part in from.components().chain(way.components()) {
         match part {

@@ -86,12 +86,13 @@ impl Placing<'_> {
     async fn place(&mut self, file: &Download, content: Content, arrived: Arrived) -> Result<Arrived> {
         let local = &file.local;
         let draft = match content {
-            Content::Unchanged => return Ok(arrived),
+            Content::Unchanged => {
+                file.info.modified_at.inspect(|modified| self.times.touch(local, modified.as_microsecond()));
+                return Ok(arrived);
+            }
             Content::Stored(draft) => draft,
             Content::Bytes(bytes) => {
-                // What an attempt left when the file was larger would stay for good.
-                let has_leftover = Draft::resumable_path(local).symlink_metadata().is_ok();
-                let mut draft = file.draft(if has_leftover { Draft::resumable } else { Draft::private })?;
+                let mut draft = file.draft(Draft::brief)?;
                 if let Err(error) = draft.write(&bytes).and_then(|()| draft.flush(false)) {
                     draft.discard();
                     return Err(cannot("write", local)(error));

@@ -29,3 +29,8 @@ pub(crate) struct Arrived {
     /// It was so before.
     pub is_unchanged: bool,
 }
+
+/// Whether a file whose content is the same on both sides need not be written again.
+fn can_skip(here: &std::fs::Metadata, there: &rmproxy_protocol::files::FileInfo) -> bool {
+    there.size >= SKIPPED_BYTES && local::mode(here).is_none_or(|mode| (mode ^ there.mode) & 0o100 == 0)
+}

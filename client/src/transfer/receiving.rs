@@ -1,7 +1,7 @@
 //! Receives one file, and checks its length and hash against the cluster's.
 
 use super::{
-    ATTEMPTS, Arrived, COPIED_PART_BYTES, Download, PART_BYTES, SKIPPED_BYTES, WINDOW_BYTES,
+    ATTEMPTS, Arrived, COPIED_PART_BYTES, Download, PART_BYTES, WINDOW_BYTES, can_skip,
     local::{self, cannot},
 };
 use crate::{connection::Client, event::Meter, link::Link};
@@ -72,7 +72,7 @@ impl<'a> Receiver<'a> {
                 Err(error) if error.kind == ErrorKind::Connection => return Err(error),
                 failed => {
                     draft.into_iter().for_each(Draft::discard);
-                    failed?;
+                    failed.or_else(|error| if error.kind == ErrorKind::FileChanged { Ok(None) } else { Err(error) })?;
                 }
             }
         }
@@ -89,10 +89,11 @@ impl<'a> Receiver<'a> {
         let mut hashing = Box::pin(self.stat(file, None, chunk_bytes));
         let (mut old_chunks, mut hashed) = (Vec::new(), None);
         if let Some(old) = &old {
-            let size = old.metadata().map_err(cannot("read", local))?.len();
+            let found = old.metadata().map_err(cannot("read", local))?;
+            let size = found.len();
             let digest = local::scan(old, size, chunk_bytes).await.map_err(cannot("read", local))?;
             let (there, sha256) = (hashed.insert((&mut hashing).await?), digest.hasher.hex());
-            if there.sha256.as_ref() == Some(&sha256) && size >= SKIPPED_BYTES {
+            if there.sha256.as_ref() == Some(&sha256) && can_skip(&found, there) {
                 self.progress.borrow_mut().skip(size);
                 return Ok(Some(Arrived { size, sha256, is_unchanged: true }));
             }
@@ -140,6 +141,7 @@ impl<'a> Receiver<'a> {
             return Ok(true);
         }
         let mut turn = Some(self.asking.lock().await);
+        #[expect(clippy::async_yields_async, reason = "parts are asked for in turn, and awaited together")]
         let ask = async |span: Span| {
             let length = if span.copy_from.is_some() { 0 } else { span.length };
             let room = self.window.acquire_many(length as u32).await;

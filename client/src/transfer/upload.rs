@@ -1,8 +1,9 @@
 //! From this machine to the cluster.
 
 use super::{
-    Arrived, COPIED_PART_BYTES, PART_BYTES, SKIPPED_BYTES,
+    Arrived, COPIED_PART_BYTES, PART_BYTES,
     batches::{Batches, Destination, Uploaded},
+    can_skip,
     local::{self, Stamp, cannot},
 };
 use crate::{connection::Client, link::Link};
@@ -133,10 +134,17 @@ impl Sender<'_> {
         let (size, mut start, mut basis) = (source.before.len(), (0, Hasher::default()), None);
         if let Some(Asked { partial, old, chunk_bytes }) = asked {
             basis = source.compare(old, chunk_bytes).await?;
-            let same = basis.as_ref().and_then(|(old, new)| old.sha256.clone().filter(|it| *it == new.hasher.hex()));
-            if let Some(sha256) = same.filter(|_| !is_sync && size >= SKIPPED_BYTES) {
+            if let Some((old, new)) = &basis
+                && (!is_sync && old.sha256 == Some(new.hasher.hex()) && can_skip(&source.before, old))
+            {
                 self.batches.progress.skip(size);
-                return Ok(Some(Arrived { size, sha256, is_unchanged: true }));
+                if self.client.has(Feature::BulkTransfer) {
+                    let (path, version) = (upload.remote.clone(), Some(old.version.clone()));
+                    let touch =
+                        WritePart { path, touch: true, version, modified: Some(upload.modified), ..Default::default() };
+                    self.batches.add(touch, &[]).await?;
+                }
+                return Ok(Some(Arrived { size, sha256: new.hasher.hex(), is_unchanged: true }));
             }
             start = source.stored_start(partial.await).await?.unwrap_or(start);
             self.batches.progress.resume(&upload.remote, start.0);

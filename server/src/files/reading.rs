@@ -1,6 +1,7 @@
 //! Reads and hashes files.
 
 use super::{changed, describe, failed, open, version, version_text};
+use crate::limits;
 use crate::sys::{file_threads::checkpoint, files::cannot};
 use rmproxy_protocol::{
     ErrorKind, Result,
@@ -16,10 +17,17 @@ use std::{
 };
 
 /// An `fs.stat` with a hash, which takes many steps for a large file.
+///
+/// A pass over a file that is being written can join an old start to a new end. So the hash counts only if the file
+/// was at rest, or if the next pass gives the same, as it does for a file that only grows.
 pub(crate) struct Stat {
     info: FileInfo,
+    /// As of the start of this pass.
+    version: u64,
     scan: Scan,
     has_chunks: bool,
+    /// The hashes of the earlier passes.
+    passes: Vec<String>,
 }
 
 impl Stat {
@@ -34,15 +42,25 @@ impl Stat {
         let length = params.length.unwrap_or(u64::MAX).min(found.len());
         let chunk_bytes = params.chunk_bytes.filter(|bytes| length / u64::from(*bytes) <= delta::MOST_CHUNKS);
         let info = describe(path, path.to_string_lossy().into(), &found);
-        Ok(Self { info, scan: Scan::new(file, length, chunk_bytes), has_chunks: chunk_bytes.is_some() })
+        let scan = Scan::new(file, length, chunk_bytes);
+        Ok(Self { info, version: version(&found), scan, has_chunks: chunk_bytes.is_some(), passes: Vec::new() })
     }
 
     pub(crate) fn step(mut self) -> Result<ControlFlow<FileInfo, Self>> {
         let Some(digest) = self.scan.step().map_err(cannot("read", self.info.path.as_ref()))? else {
             return Ok(ControlFlow::Continue(self));
         };
+        let (path, hash) = (Path::new(&self.info.path), digest.hasher.hex());
+        let now = version(&self.scan.file().metadata().map_err(cannot("read", path))?);
+        if now != self.version && self.passes.last() != Some(&hash) {
+            self.passes.push(hash);
+            if self.passes.len() == limits::HASH_PASSES {
+                return Err(changed(path));
+            }
+            return Ok(ControlFlow::Continue(Self { version: now, scan: self.scan.restart(), ..self }));
+        }
         let chunks = self.has_chunks.then(|| delta::encode(&digest.chunks));
-        Ok(ControlFlow::Break(FileInfo { sha256: Some(digest.hasher.hex()), chunks, ..self.info }))
+        Ok(ControlFlow::Break(FileInfo { sha256: Some(hash), chunks, ..self.info }))
     }
 }
 

@@ -67,6 +67,14 @@ impl Writer {
         if !refusal.is_empty() {
             return Err(ErrorKind::InvalidParams.error(refusal));
         }
+        if part.touch {
+            let found = super::stat(path)?;
+            if part.version.as_ref().is_some_and(|wanted| *wanted != found.version) {
+                return Err(changed(path));
+            }
+            self.times.touch(path, part.modified.unwrap_or(i64::MAX));
+            return Ok(None);
+        }
         if part.offset == 0 && replaced(path)?.is_none() {
             make_folders(path.parent().unwrap_or(path), target.umask)?;
         }
@@ -113,7 +121,7 @@ impl Writer {
         let own = own.and_then(|at| self.drafts.remove(at)).map(|(_, draft)| draft);
         if part.offset == 0 {
             own.into_iter().for_each(Draft::discard);
-            let create = if is_in_parts { Draft::resumable } else { Draft::private };
+            let create = if is_in_parts { Draft::resumable } else { Draft::brief };
             return create(path, DRAFT_MODE).map_err(cannot("write", path));
         }
         match own.or_else(|| Draft::resume(path)) {

@@ -15,11 +15,11 @@ use jiff::Timestamp;
 use rmproxy_protocol::{
     Diagnostic, Job, Result, hashing,
     reading::quoted,
-    sync::{Conflict, FetchParams, FetchPlan},
+    sync::{Conflict, Direction, FetchParams, FetchPlan, FetchedParams},
 };
 use std::{
-    collections::BTreeMap,
     fs::{self, Metadata},
+    os::unix::fs::MetadataExt,
 };
 
 /// `patterns` are the job's `outputs`.
@@ -101,10 +101,26 @@ fn not_the_jobs<'a>(job: &Job, files: impl Iterator<Item = (&'a String, &'a Meta
     Some(Diagnostic { hint, ..Diagnostic::warning("output_of_another_job", message) })
 }
 
-pub(super) fn record_fetched(mirror: &Mirror, hashes: &BTreeMap<String, String>) -> Result<()> {
+pub(super) fn record_fetched(mirror: &Mirror, FetchedParams { hashes, copied, .. }: &FetchedParams) -> Result<()> {
     hashes.keys().try_for_each(|path| check_path(path))?;
     let mut record = Record::load(mirror)?;
-    hashes.iter().for_each(|(path, hash)| note(&mut record, path, Content::of(hash)));
+    for (path, hash) in hashes {
+        let content = Content::of(hash);
+        let Some(direction) = copied else {
+            note(&mut record, path, content);
+            continue;
+        };
+        // A copy by hand gives a sync no new right to delete the file, nor a fetch to replace it.
+        let origin = match (record.get(path), direction) {
+            (Some(base), _) if base.content == content => continue,
+            (Some(Entry { origin: origin @ Origin::Sent, .. }), Direction::Put) => origin,
+            (Some(Entry { origin: origin @ Origin::Fetched, .. }), Direction::Get) => origin,
+            _ => Origin::Found,
+        };
+        let executable =
+            checkpoint().and_then(|()| fs::metadata(mirror.root.join(path))).is_ok_and(|it| it.mode() & 0o100 != 0);
+        record.set(path, Some(Entry { content, version: 0, stamp: None, executable, origin }));
+    }
     record.save()
 }
 

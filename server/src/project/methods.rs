@@ -29,5 +29,5 @@ pub(crate) async fn plan_fetch(daemon: Arc<Daemon>, params: FetchParams) -> Resu
 
 pub(crate) async fn record_fetched(daemon: Arc<Daemon>, params: FetchedParams) -> Result<Empty> {
     let mirror = Mirror::of(&params.project, &daemon.places)?;
-    blocking_on(mirror.root.clone(), move || fetch::record_fetched(&mirror, &params.hashes)).await.map(|()| Empty {})
+    blocking_on(mirror.root.clone(), move || fetch::record_fetched(&mirror, &params)).await.map(|()| Empty {})
 }

@@ -10,6 +10,7 @@ use rmproxy_protocol::{Diagnostic, ErrorKind, Result, reading::quoted, sync::is_
 use std::{
     collections::BTreeMap,
     fs::{self, Metadata},
+    io,
     path::Path,
 };
 
@@ -52,8 +53,12 @@ impl Outputs {
     fn visit(&mut self, root: &Path, path: &str, parts: &[&str]) -> Result<()> {
         let there = root.join(path);
         checkpoint().map_err(cannot("list", &there))?;
-        let is_allowed = path.is_empty() || is_project_path(path);
-        let Some(found) = fs::metadata(&there).ok().filter(|_| is_allowed) else { return Ok(()) };
+        let found = match fs::metadata(&there) {
+            _ if !path.is_empty() && !is_project_path(path) => return Ok(()),
+            Err(error) if is_absence(&error) => return Ok(()),
+            // Not knowing is no "no file matches", after which the user would take the old results for new.
+            found => found.map_err(cannot("read", &there))?,
+        };
         if !found.is_dir() {
             return if found.is_file() && matches!(parts, [] | ["**"]) { self.add(path, found) } else { Ok(()) };
         }
@@ -68,7 +73,8 @@ impl Outputs {
                 _ => return self.visit(root, &below(name), rest),
             },
         };
-        for entry in fs::read_dir(&there).map_err(cannot("list", &there))?.flatten() {
+        for entry in fs::read_dir(&there).map_err(cannot("list", &there))? {
+            let entry = entry.map_err(cannot("list", &there))?;
             let (name, path) = (entry.file_name(), entry.path());
             let text = name.to_string_lossy();
             let rest = match &pattern {
@@ -98,4 +104,9 @@ impl Outputs {
         }
         Ok(())
     }
+}
+
+/// A link that leads nowhere counts as nothing.
+fn is_absence(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR | libc::ELOOP | libc::ENAMETOOLONG))
 }

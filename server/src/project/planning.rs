@@ -23,6 +23,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+const FOLDER_OVER_FILE: &str = "a folder here, and a file or link on the cluster";
+
 /// What a sync knows.
 pub(super) struct Comparison {
     pub root: PathBuf,
@@ -58,6 +60,14 @@ pub(super) fn content(path: &Path, found: &Metadata) -> Result<Option<Content>> 
     (found.is_file() || found.is_symlink()).then(|| Ok(Content::of(&files::hash(path, found)?))).transpose()
 }
 
+/// Whether it is a link to something that no sync sends.
+fn leaves_project(file: &LocalFile) -> bool {
+    let climbs = |target: &str| target.split('/').filter(|name| *name == "..").count();
+    file.link
+        .as_deref()
+        .is_some_and(|target| target.starts_with('/') || climbs(target) > file.path.matches('/').count())
+}
+
 impl Comparison {
     pub(super) fn plan(&mut self) -> Result<Steps> {
         let mut steps = Steps::default();
@@ -69,6 +79,9 @@ impl Comparison {
             if !self.plan_listed(&file, &mut steps)? {
                 self.files.push(file);
             }
+        }
+        for folder in self.empty_folders.clone() {
+            self.plan_empty_folder(&folder, &mut steps)?;
         }
         // A file behind a link may have needed nothing before a later one had that link deleted.
         let again = if steps.hash.is_empty() && !steps.delete.is_empty() { self.files.clone() } else { Vec::new() };
@@ -117,7 +130,11 @@ impl Comparison {
         let root = &self.root;
         let names = crate::sys::files::names_in(&root.join(folder));
         let is_folder = |path: &str| fs::symlink_metadata(root.join(path)).is_ok_and(|found| found.is_dir());
-        let goes = |path: String| steps.delete.contains_key(&path) || (is_folder(&path) && self.empties(&path, steps));
+        let goes = |path: String| {
+            steps.delete.contains_key(&path)
+                || hashing::is_partial(&path)
+                || (is_folder(&path) && self.empties(&path, steps))
+        };
         let count = fs::read_dir(root.join(folder)).map(Iterator::count).ok();
         names.is_ok_and(|names| count == Some(names.len()) && names.iter().all(|name| goes(format!("{folder}/{name}"))))
     }
@@ -133,7 +150,8 @@ impl Comparison {
     fn plan_vanished(&mut self, path: &str, steps: &mut Steps) -> Result<()> {
         let Some(base) = self.record.get(path) else { return Ok(()) };
         let is_reachable = self.obstacle(path)?.is_none();
-        match (self.look(path)?.filter(|found| is_reachable && !found.is_dir()), self.hashes.get(path)) {
+        let found = if is_reachable { self.look(path)? } else { None };
+        match (found.filter(|found| !found.is_dir()), self.hashes.get(path)) {
             // One that is still there locally has only become ignored.
             (None, _) | (_, Some(Some(_))) => self.record.set(path, None),
             (_, None) => steps.hash.push(path.into()),
@@ -148,12 +166,31 @@ impl Comparison {
         Ok(())
     }
 
+    /// A link to a folder may stand in for it: users link a folder of results to scratch space.
+    fn plan_empty_folder(&mut self, folder: &str, steps: &mut Steps) -> Result<()> {
+        let is_planned = |path: &String| steps.delete.contains_key(path) || steps.conflicts.contains_key(path);
+        let obstacle =
+            self.obstacle(&format!("{folder}/"))?.filter(|path| !is_planned(path) && !self.root.join(path).is_dir());
+        if let Some(obstacle) = obstacle
+            && let Some(found) = self.look(&obstacle)?
+            && self.is_overruled(&obstacle, &found, FOLDER_OVER_FILE, &mut steps.kept)?
+        {
+            steps.delete.insert(obstacle, Deleting { version: files::version(&found), needs_copy: true });
+        }
+        Ok(())
+    }
+
     /// True if the file needs nothing, whatever else is found out.
     fn plan_listed(&mut self, file: &LocalFile, steps: &mut Steps) -> Result<bool> {
         let path = &file.path;
         let obstacle = self.obstacle(path)?;
         let is_cleared = obstacle.as_ref().is_some_and(|obstacle| steps.delete.contains_key(obstacle));
-        let mut found = if is_cleared { None } else { self.look(path)? };
+        let mut found = match obstacle {
+            Some(_) if is_cleared => None,
+            // It may be a link that leads in a circle.
+            Some(_) => self.look(path).ok().flatten(),
+            None => self.look(path)?,
+        };
         let emptied = found.take_if(|found| found.is_dir() && self.empties(path, steps));
         let verdict = self.judge(file, found.as_ref())?;
         match (&verdict, obstacle) {
@@ -175,8 +212,7 @@ impl Comparison {
                 let Some(found) = self.look(&obstacle)? else {
                     return Err(files::changed(&self.root.join(obstacle)));
                 };
-                let reason = "a folder here, and a file or link on the cluster";
-                if self.is_overruled(&obstacle, &found, reason, &mut steps.conflicts)? {
+                if self.is_overruled(&obstacle, &found, FOLDER_OVER_FILE, &mut steps.conflicts)? {
                     steps.delete.insert(obstacle, Deleting { version: files::version(&found), needs_copy: true });
                     self.plan_sending(file, None, false, steps);
                 }
@@ -184,9 +220,10 @@ impl Comparison {
             (Verdict::Send, _) => {
                 let deleting = |folder| Deleting { version: files::version(&folder), needs_copy: false };
                 steps.delete.extend(emptied.map(|folder| (path.clone(), deleting(folder))));
-                // A result exists nowhere else once its fetched copy was edited, or deleted and its name used again.
-                let is_result = self.record.get(path).is_some_and(|base| base.origin == Origin::Fetched);
-                self.plan_sending(file, found.as_ref(), is_result, steps);
+                // What no sync brought may be a result, and exists nowhere else once the local file has changed.
+                let is_sent = self.record.get(path).is_some_and(|base| base.origin == Origin::Sent);
+                let becomes_link = file.link.is_some() && found.as_ref().is_some_and(Metadata::is_file);
+                self.plan_sending(file, found.as_ref(), !is_sent || becomes_link, steps);
             }
             (Verdict::Keep(reason) | Verdict::Conflict(reason), _) => {
                 let list = if matches!(verdict, Verdict::Keep(_)) { &mut steps.kept } else { &mut steps.conflicts };
@@ -237,12 +274,17 @@ impl Comparison {
             return Ok(Verdict::Settled(Some(Entry { stamp, ..base })));
         }
         let is_resized = base.and_then(|base| base.stamp).is_some_and(|(size, _)| size != file.size);
-        let must_ask = local.is_none() && !is_resized;
+        let must_ask = local.is_none() && (!is_resized || base.is_some_and(|base| base.origin != Origin::Sent));
         let Some(found) = found else {
             return Ok(if must_ask && is_fetched { Verdict::Ask } else { Verdict::Send });
         };
         if must_ask {
             return Ok(Verdict::Ask);
+        }
+        if found.is_file() && leaves_project(file) {
+            // It has moved to another disk, which is no wish to delete it, now or when the link goes.
+            self.record.set(&file.path, None);
+            return Ok(Verdict::Keep("a link out of the project here, and a file on the cluster"));
         }
         // Then it equals neither side, and a large file need not be read to show that.
         let is_other = found.is_file() && found.len() != file.size && (base.is_none() || unchanged.is_some());

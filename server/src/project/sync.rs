@@ -58,11 +58,12 @@ impl Syncs {
         Err(ErrorKind::LimitExceeded.error(message).hint("leave out data and build folders with `exclude`"))
     }
 
-    pub(crate) fn begin(&mut self, mirror: &Mirror, params: SyncParams) -> Result<SyncPlan> {
+    /// It uses up the listed files, also if it fails.
+    pub(crate) fn begin(&mut self, mirror: Result<Mirror>, params: SyncParams) -> Result<SyncPlan> {
         let SyncParams { files, empty_folders, now, force, overrule, listed, .. } = params;
         let (earlier, fits) = (self.listed.len() as u64, self.list(files));
         let files = std::mem::take(&mut self.listed);
-        fits?;
+        let mirror = &fits.and(mirror)?;
         if earlier != listed.unwrap_or(0) {
             return Err(ErrorKind::InvalidParams.error(format!("listed: `sync.list` has brought {earlier} files")));
         } else if self.open.len() >= limits::SYNCS {
@@ -118,7 +119,7 @@ impl Syncs {
         let sync = self.open.get_mut(&id).ok_or_else(|| unknown(id))?;
         let unplanned =
             || ErrorKind::InvalidParams.error(format!("{} is not in the plan's `send`", quoted(&part.path)));
-        let sending = *sync.steps.send.get(&part.path).filter(|_| !part.folder).ok_or_else(unplanned)?;
+        let sending = *sync.steps.send.get(&part.path).filter(|_| !part.folder && !part.touch).ok_or_else(unplanned)?;
         sync.start(umask)?;
         if let Some(modified) = part.modified {
             sync.stamp_rewritten(writer, modified);
@@ -126,14 +127,20 @@ impl Syncs {
         }
         part.version = Some(sending.replaces.map(|version| format!("{version:x}")).unwrap_or_default());
         let (path, copies) = (sync.comparison.root.join(&part.path), &mut sync.copies);
-        let mut keep = |_: &Metadata, _: &str| if sending.needs_copy { copies.copy(&part.path) } else { Ok(()) };
+        let mut keep = |old: &Metadata, hash: &str| match sending.needs_copy && files::hash(&path, old)? != hash {
+            true => copies.copy(&part.path),
+            false => Ok(()),
+        };
         let placed = writer.write(Target { path: &path, umask, before_replacing: &mut keep }, &part, bytes)?;
         if let Some(placed) = &placed {
             let (content, version) = (Content::of(&placed.hash), files::version(&placed.found));
             let size = part.offset + part.length;
             // A file that has another size than it was listed with has another time too.
             let stamp = sending.stamp.filter(|(listed, _)| part.link.is_some() || *listed == size);
-            let entry = Entry { content, version, stamp, executable: sending.executable, origin: Origin::Sent };
+            // New permissions do not make it a file that a sync brought, and may delete.
+            let same = sync.comparison.record.get(&part.path).filter(|base| base.content == content);
+            let origin = same.filter(|_| sending.replaces.is_some()).map_or(Origin::Sent, |base| base.origin);
+            let entry = Entry { content, version, stamp, executable: sending.executable, origin };
             sync.comparison.record.set(&part.path, Some(entry));
             sync.done.sent += 1;
             sync.done.bytes += size;
@@ -203,7 +210,9 @@ impl OpenSync {
                 .hint("answer it with `sync.compare`"));
         } else if let Some(first) = self.steps.conflicts.values().next() {
             let message = format!("the sync has conflicts, such as {}: {}", quoted(&first.path), first.reason);
-            return Err(ErrorKind::FileChanged.error(message).hint("resolve them, or begin again with `force`"));
+            return Err(ErrorKind::FileChanged
+                .error(message)
+                .hint("resolve them, or begin again with them in `overrule`"));
         }
         if self.has_started {
             return Ok(());
@@ -281,6 +290,8 @@ fn remove_empty_folders(folder: &Path) -> io::Result<()> {
         let entry = entry?;
         if entry.file_type()?.is_dir() {
             remove_empty_folders(&entry.path())?;
+        } else if rmproxy_protocol::hashing::is_partial(&entry.file_name().to_string_lossy()) {
+            fs::remove_file(entry.path())?;
         }
     }
     fs::remove_dir(folder)

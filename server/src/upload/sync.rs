@@ -14,9 +14,9 @@ pub(crate) async fn list(writes: Writes, params: ListingParams) -> Result<Empty>
 }
 
 pub(crate) async fn begin(daemon: Arc<Daemon>, writes: Writes, params: SyncParams) -> Result<SyncPlan> {
-    let mirror = Mirror::of(&params.project, &daemon.places)?;
-    let root = mirror.root.clone();
-    writes.in_turn(|_| Ok(root), move |uploads| uploads.syncs.begin(&mirror, params)).await
+    let mirror = Mirror::of(&params.project, &daemon.places);
+    let root = mirror.as_ref().map(|mirror| mirror.root.clone()).unwrap_or_default();
+    writes.in_turn(|_| Ok(root), move |uploads| uploads.syncs.begin(mirror, params)).await
 }
 
 pub(crate) async fn compare(writes: Writes, params: CompareParams) -> Result<SyncPlan> {

@@ -1,6 +1,6 @@
 //! Transfers to and from a file system that fails.
 
-use crate::support::{Fault, FaultyFs, Ran, Sandbox};
+use crate::support::{Fault, FaultyFs, Ran, Sandbox, send_signal};
 use std::{
     io::{BufRead, BufReader},
     process::Stdio,
@@ -124,4 +124,26 @@ fn lists_and_hashes_that_fit_in_no_request_are_sent_in_pages() {
     assert_eq!(sent(), 0);
     user.sh(&format!("cd here/{folder}; echo changed | tee 1 5000"));
     assert_eq!(sent(), 2);
+}
+
+#[test]
+fn outputs_that_cannot_be_read_are_not_taken_for_missing() {
+    let sides = Sides::new();
+    sides.user.write("laptop/heat/job.yaml", "command: [touch, data]\noutputs: [data]\n");
+    sides.attempt("run --key job job.yaml").ok();
+    sides.cluster.on(Fault::Stale, "data");
+    let ran = sides.attempt("fetch job");
+    assert!(ran.code == 125 && ran.stderr.contains("Stale file handle"), "{ran:#?}");
+}
+
+#[test]
+fn ctrl_c_ends_a_transfer_whose_local_file_hangs() {
+    let sides = Sides::new();
+    sides.user.write("laptop/heat/folder/hung/data", "text");
+    sides.laptop.on(Fault::Hang, "/hung/");
+    let mut command = sides.user.proxyctl(&["put", "folder"]);
+    let put = command.current_dir(sides.user.path("laptop/heat")).stderr(Stdio::piped()).spawn().unwrap();
+    sides.laptop.await_strikes(Fault::Hang, 1);
+    send_signal(put.id(), rustix::process::Signal::INT);
+    assert_eq!(put.wait_with_output().unwrap().status.code(), Some(130));
 }

@@ -1,0 +1,52 @@
+//! Ctrl-C during a transfer, which reads and writes this machine's files on the thread that hears the signal.
+
+use crate::{exit, terminal};
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
+use tokio::{
+    runtime::{Builder, Handle},
+    sync::oneshot,
+};
+
+const PATIENCE: Duration = Duration::from_secs(2);
+
+static IS_TRANSFERRING: AtomicBool = AtomicBool::new(false);
+
+/// Runs `transfer` beside a thread that ends the process if a Ctrl-C goes unheard, because a local file system hangs.
+pub(crate) async fn even_if_files_hang<T>(transfer: impl Future<Output = T>) -> T {
+    let (main, (_running, ended)) = (Handle::current(), oneshot::channel::<()>());
+    let (listening, is_listening) = oneshot::channel();
+    let watching = async move {
+        tokio::select! {
+            biased;
+            _ = ended => return,
+            Ok(()) = tokio::signal::ctrl_c() => {}
+            // Polled after the signal, which is only then being listened for.
+            Err(()) = async { listening.send(()) } => return,
+        }
+        if tokio::time::timeout(PATIENCE, main.spawn(async {})).await.is_err() {
+            terminal::warn("a file system on this machine does not answer");
+            std::process::exit(exit::INTERRUPTED.into());
+        }
+    };
+    // Without the thread, only that case is lost.
+    _ = std::thread::Builder::new()
+        .spawn(|| Builder::new_current_thread().enable_all().build().map(|it| it.block_on(watching)));
+    _ = is_listening.await;
+    IS_TRANSFERRING.store(true, Ordering::Relaxed);
+    let outcome = transfer.await;
+    IS_TRANSFERRING.store(false, Ordering::Relaxed);
+    outcome
+}
+
+/// Says what may be left, if a Ctrl-C has cut a transfer short.
+pub(crate) fn mention_leftovers() {
+    if IS_TRANSFERRING.swap(false, Ordering::Relaxed) {
+        terminal::note(
+            "repeat the command to go on. A large file that was under way stays beside its place as .rmproxy-part-*\n\
+             and in a project, what was overruled so far is kept in .rmproxy/replaced",
+        );
+    }
+}

@@ -34,19 +34,41 @@ pub(crate) async fn even_if_files_hang<T>(transfer: impl Future<Output = T>) -> 
     // Without the thread, only that case is lost.
     _ = std::thread::Builder::new()
         .spawn(|| Builder::new_current_thread().enable_all().build().map(|it| it.block_on(watching)));
-    _ = is_listening.await;
+    #[cfg(unix)]
+    let _masked = is_listening.await.is_ok().then(Masked::interrupts);
+    #[cfg(not(unix))]
+    drop(is_listening.await);
     IS_TRANSFERRING.store(true, Ordering::Relaxed);
     let outcome = transfer.await;
     IS_TRANSFERRING.store(false, Ordering::Relaxed);
     outcome
 }
 
+/// Keeps SIGINT from this thread while it lives. The kernel would otherwise leave the signal with a thread that hangs.
+#[cfg(unix)]
+struct Masked(nix::Result<nix::sys::signal::SigSet>);
+
+#[cfg(unix)]
+impl Masked {
+    fn interrupts() -> Self {
+        use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+        Self(SigSet::from(Signal::SIGINT).thread_swap_mask(SigmaskHow::SIG_BLOCK))
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Masked {
+    fn drop(&mut self) {
+        _ = self.0.and_then(|before| before.thread_set_mask());
+    }
+}
+
 /// Says what may be left, if a Ctrl-C has cut a transfer short.
 pub(crate) fn mention_leftovers() {
     if IS_TRANSFERRING.swap(false, Ordering::Relaxed) {
         terminal::note(
-            "repeat the command to go on. A large file that was under way stays beside its place as .rmproxy-part-*\n\
-             and in a project, what was overruled so far is kept in .rmproxy/replaced",
+            "repeat the command to go on; until then, a large file may stay beside its place as .rmproxy-part-*\n\
+             in a project, whatever was overruled so far is kept in .rmproxy/replaced",
         );
     }
 }

@@ -1,7 +1,6 @@
 //! A client's side of rmproxy. It prints nothing: results are returned, and what happens on the way goes to an
 //! `Observer`. This crate is internal to the workspace.
 #![doc(hidden)]
-#![deny(clippy::print_stdout, clippy::print_stderr)]
 
 pub mod connection;
 pub mod copying;

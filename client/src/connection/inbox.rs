@@ -1,7 +1,7 @@
 //! Reads the daemon's messages, and hands each to whoever waits for it.
 
 use super::{Lines, broken, next_line, parse};
-use crate::{Event, Observer};
+use crate::event::{Event, Observer};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,

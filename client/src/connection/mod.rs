@@ -9,7 +9,7 @@ mod tests;
 
 pub use inbox::Notification;
 
-use crate::Observer;
+use crate::event::Observer;
 use futures_util::StreamExt;
 use inbox::{Answer, Inbox};
 use rmproxy_protocol::{

@@ -2,7 +2,7 @@
 
 use super::{Copied, Paths, refuse_clash, remote_path};
 use crate::{
-    Event,
+    event::Event,
     link::Link,
     project::{self, LastCopied, Project},
     transfer::{

@@ -2,7 +2,7 @@
 
 use super::{Copied, Paths, refuse_clash, remote_path};
 use crate::{
-    Event, Observer,
+    event::{Event, Observer},
     link::Link,
     project::{self, LastCopied, Project, works_only_here},
     transfer::{

@@ -6,7 +6,10 @@ mod settings;
 pub mod sharing;
 pub mod ssh;
 
-use crate::{Event, Observer, connection::Client};
+use crate::{
+    connection::Client,
+    event::{Event, Observer},
+};
 use futures_util::future::LocalBoxFuture;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,

@@ -6,7 +6,10 @@ use super::{
     sharing::{self, Login},
     ssh::{OWN_FAILURE, SSH_FAILED, Ssh},
 };
-use crate::{Event, Observer, connection::Client};
+use crate::{
+    connection::Client,
+    event::{Event, Observer},
+};
 use rmproxy_protocol::{Error, ErrorKind, PROTOCOL};
 use std::{
     io,

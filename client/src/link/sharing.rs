@@ -1,7 +1,7 @@
 //! One login for many commands, through OpenSSH's ControlMaster.
 
 use super::settings::Settings;
-use crate::{Event, Observer};
+use crate::event::{Event, Observer};
 use std::{
     fs::{self, File, TryLockError},
     io::{BufRead, BufReader},

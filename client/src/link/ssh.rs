@@ -4,7 +4,7 @@ use super::{
     settings::Settings,
     sharing::{self, Ended, Login, Sharing},
 };
-use crate::Observer;
+use crate::event::Observer;
 use rmproxy_protocol::{Error, ErrorKind, Result, reading::quoted};
 use std::{
     io,

@@ -2,7 +2,7 @@
 
 use super::{Project, syncing::page_length};
 use crate::{
-    Event,
+    event::Event,
     link::Link,
     transfer::{
         self, Download, Keep,

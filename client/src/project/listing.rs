@@ -2,7 +2,7 @@
 
 use super::Project;
 use crate::{
-    Observer,
+    event::Observer,
     transfer::local::{self, cannot},
 };
 use ignore::gitignore::{Gitignore, GitignoreBuilder};

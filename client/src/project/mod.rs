@@ -12,7 +12,7 @@ pub(crate) use listing::works_only_here;
 pub use syncing::{Listing, Mode, sync};
 
 use crate::{
-    Event,
+    event::Event,
     link::Link,
     transfer::local::{self, Stamp, cannot},
 };

@@ -5,8 +5,8 @@ use super::{
     listing::{self, Listed},
 };
 use crate::{
-    Event, Observer,
     connection::Client,
+    event::{Event, Observer},
     link::Link,
     transfer::{self, Destination, Source, Upload, Uploaded, local},
 };

@@ -1,6 +1,6 @@
 //! Files on this machine, as transfers see them.
 
-use crate::{Event, Observer};
+use crate::event::{Event, Observer};
 use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
 use rmproxy_transfer::{Digest, Scan};
 pub(crate) use rmproxy_transfer::{cannot, look};

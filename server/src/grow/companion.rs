@@ -1,6 +1,6 @@
 //! `job.grow`: submits a companion job, and waits for its hosts.
 
-use super::{files, kept, root_of, shrink::release};
+use super::{files, kept, main_job_of, shrink::release};
 use crate::submit::{elastic_folder, login_environment, state_folder};
 use crate::{
     daemon::{Daemon, Found},
@@ -24,37 +24,37 @@ pub(crate) async fn grow(daemon: &Daemon, mut params: GrowParams, left: &Cancell
     params.nodes = params.nodes.or(params.tasks.is_none().then_some(NonZeroU32::MIN));
     let began = Instant::now();
     let key = params.key.clone().unwrap_or_else(JobKey::generate);
-    let parent = root_of(daemon, params.cluster.as_deref(), &params.job).await?;
-    let known = match repeated(daemon, &parent, &key, &params).await? {
-        None => kept::take(daemon, &parent, &key, &params).await?,
+    let main_job = main_job_of(daemon, params.cluster.as_deref(), &params.job).await?;
+    let known = match repeated(daemon, &main_job, &key, &params).await? {
+        None => kept::take(daemon, &main_job, &key, &params).await?,
         known => known,
     };
     let companion = match known {
         Some(companion) => companion,
         None => {
-            let submitted = submit(daemon, &parent, &key, &params).await;
+            let submitted = submit(daemon, &main_job, &key, &params).await;
             // The same request may have come twice at once, and its time limit differ by a second.
-            let found = repeated(daemon, &parent, &key, &params).await?;
+            let found = repeated(daemon, &main_job, &key, &params).await?;
             let refused = || ErrorKind::SchedulerRefused.error("the scheduler refused the allocation");
             found.ok_or_else(|| submitted.err().unwrap_or_else(refused))?
         }
     };
     let own_key = companion.job.key.clone().unwrap_or_else(|| key.clone());
     let grew = Fact::Grew { allocation: own_key.clone() };
-    daemon.jobs.observe(&parent.job, [Observation::now(Indices::new(parent.index), grew)]);
-    _ = daemon.jobs.save(&parent.job).await;
+    daemon.jobs.observe(&main_job.job, [Observation::now(Indices::new(main_job.index), grew)]);
+    _ = daemon.jobs.save(&main_job.job).await;
 
-    let _polled = (parent.watch(daemon).await, companion.watch(daemon).await);
+    let _polled = (main_job.watch(daemon).await, companion.watch(daemon).await);
     let folder = elastic_folder(daemon, &own_key);
     let failure = loop {
         let holding = files::look(&folder).await?;
         let is_over = holding.is_over || holding.has_left(&key) || companion.describe().is_final;
         let late = params.timeout.filter(|timeout| began.elapsed() >= timeout.duration());
-        if parent.describe().is_final {
-            break not_running(&parent.describe());
+        if main_job.describe().is_final {
+            break not_running(&main_job.describe());
         } else if let Some(hosts) = holding.hosts.filter(|hosts| !hosts.is_empty() && !is_over) {
-            if let Some(owner) = &parent.job.key {
-                files::write(files::entry(daemon, owner, parent.index, &own_key), hosts.join("\n") + "\n").await?;
+            if let Some(owner) = &main_job.job.key {
+                files::write(files::entry(daemon, owner, main_job.index, &own_key), hosts.join("\n") + "\n").await?;
             }
             daemon.catch_up().await;
             return Ok(Grant { allocation: key, hosts, job: companion.describe() });
@@ -83,14 +83,14 @@ pub(crate) async fn grow(daemon: &Daemon, mut params: GrowParams, left: &Cancell
 }
 
 /// The companion that the key already names, if the request is the same.
-async fn repeated(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowParams) -> Result<Option<Found>> {
+async fn repeated(daemon: &Daemon, main_job: &Found, key: &JobKey, params: &GrowParams) -> Result<Option<Found>> {
     let job = match daemon.jobs.load(key).await? {
         None => kept::companion_of(daemon, key).await?.map(|companion| companion.job),
         own => own,
     };
     let Some(job) = job else { return Ok(None) };
     let spec = stored_spec(daemon, job.key.as_ref()).await?;
-    let is_same = job.tracked().intent.parent == Some(parent.describe().reference())
+    let is_same = job.tracked().intent.parent == Some(main_job.describe().reference())
         && (spec.nodes, spec.tasks) == (params.nodes, params.tasks);
     if !is_same {
         let message = format!("the key {key} already names another job or allocation");
@@ -104,16 +104,16 @@ pub(super) async fn stored_spec(daemon: &Daemon, key: Option<&JobKey>) -> Result
     Ok(blocking_on(store.folder(&key), move || store.spec(&key)).await?.unwrap_or_default())
 }
 
-async fn submit(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowParams) -> Result<Job> {
+async fn submit(daemon: &Daemon, main_job: &Found, key: &JobKey, params: &GrowParams) -> Result<Job> {
     let start_by = params.timeout.map(|timeout| later(Timestamp::now(), timeout.seconds()).saturating_add(1));
-    let cluster = daemon.catalog.of_job(&parent.job).await?;
+    let cluster = daemon.catalog.of_job(&main_job.job).await?;
     daemon.catch_up().await;
-    daemon.jobs.reload(std::slice::from_ref(&parent.job)).await;
+    daemon.jobs.reload(std::slice::from_ref(&main_job.job)).await;
     // Only the scheduler knows the queue and the time limit that it gave the job.
     cluster.refresh(cluster.poll_settings().min_interval).await;
-    let job = parent.describe();
+    let job = main_job.describe();
     if job.array.is_some() {
-        let message = format!("job {} is an array, and only one element can grow", parent.name());
+        let message = format!("job {} is an array, and only one element can grow", main_job.name());
         return Err(ErrorKind::InvalidState.error(message).hint("name it as JOB[INDEX]"));
     }
     if job.state != State::Running {
@@ -122,7 +122,7 @@ async fn submit(daemon: &Daemon, parent: &Found, key: &JobKey, params: &GrowPara
     let end = job.time_limit_seconds.map(|limit| later(job.started_at.unwrap_or_else(Timestamp::now), limit));
     let remaining = end.map(|end| end - Timestamp::now().as_second());
     if remaining.is_some_and(|seconds| seconds <= limits::COMPANION_MARGIN_SECONDS) {
-        let message = format!("job {} cannot grow: its time is up", parent.name());
+        let message = format!("job {} cannot grow: its time is up", main_job.name());
         return Err(ErrorKind::InvalidState.error(message).hint("give the job a longer `time`"));
     }
 

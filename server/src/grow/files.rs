@@ -16,9 +16,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// The file in which a parent's agent looks for a companion's hosts.
-pub(super) fn entry(daemon: &Daemon, parent: &JobKey, index: Option<u32>, companion: &JobKey) -> PathBuf {
-    elastic_folder(daemon, parent).join(format!("allocations{}/{companion}", elastic::element_suffix(index)))
+/// The file in which a main job's `rsh` looks for a companion's hosts.
+pub(super) fn entry(daemon: &Daemon, main_job: &JobKey, index: Option<u32>, companion: &JobKey) -> PathBuf {
+    elastic_folder(daemon, main_job).join(format!("allocations{}/{companion}", elastic::element_suffix(index)))
 }
 
 /// What a companion's folder says.
@@ -26,7 +26,7 @@ pub(super) struct Holding {
     /// `None` until the companion has started.
     pub hosts: Option<Vec<String>>,
     pub is_over: bool,
-    /// A daemon of Open MPI runs there, without which the parent would abort.
+    /// A daemon of Open MPI runs there, without which the main job would abort.
     pub is_vital: bool,
     /// The later allocations that got these hosts while Open MPI kept them, and the one that has them now.
     pub takers: Vec<String>,

@@ -34,10 +34,10 @@ pub(super) async fn companion_of(daemon: &Daemon, key: &JobKey) -> Result<Option
 }
 
 /// Claims a kept allocation of the size that is asked for.
-pub(super) async fn take(daemon: &Daemon, parent: &Found, key: &JobKey, size: &GrowParams) -> Result<Option<Found>> {
-    let parent = Some(parent.describe().reference());
+pub(super) async fn take(daemon: &Daemon, main_job: &Found, key: &JobKey, size: &GrowParams) -> Result<Option<Found>> {
+    let main_job = Some(main_job.describe().reference());
     for (own_key, companion) in companions(daemon) {
-        if companion.describe().parent != parent {
+        if companion.describe().parent != main_job {
             continue;
         }
         let (folder, spec) = (elastic_folder(daemon, &own_key), stored_spec(daemon, Some(&own_key)).await?);

@@ -11,11 +11,11 @@ pub(crate) use shrink::{keep_withdrawing_orphans, shrink};
 use crate::daemon::{Daemon, Found, find};
 use rmproxy_protocol::{JobRef, Result};
 
-/// The job, or its parent if it is a companion: one launcher serves a whole tree, so all allocations are the root's.
-async fn root_of(daemon: &Daemon, cluster: Option<&str>, job: &JobRef) -> Result<Found> {
+/// The job, or its main job if it is a companion: one launcher serves a whole tree, so all companions are the root's.
+async fn main_job_of(daemon: &Daemon, cluster: Option<&str>, job: &JobRef) -> Result<Found> {
     let found = find(daemon, cluster, job).await?;
     match found.describe() {
-        rmproxy_protocol::Job { parent: Some(parent), cluster, .. } => find(daemon, Some(&cluster), &parent).await,
+        rmproxy_protocol::Job { parent: Some(main_job), cluster, .. } => find(daemon, Some(&cluster), &main_job).await,
         _ => Ok(found),
     }
 }

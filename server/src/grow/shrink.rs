@@ -1,6 +1,6 @@
 //! `job.shrink`, and the end of companions that nobody needs any more.
 
-use super::{files, kept, root_of};
+use super::{files, kept, main_job_of};
 use crate::submit::elastic_folder;
 use crate::{
     control::control,
@@ -21,14 +21,14 @@ pub(crate) async fn shrink(daemon: &Daemon, params: ShrinkParams) -> Result<Job>
         Some((companion, key)) => (companion, Some(key)),
         None => (find(daemon, params.cluster.as_deref(), &params.allocation).await?, None),
     };
-    let (Some(parent), Some(key)) = (companion.describe().parent, key.or(companion.job.key.clone())) else {
+    let (Some(main_job), Some(key)) = (companion.describe().parent, key.or(companion.job.key.clone())) else {
         let message = format!("job {} is not an allocation", params.allocation);
         return Err(ErrorKind::InvalidParams.error(message).hint("give the id that `grow` printed"));
     };
     if let Some(named) = &params.job
-        && root_of(daemon, params.cluster.as_deref(), named).await?.describe().reference() != parent
+        && main_job_of(daemon, params.cluster.as_deref(), named).await?.describe().reference() != main_job
     {
-        let message = format!("the allocation {key} belongs to job {parent}, not to {named}");
+        let message = format!("the allocation {key} belongs to job {main_job}, not to {named}");
         return Err(ErrorKind::InvalidParams.error(message).hint("leave `job` out, or name that one"));
     }
     let is_kept = release(daemon, &companion, &key).await?;
@@ -65,7 +65,7 @@ pub(super) async fn release(daemon: &Daemon, companion: &Found, key: &JobKey) ->
     Ok(false)
 }
 
-/// Takes out of the queue the companions whose parent has ended. Running ones notice by themselves.
+/// Takes out of the queue the companions whose main job has ended. Running ones notice by themselves.
 fn withdraw_orphans(daemon: &Arc<Daemon>) {
     let waiting = daemon.jobs.select(|job| {
         let tracked = job.tracked();
@@ -73,12 +73,12 @@ fn withdraw_orphans(daemon: &Arc<Daemon>) {
     });
     for job in waiting {
         let (daemon, companion) = (daemon.clone(), Found { job, index: None });
-        let Job { parent: Some(parent), key: Some(key), cluster, cancel_requested: false, .. } = companion.describe()
+        let Job { parent: Some(main_job), key: Some(key), cluster, cancel_requested: false, .. } = companion.describe()
         else {
             continue;
         };
         tokio::spawn(async move {
-            if find(&daemon, Some(&cluster), &parent).await.is_ok_and(|parent| parent.describe().is_final) {
+            if find(&daemon, Some(&cluster), &main_job).await.is_ok_and(|main_job| main_job.describe().is_final) {
                 _ = release(&daemon, &companion, &key).await;
             }
         });

@@ -87,6 +87,8 @@ fn start(arguments: &[&str]) -> io::Result<Vec<u8>> {
             for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
                 libc::signal(signal, libc::SIG_DFL);
             }
+            // So would what the client's thread blocks.
+            nix::sys::signal::SigSet::empty().thread_set_mask()?;
             match libc::fork() {
                 0 => Ok(()),
                 -1 => Err(io::Error::last_os_error()),

@@ -1,6 +1,6 @@
 //! Transfers to and from a file system that fails.
 
-use crate::support::{Fault, FaultyFs, Ran, Sandbox, send_signal};
+use crate::support::{Fault, FaultyFs, Ran, Sandbox, eventually, send_signal};
 use std::{
     io::{BufRead, BufReader},
     process::Stdio,
@@ -142,8 +142,8 @@ fn ctrl_c_ends_a_transfer_whose_local_file_hangs() {
     sides.user.write("laptop/heat/folder/hung/data", "text");
     sides.laptop.on(Fault::Hang, "/hung/");
     let mut command = sides.user.proxyctl(&["put", "folder"]);
-    let put = command.current_dir(sides.user.path("laptop/heat")).stderr(Stdio::piped()).spawn().unwrap();
+    let mut put = command.current_dir(sides.user.path("laptop/heat")).stderr(Stdio::piped()).spawn().unwrap();
     sides.laptop.await_strikes(Fault::Hang, 1);
     send_signal(put.id(), rustix::process::Signal::INT);
-    assert_eq!(put.wait_with_output().unwrap().status.code(), Some(130));
+    assert_eq!(eventually("put has ended", || put.try_wait().unwrap()).code(), Some(130));
 }

@@ -11,7 +11,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     (
         "adapters",
         &[
-            "compilers directive labels node_list output_path query report shell",
+            "compilers directive labels node_list output_path query reason report shell",
             "job",
             "elastic profile scheduler",
             "explain lint mpi",

@@ -18,6 +18,7 @@ mod output_path;
 pub mod plan;
 pub mod profile;
 mod query;
+pub mod reason;
 pub mod report;
 pub mod scheduler;
 mod script;

@@ -1,7 +1,6 @@
 //! The hash by which both ends compare files.
 
 use sha2::{Digest, Sha256};
-use std::io::{self, Read};
 
 #[derive(Clone, Default)]
 pub struct Hasher(Sha256);
@@ -11,24 +10,8 @@ impl Hasher {
         self.0.update(bytes);
     }
 
-    /// Returns the number of bytes.
-    pub fn add_all(&mut self, reader: impl Read) -> io::Result<u64> {
-        io::copy(&mut io::BufReader::with_capacity(64 << 10, reader), self)
-    }
-
     pub fn hex(&self) -> String {
         self.0.clone().finalize().iter().map(|byte| format!("{byte:02x}")).collect()
-    }
-}
-
-impl io::Write for Hasher {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.add(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 
@@ -36,11 +19,6 @@ pub fn of_bytes(bytes: &[u8]) -> String {
     let mut hasher = Hasher::default();
     hasher.add(bytes);
     hasher.hex()
-}
-
-pub fn of_reader(reader: impl Read) -> io::Result<String> {
-    let mut hasher = Hasher::default();
-    hasher.add_all(reader).map(|_| hasher.hex())
 }
 
 /// What stands for the hash of a symbolic link.

@@ -40,7 +40,7 @@ impl<'de> Visitor<'de> for Overrides {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, map: A) -> Result<Self, A::Error> {
-        let mut read = json!(Spec::deserialize(MapAccessDeserializer::new(Noting { map, named: &mut self.0 }))?);
+        let mut read = json!(Spec::deserialize(MapAccessDeserializer::new(KeyRecorder { map, named: &mut self.0 }))?);
         for (field, value) in self.0.iter_mut().filter(|(field, _)| *field != "env") {
             *value = read[field].take();
         }
@@ -49,12 +49,12 @@ impl<'de> Visitor<'de> for Overrides {
 }
 
 /// Notes which fields are named, which `Spec` forgets of those that are null or empty.
-struct Noting<'a, A> {
+struct KeyRecorder<'a, A> {
     map: A,
     named: &'a mut Map<String, Value>,
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Noting<'_, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for KeyRecorder<'_, A> {
     type Error = A::Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {

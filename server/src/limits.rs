@@ -1,4 +1,4 @@
-//! Every limit and delay of the daemon. `docs/reliability.md` lists those that users can meet.
+//! The limits and delays of the daemon. `docs/reliability.md` lists those that users can meet.
 
 use std::time::Duration;
 

@@ -72,6 +72,9 @@ fn a_spec_gets_the_same_diagnostics_from_all_three() {
         (1, json!({"command": ["true"], "time": "10m", "memory": "1G", "memory_per_cpu": "1G"})),
         (1, json!({"command": ["true"], "time": "10m", "script": "job.sh"})),
         (1, json!({"command": ["-x"], "time": "10m"})),
+        (1, json!({"command": ["true"], "time": "10m", "parameters_text": "a\n1\n", "array": "5"})),
+        (1, json!({"command": ["true"], "time": "10m", "parameters_text": "a\n1\n", "env": {"a": "b"}})),
+        (1, json!({"script_text": "#!/bin/sh\r\ntrue\r\n"})),
     ];
     for (count, spec) in specs {
         let document = json!({"kind": "spec", "text": spec.to_string()});

@@ -3,11 +3,9 @@
 use super::{facts::Facts, finding::Finding, log, usage::span, waiting::disappointment};
 use rmproxy_protocol::{Memory, Signal, Spec, State, Walltime, explain::Cause};
 
-/// Phrases in the reasons that the adapters give for an end.
-const REASONS: [(&str, Cause); 20] = [
-    ("never submitted", Cause::Unknown),
+/// Phrases in the reasons that schedulers give for an end, in their own words.
+const SCHEDULERS_WORDS: [(&str, Cause); 15] = [
     ("out of memory", Cause::OutOfMemory),
-    ("more memory than", Cause::OutOfMemory),
     ("term_memlimit", Cause::OutOfMemory),
     ("memory usage limit", Cause::OutOfMemory),
     ("mem job total", Cause::OutOfMemory),
@@ -16,11 +14,8 @@ const REASONS: [(&str, Cause); 20] = [
     ("preempt", Cause::Preempted),
     ("opening input/output file", Cause::OutputUnwritable),
     ("open output file", Cause::OutputUnwritable),
-    ("open its output files", Cause::OutputUnwritable),
     ("as stdout_path", Cause::OutputUnwritable),
     ("as stderr_path", Cause::OutputUnwritable),
-    ("did not end as required", Cause::DependencyFailed),
-    ("can never be satisfied", Cause::DependencyFailed),
     ("orphan", Cause::DependencyFailed),
     ("could not start", Cause::Unknown),
     ("could not run", Cause::Unknown),
@@ -30,7 +25,8 @@ const REASONS: [(&str, Cause); 20] = [
 pub(super) fn find(facts: &Facts) -> Finding {
     let job = &facts.job;
     let reason = job.reason.as_deref().unwrap_or_default().to_ascii_lowercase();
-    let said = REASONS.iter().find(|(phrase, _)| reason.contains(phrase)).map(|(_, cause)| *cause);
+    let said = (job.reason.as_deref().and_then(crate::reason::cause_of))
+        .or_else(|| SCHEDULERS_WORDS.iter().find(|(phrase, _)| reason.contains(phrase)).map(|(_, cause)| *cause));
     let never_ran = job.started_at.is_none() || facts.never_began;
     let let_down = disappointment(facts).filter(|_| never_ran && !job.cancel_requested);
     let mut finding = match (job.state, said) {

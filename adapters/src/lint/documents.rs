@@ -163,14 +163,19 @@ pub(super) fn profile(text: &str, name: &str) -> Vec<Diagnostic> {
 }
 
 /// Places an error at the key of its field, from `line` on.
-fn refused(code: &str, error: Error, line: Option<u32>, entries: &[Entry]) -> Diagnostic {
+pub(super) fn refused(code: &str, error: Error, line: Option<u32>, entries: &[Entry]) -> Diagnostic {
     let mut candidates = entries.iter().filter(|entry| line.is_none_or(|line| entry.key.start.line >= line));
     let named = error.field.as_deref().and_then(|field| {
         let field: Vec<_> = field.split('.').map(String::from).collect();
         candidates.clone().filter(|entry| entry.path.ends_with(&field)).min_by_key(|entry| entry.path.len())
     });
     let range = named.or_else(|| line.and(candidates.next())).map(|entry| entry.key);
-    Diagnostic { hint: error.hint, range, ..Diagnostic::error(code, error.message) }
+    Diagnostic {
+        hint: error.hint,
+        field: error.field.map(String::from),
+        range,
+        ..Diagnostic::error(code, error.message)
+    }
 }
 
 /// The reader stops at its first mistake, so unknown keys are looked for apart from it.

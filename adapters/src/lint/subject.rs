@@ -6,12 +6,12 @@ use super::{
     script::{self, Context},
 };
 use crate::{
-    job::{Attributes, ResolvedJob, overrides::Target, with_defaults},
+    job::{Attributes, CheckedSpec, JobFiles, ResolvedJob, UserScript, overrides::Target, with_defaults},
     profile::Profile,
     scheduler::{Facts, SchedulerKind},
 };
-use rmproxy_protocol::{Diagnostic, Range, Severity, lint::DocumentKind};
-use std::collections::BTreeMap;
+use rmproxy_protocol::{Diagnostic, Range, Severity, Spec, lint::DocumentKind};
+use std::{collections::BTreeMap, sync::Arc};
 
 pub struct LintContext<'a> {
     pub profile: Option<&'a Profile>,
@@ -100,21 +100,36 @@ impl Subject {
                 )
             }
             DocumentKind::Profile => Self { diagnostics: documents::profile(&text, name), ..Self::default() },
-            DocumentKind::Spec => {
-                let documents::LintedSpec { diagnostics, spec, entries } = documents::spec(&text, around.target);
-                let place = |key: &str| entries.iter().find(|entry| entry.path == [key])?.value;
-                // Without a queue of its own, the job goes where its script says.
-                let spec = spec.filter(|spec| spec.command.is_some() || spec.queue.is_some());
-                // An editor's spec may be unfinished, and its files not yet written, so only its attributes are resolved.
-                let attributes = spec.map(|spec| {
-                    let merged = around.profile.and_then(|profile| with_defaults(&spec, &profile.defaults).ok());
-                    Attributes::of(merged.as_deref().unwrap_or(&spec))
-                });
-                let asks = attributes.map(|it| around.asks(Asks::default(), &it, place)).unwrap_or_default();
-                let is_custom = around.scheduler() == Some(SchedulerKind::CUSTOM);
-                Self { text, is_script: false, diagnostics, asks, is_custom }
+            DocumentKind::Spec => Self::spec(text, around),
+        }
+    }
+
+    fn spec(text: String, around: &LintContext) -> Self {
+        let documents::LintedSpec { mut diagnostics, spec, entries } = documents::spec(&text, around.target);
+        let place = |key: &str| entries.iter().find(|entry| entry.path == [key])?.value;
+        let (mut asks, no_defaults) = (Asks::default(), Spec::default());
+        if let Some(spec) = spec.map(Arc::new) {
+            let defaults = around.profile.map_or(&no_defaults, |profile| &profile.defaults);
+            let attributes = match CheckedSpec::new(&spec, None).ok().map(|spec| resolve_without_files(spec, defaults))
+            {
+                Some(Ok(job)) => job.attributes,
+                // A spec in an editor may be unfinished, and is checked against the cluster all the same.
+                refused => {
+                    let error = refused.and_then(Result::err);
+                    diagnostics.extend(error.map(|error| documents::refused("invalid_field", error, None, &entries)));
+                    Attributes::of(with_defaults(&spec, defaults).as_deref().unwrap_or(&spec))
+                }
+            };
+            let (found, directives) =
+                spec.script_text.as_ref().map(|text| around.script(text, false)).unwrap_or_default();
+            // Their places are in the script, and not in this text.
+            diagnostics.extend(found.into_iter().map(|it| Diagnostic { range: place("script_text"), fix: None, ..it }));
+            // Without a queue of its own, a job goes where its script's file says.
+            if spec.command.is_some() || spec.script_text.is_some() || spec.queue.is_some() {
+                asks = around.asks(directives, &attributes, place);
             }
         }
+        Self { text, is_script: false, diagnostics, asks, is_custom: around.scheduler() == Some(SchedulerKind::CUSTOM) }
     }
 
     /// Whether a cluster's facts could say anything about it.
@@ -141,6 +156,12 @@ impl Subject {
         all.sort_by_key(|found| (found.range.is_none(), found.range.map(|range| range.start)));
         all
     }
+}
+
+/// As a submit would, but the script and the table that the spec names may not be written yet.
+fn resolve_without_files(spec: CheckedSpec, defaults: &Spec) -> rmproxy_protocol::Result<ResolvedJob> {
+    let script = Some(UserScript { path: String::new(), text: String::new() });
+    ResolvedJob::new(spec, defaults, JobFiles { cwd: String::new(), home: String::new(), script, table: None })
 }
 
 /// All that can be said of a file with no daemon at hand.

@@ -138,7 +138,9 @@ impl Inbox {
 
     fn is_full(&self) -> bool {
         let state = self.state.lock();
-        state.items.len() >= UNREAD_ITEMS && state.awaited.is_empty() && Arc::strong_count(&state.starving) == 1
+        state.items.len() >= UNREAD_ITEMS
+            && state.awaited.values().all(oneshot::Sender::is_closed)
+            && Arc::strong_count(&state.starving) == 1
     }
 
     fn take(&self, mut line: BytesMut, attachment: BytesMut) -> Result<()> {
@@ -162,8 +164,10 @@ impl Inbox {
             return Ok(());
         }
         let awaited = &mut self.state.lock().awaited;
-        // An error without an id answers a line that the daemon could not read.
-        let id = id.or(error.as_ref().and(awaited.keys().next_back().copied()));
+        if let (None, Some(error)) = (id, &error) {
+            // The daemon could not read a line, and nothing says which.
+            std::mem::take(awaited).into_values().for_each(|caller| _ = caller.send(Err(error.clone())));
+        }
         if let Some(caller) = id.and_then(|id| awaited.remove(&id)) {
             _ = caller.send(error.map_or_else(|| Ok((result.unwrap_or_default(), attachment)), Err));
         }

@@ -11,11 +11,11 @@ use tokio::{sync::watch, time::Instant};
 type Answer = Result<Arc<Facts>>;
 
 #[derive(Default)]
-pub(crate) struct FactsCache(Mutex<Option<Inquiry>>);
+pub(crate) struct FactsCache(Mutex<Option<LastQuery>>);
 
 /// The last time that the scheduler was asked.
 #[derive(Clone)]
-struct Inquiry {
+struct LastQuery {
     profile: Arc<Profile>,
     began: Instant,
     answer: watch::Receiver<Option<Answer>>,
@@ -39,7 +39,7 @@ impl FactsCache {
         freshness: Freshness,
         backend: impl Future<Output = Result<Arc<Backend>>> + Send + 'static,
     ) -> Answer {
-        let Inquiry { began, mut answer, previous, .. } = self.inquiry(profile, freshness, backend);
+        let LastQuery { began, mut answer, previous, .. } = self.inquiry(profile, freshness, backend);
         let known = answer.borrow().clone();
         if let Some(known) = known.or(previous.filter(|_| freshness == Freshness::Cached)) {
             return known;
@@ -54,7 +54,7 @@ impl FactsCache {
         profile: Arc<Profile>,
         freshness: Freshness,
         backend: impl Future<Output = Result<Arc<Backend>>> + Send + 'static,
-    ) -> Inquiry {
+    ) -> LastQuery {
         let mut last = self.0.lock();
         let mut previous = None;
         if let Some(last) = last.as_ref().filter(|last| Arc::ptr_eq(&last.profile, &profile)) {
@@ -71,7 +71,7 @@ impl FactsCache {
         }
         let (sender, answer) = watch::channel(None);
         tokio::spawn(async move { sender.send_replace(Some(gather(backend.await).await)) });
-        last.insert(Inquiry { profile, began: Instant::now(), answer, previous }).clone()
+        last.insert(LastQuery { profile, began: Instant::now(), answer, previous }).clone()
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_adapters::{
+    reason,
     report::{Report, ReportEvent},
     scheduler::Status,
 };
@@ -205,7 +206,7 @@ fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observati
             let unasked = progress.is_some_and(|progress| progress.cancel() == Cancel::None && !progress.has_run());
             let reason = match state {
                 State::Timeout => Some("it reached its time limit"),
-                State::Cancelled if unasked => Some("a job that it depends on did not end as required"),
+                State::Cancelled if unasked => Some(reason::LOCAL_PARENT_FAILED),
                 _ => None,
             };
             let reason = reason.map(String::from);

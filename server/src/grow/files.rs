@@ -22,25 +22,25 @@ pub(super) fn entry(daemon: &Daemon, main_job: &JobKey, index: Option<u32>, comp
 }
 
 /// What a companion's folder says.
-pub(super) struct Holding {
+pub(super) struct CompanionState {
     /// `None` until the companion has started.
     pub hosts: Option<Vec<String>>,
     pub is_over: bool,
     /// A daemon of Open MPI runs there, without which the main job would abort.
     pub is_vital: bool,
-    /// The later allocations that got these hosts while Open MPI kept them, and the one that has them now.
+    /// The later grants that got these hosts while Open MPI kept them, and the one that has them now.
     pub takers: Vec<String>,
     pub taken_by: Option<String>,
 }
 
-impl Holding {
-    /// Whether the allocation `key` has had these hosts and given them back, although the companion lives on.
+impl CompanionState {
+    /// Whether the grant `key` has had these hosts and given them back, although the companion lives on.
     pub(super) fn has_left(&self, key: &JobKey) -> bool {
         !self.takers.is_empty() && self.taken_by.as_deref() != Some(key.as_str())
     }
 }
 
-pub(super) async fn look(folder: &Path) -> Result<Holding> {
+pub(super) async fn look(folder: &Path) -> Result<CompanionState> {
     let folder = folder.to_owned();
     blocking_on(folder.clone(), move || {
         let names = names_in(&folder).map_err(cannot("list", &folder))?;
@@ -49,7 +49,7 @@ pub(super) async fn look(folder: &Path) -> Result<Holding> {
         let requests = names_in(&folder.join("requests")).map_err(cannot("list", &folder))?;
         let marked =
             |mark: &'static str| names.iter().filter_map(move |name| name.strip_prefix(mark).map(String::from));
-        Ok(Holding {
+        Ok(CompanionState {
             takers: marked("taken.").chain(marked("returned.")).collect(),
             taken_by: marked("taken.").next(),
             hosts: hosts.map(|listed| elastic::host_names(&String::from_utf8_lossy(&listed))),

@@ -23,7 +23,7 @@ fn companions(daemon: &Daemon) -> impl Iterator<Item = (JobKey, Found)> {
     unfinished.into_iter().filter_map(|job| Some((job.key.clone()?, Found { job, index: None })))
 }
 
-/// The companion whose hosts went to the allocation `key`, if they did.
+/// The companion whose hosts went to the grant `key`, if they did.
 pub(super) async fn companion_of(daemon: &Daemon, key: &JobKey) -> Result<Option<Found>> {
     for (own_key, companion) in companions(daemon) {
         if files::look(&elastic_folder(daemon, &own_key)).await?.takers.contains(&key.to_string()) {
@@ -33,7 +33,7 @@ pub(super) async fn companion_of(daemon: &Daemon, key: &JobKey) -> Result<Option
     Ok(None)
 }
 
-/// Claims a kept allocation of the size that is asked for.
+/// Claims a kept grant of the size that is asked for.
 pub(super) async fn take(daemon: &Daemon, main_job: &Found, key: &JobKey, size: &GrowParams) -> Result<Option<Found>> {
     let main_job = Some(main_job.describe().reference());
     for (own_key, companion) in companions(daemon) {
@@ -56,7 +56,7 @@ pub(super) async fn take(daemon: &Daemon, main_job: &Found, key: &JobKey, size: 
     Ok(None)
 }
 
-/// Marks the end of an allocation that `take` made.
+/// Marks the end of a grant that `take` made.
 pub(super) async fn give_back(folder: &Path, key: &JobKey) -> Result<()> {
     let (taken, returned) = (folder.join(format!("taken.{key}")), folder.join(format!("returned.{key}")));
     blocking_on(folder, move || if_present(fs::rename(&taken, returned)).map(drop).map_err(cannot("rename", &taken)))

@@ -48,7 +48,7 @@ pub(super) async fn release(daemon: &Daemon, companion: &Found, key: &JobKey) ->
     }
     let own_key = companion.job.key.as_ref().unwrap_or(key);
     let folder = elastic_folder(daemon, own_key);
-    // A repeated shrink must not take the hosts from a later allocation.
+    // A repeated shrink must not take the hosts from a later grant.
     if files::look(&folder).await?.has_left(key) {
         return Ok(true);
     }

@@ -23,7 +23,7 @@ pub(crate) struct JobCell {
 
 pub(crate) struct Bookkeeping {
     pub(super) unsaved: Vec<Observation>,
-    pub(super) filing: Filing,
+    pub(super) index_entry: IndexEntry,
     pub(super) is_queued_to_save: bool,
     /// When it last changed or was loaded.
     pub(super) touched: Timestamp,
@@ -41,17 +41,17 @@ pub(crate) struct Bookkeeping {
 
 /// Where the state directory lists the job.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Filing {
+pub(super) enum IndexEntry {
     Active,
     Archived(State),
     NotStored,
 }
 
 impl JobCell {
-    pub(super) fn new(tracked: Tracked, filing: Filing) -> Self {
+    pub(super) fn new(tracked: Tracked, index_entry: IndexEntry) -> Self {
         let bookkeeping = Bookkeeping {
             unsaved: Vec::new(),
-            filing,
+            index_entry,
             is_queued_to_save: false,
             touched: Timestamp::now(),
             last_activity: tracked.intent.created_at,
@@ -139,7 +139,7 @@ impl JobCell {
 
     /// The key of a job that the scheduler refused.
     pub(crate) fn withdrawn_key(&self) -> Option<JobKey> {
-        self.key.clone().filter(|_| self.bookkeeping().filing == Filing::NotStored)
+        self.key.clone().filter(|_| self.bookkeeping().index_entry == IndexEntry::NotStored)
     }
 
     /// All that is known of it is on disk.
@@ -148,14 +148,14 @@ impl JobCell {
     }
 
     pub(super) fn is_filed_away(&self) -> bool {
-        self.tracked().is_final() && self.is_saved() && self.bookkeeping().filing != Filing::Active
+        self.tracked().is_final() && self.is_saved() && self.bookkeeping().index_entry != IndexEntry::Active
     }
 
     /// Where it should be listed, if that is not where it is.
-    pub(super) fn misfiled(&self) -> Option<Filing> {
+    pub(super) fn misfiled(&self) -> Option<IndexEntry> {
         let state = self.tracked().state(None);
-        let proper = if state.is_final() { Filing::Archived(state) } else { Filing::Active };
-        let filing = self.bookkeeping().filing;
-        (filing != Filing::NotStored && filing != proper).then_some(proper)
+        let proper = if state.is_final() { IndexEntry::Archived(state) } else { IndexEntry::Active };
+        let index_entry = self.bookkeeping().index_entry;
+        (index_entry != IndexEntry::NotStored && index_entry != proper).then_some(proper)
     }
 }

@@ -77,7 +77,7 @@ impl Serialize for Description {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::Filing, *};
+    use super::{super::IndexEntry, *};
     use crate::state::{Fact, Intent, Observation};
     use rmproxy_adapters::scheduler::ListedJob;
     use rmproxy_protocol::Indices;
@@ -87,7 +87,7 @@ mod tests {
         let array = Indices::new([1, 2, 7]);
         let mut ended = Tracked::new(Intent { array, ..Intent::external("c", &ListedJob::default(), Timestamp::MIN) });
         ended.apply(&Observation::now(None, Fact::Gone));
-        let job = Arc::new(JobCell::new(ended, Filing::NotStored));
+        let job = Arc::new(JobCell::new(ended, IndexEntry::NotStored));
         for (index, expand) in [(None, true), (None, false), (Some(7), true)] {
             let written =
                 serde_json::to_string(&Description { job: job.clone(), index, expand, remarks: Vec::new() }).unwrap();

@@ -21,7 +21,7 @@ use crate::{
     store::{FolderWatch, Record, Store, is_from_later_release},
     sys::file_threads::blocking_on,
 };
-use cell::Filing;
+use cell::IndexEntry;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use rmproxy_adapters::scheduler::Status;
@@ -113,8 +113,8 @@ impl Jobs {
 
     /// Adds a job that was just claimed or first seen, unless its key has been loaded meanwhile.
     pub(crate) fn add(&self, tracked: Tracked) -> Arc<JobCell> {
-        let filing = if tracked.intent.token.is_some() { Filing::Active } else { Filing::NotStored };
-        self.insert(JobCell::new(tracked, filing))
+        let index_entry = if tracked.intent.token.is_some() { IndexEntry::Active } else { IndexEntry::NotStored };
+        self.insert(JobCell::new(tracked, index_entry))
     }
 
     fn insert(&self, job: JobCell) -> Arc<JobCell> {
@@ -172,7 +172,7 @@ impl Jobs {
 
     /// Takes back a job that the scheduler refused, and whose record is gone.
     pub(crate) fn withdraw(&self, job: &Arc<JobCell>, reason: &str) {
-        job.bookkeeping().filing = Filing::NotStored;
+        job.bookkeeping().index_entry = IndexEntry::NotStored;
         self.index.lock().by_key.retain(|_, other| !Arc::ptr_eq(job, other));
         let status = Status { state: Some(State::Failed), reason: Some(reason.into()), ..Status::default() };
         self.observe(job, [Observation::now(None, Fact::Seen { attempt: 1, status: status.into() })]);
@@ -199,8 +199,8 @@ impl Jobs {
             let message = format!("part of {} is damaged, and was skipped", path.display());
             tracked.intent.diagnostics.push(Diagnostic::warning("damaged_record", message));
         }
-        let filing = if record.is_active { Filing::Active } else { Filing::Archived(tracked.state(None)) };
-        let job = self.insert(JobCell::new(tracked, filing));
+        let index_entry = if record.is_active { IndexEntry::Active } else { IndexEntry::Archived(tracked.state(None)) };
+        let job = self.insert(JobCell::new(tracked, index_entry));
         self.save_soon(&job, Vec::new());
         Ok(Some(job))
     }

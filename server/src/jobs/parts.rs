@@ -31,7 +31,7 @@ impl Jobs {
         let observations = [(true, State::Cancelled), (false, State::Failed)].map(|(is_cancelled, state)| {
             let tracked = job.tracked();
             let units = tracked.units_in(part).iter().filter(|it| it.progress.view().cancel_requested == is_cancelled);
-            let reason = (!is_cancelled).then(|| format!("it was never submitted: {why}"));
+            let reason = (!is_cancelled).then(|| format!("{}: {why}", rmproxy_adapters::reason::NEVER_SUBMITTED));
             let status = Status { state: Some(state), reason, ..Status::default() }.into();
             let indices = Indices::new(units.filter_map(|unit| unit.index))?;
             Some(Observation::now(Some(indices), Fact::Seen { attempt: 1, status }))

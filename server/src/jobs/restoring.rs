@@ -1,6 +1,6 @@
 //! Writes a job's record again from memory, when the state directory was removed under the daemon.
 
-use super::{Filing, JobCell, Jobs};
+use super::{IndexEntry, JobCell, Jobs};
 use crate::{
     state::{Fact, Intent, Observation},
     sys::file_threads::blocking_on,
@@ -26,7 +26,7 @@ impl Jobs {
     pub(super) async fn restore_unlisted(&self, listed: &[JobKey]) -> bool {
         let (listed, mut has_restored) = (HashSet::<_>::from_iter(listed), false);
         let is_unlisted = |job: &JobCell| job.key.as_ref().is_some_and(|key| !listed.contains(key));
-        for job in self.select(|job| job.bookkeeping().filing == Filing::Active && is_unlisted(job)) {
+        for job in self.select(|job| job.bookkeeping().index_entry == IndexEntry::Active && is_unlisted(job)) {
             has_restored |= self.restore(&job).await.inspect_err(|error| tracing::warn!("{error}")) == Ok(true);
         }
         has_restored
@@ -38,7 +38,7 @@ impl Jobs {
         let _in_order = job.saving.lock().await;
         let (store, key) = (self.store.clone(), token.key.clone());
         let is_missing = move || store.repair().and_then(|()| store.intent(&key)).map(|intent| intent.is_none());
-        if job.bookkeeping().filing == Filing::NotStored
+        if job.bookkeeping().index_entry == IndexEntry::NotStored
             || !blocking_on(self.store.folder(&token.key), is_missing).await?
         {
             return Ok(false);
@@ -61,7 +61,7 @@ impl Jobs {
         });
         let written: Result<()> = writing.await;
         // A job that had ended goes to the archive again with its next save.
-        written.inspect(|()| job.bookkeeping().filing = Filing::Active).map(|()| true)
+        written.inspect(|()| job.bookkeeping().index_entry = IndexEntry::Active).map(|()| true)
     }
 }
 

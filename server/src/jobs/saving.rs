@@ -1,6 +1,6 @@
 //! Writes observations to the journals, and moves finished jobs to the archive.
 
-use super::{Filing, JobCell, Jobs};
+use super::{IndexEntry, JobCell, Jobs};
 use crate::{limits, state::Observation, sys::file_threads::blocking_on};
 use rmproxy_protocol::Result;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ impl Jobs {
     pub(super) fn save_soon(&self, job: &Arc<JobCell>, observations: Vec<Observation>) {
         let is_misfiled = job.misfiled().is_some();
         let mut bookkeeping = job.bookkeeping();
-        if bookkeeping.filing == Filing::NotStored {
+        if bookkeeping.index_entry == IndexEntry::NotStored {
             return;
         }
         bookkeeping.unsaved.extend(observations);
@@ -43,32 +43,32 @@ impl Jobs {
     pub(crate) async fn save(&self, job: &Arc<JobCell>) -> Result<()> {
         let Some(key) = job.key.clone() else { return Ok(()) };
         let _in_order = job.saving.lock().await;
-        let filing = job.misfiled();
+        let index_entry = job.misfiled();
         let observations = job.bookkeeping().unsaved.clone();
         let count = observations.len();
-        if count == 0 && filing.is_none() {
+        if count == 0 && index_entry.is_none() {
             return Ok(());
         }
-        let finished = matches!(filing, Some(Filing::Archived(_))).then(|| job.describe(None, false));
+        let finished = matches!(index_entry, Some(IndexEntry::Archived(_))).then(|| job.describe(None, false));
         let (store, stored_key) = (self.store.clone(), key.clone());
         let written = blocking_on(store.folder(&key), move || {
             // An outcome must outlive a power cut before the job leaves the index.
             store.observe(&stored_key, &observations, finished.is_some())?;
             match finished {
                 Some(job) => store.archive(&stored_key, &job),
-                None if filing.is_some() => store.mark_active(&stored_key),
+                None if index_entry.is_some() => store.mark_active(&stored_key),
                 None => Ok(()),
             }
         });
         let result = written.await;
         let mut bookkeeping = job.bookkeeping();
-        if bookkeeping.filing == Filing::NotStored {
+        if bookkeeping.index_entry == IndexEntry::NotStored {
             return Ok(());
         }
         result.inspect_err(|error| self.note_problem(&key, "unsaved_record", error))?;
         self.problems.lock().remove(&key);
         bookkeeping.unsaved = bookkeeping.unsaved.split_off(count);
-        bookkeeping.filing = filing.unwrap_or(bookkeeping.filing);
+        bookkeeping.index_entry = index_entry.unwrap_or(bookkeeping.index_entry);
         Ok(())
     }
 

@@ -84,7 +84,7 @@ impl Drop for Watcher {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::Filing, *};
+    use super::{super::IndexEntry, *};
     use crate::state::{Fact, Intent, Observation};
     use jiff::Timestamp;
     use rmproxy_adapters::scheduler::{ListedJob, Status};
@@ -95,7 +95,7 @@ mod tests {
         use Topic::{Change, End};
         let intent =
             Intent { array: Indices::new(1..=2), ..Intent::external("c", &ListedJob::default(), Timestamp::MIN) };
-        let job = Arc::new(JobCell::new(Tracked::new(intent), Filing::NotStored));
+        let job = Arc::new(JobCell::new(Tracked::new(intent), IndexEntry::NotStored));
         let topics = [Change(None), Change(Some(1)), Change(Some(2)), End(None), End(Some(1)), End(Some(2))];
         let mut watchers = topics.map(|topic| Watcher::new(&job, topic));
         let mut woken_by = |index, state| {

@@ -37,9 +37,9 @@ struct Entry {
     restarts: HashMap<Index, u32>,
 }
 
-/// Enough of a job's fate to judge those that depend on it.
+/// Enough of a job's outcome to judge those that depend on it.
 #[derive(Default)]
-struct Fate {
+struct Outcome {
     unfinished: BTreeSet<Index>,
     unsuccessful: BTreeSet<Index>,
 }
@@ -51,7 +51,7 @@ pub(super) struct Queue {
     cores: u32,
     entries: BTreeMap<u64, Entry>,
     runs: Vec<Run>,
-    fates: HashMap<u64, Fate>,
+    outcomes: HashMap<u64, Outcome>,
     /// The highest id that this queue has had.
     last_id: u64,
 }
@@ -76,10 +76,10 @@ impl Entry {
 
 impl Queue {
     pub(super) fn new(store: Store, spool: PathBuf, host: String) -> Self {
-        let (entries, runs, fates) = Default::default();
-        let mut queue = Self { store, spool, host, cores: cores(None), entries, runs, fates, last_id: 0 };
+        let (entries, runs, outcomes) = Default::default();
+        let mut queue = Self { store, spool, host, cores: cores(None), entries, runs, outcomes, last_id: 0 };
         for (run, job) in Run::left_in(&queue.spool) {
-            queue.fates.entry(run.id).or_default().unfinished.insert(run.index);
+            queue.outcomes.entry(run.id).or_default().unfinished.insert(run.index);
             queue.entries.insert(run.id, Entry::new(job, None));
             queue.last_id = queue.last_id.max(run.id);
             queue.runs.push(run);
@@ -121,7 +121,7 @@ impl Queue {
     }
 
     fn submit(&mut self, mut job: LocalJob, inherited: Inherited) -> Result<u64, String> {
-        if let Some(parent) = job.after.iter().find(|parent| self.fate(parent).is_none()) {
+        if let Some(parent) = job.after.iter().find(|parent| self.outcome(parent).is_none()) {
             return Err(format!("`after`: the local queue no longer has job {}", parent.id));
         }
         let id = self.store.next_local_id(self.last_id).map_err(|error| error.message)?;
@@ -129,7 +129,7 @@ impl Queue {
         let indices: BTreeSet<_> =
             job.indices.take().map_or([None].into(), |all| all.as_slice().iter().copied().map(Some).collect());
         self.cores = cores(job.core_limit);
-        self.fates.insert(id, Fate { unfinished: indices.clone(), ..Fate::default() });
+        self.outcomes.insert(id, Outcome { unfinished: indices.clone(), ..Outcome::default() });
         let mut entry = Entry::new(job, Some(inherited));
         *if entry.job.hold { &mut entry.held } else { &mut entry.queued } = indices;
         self.entries.insert(id, entry);
@@ -288,12 +288,12 @@ impl Queue {
     }
 
     fn conclude(&mut self, id: u64, index: Index, end: Option<ReportEvent>) {
-        let fate = self.fates.entry(id).or_default();
-        fate.unfinished.remove(&index);
+        let outcome = self.outcomes.entry(id).or_default();
+        outcome.unfinished.remove(&index);
         if !matches!(end, Some(ReportEvent::End { state: State::Completed, .. })) {
-            fate.unsuccessful.insert(index);
+            outcome.unsuccessful.insert(index);
         }
-        let is_over = fate.unfinished.is_empty();
+        let is_over = outcome.unfinished.is_empty();
         end.inspect(|news| self.report(id, index, news.clone()));
         if is_over {
             self.entries.remove(&id);
@@ -307,17 +307,17 @@ impl Queue {
         }
     }
 
-    fn fate(&self, parent: &Parent) -> Option<&Fate> {
-        self.fates.get(&parent.id.parse().ok()?)
+    fn outcome(&self, parent: &Parent) -> Option<&Outcome> {
+        self.outcomes.get(&parent.id.parse().ok()?)
     }
 
     /// Whether the job's parents let it start; `None` if they never will.
     fn readiness(&self, job: &LocalJob) -> Option<bool> {
         job.after.iter().try_fold(true, |is_ready, parent| {
-            let fate = self.fate(parent)?;
+            let outcome = self.outcome(parent)?;
             let concerns =
                 |set: &BTreeSet<Index>| parent.index.map_or(!set.is_empty(), |index| set.contains(&Some(index)));
-            match (parent.on, concerns(&fate.unsuccessful), concerns(&fate.unfinished)) {
+            match (parent.on, concerns(&outcome.unsuccessful), concerns(&outcome.unfinished)) {
                 (Condition::Success, true, _) | (Condition::Failure, false, false) => None,
                 (_, _, is_unfinished) => Some(is_ready && !is_unfinished),
             }

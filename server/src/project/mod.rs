@@ -1,12 +1,12 @@
 //! Keeps a remote folder in step with a client's local one. Outside `methods`, every function here blocks.
 
+mod actions;
 mod conflicts;
 mod fetch;
 mod methods;
 mod outputs;
 mod planning;
 mod record;
-mod steps;
 mod sync;
 
 pub(crate) use methods::{plan_fetch, record_fetched};

@@ -3,9 +3,9 @@
 //! Sizes and times only ever prove that there is nothing to do. What is to be replaced or deleted is hashed.
 
 use super::{
+    actions::{Actions, ConflictList, Deleting, Rewritten, Sending},
     conflicts::{self, Overruling},
     record::{Content, Entry, Origin, Record},
-    steps::{ConflictList, Deleting, Rewritten, Sending, Steps},
 };
 use crate::{
     files, limits,
@@ -69,31 +69,31 @@ fn leaves_project(file: &LocalFile) -> bool {
 }
 
 impl Comparison {
-    pub(super) fn plan(&mut self) -> Result<Steps> {
-        let mut steps = Steps::default();
+    pub(super) fn plan(&mut self) -> Result<Actions> {
+        let mut actions = Actions::default();
         self.obstacles.clear();
         for path in self.vanished.clone() {
-            self.plan_vanished(&path, &mut steps)?;
+            self.plan_vanished(&path, &mut actions)?;
         }
         for file in std::mem::take(&mut self.files) {
-            if !self.plan_listed(&file, &mut steps)? {
+            if !self.plan_listed(&file, &mut actions)? {
                 self.files.push(file);
             }
         }
         for folder in self.empty_folders.clone() {
-            self.plan_empty_folder(&folder, &mut steps)?;
+            self.plan_empty_folder(&folder, &mut actions)?;
         }
         // A file behind a link may have needed nothing before a later one had that link deleted.
-        let again = if steps.hash.is_empty() && !steps.delete.is_empty() { self.files.clone() } else { Vec::new() };
+        let again = if actions.hash.is_empty() && !actions.delete.is_empty() { self.files.clone() } else { Vec::new() };
         for file in &again {
-            let is_cleared = self.obstacle(&file.path)?.is_some_and(|obstacle| steps.delete.contains_key(&obstacle));
-            if is_cleared && !steps.send.contains_key(&file.path) {
-                steps.kept.remove(&file.path);
-                self.plan_listed(file, &mut steps)?;
+            let is_cleared = self.obstacle(&file.path)?.is_some_and(|obstacle| actions.delete.contains_key(&obstacle));
+            if is_cleared && !actions.send.contains_key(&file.path) {
+                actions.kept.remove(&file.path);
+                self.plan_listed(file, &mut actions)?;
             }
         }
         self.record.save()?;
-        Ok(steps)
+        Ok(actions)
     }
 
     fn look(&self, path: &str) -> Result<Option<Metadata>> {
@@ -125,15 +125,15 @@ impl Comparison {
         Ok(obstacle)
     }
 
-    /// Whether the steps so far leave no file in a folder.
-    fn empties(&self, folder: &str, steps: &Steps) -> bool {
+    /// Whether the actions so far leave no file in a folder.
+    fn empties(&self, folder: &str, actions: &Actions) -> bool {
         let root = &self.root;
         let names = crate::sys::files::names_in(&root.join(folder));
         let is_folder = |path: &str| fs::symlink_metadata(root.join(path)).is_ok_and(|found| found.is_dir());
         let goes = |path: String| {
-            steps.delete.contains_key(&path)
+            actions.delete.contains_key(&path)
                 || hashing::is_partial(&path)
-                || (is_folder(&path) && self.empties(&path, steps))
+                || (is_folder(&path) && self.empties(&path, actions))
         };
         let count = fs::read_dir(root.join(folder)).map(Iterator::count).ok();
         names.is_ok_and(|names| count == Some(names.len()) && names.iter().all(|name| goes(format!("{folder}/{name}"))))
@@ -147,19 +147,19 @@ impl Comparison {
         Ok(is_overruled)
     }
 
-    fn plan_vanished(&mut self, path: &str, steps: &mut Steps) -> Result<()> {
+    fn plan_vanished(&mut self, path: &str, actions: &mut Actions) -> Result<()> {
         let Some(base) = self.record.get(path) else { return Ok(()) };
         let is_reachable = self.obstacle(path)?.is_none();
         let found = if is_reachable { self.look(path)? } else { None };
         match (found.filter(|found| !found.is_dir()), self.hashes.get(path)) {
             // One that is still there locally has only become ignored.
             (None, _) | (_, Some(Some(_))) => self.record.set(path, None),
-            (_, None) => steps.hash.push(path.into()),
+            (_, None) => actions.hash.push(path.into()),
             (Some(found), _) => {
                 let needs_copy = self.content(path, &found)? != Some(base.content);
                 let reason = "deleted here, and changed on the cluster";
-                if !needs_copy || self.is_overruled(path, &found, reason, &mut steps.conflicts)? {
-                    steps.delete.insert(path.into(), Deleting { version: files::version(&found), needs_copy });
+                if !needs_copy || self.is_overruled(path, &found, reason, &mut actions.conflicts)? {
+                    actions.delete.insert(path.into(), Deleting { version: files::version(&found), needs_copy });
                 }
             }
         }
@@ -167,31 +167,31 @@ impl Comparison {
     }
 
     /// A link to a folder may stand in for it: users link a folder of results to scratch space.
-    fn plan_empty_folder(&mut self, folder: &str, steps: &mut Steps) -> Result<()> {
-        let is_planned = |path: &String| steps.delete.contains_key(path) || steps.conflicts.contains_key(path);
+    fn plan_empty_folder(&mut self, folder: &str, actions: &mut Actions) -> Result<()> {
+        let is_planned = |path: &String| actions.delete.contains_key(path) || actions.conflicts.contains_key(path);
         let obstacle =
             self.obstacle(&format!("{folder}/"))?.filter(|path| !is_planned(path) && !self.root.join(path).is_dir());
         if let Some(obstacle) = obstacle
             && let Some(found) = self.look(&obstacle)?
-            && self.is_overruled(&obstacle, &found, FOLDER_OVER_FILE, &mut steps.kept)?
+            && self.is_overruled(&obstacle, &found, FOLDER_OVER_FILE, &mut actions.kept)?
         {
-            steps.delete.insert(obstacle, Deleting { version: files::version(&found), needs_copy: true });
+            actions.delete.insert(obstacle, Deleting { version: files::version(&found), needs_copy: true });
         }
         Ok(())
     }
 
     /// True if the file needs nothing, whatever else is found out.
-    fn plan_listed(&mut self, file: &LocalFile, steps: &mut Steps) -> Result<bool> {
+    fn plan_listed(&mut self, file: &LocalFile, actions: &mut Actions) -> Result<bool> {
         let path = &file.path;
         let obstacle = self.obstacle(path)?;
-        let is_cleared = obstacle.as_ref().is_some_and(|obstacle| steps.delete.contains_key(obstacle));
+        let is_cleared = obstacle.as_ref().is_some_and(|obstacle| actions.delete.contains_key(obstacle));
         let mut found = match obstacle {
             Some(_) if is_cleared => None,
             // It may be a link that leads in a circle.
             Some(_) => self.look(path).ok().flatten(),
             None => self.look(path)?,
         };
-        let emptied = found.take_if(|found| found.is_dir() && self.empties(path, steps));
+        let emptied = found.take_if(|found| found.is_dir() && self.empties(path, actions));
         let verdict = self.judge(file, found.as_ref())?;
         match (&verdict, obstacle) {
             (Verdict::Settled(entry), obstacle) => {
@@ -202,52 +202,52 @@ impl Comparison {
                 self.rewritten.extend(entry.map(|entry| Rewritten { modified, path: path.clone(), entry }));
                 return Ok(obstacle.is_none());
             }
-            (Verdict::Ask, _) => steps.hash.push(path.clone()),
+            (Verdict::Ask, _) => actions.hash.push(path.clone()),
             (Verdict::Keep(reason), Some(_)) if !self.overruling.force => {
                 // It is behind a link, so overruling it alone would write through that.
                 let kept = found.map(|found| conflicts::over_remote(&self.root, path, &found, reason)).transpose()?;
-                steps.kept.extend(kept.map(|kept| (path.clone(), kept)));
+                actions.kept.extend(kept.map(|kept| (path.clone(), kept)));
             }
             (_, Some(obstacle)) if !is_cleared => {
                 let Some(found) = self.look(&obstacle)? else {
                     return Err(files::changed(&self.root.join(obstacle)));
                 };
-                if self.is_overruled(&obstacle, &found, FOLDER_OVER_FILE, &mut steps.conflicts)? {
-                    steps.delete.insert(obstacle, Deleting { version: files::version(&found), needs_copy: true });
-                    self.plan_sending(file, None, false, steps);
+                if self.is_overruled(&obstacle, &found, FOLDER_OVER_FILE, &mut actions.conflicts)? {
+                    actions.delete.insert(obstacle, Deleting { version: files::version(&found), needs_copy: true });
+                    self.plan_sending(file, None, false, actions);
                 }
             }
             (Verdict::Send, _) => {
                 let deleting = |folder| Deleting { version: files::version(&folder), needs_copy: false };
-                steps.delete.extend(emptied.map(|folder| (path.clone(), deleting(folder))));
+                actions.delete.extend(emptied.map(|folder| (path.clone(), deleting(folder))));
                 // What no sync brought may be a result, and exists nowhere else once the local file has changed.
                 let is_sent = self.record.get(path).is_some_and(|base| base.origin == Origin::Sent);
                 let becomes_link = file.link.is_some() && found.as_ref().is_some_and(Metadata::is_file);
-                self.plan_sending(file, found.as_ref(), !is_sent || becomes_link, steps);
+                self.plan_sending(file, found.as_ref(), !is_sent || becomes_link, actions);
             }
             (Verdict::Keep(reason) | Verdict::Conflict(reason), _) => {
-                let list = if matches!(verdict, Verdict::Keep(_)) { &mut steps.kept } else { &mut steps.conflicts };
+                let list = if matches!(verdict, Verdict::Keep(_)) { &mut actions.kept } else { &mut actions.conflicts };
                 if let Some(found) = found
                     && self.is_overruled(path, &found, reason, list)?
                 {
-                    self.plan_sending(file, Some(&found), true, steps);
+                    self.plan_sending(file, Some(&found), true, actions);
                 }
             }
         }
         Ok(false)
     }
 
-    fn plan_sending(&self, file: &LocalFile, old: Option<&Metadata>, needs_copy: bool, steps: &mut Steps) {
+    fn plan_sending(&self, file: &LocalFile, old: Option<&Metadata>, needs_copy: bool, actions: &mut Actions) {
         let (folder, old) = (old.filter(|old| old.is_dir()), old.filter(|old| !old.is_dir()));
         if let Some(folder) = folder {
             // It is kept whole, so nothing in it needs a step or an answer of its own.
             let is_outside = |path: &String| !Path::new(path).starts_with(&file.path);
-            steps.delete.retain(|path, _| is_outside(path));
-            steps.conflicts.retain(|path, _| is_outside(path));
-            steps.delete.insert(file.path.clone(), Deleting { version: files::version(folder), needs_copy });
+            actions.delete.retain(|path, _| is_outside(path));
+            actions.conflicts.retain(|path, _| is_outside(path));
+            actions.delete.insert(file.path.clone(), Deleting { version: files::version(folder), needs_copy });
         }
         let (replaces, stamp) = (old.map(files::version), self.stamp(file));
-        steps.send.insert(file.path.clone(), Sending { replaces, needs_copy, stamp, executable: file.executable });
+        actions.send.insert(file.path.clone(), Sending { replaces, needs_copy, stamp, executable: file.executable });
     }
 
     /// A file that was written a moment ago can change again and keep its time.

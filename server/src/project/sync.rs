@@ -1,11 +1,12 @@
 //! The syncs of one connection, from their plan to their end.
 
 use super::{
-    Mirror, check_path,
+    Mirror,
+    actions::{Actions, Deleting, Rewritten},
+    check_path,
     conflicts::Overruling,
     planning::Comparison,
     record::{Content, Entry, Origin, Record},
-    steps::{Deleting, Rewritten, Steps},
 };
 use crate::{
     files::{self, Placed, Target, Writer},
@@ -39,7 +40,7 @@ pub(crate) struct Syncs {
 
 struct OpenSync {
     comparison: Comparison,
-    steps: Steps,
+    actions: Actions,
     copies: Copies,
     done: Synced,
     has_started: bool,
@@ -86,10 +87,10 @@ impl Syncs {
             contents: HashMap::new(),
             obstacles: HashMap::new(),
         };
-        let (steps, done) = (comparison.plan()?, Synced { root: mirror.root_text(), ..Synced::default() });
+        let (actions, done) = (comparison.plan()?, Synced { root: mirror.root_text(), ..Synced::default() });
         let copies = Copies::new(&mirror.root);
         self.last_id += 1;
-        let sync = OpenSync { comparison, steps, copies, done, has_started: false, keeps_times: false };
+        let sync = OpenSync { comparison, actions, copies, done, has_started: false, keeps_times: false };
         Ok(self.open.entry(self.last_id).or_insert(sync).describe(self.last_id))
     }
 
@@ -104,7 +105,7 @@ impl Syncs {
             return Err(ErrorKind::InvalidState.error("the sync has started to write").hint("begin another"));
         }
         sync.comparison.hashes.extend(params.hashes);
-        sync.steps = sync.comparison.plan()?;
+        sync.actions = sync.comparison.plan()?;
         Ok(sync.describe(params.sync))
     }
 
@@ -119,7 +120,8 @@ impl Syncs {
         let sync = self.open.get_mut(&id).ok_or_else(|| unknown(id))?;
         let unplanned =
             || ErrorKind::InvalidParams.error(format!("{} is not in the plan's `send`", quoted(&part.path)));
-        let sending = *sync.steps.send.get(&part.path).filter(|_| !part.folder && !part.touch).ok_or_else(unplanned)?;
+        let sending =
+            *sync.actions.send.get(&part.path).filter(|_| !part.folder && !part.touch).ok_or_else(unplanned)?;
         sync.start(umask)?;
         if let Some(modified) = part.modified {
             sync.stamp_rewritten(writer, modified);
@@ -199,16 +201,16 @@ fn unknown(id: SyncId) -> rmproxy_protocol::Error {
 
 impl OpenSync {
     fn describe(&self, sync: SyncId) -> SyncPlan {
-        SyncPlan { sync, root: self.done.root.clone(), ..self.steps.describe() }
+        SyncPlan { sync, root: self.done.root.clone(), ..self.actions.describe() }
     }
 
     /// Deletes before anything is written, since a file may take the place of a folder.
     fn start(&mut self, umask: u32) -> Result<()> {
-        if !self.steps.hash.is_empty() {
+        if !self.actions.hash.is_empty() {
             return Err(ErrorKind::InvalidState
                 .error("the plan is not complete")
                 .hint("answer it with `sync.compare`"));
-        } else if let Some(first) = self.steps.conflicts.values().next() {
+        } else if let Some(first) = self.actions.conflicts.values().next() {
             let message = format!("the sync has conflicts, such as {}: {}", quoted(&first.path), first.reason);
             return Err(ErrorKind::FileChanged
                 .error(message)
@@ -219,11 +221,11 @@ impl OpenSync {
         }
         files::make_folders(&self.comparison.root, umask)?;
         // Last first, which puts a folder after its contents.
-        while let Some((path, deleting)) = self.steps.delete.last_key_value() {
+        while let Some((path, deleting)) = self.actions.delete.last_key_value() {
             let deleted = delete(&self.comparison, &mut self.copies, path, *deleting);
             self.done.deleted += u64::from(deleted.inspect_err(|_| _ = self.comparison.record.save())?);
             self.comparison.record.set(path, None);
-            self.steps.delete.pop_last();
+            self.actions.delete.pop_last();
         }
         let Comparison { root, record, empty_folders, rewritten, .. } = &mut self.comparison;
         record.save()?;

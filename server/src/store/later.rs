@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::{Path, Segment};
 
-const UPGRADE: &str = "upgrade proxyctl on this host; nothing was changed";
+/// The field at fault in a record that is too new.
+const FORMAT_FIELD: &str = "format";
 
 /// Why stored JSON was not read.
 pub(super) enum Unread {
@@ -59,10 +60,10 @@ fn parent_of<'a>(value: &'a mut Value, path: &Path) -> Option<&'a mut Value> {
 
 /// The error for a record that only a later release can use. `message` says which, and why.
 pub(super) fn needs_upgrade(message: String) -> Error {
-    ErrorKind::Storage.error(message).hint(UPGRADE)
+    ErrorKind::Storage.error(message).field(FORMAT_FIELD).hint("upgrade proxyctl on this host; nothing was changed")
 }
 
 /// Whether the store refused a record for being newer, and not for being damaged.
 pub(crate) fn is_from_later_release(error: &Error) -> bool {
-    error.hint.as_deref() == Some(UPGRADE)
+    error.field.as_deref() == Some(FORMAT_FIELD)
 }

@@ -47,7 +47,7 @@ pub(super) struct Draft {
 }
 
 /// What a draft is made from.
-pub(super) struct DraftOrder {
+pub(super) struct DraftInput {
     pub spec: CheckedSpec,
     pub token: Token,
     pub purpose: Purpose,
@@ -76,8 +76,8 @@ impl Purpose {
 
 impl Draft {
     /// The one way from a spec to a submit command, for previews too.
-    pub(super) async fn new(daemon: &Daemon, cluster: &Cluster, mut caller: Caller, order: DraftOrder) -> Result<Self> {
-        let DraftOrder { spec, token, purpose, lints } = order;
+    pub(super) async fn new(daemon: &Daemon, cluster: &Cluster, mut caller: Caller, input: DraftInput) -> Result<Self> {
+        let DraftInput { spec, token, purpose, lints } = input;
         let (backend, home) = (cluster.backend().await?, &daemon.places.home);
         caller.cwd = text(&absolute(spec.directory(&backend.profile.defaults), &caller.cwd, home));
         let file = daemon.store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
@@ -90,10 +90,9 @@ impl Draft {
             linted.refusal()?;
         }
 
-        let warns_of_directives = !linted.has_judged_directives();
         let planned = async move {
             let (after, obstacles) = check_surroundings(daemon, cluster, &caller, &token, &spec, purpose).await?;
-            // Only now, because a `cwd` that is missing explains a script that is.
+            // Its error comes second: a missing `cwd` is the better explanation of a missing script.
             let job = job?;
             let answers = find_out(&backend, &caller, home, &job).await;
             // It is looked up before the plan is made, since a folder on the PATH may hang.
@@ -114,7 +113,8 @@ impl Draft {
                     umask: caller.umask,
                     has_bash,
                     answers: &answers,
-                    warns_of_directives,
+                    // The linter says all that, and more.
+                    warns_of_directives: !lints,
                 })?;
                 plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
                 plan.diagnostics.extend(obstacles);

@@ -4,7 +4,7 @@
 //! only a repeat of the request can go on with a submit that died. Without one, the poller gives the rest up.
 
 use super::{
-    drafting::{Draft, DraftOrder, Purpose},
+    drafting::{Draft, DraftInput, Purpose},
     finish, note_hold, run_command,
 };
 use crate::{
@@ -103,8 +103,8 @@ async fn go_on(daemon: &Daemon, job: &Arc<JobCell>, caller: Caller) -> Result<()
     let intent = job.tracked().intent.clone();
     let (Some(spec), Some(token)) = (stored_spec(daemon, job).await?, intent.token) else { return Ok(()) };
     let spec = CheckedSpec::new(&Arc::new(Spec { cwd: intent.cwd, ..spec }), None)?;
-    let order = DraftOrder { spec, token, purpose: Purpose::Submit, lints: false };
-    let draft = Draft::new(daemon, &cluster, caller, order).await?;
+    let input = DraftInput { spec, token, purpose: Purpose::Submit, lints: false };
+    let draft = Draft::new(daemon, &cluster, caller, input).await?;
     // The site or the profile may have changed since.
     if draft.plan.part_size != intent.part_size || draft.plan.output != intent.output {
         return Ok(());

@@ -67,11 +67,6 @@ impl Linted {
         Err(Error { diagnostics: all.to_vec(), ..refusal.hint(format!("{remedy}; --no-lint skips these checks")) })
     }
 
-    /// Whether it has pointed at directives that are out of place, of which the scheduler's adapter need then say nothing.
-    pub(super) fn has_judged_directives(&self) -> bool {
-        self.0.iter().any(|found| found.code.ends_with("_directive"))
-    }
-
     /// Those to keep with the job, errors first.
     pub(super) fn into_kept(self) -> Vec<Diagnostic> {
         let mut found = self.0;

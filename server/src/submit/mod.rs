@@ -24,7 +24,7 @@ use crate::{
     store::Claim,
     sys::{file_threads::blocking_on, process::Caller},
 };
-use drafting::{Draft, DraftOrder, Purpose};
+use drafting::{Draft, DraftInput, Purpose};
 use elastic_files::write_elastic_files;
 use jiff::Timestamp;
 use rmproxy_adapters::{
@@ -45,8 +45,8 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
     let spec = Arc::new(params.spec);
     let target = target(daemon, &cluster, &spec)?;
     let checked = CheckedSpec::new(&spec, target.as_ref())?;
-    let order = DraftOrder { spec: checked, token, purpose: Purpose::Preview, lints: params.no_lint != Some(true) };
-    let mut plan = Draft::new(daemon, &cluster, caller, order).await?.plan;
+    let input = DraftInput { spec: checked, token, purpose: Purpose::Preview, lints: params.no_lint != Some(true) };
+    let mut plan = Draft::new(daemon, &cluster, caller, input).await?.plan;
     plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
     plan.diagnostics.extend(target.and_then(|target| target.summary(&spec)));
     Ok(Preview {
@@ -83,8 +83,8 @@ pub(crate) async fn submit_as(
             return Err(ErrorKind::InvalidSpec.in_field("build", "`job.submit` does not build").hint(hint));
         }
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
-        let order = DraftOrder { spec: checked, token, purpose: Purpose::Submit, lints: params.no_lint != Some(true) };
-        let mut draft = Draft::new(daemon, &cluster, caller.clone(), order).await?;
+        let input = DraftInput { spec: checked, token, purpose: Purpose::Submit, lints: params.no_lint != Some(true) };
+        let mut draft = Draft::new(daemon, &cluster, caller.clone(), input).await?;
         draft.plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
         // Before the slot, which a folder that hangs would keep from other submits.
         draft.prepare_output().await?;

@@ -1,11 +1,14 @@
 //! What PBS's states, substates and exit statuses mean.
 
-use crate::scheduler::{
-    ListedJob, Status,
-    pbs_family::{
-        id::{NativeId, Part},
-        job_row::{self, ended, exited},
-        record::Record,
+use crate::{
+    reason,
+    scheduler::{
+        ListedJob, Status,
+        pbs_family::{
+            id::{NativeId, Part},
+            job_row::{self, ended, exited},
+            record::Record,
+        },
     },
 };
 use rmproxy_protocol::State;
@@ -19,9 +22,9 @@ fn by_exit_status(job: &Record, code: i32) -> Status {
         0.. => return exited(code),
         -29 => return ended(State::Timeout, "it exceeded its walltime"),
         -24 | -25 => "it used more CPUs than it asked for",
-        -26 | -27 => "it used more memory than it asked for",
+        -26 | -27 => reason::OVER_MEMORY_LIMIT,
         -28 => "it exceeded its CPU time",
-        -3..=-1 | -10 => "PBS could not start it",
+        -3..=-1 | -10 => reason::PBS_NOT_STARTED,
         _ => job.get("comment").unwrap_or("PBS ended it"),
     };
     ended(State::Failed, format!("{reason} (Exit_status {code})"))
@@ -46,7 +49,7 @@ fn verdict(job: &Record, part: Part) -> Option<Status> {
         },
         (_, Some(code)) => by_exit_status(job, code),
         (_, None) if has_started || job.get("job_state") == Some("M") => return None,
-        (_, None) if job.get("depend").is_some() => ended(State::Cancelled, "a dependency can never be satisfied"),
+        (_, None) if job.get("depend").is_some() => ended(State::Cancelled, reason::PBS_PARENT_FAILED),
         (_, None) => ended(State::Cancelled, "PBS removed it before it started"),
     };
     Some(Status {

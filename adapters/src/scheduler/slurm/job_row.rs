@@ -2,6 +2,7 @@
 
 use super::table::{count, present, seconds, time};
 use crate::{
+    reason,
     report::Token,
     scheduler::{ListedJob, Mark, Status},
 };
@@ -74,12 +75,12 @@ pub(super) fn state(word: &str, reason: &str) -> Option<State> {
 pub(super) fn status_for(word: &str) -> Status {
     let reason = match word {
         "TIMEOUT" => Some("the job reached its time limit"),
-        "DEADLINE" => Some("the job could not finish by its deadline"),
+        "DEADLINE" => Some(reason::MISSED_DEADLINE),
 
-        "OUT_OF_MEMORY" => Some("the job ran out of memory"),
-        "NODE_FAIL" => Some("a node failed"),
-        "BOOT_FAIL" => Some("a node failed to boot"),
-        "PREEMPTED" => Some("the job was preempted"),
+        "OUT_OF_MEMORY" => Some(reason::OUT_OF_MEMORY),
+        "NODE_FAIL" => Some(reason::NODE_FAILED),
+        "BOOT_FAIL" => Some(reason::BOOT_FAILED),
+        "PREEMPTED" => Some(reason::PREEMPTED),
         "STOPPED" => Some("the job keeps its nodes, and its time runs on"),
         _ => None,
     };
@@ -107,20 +108,18 @@ pub(super) fn add_outcome(status: &mut Status, exit: &str, restarts: &str) {
     }
     let is_plain_failure = status.native_state.as_deref() == Some("FAILED");
     match code_and_signal(exit) {
-        Some((_, IO_FAILURE)) if is_plain_failure => status.reason = Some(NOT_LAUNCHED.into()),
+        Some((_, IO_FAILURE)) if is_plain_failure => status.reason = Some(reason::SLURM_NOT_STARTED.into()),
         Some((_, signal @ 1..=64)) => {
             status.signal = Some(signal);
             // Before 23.02, the reason for any fatal signal is JobLaunchFailure.
             status.reason.take_if(|_| is_plain_failure);
         }
-        Some((code @ 1.., 0)) if is_plain_failure && status.reason.as_deref() != Some(NOT_LAUNCHED) => {
+        Some((code @ 1.., 0)) if is_plain_failure && status.reason.as_deref() != Some(reason::SLURM_NOT_STARTED) => {
             status.exit_code = Some(code);
         }
         _ => {}
     }
 }
-
-const NOT_LAUNCHED: &str = "Slurm could not start the script: check that the folder of its output files exists";
 
 impl JobRow<'_> {
     fn status(&self) -> Status {
@@ -131,10 +130,10 @@ impl JobRow<'_> {
             (_, reason) if is_waiting => status.reason = reason.map(Into::into),
             ("CANCELLED", Some("DependencyNeverSatisfied")) => {
                 status.native_state = Some("CANCELLED (DependencyNeverSatisfied)".into());
-                status.reason = Some("a job that it waited for did not end as required".into());
+                status.reason = Some(reason::PARENT_FAILED.into());
             }
             ("CANCELLED", _) if !by.is_empty() => status.reason = Some(format!("the job was cancelled by uid {by}")),
-            ("FAILED", Some("JobLaunchFailure")) => status.reason = Some(NOT_LAUNCHED.into()),
+            ("FAILED", Some("JobLaunchFailure")) => status.reason = Some(reason::SLURM_NOT_STARTED.into()),
             ("FAILED", Some(reason)) if reason != "NonZeroExitCode" => status.reason = Some(reason.into()),
             ("COMPLETED", _) => status.exit_code = Some(0),
             _ => {}

@@ -3,6 +3,7 @@
 use super::xml;
 use crate::{
     query::Query,
+    reason,
     scheduler::{
         ListedJob, Status,
         pbs_family::{
@@ -38,10 +39,10 @@ fn verdict(job: &Record) -> Option<Status> {
         Some(257..) if limit.is_some() && used >= limit => timeout(),
         Some(TERMINATED) => Status { signal: Some(15), ..ended(State::Cancelled, "it was deleted") },
         Some(code @ 0..) => exited(code),
-        Some(code @ -9) => failed("Torque could not open its output files", code),
-        Some(code @ -10) => failed("it used more memory than it asked for", code),
+        Some(code @ -9) => failed(reason::TORQUE_OUTPUT_UNWRITABLE, code),
+        Some(code @ -10) => failed(reason::OVER_MEMORY_LIMIT, code),
         Some(code @ -12) => failed("it exceeded its CPU time", code),
-        Some(code) => failed("Torque could not run it", code),
+        Some(code) => failed(reason::TORQUE_NOT_STARTED, code),
         None if job.get("start_time").is_some() => return None,
         None if job.get("depend").is_some() => ended(State::Cancelled, "it was deleted, or a dependency failed"),
         None => ended(State::Cancelled, "it was deleted"),

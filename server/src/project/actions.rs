@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 pub(super) type ConflictList = BTreeMap<String, Conflict>;
 
 #[derive(Default)]
-pub(super) struct Steps {
+pub(super) struct Actions {
     pub hash: Vec<String>,
     pub conflicts: ConflictList,
     pub kept: ConflictList,
@@ -41,7 +41,7 @@ pub(super) struct Rewritten {
     pub entry: Entry,
 }
 
-impl Steps {
+impl Actions {
     pub(super) fn describe(&self) -> SyncPlan {
         SyncPlan {
             hash: self.hash.clone(),

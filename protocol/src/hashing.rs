@@ -11,7 +11,7 @@ impl Hasher {
     }
 
     pub fn hex(&self) -> String {
-        self.0.clone().finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(self.0.clone().finalize())
     }
 }
 

@@ -45,7 +45,12 @@ impl TimeOrder {
 
     /// Stamps the next file, whose source was `modified` then. Where times cannot be set, they stay.
     pub fn stamp(&mut self, path: &Path, modified: i64) {
-        let Ok(own) = fs::metadata(path).and_then(|found| found.modified()) else { return };
+        _ = fs::metadata(path).map(|found| self.stamp_found(path, &found, modified));
+    }
+
+    /// Like `stamp`, for a file that was just looked at. True if its time had to be moved.
+    pub fn stamp_found(&mut self, path: &Path, found: &fs::Metadata, modified: i64) -> bool {
+        let Ok(own) = found.modified() else { return false };
         let given = match self.0.as_ref().filter(|last| last.placed.elapsed() < TIED_FOR) {
             Some(last) if modified == last.modified => last.given,
             Some(last) if modified > last.modified => own.max(last.given + TICK),
@@ -55,5 +60,6 @@ impl TimeOrder {
             _ = filetime::set_file_mtime(path, FileTime::from_system_time(given));
         }
         self.0 = Some(Last { modified, given, placed: Instant::now() });
+        given != own
     }
 }

@@ -185,8 +185,13 @@ pub(super) fn page_length(lengths: impl Iterator<Item = usize>) -> usize {
 /// Only files that were listed, whatever the plan asks for, and the oldest first.
 fn uploads(project: &Project, params: &SyncParams, plan: &SyncPlan) -> Result<Vec<Upload>> {
     let (wanted, mut uploads) = (plan.send.iter().collect::<HashSet<_>>(), Vec::new());
+    let mut folders = HashSet::new();
     for file in params.files.iter().filter(|file| wanted.contains(&file.path)) {
-        let path = local::inside(&project.root, &file.path)?;
+        // Whether a link leads to its folder is looked at once for each folder.
+        if folders.insert(file.path.rsplit_once('/').map(|(folder, _)| folder)) {
+            local::inside(&project.root, &file.path)?;
+        }
+        let path = project.root.join(&file.path);
         let (source, modified) =
             (file.link.clone().map_or(Source::File(path), Source::Link), file.modified.unwrap_or(file.mtime));
         let size = if file.link.is_some() { 0 } else { file.size };

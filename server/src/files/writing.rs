@@ -40,6 +40,8 @@ pub(crate) struct Writer {
     /// Each with its target, the one that was written longest ago first.
     drafts: VecDeque<(PathBuf, Draft)>,
     pub times: TimeOrder,
+    /// It was there for the last file of this request.
+    last_folder: PathBuf,
 }
 
 /// With the client's umask: the daemon's own would make them private.
@@ -75,8 +77,12 @@ impl Writer {
             self.times.touch(path, part.modified.unwrap_or(i64::MAX));
             return Ok(None);
         }
-        if part.offset == 0 && replaced(path)?.is_none() {
-            make_folders(path.parent().unwrap_or(path), target.umask)?;
+        // A small file is found to have no place soon enough, and most often follows another in the same folder.
+        let folder = path.parent().unwrap_or(path);
+        let is_folder_known = !is_in_parts && self.last_folder.as_os_str() == folder.as_os_str();
+        if part.offset == 0 && !is_folder_known && replaced(path)?.is_none() {
+            make_folders(folder, target.umask)?;
+            self.last_folder = folder.into();
         }
         if let Some(link) = &part.link {
             return write_link(target, part, link).map(Some);
@@ -101,6 +107,11 @@ impl Writer {
                 Err(error)
             }
         }
+    }
+
+    /// Forgets what may have changed by the next request.
+    pub(crate) fn end_request(&mut self) {
+        self.last_folder.clear();
     }
 
     /// One of the files that are unfinished.
@@ -144,10 +155,10 @@ impl Writer {
             return Ok(Placed { found: same?, hash });
         }
         draft.place().map_err(cannot("write", path))?;
-        if let Some(modified) = part.modified {
-            self.times.stamp(path, modified);
-        }
-        Ok(Placed { found: fs::symlink_metadata(path).map_err(cannot("write", path))?, hash })
+        let look = || fs::symlink_metadata(path).map_err(cannot("write", path));
+        let found = look()?;
+        let was_moved = part.modified.is_some_and(|modified| self.times.stamp_found(path, &found, modified));
+        Ok(Placed { found: if was_moved { look()? } else { found }, hash })
     }
 }
 

@@ -45,6 +45,8 @@ pub(super) struct Comparison {
     pub contents: HashMap<u64, Option<Content>>,
     /// For each folder that was looked at in this round, what is in the way of it.
     pub obstacles: HashMap<String, Option<String>>,
+    /// Those of them that are not there, so that their files need no look.
+    pub missing: HashSet<String>,
 }
 
 enum Verdict {
@@ -72,6 +74,7 @@ impl Comparison {
     pub(super) fn plan(&mut self) -> Result<Actions> {
         let mut actions = Actions::default();
         self.obstacles.clear();
+        self.missing.clear();
         for path in self.vanished.clone() {
             self.plan_vanished(&path, &mut actions)?;
         }
@@ -118,7 +121,11 @@ impl Comparison {
             return Ok(known.clone());
         }
         let obstacle = match self.obstacle(folder)? {
-            None => self.look(folder)?.filter(|found| !found.is_dir()).map(|_| folder.to_owned()),
+            None => {
+                let found = self.look(folder)?;
+                self.missing.extend(found.is_none().then(|| folder.to_owned()));
+                found.filter(|found| !found.is_dir()).map(|_| folder.to_owned())
+            }
             above => above,
         };
         self.obstacles.insert(folder.into(), obstacle.clone());
@@ -189,6 +196,7 @@ impl Comparison {
             Some(_) if is_cleared => None,
             // It may be a link that leads in a circle.
             Some(_) => self.look(path).ok().flatten(),
+            None if path.rsplit_once('/').is_some_and(|(folder, _)| self.missing.contains(folder)) => None,
             None => self.look(path)?,
         };
         let emptied = found.take_if(|found| found.is_dir() && self.empties(path, actions));

@@ -86,6 +86,7 @@ impl Syncs {
             rewritten: Vec::new(),
             contents: HashMap::new(),
             obstacles: HashMap::new(),
+            missing: HashSet::new(),
         };
         let (actions, done) = (comparison.plan()?, Synced { root: mirror.root_text(), ..Synced::default() });
         let copies = Copies::new(&mirror.root);

@@ -102,7 +102,8 @@ impl Uploads {
         self.writer.write(Target { path: &path, umask, before_replacing: &mut keep }, &part, bytes)
     }
 
-    fn save(&mut self, destination: &Destination) -> Result<()> {
+    fn end_request(&mut self, destination: &Destination) -> Result<()> {
+        self.writer.end_request();
         if let Destination::Sync(id) = destination { self.syncs.save(*id) } else { Ok(()) }
     }
 }
@@ -122,7 +123,7 @@ pub(crate) async fn write(
         let path = uploads.path(sync, &part.path)?;
         let path = if sync.is_none() && part.link.is_none() { behind_link(&path) } else { path };
         let placed = uploads.write(&destination, part, &bytes, caller.umask);
-        let placed = uploads.save(&destination).and(placed)?;
+        let placed = uploads.end_request(&destination).and(placed)?;
         let file = placed.map(|placed| files::describe(&path, path.to_string_lossy().into(), &placed.found));
         Ok(Written { next_offset: offset.saturating_add(length), file })
     };
@@ -155,7 +156,7 @@ pub(crate) async fn write_parts(
         if discard {
             uploads.writer.discard_drafts();
         }
-        written.and(uploads.save(&destination))?;
+        written.and(uploads.end_request(&destination))?;
         let copies = sync.map_or(uploads.copies.as_mut(), |id| uploads.syncs.copies(id));
         Ok(copies.map(Copies::report).unwrap_or_default())
     };

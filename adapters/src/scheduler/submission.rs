@@ -75,6 +75,8 @@ pub enum Submitted {
     },
     /// It is certain that no job will run.
     Refused(Error),
+    /// The words are a refusal's, but could also be those of a lost reply. It is one unless the scheduler lists the job.
+    RefusedUnlessListed(Error),
     /// The job may or may not exist. The text says what happened.
     Unclear(String),
 }

@@ -45,7 +45,7 @@ pub(super) async fn submit(
                 note_hold(daemon, job, spec, part);
             }
             // The scheduler is in trouble, and a poll goes first.
-            Submitted::Unclear(reason) => {
+            Submitted::Unclear(reason) | Submitted::RefusedUnlessListed(Error { message: reason, .. }) => {
                 return daemon.jobs.observe(job, [Observation::now(None, Fact::Unclear { reason })]);
             }
             Submitted::Refused(error) => {

@@ -34,7 +34,7 @@ use rmproxy_adapters::{
     scheduler::{Status, Submitted},
 };
 use rmproxy_protocol::{
-    Diagnostic, ErrorKind, Indices, Job, JobKey, Result, Spec, State,
+    Diagnostic, Error, ErrorKind, Indices, Job, JobKey, Result, Spec, State,
     messages::{Preview, PreviewParams, SubmitParams},
 };
 use std::sync::Arc;
@@ -173,13 +173,17 @@ async fn claim_and_run(
     let spec = draft.job.spec.clone();
     let Draft { backend, caller, token, plan, .. } = draft;
     let mut observations = Vec::new();
-    match run_command(&backend, plan.command, &caller).await {
+    let submitted = match run_command(&backend, plan.command, &caller).await {
+        Submitted::RefusedUnlessListed(error) => look_up(cluster, &job, error).await,
+        submitted => submitted,
+    };
+    match submitted {
         Submitted::Accepted { id, diagnostics } => {
             tracing::info!(key = %token.key, cluster = cluster.name, id, "submitted");
             cluster.forget_failures();
             observations.push(Fact::Accepted { id, diagnostics });
         }
-        Submitted::Unclear(reason) => {
+        Submitted::Unclear(reason) | Submitted::RefusedUnlessListed(Error { message: reason, .. }) => {
             tracing::warn!(key = %token.key, cluster = cluster.name, reason, "the submit's outcome is unclear");
             observations.push(Fact::Unclear { reason });
         }
@@ -205,6 +209,16 @@ async fn run_command(backend: &Backend, command: Command, caller: &Caller) -> Su
     match output.ending {
         Ending::NotStarted(_) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
         _ => backend.scheduler.read_submit(&output),
+    }
+}
+
+/// Settles a doubtful refusal by a poll that begins after the submit command has ended.
+async fn look_up(cluster: &Cluster, job: &JobCell, refusal: Error) -> Submitted {
+    let was_polled = cluster.poll_anew(cluster.poll_settings().min_interval + limits::PATIENCE).await;
+    match job.tracked().id.clone() {
+        Some(id) => Submitted::Accepted { id, diagnostics: Vec::new() },
+        None if was_polled => Submitted::Refused(refusal),
+        None => Submitted::Unclear(refusal.scheduler_output.unwrap_or(refusal.message)),
     }
 }
 

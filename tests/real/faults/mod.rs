@@ -6,6 +6,7 @@ mod isolation;
 mod load;
 mod outcomes;
 mod parts;
+mod policies;
 mod submits;
 mod transfers;
 

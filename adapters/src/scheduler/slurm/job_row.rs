@@ -108,6 +108,12 @@ pub(super) fn add_outcome(status: &mut Status, exit: &str, restarts: &str) {
     }
     let is_plain_failure = status.native_state.as_deref() == Some("FAILED");
     match code_and_signal(exit) {
+        // The code that Slurm gives a job whose node failed only looks like a signal.
+        _ if status.native_state.as_deref() == Some("NODE_FAIL") => {}
+        // Release 16.05 calls a script that was killed completed.
+        Some((_, signal @ 1..=64)) if status.state == Some(State::Completed) => {
+            (status.state, status.exit_code, status.signal) = (Some(State::Failed), None, Some(signal));
+        }
         Some((_, IO_FAILURE)) if is_plain_failure => status.reason = Some(reason::SLURM_NOT_STARTED.into()),
         Some((_, signal @ 1..=64)) => {
             status.signal = Some(signal);
@@ -161,6 +167,24 @@ impl JobRow<'_> {
             nodes: self.nodes.split('-').next().and_then(count),
             time_limit_seconds: seconds(self.limit),
             cwd: present(self.cwd).map(Into::into),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signal_is_reported_if_and_only_if_one_was_sent() {
+        for (state, exit, expected) in [
+            ("COMPLETED", "0:0", (State::Completed, Some(0), None)),
+            ("COMPLETED", "0:9", (State::Failed, None, Some(9))),
+            ("NODE_FAIL", "1", (State::Failed, None, None)),
+            ("NODE_FAIL", "0:1", (State::Failed, None, None)),
+        ] {
+            let status = JobRow { state, exit, node_list: "n1", start: "1700000000", ..JobRow::default() }.status();
+            assert_eq!((status.state.unwrap(), status.exit_code, status.signal), expected, "{state} {exit}");
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::{
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
 /// Faults that can strike after the controller has taken the job. In lower case, like those below.
-const LOST_REPLY: [&str; 17] = [
+const LOST_REPLY: [&str; 16] = [
     "timed out",
     "zero bytes",
     "send failure",
@@ -25,8 +25,11 @@ const LOST_REPLY: [&str; 17] = [
     "protocol authentication error",
     "protocol version",
     "interrupted system call",
-    "unspecified error",
 ];
+
+/// The verdict of a site's filter that gives no code, and also of faults that have none.
+const UNSPECIFIED: &str = "unspecified error";
+const VERDICT: &str = "batch job submission failed: ";
 
 const NOT_REACHED: [&str; 6] = [
     "connect failure",
@@ -91,7 +94,12 @@ pub(super) fn read(output: &Output) -> Submitted {
     let said = stderr.to_ascii_lowercase();
     let is_error =
         |line: &str| line.contains("sbatch: ") && ["error", "fatal", "option"].iter().any(|w| line.contains(w));
-    let is_refusal = said.lines().any(is_error) && !LOST_REPLY.iter().any(|fault| said.contains(fault));
+    let is_lost = |text: &str| LOST_REPLY.iter().any(|fault| text.contains(fault));
+    let is_refusal = said.lines().any(is_error) && !is_lost(&said) && !said.contains(UNSPECIFIED);
+    // A filter's own words come before sbatch's verdict, and can be any.
+    let may_be_refusal = said.rsplit_once(VERDICT).is_some_and(|(before, verdict)| {
+        !is_lost(verdict) && !before.lines().any(|line| line.contains("slurm_") && is_lost(line))
+    });
     match (&output.ending, &ids[..]) {
         (Ending::NotStarted(_), _) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
         (Ending::Exited(0), [id]) => {
@@ -102,6 +110,7 @@ pub(super) fn read(output: &Output) -> Submitted {
         (Ending::Exited(0), _) => Submitted::Unclear("sbatch succeeded, but its reply does not name one job".into()),
         // The codes in between are those of a wrapper whose sbatch was killed.
         (Ending::Exited(1..=123 | 255), []) if is_refusal => Submitted::Refused(refusal(output, &said)),
+        (Ending::Exited(1..=123 | 255), []) if may_be_refusal => Submitted::RefusedUnlessListed(refusal(output, &said)),
         _ => Submitted::Unclear(output.failure(ErrorKind::SchedulerUnavailable).message),
     }
 }

@@ -29,7 +29,12 @@ impl Table {
         width: usize,
         mut read: impl FnMut(&[&str]) -> Option<()>,
     ) -> Result<()> {
-        if !output.succeeded() || output.stderr_text().contains("slurm_load_") {
+        // With PrivateData, squeue may not read the partitions, and lists all jobs regardless.
+        let is_harmless =
+            |line: &str| output.program.ends_with("squeue") && line.contains("slurm_load_partitions: Access");
+        if !output.succeeded()
+            || output.stderr_text().lines().any(|line| line.contains("slurm_load_") && !is_harmless(line))
+        {
             return Err(output.failure(ErrorKind::SchedulerUnavailable));
         }
         let unreadable = || {

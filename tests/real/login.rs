@@ -230,3 +230,27 @@ fn a_silent_refusal_is_not_retried() {
 fn a_jump_hosts_refusal_is_not_retried() {
     one_refusal_stops_all_watchers("Host login\nProxyJump gate");
 }
+
+#[test]
+fn settings_that_are_meant_for_the_users_own_sessions_are_left_to_those() {
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let forward = format!("LocalForward {0} {0}\nExitOnForwardFailure yes", taken.local_addr().unwrap());
+    let laptop = Laptop::with(&format!("RemoteCommand tmux attach\nRequestTTY force\n{forward}"));
+    assert_eq!([laptop.ok("run -- echo 1"), laptop.ok("run -- echo 2")], ["1", "2"]);
+    assert_eq!(laptop.logins(), 1);
+}
+
+#[test]
+fn a_session_of_the_users_outlives_the_command_whose_login_it_shares() {
+    let laptop = Laptop::with("ControlMaster auto\nControlPath ~/own");
+    let ours = laptop.start(&format!("run -- sh -c '{GATE}'"));
+    until("we have a session", || laptop.logged("Starting session") == 1);
+    let mut ssh = laptop.site.command("ssh");
+    let mut own =
+        ssh.args(["-F", "ssh_config", "login", "cat"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    until("the user has one", || laptop.logged("Starting session") == 2);
+    laptop.finish_job();
+    assert!(ours.wait_with_output().unwrap().status.success());
+    std::io::Write::write_all(&mut own.stdin.take().unwrap(), b"alive").unwrap();
+    assert_eq!((own.wait_with_output().unwrap().stdout, laptop.logins()), (b"alive".to_vec(), 1));
+}

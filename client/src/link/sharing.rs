@@ -83,12 +83,18 @@ impl Sharing {
         if self.bypasses_own.load(Relaxed) {
             return vec!["-S".into(), "none".into()];
         }
-        let Some(socket) = self.our_socket() else { return Vec::new() };
-        let mut options = vec![format!("ControlPath={}", socket.display())];
+        let socket = self.our_socket();
+        let mut options = Vec::from_iter(socket.iter().map(|socket| format!("ControlPath={}", socket.display())));
         // ControlPersist silences a jump host, whose words alone tell a dead network from a refusal.
-        if login == Login::Requested || self.is_direct() {
-            options.push("ControlMaster=auto".into());
-            options.extend((!self.settings.persists).then(|| format!("ControlPersist={PERSISTENCE}")));
+        let may_be_master = login == Login::Requested || self.is_direct();
+        options.extend((may_be_master && socket.is_some()).then(|| "ControlMaster=auto".into()));
+        // A master that does not persist would end with this command, and take the user's sessions with it.
+        if !self.settings.persists && (socket.is_some() || self.settings.shares) {
+            options.push(if may_be_master {
+                format!("ControlPersist={PERSISTENCE}")
+            } else {
+                "ControlMaster=no".into()
+            });
         }
         options.into_iter().flat_map(|option| ["-o".into(), option]).collect()
     }

@@ -21,7 +21,10 @@ pub const SSH_FAILED: i32 = 255;
 pub const OWN_FAILURE: u8 = 125;
 
 /// They follow the user's own options, because ssh keeps the first value that it is given.
-const OPTIONS: [&str; 3] = ["-T", "-o", "ServerAliveInterval=15"];
+/// The user's forwarded ports belong to their own sessions, which could not open them while we hold them.
+const OPTIONS: [&str; 5] = ["-T", "-o", "ServerAliveInterval=15", "-o", "ClearAllForwardings=yes"];
+/// ssh refuses a command beside a configured one. Before OpenSSH 7.6 it refuses this option instead.
+const NO_REMOTE_COMMAND: [&str; 2] = ["-o", "RemoteCommand=none"];
 
 pub struct Ssh {
     program: String,
@@ -29,6 +32,7 @@ pub struct Ssh {
     pub host: String,
     /// Quoted for the login shell.
     remote_path: Option<String>,
+    has_remote_command: bool,
     pub(super) sharing: Sharing,
 }
 
@@ -50,10 +54,20 @@ impl Ssh {
         let remote_path = remote_path.map(quote_path);
         let arguments: Vec<_> = words.collect();
         // It connects to nothing. What keeps it from answering is reported by the login.
-        let asked =
-            Command::new(&program).args(&arguments).args(["-G", "--", host, "true"]).stdin(Stdio::null()).output();
-        let settings = asked.map(|asked| Settings::read(&String::from_utf8_lossy(&asked.stdout))).unwrap_or_default();
-        Ok(Self { program, arguments, host: host.into(), remote_path, sharing: Sharing::new(settings, observer) })
+        let ask = |options: &[&str]| {
+            let mut ssh = Command::new(&program);
+            let asked =
+                ssh.args(&arguments).arg("-G").args(options).args(["--", host, "true"]).stdin(Stdio::null()).output();
+            asked
+                .ok()
+                .filter(|asked| asked.status.success())
+                .map(|asked| Settings::read(&String::from_utf8_lossy(&asked.stdout)))
+        };
+        let plain = ask(&[]);
+        let overridden = plain.is_none().then(|| ask(&NO_REMOTE_COMMAND)).flatten();
+        let has_remote_command = overridden.is_some();
+        let sharing = Sharing::new(plain.or(overridden).unwrap_or_default(), observer);
+        Ok(Self { program, arguments, host: host.into(), remote_path, has_remote_command, sharing })
     }
 
     /// Runs `script` with `sh`, whatever the login shell is. `$1` is `--remote-path`, if given. It blocks
@@ -82,7 +96,8 @@ impl Ssh {
         let path = self.remote_path.as_ref().map(|path| format!(" {path}")).unwrap_or_default();
         let remote = format!("exec sh -c '{script}' sh{path}");
         let mut command = Command::new(&self.program);
-        command.args(&self.arguments).args(OPTIONS).args(self.sharing.options(login)).args(["--", &self.host, &remote]);
+        command.args(&self.arguments).args(OPTIONS).args(NO_REMOTE_COMMAND.iter().filter(|_| self.has_remote_command));
+        command.args(self.sharing.options(login)).args(["--", &self.host, &remote]);
         command
     }
 

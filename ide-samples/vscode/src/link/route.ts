@@ -11,6 +11,8 @@ export const EXIT = { cannotWrite: 73, ownFailure: 125, cannotRun: 126, notFound
 const DEPLOYED = "$HOME/.local/share/rmproxy/bin/proxyctl";
 /** Start-up files that are shared with the laptop would send proxyctl on to yet another host. */
 const STAY = "unset RMPROXY_HOST";
+/** A configured command would be refused beside ours, and forwarded ports belong to the user's own sessions. */
+const SSH_OPTIONS = ["ServerAliveInterval=15", "RemoteCommand=none", "ClearAllForwardings=yes"];
 
 export interface Route {
   host: string;
@@ -69,7 +71,7 @@ function overSsh({ host, ssh, path }: Route, script: string): string[] {
   }
   const remote = `exec sh -c '${script}' sh${path ? ` ${quotePath(path)}` : ""}`;
   // Ours follow the user's options, because ssh keeps the first value that it is given.
-  return [...ssh, "-T", "-o", "ServerAliveInterval=15", "--", host, remote];
+  return [...ssh, "-T", ...SSH_OPTIONS.flatMap((option) => ["-o", option]), "--", host, remote];
 }
 
 /** Backslashes are the one kind of quoting that sh, csh and fish share. A leading `~/` is left to expand. */

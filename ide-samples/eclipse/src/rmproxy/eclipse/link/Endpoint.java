@@ -47,6 +47,8 @@ public record Endpoint(String name, String destination, String ssh, String proxy
         Stream.of(DebugPlugin.parseArguments(ssh)).map(Endpoint::atHome).forEach(command::add);
         // They follow the user's options, because ssh keeps the first value that it is given.
         command.addAll(List.of("-T", "-o", "ServerAliveInterval=15"));
+        // A configured command would be refused beside ours, and forwarded ports belong to the user's own sessions.
+        command.addAll(List.of("-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"));
         if (!canPrompt) {
             command.addAll(List.of("-o", "BatchMode=yes"));
         }

@@ -1,6 +1,6 @@
 //! Transfers beside other transfers, and of files that are being written.
 
-use crate::{copying::noise, laptop::Laptop, support::Ran};
+use crate::{copying::noise, laptop::Laptop};
 use std::{
     fs::{self, File},
     io::Write,
@@ -19,7 +19,7 @@ fn at_once(laptop: &Laptop, lines: &[&str]) {
 }
 
 /// Runs `command` while `change` is called over and over.
-fn while_changing(mut change: impl FnMut() + Send, command: impl FnOnce() -> Ran) -> Ran {
+fn while_changing<T>(mut change: impl FnMut() + Send, command: impl FnOnce() -> T) -> T {
     let has_ended = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -28,9 +28,9 @@ fn while_changing(mut change: impl FnMut() + Send, command: impl FnOnce() -> Ran
                 std::thread::sleep(std::time::Duration::from_millis(1));
             }
         });
-        let ran = command();
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(command));
         has_ended.store(true, Ordering::Relaxed);
-        ran
+        outcome.unwrap()
     })
 }
 
@@ -43,6 +43,18 @@ fn fetches_at_once_all_bring_the_true_file() {
     at_once(&laptop, &["fetch job", "fetch --wait job", "get result", "fetch job"]);
     laptop.here(&format!("cmp result ~/heat/result; {NO_PARTS}"));
     assert_eq!(laptop.sync(), (0, 0));
+}
+
+#[test]
+fn fetches_at_once_of_a_file_that_grows_all_bring_a_start_of_it() {
+    let laptop = Laptop::new();
+    let source = laptop.0.write("heat/log", noise(4 << 20));
+    laptop.write("job.yaml", "command: [touch, log]\noutputs: [log]\n");
+    laptop.ok("run --no-fetch --key job job.yaml");
+    let mut file = File::options().append(true).open(&source).unwrap();
+    while_changing(|| file.write_all(b"step\n").unwrap(), || at_once(&laptop, &["fetch --force job"; 3]));
+    let copy = fs::read(laptop.0.path("laptop/heat/log")).unwrap();
+    assert!(copy.len() >= 4 << 20 && fs::read(source).unwrap().starts_with(&copy));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! From the cluster to this machine: many files are received at once, and put in place in the order of their times.
 
 use super::{
-    Arrived, PART_BYTES,
+    ATTEMPTS, Arrived, PART_BYTES,
     local::{self, Stamp, cannot},
     receiving::{Content, Receiver},
 };
@@ -100,7 +100,7 @@ impl Placing<'_> {
                 draft
             }
         };
-        match self.make_way(file, &arrived).await {
+        match self.make_way(file, &draft, &arrived).await {
             Ok(true) => draft.place().map_err(cannot("write", local))?,
             refused => {
                 draft.discard();
@@ -113,26 +113,46 @@ impl Placing<'_> {
         Ok(arrived)
     }
 
-    /// Fails unless the local file may be replaced now. False if another command has just brought the very same.
-    async fn make_way(&mut self, Download { local, replaces, keep, .. }: &Download, new: &Arrived) -> Result<bool> {
-        let old = local::look(local)?;
-        let (stamp, is_file) = (Stamp::of(old.as_ref()), old.as_ref().is_some_and(fs::Metadata::is_file));
-        let is_expected = replaces.is_none_or(|expected| expected == stamp);
-        let hash = if is_file && (!is_expected || keep.is_some()) { Some(local::hash(local).await?) } else { None };
-        let is_same = hash.as_ref() == Some(&new.sha256);
-        if !is_expected || (hash.is_some() && stamp != Stamp::of(local::look(local)?.as_ref())) {
-            let changed = ErrorKind::FileChanged.error(format!("{} changed here meanwhile", local.display()));
-            return if is_same { Ok(false) } else { Err(changed.hint("try again")) };
-        } else if old.is_some_and(|old| old.is_dir()) {
+    /// Fails unless the local file may be replaced now. False if another command has just brought as much or more.
+    async fn make_way(&mut self, file: &Download, draft: &Draft, new: &Arrived) -> Result<bool> {
+        let Download { local, replaces, keep, .. } = file;
+        let changed =
+            || ErrorKind::FileChanged.error(format!("{} changed here meanwhile", local.display())).hint("try again");
+        let mut attempts = 0..ATTEMPTS;
+        let (old, hash) = loop {
+            attempts.next().ok_or_else(changed)?;
+            let old = local::look(local)?;
+            let stamp = Stamp::of(old.as_ref());
+            let is_expected = replaces.is_none_or(|expected| expected == stamp);
+            let Some(size) = old.as_ref().filter(|old| old.is_file()).map(fs::Metadata::len) else {
+                if is_expected { break (old, None) } else { return Err(changed()) }
+            };
+            // Two fetches of a file that grows bring different lengths of it.
+            if !is_expected && !start_alike(local, draft, size.min(new.size)).await.map_err(cannot("read", local))? {
+                return Err(changed());
+            } else if !is_expected && size >= new.size {
+                return Ok(false);
+            }
+            let hash = if is_expected && keep.is_some() { Some(local::hash(local).await?) } else { None };
+            if (is_expected && hash.is_none()) || stamp == Stamp::of(local::look(local)?.as_ref()) {
+                break (old, hash);
+            }
+        };
+        if old.is_some_and(|old| old.is_dir()) {
             return Err(cannot("write", local)(std::io::ErrorKind::IsADirectory.into()));
         }
         if let (Some(copies), Some(keep)) = (&mut self.copies, keep)
-            && (is_file && !is_same && hash != keep.dispensable)
+            && (hash.as_ref().is_some_and(|hash| *hash != new.sha256) && hash != keep.dispensable)
         {
             copies.copy(&keep.path)?;
         }
         Ok(true)
     }
+}
+
+async fn start_alike(local: &std::path::Path, draft: &Draft, length: u64) -> std::io::Result<bool> {
+    let here = local::scan(&fs::File::open(local)?, length, None).await?;
+    Ok(here.hasher.hex() == local::scan(draft.file(), length, None).await?.hasher.hex())
 }
 
 impl Download {

@@ -170,6 +170,7 @@ fn a_submit_is_refused_only_when_that_is_certain() {
         Submitted::Accepted { id, .. } => format!("accepted {id}\n"),
         Submitted::Refused(error) => format!("{:?} {error}\n", error.kind),
         Submitted::Unclear(why) => format!("unclear {why}\n"),
+        doubtful @ Submitted::RefusedUnlessListed(_) => format!("{doubtful:?}"),
     };
     expect![[r#"
         accepted 12

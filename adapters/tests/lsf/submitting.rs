@@ -120,6 +120,7 @@ fn a_reply_is_judged_by_its_words() {
         Submitted::Accepted { id, diagnostics } => format!("job {id}, {} messages\n", diagnostics.len()),
         Submitted::Refused(error) => show_error(&error),
         Submitted::Unclear(why) => format!("unclear: {why}\n"),
+        doubtful @ Submitted::RefusedUnlessListed(_) => format!("{doubtful:?}"),
     });
     expect![[r#"
         job 109, 0 messages

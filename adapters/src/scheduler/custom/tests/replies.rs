@@ -86,6 +86,7 @@ fn a_submit_is_refused_only_in_the_profiles_words() {
         Submitted::Accepted { id, .. } => id,
         Submitted::Refused(error) => format!("{:?}: {error}", error.kind),
         Submitted::Unclear(why) => format!("unclear: {why}"),
+        doubtful @ Submitted::RefusedUnlessListed(_) => format!("{doubtful:?}"),
     });
     expect![[r#"
         7.srv

@@ -225,6 +225,11 @@ fn signals_that_come_together_lose_neither_the_term_nor_the_code() {
         // A stopped job gets both at the same instant.
         let stop = if run % 4 == 3 { &["STOP"][..] } else { &[] };
         send(&[stop, &signals].concat(), -i64::from(child.id()));
+        // A process that is forked between the STOP and the CONT can get only the first.
+        while !stop.is_empty() && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            send(&["CONT"], -i64::from(child.id()));
+        }
         assert_eq!(child.wait().unwrap().code(), Some(code), "{shell}, run {run}");
         assert_eq!(job.reports()[0], format!("42,,1,exit,{code},TERM"), "{shell}, run {run}");
     }

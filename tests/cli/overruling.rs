@@ -132,6 +132,17 @@ fn a_sync_knows_what_put_and_get_have_copied() {
 }
 
 #[test]
+fn what_a_forced_sync_sent_is_deleted_like_any_file_that_it_sent() {
+    let laptop = Laptop::new();
+    laptop.there("echo 1 >data");
+    laptop.ok("get data");
+    laptop.there("echo 2 >data");
+    laptop.ok("sync --force");
+    laptop.here("rm data");
+    assert_eq!((laptop.sync(), laptop.there(COPIES).as_str()), ((0, 1), "data:2"));
+}
+
+#[test]
 fn a_file_that_moves_behind_a_link_stays_on_the_cluster() {
     let laptop = Laptop::new();
     laptop.here("echo 1 >mesh");

@@ -130,9 +130,10 @@ impl Syncs {
         }
         part.version = Some(sending.replaces.map(|version| format!("{version:x}")).unwrap_or_default());
         let (path, copies) = (sync.comparison.root.join(&part.path), &mut sync.copies);
-        let mut keep = |old: &Metadata, hash: &str| match sending.needs_copy && files::hash(&path, old)? != hash {
-            true => copies.copy(&part.path),
-            false => Ok(()),
+        let mut was_other = false;
+        let mut keep = |old: &Metadata, hash: &str| {
+            was_other = sending.needs_copy && files::hash(&path, old)? != hash;
+            if was_other { copies.copy(&part.path) } else { Ok(()) }
         };
         let placed = writer.write(Target { path: &path, umask, before_replacing: &mut keep }, &part, bytes)?;
         if let Some(placed) = &placed {
@@ -142,7 +143,8 @@ impl Syncs {
             let stamp = sending.stamp.filter(|(listed, _)| part.link.is_some() || *listed == size);
             // New permissions do not make it a file that a sync brought, and may delete.
             let same = sync.comparison.record.get(&part.path).filter(|base| base.content == content);
-            let origin = same.filter(|_| sending.replaces.is_some()).map_or(Origin::Sent, |base| base.origin);
+            let origin =
+                same.filter(|_| sending.replaces.is_some() && !was_other).map_or(Origin::Sent, |base| base.origin);
             let entry = Entry { content, version, stamp, executable: sending.executable, origin };
             sync.comparison.record.set(&part.path, Some(entry));
             sync.done.sent += 1;

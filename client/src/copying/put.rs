@@ -13,7 +13,7 @@ use crate::{
 use rmproxy_protocol::{
     ErrorKind, Result,
     files::{FileKind, FileStatParams},
-    hashing::PARTIAL_PREFIX,
+    hashing::is_partial,
     messages::Feature,
     methods::FsStat,
     sync::{Direction, is_project_path},
@@ -39,9 +39,7 @@ impl Tree {
                 )));
                 return Ok(());
             }
-            entries.retain(
-                |(name, _)| if self.is_in_place { is_project_path(name) } else { !name.starts_with(PARTIAL_PREFIX) },
-            );
+            entries.retain(|(name, _)| if self.is_in_place { is_project_path(name) } else { !is_partial(name) });
             for (name, found) in &entries {
                 self.add(&path.join(name), found, format!("{remote}/{name}"))?;
             }
@@ -88,7 +86,7 @@ impl<'a> Put<'a> {
         }
         let mut files = tree.files;
         refuse_clash(files.iter().filter(|it| !matches!(it.source, Source::EmptyFolder)).map(|it| &it.remote))?;
-        files.sort_by(|a, b| (a.modified, &a.remote).cmp(&(b.modified, &b.remote)));
+        files.sort_by(Upload::oldest_first);
         let mut done = Uploaded::default();
         match project {
             Some(project) => send_in_project(link, project, &mut files, &mut done).await?,

@@ -5,7 +5,6 @@ use super::{
     listing::{self, Listed},
 };
 use crate::{
-    connection::Client,
     event::{Event, Observer},
     link::Link,
     transfer::{self, Destination, Source, Upload, Uploaded, local},
@@ -68,8 +67,7 @@ pub async fn sync(
     }
     let (mut replaced, mut attempts) = (Vec::new(), 1);
     let outcome = loop {
-        let mut attempt =
-            Attempt { link, client: link.client(), project, reuse: attempts == 1, done: Uploaded::default() };
+        let mut attempt = Attempt { link, project, reuse: attempts == 1, done: Uploaded::default() };
         let outcome = attempt.run(&mut params, mode).await;
         replaced.append(&mut attempt.done.replaced);
         if attempt.done.has_progressed {
@@ -97,7 +95,6 @@ pub async fn sync(
 
 struct Attempt<'a> {
     link: &'a Link,
-    client: &'a Client,
     project: &'a Project,
     /// Send only the bytes that the cluster lacks.
     reuse: bool,
@@ -106,7 +103,7 @@ struct Attempt<'a> {
 
 impl Attempt<'_> {
     async fn run(&mut self, params: &mut SyncParams, mode: Mode) -> Result<(SyncPlan, Synced)> {
-        let (client, mut plan) = (self.client, self.begin(params).await?);
+        let (client, mut plan) = (self.link.client(), self.begin(params).await?);
         if self.link.host().is_none() {
             refuse_overlap(&self.project.root, plan.root.as_ref())?;
         }
@@ -132,24 +129,24 @@ impl Attempt<'_> {
     }
 
     async fn begin(&self, params: &mut SyncParams) -> Result<SyncPlan> {
-        if !self.client.has(Feature::FileTimes) {
+        if !self.link.client().has(Feature::FileTimes) {
             params.files.iter_mut().for_each(|file| file.modified = None);
         }
         let mut earlier = &params.files[..];
-        while self.client.has(Feature::BulkTransfer) {
+        while self.link.client().has(Feature::BulkTransfer) {
             let length =
                 page_length(earlier.iter().map(|file| file.path.len() + file.link.as_ref().map_or(0, String::len)));
             let Some((page, rest)) = earlier.split_at_checked(length).filter(|(_, rest)| !rest.is_empty()) else {
                 break;
             };
             // `sync.begin` fails if this did.
-            drop(self.client.call::<SyncList>(&ListingParams { files: page.into() }));
+            drop(self.link.client().call::<SyncList>(&ListingParams { files: page.into() }));
             earlier = rest;
         }
         let listed = params.files.len() - earlier.len();
         let begun = match listed {
-            0 => self.client.call::<SyncBegin>(params),
-            _ => self.client.call::<SyncBegin>(&SyncParams {
+            0 => self.link.client().call::<SyncBegin>(params),
+            _ => self.link.client().call::<SyncBegin>(&SyncParams {
                 files: earlier.into(),
                 listed: Some(listed as u64),
                 ..params.clone()
@@ -172,7 +169,7 @@ impl Attempt<'_> {
             let hash = self.project.hash(path).await?.0.or_else(|| is_behind_link().then(|| hashing::of_link("")));
             hashes.insert(path.clone(), hash);
         }
-        self.client.call::<SyncCompare>(&CompareParams { sync: plan.sync, hashes }).await
+        self.link.client().call::<SyncCompare>(&CompareParams { sync: plan.sync, hashes }).await
     }
 }
 
@@ -197,7 +194,7 @@ fn uploads(project: &Project, params: &SyncParams, plan: &SyncPlan) -> Result<Ve
         let size = if file.link.is_some() { 0 } else { file.size };
         uploads.push(Upload { source, remote: file.path.clone(), size, modified, dispensable: None });
     }
-    uploads.sort_by(|a, b| (a.modified, &a.remote).cmp(&(b.modified, &b.remote)));
+    uploads.sort_by(Upload::oldest_first);
     Ok(uploads)
 }
 

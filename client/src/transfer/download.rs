@@ -93,10 +93,7 @@ impl Placing<'_> {
             Content::Stored(draft) => draft,
             Content::Bytes(bytes) => {
                 let mut draft = file.draft(Draft::brief)?;
-                if let Err(error) = draft.write(&bytes).and_then(|()| draft.flush(false)) {
-                    draft.discard();
-                    return Err(cannot("write", local)(error));
-                }
+                draft.write(&bytes).and_then(|()| draft.flush(false)).map_err(cannot("write", local))?;
                 draft
             }
         };

@@ -31,10 +31,17 @@ pub(crate) struct Upload {
     /// In a sync, relative to its root.
     pub remote: String,
     pub size: u64,
-    /// Its mtime. Uploads keep the order of their times if they are sorted by it.
+    /// Its mtime.
     pub modified: i64,
     /// The hash of a file there that needs no copy.
     pub dispensable: Option<String>,
+}
+
+impl Upload {
+    /// The order in which uploads keep the order of their times.
+    pub(crate) fn oldest_first(&self, other: &Self) -> std::cmp::Ordering {
+        (self.modified, &self.remote).cmp(&(other.modified, &other.remote))
+    }
 }
 
 pub(crate) enum Source {

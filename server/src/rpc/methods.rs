@@ -1,6 +1,9 @@
 //! Connects each method of the protocol to the code that does it.
 
-use super::table::{Call, Table};
+use super::{
+    session::client_left,
+    table::{Call, Table},
+};
 use crate::{
     build, control, daemon::Daemon, doctor, explain, files, grow, inventory, lint, output, project, status, submit,
     upload,
@@ -38,7 +41,7 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
         };
         // Pinned here, since `run_until_cancelled` would keep two copies of it.
         let waited = call.session.closed.run_until_cancelled(std::pin::pin!(waiting)).await;
-        waited.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left")))
+        waited.unwrap_or_else(|| Err(client_left()))
     });
     table.add_query::<JobExplain, _>(|daemon, _, params| async move { explain::explain(&daemon, params).await });
     table.add::<JobResubmit, _>(|daemon, call, params| async move {

@@ -104,3 +104,8 @@ impl Session {
         })
     }
 }
+
+/// The answer, which nobody reads, of a request that was dropped with its connection.
+pub(super) fn client_left() -> rmproxy_protocol::Error {
+    ErrorKind::Connection.error("the client has left")
+}

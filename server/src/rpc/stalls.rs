@@ -1,6 +1,6 @@
 //! What becomes of a request that waits for a file system: its client is told the path, and it can be given up.
 
-use super::session::Session;
+use super::session::{Session, client_left};
 use crate::{
     limits,
     sys::file_threads::{STALL_LISTENER, StallListener},
@@ -29,7 +29,7 @@ pub(super) async fn limited<T>(session: &Arc<Session>, work: impl Future<Output 
     });
     tokio::select! {
         biased;
-        () = session.closed.cancelled() => Err(ErrorKind::Connection.error("the client has left")),
+        () = session.closed.cancelled() => Err(client_left()),
         result = STALL_LISTENER.scope(listener, work) => result,
         Some(message) = given_up.recv() => {
             Err(ErrorKind::Storage.error(message).hint("try again when it does; if it stays so, tell the site's admins"))

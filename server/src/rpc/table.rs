@@ -1,6 +1,9 @@
 //! The ways in which a method can be added to jsonrpsee's table, by what becomes of its work when its client leaves.
 
-use super::{session::Session, stalls};
+use super::{
+    session::{Session, client_left},
+    stalls,
+};
 use crate::{daemon::Daemon, stream::Feed};
 use futures_util::future::BoxFuture;
 use jsonrpsee::{RpcModule, types::ErrorObjectOwned};
@@ -122,7 +125,7 @@ impl Table {
     ) {
         self.add_as::<M, Reply, _>(move |daemon, call, params| {
             let answering = call.session.closed.clone().run_until_cancelled_owned(answer(daemon, call, params));
-            async { answering.await.unwrap_or_else(|| Err(ErrorKind::Connection.error("the client has left"))) }
+            async { answering.await.unwrap_or_else(|| Err(client_left())) }
         });
     }
 
@@ -138,9 +141,12 @@ impl Table {
         self.add::<S, _>(move |daemon, call, params| async move {
             let feed = call.session.subscriptions.open(call.session.caller())?;
             let (id, ended) = (feed.id, feed.ended.clone());
-            let left = || ErrorKind::Connection.error("the client has left");
-            let work =
-                call.session.closed.run_until_cancelled(prepare(daemon, params, feed)).await.ok_or_else(left)??;
+            let work = call
+                .session
+                .closed
+                .run_until_cancelled(prepare(daemon, params, feed))
+                .await
+                .ok_or_else(client_left)??;
             let work: BoxFuture<_> = Box::pin(stalls::announced(&call.session, work));
             call.session.tasks.spawn(async move {
                 call.replied.cancelled().await;

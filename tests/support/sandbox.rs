@@ -56,7 +56,12 @@ impl Sandbox {
 
     pub(crate) fn without_profiles(user: Option<(u32, u32)>) -> Self {
         // Under /tmp, because a socket's path must be short.
-        let root = tempfile::Builder::new().prefix("rmproxy-test-").tempdir_in("/tmp").unwrap();
+        Self::inside(Path::new("/tmp"), user)
+    }
+
+    /// A user without profiles, whose home is a new folder in `parent`.
+    pub(crate) fn inside(parent: &Path, user: Option<(u32, u32)>) -> Self {
+        let root = tempfile::Builder::new().prefix("rmproxy-test-").tempdir_in(parent).unwrap();
         let home = root.path().to_owned();
         chown(&home, user.map(|user| user.0), user.map(|user| user.1)).unwrap();
         let inside = |name: &str| home.join(name).display().to_string();

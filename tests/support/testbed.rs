@@ -35,11 +35,12 @@ impl Testbed {
         Link { control: self.env["TESTBED_LINK"].clone().into() }
     }
 
-    /// The testbed's ordinary user, with no profile.
+    /// The testbed's ordinary user, with no profile. With the part `site`, the nodes cannot write that user's home.
     pub(crate) fn user(&self) -> Sandbox {
         let uid = fs::metadata(self.path("work")).unwrap().uid();
         let gid = self.sh("id -g $TESTBED_USER").parse().unwrap();
-        let mut sandbox = Sandbox::without_profiles(Some((uid, gid)));
+        let homes = if self.env.contains_key("TESTBED_SCRATCH") { self.path("home") } else { "/tmp".into() };
+        let mut sandbox = Sandbox::inside(&homes, Some((uid, gid)));
         sandbox.env.extend(self.env.clone());
         // The build folder may be closed to that user.
         sandbox.binary = sandbox.install(&sandbox.binary, "opt/proxyctl");

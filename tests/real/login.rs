@@ -1,5 +1,9 @@
 //! One login for many commands, and none after a refusal, as the real `sshd` counts them.
 
+mod crowds;
+mod second_factor;
+mod settings;
+
 use crate::{
     site::{GATE, Site},
     support::{Ran, is_alive, send_signal, until},
@@ -19,7 +23,11 @@ struct Laptop {
 impl Laptop {
     /// `config` comes before the testbed's own SSH configuration.
     fn with(config: &str) -> Self {
-        let site = Site::without_profile(&["sshd"]);
+        Self::at("sshd", config)
+    }
+
+    fn at(part: &str, config: &str) -> Self {
+        let site = Site::without_profile(&[part]);
         let testbeds = fs::read_to_string(site.bed.path("ssh/ssh_config")).unwrap();
         site.write("ssh_config", format!("{}\n{testbeds}", config.replace('~', &site.home.display().to_string())));
         site.bed.sh(&format!(
@@ -36,8 +44,12 @@ impl Laptop {
     }
 
     fn start(&self, line: &str) -> Child {
+        self.start_at("login", line)
+    }
+
+    fn start_at(&self, host: &str, line: &str) -> Child {
         let mut command = self.site.proxyctl(&["--cluster", "local"]);
-        command.args(shlex::split(&format!("{HOST} {line}")).unwrap());
+        command.args(shlex::split(&format!("{} {line}", HOST.replace("login", host))).unwrap());
         command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
@@ -98,6 +110,42 @@ impl Laptop {
 
     fn finish_job(&self) {
         fs::write(self.site.bed.path("home/go"), "").unwrap();
+    }
+
+    /// `count` times `run`, all at once, until each has its job. They end at `finish_job`.
+    fn crowd(&self, count: usize) -> Vec<Child> {
+        let runs = (0..count).map(|n| self.start(&format!("run --key k{n} -- sh -c '{GATE}; echo {n}'"))).collect();
+        self.await_jobs(count);
+        runs
+    }
+
+    fn await_jobs(&self, count: usize) {
+        let active = self.site.bed.path("home/.local/state/rmproxy/active");
+        until("each has its job", || fs::read_dir(&active).is_ok_and(|jobs| jobs.count() == count));
+    }
+
+    /// Ends the jobs of `crowd`, and gives all that the commands said besides.
+    fn disperse(&self, runs: Vec<Child>) -> String {
+        self.finish_job();
+        let said = runs.into_iter().map(finish).enumerate().map(|(n, ran)| {
+            assert_eq!((ran.code, &ran.stdout), (0, &format!("{n}\n")), "{ran:#?}");
+            ran.stderr
+        });
+        let said: String = said.collect();
+        assert!(!said.contains("mux_client") && !said.contains("multiplexing"), "{said}");
+        until("the hub has ended", || self.site.sh("find run -name 'hub-*'").is_empty());
+        said
+    }
+
+    fn limit_sessions(&self, sessions: u32) {
+        self.site.bed.sh(&format!(
+            r#"cd "$TESTBED_WORK/../ssh"; sed -i '1i MaxSessions {sessions}' sshd_config; kill -HUP $(cat pid)"#
+        ));
+        until("sshd has read it", || self.logged("Server listening") == 1);
+    }
+
+    fn end_bashrc_with(&self, line: &str) {
+        fs::write(self.site.bed.path("home/.bashrc"), format!("cd\n{line}\n")).unwrap();
     }
 
     fn revoke_key(&self) {
@@ -229,28 +277,4 @@ fn a_silent_refusal_is_not_retried() {
 #[test]
 fn a_jump_hosts_refusal_is_not_retried() {
     one_refusal_stops_all_watchers("Host login\nProxyJump gate");
-}
-
-#[test]
-fn settings_that_are_meant_for_the_users_own_sessions_are_left_to_those() {
-    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let forward = format!("LocalForward {0} {0}\nExitOnForwardFailure yes", taken.local_addr().unwrap());
-    let laptop = Laptop::with(&format!("RemoteCommand tmux attach\nRequestTTY force\n{forward}"));
-    assert_eq!([laptop.ok("run -- echo 1"), laptop.ok("run -- echo 2")], ["1", "2"]);
-    assert_eq!(laptop.logins(), 1);
-}
-
-#[test]
-fn a_session_of_the_users_outlives_the_command_whose_login_it_shares() {
-    let laptop = Laptop::with("ControlMaster auto\nControlPath ~/own");
-    let ours = laptop.start(&format!("run -- sh -c '{GATE}'"));
-    until("we have a session", || laptop.logged("Starting session") == 1);
-    let mut ssh = laptop.site.command("ssh");
-    let mut own =
-        ssh.args(["-F", "ssh_config", "login", "cat"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    until("the user has one", || laptop.logged("Starting session") == 2);
-    laptop.finish_job();
-    assert!(ours.wait_with_output().unwrap().status.success());
-    std::io::Write::write_all(&mut own.stdin.take().unwrap(), b"alive").unwrap();
-    assert_eq!((own.wait_with_output().unwrap().stdout, laptop.logins()), (b"alive".to_vec(), 1));
 }

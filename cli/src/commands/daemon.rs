@@ -8,11 +8,12 @@ use crate::{
 };
 use rmproxy_client::link::{sharing::Ended, ssh::Ssh};
 use rmproxy_protocol::{ErrorKind, messages::DaemonInfo};
-use std::process::{Output, Stdio};
+use serde::Deserialize;
+use std::process::ExitStatus;
 
 pub(super) fn connect(options: &Options) -> Outcome {
     match options.through_ssh()? {
-        Some(ssh) => remotely(&ssh, "connect", Stdio::inherit(), Stdio::inherit()).map(drop),
+        Some(ssh) => check(&ssh, ssh.proxyctl("connect").status().map_err(|error| ssh.cannot_start(error))?),
         None => Ok(local_daemon::bridge()?),
     }
 }
@@ -63,21 +64,19 @@ pub(super) fn disconnect(options: &Options) -> Outcome {
 }
 
 fn stop_remotely(ssh: &Ssh) -> Outcome<Vec<DaemonInfo>> {
-    let output = remotely(ssh, "stop --json", Stdio::null(), Stdio::piped())?.stdout;
-    // The list ends the output, after whatever the start-up files printed.
-    let mut starts = (0..output.len()).filter(|&start| output[start] == b'[');
-    let stopped = starts.find_map(|start| serde_json::from_slice(&output[start..]).ok());
+    let ran = ssh.run_proxyctl("stop --json")?;
+    check(ssh, ran.status)?;
     let message = format!("the answer of proxyctl on {} cannot be read", ssh.host);
-    Ok(stopped.ok_or_else(|| ErrorKind::ParseError.error(message).hint("run `proxyctl deploy`"))?)
+    let unreadable = |_| ErrorKind::ParseError.error(message).hint("run `proxyctl deploy`");
+    // An exit trap of the start-up files may print more after it.
+    Ok(Vec::deserialize(&mut serde_json::Deserializer::from_slice(&ran.stdout)).map_err(unreadable)?)
 }
 
-fn remotely(ssh: &Ssh, arguments: &str, input: Stdio, output: Stdio) -> Outcome<Output> {
-    let ran = ssh.proxyctl(arguments).stdin(input).stdout(output).stderr(Stdio::inherit()).output();
-    let ran = ran.map_err(|error| ssh.cannot_start(error))?;
-    match ran.status.code() {
-        Some(0) => Ok(ran),
+fn check(ssh: &Ssh, status: ExitStatus) -> Outcome {
+    match status.code() {
+        Some(0) => Ok(()),
         // The other end has said why.
         Some(code) if code == i32::from(exit::OWN_FAILURE) => Err(Exit::Code(exit::OWN_FAILURE)),
-        _ => Err(ssh.failure(ran.status).into()),
+        _ => Err(ssh.failure(status).into()),
     }
 }

@@ -11,7 +11,6 @@ use std::{
     fs::File,
     io::{self, Read, Seek},
     path::{Path, PathBuf},
-    process::Stdio,
 };
 
 /// What `uname -m` calls it, its number in an ELF header as the file has it, and Rust's name.
@@ -45,8 +44,7 @@ pub(super) fn deploy(options: &Options, binary: Option<PathBuf>) -> Outcome {
         None => return refuse("this build of proxyctl has no daemon to deploy", &static_build(None)),
     };
     let Binary { file, size, architecture } = open(&binary)?;
-    let ran = ssh.script(&installer(size, architecture)).stdin(file).stderr(Stdio::inherit()).output();
-    let ran = ran.map_err(|error| ssh.cannot_start(error))?;
+    let ran = ssh.run_script(&installer(size, architecture), file)?;
     let output = String::from_utf8_lossy(&ran.stdout);
     let answer = |name: &str| {
         let mark = format!("{MARK}{name} ");

@@ -13,7 +13,8 @@ use rmproxy_protocol::{
 pub(super) async fn doctor(options: &Options, params: DoctorParams) -> Outcome {
     let link = options.connect().await?;
     spinner::show(if params.run { "checking, and waiting for a few tiny jobs" } else { "checking" });
-    let report = link.call::<ClusterDoctor>(&params).await?;
+    let mut report = link.call::<ClusterDoctor>(&params).await?;
+    report.checks.extend(link.checks());
     if options.json { terminal::print_json(&report) } else { terminal::print(&draw(&report)) }?;
     if report.ok { Ok(()) } else { Err(Exit::Code(exit::CHECK_FAILED)) }
 }

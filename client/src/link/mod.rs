@@ -1,6 +1,12 @@
 //! The connection to the daemon, here or through SSH, and the rules for making it again.
 
+mod checks;
 mod complaints;
+mod greeting;
+pub mod hub;
+mod locks;
+mod process;
+mod script;
 mod session;
 mod settings;
 pub mod sharing;
@@ -63,7 +69,7 @@ struct Connection {
 impl Connection {
     async fn open(route: &Route, login: Login, observer: Observer) -> Result<Self, Refusal> {
         let (client, session) = match route {
-            Route::Ssh(ssh) => Session::start(ssh, login).await.map(|(client, session)| (client, Some(session)))?,
+            Route::Ssh(ssh) => Session::start(ssh, login).await?,
             Route::Local(connect) => (connect().await.map_err(|error| Refusal { error, transient: true })?, None),
         };
         if client.has(Feature::StallNotices) {

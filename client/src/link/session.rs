@@ -1,146 +1,132 @@
-//! One running `ssh HOST proxyctl connect`.
+//! One command's way to `proxyctl connect` on the host: an SSH session of its own, or a place in the hub's.
 
 use super::{
     Refusal,
-    complaints::Complaints,
-    sharing::{self, Login},
+    complaints::Verdict,
+    hub,
+    process::{AtInterrupt, LAST_WORDS, Process},
+    sharing::Login,
     ssh::{OWN_FAILURE, SSH_FAILED, Ssh},
 };
-use crate::{
-    connection::Client,
-    event::{Event, Observer},
-};
+use crate::connection::Client;
 use rmproxy_protocol::{Error, ErrorKind, PROTOCOL};
-use std::{
-    io,
-    process::Stdio,
-    sync::{Arc, Weak},
-    time::Duration,
-};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
-    process::{Child, ChildStderr, Command},
-    time::timeout,
-};
+use std::{fs::File, io::Cursor, path::Path, time::SystemTime};
+use tokio::{io::AsyncReadExt, time::timeout};
 
-/// After so long without a hello, a shared connection is checked.
-const SUSPICIOUS: Duration = Duration::from_secs(2);
-/// How long ssh gets to finish after closing its output. A process that it left may hold its pipes.
-const LAST_WORDS: Duration = Duration::from_secs(2);
-const MAX_MESSAGE_BYTES: u64 = 4096;
 const NOT_RETRIED: &str = "it is not tried again, since that can lock your account; jobs go on";
 
-/// Dropping it ends the `ssh`.
-pub(super) struct Session(Child);
+/// An SSH session of the command's own. Dropping it ends the `ssh`.
+pub(super) struct Session {
+    _ssh: Process,
+    _slot: Option<File>,
+}
+
+/// There is no session through the hub.
+type Started = Result<(Client, Option<Session>), Refusal>;
 
 impl Session {
-    pub(super) async fn start(ssh: &Ssh, login: Login) -> Result<(Client, Self), Refusal> {
-        if let Some(socket) = ssh.sharing.master() {
-            let suspect = socket.clone();
-            let hangs = async {
-                tokio::time::sleep(SUSPICIOUS).await;
-                tokio::task::spawn_blocking(move || sharing::hangs(&suspect)).await
-            };
-            tokio::select! {
-                started = Self::run(ssh, login) => return started,
-                Ok(true) = hangs => ssh.sharing.abandon_master(&socket),
+    pub(super) async fn start(ssh: &Ssh, login: Login) -> Started {
+        let began = SystemTime::now();
+        let attempts = async {
+            loop {
+                let started = match ssh.sharing.master() {
+                    None => log_in(ssh, login, began).await,
+                    Some(master) => tokio::select! {
+                        started = share(ssh, login, &master) => started,
+                        () = ssh.sharing.found_hanging(&master) => None,
+                    },
+                };
+                if let Some(started) = started {
+                    return started;
+                }
             }
-        }
-        let _turn = ssh.sharing.take_turn(login).await;
-        if login == Login::Automatic && ssh.sharing.was_refused() {
-            let message = format!("another command has failed to log in to {}", ssh.host);
-            return Err(for_good(ErrorKind::Connection.error(message).hint(NOT_RETRIED)));
-        }
-        Self::run(ssh, login).await
-    }
-
-    async fn run(ssh: &Ssh, login: Login) -> Result<(Client, Self), Refusal> {
-        let mut command = Command::from(ssh.connect(login));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut session = Self(spawn(&mut command).map_err(|error| for_good(ssh.cannot_start(error)))?);
-        let child = &mut session.0;
-        let (Some(input), Some(output), Some(messages)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            unreachable!("all three are piped");
         };
-        let logging_in = Arc::new(());
-        let complaints = tokio::spawn(relay(messages, Arc::downgrade(&logging_in), ssh.sharing.observer));
-        match Client::greeted(output, input).await {
-            Ok(client) if client.hello.protocol == PROTOCOL => {
-                ssh.sharing.forget_refusal();
-                Ok((client, session))
-            }
-            Ok(Client { hello, .. }) => {
-                let message = format!("proxyctl {} on {} speaks another protocol", hello.version, ssh.host);
-                let hint = format!("run `proxyctl --host {} deploy`", ssh.host);
-                Err(for_good(ErrorKind::Unsupported.error(message).hint(hint)))
-            }
-            Err(error) => {
-                let Ok(Ok(status)) = timeout(LAST_WORDS, child.wait()).await else { return Err(for_good(error)) };
-                if let Some(code) = status.code().filter(|code| *code != SSH_FAILED) {
-                    // The login worked, and the daemon may have been killed as it started.
-                    return Err(Refusal { error: ssh.failure(status), transient: code == i32::from(OWN_FAILURE) });
-                }
-                let complaints = timeout(LAST_WORDS, complaints).await.ok().and_then(Result::ok).unwrap_or_default();
-                let error = ssh.failure(status);
-                if complaints.blame_the_network(ssh.sharing.is_direct()) {
-                    return Err(Refusal { error, transient: true });
-                }
-                ssh.sharing.note_refusal();
-                Err(for_good(if login == Login::Automatic { error.hint(NOT_RETRIED) } else { error }))
-            }
-        }
+        ssh.mentioning_silence(login, attempts).await
     }
+}
+
+/// `None` if another command has logged in meanwhile.
+async fn log_in(ssh: &Ssh, login: Login, began: SystemTime) -> Option<Started> {
+    let _turn = ssh.sharing.take_turn(login).await;
+    if ssh.sharing.master().is_some() {
+        return None;
+    }
+    // Whoever types a command may try again, but not with each of the commands that waited for one login.
+    if ssh.sharing.last_refusal().is_some_and(|refused| login == Login::Automatic || refused > began) {
+        let message = format!("another command has failed to log in to {}", ssh.host);
+        return Some(Err(for_good(ErrorKind::Connection.error(message).hint(NOT_RETRIED))));
+    }
+    open(ssh, login, ssh.sharing.take_slot()).await
+}
+
+/// Uses the login of `master`. `None` if that has ended, or has no room.
+async fn share(ssh: &Ssh, login: Login, master: &Path) -> Option<Started> {
+    if let Some(slot) = ssh.sharing.take_slot()
+        && let Some(started) = open(ssh, login, Some(slot)).await
+    {
+        return Some(started);
+    }
+    if let Some(client) = hub::join(ssh, master).await {
+        return Some(check_protocol(ssh, client).map(|client| (client, None)));
+    }
+    ssh.sharing.master().filter(|current| current == master)?;
+    // The host's proxyctl may be too old for a hub. Any other cause shows itself here.
+    let started = open(ssh, login, None).await;
+    if started.is_none() {
+        ssh.sharing.leave_full_master(master);
+    }
+    started
+}
+
+/// Runs `ssh HOST proxyctl connect`. `None` if the shared connection has no room for it.
+async fn open(ssh: &Ssh, login: Login, slot: Option<File>) -> Option<Started> {
+    let (process, mut pipes) = match Process::start(ssh.connect(login), AtInterrupt::Stays, ssh.sharing.observer) {
+        Ok(started) => started,
+        Err(error) => return Some(Err(for_good(ssh.cannot_start(error)))),
+    };
+    let hello = tokio::select! {
+        hello = pipes.skip_to(r#""method":"hello""#) => hello.unwrap_or_default(),
+        () = process.found_no_room() => {
+            ssh.sharing.note_crowding();
+            return None;
+        }
+    };
+    Some(match Client::greeted(Cursor::new(hello).chain(pipes.output), pipes.input).await {
+        Ok(client) => {
+            // From here on, ssh only complains of breaks that we repair.
+            process.mute();
+            ssh.sharing.forget_refusal();
+            check_protocol(ssh, client).map(|client| (client, Some(Session { _ssh: process, _slot: slot })))
+        }
+        Err(error) => Err(diagnose(ssh, login, process).await.unwrap_or(for_good(error))),
+    })
+}
+
+fn check_protocol(ssh: &Ssh, client: Client) -> Result<Client, Refusal> {
+    if client.hello.protocol == PROTOCOL {
+        return Ok(client);
+    }
+    let message = format!("proxyctl {} on {} speaks another protocol", client.hello.version, ssh.host);
+    let hint = format!("run `proxyctl --host {} deploy`", ssh.host);
+    Err(for_good(ErrorKind::Unsupported.error(message).hint(hint)))
+}
+
+/// Why there was no hello. `None` if ssh has not even ended.
+async fn diagnose(ssh: &Ssh, login: Login, process: Process) -> Option<Refusal> {
+    let (status, complaints) = timeout(2 * LAST_WORDS, process.end()).await.ok()?.ok()?;
+    let error = ssh.failure(status);
+    Some(match (complaints.verdict(ssh.sharing.is_direct()), status.code()) {
+        (Verdict::OtherShell, _) => for_good(ssh.other_shell()),
+        // The login worked, and the daemon may have been killed as it started.
+        (_, Some(code)) if code != SSH_FAILED => Refusal { error, transient: code == i32::from(OWN_FAILURE) },
+        (Verdict::Retry, _) => Refusal { error, transient: true },
+        (Verdict::Stop, _) => {
+            ssh.sharing.note_refusal();
+            for_good(if login == Login::Automatic { error.hint(NOT_RETRIED) } else { error })
+        }
+    })
 }
 
 fn for_good(error: Error) -> Refusal {
     Refusal { error, transient: false }
-}
-
-/// Shows what ssh says while `logging_in` lives, such as the instructions of a second factor. Later it
-/// only complains of breaks that we repair.
-async fn relay(messages: ChildStderr, logging_in: Weak<()>, observer: Observer) -> Complaints {
-    let (mut messages, mut bytes, mut complaints) = (BufReader::new(messages), Vec::new(), Complaints::default());
-    while let Ok(1..) = (&mut messages).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await {
-        let line = String::from_utf8_lossy(&bytes);
-        if logging_in.strong_count() > 0 {
-            observer(Event::Login(line.trim_end()));
-        }
-        complaints.add(&line);
-        bytes.clear();
-    }
-    complaints
-}
-
-/// Starts ssh with SIGINT blocked, so that it outlives a Ctrl-C and can carry the cancel.
-///
-/// In a process group of its own it could not prompt for a password, and if the signal were merely
-/// ignored, the client of a ControlMaster would catch it again.
-#[cfg(unix)]
-fn spawn(command: &mut Command) -> io::Result<Child> {
-    use nix::sys::signal::{SigSet, SigmaskHow, Signal};
-    let before = SigSet::from(Signal::SIGINT).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let child = command.spawn();
-    before.thread_set_mask()?;
-    child
-}
-
-#[cfg(not(unix))]
-fn spawn(command: &mut Command) -> io::Result<Child> {
-    command.kill_on_drop(true).spawn()
-}
-
-#[cfg(unix)]
-impl Drop for Session {
-    /// SIGTERM lets an ssh that is asking for a password turn the terminal's echo back on.
-    fn drop(&mut self) {
-        use nix::{
-            sys::signal::{Signal, kill},
-            unistd::Pid,
-        };
-        if let Some(pid) = self.0.id() {
-            let _ = kill(Pid::from_raw(pid.cast_signed()), Signal::SIGTERM);
-        }
-    }
 }

@@ -1,17 +1,18 @@
 //! One login for many commands, through OpenSSH's ControlMaster.
 
-use super::settings::Settings;
+use super::{locks, settings::Settings};
 use crate::event::{Event, Observer};
 use std::{
-    fs::{self, File, TryLockError},
-    io::{BufRead, BufReader},
+    fs::{self, File},
+    future::pending,
+    io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{
         atomic::{AtomicBool, Ordering::Relaxed},
         mpsc::{self, RecvTimeoutError},
     },
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 /// How long our connection stays after its last command.
@@ -21,7 +22,16 @@ const MASTER_PATIENCE: Duration = Duration::from_secs(8);
 /// How long a command waits for another's login. By default sshd gives up on that one by then.
 const TURN_PATIENCE: Duration = Duration::from_secs(120);
 const TURN_MENTIONED_AFTER: Duration = Duration::from_secs(3);
-const TURN_TICK: Duration = Duration::from_millis(25);
+/// After so long without a hello, a shared connection is checked.
+const SUSPICIOUS: Duration = Duration::from_secs(2);
+/// How many commands get an SSH session of their own. The others share the hub's, which leaves the user half of the
+/// 10 that sshd allows by default.
+const SLOTS: u32 = 4;
+/// How long the slots stay unused after a refused session. Its cause may have been the user's other sessions.
+const CROWDING_REMEMBERED: Duration = Duration::from_secs(12 * 3600);
+
+/// Tells a master to take no new sessions, and to end after its last.
+const STOP: [&str; 3] = ["-O", "stop", "shared"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Login {
@@ -33,10 +43,10 @@ pub enum Login {
 
 pub(super) struct Sharing {
     pub observer: Observer,
-    settings: Settings,
+    pub settings: Settings,
     /// With an extension, it names our socket and the other files about this account.
     stem: Option<PathBuf>,
-    /// The user's own master hangs, and is not ours to remove.
+    /// The user's own master hangs or is full, and is not ours to remove.
     bypasses_own: AtomicBool,
 }
 
@@ -58,15 +68,21 @@ impl Sharing {
         self.settings.is_direct
     }
 
+    fn file(&self, extension: &str) -> Option<PathBuf> {
+        self.stem.as_ref().map(|stem| stem.with_extension(extension))
+    }
+
+    pub(super) fn folder(&self) -> Option<&Path> {
+        self.stem.as_ref()?.parent()
+    }
+
     /// How many of our masters were abandoned. It is a file's length, which changes in one step.
     fn generation(&self) -> u64 {
-        let counter = self.stem.as_ref().and_then(|stem| stem.with_extension("abandoned").metadata().ok());
-        counter.map_or(0, |counter| counter.len())
+        self.file("abandoned").and_then(|counter| counter.metadata().ok()).map_or(0, |counter| counter.len())
     }
 
     fn socket_of(&self, generation: u64) -> Option<PathBuf> {
-        let stem = self.stem.as_ref().filter(|_| !self.settings.shares)?;
-        Some(stem.with_extension(format!("{:02x}", generation % 256)))
+        self.file(&format!("{:02x}", generation % 256)).filter(|_| !self.settings.shares && !self.settings.opts_out)
     }
 
     fn our_socket(&self) -> Option<PathBuf> {
@@ -77,6 +93,11 @@ impl Sharing {
     pub(super) fn master(&self) -> Option<PathBuf> {
         let own = self.settings.control_path.clone().filter(|_| !self.bypasses_own.load(Relaxed));
         self.our_socket().or(own).filter(|socket| is_listening(socket))
+    }
+
+    /// A login leaves a master for later commands.
+    pub(super) fn makes_master(&self) -> bool {
+        self.our_socket().is_some() || self.settings.makes_master()
     }
 
     pub(super) fn options(&self, login: Login) -> Vec<String> {
@@ -96,7 +117,61 @@ impl Sharing {
                 "ControlMaster=no".into()
             });
         }
+        options.extend(self.settings.always_logs_in.then(|| "ControlMaster=auto".into()));
         options.into_iter().flat_map(|option| ["-o".into(), option]).collect()
+    }
+
+    /// The right to an SSH session of one's own, while the file is open.
+    pub(super) fn take_slot(&self) -> Option<File> {
+        let slots = if self.is_crowded() { 0 } else { SLOTS };
+        (0..slots).find_map(|slot| locks::open(&self.file(&format!("slot{slot}"))?).filter(locks::take))
+    }
+
+    /// The host has lately refused a session, so it allows fewer than the slots count on.
+    pub(super) fn is_crowded(&self) -> bool {
+        let age = self.file("crowded").and_then(changed).map(|noted| noted.elapsed().unwrap_or_default());
+        age.is_some_and(|age| age < CROWDING_REMEMBERED)
+    }
+
+    pub(super) fn note_crowding(&self) {
+        self.file("crowded").map(File::create);
+    }
+
+    /// Makes way for a new login, beside a master that has no room even for the hub. Its sessions go on.
+    pub(super) fn leave_full_master(&self, socket: &Path) {
+        (self.observer)(Event::Note("the host allows no more sessions on the shared SSH connection; logging in again"));
+        if self.settings.shares {
+            return self.bypasses_own.store(true, Relaxed);
+        }
+        self.pass_over(socket);
+        times_out(socket, &STOP);
+    }
+
+    /// Returns only if the master hangs, and has abandoned it by then.
+    ///
+    /// The check takes a session, so one command makes it for all that wait. It marks a success in the lock's file.
+    pub(super) async fn found_hanging(&self, socket: &Path) {
+        let began = SystemTime::now();
+        tokio::time::sleep(SUSPICIOUS).await;
+        let lock = match self.file("check") {
+            Some(path) => locks::wait_for(&path, MASTER_PATIENCE + SUSPICIOUS).await,
+            None => None,
+        };
+        let mark = lock.as_ref().and_then(|lock| lock.metadata().ok()).filter(|mark| mark.len() > 0);
+        if mark.and_then(|mark| mark.modified().ok()).is_none_or(|answered| answered < began) {
+            let suspect = socket.to_owned();
+            let was_abandoned = self.master().as_deref() != Some(socket) && self.abandoned_since(began);
+            if was_abandoned || tokio::task::spawn_blocking(move || hangs(&suspect)).await.unwrap_or(false) {
+                return self.abandon_master(socket);
+            }
+            lock.as_ref().map(|mut lock| lock.set_len(0).and_then(|()| lock.write_all(b"answered")));
+        }
+        drop(lock);
+        pending().await
+    }
+
+    fn abandoned_since(&self, time: SystemTime) -> bool {
+        self.file("abandoned").and_then(changed).is_some_and(|abandoned| abandoned > time)
     }
 
     /// Keeps later commands away from a master that hangs. It ends by itself once its keep-alives fail.
@@ -105,14 +180,18 @@ impl Sharing {
         if self.settings.shares { self.bypasses_own.store(true, Relaxed) } else { self.retire(socket) }
     }
 
-    /// The next master needs another name: this one removes its socket's path whenever it ends.
     fn retire(&self, socket: &Path) {
+        self.pass_over(socket);
+        _ = fs::remove_file(socket);
+    }
+
+    /// Gives the next master another name: this one removes its socket's path whenever it ends.
+    fn pass_over(&self, socket: &Path) {
         let generation = self.generation();
         if self.socket_of(generation).as_deref() == Some(socket) {
             let counter = File::options().create(true).append(true).open(socket.with_extension("abandoned"));
             _ = counter.and_then(|counter| counter.set_len(generation + 1));
         }
-        _ = fs::remove_file(socket);
     }
 
     /// Commands that still use the connection keep it until they end: cut off, they would log in again.
@@ -121,7 +200,7 @@ impl Sharing {
             return Ended::NotOurs;
         }
         let Some(socket) = self.master() else { return Ended::Nothing };
-        if times_out(&socket, &["-O", "stop", "shared"]) {
+        if times_out(&socket, &STOP) {
             self.retire(&socket);
         }
         Ended::Ours
@@ -130,37 +209,37 @@ impl Sharing {
     /// Commands that start together log in one at a time, so that the later ones find the first one's
     /// connection, or its refusal. The turn lasts while the file is open.
     pub(super) async fn take_turn(&self, login: Login) -> Option<File> {
-        let file = File::create(self.stem.as_ref()?.with_extension("lock")).ok()?;
+        let file = locks::open(&self.file("lock")?)?;
         let (began, mut has_said_so) = (Instant::now(), false);
-        let has_use = self.our_socket().is_some() || login == Login::Automatic;
+        let has_use = self.makes_master() || login == Login::Automatic;
         while has_use && self.master().is_none() && began.elapsed() < TURN_PATIENCE {
-            if !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            if locks::take(&file) {
                 return Some(file);
             }
             if began.elapsed() > TURN_MENTIONED_AFTER && !std::mem::replace(&mut has_said_so, true) {
                 (self.observer)(Event::Note("waiting for another proxyctl, which is logging in"));
             }
-            tokio::time::sleep(TURN_TICK).await;
+            tokio::time::sleep(locks::TICK).await;
         }
         None
     }
 
-    fn refusal_mark(&self) -> Option<PathBuf> {
-        self.stem.as_ref().map(|stem| stem.with_extension("refused"))
-    }
-
-    /// The last login of any command failed, perhaps at its authentication.
-    pub(super) fn was_refused(&self) -> bool {
-        self.refusal_mark().is_some_and(|mark| mark.exists())
+    /// When the last login of any command failed, perhaps at its authentication. `None` if it worked.
+    pub(super) fn last_refusal(&self) -> Option<SystemTime> {
+        self.file("refused").and_then(changed)
     }
 
     pub(super) fn note_refusal(&self) {
-        self.refusal_mark().map(File::create);
+        self.file("refused").map(|mark| File::create(mark)?.set_modified(SystemTime::now()));
     }
 
     pub(super) fn forget_refusal(&self) {
-        self.refusal_mark().map(fs::remove_file);
+        self.file("refused").map(fs::remove_file);
     }
+}
+
+fn changed(file: PathBuf) -> Option<SystemTime> {
+    file.metadata().ok()?.modified().ok()
 }
 
 /// Whether the master, or the network behind it, gives no answer. `-O check` would ask only the master. It blocks.

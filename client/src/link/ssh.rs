@@ -4,11 +4,13 @@ use super::{
     settings::Settings,
     sharing::{self, Ended, Login, Sharing},
 };
-use crate::event::Observer;
+use crate::event::{Event, Observer};
 use rmproxy_protocol::{Error, ErrorKind, Result, reading::quoted};
 use std::{
+    future::pending,
     io,
     process::{Command, ExitStatus, Stdio},
+    time::Duration,
 };
 
 /// Where `deploy` puts the binary, for `sh` to expand.
@@ -21,10 +23,15 @@ pub const SSH_FAILED: i32 = 255;
 pub const OWN_FAILURE: u8 = 125;
 
 /// They follow the user's own options, because ssh keeps the first value that it is given.
-/// The user's forwarded ports belong to their own sessions, which could not open them while we hold them.
-const OPTIONS: [&str; 5] = ["-T", "-o", "ServerAliveInterval=15", "-o", "ClearAllForwardings=yes"];
+/// As with `scp`, forwarded ports and a LocalCommand are left to the user's own sessions. Unlike `scp`, we leave the
+/// forwarding of X11 and of the agent alone: a master without them denies them to every session on it.
+const OPTIONS: [&str; 7] =
+    ["-T", "-o", "ServerAliveInterval=15", "-o", "ClearAllForwardings=yes", "-o", "PermitLocalCommand=no"];
 /// ssh refuses a command beside a configured one. Before OpenSSH 7.6 it refuses this option instead.
 const NO_REMOTE_COMMAND: [&str; 2] = ["-o", "RemoteCommand=none"];
+/// After so long without an answer, a login that has worked is said to be stuck. One that may be prompting gets twice that.
+const LONG_SILENCE: Duration = Duration::from_secs(15);
+const STARTUP_FILES: &str = "~/.bashrc there (or ~/.zshenv, ~/.cshrc)";
 
 pub struct Ssh {
     program: String,
@@ -66,39 +73,96 @@ impl Ssh {
         let plain = ask(&[]);
         let overridden = plain.is_none().then(|| ask(&NO_REMOTE_COMMAND)).flatten();
         let has_remote_command = overridden.is_some();
-        let sharing = Sharing::new(plain.or(overridden).unwrap_or_default(), observer);
+        let sharing = Sharing::new(plain.or(overridden).unwrap_or_default().with_arguments(&arguments), observer);
         Ok(Self { program, arguments, host: host.into(), remote_path, has_remote_command, sharing })
     }
 
-    /// Runs `script` with `sh`, whatever the login shell is. `$1` is `--remote-path`, if given. It blocks
-    /// while it makes sure that a shared connection answers.
-    ///
-    /// To mean the same in the quotes of csh and fish, the script has no `'`, `\`, `!` or line end.
-    pub fn script(&self, script: &str) -> Command {
+    /// The command that runs the host's `proxyctl` with `arguments`, which are plain words. It blocks while it makes
+    /// sure that a shared connection answers.
+    pub fn proxyctl(&self, arguments: &str) -> Command {
+        self.avoid_hanging_master();
+        self.command(&proxyctl_script(arguments), Login::Requested, &[])
+    }
+
+    pub(super) fn avoid_hanging_master(&self) {
         if let Some(socket) = self.sharing.master().filter(|socket| sharing::hangs(socket)) {
             self.sharing.abandon_master(&socket);
         }
-        self.command(script, Login::Requested)
-    }
-
-    /// Like `script`, for the host's `proxyctl` with `arguments`, which are plain words.
-    pub fn proxyctl(&self, arguments: &str) -> Command {
-        self.script(&proxyctl_script(arguments))
     }
 
     /// The caller watches for a shared connection that hangs, which spares each command a round trip.
     pub(super) fn connect(&self, login: Login) -> Command {
-        self.command(&proxyctl_script("connect"), login)
+        self.command(&proxyctl_script("connect"), login, &[])
     }
 
-    fn command(&self, script: &str, login: Login) -> Command {
+    /// The hub's session. It has no terminal to prompt on.
+    #[cfg(unix)]
+    pub(super) fn connect_many(&self) -> Command {
+        let script = format!("{}; {}", super::greeting::HANDSHAKE, proxyctl_script("connect-many"));
+        self.command(&script, Login::Automatic, &["BatchMode=yes", "ControlMaster=no"])
+    }
+
+    /// Commands share a hub only if each would have opened the same session on the same `master`.
+    #[cfg(unix)]
+    pub(super) fn hub_socket(&self, master: &std::path::Path) -> Option<std::path::PathBuf> {
+        use std::{
+            hash::{DefaultHasher, Hash, Hasher},
+            os::unix::fs::MetadataExt,
+        };
+        let is_sent = |name: &str| self.sharing.settings.sent_prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let sent = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_sent));
+        let born = master.metadata().ok().map(|socket| (socket.ino(), socket.mtime(), socket.mtime_nsec()))?;
+        let mut session = DefaultHasher::new();
+        (&self.program, &self.arguments, &self.host, &self.remote_path, master, born).hash(&mut session);
+        std::collections::BTreeMap::from_iter(sent).hash(&mut session);
+        Some(self.sharing.folder()?.join(format!("hub-{:016x}", session.finish())))
+    }
+
+    /// `first` are options that outrank those of the sharing.
+    pub(super) fn command(&self, script: &str, login: Login, first: &[&str]) -> Command {
         debug_assert!(!script.contains(['\'', '\\', '!', '\n']));
         let path = self.remote_path.as_ref().map(|path| format!(" {path}")).unwrap_or_default();
         let remote = format!("exec sh -c '{script}' sh{path}");
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).args(OPTIONS).args(NO_REMOTE_COMMAND.iter().filter(|_| self.has_remote_command));
+        let overrides = self.sharing.settings.overrides.iter().map(String::as_str);
+        command.args(overrides.chain(first.iter().copied()).flat_map(|option| ["-o", option]));
         command.args(self.sharing.options(login)).args(["--", &self.host, &remote]);
         command
+    }
+
+    /// Awaits the host's first answer, and names the likely cause if that takes long. Some shells, such as fish, and
+    /// a `read` in a start-up file take the probe without a sign.
+    pub(super) async fn mentioning_silence<T>(&self, login: Login, answer: impl Future<Output = T>) -> T {
+        let mention = async {
+            loop {
+                let master = self.sharing.master();
+                tokio::time::sleep(LONG_SILENCE).await;
+                if master.is_some() && master == self.sharing.master() {
+                    break;
+                }
+                if login == Login::Requested && !self.sharing.makes_master() {
+                    break tokio::time::sleep(LONG_SILENCE).await;
+                }
+            }
+            (self.sharing.observer)(Event::Warning(&format!(
+                "no answer from {} yet\nif the login has worked, {STARTUP_FILES} may be waiting for input, or starting another shell",
+                self.host
+            )));
+            pending().await
+        };
+        tokio::select! {
+            answer = answer => answer,
+            never = mention => never,
+        }
+    }
+
+    pub(super) fn other_shell(&self) -> Error {
+        let message = format!("a start-up file on {} starts another shell, so proxyctl never runs", self.host);
+        ErrorKind::Connection.error(message).hint(format!(
+            "look in {STARTUP_FILES} for a line such as `exec zsh -l`, and keep it for terminals:\n\
+             if [ -t 0 ]; then exec zsh -l; fi"
+        ))
     }
 
     pub fn disconnect(&self) -> Ended {
@@ -131,7 +195,9 @@ impl Ssh {
                 (format!("proxyctl on {host} cannot start"), "see its message above".into())
             }
             _ => {
-                let hint = format!("see any message above; to install it again, {deploy}");
+                let hint = format!(
+                    "see any message above, and whether {STARTUP_FILES} ends the shell; to install it again, {deploy}"
+                );
                 (format!("proxyctl on {host} ended without answering ({status})"), hint)
             }
         };
@@ -144,7 +210,7 @@ impl Ssh {
     }
 }
 
-fn proxyctl_script(arguments: &str) -> String {
+pub(super) fn proxyctl_script(arguments: &str) -> String {
     // Start-up files that are shared with the laptop would send it on to yet another host.
     format!(r#"unset RMPROXY_HOST; p={DEPLOYED}; test -x "$p" || p=proxyctl; exec "${{1:-$p}}" {arguments}"#)
 }

@@ -1,0 +1,62 @@
+//! Any number of commands in one SSH session.
+//!
+//! sshd allows a connection only so many sessions (`MaxSessions`, 10 by default), and the user needs some too. So the
+//! commands that find no free slot connect to the hub, a process on this machine that stays while any of them does:
+//!
+//! ```text
+//! commands ── socket ── proxyctl ssh-hub ── ssh ── proxyctl connect-many ── a `proxyctl connect` for each
+//! ```
+
+#[cfg(unix)]
+mod near;
+mod streams;
+
+#[cfg(unix)]
+pub(super) use near::join;
+
+use std::{io, process::Stdio};
+use streams::{Stream, Streams};
+use tokio::{process::Command, runtime::Builder};
+
+/// OpenSSH for Windows shares no connection, so nothing comes here.
+#[cfg(not(unix))]
+pub(super) async fn join(_: &super::ssh::Ssh, _: &std::path::Path) -> Option<crate::connection::Client> {
+    None
+}
+
+/// Runs one of the hub's ends to its finish, if that is what this process's arguments name.
+pub fn run_if_named() -> Option<io::Result<()>> {
+    let mut arguments = std::env::args_os().skip(1);
+    match arguments.next()?.to_str()? {
+        #[cfg(unix)]
+        "ssh-hub" => Some(near::serve(arguments.next()?.as_ref(), &Vec::from_iter(arguments))),
+        "connect-many" => Some(connect_many()),
+        _ => None,
+    }
+}
+
+/// `proxyctl connect-many`, the hub's end on the host. It blocks until its input ends.
+fn connect_many() -> io::Result<()> {
+    // By its name and not `current_exe`, so that a command after a `deploy` gets the new binary.
+    let program = std::env::args_os().next().unwrap_or_default();
+    let connect = |stream: Stream| {
+        let started = Command::new(&program).arg("connect").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        tokio::spawn(async move {
+            let mut child = started.ok()?;
+            stream.join(child.stdout.take()?, child.stdin.take()?).await;
+            child.wait().await.ok()
+        });
+    };
+    block_on(async {
+        let (streams, outbox) = Streams::new();
+        streams.run(outbox, tokio::io::stdin(), tokio::io::stdout(), connect).await;
+    })
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A thread may still be reading the standard input.
+    runtime.shutdown_background();
+    Ok(outcome)
+}

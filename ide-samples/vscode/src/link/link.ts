@@ -101,7 +101,7 @@ export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp:
     const { signal } = (this.wanted = new AbortController());
     this.enter("connecting");
     try {
-      this.adopt(await openSession(this.login(), install, signal), 0, signal);
+      this.adopt(await openSession(this.login(), install ? "install" : "connect", signal), 0, signal);
     } catch (error) {
       if (!signal.aborted) this.enter("disconnected", error);
       throw error;
@@ -126,7 +126,7 @@ export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp:
       await sleep(longest * (0.5 + Math.random() / 2), undefined, { signal: this.pause.signal }).catch(() => {});
       if (signal.aborted) return;
       try {
-        return this.adopt(await openSession(this.login(), false, signal), failures, signal);
+        return this.adopt(await openSession(this.login(), "reconnect", signal), failures, signal);
       } catch (error) {
         problem = error;
         if (!(error instanceof Refusal && error.remedy === "retry")) break;

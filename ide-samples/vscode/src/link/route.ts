@@ -11,8 +11,15 @@ export const EXIT = { cannotWrite: 73, ownFailure: 125, cannotRun: 126, notFound
 const DEPLOYED = "$HOME/.local/share/rmproxy/bin/proxyctl";
 /** Start-up files that are shared with the laptop would send proxyctl on to yet another host. */
 const STAY = "unset RMPROXY_HOST";
-/** A configured command would be refused beside ours, and forwarded ports belong to the user's own sessions. */
-const SSH_OPTIONS = ["ServerAliveInterval=15", "RemoteCommand=none", "ClearAllForwardings=yes"];
+/** As with `scp`, configured commands and forwarded ports are left to the user's own sessions. */
+const SSH_OPTIONS = [
+  "ServerAliveInterval=15",
+  "RemoteCommand=none",
+  "PermitLocalCommand=no",
+  "ClearAllForwardings=yes",
+];
+/** The line with which the installer says that it has started. */
+export const READY = "rmproxy-ready";
 
 export interface Route {
   host: string;
@@ -30,20 +37,26 @@ export function hostProblem(host: string): string | undefined {
   return "Give HOST or USER@HOST. Options belong in ~/.ssh/config, or in the setting rmproxy.sshCommand.";
 }
 
-export function connectCommand(route: Route): string[] {
+/** Prints the user's settings for the host. */
+export function settingsCommand(route: Route): string[] {
+  return overSsh({ ...route, ssh: [...route.ssh, "-G"] }, "true", []);
+}
+
+/** `overrides` are more options for ssh. */
+export function connectCommand(route: Route, overrides: string[]): string[] {
   const find = `${STAY}; p=${DEPLOYED}; test -x "$p" || p=proxyctl`;
   const run = 'exec "${1:-$p}" connect';
-  if (route.host !== LOCAL) return overSsh(route, `${find}; ${run}`);
+  if (route.host !== LOCAL) return overSsh(route, `${find}; ${run}`, overrides);
   const home = (route.env ?? process.env).HOME ?? "~";
   const path = route.path?.replace(/^~(?=\/)/, () => home) ?? "";
   return ["sh", "-c", `${find}; command -v "$p" >/dev/null || p=$2; cd; ${run}`, "sh", path, route.bundled];
 }
 
 /**
- * Takes the binary from the first `size` bytes of its input, and connects in the same login.
- * The copy replaces the old binary only once it is whole and has been seen to run.
+ * Prints `READY`, takes the binary from the `size` bytes after the first empty line of its input, and connects in the same
+ * login. The copy replaces the old binary only once it is whole and has been seen to run.
  */
-export function installCommand(route: Route, size: number): string[] {
+export function installCommand(route: Route, size: number, overrides: string[]): string[] {
   if (route.path && !route.path.includes("/")) {
     throw new Failure("invalid_params", "the setting rmproxy.proxyctlPaths names no folder to install in", {
       hint: "give a path such as ~/bin/proxyctl",
@@ -51,6 +64,7 @@ export function installCommand(route: Route, size: number): string[] {
   }
   const copy = `mkdir -p "\${p%/*}" && head -c ${size} >"$t" && test $(wc -c <"$t") -eq ${size} && chmod 755 "$t"`;
   const steps = [
+    `echo ${READY}; while read -r line && test -n "$line"; do :; done`,
     `${STAY}; p=\${1:-${DEPLOYED}}; t=$p.new.$$`,
     `test -d "$p" && echo "$p is a folder" >&2 && exit ${EXIT.cannotWrite}`,
     `clean() { rm -f "$t"; }; trap clean EXIT; trap "exit 1" HUP PIPE TERM`,
@@ -59,11 +73,11 @@ export function installCommand(route: Route, size: number): string[] {
     `mv -f "$t" "$p" || exit ${EXIT.cannotWrite}`,
     `exec "$p" connect`,
   ];
-  return overSsh(route, steps.join("; "));
+  return overSsh(route, steps.join("; "), overrides);
 }
 
 /** To mean the same in the quotes of csh and fish, `script` has no `'`, `\`, `!` or line end. */
-function overSsh({ host, ssh, path }: Route, script: string): string[] {
+function overSsh({ host, ssh, path }: Route, script: string, overrides: string[]): string[] {
   const problem = hostProblem(host);
   if (problem) throw new Failure("invalid_params", `${JSON.stringify(host)} is not a host`, { hint: problem });
   if (path && /^-|\p{Cc}/u.test(path)) {
@@ -71,7 +85,7 @@ function overSsh({ host, ssh, path }: Route, script: string): string[] {
   }
   const remote = `exec sh -c '${script}' sh${path ? ` ${quotePath(path)}` : ""}`;
   // Ours follow the user's options, because ssh keeps the first value that it is given.
-  return [...ssh, "-T", ...SSH_OPTIONS.flatMap((option) => ["-o", option]), "--", host, remote];
+  return [...ssh, "-T", ...[...SSH_OPTIONS, ...overrides].flatMap((option) => ["-o", option]), "--", host, remote];
 }
 
 /** Backslashes are the one kind of quoting that sh, csh and fish share. A leading `~/` is left to expand. */

@@ -1,17 +1,20 @@
 // One running `proxyctl connect`, and what it means when there is none.
 
-import { spawn, type ChildProcess } from "node:child_process";
+import { spawn, type ChildProcess, type ChildProcessWithoutNullStreams } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import { Client } from "../protocol/client";
 import { Failure } from "../protocol/failure";
 import { serveAskpass, type Prompter, type Question } from "./askpass";
-import { connectCommand, EXIT, installCommand, LOCAL, type Route } from "./route";
+import { PROBE, verdict } from "./complaints";
+import { connectCommand, EXIT, installCommand, LOCAL, READY, settingsCommand, type Route } from "./route";
+import { askSettings, UNKNOWN } from "./ssh-settings";
 
 const PROTOCOL = 1;
-/** OpenSSH exits with 255 for a refused login and a dead network alike. Only its words differ. */
-const REFUSED = /permission denied|authentication fail|host key verification failed|no supported authentication/i;
+const PROBE_AFTER_MS = 3000;
+/** After so long without an answer or a question, the user is told where to look. */
+const LONG_SILENCE_MS = 15_000;
 /** How long ssh gets to finish after closing its output. A process that it left may hold its pipes. */
 const LAST_WORDS_MS = 2000;
 const MAX_MESSAGE_CHARACTERS = 8192;
@@ -35,14 +38,26 @@ export interface Login {
 }
 
 /** Closing the client ends the process. */
-export async function openSession(login: Login, install: boolean, signal: AbortSignal): Promise<Client> {
+export async function openSession(
+  login: Login,
+  purpose: "connect" | "install" | "reconnect",
+  signal: AbortSignal,
+): Promise<Client> {
+  const install = purpose === "install";
   const { route, prompter } = login;
   const binary = install ? await readFile(route.bundled) : undefined;
-  const [program = "", ...args] = binary ? installCommand(route, binary.length) : connectCommand(route);
-  const heard = { words: "", asked: false, dismissed: false };
+  const { isDirect, overrides } =
+    route.host === LOCAL ? UNKNOWN : await askSettings(settingsCommand(route), route.env, signal);
+  const [program = "", ...args] = binary
+    ? installCommand(route, binary.length, overrides)
+    : connectCommand(route, overrides);
+  const heard = { words: "", asked: false, dismissed: false, isDirect };
+  let questions = 0;
   const ask = async (question: Question): Promise<string | undefined> => {
     heard.asked = true;
-    const reply = await prompter.ask(question);
+    questions++;
+    const reply = await prompter.ask(question).finally(() => questions--);
+    silence.refresh();
     if (reply === undefined && question.kind !== "notice" && !question.signal.aborted) giveUp();
     return reply;
   };
@@ -61,11 +76,26 @@ export async function openSession(login: Login, install: boolean, signal: AbortS
     heard.words = (heard.words + text).slice(-MAX_MESSAGE_CHARACTERS);
     login.log(stripVTControlCharacters(text));
   });
-  if (binary) child.stdin.write(binary);
+  const probe = setTimeout(() => child.stdin.write(PROBE), PROBE_AFTER_MS);
+  // Some shells, such as fish, and a `read` in a start-up file take the probe without a sign.
+  const silence = setTimeout(() => {
+    const prompt =
+      "no answer yet. If the login has worked, ~/.bashrc there may be waiting for input, or starting another shell.";
+    if (questions === 0 && purpose !== "reconnect" && route.host !== LOCAL)
+      void prompter.ask({ prompt, kind: "notice", signal });
+  }, LONG_SILENCE_MS);
+  const stopTimers = () => [probe, silence].forEach(clearTimeout);
+  // Sent any earlier, the binary might be run as commands by a shell.
+  if (binary) {
+    whenReady(child, () => {
+      stopTimers();
+      child.stdin.write(Buffer.concat([Buffer.from("\n"), binary]));
+    });
+  }
   signal.addEventListener("abort", giveUp);
   if (signal.aborted) giveUp();
   try {
-    const hello = await client.hello;
+    const hello = await client.hello.finally(stopTimers);
     if (hello?.protocol === PROTOCOL) {
       void client.closed.then(() => child.kill());
       return client;
@@ -86,6 +116,17 @@ export async function openSession(login: Login, install: boolean, signal: AbortS
   }
 }
 
+function whenReady(child: ChildProcessWithoutNullStreams, action: () => void): void {
+  let printed = "";
+  const look = (bytes: Buffer): void => {
+    printed = printed.slice(-READY.length) + bytes.toString("latin1");
+    if (!printed.includes(READY)) return;
+    child.stdout.off("data", look);
+    action();
+  };
+  child.stdout.on("data", look);
+}
+
 /** With its process group, since the ssh to a jump host may be the one that is asking. */
 function endLogin(child: ChildProcess): void {
   if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
@@ -99,14 +140,24 @@ function endLogin(child: ChildProcess): void {
 function refusal(
   host: string,
   code: number | null,
-  heard: { words: string; asked: boolean },
+  heard: { words: string; asked: boolean; isDirect: boolean },
   install: boolean,
 ): Refusal {
   const last = stripVTControlCharacters(heard.words).trim().split(/\r?\n/).slice(-2).join(" ").slice(-300);
   const cause = last ? `: ${last}` : "";
+  const meaning = verdict(heard.words, heard.isDirect);
+  if (meaning === "other_shell") {
+    const hint = "keep a line such as `exec zsh -l` for terminals: `if [ -t 0 ]; then exec zsh -l; fi`";
+    return new Refusal(
+      "none",
+      `~/.bashrc (or ~/.zshenv, ~/.cshrc) on ${host} starts another shell, so proxyctl never runs`,
+      hint,
+    );
+  }
+  if (code === null && host === LOCAL) return new Refusal("retry", `proxyctl was killed as it started${cause}`);
   if (code === null || code === EXIT.ssh) {
     // A login that ended after a question may have counted as a failure, whatever ssh says.
-    if (!heard.asked && !REFUSED.test(heard.words)) return new Refusal("retry", `cannot reach ${host}${cause}`);
+    if (!heard.asked && meaning === "retry") return new Refusal("retry", `cannot reach ${host}${cause}`);
     return new Refusal("none", `cannot log in to ${host}${cause}`, "nothing is tried again until you connect");
   }
   if (code === EXIT.ownFailure) return new Refusal("retry", `the daemon on ${host} did not start${cause}`);

@@ -315,7 +315,14 @@ step("asks ssh's questions in the editor, beside the first host", async () => {
   await editor.choose(/^guarded disconnected/, "Connect");
   await editor.answer("Enter passphrase", PASSPHRASE);
   await editor.row(/^guarded tambo$/).waitFor();
-  for (const host of [/^guarded/, /^login/]) {
+  await editor.command("rmproxy: Connect to a Host");
+  await editor.pick("two-factor");
+  for (const code of ["000000", "755224"]) {
+    await editor.answer("Password:", "open sesame");
+    await editor.answer("One-time password", code);
+  }
+  await editor.row(/^two-factor tambo$/).waitFor();
+  for (const host of [/^two-factor/, /^guarded/, /^login/]) {
     await editor.choose(host, "Remove from the List");
     await editor.row(host).waitFor({ state: "detached" });
   }

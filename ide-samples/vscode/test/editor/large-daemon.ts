@@ -43,6 +43,7 @@ createInterface({ input: process.stdin })
   .on("close", () => process.exit())
   .on("line", (line) => {
     const { id, method, params } = JSON.parse(line) as { id: number; method: string; params: Record<string, string> };
+    if (method === "shell.probe") return;
     send({ id, result: answers[method] ?? id });
     if (method === "output.subscribe" && params.stream === "stdout") void flood(id);
     if (method !== "events.subscribe" || params.job) return;

@@ -33,9 +33,12 @@ export class Site {
     this.largeDaemon = join(folder, "large-daemon.cjs");
   }
 
-  /** `login` takes a key through the relay. `guarded` has an unknown host key, and a key with a passphrase. */
+  /**
+   * `login` takes a key through the relay. `guarded` has an unknown host key, and a key with a passphrase.
+   * `two-factor` asks for a password and a code.
+   */
   async start(): Promise<void> {
-    execFileSync(TESTBED, ["up", this.bed, "slurm", "sshd"], { stdio: "inherit" });
+    execFileSync(TESTBED, ["up", this.bed, "slurm", "two-factor"], { stdio: "inherit" });
     const direct = readFileSync(join(this.bed, "ssh/ssh_config"), "utf8");
     this.port = Number(/^Host \*$[^]*?Port (\d+)/m.exec(direct)?.[1]);
     await once(this.relay.listen(0, "127.0.0.1"), "listening");

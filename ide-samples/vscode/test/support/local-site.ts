@@ -13,7 +13,7 @@ import { Screen } from "../../src/model/screen";
 export const BINARY = resolve(process.env.RMPROXY_BINARY ?? "../../target/debug/proxyctl");
 
 /** It runs `$HOME/fault` first, with the remote command in `$remote`. */
-const SSH = `for remote; do :; done; echo >>"$HOME/logins"; cd; [ ! -e fault ] || . ./fault; echo Welcome; eval "$remote"`;
+const SSH = `[ "$1" != -G ] || exit 255; for remote; do :; done; echo >>"$HOME/logins"; cd; [ ! -e fault ] || . ./fault; echo Welcome; eval "$remote"`;
 
 export function scratch(context: TestContext): string {
   const folder = mkdtempSync(join(tmpdir(), "rmproxy-unit-"));

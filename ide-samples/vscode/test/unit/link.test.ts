@@ -48,10 +48,10 @@ test("the key outlasts a login that the user has to repeat", async (context) => 
 test("while the link is down a new command fails, and a submit that was stopped is not sent later", async (context) => {
   const { host, fault, drop } = localSite(context);
   await host.ready();
-  fault("echo 'Network is unreachable' >&2; exit 255");
+  fault("echo 'ssh: connect to host login port 22: Network is unreachable' >&2; exit 255");
   await drop();
   await until("the loss", () => host.link.state === "reconnecting");
-  await assert.rejects(host.ready(), /cannot reach login: Network is unreachable/);
+  await assert.rejects(host.ready(), /cannot reach login: .*Network is unreachable/);
   const stop = new AbortController();
   const submit = host.submit({ spec: { command: ["true"] } }, stop.signal);
   stop.abort();
@@ -86,6 +86,13 @@ test("a dead network is tried again, and a refused login never", async (context)
   await once(host.link, "gaveUp");
   assert.deepEqual([host.link.state, logins()], ["disconnected", 4]);
   assert(host.staleSince);
+
+  fault("");
+  await host.ready();
+  fault("echo 'Connection closed by 192.0.2.1 port 22' >&2; exit 255");
+  await drop();
+  await once(host.link, "gaveUp");
+  assert.equal(logins(), 6);
 });
 
 test("a host that reads as an option of ssh is refused", async (context) => {

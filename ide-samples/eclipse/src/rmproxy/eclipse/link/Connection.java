@@ -41,6 +41,8 @@ public final class Connection {
     // Guarded by this.
     private State state = State.UNUSED;
     private ProxyException failure;
+    /** About the login that is under way. */
+    private String warning;
     private Thread keeper;
     private Login login;
     private Session session;
@@ -81,6 +83,9 @@ public final class Connection {
 
     /** For a status line. */
     public synchronized String status() {
+        if (warning != null) {
+            return warning;
+        }
         return switch (state) {
             case CONNECTED -> "Connected to " + endpoint.place();
             case CONNECTING -> "Connecting to " + endpoint.place() + "…";
@@ -168,8 +173,16 @@ public final class Connection {
         state = next;
         session = link;
         failure = cause;
+        warning = null;
         notifyAll();
         Connections.changed();
+    }
+
+    private synchronized void warn(String text) {
+        if (state == State.CONNECTING || state == State.RECONNECTING) {
+            warning = text;
+            Connections.changed();
+        }
     }
 
     /** A keeper that was dismissed must change nothing more. */
@@ -197,7 +210,7 @@ public final class Connection {
         // What fails the first time is more likely a mistake than bad luck.
         int failures = attempts;
         while (true) {
-            var attempt = new Login(endpoint);
+            var attempt = new Login(endpoint, this::warn);
             asKeeper(() -> login = attempt);
             ProxyException cause;
             try (Session link = attempt.open()) {

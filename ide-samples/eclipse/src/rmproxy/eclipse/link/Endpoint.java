@@ -39,20 +39,32 @@ public record Endpoint(String name, String destination, String ssh, String proxy
         return Optional.empty();
     }
 
-    List<String> command(boolean canPrompt) {
+    /** Prints the user's settings for the destination. */
+    List<String> settingsCommand() {
+        return overSsh(List.of("-G"), "true");
+    }
+
+    List<String> command(boolean canPrompt, SshSettings settings) {
         if (isLocal()) {
             return List.of(proxyctl.isEmpty() ? "proxyctl" : atHome(proxyctl), "connect");
         }
+        var options = new ArrayList<String>();
+        settings.overrides().forEach(override -> options.addAll(List.of("-o", override)));
+        if (!canPrompt) {
+            options.addAll(List.of("-o", "BatchMode=yes"));
+        }
+        return overSsh(options, "exec sh -c '" + FIND_AND_CONNECT + "' sh " + quoted(proxyctl));
+    }
+
+    private List<String> overSsh(List<String> options, String remote) {
         var command = new ArrayList<String>();
         Stream.of(DebugPlugin.parseArguments(ssh)).map(Endpoint::atHome).forEach(command::add);
         // They follow the user's options, because ssh keeps the first value that it is given.
+        command.addAll(options);
         command.addAll(List.of("-T", "-o", "ServerAliveInterval=15"));
-        // A configured command would be refused beside ours, and forwarded ports belong to the user's own sessions.
-        command.addAll(List.of("-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes"));
-        if (!canPrompt) {
-            command.addAll(List.of("-o", "BatchMode=yes"));
-        }
-        command.addAll(List.of("--", destination, "exec sh -c '" + FIND_AND_CONNECT + "' sh " + quoted(proxyctl)));
+        // As with scp, configured commands and forwarded ports are left to the user's own sessions.
+        command.addAll(List.of("-o", "RemoteCommand=none", "-o", "PermitLocalCommand=no"));
+        command.addAll(List.of("-o", "ClearAllForwardings=yes", "--", destination, remote));
         return command;
     }
 

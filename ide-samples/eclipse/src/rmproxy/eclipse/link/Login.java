@@ -7,10 +7,12 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.Deque;
+import java.util.List;
 import java.util.concurrent.ConcurrentLinkedDeque;
 import java.util.concurrent.TimeUnit;
-import java.util.regex.Pattern;
+import java.util.function.Consumer;
 import rmproxy.eclipse.Plugin;
+import rmproxy.eclipse.link.Complaints.Verdict;
 import rmproxy.eclipse.protocol.Json;
 import rmproxy.eclipse.protocol.ProxyException;
 
@@ -18,46 +20,51 @@ import rmproxy.eclipse.protocol.ProxyException;
 public final class Login {
     private static final int PROTOCOL = 1;
     private static final String HELLO = "{\"jsonrpc\":\"2.0\",\"method\":\"hello\"";
-    /** OpenSSH exits with 255 for a refused login and a dead network alike. Only its words differ. */
-    private static final Pattern REFUSAL = Pattern.compile(
-            "(?i)permission denied|authentication fail|host key verification failed|no supported authentication");
     private static final int PROXYCTL_FAILED = 125;
     private static final int CANNOT_RUN = 126;
     private static final int NOT_FOUND = 127;
     private static final int SSH_FAILED = 255;
     private static final int LAST_WORDS_MILLIS = 2000;
+    private static final int PROBE_AFTER_MILLIS = 3000;
+    private static final int LONG_SILENCE_MILLIS = 15_000;
     private static final int LINES_KEPT = 5;
 
     private final Endpoint endpoint;
+    private final Consumer<String> warn;
     private final Deque<String> lastWords = new ConcurrentLinkedDeque<>();
-    private volatile boolean refused;
+    private final Complaints complaints = new Complaints();
     private volatile boolean cancelled;
     private volatile Process process;
 
-    public Login(Endpoint endpoint) {
+    /** {@code warn} is told, on another thread, where to look if the host long gives no answer. */
+    public Login(Endpoint endpoint, Consumer<String> warn) {
         this.endpoint = endpoint;
+        this.warn = warn;
     }
 
     /** Blocks until the daemon greets. The failure is a lost link only if trying again cannot lock the account. */
     public Session open() throws ProxyException, InterruptedException {
         boolean canPrompt = !endpoint.isLocal() && Askpass.isSupported();
-        var builder = new ProcessBuilder(endpoint.command(canPrompt));
-        builder.environment().remove("RMPROXY_HOST");
-        // Jobs start where `connect` does, and Eclipse's own directory means nothing to the user.
-        builder.directory(new File(System.getProperty("user.home")));
         Session session = null;
+        SshSettings settings = endpoint.isLocal() ? SshSettings.UNKNOWN : askSettings();
+        ProcessBuilder builder = builder(endpoint.command(canPrompt, settings));
         try (Askpass askpass = canPrompt ? new Askpass(endpoint.name(), builder.environment(), this::cancel) : null) {
-            process = builder.start();
-            if (cancelled) {
-                process.destroy();
-            }
+            start(builder);
             Thread listener = Plugin.spawn("messages of " + endpoint.name(), this::listen);
+            Thread prober = Plugin.spawn("probe of " + endpoint.name(), this::probe);
             BufferedReader replies = process.inputReader(StandardCharsets.UTF_8);
-            if (!greets(replies)) {
+            boolean greeted;
+            try {
+                greeted = greets(replies);
+            } finally {
+                prober.interrupt();
+                prober.join();
+            }
+            if (!greeted) {
                 listener.join(LAST_WORDS_MILLIS);
                 // Unread words may be a refusal, and an answer to a prompt may have been a wrong password.
-                refused |= listener.isAlive() || askpass != null && askpass.hasAsked();
-                throw failure();
+                boolean inDoubt = listener.isAlive() || askpass != null && askpass.hasAsked();
+                throw failure(complaints.verdict(settings.isDirect()), inDoubt);
             }
             session = new Session(endpoint, process, replies);
             return session;
@@ -74,6 +81,47 @@ public final class Login {
         cancelled = true;
         if (process != null) {
             process.destroy();
+        }
+    }
+
+    private static ProcessBuilder builder(List<String> command) {
+        var builder = new ProcessBuilder(command);
+        builder.environment().remove("RMPROXY_HOST");
+        // Jobs start where `connect` does, and Eclipse's own directory means nothing to the user.
+        return builder.directory(new File(System.getProperty("user.home")));
+    }
+
+    private void start(ProcessBuilder builder) throws IOException {
+        process = builder.start();
+        if (cancelled) {
+            process.destroy();
+        }
+    }
+
+    /** It connects to nothing. What keeps it from answering is reported by the login. */
+    private SshSettings askSettings() {
+        try {
+            start(builder(endpoint.settingsCommand()).redirectError(ProcessBuilder.Redirect.DISCARD));
+            process.getOutputStream().close();
+            return SshSettings.read(new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8));
+        } catch (IOException error) {
+            return SshSettings.UNKNOWN;
+        }
+    }
+
+    private void probe() {
+        try {
+            Thread.sleep(PROBE_AFTER_MILLIS);
+            process.getOutputStream().write(Complaints.PROBE.getBytes(StandardCharsets.UTF_8));
+            process.getOutputStream().flush();
+            Thread.sleep(LONG_SILENCE_MILLIS);
+            // Some shells, such as fish, and a `read` in a start-up file take the probe without a sign.
+            if (!endpoint.isLocal()) {
+                warn.accept("No answer from " + endpoint.place() + " yet. If the login has worked, ~/.bashrc there "
+                        + "may be waiting for input, or starting another shell.");
+            }
+        } catch (InterruptedException | IOException over) {
+            // The login has ended, one way or the other.
         }
     }
 
@@ -99,9 +147,7 @@ public final class Login {
     private void listen() {
         try (BufferedReader messages = process.errorReader()) {
             for (String line; (line = messages.readLine()) != null;) {
-                if (REFUSAL.matcher(line).find()) {
-                    refused = true;
-                }
+                complaints.add(line);
                 if (!line.isBlank() && lastWords.add(line.strip()) && lastWords.size() > LINES_KEPT) {
                     lastWords.remove();
                 }
@@ -111,14 +157,19 @@ public final class Login {
         }
     }
 
-    private ProxyException failure() throws InterruptedException {
+    private ProxyException failure(Verdict verdict, boolean inDoubt) throws InterruptedException {
         String place = endpoint.place();
         if (cancelled) {
             return new ProxyException("the login to " + place + " was cancelled", null);
         }
+        if (verdict == Verdict.OTHER_SHELL) {
+            return new ProxyException(
+                    "~/.bashrc (or ~/.zshenv, ~/.cshrc) on " + place + " starts another shell, so proxyctl never runs",
+                    "keep a line such as `exec zsh -l` for terminals: `if [ -t 0 ]; then exec zsh -l; fi`");
+        }
         int code = process.waitFor(LAST_WORDS_MILLIS, TimeUnit.MILLISECONDS) ? process.exitValue() : -1;
         String words = lastWords.isEmpty() ? "" : ": " + String.join(" ", lastWords).replaceFirst("\\.$", "");
-        var kind = !refused && (code == SSH_FAILED || code == PROXYCTL_FAILED)
+        var kind = code == PROXYCTL_FAILED || code == SSH_FAILED && verdict == Verdict.RETRY && !inDoubt
                 ? ProxyException.Kind.LINK_LOST
                 : ProxyException.Kind.REFUSED;
         String install = (endpoint.isLocal() ? "install it" : "run `proxyctl --host " + place + " deploy`")

@@ -27,6 +27,8 @@ final class EndpointDialog extends TitleAreaDialog {
     private final boolean startsLocal;
     private Endpoint endpoint;
     private Login trial;
+    /** Counts the trials, so that only the latest one reports. */
+    private int trials;
 
     private Text name;
     private Button local;
@@ -110,15 +112,16 @@ final class EndpointDialog extends TitleAreaDialog {
 
     private void test() {
         endTrial();
-        var login = new Login(endpoint);
-        trial = login;
+        int number = ++trials;
         String place = endpoint.place();
         outcome.setText("Connecting to " + place + "…");
         Consumer<String> report = text -> Ui.later(outcome, () -> {
-            if (trial == login) {
+            if (trials == number) {
                 outcome.setText(text);
             }
         });
+        var login = new Login(endpoint, report);
+        trial = login;
         Background.quiet("Testing a connection", () -> report.accept(describe(login, place)),
                 error -> report.accept(error.getMessage())).schedule();
     }

@@ -30,8 +30,12 @@ final class Connecting {
     }
 
     static void answerPassphrase(String answer) throws Exception {
-        Shell prompt = shell("Log in to Campus");
-        sees(prompt, "Enter passphrase");
+        answer("Campus", "Enter passphrase", answer);
+    }
+
+    private static void answer(String connection, String question, String answer) throws Exception {
+        Shell prompt = shell("Log in to " + connection);
+        sees(prompt, question);
         run(() -> all(prompt, Text.class).filter(text -> (text.getStyle() & SWT.PASSWORD) != 0).findFirst()
                 .orElseThrow().setText(answer));
         close(prompt, "OK");
@@ -71,6 +75,56 @@ final class Connecting {
         close(preferences, "Apply and Close");
         logIn();
         sees(main(), "Connected to login.tambo");
+        // As the master, our ssh would take the user's sessions with it.
+        same(false, Files.exists(Site.RUN.resolve("laptop/master")));
+        same(false, Files.exists(Site.RUN.resolve("laptop/local-command")));
+    }
+
+    static void secondFactor() throws Exception {
+        Shell job = Launching.newJob("guarded", "true", "");
+        tab(job, "Resources");
+        click(job, "Connections…");
+        Shell preferences = shell("Preferences");
+        click(preferences, "Add…");
+        Shell dialog = shell("Connection");
+        type(dialog, "Name:", "Guarded");
+        type(dialog, "SSH destination:", "two-factor");
+        click(dialog, "Test");
+        answer("Guarded", "Password:", "open sesame");
+        Shell prompt = shell("Log in to Guarded");
+        sees(prompt, "One-time password");
+        close(prompt, "Cancel");
+        sees(dialog, "was cancelled");
+
+        click(dialog, "Test");
+        giveCodes("000000", "755224");
+        sees(dialog, "tambo (slurm ");
+        List<String> log = Files.readAllLines(Site.RUN.resolve("bed/log/two-factor.log"));
+        same(1L, log.stream().filter(line -> line.startsWith("Failed keyboard-interactive")).count());
+
+        Path bashrc = Site.HOME.resolve(".bashrc");
+        String before = Files.readString(bashrc);
+        Files.writeString(bashrc, before + "exec zsh -l\n");
+        click(dialog, "Test");
+        giveCodes("287082");
+        sees(dialog, "starts another shell");
+        Files.writeString(bashrc, before + "cat >/dev/null\n");
+        click(dialog, "Test");
+        giveCodes("359152");
+        sees(dialog, "may be waiting for input");
+        shoot("silence");
+        Files.writeString(bashrc, before);
+        close(dialog, "Cancel");
+        close(preferences, "Cancel");
+        click(job, "Apply");
+        close(job, "Close");
+    }
+
+    private static void giveCodes(String... codes) throws Exception {
+        for (String code : codes) {
+            answer("Guarded", "Password:", "open sesame");
+            answer("Guarded", "One-time password", code);
+        }
     }
 
     static void surviveBreaks() throws Exception {

@@ -34,6 +34,18 @@ impl NodeFinder {
     }
 }
 
+/// The names in a list such as `a,f[0-3]`. `None` if a range is nonsense.
+pub(crate) fn names(list: &str) -> Option<Vec<String>> {
+    if !list.contains(['[', ',']) {
+        return Some(vec![list.into()]);
+    }
+    let mut names = Vec::new();
+    for term in terms(list).filter(|term| !term.is_empty()) {
+        names.extend(expand(term).filter(|found| (1..=MOST_NODES - names.len()).contains(&found.len()))?);
+    }
+    Some(names)
+}
+
 fn without_domain(name: &str) -> &str {
     name.split_once('.').filter(|(host, _)| host.parse::<u8>().is_err()).map_or(name, |(host, _)| host)
 }

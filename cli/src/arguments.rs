@@ -284,10 +284,15 @@ pub(crate) enum DaemonCommand {
     /// List the clusters and their health
     Clusters,
     /// Write a commented profile from the live cluster
-    #[command(after_help = "Examples:\n  proxyctl init\n  proxyctl --host login init tambo --dry-run")]
+    #[command(
+        after_help = "Examples:\n  proxyctl init\n  proxyctl --host login init tambo --dry-run\n  proxyctl init --from flux"
+    )]
     Init {
         /// The profile's name [default: the cluster's]
         name: Option<String>,
+        /// Write a shipped profile instead: flux, htcondor or task-spooler
+        #[arg(long, value_name = "PROFILE")]
+        from: Option<String>,
         /// Replace a profile of that name
         #[arg(long)]
         force: bool,

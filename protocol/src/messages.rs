@@ -310,6 +310,8 @@ pub struct InitParams {
     pub cluster: Option<String>,
     /// The name of the new profile. By default, the cluster's.
     pub name: Option<String>,
+    /// Write this shipped profile, such as `flux` or `htcondor`, and ask no cluster. It is also the default `name`.
+    pub from: Option<String>,
     /// Replace a profile of that name.
     pub force: bool,
     /// Return the text without writing it.

@@ -94,6 +94,45 @@ fn task_spooler_finds_a_submit_that_never_answered() {
 }
 
 #[test]
+fn a_sites_refusal_arrives_in_its_words_and_frees_the_key() {
+    let spooler = Spooler::up();
+    let filter = "[ \"$1\" != -L ] || [ -e hours ] || { echo 'No hours left.'; echo 'Ask your PI.' >&2; exit 1; }";
+    spooler.0.program("bin/tsp", &format!("#!/bin/sh\n{filter}\nexec /usr/bin/tsp \"$@\"\n"));
+    let ran = spooler.typed("submit --key once -- true");
+    assert!(
+        ran.code == 125 && ran.stderr.contains("No hours left.") && ran.stderr.contains("Ask your PI."),
+        "{ran:#?}"
+    );
+    spooler.0.write("hours", "");
+    spooler.ok("run --key once -- true");
+}
+
+#[test]
+fn a_submit_that_complains_but_queues_the_job_is_no_refusal() {
+    let spooler = Spooler::up();
+    let wrapper = "[ \"$1\" = -L ] || exec /usr/bin/tsp \"$@\"\n/usr/bin/tsp \"$@\" >/dev/null\necho 'No log.'; exit 1";
+    spooler.0.program("bin/tsp", &format!("#!/bin/sh\n{wrapper}\n"));
+    spooler.0.program("job.sh", "#!/bin/sh\necho ran >>count\n");
+    spooler.ok("run job.sh");
+    assert_eq!(spooler.0.read("count"), "ran\n");
+}
+
+#[test]
+fn init_writes_profiles_that_run_jobs() {
+    let spooler = Spooler::up();
+    for (init, cluster) in [("copy", "copy"), ("--force", "spooler"), ("--from task-spooler", "task-spooler")] {
+        spooler.ok(&format!("--cluster spooler init {init}"));
+        assert_eq!(spooler.ok(&format!("run --cluster {cluster} -- echo here")), "here");
+    }
+    let slip = spooler.typed("init --from condor");
+    assert!(slip.code == 125 && slip.stderr.contains("flux, htcondor"), "{slip:#?}");
+
+    // The site's description stays the site's.
+    spooler.0.write("site/ours.yaml", TASK_SPOOLER);
+    assert!(!spooler.ok("--cluster ours init --dry-run").contains("tsp"));
+}
+
+#[test]
 fn task_spooler_gives_an_mpi_its_slots() {
     let spooler = Spooler::up();
     spooler.0.write("hello.c", include_str!("../programs/hello_mpi.c"));
@@ -111,8 +150,17 @@ fn task_spooler_passes_the_doctors_jobs() {
 }
 
 fn slurm() -> Site {
+    slurm_with("")
+}
+
+/// The example is the site's file, and `changes` are the user's.
+fn slurm_with(changes: &str) -> Site {
     let site = Site::without_profile(&["slurm-acct"]);
-    site.profile("described", &format!("default: true\npoll: {{interval: 500ms, min_interval: 200ms}}\n{SLURM}"));
+    site.write(
+        "site/described.yaml",
+        format!("default: true\npoll: {{interval: 500ms, min_interval: 200ms}}\n{SLURM}"),
+    );
+    site.profile("described", changes);
     site
 }
 

@@ -1,6 +1,7 @@
 //! Which launcher a job gets, why, and what is wrong with one that was forced.
 
 use super::{
+    native,
     ranks::{LaunchInput, Ranks, has_option},
     srun,
 };
@@ -57,6 +58,11 @@ pub(super) fn meant_for_another(launcher: &str, options: &[String]) -> Option<&'
     })
 }
 
+/// Whether the job asks for what only an MPI's own launcher does.
+fn needs_mpirun(ranks: &Ranks) -> bool {
+    ranks.labels() || ranks.input.job.is_explicit("bind") || ranks.option_lists().any(|list| dialect(list).is_some())
+}
+
 /// The launchers that work on a cluster.
 pub(crate) fn names<'a>(bluegene: Option<Generation>, profile: &'a Profile, scheduler: &dyn Scheduler) -> Vec<&'a str> {
     let works = |name: &&str| match *name {
@@ -91,7 +97,7 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
     }
     let program = ranks.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
     let stem = program.strip_suffix(".openmpi").or(program.strip_suffix(".mpich")).or(program.strip_suffix(".hydra"));
-    if LAUNCHER_PROGRAMS.contains(&stem.unwrap_or(program)) {
+    if LAUNCHER_PROGRAMS.contains(&stem.unwrap_or(program)) || native::is_the_command(ranks) {
         let message = format!("the command is run once, because {program} starts the ranks itself");
         diagnostics.push(Diagnostic::note("own_launcher", message));
         return chosen("none", "the command starts the ranks itself");
@@ -110,6 +116,10 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
             return chosen(name, &format!("{linked}, for which the profile has it"));
         } else if has_srun && dialect(&ranks.input.work.launcher_args) == Some("srun") {
             return chosen("srun", &format!("`launcher_args` has options of srun, and {linked}"));
+        } else if native::starts(ranks, mpi.kind) && ranks.count > 1 && !needs_mpirun(ranks) {
+            return chosen("native", &format!("{linked}, which the scheduler's own command can start"));
+        } else if native::is_only_way(ranks) {
+            return chosen("native", &format!("{linked}, and the profile has no other way to the job's nodes"));
         } else if let Some(family) = own {
             return chosen(family.launcher(), &linked);
         }
@@ -140,7 +150,9 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
 pub(super) fn mismatch(ranks: &Ranks, launcher: &str, mpi: &LinkedMpi) -> Option<Diagnostic> {
     let own = MpiFamily::of(mpi.kind).map(MpiFamily::launcher);
     let trouble = match launcher {
-        "fork" | "native" => format!("`{launcher}` knows no MPI"),
+        "fork" => "`fork` knows no MPI".into(),
+        "native" if native::starts(ranks, mpi.kind) => return None,
+        "native" => "the profile's `custom.launch.mpis` does not say that `native` can start it".into(),
         "openmpi" | "hydra" if own != Some(launcher) => format!("`{launcher}` is another MPI's launcher"),
         "mpirun" => format!("{} belongs to another MPI", mpi.foreign_mpirun.as_ref()?),
         "srun" => srun::wrong_pmi(ranks, mpi)?,

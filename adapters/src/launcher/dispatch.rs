@@ -67,6 +67,7 @@ pub(crate) fn launch(
         },
     }?;
     diagnostics.extend(ranks.mpi().and_then(|mpi| choice::mismatch(&ranks, &name, mpi)));
+    diagnostics.extend(native::unreached_nodes(&ranks, &name));
     launch.foreign_interconnects = check_options(&ranks, &name, diagnostics);
     launch.labels = (ranks.labels() && !launch.label_formats.is_empty())
         .then(|| Labels { formats: launch.label_formats.clone(), ranks: count });

@@ -7,6 +7,7 @@ mod load;
 mod locks;
 mod mistake;
 mod settings;
+mod shipped;
 mod template;
 
 pub(crate) use file::ProfileFile;
@@ -14,7 +15,8 @@ pub(crate) use launcher::BUILT_IN_LAUNCHERS;
 pub use launcher::LauncherProfile;
 pub use locks::{LocalCaps, Locks};
 pub use settings::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile};
-pub use template::template;
+pub use shipped::ShippedProfile;
+pub use template::{description, template};
 
 #[cfg(test)]
 mod tests;

@@ -108,6 +108,11 @@ impl Profile {
         self.scheduler.site_variables().iter().map(|name| name.to_string()).chain(described).collect()
     }
 
+    /// Whether the scheduler may list an array's elements only as their turn comes, as HTCondor does under a throttle.
+    pub fn may_list_elements_late(&self) -> bool {
+        self.custom.is_some()
+    }
+
     /// The profile of a cluster that has no file.
     pub fn detected(scheduler: SchedulerKind) -> Self {
         // Asking the local queue costs nobody anything, and it hides nothing for long.

@@ -3,6 +3,7 @@
 use super::{load::is_plain, settings::Profile};
 use crate::scheduler::{Scheduler, SchedulerKind};
 use rmproxy_protocol::{Node, Queue, Walltime};
+use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
 /// A large cluster has too many queues and features for a comment.
@@ -15,12 +16,14 @@ pub fn template(profile: &Profile, scheduler: &dyn Scheduler, queues: &[Queue], 
          version: 1\n\
          scheduler: {}\n\n\
          # Send requests here when they name no cluster.\n\
-         # default: true\n\n\
-         # Shell code that makes the scheduler's commands and `module` available over SSH.\n\
-         # setup:\n\
-         #   - . /etc/profile\n\n",
+         # default: true\n\n",
         profile.scheduler
     );
+    if profile.setup.is_empty() {
+        text += "# Shell code that makes the scheduler's commands and `module` available over SSH.\n\
+                 # setup:\n\
+                 #   - . /etc/profile\n\n";
+    }
     text += &defaults(queues, profile.scheduler);
     if profile.scheduler == SchedulerKind::LOCAL {
         let cores = nodes.iter().find_map(|node| node.cpus).unwrap_or(1);
@@ -42,6 +45,38 @@ pub fn template(profile: &Profile, scheduler: &dyn Scheduler, queues: &[Queue], 
         }
     }
     text + &scheduler.profile_template() + &interconnects(nodes)
+}
+
+/// The settings without which a profile of another name would not reach the same scheduler, to follow a `template`.
+pub fn description(profile: &Profile) -> String {
+    let settings = json!({
+        "setup": profile.setup,
+        "fallback_launcher": profile.fallback_launcher,
+        "launchers": profile.launchers,
+        "custom": profile.custom,
+    });
+    let text = block(&settings, 0);
+    if text.is_empty() {
+        text
+    } else {
+        format!("\n# How the scheduler is reached, as in the cluster's own profile.\n{text}")
+    }
+}
+
+/// A map as YAML, less what is empty at the top. Other values are written as JSON, which YAML reads too.
+fn block(map: &Value, depth: usize) -> String {
+    let is_empty = |value: &Value| [json!([]), json!({})].contains(value);
+    let entries = map.as_object().into_iter().flatten();
+    let line = |(key, value): (&String, &Value)| {
+        let is_bare = key.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !["", "null"].contains(&&**key);
+        let key = format!("{}{}", "  ".repeat(depth), if is_bare { key.clone() } else { json!(key).to_string() });
+        if value.is_object() && !is_empty(value) {
+            format!("{key}:\n{}", block(value, depth + 1))
+        } else {
+            format!("{key}: {value}\n")
+        }
+    };
+    entries.filter(|(_, value)| !value.is_null() && (depth > 0 || !is_empty(value))).map(line).collect()
 }
 
 fn defaults(queues: &[Queue], scheduler: SchedulerKind) -> String {

@@ -87,8 +87,8 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Nodes => Box::pin(cluster::nodes(options)),
         DaemonCommand::Queues => Box::pin(cluster::queues(options)),
         DaemonCommand::Clusters => Box::pin(cluster::clusters(options)),
-        DaemonCommand::Init { name, force, dry_run } => {
-            Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, force, dry_run }))
+        DaemonCommand::Init { name, from, force, dry_run } => {
+            Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, from, force, dry_run }))
         }
         DaemonCommand::Doctor { run, modules, queue, account, timeout } => Box::pin(doctor::doctor(
             options,

@@ -133,5 +133,5 @@ pub(crate) fn report(error: &Error, json: bool) {
 
 /// Prefixes such as `sbatch: error: ` add nothing.
 fn adds_to(message: &str, words: &str) -> bool {
-    words.lines().any(|line| !message.contains(line.rsplit(": ").next().unwrap_or(line).trim()))
+    words.lines().any(|line| !message.contains(line.trim().rsplit(": ").next().unwrap_or(line).trim()))
 }

@@ -1,17 +1,15 @@
 //! The `cluster.*` methods.
 
-use crate::{
-    cluster::Cluster,
-    daemon::Daemon,
-    limits, store,
-    sys::{file_threads::blocking_on, profile_files::is_cluster_name},
-};
+mod init;
+
+pub(crate) use init::init;
+
+use crate::{cluster::Cluster, daemon::Daemon, limits};
 use futures_util::future::join_all;
 use rmproxy_adapters::NodeFinder;
 use rmproxy_protocol::{
-    ErrorKind, Result, State,
-    messages::{ClusterList, ClusterParams, InitParams, NewProfile, NodeList, QueueList},
-    reading::quoted,
+    Result, State,
+    messages::{ClusterList, ClusterParams, NodeList, QueueList},
 };
 use std::sync::Arc;
 
@@ -62,34 +60,4 @@ pub(crate) async fn nodes(daemon: &Daemon, params: ClusterParams) -> Result<Node
 pub(crate) async fn queues(daemon: &Daemon, params: ClusterParams) -> Result<QueueList> {
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     Ok(QueueList { queues: cluster.backend().await?.queues().await?, cluster: cluster.name.clone() })
-}
-
-/// Not every scheduler lists its queues and nodes.
-fn if_listed<T>(list: Result<Vec<T>>) -> Result<Vec<T>> {
-    list.or_else(|error| if error.kind == ErrorKind::Unsupported { Ok(Vec::new()) } else { Err(error) })
-}
-
-pub(crate) async fn init(daemon: &Daemon, params: InitParams) -> Result<NewProfile> {
-    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
-    let name = params.name.unwrap_or_else(|| cluster.name.clone());
-    if !is_cluster_name(&name) {
-        let message = format!("{} cannot name a cluster", quoted(&name));
-        return Err(ErrorKind::InvalidParams.error(message).hint("use letters, digits, - and _"));
-    }
-    let backend = cluster.backend().await?;
-    let (queues, nodes) = (if_listed(backend.queues().await)?, if_listed(backend.nodes().await)?);
-    let text = rmproxy_adapters::profile::template(&backend.profile, &*backend.scheduler, &queues, &nodes);
-    let path = daemon.places.own_profiles().join(format!("{name}.yaml"));
-    let profile = NewProfile { cluster: name, path: path.to_string_lossy().into(), text };
-    if params.dry_run {
-        return Ok(profile);
-    }
-    blocking_on(path.clone(), move || {
-        if path.exists() && !params.force {
-            let message = format!("{} already exists", path.display());
-            return Err(ErrorKind::InvalidState.error(message).hint("edit it, or pass --force to replace it"));
-        }
-        store::replace(&path, profile.text.as_bytes()).map(|()| profile)
-    })
-    .await
 }

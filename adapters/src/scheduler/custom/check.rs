@@ -8,7 +8,7 @@ use super::{
     template::{mentions, placeholders},
 };
 use rmproxy_protocol::{
-    Verb,
+    MpiKind, Verb,
     reading::{near_match, quoted},
 };
 use std::{collections::BTreeMap, slice::from_ref};
@@ -93,6 +93,14 @@ fn listing(key: &str, listing: &CustomListing, placeholders: &[&str], legal: &[&
     let at = |name: &str| format!("{key}.{name}");
     present(&at("command"), &listing.command, "it prints the list")?;
     command(&at("command"), &listing.command, placeholders, &[])?;
+    command(&at("otherwise"), &listing.otherwise, placeholders, &[])?;
+    for (name, is_unused) in [("otherwise", listing.otherwise.is_empty()), ("replace", listing.replace.is_empty())] {
+        ensure(key == "output" || is_unused, &at(name), "only `output` has it", "remove it")?;
+    }
+    for (mark, value) in &listing.replace {
+        ensure(!mark.is_empty(), &at("replace"), "it has an empty key", "remove it")?;
+        words(&at("replace"), from_ref(value), &["id", "name"], &[])?;
+    }
     groups(&at("pattern"), &listing.pattern, legal, needed)?;
     let proofs = [("header", &listing.header), ("footer", &listing.footer), ("empty", &listing.empty)];
     proofs.iter().try_for_each(|(name, pattern)| patterns(&at(name), *pattern))?;
@@ -109,6 +117,7 @@ fn meanings(key: &str, states: &BTreeMap<String, String>, legal: &[&str]) -> Che
 impl CustomProfile {
     pub(crate) fn check(&self) -> Checked {
         variables("site_variables", &self.site_variables)?;
+        variables("env", self.env.keys())?;
         if !is_unset(&self.version) {
             present("version.command", &self.version.command, "it prints the version")?;
             command("version.command", &self.version.command, &[], &[])?;
@@ -116,6 +125,7 @@ impl CustomProfile {
         }
         self.check_submit()?;
         self.check_fields()?;
+        self.check_fallbacks()?;
         self.check_listings()?;
         self.check_control()?;
         self.check_job()?;
@@ -127,10 +137,11 @@ impl CustomProfile {
         present("submit.command", &submit.command, "it queues a job")?;
         let legal = ["options", "script", "script_args", "token", "name", "user", "cwd"];
         command("submit.command", &submit.command, &legal, &["token", "name"])?;
-        if !submit.options.is_empty() {
+        if !submit.options.is_empty() || !submit.fallbacks.is_empty() {
             words("submit.command", &submit.command, &legal, &["options"])?;
         }
         groups("submit.pattern", &submit.pattern, &["id"], &["id"])?;
+        patterns("submit.expands", &submit.expands)?;
         patterns("submit.refused", &submit.refused)?;
         patterns("submit.unreachable", &submit.unreachable)?;
         patterns("submit.unclear", &submit.unclear)?;
@@ -150,6 +161,8 @@ impl CustomProfile {
             ensure(fits(key), &at, "it is for a user's script, which is never edited", "move it to `options`")?;
             let legal: Vec<_> = KEYS.iter().filter(|key| fits(key.0)).flat_map(|key| key.1).copied().collect();
             let own = KEYS.iter().find(|(name, _)| name == key).map_or(&[][..], |key| key.1);
+            // The number of nodes follows from it, and is all that some schedulers take.
+            let own = if key == "tasks_per_node" { &["tasks_per_node", "nodes"] } else { own };
             words(&at, entry, &legal, own)?;
             if mentions(entry, "array_first") || mentions(entry, "array_last") || mentions(entry, "array_step") {
                 words(&at, entry, &legal, &["array_first"])?;
@@ -164,6 +177,11 @@ impl CustomProfile {
             words(&format!("submit.after.{name}"), word.as_slice(), &["id"], &["id"])?;
         }
         words("submit.after.separator", after.separator.as_slice(), &[], &[])?;
+        if after.repeat == Some(true) {
+            let (at, has_own_words) = ("submit.after.repeat", submit.carrier("after", true) == Some("after"));
+            ensure(after.separator.is_none(), at, "`separator` says otherwise", "keep one of the two")?;
+            ensure(has_own_words, at, "there are no words to repeat", "add `after` to `options`")?;
+        }
         if submit.carrier("after", true).is_some() {
             present("submit.after", after, "it says how {after} names a job, as in {success: \"{id}\"}")?;
         }
@@ -174,15 +192,26 @@ impl CustomProfile {
         Ok(())
     }
 
+    fn check_fallbacks(&self) -> Checked {
+        for (name, fallback) in &self.submit.fallbacks {
+            let at = |key: &str| format!("submit.fallbacks.{name}.{key}");
+            words(&at("options"), &fallback.options, &[], &[])?;
+            fallback.unless.iter().try_for_each(|key| known(&at("unless"), "field", key, &KEYS.map(|key| key.0)))?;
+            patterns(&at("unless_matches"), &fallback.unless_matches)?;
+        }
+        Ok(())
+    }
+
     fn check_listings(&self) -> Checked {
         present("status", &self.status, "it lists the user's jobs")?;
         // Without the mark, a submit that never answered could not be found again.
         let needed = ["id", "state", if self.submit.carries_token() { "token" } else { "name" }];
         listing("status", &self.status, &["user"], &jobs::GROUPS, &needed)?;
-        listing("history", &self.history, &["user", "id", "ids", "since_date"], &jobs::GROUPS, &needed[..2])?;
+        let placeholders = ["user", "id", "ids", "since_date", "since_seconds"];
+        listing("history", &self.history, &placeholders, &jobs::GROUPS, &needed[..2])?;
         present("states", &self.states, "it says what the scheduler's words mean, as in {R: running}")?;
         meanings("states", &self.states, &jobs::MEANINGS)?;
-        listing("output", &self.output, &["user", "id"], &["stdout", "stderr"], &["stdout"])?;
+        listing("output", &self.output, &["user", "id"], &["stdout", "stderr", "cwd", "name"], &["stdout"])?;
         listing("nodes", &self.nodes, &["user"], &machine::NODE_GROUPS, &["name"])?;
         let node_states = machine::NODE_STATES.map(|state| state.to_string());
         meanings("node_states", &self.node_states, &node_states.each_ref().map(String::as_str))?;
@@ -240,12 +269,15 @@ impl CustomProfile {
         words("launch.start", &launch.start, &legal, &legal[2..])?;
         variables("launch.hide", &launch.hide)?;
         variables("launch.rank_variable", &launch.rank_variable)?;
-        if launch.start_ranks.is_empty() && launch.rank_variable.is_none() {
+        if launch.start_ranks.is_empty() && launch.rank_variable.is_none() && launch.mpis.is_empty() {
             return Ok(());
         }
         present("launch.rank_variable", &launch.rank_variable, "it tells each process of `start_ranks` its rank")?;
         present("launch.start_ranks", &launch.start_ranks, "it starts the processes that get `rank_variable`")?;
-        command("launch.start_ranks", &launch.start_ranks, &["tasks", "cpus_per_task", "command"], &[])?;
+        let legal = ["tasks", "cpus_per_task", "nodes", "gpus_per_task", "command"];
+        command("launch.start_ranks", &launch.start_ranks, &legal, &[])?;
+        let fix = "use openmpi, mpich, intel_mpi or cray_mpich";
+        ensure(!launch.mpis.contains(&MpiKind::Other), "launch.mpis", "it names an unknown MPI", fix)?;
         let place = launch.start_ranks.iter().position(|word| word == "{command}");
         let is_last = place == Some(launch.start_ranks.len() - 1);
         ensure(is_last, "launch.start_ranks", "it does not end in {command}", "make that its last item")

@@ -50,9 +50,9 @@ impl Custom {
     fn attempt(&self, words: &[String], name: &str, control: &Control) -> Query<()> {
         let signal = control.signal.map(|signal| (signal.to_string(), signal.number().to_string()));
         let (signal, number) = signal.unwrap_or_default();
-        let values = [("id", name), ("user", &self.user), ("signal", &signal), ("signal_number", &number)];
+        let values = [("id", name), ("signal", &signal), ("signal_number", &number)];
         let profile = self.profile.clone();
-        Query::read(template::command(words, &values), move |output| match output.ending {
+        Query::read(self.command(words, &values), move |output| match output.ending {
             Ending::Exited(_) if says_any(&output, &profile.control.refused) => {
                 Err(output.failure(ErrorKind::SchedulerRefused))
             }

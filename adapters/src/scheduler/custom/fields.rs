@@ -52,6 +52,15 @@ impl CustomSubmit {
         directive.or_else(|| Some((&self.options.get(key)?[..], false)))
     }
 
+    /// A path, unless the scheduler would make another of it.
+    pub(super) fn unexpanded(&self, field: &str, path: &str) -> Result<String> {
+        if self.expands.as_ref().is_some_and(|pattern| pattern.matches(path)) {
+            let problem = format!("the scheduler would expand part of the path {}", quoted(path));
+            return Err(invalid(field, problem, "use a path without the scheduler's special characters"));
+        }
+        Ok(path.into())
+    }
+
     /// The key whose words say `key`'s value: itself, or another that uses its placeholder.
     pub(super) fn carrier(&self, key: &str, is_command_job: bool) -> Option<&'static str> {
         let (key, carried) = KEYS.iter().find(|(name, _)| *name == key)?;
@@ -80,7 +89,8 @@ pub(super) fn value(name: &str, submit: &CustomSubmit, job: &Submission, in_dire
     let seconds = attributes.time.map(|time| time.seconds());
     let number = |number: Option<u64>| number.map(|number| number.to_string());
     let word = |text: &Option<String>, more| text.as_deref().map(|text| plain(field, text, more)).transpose();
-    let path = |path: Option<&OutputPath>| path.map(|path| literal_path(field, path)).transpose();
+    let path =
+        |path: Option<&OutputPath>| path.map(|path| submit.unexpanded(field, &literal_path(field, path)?)).transpose();
     let value = match name {
         "nodes" => number(Some(nodes)),
         "tasks" => number(Some(tasks)),
@@ -102,7 +112,7 @@ pub(super) fn value(name: &str, submit: &CustomSubmit, job: &Submission, in_dire
         "qos" => word(&attributes.qos, "")?,
         "reservation" => word(&attributes.reservation, "")?,
         "constraint" => word(&attributes.constraint, if in_directive { ",:=" } else { ",:=&|!*()[]<> " })?,
-        "stdin" => job.stdin.map(String::from),
+        "stdin" => job.stdin.map(|path| submit.unexpanded(field, path)).transpose()?,
         "stdout" => path(job.stdout)?,
         "stderr" => path(job.stderr)?,
         "array_throttle" => attributes.array.as_ref().and_then(|array| number(array.throttle.map(u64::from))),

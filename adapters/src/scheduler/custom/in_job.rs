@@ -11,6 +11,9 @@ use crate::{
 
 const ID: (&str, &str) = ("id", "\"$RMPROXY_JOB_ID\"");
 
+/// Writes out ranges, so that `f[0-1]:2` becomes `f0:2` and `f1:2`. It passes all other text on.
+const HOST_RANGES: &str = include_str!("host_ranges.awk");
+
 impl CustomJob {
     pub(super) fn variables(&self) -> JobShell {
         let id = self.id_variables.iter().rfold("${rmproxy_id-}".into(), |rest, name| format!("${{{name}:-{rest}}}"));
@@ -42,7 +45,11 @@ impl CustomLaunch {
         };
         let values = [ID, ("host", "\"$host\""), ("command", "/bin/sh -c \"$line\""), ("command_line", "\"$line\"")];
         Some(Hosts {
-            list,
+            // No pipe from the command itself, which would hide its failure.
+            list: format!(
+                "{{ rmproxy_listed=$({list}) && printf '%s\\n' \"$rmproxy_listed\" | command -p awk '{}'; }}",
+                HOST_RANGES.trim_end()
+            ),
             spread: hosts.spread == Some(true),
             start: (!self.start.is_empty()).then(|| shell_line(&self.start, &values)),
             hidden: self.hide.clone(),
@@ -54,12 +61,15 @@ impl CustomLaunch {
             Piece::Text(text) => Some(StarterPiece::Text(text.into())),
             Piece::Placeholder("tasks") => Some(StarterPiece::Tasks),
             Piece::Placeholder("cpus_per_task") => Some(StarterPiece::CpusPerTask),
+            Piece::Placeholder("nodes") => Some(StarterPiece::Nodes),
+            Piece::Placeholder("gpus_per_task") => Some(StarterPiece::GpusPerTask),
             Piece::Placeholder(_) => None,
         };
         let words = self.start_ranks.iter().filter(|word| *word != "{command}");
         Some(RankStarter {
             words: words.map(|word| template::pieces(word).into_iter().filter_map(piece).collect()).collect(),
             rank_variable: self.rank_variable.clone()?,
+            mpis: self.mpis.clone(),
         })
     }
 }

@@ -1,18 +1,19 @@
-//! Jobs, as the status, history and output commands list them.
+//! Jobs, as the status and history commands list them.
 
 use super::{Custom, pattern::Row, section::CustomListing, template::mentions};
 use crate::{
-    output_path::{OutputFiles, OutputPath},
     query::Query,
     report::Token,
     scheduler::{HistoryQuery, ListedJob, Mark, Status},
 };
 use jiff::{SignedDuration, Timestamp};
-use rmproxy_protocol::{ErrorKind, Indices, JobRef, State};
+use rmproxy_protocol::{Indices, JobRef, State};
 
-pub(super) const GROUPS: [&str; 17] = [
+pub(super) const GROUPS: [&str; 19] = [
     "id",
     "state",
+    "substate",
+    "held",
     "token",
     "name",
     "index",
@@ -52,8 +53,7 @@ impl Custom {
         let this = self.clone();
         let shows = |group| listing.pattern.as_ref().is_some_and(|pattern| pattern.has(group));
         let shows_mark = shows(if self.profile.submit.carries_token() { "token" } else { "name" });
-        let values = [&[("user", &*self.user)], more].concat();
-        let rows = listing.ask(key, &values, move |row| this.listed_job(row, shows_mark));
+        let rows = listing.ask(key, self.command(&listing.command, more), move |row| this.listed_job(row, shows_mark));
         // A job that has ended in a way that nobody states is left to the other evidence.
         rows.map(|rows| rows.into_iter().flatten().collect())
     }
@@ -77,14 +77,19 @@ impl Custom {
             submitted_at: row.time("submitted_at"),
             queue: row.get("queue"),
             nodes: row.get("nodes"),
-            time_limit_seconds: row.seconds("time_limit"),
+            time_limit_seconds: row.limit("time_limit"),
             ..ListedJob::default()
         }))
     }
 
     fn status(&self, row: &Row) -> Option<Status> {
         let word = row.text("state");
-        let meaning = word.and_then(|word| self.profile.states.get(word)).map(String::as_str);
+        let states = &self.profile.states;
+        let exact = word.zip(row.text("substate")).and_then(|(word, more)| states.get(&format!("{word} {more}")));
+        let meaning = match exact.or_else(|| states.get(word?)).map(String::as_str) {
+            Some("queued") if row.text("held").is_some() => Some("held"),
+            meaning => meaning,
+        };
         let waited = row.get::<u16>("wait_status").map(i32::from);
         let signal = row.get("signal").or(waited.map(|status| status & 0x7f)).filter(|signal| *signal > 0);
         let code = row.get::<i32>("exit_code").or(waited.map(|status| status >> 8));
@@ -125,36 +130,28 @@ impl Custom {
             () if mentions(&history.command, "ids") => ids.chunks(IDS_AT_ONCE).map(|ids| ids.join(",")).collect(),
             () => vec![String::new()],
         };
-        // A day early, whatever the scheduler's time zone.
-        let since = wanted.iter().filter_map(|job| job.since).min();
-        let since = since.and_then(|time| time.checked_sub(SignedDuration::from_hours(24)).ok());
-        let since = since.unwrap_or(Timestamp::UNIX_EPOCH).strftime("%F").to_string();
+        let since = wanted.iter().filter_map(|job| job.since).min().unwrap_or(Timestamp::UNIX_EPOCH);
         self.clone().remembered_from(batches, since, Vec::new())
     }
 
     fn remembered_from(
         self,
         mut batches: Vec<String>,
-        since: String,
+        since: Timestamp,
         mut found: Vec<ListedJob>,
     ) -> Query<Vec<ListedJob>> {
         let Some(ids) = batches.pop() else { return Query::ready(found) };
-        let rows = self.list("history", &self.profile.history, &[("id", &ids), ("ids", &ids), ("since_date", &since)]);
+        let earlier = |margin| since.checked_sub(margin).unwrap_or(since).max(Timestamp::UNIX_EPOCH);
+        // Early enough for any time zone, and for a scheduler's clock that is behind.
+        let date = earlier(SignedDuration::from_hours(24)).strftime("%F").to_string();
+        let seconds = earlier(SignedDuration::from_hours(1)).as_second().to_string();
+        let values = [("id", &*ids), ("ids", &ids), ("since_date", &date), ("since_seconds", &seconds)];
+        let rows = self.list("history", &self.profile.history, &values);
         rows.and_then(move |rows| {
             // A history lags: its word that a job still runs would keep a vanished job alive for ever.
             found.extend(rows.into_iter().filter(|row| row.status.state.is_some_and(State::is_final)));
             self.remembered_from(batches, since, found)
         })
-    }
-
-    pub(super) fn output_files(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
-        let files = |row: &Row| {
-            let path = |group| row.text(group).filter(|path| path.starts_with('/')).map(OutputPath::literal);
-            Some(OutputFiles { stdout: path("stdout")?, stderr: path("stderr").or(path("stdout"))? })
-        };
-        let unknown = ErrorKind::UnknownJob.error(format!("the scheduler does not say where job {id} writes"));
-        let found = self.profile.output.ask("output", &[("id", &self.name_of(id, index)), ("user", &self.user)], files);
-        found.and_then(|found| Query::Done(found.into_iter().next().ok_or(unknown)))
     }
 }
 

@@ -3,9 +3,8 @@
 use super::{
     pattern::{Pattern, Row},
     section::CustomListing,
-    template,
 };
-use crate::query::{Ending, Output, Query};
+use crate::query::{Command, Ending, Output, Query};
 use rmproxy_protocol::{Error, ErrorKind, Result, reading::quoted};
 
 impl CustomListing {
@@ -13,7 +12,7 @@ impl CustomListing {
     pub(super) fn ask<T: 'static>(
         &self,
         key: &'static str,
-        values: &[(&str, &str)],
+        command: Command,
         item: impl Fn(&Row) -> Option<T> + Send + 'static,
     ) -> Query<Vec<T>> {
         if self.command.is_empty() {
@@ -21,7 +20,7 @@ impl CustomListing {
             return Query::Done(Err(error.hint("add it to the profile, if the scheduler has such a command")));
         }
         let listing = self.clone();
-        Query::read(template::command(&self.command, values), move |output| listing.read(key, &output, item))
+        Query::read(command, move |output| listing.read(key, &output, item))
     }
 
     fn read<T>(&self, key: &str, output: &Output, item: impl Fn(&Row) -> Option<T>) -> Result<Vec<T>> {

@@ -1,7 +1,7 @@
 //! Nodes and queues.
 
 use super::{Custom, pattern::Row};
-use crate::query::Query;
+use crate::{node_list, query::Query};
 use rmproxy_protocol::{Node, NodeState, Queue};
 use std::collections::HashMap;
 
@@ -28,15 +28,15 @@ pub(super) const NODE_STATES: [NodeState; 5] =
 impl Custom {
     pub(super) fn list_nodes(&self) -> Query<Vec<Node>> {
         let profile = self.profile.clone();
-        let node = move |row: &Row| {
+        let nodes = move |row: &Row| {
             let meaning = row.text("state").and_then(|word| profile.node_states.get(word));
             let list = |group| {
                 let words = row.text(group).unwrap_or_default().split([',', ' ']);
                 words.filter(|word| !word.is_empty()).map(String::from).collect()
             };
-            Some(Node {
+            let node = Node {
                 jobs: Vec::new(),
-                name: row.get("name")?,
+                name: String::new(),
                 state: NODE_STATES.into_iter().find(|state| Some(&state.to_string()) == meaning).unwrap_or_default(),
                 native_state: row.get("state"),
                 reason: row.get("reason"),
@@ -47,20 +47,23 @@ impl Custom {
                 gpus: row.get("gpus"),
                 features: list("features"),
                 queues: list("queues"),
-            })
+            };
+            let names = node_list::names(row.text("name")?)?;
+            Some(names.into_iter().map(|name| Node { name, ..node.clone() }).collect::<Vec<_>>())
         };
-        self.profile.nodes.ask("nodes", &[("user", &self.user)], node).map(one_for_each_name)
+        let listing = &self.profile.nodes;
+        listing.ask("nodes", self.command(&listing.command, &[]), nodes).map(|rows| one_for_each_name(rows.concat()))
     }
 
     pub(super) fn list_queues(&self) -> Query<Vec<Queue>> {
-        self.profile.queues.ask("queues", &[("user", &self.user)], |row| {
+        self.profile.queues.ask("queues", self.command(&self.profile.queues.command, &[]), |row| {
             Some(Queue {
                 name: row.get("name")?,
                 default: row.text("default").is_some(),
                 available: row.text("closed").is_none(),
                 native_state: row.get("state"),
-                max_time_seconds: row.seconds("max_time"),
-                default_time_seconds: row.seconds("default_time"),
+                max_time_seconds: row.limit("max_time"),
+                default_time_seconds: row.limit("default_time"),
                 max_nodes: row.get("max_nodes"),
                 nodes: row.get("nodes"),
                 nodes_idle: row.get("nodes_idle"),
@@ -71,8 +74,9 @@ impl Custom {
     }
 }
 
-/// Schedulers list a node once for each of its queues.
+/// Schedulers list a node once for each of its queues, or for its free and its busy cores.
 fn one_for_each_name(rows: Vec<Node>) -> Vec<Node> {
+    use NodeState::{Allocated, Idle, Mixed};
     let (mut nodes, mut places) = (Vec::<Node>::new(), HashMap::new());
     for row in rows {
         let place = *places.entry(row.name.clone()).or_insert(nodes.len());
@@ -80,6 +84,10 @@ fn one_for_each_name(rows: Vec<Node>) -> Vec<Node> {
             Some(node) => {
                 node.queues.extend(row.queues);
                 node.queues.sort();
+                node.queues.dedup();
+                if let (Idle, Allocated) | (Allocated, Idle) = (node.state, row.state) {
+                    (node.state, node.native_state) = (Mixed, None);
+                }
             }
             None => nodes.push(row),
         }

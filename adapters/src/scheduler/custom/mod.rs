@@ -7,6 +7,7 @@ mod in_job;
 mod jobs;
 mod listing;
 mod machine;
+mod output;
 mod pattern;
 mod request;
 mod section;
@@ -38,16 +39,27 @@ struct Custom {
 fn open(site: &Site) -> Query<Arc<dyn Scheduler>> {
     let Some(profile) = site.profile.custom.clone() else {
         let error = ErrorKind::InvalidProfile.error("`scheduler: custom` needs a profile with a `custom` section");
-        return Query::Done(Err(error.hint("start from the example profiles/task-spooler.yaml")));
+        return Query::Done(Err(error.hint("start from one that is shipped: `proxyctl init --from task-spooler`")));
     };
     let custom = Custom { profile: Arc::new(profile), user: site.user.into(), version: None };
     let Some(pattern) = custom.profile.version.pattern.clone() else { return Query::ready(Arc::new(custom)) };
     // The version is only shown, so a command that fails costs nothing else.
-    Query::read(template::command(&custom.profile.version.command, &[]), move |output| {
+    Query::read(custom.command(&custom.profile.version.command, &[]), move |output| {
         let said = format!("{}\n{}", output.stdout_text(), output.stderr_text());
         let version = said.lines().find_map(|line| pattern.read(line)?.get("version"));
         Ok(Arc::new(Custom { version, ..custom }) as Arc<dyn Scheduler>)
     })
+}
+
+impl Custom {
+    /// One of the profile's commands, with its `env`, and with `values` and the user in its placeholders.
+    fn command(&self, words: &[String], values: &[(&str, &str)]) -> Command {
+        self.with_env(template::command(words, &[&[("user", &*self.user)], values].concat()))
+    }
+
+    fn with_env(&self, command: Command) -> Command {
+        Command { env: self.profile.env.clone().into_iter().collect(), ..command }
+    }
 }
 
 impl Scheduler for Custom {
@@ -80,11 +92,15 @@ impl Scheduler for Custom {
     }
 
     fn default_launcher(&self) -> &str {
-        "mpirun"
+        let launch = &self.profile.launch;
+        // Without hosts, an mpirun would keep all ranks on the first node.
+        let is_preferred = launch.hosts().is_none() || !launch.mpis.is_empty();
+        if launch.rank_starter().is_some() && is_preferred { "native" } else { "mpirun" }
     }
 
     fn prepare(&self, job: &Submission) -> Result<Prepared> {
         let mut prepared = self.profile.submit.prepare(&self.user, job)?;
+        prepared.command = self.with_env(prepared.command);
         // Last, because schedulers stop reading directives at the first command.
         prepared.directives.extend(self.profile.job.id_lookup(job.token, &self.user).filter(|_| job.script.is_none()));
         Ok(prepared)

@@ -72,19 +72,31 @@ impl<'t> Row<'t> {
         self.text(group)?.parse().ok()
     }
 
+    /// The group without a fraction at its end, as in `60.5`.
+    fn whole(&self, group: &str) -> Option<&'t str> {
+        let text = self.text(group)?;
+        let is_fraction = |digits: &str| digits.chars().all(|c| c.is_ascii_digit());
+        Some(text.split_once('.').filter(|(_, rest)| is_fraction(rest)).map_or(text, |(whole, _)| whole))
+    }
+
     /// A number of seconds, or `[[DAYS-]HOURS:]MINUTES:SECONDS`.
     pub(super) fn seconds(&self, group: &str) -> Option<u64> {
-        let parts: Vec<_> = self.text(group)?.rsplit([':', '-']).collect();
+        let parts: Vec<_> = self.whole(group)?.rsplit([':', '-']).collect();
         let seconds = parts.iter().zip([1, 60, 3_600, 86_400]);
         let total = seconds.map(|(part, unit)| Some(u64::from(part.parse::<u32>().ok()?) * unit)).sum();
         if parts.len() <= 4 { total } else { None }
     }
 
+    /// A limit in `seconds`. Schedulers show 0 for none.
+    pub(super) fn limit(&self, group: &str) -> Option<u64> {
+        self.seconds(group).filter(|seconds| *seconds > 0)
+    }
+
     /// Seconds since 1970, or RFC 3339.
     pub(super) fn time(&self, group: &str) -> Option<jiff::Timestamp> {
-        match self.get(group) {
-            Some(seconds) => jiff::Timestamp::from_second(seconds).ok().filter(|_| seconds > 0),
-            None => self.get(group),
+        match self.whole(group)?.parse() {
+            Ok(seconds) => jiff::Timestamp::from_second(seconds).ok().filter(|_| seconds > 0),
+            Err(_) => self.get(group),
         }
     }
 }

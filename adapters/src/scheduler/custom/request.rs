@@ -2,7 +2,7 @@
 
 use super::{
     fields::{self, KEYS, unsupported},
-    section::CustomSubmit,
+    section::{CustomFallback, CustomSubmit},
     template::{self, mentions},
 };
 use crate::{
@@ -24,22 +24,39 @@ impl CustomSubmit {
         mentions(&self.command, placeholder)
     }
 
+    /// Whether the placeholder is part of an option, and so read by the scheduler, and not just a file's name.
+    fn embeds(&self, placeholder: &str) -> bool {
+        self.always_says(placeholder) && !self.command.contains(&format!("{{{placeholder}}}"))
+    }
+
     pub(super) fn prepare(&self, user: &str, job: &Submission) -> Result<Prepared> {
         let attributes = job.attributes;
         let file_name = job.script.and_then(|script| script.path.rsplit('/').next());
         let name = attributes.name.as_deref().or(file_name).unwrap_or("job").to_owned();
         let (native_name, token) = (self.native_name(&name, job), job.token.to_string());
-        let (mut directives, mut options) = (Vec::new(), Vec::new());
-        for key in self.keys_for(job)? {
+        let used = self.keys_used_by(job);
+        let (mut directives, mut options) = (Vec::new(), self.fallbacks_for(job, &used));
+        for key in self.carriers_of(&used, job)? {
             let Some((words, is_directive)) = self.entry(key, job.script.is_none()) else { continue };
             refuse_lost_step(words, job)?;
-            for word in words {
-                let filled = template::try_fill(word, |name| fields::value(name, self, job, is_directive))?;
-                if is_directive { directives.push(filled) } else { options.push(filled) }
+            let is_repeated = key == "after" && self.after.repeat == Some(true);
+            let rounds = if is_repeated { job.after.chunks(1).collect() } else { vec![job.after] };
+            for after in rounds {
+                let job = Submission { after, ..*job };
+                for word in words {
+                    let filled = template::try_fill(word, |name| fields::value(name, self, &job, is_directive))?;
+                    if is_directive { directives.push(filled) } else { options.push(filled) }
+                }
             }
         }
         options.extend(attributes.scheduler_args.iter().cloned());
 
+        if let Some(script) = job.script.filter(|_| self.embeds("script")) {
+            self.unexpanded("script", &script.path)?;
+        }
+        if self.embeds("cwd") {
+            self.unexpanded("cwd", job.cwd)?;
+        }
         let script = job.script.map_or(Command::SCRIPT_FILE, |script| &script.path);
         let values = [("token", &*token), ("name", &native_name), ("user", user), ("cwd", job.cwd), ("script", script)];
         let mut command = template::command_of(self.command.iter().flat_map(|word| match word.as_str() {
@@ -63,43 +80,65 @@ impl CustomSubmit {
         Ok(Prepared { directives, command, name, native_name, output, array, ..Prepared::default() })
     }
 
-    /// The keys whose words this job needs, in order.
-    fn keys_for(&self, job: &Submission) -> Result<Vec<&'static str>> {
+    /// The keys of `options` that the job has a use for, whether or not the profile has them.
+    fn keys_used_by(&self, job: &Submission) -> Vec<&'static str> {
         let (attributes, given, is_command_job) = (job.attributes, fields_of(job.attributes), job.script.is_none());
         let passes_env = self.passes_env == Some(true);
+        let is_used = |key: &&str| match *key {
+            "command_job" => is_command_job,
+            "script_job" => !is_command_job,
+            "inherit_env" => attributes.inherit_env == Some(true) && !passes_env,
+            "clean_env" => attributes.inherit_env == Some(false) && passes_env,
+            "stdin" => job.stdin.is_some(),
+            "stdout" => !is_command_job && job.stdout.is_some(),
+            "stderr" => !is_command_job && job.stderr.is_some(),
+            "array_throttle" => attributes.array.as_ref().is_some_and(|array| array.throttle.is_some()),
+            "after" => !job.after.is_empty(),
+            key => given.get(key).is_some_and(|value| *value != false),
+        };
+        KEYS.iter().map(|key| key.0).filter(is_used).collect()
+    }
+
+    /// The keys whose words say the `used` ones, in order.
+    fn carriers_of(&self, used: &[&'static str], job: &Submission) -> Result<Vec<&'static str>> {
+        let (attributes, is_command_job) = (job.attributes, job.script.is_none());
         // A script's `env` travels in the environment of the submit command.
-        if !is_command_job && !attributes.env.is_empty() && !attributes.inherit_env.unwrap_or(passes_env) {
+        let inherits = attributes.inherit_env.or(self.passes_env) == Some(true);
+        if !is_command_job && !attributes.env.is_empty() && !inherits {
             let problem = "a script gets variables here only with the whole environment";
             return Err(unsupported("env", problem, "set them in the script, or add `inherit_env: true`"));
         }
         let mut needed = BTreeSet::new();
-        for (key, _) in KEYS {
-            let (field, is_wanted) = match key {
-                "command_job" | "script_job" => {
-                    needed.extend((is_command_job == (key == "command_job")).then_some(key));
-                    continue;
-                }
-                "inherit_env" => (key, attributes.inherit_env == Some(true) && !passes_env),
-                "clean_env" => ("inherit_env", attributes.inherit_env == Some(false) && passes_env),
-                "stdin" => (key, job.stdin.is_some()),
-                "stdout" => (key, !is_command_job && job.stdout.is_some()),
-                "stderr" => (key, !is_command_job && job.stderr.is_some()),
-                "array_throttle" => ("array", attributes.array.as_ref().is_some_and(|array| array.throttle.is_some())),
-                "after" => (key, !job.after.is_empty()),
-                _ => (key, given.get(key).is_some_and(|value| *value != false)),
-            };
-            match self.carrier(key, is_command_job) {
-                _ if !is_wanted => {}
-                Some(carrier) => _ = needed.insert(carrier),
+        for &key in used {
+            match (key, self.carrier(key, is_command_job)) {
+                (_, Some(carrier)) => _ = needed.insert(carrier),
+                ("command_job" | "script_job", None) => {}
                 // The launcher works it out from `nodes` and `tasks_per_node`, which do reach the scheduler.
-                None if key == "tasks" && is_command_job => {}
-                None => {
+                ("tasks", None) if is_command_job => {}
+                (_, None) => {
+                    let field = match key {
+                        "clean_env" => "inherit_env",
+                        "array_throttle" => "array",
+                        key => key,
+                    };
                     let problem = format!("this cluster's profile has no `{key}` in `custom.submit.options`");
                     return Err(unsupported(field, problem, "leave it out, or add it to the profile"));
                 }
             }
         }
         Ok(KEYS.iter().map(|key| key.0).filter(|key| needed.contains(key)).collect())
+    }
+
+    /// The words for what neither the job's fields nor its script choose.
+    fn fallbacks_for(&self, job: &Submission, used: &[&str]) -> Vec<String> {
+        let is_needed = |fallback: &&CustomFallback| {
+            let lines = job.script.iter().flat_map(|script| script.text.lines());
+            let mut own = lines.chain(job.attributes.scheduler_args.iter().map(String::as_str));
+            !fallback.unless.iter().any(|key| used.contains(&key.as_str()))
+                && !fallback.unless_matches.as_ref().is_some_and(|pattern| own.any(|text| pattern.matches(text)))
+        };
+        let words = self.fallbacks.values().filter(is_needed).flat_map(|fallback| &fallback.options);
+        words.map(|word| template::fill(word, &[])).collect()
     }
 
     fn native_name(&self, name: &str, job: &Submission) -> String {

@@ -28,6 +28,8 @@ sections! {
     pub struct CustomProfile {
         /// Variables that say which installation the commands talk to.
         site_variables: Vec<String>,
+        /// Variables to set for every command that the daemon runs. A job may inherit them from its submit command.
+        env: BTreeMap<String, String>,
         version: CustomVersion,
         submit: CustomSubmit,
         /// Lists all of the user's jobs.
@@ -61,7 +63,11 @@ sections! {
         options: BTreeMap<String, Vec<String>>,
         /// For each field of a spec, a line for the top of a command job's script.
         directives: BTreeMap<String, String>,
+        /// Words for `{options}` that a job gets only where it does not choose for itself, under names of your choice.
+        fallbacks: BTreeMap<String, CustomFallback>,
         after: CustomAfter,
+        /// Text that the scheduler would expand in a path. Such a path is refused.
+        expands: Option<Pattern>,
         /// The job gets the environment of the submit command, unless an option says otherwise.
         passes_env: Option<bool>,
         /// The most characters in `{name}`. By default 64.
@@ -70,8 +76,16 @@ sections! {
         refused: Vec<Pattern>,
         /// Errors that mean that the request never reached the scheduler.
         unreachable: Vec<Pattern>,
-        /// Errors after which the job may exist, although `refused` or `unreachable` matches too.
+        /// Errors after which the job may exist or yet appear, although `refused` or `unreachable` matches too.
         unclear: Vec<Pattern>,
+    }
+
+    pub(super) struct CustomFallback {
+        options: Vec<String>,
+        /// Keys of `options`. A job that uses one of them does not get the words.
+        unless: Vec<String>,
+        /// Nor does a job with such a line in its script, or such a word in its `scheduler_args`.
+        unless_matches: Option<Pattern>,
     }
 
     /// How `{after}` names the jobs to wait for.
@@ -79,13 +93,19 @@ sections! {
         success: Option<String>,
         failure: Option<String>,
         any: Option<String>,
-        /// What joins several. Without it, a job can wait for only one.
+        /// What joins several. Without it or `repeat`, a job can wait for only one.
         separator: Option<String>,
+        /// The words of `after` are given once for each job to wait for.
+        repeat: Option<bool>,
     }
 
     /// A command that prints a line for each item.
     pub(super) struct CustomListing {
         command: Vec<String>,
+        /// Only in `output`: it is tried if `command` lists nothing.
+        otherwise: Vec<String>,
+        /// Only in `output`: what the scheduler's own marks in a path stand for, in terms of `{id}` and `{name}`.
+        replace: BTreeMap<String, String>,
         /// Reads one line into named groups.
         pattern: Option<Pattern>,
         /// A line that every reply has before its items.
@@ -141,6 +161,8 @@ sections! {
         start_ranks: Vec<String>,
         /// It holds the rank, from 0, in each process of `start_ranks`.
         rank_variable: Option<String>,
+        /// The MPIs whose ranks form one world under `start_ranks`.
+        mpis: Vec<rmproxy_protocol::MpiKind>,
     }
 
     /// Which hosts and slots the job was given.
@@ -174,10 +196,18 @@ impl CustomControl {
 impl CustomProfile {
     /// The programs without which no job can be run.
     pub(crate) fn programs(&self) -> impl Iterator<Item = &String> {
-        [&self.submit.command, &self.status.command].into_iter().filter_map(|command| command.first())
+        [&self.submit.command, &self.status.command].into_iter().filter_map(|command| program_of(command))
     }
 
     pub(crate) fn site_variables(&self) -> &[String] {
         &self.site_variables
     }
+}
+
+/// The first word, or the program behind `env NAME=VALUE`.
+fn program_of(command: &[String]) -> Option<&String> {
+    let (first, rest) = command.split_first()?;
+    let started = rest.iter().find(|word| word.starts_with('-') || !word.contains('='));
+    let sets_path = rest.iter().any(|word| word.starts_with("PATH="));
+    started.filter(|word| first == "env" && !sets_path && !word.starts_with(['-', '{'])).or(Some(first))
 }

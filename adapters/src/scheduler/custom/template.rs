@@ -8,7 +8,16 @@ pub(super) enum Piece<'a> {
 }
 
 /// `{{` is a brace, and so is a `{` that does not enclose a name.
-pub(super) fn pieces(mut word: &str) -> Vec<Piece<'_>> {
+///
+/// `}}` is one brace where that makes the word's braces pair up, as in `{{id}}`. Where they pair up as they stand,
+/// as in `${A:-${{B}}`, it is two.
+pub(super) fn pieces(word: &str) -> Vec<Piece<'_>> {
+    let as_written = split(word);
+    let halved: Vec<_> = split(word).into_iter().flat_map(halve_closing_braces).collect();
+    if !braces_pair_up(&as_written) && braces_pair_up(&halved) { halved } else { as_written }
+}
+
+fn split(mut word: &str) -> Vec<Piece<'_>> {
     let mut pieces = Vec::new();
     while let Some((before, rest)) = word.split_once('{') {
         pieces.extend((!before.is_empty()).then_some(Piece::Text(before)));
@@ -22,6 +31,22 @@ pub(super) fn pieces(mut word: &str) -> Vec<Piece<'_>> {
     }
     pieces.extend((!word.is_empty()).then_some(Piece::Text(word)));
     pieces
+}
+
+fn halve_closing_braces(piece: Piece<'_>) -> Vec<Piece<'_>> {
+    let Piece::Text(text) = piece else { return vec![piece] };
+    let parts = text.split_inclusive("}}");
+    parts.map(|part| Piece::Text(if part.ends_with("}}") { &part[..part.len() - 1] } else { part })).collect()
+}
+
+fn braces_pair_up(pieces: &[Piece]) -> bool {
+    let texts = pieces.iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None });
+    let depth = texts.flat_map(|text| text.chars()).try_fold(0_usize, |depth, c| match c {
+        '{' => Some(depth + 1),
+        '}' => depth.checked_sub(1),
+        _ => Some(depth),
+    });
+    depth == Some(0)
 }
 
 pub(super) fn placeholders(words: &[String]) -> impl Iterator<Item = &str> {

@@ -1,5 +1,5 @@
 use super::{load, open};
-use crate::profile::Profile;
+use crate::profile::{Profile, ShippedProfile, description, template};
 use expect_test::expect;
 
 #[test]
@@ -26,6 +26,11 @@ fn a_mistake_names_its_file_line_and_key() {
         "job: {id_variables: []}",
         "launch: {start: [grsh, '{host}', '{command}']}",
         "launch: {rank_variable: RANK}",
+        "launch: {mpis: [mpich]}",
+        "submit: {after: {success: '{id}', repeat: true}}",
+        "submit: {fallbacks: {size: {options: [-n1], unless: [node]}}}",
+        "status: {otherwise: [gstat]}",
+        "env: {A B: c}",
     ];
     let mut messages = mistakes.map(|changes| load(changes).unwrap_err().message).to_vec();
     messages.push(Profile::load(&[("bare.yaml".into(), "scheduler: custom".into())]).unwrap_err().message);
@@ -51,6 +56,11 @@ fn a_mistake_names_its_file_line_and_key() {
         user.yaml:3: `custom.job`: nothing tells a job its id
         user.yaml:3: `custom.launch.hosts`: it needs exactly one source of the job's hosts
         user.yaml:3: `custom.launch.start_ranks`: it is missing
+        user.yaml:3: `custom.launch.rank_variable`: it is missing
+        user.yaml:3: `custom.submit.after.repeat`: there are no words to repeat
+        user.yaml:3: `custom.submit.fallbacks.size.unless`: unknown field "node"; did you mean `nodes`?
+        user.yaml:3: `custom.status.otherwise`: only `output` has it
+        user.yaml:3: `custom.env`: "A B" is not a variable's name
         bare.yaml:1: `custom.submit.command`: it is missing"#]]
     .assert_eq(&messages.join("\n"));
 }
@@ -59,6 +69,18 @@ fn a_mistake_names_its_file_line_and_key() {
 fn what_the_profile_does_not_mention_is_unsupported() {
     let capabilities = open("").1.capabilities();
     expect!["[Cancel] tasks cpus_per_task gpus_per_node gpus_per_task gpu_type memory memory_per_cpu account qos reservation constraint exclusive hold after script_args interconnect bluegene"].assert_eq(&format!("{:?} {}", capabilities.verbs, capabilities.unsupported_fields.join(" ")));
+}
+
+#[test]
+fn init_describes_the_scheduler_so_that_it_loads_the_same() {
+    let slurm = include_str!("../../../../../profiles/slurm-as-custom.yaml");
+    let texts = ShippedProfile::ALL.map(|shipped| shipped.text).into_iter().chain([slurm, include_str!("grid.yaml")]);
+    for text in texts {
+        let load = |text: String| Profile::load(&[("any.yaml".into(), text.into())]).unwrap();
+        let profile = load(format!("setup: ['. \"/a b\"']\n{text}"));
+        let copy = load(template(&profile, &*open("").1, &[], &[]) + &description(&profile));
+        assert_eq!((copy.setup, copy.custom), (profile.setup, profile.custom));
+    }
 }
 
 #[test]

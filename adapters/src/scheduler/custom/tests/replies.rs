@@ -70,13 +70,16 @@ fn a_row_gives_no_more_than_it_says() {
 }
 
 #[test]
-fn a_submit_is_refused_only_in_the_profiles_words() {
+fn a_failed_submit_is_refused_looked_for_or_unclear() {
     let replies = [
         said(0, "Welcome\nJob 7.srv queued\n", ""),
         said(1, "", "error: no such queue"),
         said(1, "", "error: no route"),
         said(1, "", "error: timed out"),
         said(1, "", "segmentation fault"),
+        said(1, "Your project has no hours left.", "gsub: rejected"),
+        said(137, "", "Killed"),
+        said(1, "", ""),
         said(-1, "", "error: no such queue"),
         said(1, "Job 7 queued\n", "error: later"),
         said(0, "Job 7 queued\nJob 8 queued\n", ""),
@@ -86,7 +89,7 @@ fn a_submit_is_refused_only_in_the_profiles_words() {
         Submitted::Accepted { id, .. } => id,
         Submitted::Refused(error) => format!("{:?}: {error}", error.kind),
         Submitted::Unclear(why) => format!("unclear: {why}"),
-        doubtful @ Submitted::RefusedUnlessListed(_) => format!("{doubtful:?}"),
+        Submitted::RefusedUnlessListed(error) => format!("unless listed: {:?}", error.scheduler_output.unwrap()),
     });
     expect![[r#"
         7.srv
@@ -94,6 +97,9 @@ fn a_submit_is_refused_only_in_the_profiles_words() {
         SchedulerUnavailable: grid: error: no route
         unclear: grid: error: timed out
         unclear: grid: segmentation fault
+        unless listed: "Your project has no hours left.\ngsub: rejected"
+        unclear: grid: Killed
+        unclear: grid exited with code 1 and said nothing
         unclear: grid did not answer
         unclear: grid: error: later
         unclear: grid succeeded, but `custom.submit.pattern` does not find one job in its reply"#]]

@@ -1,35 +1,10 @@
-use super::open;
-use crate::{
-    launcher::hosts::preparation,
-    mpi::MpiFamily,
-    plan::{
-        PlanInput,
-        fixture::{resolve, spec},
-        plan,
-    },
-    report::Token,
-    shell::Hosts,
-};
+use super::{Around, open, planned};
+use crate::{launcher::hosts::preparation, mpi::MpiFamily, scheduler::custom::template::fill, shell::Hosts};
 use expect_test::expect;
+use proptest::{prelude::*, test_runner::RngSeed};
 
 fn submitted(job: &str) -> String {
-    let (profile, scheduler) = open("");
-    let spec = spec(&if job.contains("script") { job.into() } else { format!("command: [a], {job}") });
-    let planned = resolve(&spec, &profile, "/run", "#GRID own\n").and_then(|job| {
-        plan(&PlanInput {
-            job: &job,
-            profile: &profile,
-            scheduler: &*scheduler,
-            token: &Token { key: "key".parse().unwrap(), nonce: 1 },
-            inbox: "/inbox",
-            after: &[],
-            client_env: &Default::default(),
-            umask: 0o022,
-            has_bash: false,
-            answers: &Default::default(),
-            warns_of_directives: true,
-        })
-    });
+    let planned = planned(&open(""), job, &Around { script: "#GRID own\n", ..Around::default() });
     let outcome = planned.map_or_else(
         |error| error.message,
         |plan| {
@@ -106,4 +81,35 @@ fn any_list_of_hosts_becomes_both_host_files() {
     let here = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
     assert!(files(&format!("a {here}"), false).starts_with(&format!("{} slots=1, a slots=1", here.trim())));
     assert_eq!(files("", false), "ended at listing the hosts of the job");
+}
+
+#[test]
+fn a_jobs_hosts_may_be_ranges() {
+    let hosts = open("launch: {hosts: {variable: HOSTS}}").1.job_shell().hosts;
+    let counted = |list: &str| {
+        let script = format!("{}\ncat \"$HYDRA_HOST_FILE\"", preparation(&hosts, &MpiFamily::ALL, 5).join("\n"));
+        let folder = tempfile::tempdir().unwrap();
+        let mut shell = std::process::Command::new("/bin/sh");
+        let output = shell.args(["-c", &script]).env("TMPDIR", folder.path()).env("HOSTS", list).output();
+        String::from_utf8(output.unwrap().stdout).unwrap().trim().replace('\n', " ")
+    };
+    assert_eq!(counted("f[0-2]"), "f0:1 f1:1 f2:1");
+    assert_eq!(counted("a:3,f[08-10,12]-ib:2,b"), "a:3 f08-ib:2 f09-ib:2 f10-ib:2 f12-ib:2 b:1");
+    assert_eq!(counted("r[1-2]n[1-2] slots=4\r\nr1n1 2"), "r1n1:6 r1n2:4 r2n1:4 r2n2:4");
+}
+
+#[test]
+fn doubled_braces_are_braces() {
+    let words = ["{{id}}", "{{id}", "{{{{id}}}}", "{{{id}}}", "{{a}}|{{b}}", "${A:-${{B}}", "}}", "{ {id} }"];
+    let filled = ["{id}", "{id}", "{{id}}", "{7}", "{a}|{b}", "${A:-${B}}", "}}", "{ 7 }"];
+    assert_eq!(words.map(|word| fill(word, &[("id", "7")])), filled);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn text_with_paired_braces_survives_their_doubling(text in r"(id|é|\{id\}|\{\}|\{\{id\}\}|\{a\{b\}c\}){0,5}") {
+        prop_assert_eq!(fill(&text.replace('{', "{{").replace('}', "}}"), &[("id", "7")]), text);
+    }
 }

@@ -67,7 +67,7 @@ async fn share(ssh: &Ssh, login: Login, master: &Path) -> Option<Started> {
         return Some(started);
     }
     if let Some(client) = hub::join(ssh, master).await {
-        return Some(check_protocol(ssh, client).map(|client| (client, None)));
+        return Some(check_protocol(ssh, client).map(|client| (client, None)).map_err(for_good));
     }
     ssh.sharing.master().filter(|current| current == master)?;
     // The host's proxyctl may be too old for a hub. Any other cause shows itself here.
@@ -96,19 +96,21 @@ async fn open(ssh: &Ssh, login: Login, slot: Option<File>) -> Option<Started> {
             // From here on, ssh only complains of breaks that we repair.
             process.mute();
             ssh.sharing.forget_refusal();
-            check_protocol(ssh, client).map(|client| (client, Some(Session { _ssh: process, _slot: slot })))
+            check_protocol(ssh, client)
+                .map(|client| (client, Some(Session { _ssh: process, _slot: slot })))
+                .map_err(for_good)
         }
         Err(error) => Err(diagnose(ssh, login, process).await.unwrap_or(for_good(error))),
     })
 }
 
-fn check_protocol(ssh: &Ssh, client: Client) -> Result<Client, Refusal> {
+fn check_protocol(ssh: &Ssh, client: Client) -> Result<Client, Error> {
     if client.hello.protocol == PROTOCOL {
         return Ok(client);
     }
     let message = format!("proxyctl {} on {} speaks another protocol", client.hello.version, ssh.host);
     let hint = format!("run `proxyctl --host {} deploy`", ssh.host);
-    Err(for_good(ErrorKind::Unsupported.error(message).hint(hint)))
+    Err(ErrorKind::Unsupported.error(message).hint(hint))
 }
 
 /// Why there was no hello. `None` if ssh has not even ended.

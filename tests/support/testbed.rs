@@ -42,6 +42,9 @@ impl Testbed {
         let homes = if self.env.contains_key("TESTBED_SCRATCH") { self.path("home") } else { "/tmp".into() };
         let mut sandbox = Sandbox::inside(&homes, Some((uid, gid)));
         sandbox.env.extend(self.env.clone());
+        if let Some(path) = self.env.get("PATH") {
+            sandbox.env.insert("PATH".into(), format!("{}:{path}", sandbox.path("bin").display()));
+        }
         // The build folder may be closed to that user.
         sandbox.binary = sandbox.install(&sandbox.binary, "opt/proxyctl");
         sandbox

@@ -13,6 +13,7 @@ up_accounting() {
     install -m 600 /dev/stdin "$dir/slurm/slurmdbd.conf" <<CONF
 AuthInfo=socket=$dir/munge/socket
 DbdHost=localhost
+$plugin_setting
 DbdPort=$((port + 5))
 PidFile=$dir/slurm/slurmdbd.pid
 SlurmUser=root
@@ -39,9 +40,11 @@ up_slurm() {
         --pid-file="$dir/munge/pid" --seed-file="$dir/munge/seed" --origin=127.0.0.1
     await munged munge --no-input --socket="$dir/munge/socket"
 
+    use_newer_slurm
     publish "SLURM_CONF=$dir/slurm/slurm.conf"
     cat >"$SLURM_CONF" <<CONF
 ClusterName=testbed
+$plugin_setting
 SlurmctldHost=localhost(127.0.0.1)
 SlurmctldPort=$port
 SlurmUser=root
@@ -83,7 +86,7 @@ CONF
         as_node=(unshare --uts --mount
             sh -c "hostname $n && mount --bind $dir/slurm/hosts /etc/hosts && exec \"\$@\"" sh)
         "${as_node[@]}" true || as_node=()
-        start "$n" LD_PRELOAD="$dir/loopback.so" "${as_node[@]}" "${on_node[@]}" slurmd -D -N "$n"
+        start "$n" LD_PRELOAD="$dir/loopback.so" "${as_node[@]}" "${with_newer_slurm[@]}" "${on_node[@]}" slurmd -D -N "$n"
     done
     await 'idle Slurm nodes' prints '4 idle' sinfo -h -p batch -o '%D %t'
 }

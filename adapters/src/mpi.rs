@@ -59,6 +59,17 @@ pub struct LinkedMpi {
     pub speaks_pmix: bool,
     /// The `mpirun` on the job's PATH, if that belongs to another installation.
     pub foreign_mpirun: Option<String>,
+    /// The program is Python, and it is mpi4py that is linked with this MPI.
+    pub is_in_python: bool,
+    /// The program could load it, but shows no sign of doing so.
+    pub is_optional: bool,
+}
+
+impl LinkedMpi {
+    pub(crate) fn describe(&self) -> String {
+        let subject = if self.is_in_python { "the program's mpi4py" } else { "the program" };
+        format!("{subject} is linked with {} ({})", self.kind, self.library)
+    }
 }
 
 /// The launcher that was installed with a library.
@@ -68,6 +79,18 @@ pub enum OwnLauncher {
     /// Only the job will know which installation it has.
     OnJobsPath,
     Missing,
+    /// The file at this path starts nothing: see [`is_stub`].
+    Stub(String),
+}
+
+/// Whether a launcher's text is that of the script which Spack puts in the place of Open MPI's `mpirun` at a Slurm
+/// site. It names the variant that would bring the real one, and exits.
+pub fn is_stub(text: &[u8]) -> bool {
+    text.starts_with(b"#!") && String::from_utf8_lossy(text).contains("~legacylaunchers")
+}
+
+pub fn describe_stub(path: &str) -> String {
+    format!("{path} is a stub that Spack put there to have srun used")
 }
 
 /// The MPI that has a library of this name, which in turn `needs` these.

@@ -1,5 +1,7 @@
 //! The same scenarios over every scheduler: those that users get as `proxyctl doctor --run`.
 
+mod releases;
+
 use crate::site::Site;
 
 #[test]

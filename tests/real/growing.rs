@@ -145,7 +145,7 @@ fn calls_from_inside_run_side_by_side_and_leak_nothing() {
     let holder = Ran::of(site.command("pgrep").arg("-of").arg(site.state("jobs/a/elastic/hold"))).ok();
     let variables = site.sh(&format!("tr '\\0' '\\n' </proc/{}/environ", holder.trim()));
     assert!(variables.contains("RMPROXY_KEY=a") && !variables.contains("PRIVATE"), "{variables}");
-    assert!(!variables.contains("OMPI_MCA_plm"), "{variables}");
+    assert!(!variables.contains("OMPI_MCA_plm=") && !variables.contains("OMPI_MCA_plm_rsh"), "{variables}");
     site.write("go", "");
     await_empty_queue(&site);
 }

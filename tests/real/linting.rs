@@ -60,7 +60,6 @@ fn only_what_can_never_run_is_refused() {
         hint: correct it; --no-lint skips these checks
     "#]]
     .assert_eq(&site.refused("submit job.sh"));
-    assert!(site.typed("submit --dry-run job.sh").stderr.contains("time_over_limit"));
     site.ok("submit --hold -t 5m job.sh");
     let job = site.result("submit --hold -q batch job.sh");
     assert_eq!(job["diagnostics"].as_array().unwrap().len(), 1, "{job:#}");
@@ -105,4 +104,53 @@ fn a_scheduler_that_fails_drops_only_the_live_checks() {
     site.write("job.yaml", "command: [a]\nqueue: debug\n");
     assert!(site.ok("lint job.yaml").contains("cluster_not_checked"));
     site.ok("submit --hold job.yaml");
+}
+
+#[test]
+fn lint_submit_and_a_dry_run_give_one_verdict() {
+    let site = Site::up(&["slurm"]);
+    let script = |text: &str| ("job.sh", format!("#!/bin/sh\n{text}\n"));
+    let spec = |text: &str| ("job.yaml", format!("command: ['true']\n{text}\n"));
+    for ((file, text), refusal) in [
+        (script("#SBATCH -o /nodir/x"), Some("/nodir")),
+        (script("#SBATCH -e /etc/passwd/x"), Some("/etc/passwd")),
+        (script("#SBATCH --clusters=other"), Some("cannot be followed")),
+        (script("#SBATCH --wait"), Some("cannot be followed")),
+        (script("#SBATCH --array=1-5000"), Some("above this cluster's highest")),
+        (script("#SBATCH -t 1h"), Some("is not a time")),
+        (script("#SBATCH -p debgu"), Some("has no queue")),
+        (spec("stdout: /nodir/x"), Some("/nodir")),
+        (spec("launcher: bluegene"), Some("has no launcher")),
+        (script("#SBATCH -o out.%j"), None),
+        (script("cat >next.sh <<END\n#SBATCH --wait -t 1h\nEND"), None),
+        (spec("stdout: new/x"), None),
+    ] {
+        site.write(file, &text);
+        for (command, failure) in [("lint", 1), ("submit --dry-run", 125), ("submit --hold", 125)] {
+            assert!(!site.path("new").exists(), "only a submit makes a folder");
+            let ran = site.typed(&format!("{command} {file}"));
+            let said = format!("{}{}", ran.stderr, if command == "lint" { &ran.stdout } else { "" });
+            let is_right = match refusal {
+                Some(words) => ran.code == failure && said.contains(words),
+                None => ran.code == 0 && !said.contains("warning"),
+            };
+            assert!(is_right, "{command} of {text}: {ran:#?}");
+        }
+    }
+    assert_eq!(site.sh("squeue -h | wc -l"), "3");
+
+    site.write("job.sh", "#!/bin/sh\n#SBATCH -N 1\n#SBATCH -J a -o /nodir/x\n");
+    let report = site.connect().call("script.lint", json!({"path": "job.sh"}));
+    let error = report["diagnostics"].as_array().unwrap().iter().find(|it| it["severity"] == "error").unwrap();
+    assert_eq!(error["range"]["start"], json!({"line": 3, "column": 14}), "{report:#}");
+}
+
+#[test]
+fn an_option_of_sbatch_after_the_script_gets_a_warning() {
+    let site = Site::up(&["slurm"]);
+    site.write("a.sh", "#!/bin/sh\necho \"$@\"\n");
+    let ran = site.typed("run a.sh --gres=gpu:1");
+    assert_eq!((ran.code, ran.stdout.as_str()), (0, "--gres=gpu:1\n"));
+    assert!(ran.stderr.contains("\"--gres=gpu:1\" goes to the script") && ran.stderr.contains("--scheduler-arg"));
+    assert!(!site.typed("submit --hold a.sh --steps=5 --output out").stderr.contains("warning"));
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 const PROGRAMS: [&str; 2] = ["./openmpi", "./mpich"];
 
-fn site(part: &str) -> Site {
+pub(crate) fn site(part: &str) -> Site {
     let site = if part == "slurm" { Site::up(&[part]) } else { Site::without_profile(&[part]) };
     site.write("hello.c", include_str!("../programs/hello_mpi.c"));
     site.sh("mpicc.openmpi hello.c -o openmpi && mpicc.mpich hello.c -o mpich");
@@ -13,14 +13,14 @@ fn site(part: &str) -> Site {
 }
 
 #[track_caller]
-fn forms_one_world(site: &Site, line: &str) -> String {
+pub(crate) fn forms_one_world(site: &Site, line: &str) -> String {
     let output = site.ok(line);
     let ranks: Vec<_> = sorted(&output).iter().filter_map(|line| line.split(" on ").next()).collect();
     assert_eq!(ranks, ["rank 0 of 4", "rank 1 of 4", "rank 2 of 4", "rank 3 of 4"], "{line}");
     output
 }
 
-fn preview(site: &Site, line: &str) -> (String, String) {
+pub(crate) fn preview(site: &Site, line: &str) -> (String, String) {
     let preview = site.result(&format!("submit --dry-run -n 4 {line}"));
     let join = |list: &str, pick: fn(&Value) -> &Value| {
         preview[list].as_array().unwrap().iter().map(|item| pick(item).as_str().unwrap()).collect::<Vec<_>>().join(" ")
@@ -101,6 +101,29 @@ fn the_mpi_is_found_behind_another_library_and_in_a_module() {
     assert_eq!(preview(&site, &format!("{setup} -- ./openmpi")).0, "mpirun -n 4 ./openmpi");
     assert!(!site.path("ran").exists());
     forms_one_world(&site, &format!("run -n 4 {setup} -- ./openmpi"));
+}
+
+#[test]
+fn the_mpi_is_found_through_a_python_environment() {
+    let site = Site::up(&["slurm"]);
+    let conda = &site.env["TESTBED_MPI4PY"];
+    let code = "from mpi4py import MPI\nimport os\nworld = MPI.COMM_WORLD\n\
+        os.write(1, f'rank {world.rank} of {world.size} on {MPI.Get_processor_name()}\\n'.encode())\n";
+    site.program("hello.py", &format!("#!/usr/bin/env python\n{code}"));
+    site.write("indirect.py", "import hello\n");
+    let job = "run -N 2 -n 4 --env FI_PROVIDER=tcp --env FI_TCP_IFACE=lo";
+    let activated = format!("--env PATH={conda}/bin:$PATH");
+    let (command, said) = preview(&site, &format!("{activated} -- ./hello.py"));
+    assert_eq!(command, format!("{conda}/bin/mpiexec.hydra -n 4 ./hello.py"));
+    assert!(said.contains("the program's mpi4py is linked with MPICH"), "{said}");
+    for rest in [
+        format!("-- {conda}/bin/python hello.py"),
+        format!("{activated} -- python indirect.py"),
+        format!("--setup 'PATH={conda}/bin:$PATH' -- python hello.py"),
+    ] {
+        let output = forms_one_world(&site, &format!("{job} {rest}"));
+        assert!(output.contains("on n1") && output.contains("on n2"), "{rest}: {output}");
+    }
 }
 
 #[test]

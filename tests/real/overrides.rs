@@ -1,4 +1,4 @@
-//! One spec on real Slurm and on the stand-in for PBS.
+//! What overrides what: a cluster's entry a spec's fields, and the fields a script's directives.
 
 use crate::site::Site;
 
@@ -65,4 +65,34 @@ fn one_spec_moves_between_slurm_and_pbs() {
     assert_eq!(found(SPEC.replace("  slurm:", "  slrum:")), ["13 unknown_cluster"]);
     assert_eq!(found(SPEC.replace("queue: small", "qeue: small")), ["8 unknown_key"]);
     assert_eq!(found(SPEC.replace("WHERE: big", "1x: big")), ["12 invalid_field"]);
+}
+
+#[test]
+fn a_field_overrides_a_directive_that_asks_for_the_same_in_another_way() {
+    let site = Site::up(&["slurm"]);
+    for (directives, options, shown, gone) in [
+        ("--mem=100G", "--memory-per-cpu 10M", "MinMemoryCPU=10M", "MinMemoryNode"),
+        ("--mem-per-cpu \"1G\" -c 2", "--memory 20M", "MinMemoryNode=20M CPUs/Task=2", "MinMemoryCPU"),
+        ("--mem=1G", "--scheduler-arg=--mem-per-cpu=10M", "MinMemoryCPU=10M", "MinMemoryNode"),
+        ("--gpus=4", "--gpus-per-node 1", "NumTasks=1", "TresPerJob"),
+        ("-G 4", "-n 1 --gpus-per-task 1", "NumTasks=1", "TresPerJob"),
+        ("--gres=gpu:2", "-n 1 --gpus-per-task 1", "NumTasks=1", "TresPerNode"),
+        ("--gres=gpu:1 --cpus-per-gpu=3", "-c 2", "CPUs/Task=2", "CpusPerTres"),
+        ("--oversubscribe", "--exclusive", "OverSubscribe=NO", "OverSubscribe=YES"),
+        ("-t 60 --time-min=30", "-t 5m", "TimeLimit=00:05:00", "TimeMin=00:30"),
+    ] {
+        let text = format!("#!/bin/sh\n#SBATCH {directives}\necho \"$@\"\n");
+        site.write("job.sh", &text);
+        let job = site.result(&format!("submit --hold -n 1 {} job.sh", options.trim_start_matches("-n 1")));
+        assert_eq!(job["diagnostics"][0]["code"], "directive_replaced", "{directives}: {job:#}");
+        let id = job["id"].as_str().unwrap();
+        site.slurm_shows(id, &format!("JobName=job.sh {shown}"));
+        assert!(!site.sh(&format!("scontrol show job {id}")).contains(gone), "{directives}");
+        assert_eq!(site.read("job.sh"), text);
+    }
+    site.write("job.sh", "#!/bin/sh\n#SBATCH --mem=1G\necho \"$@\" $SLURM_MEM_PER_CPU\n");
+    assert_eq!(site.ok("run --key copied --memory-per-cpu 10M job.sh job.sh"), "job.sh 10");
+    site.slurm_shows(&site.ok("resubmit copied"), "MinMemoryCPU=10M JobName=job.sh");
+    let id = site.ok("submit --hold --memory 1G --scheduler-arg=--mem-per-cpu=10M -- true");
+    site.slurm_shows(&id, "MinMemoryCPU=10M");
 }

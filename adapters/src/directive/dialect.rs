@@ -29,13 +29,47 @@ pub struct OptionInfo {
     names: &'static str,
     pub value: ValueKind,
     pub description: &'static str,
+    /// The first release that has it, if an older one is still in use.
+    since: Option<Release>,
+    /// A release from which on it is gone.
+    gone_by: Option<Release>,
+}
+
+/// The first two numbers of a scheduler's version.
+pub(crate) type Release = (u32, u32);
+
+pub(crate) fn release(version: &str) -> Option<Release> {
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());
+    numbers.next().zip(numbers.next())
 }
 
 pub(crate) const fn option(names: &'static str, value: ValueKind, description: &'static str) -> OptionInfo {
-    OptionInfo { names, value, description }
+    OptionInfo { names, value, description, since: None, gone_by: None }
 }
 
 impl OptionInfo {
+    pub(crate) const fn since(self, major: u32, minor: u32) -> Self {
+        Self { since: Some((major, minor)), ..self }
+    }
+
+    pub(crate) const fn gone_by(self, major: u32, minor: u32) -> Self {
+        Self { gone_by: Some((major, minor)), ..self }
+    }
+
+    /// Why this version of the scheduler lacks it, in words that follow its name. `None` if it has it.
+    pub(crate) fn lacking_in(&self, version: Option<&str>) -> Option<String> {
+        let (major, minor) = release(version?)?;
+        match (self.since, self.gone_by) {
+            (Some(since), _) if (major, minor) < since => {
+                Some(format!("came with {}.{:02}, and this cluster has {major}.{minor:02}", since.0, since.1))
+            }
+            (_, Some(gone)) if (major, minor) >= gone => {
+                Some(format!("is gone from {major}.{minor:02}, this cluster's release"))
+            }
+            _ => None,
+        }
+    }
+
     /// With its dashes, as in `--time`.
     pub fn name(&self) -> &'static str {
         self.names().next().unwrap_or_default()

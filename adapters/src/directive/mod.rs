@@ -5,6 +5,7 @@
 mod context;
 mod dialect;
 mod findings;
+mod nesting;
 pub(crate) mod reading;
 pub(crate) mod repeats;
 mod requested;
@@ -12,9 +13,10 @@ pub(crate) mod source;
 mod throttle;
 
 pub(crate) use context::Context;
-pub(crate) use dialect::option;
 pub use dialect::{Dialect, DirectiveWord, OptionInfo, ValueKind};
+pub(crate) use dialect::{Release, option, release};
 pub(crate) use findings::Findings;
 pub use findings::MOST_DIAGNOSTICS;
+pub(crate) use nesting::own_lines;
 pub use requested::{Asked, Requested};
 pub use throttle::throttle_in;

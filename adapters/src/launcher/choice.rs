@@ -1,12 +1,12 @@
 //! Which launcher a job gets, why, and what is wrong with one that was forced.
 
 use super::{
-    native,
+    native, pmi,
     ranks::{LaunchInput, Ranks, has_option},
-    srun,
 };
 use crate::{
-    mpi::{LinkedMpi, MpiFamily, OwnLauncher},
+    job::invalid,
+    mpi::{LinkedMpi, MpiFamily, OwnLauncher, describe_stub},
     profile::{BUILT_IN_LAUNCHERS, Generation, Profile},
     scheduler::Scheduler,
 };
@@ -105,13 +105,20 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
         return chosen("bluegene", "the cluster is a BlueGene");
     }
     if ranks.is_elastic() {
+        if let Some(OwnLauncher::Stub(path)) = ranks.mpi().map(|mpi| &mpi.launcher) {
+            let problem = format!("the job needs its MPI's own launcher, and {}", describe_stub(path));
+            return Err(invalid("elastic", problem, "use an Open MPI that Spack built with +legacylaunchers"));
+        }
         let own = ranks.mpi().and_then(|mpi| MpiFamily::of(mpi.kind));
         return chosen(own.map_or("mpirun", MpiFamily::launcher), "an elastic job needs its MPI's own launcher");
     }
     let has_srun = names.contains(&"srun");
-    if let Some(mpi) = ranks.mpi() {
-        let linked = format!("the program is linked with {} ({})", mpi.kind, mpi.library);
-        let own = MpiFamily::of(mpi.kind).filter(|_| mpi.launcher != OwnLauncher::Missing);
+    // A program that may not use its MPI at all counts on the variables of srun or `fork`.
+    let keeps_default = ranks.input.scheduler.default_launcher() != "mpirun";
+    if let Some(mpi) = ranks.mpi().filter(|mpi| !(mpi.is_optional && keeps_default)) {
+        let linked = mpi.describe();
+        let own =
+            MpiFamily::of(mpi.kind).filter(|_| matches!(mpi.launcher, OwnLauncher::At(_) | OwnLauncher::OnJobsPath));
         if let Some((name, _)) = profile.launchers.iter().find(|(_, launcher)| launcher.mpi == Some(mpi.kind)) {
             return chosen(name, &format!("{linked}, for which the profile has it"));
         } else if has_srun && dialect(&ranks.input.work.launcher_args) == Some("srun") {
@@ -127,6 +134,8 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
     let meant = ranks.option_lists().filter_map(dialect).find(|meant| *meant != "srun");
     let is_plain = !ranks.labels() && !job.is_explicit("launcher_args") && !job.is_explicit("bind");
     let unknown = match (ranks.mpi(), ranks.input.no_linkage) {
+        (Some(mpi), _) if mpi.is_optional => "the program does not name mpi4py".into(),
+        (Some(LinkedMpi { launcher: OwnLauncher::Stub(path), .. }), _) => describe_stub(path),
         (Some(mpi), _) => format!("no launcher is installed with {} ({})", mpi.kind, mpi.library),
         (None, Some(why)) => why.into(),
         (None, None) => "the program's MPI is not known".into(),
@@ -138,7 +147,9 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
         (_, Some(name)) if ranks.option_lists().all(|options| meant_for_another(name, options).is_none()) => {
             chosen(name, &format!("{unknown}, and this is the profile's launcher"))
         }
-        (Some(name), _) if ranks.mpi().is_none() => chosen(name, &format!("{unknown}, and the job has options for it")),
+        (Some(name), _) if ranks.mpi().is_none_or(|mpi| mpi.is_optional) => {
+            chosen(name, &format!("{unknown}, and the job has options for it"))
+        }
         _ => chosen(
             ranks.input.scheduler.default_launcher(),
             &format!("{unknown}, and this is the scheduler's launcher"),
@@ -149,21 +160,26 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
 /// Says so if `launcher` will not give the program one world.
 pub(super) fn mismatch(ranks: &Ranks, launcher: &str, mpi: &LinkedMpi) -> Option<Diagnostic> {
     let own = MpiFamily::of(mpi.kind).map(MpiFamily::launcher);
+    let stub = match &mpi.launcher {
+        OwnLauncher::Stub(path) if mpi.foreign_mpirun.is_none() => Some(describe_stub(path)),
+        _ => None,
+    };
+    let starts_mpirun = ranks.command.first().is_some_and(|path| path.ends_with("mpirun") || path.ends_with("mpiexec"));
     let trouble = match launcher {
+        _ if mpi.is_optional => return None,
+        "mpirun" | "openmpi" if stub.is_some() => stub?,
+        "none" if starts_mpirun => stub?,
         "fork" => "`fork` knows no MPI".into(),
         "native" if native::starts(ranks, mpi.kind) => return None,
         "native" => "the profile's `custom.launch.mpis` does not say that `native` can start it".into(),
         "openmpi" | "hydra" if own != Some(launcher) => format!("`{launcher}` is another MPI's launcher"),
         "mpirun" => format!("{} belongs to another MPI", mpi.foreign_mpirun.as_ref()?),
-        "srun" => srun::wrong_pmi(ranks, mpi)?,
+        "srun" => pmi::mismatch(ranks, mpi)?,
         defined => {
             let kind = ranks.input.profile.launchers.get(defined)?.mpi.filter(|kind| *kind != mpi.kind)?;
             format!("`{defined}` is for {kind}")
         }
     };
-    let message = format!(
-        "the program is linked with {} ({}), and {trouble}: its ranks may fail, or each run alone",
-        mpi.kind, mpi.library
-    );
+    let message = format!("{}, and {trouble}: its ranks may fail, or each run alone", mpi.describe());
     Some(Diagnostic::warning("launcher_mismatch", message))
 }

@@ -1,6 +1,6 @@
 //! A launcher that the profile describes.
 
-use super::{launch::Launch, ranks::Ranks, variables};
+use super::{hydra, launch::Launch, ranks::Ranks, variables};
 use crate::{job::invalid, profile::LauncherProfile};
 use rmproxy_protocol::Result;
 
@@ -25,9 +25,11 @@ pub(super) fn launch(defined: &LauncherProfile, name: &str, ranks: &Ranks) -> Re
             .replace("{cpus_per_task}", &ranks.threads().to_string())
             .replace("{tasks_per_node}", &attributes.tasks_per_node.map_or(1, u32::from).to_string())
     };
+    let launcher: Vec<_> = lists.into_iter().flatten().flatten().map(fill).collect();
+    let passing = defined.env.iter().map(|option| variables::pass_on(ranks, option));
     Ok(Launch {
-        preparation: defined.env.iter().map(|option| variables::pass_on(ranks, option)).collect(),
-        launcher: lists.into_iter().flatten().flatten().map(fill).collect(),
+        preparation: hydra::without_srun(ranks, &launcher).into_iter().chain(passing).collect(),
+        launcher,
         command: ranks.arguments_of(name)?,
         label_formats: defined.label_format.iter().cloned().collect(),
         ..Launch::default()

@@ -2,6 +2,7 @@
 //!
 //! Both are set through the environment, so they also hold for an `mpirun` that the user's command starts.
 
+use super::hydra::FORGET_SRUN;
 use crate::{
     mpi::MpiFamily,
     shell::{Hosts, ShellFile, quote},
@@ -60,6 +61,9 @@ pub(crate) fn preparation(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> 
     }
     lines.push("rmproxy_step=".into());
     let hide = hide(hosts);
+    if families.contains(&MpiFamily::Hydra) && (hosts.start.is_some() || !hide.is_empty()) {
+        lines.push(FORGET_SRUN.code());
+    }
     if let Some(start) = &hosts.start {
         lines.extend(write_rsh(start, &hide));
         lines.extend(families.iter().map(|family| family.rsh_settings()));

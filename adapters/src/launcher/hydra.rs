@@ -1,10 +1,19 @@
 //! Hydra, the `mpiexec` of MPICH and Intel MPI. It passes on the whole environment by itself.
 
-use super::{launch::Launch, mpirun, ranks::Ranks};
-use crate::mpi::MpiFamily;
+use super::{
+    launch::Launch,
+    mpirun,
+    ranks::{Ranks, option_value},
+};
+use crate::{mpi::MpiFamily, shell::ShellFile};
 use rmproxy_protocol::{Binding, MpiKind, Result};
 
 pub(super) const LABEL: &str = "[{rank}] ";
+
+pub(super) const FORGET_SRUN: ShellFile = ShellFile(include_str!("forget_srun.sh"));
+
+/// The variables that choose how Hydra reaches other hosts.
+const BOOTSTRAP_VARIABLES: [&str; 3] = ["HYDRA_LAUNCHER", "HYDRA_BOOTSTRAP", "I_MPI_HYDRA_BOOTSTRAP"];
 
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     let program = ranks.own_launcher(MpiFamily::Hydra).unwrap_or("mpiexec.hydra");
@@ -27,7 +36,17 @@ pub(super) fn preparation(ranks: &Ranks) -> Vec<String> {
         domain => format!("I_MPI_PIN_DOMAIN={domain}"),
     });
     let placement = ranks.on_each_node().map(|_| "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT=0".into());
-    pinning.into_iter().chain(placement).map(|setting: String| format!("export {setting}")).collect()
+    let settings = pinning.into_iter().chain(placement).map(|setting: String| format!("export {setting}"));
+    settings.chain(without_srun(ranks, &[])).collect()
+}
+
+/// Shell code for a job that tells Hydra to reach its hosts in another way than with srun. `launcher` has the words
+/// of one that the profile describes.
+pub(super) fn without_srun(ranks: &Ranks, launcher: &[String]) -> Option<String> {
+    let lists = ranks.option_lists().chain([launcher]);
+    let options = lists.flat_map(|words| [option_value(words, "launcher"), option_value(words, "bootstrap")]);
+    let variables = BOOTSTRAP_VARIABLES.map(|name| ranks.variable(name));
+    options.chain(variables).flatten().any(|way| way != "slurm").then(|| FORGET_SRUN.code())
 }
 
 /// Hydra refuses an option that is given twice, so the user's own take the place of ours.

@@ -12,6 +12,7 @@ mod mpirun;
 mod native;
 mod none;
 mod openmpi;
+mod pmi;
 mod ranks;
 mod srun;
 mod variables;
@@ -19,6 +20,7 @@ mod variables;
 pub(crate) use choice::names;
 pub(crate) use dispatch::{count_ranks, launch};
 pub(crate) use launch::Launch;
+pub(crate) use pmi::check_own_srun;
 pub(crate) use ranks::LaunchInput;
 
 #[cfg(test)]

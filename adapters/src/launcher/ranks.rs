@@ -4,7 +4,7 @@ use crate::{
     job::{Attributes, CommandJob, ResolvedJob, invalid},
     mpi::{LinkedMpi, MpiFamily, OwnLauncher},
     profile::{InterconnectProfile, Profile},
-    scheduler::{Scheduler, SchedulerKind},
+    scheduler::{MpiPlugins, Scheduler, SchedulerKind},
     shell::JobShell,
 };
 use rmproxy_protocol::Result;
@@ -26,6 +26,8 @@ pub(crate) struct LaunchInput<'a> {
     pub mpi: Option<&'a LinkedMpi>,
     /// Why there is no `mpi`.
     pub no_linkage: Option<&'a str>,
+    /// Those of `srun`, if they are known.
+    pub mpi_plugins: Option<&'a MpiPlugins>,
 }
 
 /// The ranks of a job, once their number is settled.
@@ -73,8 +75,14 @@ impl Ranks<'_> {
     pub(super) fn own_launcher(&self, family: MpiFamily) -> Option<&str> {
         match &self.mpi().filter(|mpi| MpiFamily::of(mpi.kind) == Some(family))?.launcher {
             OwnLauncher::At(path) => Some(path),
-            OwnLauncher::OnJobsPath | OwnLauncher::Missing => None,
+            OwnLauncher::OnJobsPath | OwnLauncher::Missing | OwnLauncher::Stub(_) => None,
         }
+    }
+
+    /// A variable that the job sets or inherits.
+    pub(super) fn variable(&self, name: &str) -> Option<&str> {
+        let inherited = self.input.client_env.get(name).filter(|_| self.attributes.inherit_env != Some(false));
+        self.attributes.env.get(name).or(inherited).map(String::as_str)
     }
 
     /// The spec's `launcher_args`, and those of each interconnect that the job may get.
@@ -110,4 +118,14 @@ impl Ranks<'_> {
 pub(super) fn has_option(words: &[String], names: &[&str]) -> bool {
     let options = words.iter().filter(|word| word.starts_with('-'));
     options.filter_map(|word| word.trim_start_matches('-').split('=').next()).any(|name| names.contains(&name))
+}
+
+/// The value of the last option of this name, after `=` or in the next word.
+pub(super) fn option_value<'a>(words: &'a [impl AsRef<str>], name: &str) -> Option<&'a str> {
+    words.iter().enumerate().rev().find_map(|(at, word)| {
+        match word.as_ref().strip_prefix('-')?.trim_start_matches('-').strip_prefix(name)? {
+            "" => words.get(at + 1).map(AsRef::as_ref),
+            rest => rest.strip_prefix('='),
+        }
+    })
 }

@@ -2,10 +2,11 @@
 
 use super::{
     launch::{Launch, PLAIN_LABEL},
+    pmi,
     ranks::{Ranks, has_option},
 };
-use crate::{mpi::LinkedMpi, shell::ShellFile};
-use rmproxy_protocol::{Binding, MpiKind, Result};
+use crate::shell::{ShellFile, quote};
+use rmproxy_protocol::{Binding, Result};
 
 /// Without a PMI, each rank of an MPI program forms a world of its own. Where the MPI is not known,
 /// a site that has chosen one knows best.
@@ -26,44 +27,13 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
         Binding::Socket => "--cpu-bind=sockets".into(),
         Binding::Numa => "--cpu-bind=ldoms".into(),
     });
-    let needed = ranks.mpi().and_then(needed_pmi);
-    let pmi = needed.filter(|_| users_pmi(ranks).is_none()).map(|pmi| format!("--mpi={pmi}"));
+    let pmi = pmi::choose(ranks)?.map(|plugin| format!("--mpi={plugin}"));
     let mut launch = step(ranks, [each, threads, bind, pmi].into_iter().flatten())?;
     if ranks.mpi().is_none() && !has_option(&ranks.input.work.launcher_args, &["mpi"]) {
-        launch.preparation.push(CHOOSE_PMI.code());
+        let program = quote(ranks.input.work.command.first().map_or("", String::as_str));
+        launch.preparation.push(format!("rmproxy_bin={program}\n{}", CHOOSE_PMI.code()));
     }
     Ok(launch)
-}
-
-/// Cray's MPICH comes with a Slurm that is set up for it.
-fn needed_pmi(mpi: &LinkedMpi) -> Option<&'static str> {
-    (mpi.kind != MpiKind::CrayMpich).then_some(if mpi.speaks_pmix { "pmix" } else { "pmi2" })
-}
-
-fn variable<'a>(ranks: &Ranks<'a>, name: &str) -> Option<&'a str> {
-    let inherited = ranks.input.client_env.get(name).filter(|_| ranks.attributes.inherit_env != Some(false));
-    ranks.attributes.env.get(name).or(inherited).map(String::as_str)
-}
-
-fn users_pmi<'a>(ranks: &Ranks<'a>) -> Option<&'a str> {
-    let options = &ranks.input.work.launcher_args;
-    let given = options.iter().enumerate().rev().find_map(|(at, option)| match option.as_str() {
-        "--mpi" => options.get(at + 1).map(String::as_str),
-        option => option.strip_prefix("--mpi="),
-    });
-    given.or_else(|| variable(ranks, "SLURM_MPI_TYPE"))
-}
-
-/// Why srun and this MPI will not understand each other.
-pub(super) fn wrong_pmi(ranks: &Ranks, mpi: &LinkedMpi) -> Option<String> {
-    let needed = needed_pmi(mpi)?;
-    if mpi.kind == MpiKind::IntelMpi {
-        // That library decides which PMI it speaks.
-        let is_unset = variable(ranks, "I_MPI_PMI_LIBRARY").is_none();
-        return is_unset.then(|| "under srun it needs I_MPI_PMI_LIBRARY, the path of Slurm's libpmi2.so".into());
-    }
-    let given = users_pmi(ranks).filter(|given| !given.starts_with(needed))?;
-    Some(format!("it needs --mpi={needed} where srun is given {}", rmproxy_protocol::reading::quoted(given)))
 }
 
 /// A job step with all the ranks, and more `options`.

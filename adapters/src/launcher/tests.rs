@@ -11,7 +11,15 @@ const FABRICS: &str = "interconnects: {ib: {launcher_args: [--mca, pml, ucx]}, e
 fn linked(kind: MpiKind, launcher: OwnLauncher) -> Answers {
     let (speaks_pmix, foreign_mpirun) = (kind == MpiKind::OpenMpi, Some("/usr/bin/mpirun".into()));
     Answers {
-        mpi: Some(LinkedMpi { kind, library: "libmpi.so".into(), launcher, speaks_pmix, foreign_mpirun }),
+        mpi: Some(LinkedMpi {
+            kind,
+            library: "libmpi.so".into(),
+            launcher,
+            speaks_pmix,
+            foreign_mpirun,
+            is_in_python: false,
+            is_optional: false,
+        }),
         ..Answers::default()
     }
 }

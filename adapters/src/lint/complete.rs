@@ -20,6 +20,8 @@ pub struct Cursor<'a> {
     pub position: Position,
     pub kind: DocumentKind,
     pub profile: Option<&'a Profile>,
+    /// The scheduler's.
+    pub version: Option<&'a str>,
     pub facts: &'a Facts,
 }
 
@@ -121,7 +123,8 @@ impl Cursor<'_> {
                 DirectiveWord::Value { option, .. } => Some((self.on_the_cluster(option.value), "")),
                 DirectiveWord::Name { .. } => {
                     let offer = |option: &OptionInfo| (option.name().into(), Some(option.description.into()));
-                    Some((dialect.options.iter().map(offer).collect(), ""))
+                    let available = dialect.options.iter().filter(|option| option.lacking_in(self.version).is_none());
+                    Some((available.map(offer).collect(), ""))
                 }
             }),
             _ => self.in_yaml(before),

@@ -8,7 +8,9 @@ mod dialects;
 mod documents;
 mod options;
 mod placement;
+mod refusals;
 mod script;
+pub(crate) mod script_arguments;
 mod subject;
 
 pub use crate::directive::{
@@ -16,5 +18,6 @@ pub use crate::directive::{
 };
 pub use dialects::dialect;
 pub use documents::kind_of;
+pub use refusals::as_diagnostic;
 pub use script::{Context, Linted, fixed, script};
 pub use subject::{LintContext, Subject, check_encoding, without_cluster};

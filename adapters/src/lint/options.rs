@@ -17,13 +17,16 @@ use std::{
 static VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{?([A-Za-z_][A-Za-z0-9_]*|[0-9(])\}?").expect("the pattern is valid"));
 
-pub(super) fn check(dialect: &Dialect, reading: &Reading, findings: &mut Findings) {
+pub(super) fn check(dialect: &Dialect, reading: &Reading, version: Option<&str>, findings: &mut Findings) {
     let reported: HashSet<_> = findings.found.iter().map(|finding| finding.span.start).collect();
     let is_new = |word: &&Word| !reported.contains(&word.span.start);
     let mut unknown = Vec::new();
     for given in &reading.options {
         match dialect.option(&given.name) {
-            Some(option) => given.values.iter().filter(is_new).for_each(|it| unexpanded(dialect, option, it, findings)),
+            Some(option) => {
+                other_release(dialect, option, given, version, findings);
+                given.values.iter().filter(is_new).for_each(|it| unexpanded(dialect, option, it, findings));
+            }
             None => unknown.extend(Some(given).filter(|given| is_new(&&given.typed))),
         }
     }
@@ -92,6 +95,20 @@ fn unknown_option(
     finding.hint(format!("did you mean `{meant}`?"));
     if slips <= 1 && typed.span.len() == typed.text.len() {
         finding.fix(format!("Write `{meant}`"), [(typed.span.clone(), meant.into())]);
+    }
+}
+
+fn other_release(
+    dialect: &Dialect,
+    option: &OptionInfo,
+    given: &GivenOption,
+    version: Option<&str>,
+    findings: &mut Findings,
+) {
+    if let Some(why) = option.lacking_in(version) {
+        findings
+            .add(Warning, "unknown_option", &given.typed.span, format!("`{}` {why}", option.name()))
+            .hint(format!("remove it: unless your site adds it, {} will refuse or misread it", dialect.submitter));
     }
 }
 

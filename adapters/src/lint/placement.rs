@@ -2,19 +2,14 @@
 
 use super::dialects;
 use crate::directive::{
-    Dialect, Findings,
+    Dialect, Findings, own_lines,
     reading::{Ignored, Reading},
     source::{Line, lines},
 };
-use regex::Regex;
 use rmproxy_protocol::{
     Severity::{Error, Note, Warning},
     reading::quoted,
 };
-use std::sync::LazyLock;
-
-static HERE_DOCUMENT: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?:^|[^<])<<-?\s*['"\\]?([A-Za-z_][\w-]*)"#).expect("the pattern is valid"));
 
 pub(super) fn check(dialect: &Dialect, reading: &Reading, findings: &mut Findings) {
     let all: Vec<_> = lines(findings.source.text).collect();
@@ -27,25 +22,6 @@ pub(super) fn check(dialect: &Dialect, reading: &Reading, findings: &mut Finding
     }
     own.iter().for_each(|line| misspelt_prefix(dialect, line, findings));
     foreign(dialect, reading, &own, findings);
-}
-
-/// Leaves out here-documents and strings of several lines, in which a job may write the script of another.
-fn own_lines<'a>(all: &[Line<'a>]) -> Vec<Line<'a>> {
-    let (mut own, mut rest) = (Vec::new(), all.iter());
-    while let Some(line) = rest.next() {
-        own.push(*line);
-        if !line.is_command() {
-            continue;
-        }
-        let code = line.text.split(" #").next().unwrap_or_default();
-        let is_open = |text: &str, quote: char| text.matches(quote).count() % 2 == 1;
-        if let Some(found) = HERE_DOCUMENT.captures(code) {
-            rest.find(|line| line.text.trim() == &found[1]);
-        } else if let Some(quote) = code.chars().find(|c| "\"'".contains(*c)).filter(|quote| is_open(code, *quote)) {
-            rest.find(|line| is_open(line.text, quote));
-        }
-    }
-    own
 }
 
 fn shebang(dialect: &Dialect, reading: &Reading, all: &[Line], findings: &mut Findings) {

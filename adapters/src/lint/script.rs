@@ -36,7 +36,7 @@ pub fn script(text: &str, context: &Context) -> Linted {
         let Context { scheduler, version, folder_exists } = *context;
         let context = directive::Context { has_cluster: scheduler.is_some(), version, folder_exists };
         requested = (dialect.check)(&reading, &context, &mut findings);
-        options::check(dialect, &reading, &mut findings);
+        options::check(dialect, &reading, version, &mut findings);
         characters::check_directives(dialect, &reading, &mut findings);
         placement::check(dialect, &reading, &mut findings);
     }

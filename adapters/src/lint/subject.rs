@@ -2,7 +2,7 @@
 
 use super::{
     asks::Asks,
-    cluster, dialects, documents,
+    cluster, dialects, documents, refusals,
     script::{self, Context},
 };
 use crate::{
@@ -69,6 +69,8 @@ pub struct Subject {
     asks: Asks,
     /// What a profile's own commands list may be only a part of the cluster.
     is_custom: bool,
+    /// That of a spec's text, with the cluster's overrides, if it could be read.
+    spec: Option<Arc<Spec>>,
 }
 
 impl Subject {
@@ -85,6 +87,7 @@ impl Subject {
             diagnostics,
             asks: around.asks(directives, attributes, |_| None),
             is_custom: around.scheduler() == Some(SchedulerKind::CUSTOM),
+            spec: None,
         }
     }
 
@@ -108,16 +111,16 @@ impl Subject {
         let documents::LintedSpec { mut diagnostics, spec, entries } = documents::spec(&text, around.target);
         let place = |key: &str| entries.iter().find(|entry| entry.path == [key])?.value;
         let (mut asks, no_defaults) = (Asks::default(), Spec::default());
-        if let Some(spec) = spec.map(Arc::new) {
+        let spec = spec.map(Arc::new);
+        if let Some(spec) = &spec {
             let defaults = around.profile.map_or(&no_defaults, |profile| &profile.defaults);
-            let attributes = match CheckedSpec::new(&spec, None).ok().map(|spec| resolve_without_files(spec, defaults))
-            {
+            let attributes = match CheckedSpec::new(spec, None).ok().map(|spec| resolve_without_files(spec, defaults)) {
                 Some(Ok(job)) => job.attributes,
                 // A spec in an editor may be unfinished, and is checked against the cluster all the same.
                 refused => {
                     let error = refused.and_then(Result::err);
                     diagnostics.extend(error.map(|error| documents::refused("invalid_field", error, None, &entries)));
-                    Attributes::of(with_defaults(&spec, defaults).as_deref().unwrap_or(&spec))
+                    Attributes::of(with_defaults(spec, defaults).as_deref().unwrap_or(spec))
                 }
             };
             let (found, directives) =
@@ -129,7 +132,26 @@ impl Subject {
                 asks = around.asks(directives, &attributes, place);
             }
         }
-        Self { text, is_script: false, diagnostics, asks, is_custom: around.scheduler() == Some(SchedulerKind::CUSTOM) }
+        let is_custom = around.scheduler() == Some(SchedulerKind::CUSTOM);
+        Self { text, is_script: false, diagnostics, asks, is_custom, spec }
+    }
+
+    /// The job that a submit of the file would be, unless an error has been found in it already.
+    pub fn as_job(&self) -> Option<Spec> {
+        match &self.spec {
+            _ if self.diagnostics.iter().any(|found| found.severity == Severity::Error) => None,
+            Some(spec) => Some(Spec { clusters: Default::default(), ..Spec::clone(spec) }),
+            None => self.is_script.then(|| Spec { script_text: Some(self.text.clone()), ..Spec::default() }),
+        }
+    }
+
+    /// Gives what a submit says about [`Self::as_job`] a place in the text.
+    pub fn place(&self, found: Diagnostic, scheduler: SchedulerKind) -> Diagnostic {
+        match scheduler.dialect() {
+            _ if !self.is_script => refusals::place_in_spec(found, &self.text),
+            Some(dialect) => refusals::place_in_script(found, &self.text, dialect),
+            None => found,
+        }
     }
 
     /// Whether a cluster's facts could say anything about it.

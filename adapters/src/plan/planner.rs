@@ -3,9 +3,10 @@
 use super::{capabilities::refuse_unsupported, interconnect, parts, questions::Answers};
 use crate::{
     elastic,
-    job::{Attributes, CommandJob, ResolvedJob, ScriptJob, Work, sweep},
+    job::{Attributes, CommandJob, ResolvedJob, ScriptJob, UserScript, Work, sweep},
     labels::Labels,
     launcher::{self, LaunchInput},
+    lint::script_arguments,
     output_path::{OutputFiles, OutputPath, SharedFiles},
     profile::{Profile, interconnects},
     query::Command,
@@ -70,11 +71,23 @@ pub struct Plan {
 }
 
 pub fn plan(input: &PlanInput) -> Result<Plan> {
-    refuse_unsupported(input.job, input.profile, input.scheduler)?;
+    refuse_unsupported(input.job, input.profile, input.scheduler).map_err(|refusal| {
+        // Where scripts take no arguments, the cause may be an option that was meant for the scheduler.
+        let slip = misplaced_option(input).filter(|_| refusal.field.as_deref() == Some("script_args"));
+        match slip {
+            Some(Diagnostic { message, hint: Some(hint), .. }) => refusal.hint(format!("{message}; {hint}")),
+            _ => refusal,
+        }
+    })?;
     match &input.job.work {
         Work::Command(work) => command_job(input, work),
         Work::Script(work) => script_job(input, work),
     }
+}
+
+fn misplaced_option(input: &PlanInput) -> Option<Diagnostic> {
+    let Work::Script(work) = &input.job.work else { return None };
+    script_arguments::check(&work.script.text, &work.args, input.profile.scheduler)
 }
 
 fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
@@ -84,16 +97,29 @@ fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
     let stdout = job.output_path("stdout", job.stdout.as_deref(), &mut diagnostics)?;
     let stderr = job.output_path("stderr", job.stderr.as_deref(), &mut diagnostics)?;
     let stdin = job.stdin.as_deref().map(|path| job.absolute(path));
-    let mut prepared = input.scheduler.prepare(&Submission {
+    diagnostics.extend(misplaced_option(input));
+    diagnostics.extend(launcher::check_own_srun(&work.script.text, input.answers.mpi_plugins.as_ref()));
+    let as_written = Submission {
         script: Some(&work.script),
         script_args: &work.args,
         stdout: stdout.as_ref(),
         stderr: stderr.as_ref(),
         stdin: stdin.as_deref(),
         ..submission(input, attributes)
-    })?;
+    };
+    let copy = input.scheduler.without_replaced_directives(&as_written, &mut diagnostics);
+    let copy = copy.map(|text| UserScript { path: work.script.path.clone(), text });
+    let script = copy.as_ref().unwrap_or(&work.script);
+    let mut prepared = input.scheduler.prepare(&Submission { script: Some(script), ..as_written })?;
+    if copy.is_some() {
+        // The script's own arguments come after its path.
+        let mut words = prepared.command.args.iter_mut().rev().skip(work.args.len());
+        if let Some(path) = words.find(|word| **word == script.path) {
+            *path = Command::SCRIPT_FILE.into();
+        }
+    }
     prepared.command.env.extend(attributes.env.clone());
-    Ok(assemble(attributes, prepared, work.script.text.clone(), diagnostics))
+    Ok(assemble(attributes, prepared, script.text.clone(), diagnostics))
 }
 
 fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
@@ -101,12 +127,14 @@ fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
     let shell = &scheduler.job_shell();
     let elastic_folder = &elastic::folder(inbox.strip_suffix("/inbox").unwrap_or(inbox), &token.key);
     let (mpi, no_linkage) = (answers.mpi.as_ref(), answers.no_linkage.as_deref());
+    let mpi_plugins = answers.mpi_plugins.as_ref();
     let launch_input =
-        LaunchInput { job, work, profile, scheduler, shell, elastic_folder, client_env, mpi, no_linkage };
+        LaunchInput { job, work, profile, scheduler, shell, elastic_folder, client_env, mpi, no_linkage, mpi_plugins };
 
     let mut attributes = job.attributes.clone();
     let mut diagnostics = work.table.as_ref().map(|table| table.diagnostics.clone()).unwrap_or_default();
     let launch = launcher::launch(&launch_input, &mut attributes, &mut diagnostics)?;
+    diagnostics.extend(launcher::check_own_srun(&work.command.join(" "), mpi_plugins));
     if let Some(table) = work.table.as_ref().filter(|_| !launch.launcher.is_empty()) {
         sweep::refuse_colons(&launch.command, table)?;
     }

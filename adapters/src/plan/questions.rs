@@ -1,6 +1,12 @@
 //! What the server must find out before a job can be planned, and what it found.
 
-use crate::{job::ResolvedJob, launcher, mpi::LinkedMpi, profile::Profile, scheduler::Scheduler};
+use crate::{
+    job::ResolvedJob,
+    launcher,
+    mpi::LinkedMpi,
+    profile::Profile,
+    scheduler::{MpiPlugins, Scheduler},
+};
 use rmproxy_protocol::Node;
 use std::collections::BTreeMap;
 
@@ -18,6 +24,8 @@ pub struct Questions {
     pub program: Option<Program>,
     /// Whether the cluster's nodes matter.
     pub nodes: bool,
+    /// Whether the MPI plug-ins of the scheduler's launcher matter.
+    pub mpi_plugins: bool,
 }
 
 /// A job's program, and what decides which libraries it gets.
@@ -40,9 +48,18 @@ pub struct Answers {
     pub no_linkage: Option<String>,
     /// Empty if they are not known.
     pub nodes: Vec<Node>,
+    pub mpi_plugins: Option<MpiPlugins>,
 }
 
 pub fn questions(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) -> Questions {
+    let mut words = job.command_job().into_iter().flat_map(|work| work.command.iter().chain(&work.launcher_args));
+    let names_plugin =
+        words.any(|word| word.contains("--mpi")) || job.script().is_some_and(|it| it.text.contains("--mpi"));
+    let questions = about_ranks(job, profile, scheduler);
+    Questions { mpi_plugins: names_plugin || questions.program.is_some(), ..questions }
+}
+
+fn about_ranks(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) -> Questions {
     let Some(work) = job.command_job() else { return Questions::default() };
     let [name, arguments @ ..] = &work.command[..] else { return Questions::default() };
     let mut attributes = job.attributes.clone();
@@ -59,6 +76,7 @@ pub fn questions(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler
     let is_launched = has_world && work.launcher != "none";
     Questions {
         nodes: work.interconnect.is_some(),
+        mpi_plugins: false,
         program: is_launched.then(|| Program {
             name: name.clone(),
             arguments: arguments.cloned().collect(),

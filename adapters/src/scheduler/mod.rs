@@ -7,6 +7,7 @@ mod insight;
 mod listed_job;
 pub mod local;
 mod lsf;
+mod mpi_plugins;
 mod pbs;
 mod pbs_family;
 mod probe;
@@ -19,6 +20,7 @@ pub use facts::Facts;
 pub use insight::{Awaited, Insight, Meaning};
 pub use listed_job::{HistoryQuery, ListedJob, Mark, Status};
 pub use lsf::LsfProfile;
+pub use mpi_plugins::MpiPlugins;
 pub use pbs::PbsProfile;
 pub use registry::{SchedulerKind, Site};
 pub use submission::{Parent, Prepared, Submission, Submitted};
@@ -30,7 +32,7 @@ use crate::{
     shell::JobShell,
 };
 use insight::look_up;
-use rmproxy_protocol::{Capabilities, Job, Node, Queue, Result, Signal, Verb};
+use rmproxy_protocol::{Capabilities, Diagnostic, Job, Node, Queue, Result, Signal, Verb};
 
 /// A request to change a job.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -64,6 +66,11 @@ pub trait Scheduler: Send + Sync {
     /// The launcher that starts several ranks when nothing says otherwise.
     fn default_launcher(&self) -> &str;
 
+    /// What that launcher can offer to an MPI. `None` is not known.
+    fn mpi_plugins(&self) -> Query<Option<MpiPlugins>> {
+        Query::ready(None)
+    }
+
     /// Whether a job that does not say gets the environment of its submit command.
     fn passes_environment(&self) -> bool {
         true
@@ -82,6 +89,12 @@ pub trait Scheduler: Send + Sync {
     /// The adapter's own section of a profile, commented out, for `proxyctl init`.
     fn profile_template(&self) -> String {
         String::new()
+    }
+
+    /// The text to submit in the place of a user's script, if that has directives which the job's fields replace and
+    /// which no option of the submit command undoes.
+    fn without_replaced_directives(&self, _job: &Submission, _notes: &mut Vec<Diagnostic>) -> Option<String> {
+        None
     }
 
     /// Translates a job into directives and options, or refuses it by the name of the field at fault.

@@ -78,6 +78,7 @@ fn scripts_and_dependencies() {
     expect![[r#"
         ["qsub", "-W", "depend=afteranyarray:1[],afterok:2[3]", "-F", "a -b", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
         name "job.sh", array Some("1-9"), files Some(["/run/job.sh.o{id}-{index}", "/run/job.sh.e{id}-{index}"])
+        scheduler_option_as_argument: "-b" goes to the script as an argument, and the scheduler does not see it
         output_spooled: the output may appear only when the job ends; `#PBS -k oe` writes it to your home folder as it comes
         ["qsub", "-t", "1-2", "-o", "/run/log", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
         name "job.sh", array Some("1-2"), files Some(["/run/log-{index}", "/home/job.sh.e{id}-{index}"])

@@ -18,9 +18,29 @@ fn directives_get_their_codes() {
         ("--job-name=x (sets the name)", "stray_word"),
         ("-o $SCRATCH/x -e ~/x", "unexpanded_variable unexpanded_tilde"),
         ("-o logs/%A_%a.out", "missing_folder"),
+        (r"-J a\ b", "stray_word"),
         ("–N 2", "pasted_character"),
     ] {
         assert_eq!(codes(&format!("#!/bin/sh\n#SBATCH {directive}\n")), expected, "{directive}");
+    }
+}
+
+#[test]
+fn the_options_follow_the_release() {
+    for (directive, releases) in [
+        ("--segment=2", "unknown_option|unknown_option|||"),
+        ("--power=level", "||unknown_option|unknown_option|unknown_option"),
+        ("--oom-kill-step", "unknown_option|unknown_option|||"),
+        ("--spread-segments", "unknown_option|unknown_option|unknown_option||"),
+        ("--mem-update=20@10", "unknown_option|unknown_option|unknown_option|unknown_option|"),
+        ("-c 2 --cpus-per-gpu=2", "|conflicting_options|conflicting_options|conflicting_options|conflicting_options"),
+    ] {
+        let text = format!("#!/bin/sh\n#SBATCH {directive}\n");
+        let codes = |version| -> String {
+            lint::script(&text, &Context { version, ..context() }).diagnostics.into_iter().map(|it| it.code).collect()
+        };
+        let found = ["23.02.7", "23.11.10", "24.11.5", "25.11.0", "26.05.1"].map(|version| codes(Some(version)));
+        assert_eq!((found.join("|"), codes(None)), (releases.into(), String::new()), "{directive}");
     }
 }
 

@@ -121,6 +121,7 @@ fn a_script_is_read_as_sbatch_reads_it() {
         name "job.sh", array None, files Some(["/logs/testbed", "/logs/testbed"])
         ["sbatch", "--job-name=n", "--time=00:05:00", "--comment=rmproxy:k:00000001", "--export=A", "--parsable", "/run/job.sh", "-x"]
         name "n", array None, files Some(["/run/slurm-{id}.out", "/run/slurm-{id}.out"])
+        scheduler_option_as_argument: "-x" goes to the script as an argument, and the scheduler does not see it
     "#]].assert_eq(&show([
         script("#!/bin/sh\n"),
         script("#!/bin/sh\n\n# x\n#SBATCH -HJ 'a b' --out=%x-%A_%a.out # -e no\n#SBATCH -a 0-4:2%1 -D sub --comment=\"it's\"\n"),

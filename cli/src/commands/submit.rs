@@ -10,7 +10,7 @@ use crate::{
 };
 use rmproxy_client::link::Link;
 use rmproxy_protocol::{
-    Error, ErrorKind, Job, JobKey, Result, Spec, State,
+    Error, ErrorKind, Job, JobKey, Result, Severity, Spec, State,
     explain::ResubmitParams,
     messages::{JobParams, PreviewParams, SubmitParams},
     methods::{JobCancel, JobPreview, JobResubmit, JobSubmit, Method},
@@ -59,15 +59,18 @@ pub(super) async fn preview(options: &Options, submission: Submission) -> Outcom
         .diagnostics
         .retain(|it| !(would_sync && it.code == "not_yet_submittable" && it.field.as_deref() == Some("cwd")));
     terminal::diagnose_in(&script, &preview.diagnostics);
+    let is_refused = preview.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
+    let verdict = if is_refused { Err(Exit::Code(exit::OWN_FAILURE)) } else { Ok(()) };
     if options.json {
-        return terminal::print_json(&preview);
-    }
-    if let Ok(command) = shlex::try_join(preview.submit_command.iter().map(String::as_str))
+        return terminal::print_json(&preview).and(verdict);
+    } else if is_refused {
+        terminal::note("a submit would be refused");
+    } else if let Ok(command) = shlex::try_join(preview.submit_command.iter().map(String::as_str))
         && !command.is_empty()
     {
         terminal::note(&format!("this script would be submitted with: {command}"));
     }
-    terminal::print_file(&preview.script)
+    terminal::print_file(&preview.script).and(verdict)
 }
 
 /// Draws what the linter refused. A person then need not read it again in the error.

@@ -16,8 +16,8 @@ use crate::{
 use futures_util::future::join_all;
 use rmproxy_adapters::{
     Output,
-    mpi::{MpiBuild, MpiFamily},
-    scheduler::SchedulerKind,
+    mpi::{MpiBuild, MpiFamily, describe_stub},
+    scheduler::{MpiPlugins, SchedulerKind},
 };
 use rmproxy_protocol::{
     Error, ErrorKind, MpiKind, NodeState, Result, Spec, State,
@@ -54,18 +54,39 @@ impl Survey {
         };
         let mut survey = Self { installed: Vec::new(), env, modules: modules.into() };
         let path = survey.env.get("PATH").cloned().unwrap_or_default();
-        let found: Vec<_> =
-            blocking_on(path.clone(), move || Installation::all_on(&path).iter().map(questions).collect()).await;
+        let look = move || Installation::all_on(&path).iter().map(|it| (questions(it), it.has_stub_launcher())).unzip();
+        let (found, stubs): (Vec<_>, Vec<_>) =
+            blocking_on(survey.env.get("PATH").cloned().unwrap_or_default(), look).await;
         let scheduler = backend.profile.scheduler;
         survey.installed = join_all(found.into_iter().map(|found| survey.ask(found, scheduler))).await;
-        let mut checks: Vec<_> = survey.installed.iter().map(|mpi| check("mpi", judge(mpi, backend))).collect();
+        let plugins = backend.ask(|scheduler| scheduler.mpi_plugins()).await.unwrap_or_default();
+        let verdicts = survey.installed.iter().zip(stubs).map(|(mpi, is_stub)| match is_stub {
+            true => Ok(judge_stub(mpi, plugins.as_ref())),
+            false => judge(mpi, backend),
+        });
+        let mut checks: Vec<_> = verdicts.map(|verdict| check("mpi", verdict)).collect();
         if checks.is_empty() {
             checks.push(check(
                 "mpi",
                 Ok(Finding::Skipped("none is on the PATH; --module looks at one in a module".into())),
             ));
         }
+        checks.extend(plugins.and_then(|plugins| survey.judge_srun(&plugins)).map(|it| check("mpi_plugins", Ok(it))));
         (survey, checks)
+    }
+
+    /// `None` if srun can start every MPI that was found.
+    fn judge_srun(&self, plugins: &MpiPlugins) -> Option<Finding> {
+        if let Some(chosen) = self.env.get("SLURM_MPI_TYPE").filter(|name| !name.is_empty() && !plugins.has(name)) {
+            let trouble = format!("every srun fails, because of SLURM_MPI_TYPE: {}", plugins.describe_lack(chosen));
+            return Some(Finding::Doubtful(trouble, "unset that variable, or set it to one of those"));
+        }
+        let needed = |mpi: &InstalledMpi| if mpi.kind == MpiKind::OpenMpi { "pmix" } else { "pmi2" };
+        let mpi = self.installed.iter().find(|mpi| plugins.speaking(needed(mpi)).is_none())?;
+        Some(Finding::Doubtful(
+            format!("srun may not be able to start {}: {}", title(mpi), plugins.describe_lack(needed(mpi))),
+            "leave `launcher` at auto, and in a script of your own start such a program with its mpirun",
+        ))
     }
 
     async fn ask(&self, (mpi, commands): (InstalledMpi, Vec<Vec<String>>), scheduler: SchedulerKind) -> InstalledMpi {
@@ -202,4 +223,14 @@ fn judge(mpi: &InstalledMpi, backend: &Backend) -> Result<Finding> {
         }
         _ => Ok(Finding::Skipped(format!("{name} does not say whether it knows this scheduler"))),
     }
+}
+
+fn judge_stub(mpi: &InstalledMpi, plugins: Option<&MpiPlugins>) -> Finding {
+    let way = match plugins {
+        Some(plugins) if plugins.speaking("pmix").is_some() || plugins.default.is_some() => {
+            "`auto` takes srun for it. Call srun in your own scripts too; an elastic job needs a build with +legacylaunchers"
+        }
+        _ => "no srun with PMIx was found either: use an Open MPI that Spack built with +legacylaunchers",
+    };
+    Finding::Doubtful(format!("{} has no mpirun: {}", title(mpi), describe_stub(&mpi.launcher)), way)
 }

@@ -1,5 +1,7 @@
 //! What an editor asks about a file. A cluster that is out of reach only makes the answers know less.
 
+mod verdict;
+
 use crate::{
     cluster::{Cluster, Freshness},
     daemon::Daemon,
@@ -16,7 +18,7 @@ use rmproxy_adapters::{
     scheduler::{Facts, SchedulerKind},
 };
 use rmproxy_protocol::{
-    Diagnostic, Error, ErrorKind, Result,
+    Diagnostic, Error, ErrorKind, Result, Severity,
     lint::{Completions, CursorParams, DocumentKind, Hover, LintParams, LintReport, ParsedSpec, SpecReadParams},
     reading::from_yaml,
 };
@@ -57,6 +59,14 @@ pub(crate) async fn lint(daemon: Arc<Daemon>, caller: Caller, params: LintParams
     let cluster = cluster(&daemon, params.cluster.as_deref()).await?;
     let profile = cluster.clone().and_then(|cluster| cluster.profile());
     let backend = || cluster.as_ref().ok()?.open_backend();
+    let kind = params.kind.unwrap_or_else(|| lint::kind_of(&name, &text));
+    let is_cluster = !profile.as_ref().is_ok_and(|profile| profile.scheduler == SchedulerKind::LOCAL);
+    let ask = async |freshness| facts(cluster.as_ref().map_err(Error::clone)?, freshness).await;
+    if is_cluster && kind != DocumentKind::Profile && backend().is_none() {
+        // That opens the scheduler, on whose version the rules depend, without waiting long for one that is down.
+        _ = ask(Freshness::Cached).await;
+    }
+    let submitter = Caller { cwd: cwd.clone().unwrap_or_else(|| caller.cwd.clone()), ..caller.clone() };
     let version = backend().and_then(|backend| backend.scheduler.version());
     let target = cluster.as_ref().ok().and_then(|cluster| daemon.catalog.target(cluster).ok());
     let (known, env) = (profile.clone().ok(), caller.env);
@@ -72,18 +82,25 @@ pub(crate) async fn lint(daemon: Arc<Daemon>, caller: Caller, params: LintParams
             env: &env,
             folder_exists: Some(&folder_exists),
         };
-        Subject::document(params.kind.unwrap_or_else(|| lint::kind_of(&name, &text)), text, &name, &around)
+        Subject::document(kind, text, &name, &around)
     })
     .await;
     let mut live = Vec::new();
-    let is_cluster = !profile.as_ref().is_ok_and(|profile| profile.scheduler == SchedulerKind::LOCAL);
     if is_cluster && subject.asks_for_something() {
-        let ask = async |freshness| facts(cluster.as_ref().map_err(Error::clone)?, freshness).await;
         let mut checked = ask(Freshness::Cached).await.map(|facts| subject.against(&facts));
         if params.refresh == Some(true) && !checked.as_ref().is_ok_and(Vec::is_empty) {
             checked = ask(Freshness::Current).await.map(|facts| subject.against(&facts));
         }
         live = checked.unwrap_or_else(|error| vec![lint::cluster::not_checked(&error)]);
+    }
+    // The preview of a spec may load modules and read programs, which is too much for each keystroke.
+    let previews = is_cluster && (kind == DocumentKind::Script || params.refresh == Some(true));
+    if previews
+        && !live.iter().any(|found| found.severity == Severity::Error)
+        && let (Ok(cluster), Some(backend), Some(spec)) = (&cluster, backend(), subject.as_job())
+    {
+        let said = verdict::of_submit(&daemon, submitter, &cluster.name, spec).await;
+        live.extend(said.into_iter().map(|found| subject.place(found, backend.profile.scheduler)));
     }
     let generation = backend().and_then(|backend| backend.capabilities.bluegene.clone());
     let diagnostics: Vec<Diagnostic> = subject.conclude(live, generation.as_deref());
@@ -96,14 +113,18 @@ async fn at_cursor<T: Send + 'static>(
     answer: fn(&Cursor) -> T,
 ) -> Result<T> {
     check_size(&params.text)?;
-    let (mut profile, mut known) = (None, None);
+    let (mut profile, mut known, mut version) = (None, None, None);
     if let Ok(cluster) = cluster(&daemon, params.cluster.as_deref()).await? {
         (profile, known) = (cluster.profile().ok(), facts(&cluster, Freshness::Cached).await.ok());
+        version = cluster.open_backend().and_then(|backend| backend.scheduler.version());
     }
     let CursorParams { text, position, kind, .. } = params;
     let (kind, facts) = (kind.unwrap_or(DocumentKind::Script), known.unwrap_or_default());
-    Ok(computing(move || answer(&Cursor { text: &text, position, kind, profile: profile.as_deref(), facts: &facts }))
-        .await)
+    let answering = computing(move || {
+        let (profile, version) = (profile.as_deref(), version.as_deref());
+        answer(&Cursor { text: &text, position, kind, profile, version, facts: &facts })
+    });
+    Ok(answering.await)
 }
 
 pub(crate) async fn complete(daemon: Arc<Daemon>, params: CursorParams) -> Result<Completions> {

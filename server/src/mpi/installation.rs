@@ -1,6 +1,7 @@
 //! The programs that were installed with an MPI. It blocks.
 
-use rmproxy_adapters::mpi::MpiFamily;
+use super::text::head;
+use rmproxy_adapters::mpi::{MpiFamily, is_stub};
 use rmproxy_protocol::MpiKind;
 use std::path::{Path, PathBuf};
 
@@ -47,6 +48,10 @@ impl Installation {
             MpiFamily::Hydra if self.beside(&["impi_info", "hydra_bstrap_proxy"]).is_some() => MpiKind::IntelMpi,
             MpiFamily::Hydra => MpiKind::Mpich,
         }
+    }
+
+    pub(crate) fn has_stub_launcher(&self) -> bool {
+        is_stub(&head(&self.launcher))
     }
 
     pub(crate) fn compiler(&self) -> Option<PathBuf> {

@@ -131,6 +131,20 @@ pub(super) fn find_mpi(program: &Path, search_path: &str, cwd: &Path) -> Option<
     None
 }
 
+/// The MPI that `dlopen` finds by its usual names: in one of the folders `own`, or else wherever the loader looks.
+pub(super) fn first_installed(own: &[PathBuf], search_path: &str, cwd: &Path) -> Option<MpiLibrary> {
+    const NAMES: [&str; 3] = ["libmpi.so", "libmpi.so.12", "libmpi.so.40"];
+    let listed = search_path.split(':').filter(|folder| !folder.is_empty()).map(|folder| cwd.join(folder));
+    let usual: Vec<_> = listed.chain(SYSTEM_FOLDERS.iter().cloned()).collect();
+    let pinned = own.iter().flat_map(|folder| NAMES.map(|name| (folder.join(name), true)));
+    let others = NAMES.iter().flat_map(|name| usual.iter().map(move |folder| (folder.join(name), false)));
+    pinned.chain(others).find_map(|(path, is_pinned)| {
+        let needs = object(&path)?.needs.clone();
+        let name = path.canonicalize().ok()?.file_name()?.to_str()?.to_owned();
+        Some(MpiLibrary { kind: kind_of_library(&name, &needs)?, name, path: Some(path), is_pinned, needs })
+    })
+}
+
 fn seen_enough(looks: usize, waiting: usize) -> bool {
     looks > limits::LIBRARY_LOOKS || waiting > limits::LINKED_FILES
 }

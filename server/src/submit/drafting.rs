@@ -21,6 +21,7 @@ use jiff::Timestamp;
 use rmproxy_adapters::{
     PathPart,
     job::{CheckedSpec, ResolvedJob},
+    lint,
     plan::{self, Answers, Plan, PlanInput},
     report::Token,
     scheduler::{Parent, SchedulerKind},
@@ -80,7 +81,9 @@ impl Draft {
         let DraftInput { spec, token, purpose, lints } = input;
         let (backend, home) = (cluster.backend().await?, &daemon.places.home);
         caller.cwd = text(&absolute(spec.directory(&backend.profile.defaults), &caller.cwd, home));
-        let file = daemon.store.script_path(&token.key, spec.script_name.as_deref().unwrap_or("script"));
+        // A copy of a script keeps its name, after which the scheduler names the job.
+        let own_name = spec.script.as_deref().and_then(|path| Path::new(path).file_name()?.to_str());
+        let file = daemon.store.script_path(&token.key, spec.script_name.as_deref().or(own_name).unwrap_or("script"));
         let job = resolve(spec.clone(), backend.profile.clone(), &caller.cwd, home, &file).await.map(Arc::new);
         let linted = match &job {
             Ok(job) if lints => lint_job::check(cluster, &backend, &caller, job).await,
@@ -125,6 +128,11 @@ impl Draft {
         };
         // A preview shows the linter's errors beside the script. If there is none, it is refused as a submit is.
         let mut draft: Self = planned.await.map_err(|error| linted.refusal().err().unwrap_or(error))?;
+        let lacks_cwd = draft.plan.diagnostics.iter().any(|it| it.field.as_deref() == Some("cwd"));
+        if purpose == Purpose::Preview && !lacks_cwd {
+            let refusal = draft.check_output(None).await.err();
+            draft.plan.diagnostics.extend(refusal.map(|error| lint::as_diagnostic("unwritable_output", error)));
+        }
         draft.plan.diagnostics.splice(..0, linted.into_kept());
         Ok(draft)
     }
@@ -172,11 +180,16 @@ impl Draft {
 
     /// A job that cannot open its output fails after its wait in the queue, and leaves no word why.
     pub(super) async fn prepare_output(&self) -> Result<()> {
+        self.check_output(Some(self.caller.umask)).await
+    }
+
+    /// With a `umask`, it also makes the folders that are missing.
+    async fn check_output(&self, umask: Option<u32>) -> Result<()> {
         let Some(output) = &self.plan.output else { return Ok(()) };
         for (field, path) in [("stdout", &output.stdout), ("stderr", &output.stderr)] {
             let Some(PathPart::Text(start)) = path.0.first() else { continue };
             let folder = PathBuf::from(start.rsplit_once('/').map_or("", |(folder, _)| folder));
-            let (file, umask) = ((path.0.len() == 1).then(|| PathBuf::from(start)), self.caller.umask);
+            let file = (path.0.len() == 1).then(|| PathBuf::from(start));
             let place = file.clone().unwrap_or_else(|| folder.clone());
             blocking_on(place, move || make_writable(field, &folder, file.as_deref(), umask)).await?;
         }
@@ -204,21 +217,29 @@ async fn check_surroundings(
     Ok((after, obstacles))
 }
 
-/// Makes the folder of an output file, and checks that the job can write there. `file` is given if its name is known.
-fn make_writable(field: &str, folder: &Path, file: Option<&Path>, umask: u32) -> Result<()> {
+/// Checks that the job can write an output file. `file` is given if its name is known. With a `umask`, its folder is made.
+fn make_writable(field: &str, folder: &Path, file: Option<&Path>, umask: Option<u32>) -> Result<()> {
     let missing: Vec<_> = folder.ancestors().take_while(|folder| folder.is_absolute() && !folder.exists()).collect();
+    let existing = folder.ancestors().nth(missing.len()).unwrap_or(folder);
+    let target = file.filter(|file| file.exists()).unwrap_or(existing);
+    if !target.is_absolute() {
+        return Ok(());
+    }
+    let allowed = match existing.is_dir() {
+        true => rustix::fs::access(target, rustix::fs::Access::WRITE_OK).map_err(io::Error::from),
+        false => Err(io::ErrorKind::NotADirectory.into()),
+    };
+    allowed.map_err(|cause| {
+        unusable(field, missing.last().unwrap_or(&target))(cause)
+            .hint("choose a `cwd`, or `stdout` and `stderr`, where you can write")
+    })?;
+    let Some(umask) = umask else { return Ok(()) };
     for folder in missing.into_iter().rev() {
         let permissions = Permissions::from_mode(0o777 & !umask);
         let made = fs::create_dir_all(folder).and_then(|()| fs::set_permissions(folder, permissions));
         made.map_err(unusable(field, folder))?;
     }
-    let target = file.filter(|file| file.exists()).unwrap_or(folder);
-    if !target.is_absolute() {
-        return Ok(());
-    }
-    rustix::fs::access(target, rustix::fs::Access::WRITE_OK).map_err(io::Error::from).map_err(|cause| {
-        unusable(field, target)(cause).hint("choose a `cwd`, or `stdout` and `stderr`, where you can write")
-    })
+    Ok(())
 }
 
 /// What cannot be found out stops no job.
@@ -230,6 +251,9 @@ async fn find_out(backend: &Backend, caller: &Caller, home: &Path, job: &Resolve
             Ok(mpi) => answers.mpi = Some(mpi),
             Err(why) => answers.no_linkage = Some(why),
         }
+    }
+    if questions.mpi_plugins {
+        answers.mpi_plugins = backend.ask(|scheduler| scheduler.mpi_plugins()).await.unwrap_or_default();
     }
     if questions.nodes {
         answers.nodes = backend.nodes().await.unwrap_or_default();

@@ -16,9 +16,9 @@ fn split(characters: impl Iterator<Item = (usize, char)>) -> Result<Vec<Word>, u
         let (mut word, mut quote, mut is_last) = (Word::default(), None, false);
         while let Some((at, c)) = characters.next_if(|(_, c)| quote.is_some() || !c.is_ascii_whitespace()) {
             match (c, quote) {
-                // A backslash does not protect a space outside quotes.
+                // In 22.05 it does not protect a space outside quotes, of which the linter warns.
                 ('\\', _) => {
-                    if let Some(escaped) = characters.next_if(|(_, c)| quote.is_some() || *c != ' ') {
+                    if let Some(escaped) = characters.next() {
                         word.push(escaped);
                     }
                 }

@@ -5,9 +5,17 @@ use crate::output_path::{OutputPath, PathPart};
 /// What `%a` gives outside an array.
 const NO_INDEX: &str = "4294967294";
 
+/// The letters that came after 22.05, each with its first release. In earlier ones they stay as they are written.
+const NEWER_LETTERS: [(char, (u32, u32)); 3] = [('b', (24, 11)), ('r', (25, 11)), ('S', (25, 11))];
+
+/// The last release whose letters are all known here.
+const NEWEST_KNOWN: (u32, u32) = (26, 5);
+
 /// What is known of the job whose pattern is read.
 #[derive(Default)]
 pub(super) struct Facts<'a> {
+    /// Slurm's.
+    pub release: (u32, u32),
     pub cwd: &'a str,
     pub name: &'a str,
     pub is_array: bool,
@@ -36,19 +44,25 @@ fn field(letter: char, width: usize, job: &Facts) -> Option<PathPart> {
     let text = |text: &str| PathPart::Text(text.into());
     let padded = |number: &str| PathPart::Text(format!("{number:0>width$}"));
     let gap = |part, known: Option<&str>| if width <= 1 { Some(part) } else { known.map(padded) };
+    let last_digit = |index: &str| index.get(index.len().checked_sub(1)?..).map(padded);
+    let literal = || (width == 0).then(|| PathPart::Text(format!("%{letter}")));
     match letter {
+        _ if NEWER_LETTERS.iter().any(|(newer, since)| *newer == letter && job.release < *since) => literal(),
         'A' => gap(PathPart::Id, job.id),
         'j' | 'J' if job.is_array => job.raw_id.map(padded),
         'j' | 'J' => gap(PathPart::Id, job.id),
         'a' if job.is_array => gap(PathPart::Index, job.index),
         'a' => Some(text(NO_INDEX)),
+        'b' => last_digit(if job.is_array { job.index? } else { NO_INDEX }),
+        // The count of restarts and the job's SLUID, which only Slurm can fill in.
+        'r' | 'S' => None,
         'n' | 't' => Some(padded("0")),
         's' => Some(text("batch")),
         'x' => Some(text(job.name)),
         'u' => job.user.map(text),
         'N' => job.first_node.map(text),
         '%' => Some(text("%")),
-        _ => None,
+        _ => literal().filter(|_| job.release <= NEWEST_KNOWN),
     }
 }
 

@@ -4,10 +4,11 @@ use super::{accounting::Accounting, bluegene::Torus, environment::client, machin
 use crate::{
     profile::Generation,
     query::{Command, Ending, Query},
-    scheduler::Site,
+    scheduler::{MpiPlugins, Site},
     shell::ShellFile,
 };
 use rmproxy_protocol::{ErrorKind, Indices};
+use std::sync::{Arc, OnceLock};
 
 pub(super) struct Slurm {
     pub user: String,
@@ -29,6 +30,10 @@ pub(super) struct Slurm {
     pub may_hide_nodes: bool,
     /// Set if Slurm itself runs a BlueGene, and not only the profile says so.
     pub torus: Option<Torus>,
+    /// `MpiDefault`, unless that is `none`.
+    pub mpi_default: Option<String>,
+    /// Filled at the first use.
+    pub mpi_plugins: Arc<OnceLock<Option<MpiPlugins>>>,
 }
 
 /// Only a distribution's package is known to keep its configuration in these places. A Slurm that finds its
@@ -97,6 +102,8 @@ impl Slurm {
                 rewrites_jobs: get("JobSubmitPlugins").or(get("CliFilterPlugins")).is_some(),
                 may_hide_nodes: get("ResumeProgram").is_some(),
                 torus: None,
+                mpi_default: get("MpiDefault").filter(|name| !["none", "openmpi"].contains(name)).map(String::from),
+                mpi_plugins: Arc::default(),
             };
             let opened = if has_accounting {
                 Accounting::open(slurm.cluster_name.clone(), stores_comments)

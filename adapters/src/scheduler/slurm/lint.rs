@@ -1,8 +1,8 @@
 //! What sbatch makes of the values in `#SBATCH` lines.
 
-use super::{directives, option_table::OPTIONS};
+use super::{directives, option_table::OPTIONS, rivals::is_gpu};
 use crate::directive::{
-    Context, Dialect, Findings, Requested, ValueKind,
+    self, Context, Dialect, Findings, Release, Requested, ValueKind,
     reading::{GivenOption, Reading, Word},
 };
 use rmproxy_protocol::{
@@ -34,7 +34,7 @@ const MAIL_TYPES: [&str; 10] =
     ["NONE", "BEGIN", "END", "FAIL", "REQUEUE", "ALL", "INVALID_DEPEND", "STAGE_OUT", "TIME_LIMIT", "ARRAY_TASKS"];
 
 /// Zero is no limit.
-fn seconds(text: &str) -> Option<u64> {
+pub(super) fn seconds(text: &str) -> Option<u64> {
     if ["-1", "infinite", "unlimited"].iter().any(|word| text.eq_ignore_ascii_case(word)) {
         return Some(0);
     }
@@ -59,9 +59,8 @@ fn mebibytes(text: &str) -> Option<u64> {
     Some(number.trim_start().parse::<u64>().ok()?.saturating_mul(1 << shift).div_ceil(1_024))
 }
 
-fn release(context: &Context) -> Option<(u32, u32)> {
-    let mut numbers = context.version?.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok());
-    numbers.next().zip(numbers.next())
+fn release(context: &Context) -> Option<Release> {
+    directive::release(context.version?)
 }
 
 /// `-time=5` is `-t` with the value `ime=5`.
@@ -88,8 +87,8 @@ fn check_value(given: &GivenOption, value: &Word, context: &Context, findings: &
             findings.bad_value(Error, "invalid_time", value, "a time", "write minutes, h:m:s or days-h:m:s");
         }
         Some(ValueKind::Memory) if mebibytes(text).is_none() => {
-            // Only of the older releases is it known that they refuse `GiB`.
-            let may_pass = text.to_ascii_lowercase().ends_with("ib") && release(context).is_none_or(|it| it > (22, 5));
+            // A release that is newer than these may take `GiB`.
+            let may_pass = text.to_ascii_lowercase().ends_with("ib") && release(context).is_none_or(|it| it > (26, 5));
             let hint = "write a whole number and K, M, G or T, as in 1500M";
             findings.bad_value(if may_pass { Warning } else { Error }, "invalid_size", value, "a size", hint);
         }
@@ -122,6 +121,7 @@ fn check(reading: &Reading, context: &Context, findings: &mut Findings) -> Reque
         let severity = if release(context).is_some_and(|it| it < (20, 2)) { Warning } else { Error };
         findings.add(severity, "conflicting_options", &second.typed.span, message).hint("keep one of them");
     }
+    check_for_release(reading, context, findings);
     // Later releases make the folder.
     if release(context).is_none_or(|release| release < (23, 2)) {
         for file in ["--output", "--error"].into_iter().filter_map(|name| reading.value(name)) {
@@ -129,6 +129,37 @@ fn check(reading: &Reading, context: &Context, findings: &mut Findings) -> Reque
         }
     }
     requested(reading, findings)
+}
+
+/// What earlier releases let pass.
+fn check_for_release(reading: &Reading, context: &Context, findings: &mut Findings) {
+    let Some(release) = release(context) else { return };
+    let has_gres_gpus = reading.value("--gres").is_some_and(|list| list.text.split(',').any(is_gpu));
+    let conflicts = [
+        ((23, 2), "--oversubscribe", "--exclusive", reading.has("--exclusive")),
+        ((23, 11), "--cpus-per-gpu", "--cpus-per-task", reading.has("--cpus-per-task")),
+        ((26, 5), "--gpus-per-node", "--gres=gpu", has_gres_gpus),
+    ];
+    for (_, name, other, _) in conflicts.into_iter().filter(|(since, .., has_other)| *has_other && release >= *since) {
+        if let Some(given) = reading.options.iter().find(|given| given.name == name) {
+            let message = format!("{name} does not go with {other}");
+            findings.add(Error, "conflicting_options", &given.typed.span, message).hint("keep one of them");
+        }
+    }
+    for given in reading.options.iter().filter(|_| release <= (22, 5)) {
+        let Some(value) = given.value() else { continue };
+        let typed = findings.source.text.get(given.typed.span.start..value.span.end).unwrap_or_default();
+        if value.text.contains(' ') && typed.contains("\\ ") && !typed.contains(['"', '\'']) {
+            let message = "this cluster's sbatch ends the value at the space, in spite of the backslash";
+            findings.add(Warning, "stray_word", &value.span, message.into()).hint("put the value in quotes");
+        }
+    }
+    for given in reading.options.iter().filter(|given| given.typed.text == "--workdir" && release >= (19, 5)) {
+        findings
+            .add(Warning, "unknown_option", &given.typed.span, "`--workdir` is the old name of `--chdir`".into())
+            .hint("this cluster's sbatch knows only the new one")
+            .fix("Write `--chdir`", [(given.typed.span.clone(), "--chdir".into())]);
+    }
 }
 
 fn requested(reading: &Reading, findings: &Findings) -> Requested {

@@ -13,12 +13,14 @@ mod job_log;
 mod job_row;
 mod lint;
 mod machine;
+mod mpi_plugins;
 mod option_table;
 mod options;
 mod output_files;
 mod queue;
 mod request;
 mod resources;
+mod rivals;
 mod submit_reply;
 mod table;
 mod user_options;
@@ -82,6 +84,14 @@ impl Scheduler for Slurm {
         "srun"
     }
 
+    fn mpi_plugins(&self) -> Query<Option<MpiPlugins>> {
+        mpi_plugins::ask(self)
+    }
+
+    fn without_replaced_directives(&self, job: &Submission, notes: &mut Vec<Diagnostic>) -> Option<String> {
+        rivals::remove_from_script(job, notes)
+    }
+
     fn prepare(&self, job: &Submission) -> Result<Prepared> {
         request::prepare(self, job)
     }
@@ -106,7 +116,7 @@ impl Scheduler for Slurm {
     }
 
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
-        output_files::locate(id, index)
+        output_files::locate(self.release, id, index)
     }
 
     fn decode_reason(&self, reason: &str) -> Option<Meaning> {

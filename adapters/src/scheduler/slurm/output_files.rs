@@ -7,7 +7,10 @@ use super::{
     job_row::is_number,
     table::present,
 };
-use crate::{output_path::OutputFiles, query::Query};
+use crate::{
+    output_path::{OutputFiles, OutputPath},
+    query::Query,
+};
 use rmproxy_protocol::{ErrorKind, Result};
 
 /// Fixed widths in bytes, because old releases print no separator here. Slurm's limit for text is 1024.
@@ -23,19 +26,40 @@ const COLUMNS: [(&str, usize); 8] = [
     ("stderr", 1100),
 ];
 
-pub(super) fn locate(id: &str, index: Option<u32>) -> Query<OutputFiles> {
+/// The first release whose squeue can fill in a pattern.
+const EXPANDS_PATTERNS: (u32, u32) = (24, 5);
+
+pub(super) fn locate(release: (u32, u32), id: &str, index: Option<u32>) -> Query<OutputFiles> {
     if !is_number(id) {
         return Query::Done(Err(unknown_job(id)));
     }
     let id = id.to_owned();
     let job = index.map_or_else(|| id.clone(), |index| format!("{id}_{index}"));
+    row(job.clone(), None).and_then(move |fields| {
+        let [_, indices, _, first_node, ..] = &fields;
+        let is_one_run = present(first_node).is_some() && (indices == "N/A" || index.is_some());
+        match files(release, &id, index, fields.each_ref().map(String::as_str)) {
+            Err(error) if error.kind == ErrorKind::InvalidState && is_one_run && release >= EXPANDS_PATTERNS => {
+                row(job, Some("--expand-patterns")).map(|[.., stdout, stderr]| OutputFiles {
+                    stderr: OutputPath::literal(present(&stderr).unwrap_or(&stdout)),
+                    stdout: OutputPath::literal(stdout),
+                })
+            }
+            found => Query::Done(found),
+        }
+    })
+}
+
+fn row(job: String, option: Option<&str>) -> Query<[String; 8]> {
     let format = format!("--Format={}", COLUMNS.map(|(name, width)| format!("{name}:{width}")).join(","));
-    Query::read(client("squeue", ["--all", "--states=all", &format!("--jobs={job}"), &format]), move |output| {
+    let jobs = format!("--jobs={job}");
+    let words = ["--all", "--states=all", &jobs, &format].into_iter().chain(option);
+    Query::read(client("squeue", words), move |output| {
         if !output.succeeded() {
             return Err(failure(&job, &output));
         }
         let fields = first_row(&output.stdout).ok_or_else(|| unknown_job(&job))?;
-        files(&id, index, fields.each_ref().map(|field| field.trim_end_matches(' ')))
+        Ok(fields.map(|field| field.trim_end_matches(' ').into()))
     })
 }
 
@@ -46,7 +70,7 @@ fn first_row(stdout: &[u8]) -> Option<[String; 8]> {
     fields.collect::<Option<Vec<_>>>()?.try_into().ok()
 }
 
-fn files(id: &str, index: Option<u32>, fields: [&str; 8]) -> Result<OutputFiles> {
+fn files(release: (u32, u32), id: &str, index: Option<u32>, fields: [&str; 8]) -> Result<OutputFiles> {
     let [raw_id, indices, user, first_node, name, cwd, stdout, stderr] = fields;
     let is_array = indices != "N/A";
     let index = index.map(|index| index.to_string());
@@ -54,6 +78,7 @@ fn files(id: &str, index: Option<u32>, fields: [&str; 8]) -> Result<OutputFiles>
     // An element gets its own id when it starts.
     let own_id = first_node.map(|_| raw_id);
     let job = Facts {
+        release,
         cwd,
         name,
         is_array,

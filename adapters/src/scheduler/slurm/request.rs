@@ -122,7 +122,13 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
     }
     let output = if job.script.is_some() {
         let user_name = Some(slurm.user.as_str()).filter(|name| !is_number(name));
-        let facts = Facts { name: &native_name, is_array: array.is_some(), user: user_name, ..Facts::default() };
+        let facts = Facts {
+            release: slurm.release,
+            name: &native_name,
+            is_array: array.is_some(),
+            user: user_name,
+            ..Facts::default()
+        };
         add_script_files(&mut request, job, &user, facts)?
     } else {
         add_message_file(&mut request, job, array.is_some())?;

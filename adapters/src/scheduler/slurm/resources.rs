@@ -1,6 +1,6 @@
 //! The options for a job's size, time, memory and place.
 
-use super::{bluegene, installation::Slurm, request::SbatchOptions, user_options::UserOptions};
+use super::{bluegene, installation::Slurm, request::SbatchOptions, rivals::is_gpu, user_options::UserOptions};
 use crate::{job::Attributes, scheduler::Submission};
 use rmproxy_protocol::{Diagnostic, ErrorKind, Result, Walltime, reading::quoted};
 
@@ -12,12 +12,19 @@ pub(super) fn add_options(
 ) -> Result<()> {
     let attributes = job.attributes;
     add_sizes(request, slurm, job)?;
-    add_gpus(request, attributes)?;
+    add_gpus(request, attributes, user)?;
     if let Some(time) = attributes.time {
         add_time(request, time)?;
     }
-    request.set_some("memory", "mem", attributes.memory)?;
-    request.set_some("memory_per_cpu", "mem-per-cpu", attributes.memory_per_cpu)?;
+    // `scheduler_args` override the fields, and sbatch takes only one of the three.
+    let has_rival =
+        |own| ["mem", "mem-per-cpu", "mem-per-gpu"].into_iter().any(|it| it != own && user.argument(it).is_some());
+    request.set_some("memory", "mem", attributes.memory.filter(|_| !has_rival("mem")))?;
+    request.set_some(
+        "memory_per_cpu",
+        "mem-per-cpu",
+        attributes.memory_per_cpu.filter(|_| !has_rival("mem-per-cpu")),
+    )?;
     request.set_some("queue", "partition", attributes.queue.as_ref())?;
     request.set_some("account", "account", attributes.account.as_ref())?;
     request.set_some("qos", "qos", attributes.qos.as_ref())?;
@@ -63,7 +70,7 @@ fn add_sizes(request: &mut SbatchOptions, slurm: &Slurm, job: &Submission) -> Re
     request.set_some("cpus_per_task", "cpus-per-task", attributes.cpus_per_task)
 }
 
-fn add_gpus(request: &mut SbatchOptions, attributes: &Attributes) -> Result<()> {
+fn add_gpus(request: &mut SbatchOptions, attributes: &Attributes, user: &UserOptions) -> Result<()> {
     let invalid = |message: String| Err(ErrorKind::InvalidSpec.error(message).field("gpu_type"));
     let kind = match &attributes.gpu_type {
         Some(_) if attributes.gpus_per_node.or(attributes.gpus_per_task).is_none() => {
@@ -76,7 +83,17 @@ fn add_gpus(request: &mut SbatchOptions, attributes: &Attributes) -> Result<()> 
         None => String::new(),
     };
     // --gpus-per-node would need 19.05 and select/cons_tres.
-    request.set_some("gpu_type", "gres", attributes.gpus_per_node.map(|count| format!("gpu:{kind}{count}")))?;
+    let gpus = attributes.gpus_per_node.map(|count| format!("gpu:{kind}{count}"));
+    let own = user.argument("gres").or(user.directive("gres")).unwrap_or_default();
+    let others: Vec<_> = own.split(',').filter(|item| !is_gpu(item) && !["", "none", "NONE"].contains(item)).collect();
+    let is_overridden = user.argument("gres").is_some_and(|own| own.split(',').any(is_gpu));
+    if others.is_empty() || is_overridden {
+        request.set_some("gpu_type", "gres", gpus)?;
+    } else if gpus.is_some() || attributes.gpus_per_task.is_some() {
+        // The fields replace only the GPUs in the user's list.
+        let all: Vec<_> = gpus.as_deref().into_iter().chain(others).collect();
+        request.set_merged("gpu_type", "gres", all.join(","), user)?;
+    }
     request.set_some("gpu_type", "gpus-per-task", attributes.gpus_per_task.map(|count| format!("{kind}{count}")))
 }
 

@@ -3,8 +3,9 @@
 use super::{directives, environment::variables_for, installation::Slurm, options};
 use crate::{
     directive::{
+        own_lines,
         reading::{GivenOption, Ignored, Mistake, Reading, Word},
-        source::Source,
+        source::{Source, lines},
     },
     job::UserScript,
     scheduler::Submission,
@@ -73,7 +74,11 @@ impl<'a> UserOptions<'a> {
     /// Reads them, and refuses what sbatch would misread or what would lose us the job.
     pub(super) fn read(slurm: &Slurm, job: &Submission<'a>) -> Result<Self> {
         job.script.map(check_text).transpose()?;
-        let directives = job.script.map(|script| directives::read(&script.text)).unwrap_or_default();
+        let mut directives = job.script.map(|script| directives::read(&script.text)).unwrap_or_default();
+        if let Some(script) = job.script.filter(|_| job.warns_of_directives && !directives.ignored.is_empty()) {
+            let own = own_lines(&lines(&script.text).collect::<Vec<_>>());
+            directives.ignored.retain(|(number, _)| own.binary_search_by_key(number, |line| line.number).is_ok());
+        }
         let words = job.attributes.scheduler_args.iter().map(|text| Word::argument(text));
         let (arguments, mistakes) = options::read(words);
         let place = |at: usize| match job.script.filter(|_| at > 0) {

@@ -11,6 +11,8 @@ const STARTER: &str = "start_ranks: [grid, run, '-n{tasks}', '-N{nodes}', '{comm
 /// The line that starts the ranks, and the codes of the warnings.
 fn launched(launch: &str, mpi: Option<MpiKind>, job: &str) -> String {
     let mpi = mpi.map(|kind| LinkedMpi {
+        is_in_python: false,
+        is_optional: false,
         kind,
         library: "libmpi.so".into(),
         launcher: OwnLauncher::At("/mpi/run".into()),

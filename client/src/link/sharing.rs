@@ -72,6 +72,7 @@ impl Sharing {
         self.stem.as_ref().map(|stem| stem.with_extension(extension))
     }
 
+    #[cfg(unix)]
     pub(super) fn folder(&self) -> Option<&Path> {
         self.stem.as_ref()?.parent()
     }

@@ -61,6 +61,7 @@ impl Streams {
     }
 
     /// Only one end opens streams, and it never uses an `id` twice.
+    #[cfg(any(unix, test))]
     pub(super) fn open(self: &Arc<Self>, id: u32) -> Stream {
         self.send(id, OPEN, &[], None);
         self.add(id)

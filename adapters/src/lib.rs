@@ -28,4 +28,4 @@ pub use labels::Labels;
 pub use node_list::NodeFinder;
 pub use output_path::{OutputFiles, OutputPath, PathPart, SharedFiles};
 pub use query::{Command, Ending, Output, Query};
-pub use script::{build_script, module_loader};
+pub use script::{build_script, module_loader, setup_script};

@@ -1,6 +1,6 @@
 //! What a client on the daemon's own host does: connect, describe itself, relay, stop.
 
-use crate::sys::{endpoint, places::Places};
+use crate::sys::{daemon_choice, endpoint, places::Places};
 use rmproxy_protocol::{
     ErrorKind, Result,
     messages::{DaemonInfo, Hello, SessionParams},
@@ -21,10 +21,16 @@ use std::{
 
 /// Connects to this user's daemon, and starts it if none runs.
 pub fn connect() -> Result<UnixStream> {
-    endpoint::connect_or_start(&Places::find()?.daemon_socket()?, &["serve", "--on-demand"])
+    let (usual, start) = (Places::find()?.daemon_socket()?, ["serve", "--on-demand"]);
+    let daemon = endpoint::connect_or_start(&usual, &start)?;
+    if daemon_choice::suffices(&daemon) {
+        return Ok(daemon);
+    }
+    // The open connection keeps the usual daemon alive, by which the new one knows its socket.
+    endpoint::connect_or_start(&daemon_choice::special_socket(&usual), &start)
 }
 
-/// What the jobs of this process inherit. Variables that are not UTF-8 cannot travel as JSON.
+/// What the jobs of this process inherit. The daemon reads the rest from /proc: see `sys::inheritance`.
 pub fn session() -> SessionParams {
     let umask = rustix::process::umask(Mode::from_raw_mode(0o077));
     rustix::process::umask(umask);

@@ -54,6 +54,12 @@ pub(crate) const SUBMITS_AT_ONCE: usize = 4;
 pub(crate) const COMMANDS_AT_ONCE: usize = 4;
 pub(crate) const COMMAND_OUTPUT_BYTES: u64 = 64 << 20;
 pub(crate) const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(30);
+pub(crate) const LOGIN_OUTPUT_BYTES: u64 = 4 << 20;
+/// How long what a login shell sets serves while no start-up file changes, and a failure to get it.
+pub(crate) const LOGIN_LIFETIME: Duration = Duration::from_secs(3600);
+pub(crate) const LOGIN_RETRY: Duration = Duration::from_secs(300);
+/// How long a cluster's name keeps its meaning for a submit that has yet to be claimed.
+pub(crate) const SUBMIT_LEASE: Duration = Duration::from_secs(30);
 /// How long the linter's facts about a cluster serve, and a failure to get them.
 pub(crate) const FACTS_LIFETIME: Duration = Duration::from_secs(600);
 pub(crate) const FACTS_RETRY: Duration = Duration::from_secs(30);

@@ -5,6 +5,7 @@ use crate::{
     limits, local, rpc,
     store::Store,
     sys::{
+        daemon_choice,
         endpoint::{self, Listener},
         file_threads::{blocking_on, set_own_folders, unless_hung},
         files::{cannot, no_answer},
@@ -52,7 +53,8 @@ pub fn serve(role: Role) -> Result<()> {
 }
 
 async fn run_daemon(places: Places, role: Role) -> Result<()> {
-    let socket = places.daemon_socket()?;
+    let usual = places.daemon_socket()?;
+    let socket = if role == Role::OnDemand { daemon_choice::socket_on_demand(usual) } else { usual };
     set_own_folders(vec![places.state.clone(), places.own_profiles().into(), places.runtime.clone()]);
     let (state, host) = (places.state.clone(), places.host.clone());
     let opening =

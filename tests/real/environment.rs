@@ -28,3 +28,47 @@ fn a_job_submitted_from_a_job_has_its_own_size() {
     let output = site.ok(&format!("{outer} -- opt/proxyctl run -N 2 -n 3 --memory 50M -- sh inner.sh"));
     assert_eq!(sorted(&output), ["0/3 no no", "1/3 no no", "2/3 no no"]);
 }
+
+#[test]
+fn a_job_has_the_clients_limits_and_not_the_daemons() {
+    let site = Site::up(&["slurm"]);
+    site.sh("ulimit -S -s 4096; ulimit -n 500; opt/proxyctl status");
+    site.write("show.sh", "#!/bin/sh\necho $(ulimit -s) $(ulimit -n)\n");
+    let run = |files, job| site.sh(&format!("ulimit -s unlimited; ulimit -S -n {files}; opt/proxyctl run {job}"));
+    for job in ["show.sh", "-- sh show.sh", "--cluster local show.sh"] {
+        assert_eq!(run(300, job), "unlimited 300", "{job}");
+    }
+    // More than the first daemon's hard limit.
+    assert_eq!(run(900, "show.sh"), "unlimited 900");
+}
+
+#[test]
+fn a_variable_that_is_not_utf8_reaches_the_job() {
+    let site = Site::up(&["slurm"]);
+    site.write("show.sh", "#!/bin/sh\nprintf %s \"$TOWN\" | od -An -tx1\n");
+    let run = |job: &str| site.sh(&format!(r#"TOWN=$(printf 'K\366ln') opt/proxyctl run {job}"#));
+    for job in ["show.sh", "-- sh show.sh", "--cluster local show.sh"] {
+        assert_eq!(run(job), "4b f6 6c 6e", "{job}");
+    }
+    assert_eq!(run("--env TOWN=a show.sh"), "61");
+    assert_eq!(run("--cluster local --inherit-env=false show.sh"), "");
+}
+
+/// The user's own shell has no module system, as with a scheduler that passes no variables on.
+fn modules_load_without_a_login(part: &str) {
+    let site = Site::up(&["slurm", part]);
+    let show = "sh -c 'solver; echo $SOLVER_VERSION $SLURM_JOB_ID $SLURM_NODELIST'";
+    assert_eq!(site.ok(&format!("run --cwd $TESTBED_SCRATCH --module solver -- {show}")), "solved\n1.0 1 n1");
+    let ran = site.typed("run --cwd $TESTBED_SCRATCH --module absent -- echo ran");
+    assert!(ran.code != 0 && ran.stdout.is_empty() && ran.stderr.contains("absent"), "{ran:#?}");
+}
+
+#[test]
+fn environment_modules_load_without_a_login() {
+    modules_load_without_a_login("site");
+}
+
+#[test]
+fn lmod_loads_without_a_login() {
+    modules_load_without_a_login("site-lmod");
+}

@@ -177,6 +177,7 @@ fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
             elastic_folder,
             umask: input.umask,
             has_bash: input.has_bash,
+            has_functions: input.client_env.keys().any(|name| name.starts_with("BASH_FUNC_")),
             part: part.map(|part| part.number),
             directives: &prepared.directives,
             prologue: &prepared.prologue,

@@ -66,6 +66,11 @@ impl SchedulerKind {
         self.0.site_variables
     }
 
+    /// The variable that the submit command obeys where the site variable `name` is not set.
+    pub fn fallback_variable(name: &str) -> Option<&'static str> {
+        super::slurm::fallback_variable(name)
+    }
+
     /// A cluster with this scheduler, as a spec's `clusters` see it.
     pub fn target(self, name: String, neighbours: Vec<String>) -> Target {
         Target { name, scheduler: self.name(), schedulers: Self::all().map(Self::name).collect(), neighbours }

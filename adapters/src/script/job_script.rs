@@ -25,6 +25,8 @@ pub(crate) struct JobScript<'a> {
     pub umask: u32,
     /// Whether bash is on the cluster's PATH.
     pub has_bash: bool,
+    /// Whether the client exports shell functions, which dash would not pass on.
+    pub has_functions: bool,
     /// Set if the script is for one part of an array. `attributes` then has only that part's indices.
     pub part: Option<usize>,
     pub shared: &'a SharedFiles,

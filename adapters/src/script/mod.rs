@@ -13,7 +13,7 @@ mod rows;
 
 pub use build::build_script;
 pub(crate) use checkpoint::max_restarts;
-pub use environment::module_loader;
+pub use environment::{module_loader, setup_script};
 pub(crate) use job_script::JobScript;
 
 #[cfg(test)]

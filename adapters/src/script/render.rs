@@ -18,7 +18,7 @@ impl JobScript<'_> {
         let parts = parts.iter().filter(|lines| !lines.is_empty());
         let body = parts.map(|lines| lines.join("\n")).collect::<Vec<_>>().join("\n\n");
         // People write their set-up for bash, and only bash inherits `module`, which is a function.
-        let wants_bash = self.has_shell_code() && self.has_bash;
+        let wants_bash = (self.has_shell_code() || self.has_functions) && self.has_bash;
         let mut head = vec![if wants_bash { "#!/usr/bin/env bash" } else { "#!/bin/sh" }];
         head.extend(self.directives.iter().map(String::as_str));
         if body.contains(NEWLINE) {

@@ -9,7 +9,10 @@ use crate::{
     project::Mirror,
     stream::Feed,
     submit::target,
-    sys::{file_threads::blocking_on, files::absolute, process::Environment, programs::find_program},
+    sys::{
+        file_threads::blocking_on, files::absolute, inheritance::Inheritance, process::Environment,
+        programs::find_program,
+    },
 };
 use rmproxy_adapters::{
     build_script,
@@ -33,6 +36,7 @@ struct Build {
     runtime: PathBuf,
     env: Environment,
     umask: u32,
+    inheritance: Inheritance,
     time: Walltime,
 }
 
@@ -55,14 +59,13 @@ pub(crate) async fn build(
 }
 
 async fn prepare(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscribe>) -> Result<Option<Build>> {
-    let caller = feed.caller();
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let spec = Arc::new(params.spec);
     let spec = CheckedSpec::new(&spec, target(daemon, &cluster, &spec)?.as_ref())?;
     if spec.build.is_none() {
         return Ok(None);
     }
-    let backend = cluster.backend().await?;
+    let (caller, backend) = (daemon.catalog.logged_in(feed.caller()).await, cluster.backend().await?);
     let Some(resolved) = spec.resolve_build(&backend.profile.defaults)? else { return Ok(None) };
     let cwd = absolute(spec.directory(&backend.profile.defaults), &caller.cwd, &daemon.places.home);
     let probed = cwd.clone();
@@ -79,7 +82,8 @@ async fn prepare(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscrib
     env.insert("PWD".into(), cwd.to_string_lossy().into());
     let script = build_script(&resolved, &backend.profile);
     let time = resolved.build.time().unwrap_or(limits::BUILD_TIME);
-    Ok(Some(Build { script, cwd, runtime: daemon.places.runtime.clone(), env, umask: caller.umask, time }))
+    let inheritance = caller.inheritance(|_| !resolved.inherit_env);
+    Ok(Some(Build { script, cwd, runtime: daemon.places.runtime.clone(), env, umask: caller.umask, inheritance, time }))
 }
 
 async fn carry_out(build: Build, mirror: Option<Mirror>, feed: &Feed<BuildSubscribe>) -> BuildEnd {

@@ -74,6 +74,7 @@ impl Running {
         command.args(["-c", KEEPER]).arg(shell).arg(&script).env_clear().envs(&build.env).current_dir(&build.cwd);
         command.process_group(0).stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
         set_umask(command.as_std_mut(), build.umask);
+        build.inheritance.pass_to(command.as_std_mut());
         // SAFETY: it makes two plain system calls.
         unsafe { command.pre_exec(process_tree::adopt_orphans) };
         let mut keeper = command.spawn()?;

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     limits, local,
+    state::Installation,
     sys::{
         places::Places,
         process::{Caller, Invocation},
@@ -25,6 +26,8 @@ pub(crate) struct Backend {
     pub scheduler: Arc<dyn Scheduler>,
     pub capabilities: Capabilities,
     pub runner: Runner,
+    /// `None` for a scheduler that has only one.
+    pub installation: Option<Installation>,
     nodes: Shared<Vec<Node>>,
     queues: Shared<Vec<Queue>>,
 }
@@ -33,13 +36,25 @@ pub(crate) struct Backend {
 type Shared<T> = tokio::sync::Mutex<Option<(Instant, Result<T>)>>;
 
 impl Backend {
-    pub(super) async fn open(shared: &Surroundings, profile: Arc<Profile>) -> Result<Self> {
-        let environment = SiteEnvironment::for_profile(shared, &profile).await?;
+    pub(super) async fn open(
+        shared: &Surroundings,
+        profile: Arc<Profile>,
+        environment: SiteEnvironment,
+        installation: Option<Installation>,
+    ) -> Result<Self> {
         let user = user_name(&shared.places.home).await;
         let runner = Runner::new(&shared.places, environment, &profile);
         let scheduler = runner.answer(profile.scheduler.open(&Site { profile: &profile, user: &user })).await?;
         let capabilities = rmproxy_adapters::plan::capabilities(&profile, &*scheduler);
-        Ok(Self { profile, scheduler, capabilities, runner, nodes: Shared::default(), queues: Shared::default() })
+        Ok(Self {
+            profile,
+            scheduler,
+            capabilities,
+            runner,
+            installation,
+            nodes: Shared::default(),
+            queues: Shared::default(),
+        })
     }
 
     pub(crate) async fn ask<T>(&self, question: impl FnOnce(&dyn Scheduler) -> Query<T>) -> Result<T> {
@@ -102,15 +117,23 @@ impl Runner {
         env.extend(self.site_variables.iter().filter_map(|name| Some((name.clone(), site.get(name)?.clone()))));
         // A job would inherit it from its submit command.
         env.extend(caller.is_none().then(|| ("LC_ALL".into(), "C".into())));
+        let is_set = |name: &str| {
+            command.env.iter().any(|(set, _)| set == name) || self.site_variables.iter().any(|it| it == name)
+        };
+        let inheritance = caller.map(|caller| caller.inheritance(|name| command.unsets(name) || is_set(name)));
         env.extend(command.env);
+        // The user's own PATH may lead to the site's wrapper of the submit command.
+        let shell = caller.and_then(|caller| caller.origin.env.as_deref());
+        let path = shell.filter(|shell| self.environment.is_at_hand_for(shell)).unwrap_or(site).get("PATH").cloned();
         let invocation = Invocation {
             program: command.program,
-            path: site.get("PATH").cloned(),
+            path,
             args: command.args,
             stdin: command.stdin,
             env,
             cwd: caller.map_or("/", |caller| &caller.cwd).into(),
             umask: caller.map(|caller| caller.umask),
+            inheritance: inheritance.unwrap_or_default(),
         };
         let began = Instant::now();
         let output = if invocation.program == scheduler::local::QUEUE {

@@ -1,6 +1,6 @@
 //! Which clusters there are: one for each profile, `local`, and the schedulers that are detected.
 
-use super::{Cluster, Source, Surroundings, backend::Runner, environment::SiteEnvironment};
+use super::{Cluster, Source, Surroundings, detection::Detection, installations::SEPARATOR, login::LoginShell};
 use crate::{
     jobs::{JobCell, Jobs},
     limits,
@@ -16,10 +16,7 @@ use rmproxy_adapters::{
     profile::{Locks, Profile},
     scheduler::SchedulerKind,
 };
-use rmproxy_protocol::{
-    Error, ErrorKind, Result,
-    reading::{near_match, quoted},
-};
+use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
@@ -31,7 +28,7 @@ use tokio::{
 };
 
 pub(crate) struct Catalog {
-    shared: Arc<Surroundings>,
+    pub(super) shared: Arc<Surroundings>,
     /// Gets each new cluster, which needs a poller.
     added: mpsc::UnboundedSender<Arc<Cluster>>,
     /// A cluster stays when its profile is removed, since jobs may name it.
@@ -39,7 +36,7 @@ pub(crate) struct Catalog {
     /// The names that have a file, and when that was read.
     described: Mutex<(BTreeSet<String>, Option<Instant>)>,
     locks: Mutex<Arc<Locks>>,
-    detected: OnceCell<Vec<SchedulerKind>>,
+    pub(super) detection: Detection,
 }
 
 impl Catalog {
@@ -51,11 +48,17 @@ impl Catalog {
     ) -> Self {
         Self {
             locks: Mutex::new(places.locks.clone()),
-            shared: Arc::new(Surroundings { places, jobs, demand_changed, login_environment: OnceCell::new() }),
+            shared: Arc::new(Surroundings {
+                login_shell: LoginShell::new(places.home.clone()),
+                places,
+                jobs,
+                demand_changed,
+                login_environment: OnceCell::new(),
+            }),
             added,
             clusters: Mutex::default(),
             described: Mutex::default(),
-            detected: OnceCell::new(),
+            detection: Detection::default(),
         }
     }
 
@@ -75,8 +78,8 @@ impl Catalog {
             *self.locks.lock() = Arc::new(locks);
         }
         *self.described.lock() = (found.keys().cloned().collect(), Some(Instant::now()));
-        for name in self.clusters.lock().keys() {
-            found.entry(name.clone()).or_insert(Ok(Vec::new()));
+        for cluster in self.clusters.lock().values() {
+            found.entry(cluster.profile_name.clone()).or_insert(Ok(Vec::new()));
         }
         for (name, files) in found {
             self.describe(&name, files);
@@ -106,10 +109,7 @@ impl Catalog {
         let profile = profile.map(|profile| Arc::new(locks.enforce(profile, &files)));
         let source = Source { files, locks, profile };
         let Some(cluster) = known else {
-            let cluster = Arc::new(Cluster::new(name, source, self.shared.clone()));
-            self.clusters.lock().insert(name.into(), cluster.clone());
-            _ = self.added.send(cluster.clone());
-            return cluster;
+            return self.add(Cluster::new(name, name, Arc::new(Mutex::new(source)), self.shared.clone()));
         };
         let before = std::mem::replace(&mut *cluster.source.lock(), source);
         if before.profile != cluster.profile() {
@@ -121,11 +121,6 @@ impl Catalog {
             self.shared.jobs.announce_health(name);
         }
         cluster
-    }
-
-    /// The environment that the commands of a profile's scheduler run in.
-    pub(crate) async fn environment_for(&self, profile: &Profile) -> Result<SiteEnvironment> {
-        SiteEnvironment::for_profile(&self.shared, profile).await
     }
 
     pub(crate) fn locks(&self) -> Arc<Locks> {
@@ -144,19 +139,30 @@ impl Catalog {
     /// What a spec's `clusters` are matched against.
     pub(crate) fn target(&self, cluster: &Cluster) -> Result<Target> {
         let neighbours = self.described.lock().0.iter().cloned().collect();
-        Ok(cluster.profile()?.scheduler.target(cluster.name.clone(), neighbours))
+        Ok(cluster.profile()?.scheduler.target(cluster.profile_name.clone(), neighbours))
     }
 
-    fn obtain(&self, name: &str) -> Result<Arc<Cluster>> {
-        self.get(name).map_or_else(|| Ok(self.describe(name, Ok(Vec::new()))), Ok)
+    pub(super) fn is_described(&self, name: &str) -> bool {
+        self.described.lock().0.contains(name)
     }
 
-    pub(crate) async fn of_job(&self, job: &JobCell) -> Result<Arc<Cluster>> {
-        let name = job.tracked().intent.cluster.clone();
-        match self.get(&name) {
-            Some(cluster) => Ok(cluster),
-            None => self.reread(Duration::ZERO).await?.obtain(&name),
+    pub(super) fn described_names(&self) -> BTreeSet<String> {
+        self.described.lock().0.clone()
+    }
+
+    pub(super) fn obtain(&self, name: &str) -> Arc<Cluster> {
+        match (self.get(name), name.rsplit_once(SEPARATOR)) {
+            (Some(cluster), _) => cluster,
+            (None, Some((profile, _))) => self.add(self.obtain(profile).sibling(name)),
+            (None, None) => self.describe(name, Ok(Vec::new())),
         }
+    }
+
+    fn add(&self, cluster: Cluster) -> Arc<Cluster> {
+        let cluster = Arc::new(cluster);
+        self.clusters.lock().insert(cluster.name.clone(), cluster.clone());
+        _ = self.added.send(cluster.clone());
+        cluster
     }
 
     /// Makes sure that the clusters of these jobs have their pollers.
@@ -174,107 +180,16 @@ impl Catalog {
         }
     }
 
-    /// The named cluster, or the default one.
-    pub(crate) async fn resolve(&self, name: Option<&str>) -> Result<Arc<Cluster>> {
-        let Some(name) = name else { return self.default().await };
-        let is_described = self.described.lock().0.contains(name);
-        if is_described || name == SchedulerKind::LOCAL.name() {
-            return self.obtain(name);
-        }
-        // Jobs from before the first profile keep their cluster.
-        if self.detected().await?.iter().any(|scheduler| scheduler.name() == name) {
-            return self.obtain(name);
-        }
-        if let Ok(scheduler) = name.parse::<SchedulerKind>() {
-            return Err(ErrorKind::UnknownCluster
-                .error(format!("there is no cluster {}: it has no profile, and was not detected", quoted(name)))
-                .hint(format!(
-                    "write a profile with `scheduler: {scheduler}`; `proxyctl doctor` then says what is missing"
-                )));
-        }
-        let names: Vec<_> = self.listed().await?.iter().map(|cluster| cluster.name.clone()).collect();
-        let meant =
-            near_match(name, names.iter().map(String::as_str)).map(|meant| format!("; did you mean `{meant}`?"));
-        Err(ErrorKind::UnknownCluster
-            .error(format!("there is no cluster {}{}", quoted(name), meant.unwrap_or_default()))
-            .hint(format!("the clusters here are: {}", names.join(", "))))
-    }
-
-    /// The named cluster, or all.
-    pub(crate) async fn select(&self, name: Option<&str>) -> Result<Vec<Arc<Cluster>>> {
-        if name.is_some() {
-            return Ok(vec![self.resolve(name).await?]);
-        }
-        // Detection searches the PATH and runs a login shell, and both hang with the home.
-        unless_hung(&self.shared.places.state, self.listed()).await.unwrap_or_else(|| Ok(self.known()))
-    }
-
-    async fn listed(&self) -> Result<Vec<Arc<Cluster>>> {
-        let mut names = self.described.lock().0.clone();
-        if self.remote().is_empty() {
-            names.extend(self.detected().await?.iter().map(|scheduler| scheduler.name().into()));
-        }
-        names.insert(SchedulerKind::LOCAL.name().into());
-        names.iter().map(|name| self.obtain(name)).collect()
-    }
-
-    fn with_files(&self) -> Vec<Arc<Cluster>> {
+    pub(super) fn with_files(&self) -> Vec<Arc<Cluster>> {
         self.described.lock().0.iter().filter_map(|name| self.get(name)).collect()
     }
 
     /// The clusters with a file that may mean a real scheduler. A broken file may.
-    fn remote(&self) -> Vec<Arc<Cluster>> {
+    pub(super) fn remote(&self) -> Vec<Arc<Cluster>> {
         let local = SchedulerKind::LOCAL;
         let is_local =
             |cluster: &Cluster| cluster.profile().map_or(cluster.name == local.name(), |p| p.scheduler == local);
         self.with_files().into_iter().filter(|cluster| !is_local(cluster)).collect()
-    }
-
-    pub(crate) async fn default(&self) -> Result<Arc<Cluster>> {
-        let is_chosen = |cluster: &Arc<Cluster>| cluster.profile().is_ok_and(|profile| profile.default);
-        let mut candidates: Vec<_> = self.with_files().into_iter().filter(is_chosen).collect();
-        if candidates.is_empty() {
-            candidates = self.remote();
-        }
-        match &candidates[..] {
-            [] => self.obtain(self.detected().await?.first().unwrap_or(&SchedulerKind::LOCAL).name()),
-            [only] => Ok(only.clone()),
-            several => Err(no_default(several)),
-        }
-    }
-
-    async fn detected(&self) -> Result<&Vec<SchedulerKind>> {
-        self.detected
-            .get_or_try_init(|| async {
-                let found = self.detect(SiteEnvironment::own()).await?;
-                if found.is_empty() { self.detect(self.shared.login_environment().await?).await } else { Ok(found) }
-            })
-            .await
-    }
-
-    /// Where nothing was detected, the schedulers whose programs are installed all the same.
-    pub(crate) async fn unrecognised(&self) -> Vec<&'static str> {
-        let mut names = Vec::new();
-        if self.detected().await.is_ok_and(Vec::is_empty) {
-            for scheduler in SchedulerKind::all().filter(|scheduler| !scheduler.programs().is_empty()) {
-                if SiteEnvironment::own().has(&Profile::detected(scheduler)).await {
-                    names.push(scheduler.name());
-                }
-            }
-        }
-        names
-    }
-
-    async fn detect(&self, environment: SiteEnvironment) -> Result<Vec<SchedulerKind>> {
-        let mut found = Vec::new();
-        for scheduler in SchedulerKind::all() {
-            let profile = Profile::detected(scheduler);
-            let runner = Runner::new(&self.shared.places, environment.clone(), &profile);
-            if environment.has(&profile).await && runner.answer(scheduler.recognise()).await? {
-                found.push(scheduler);
-            }
-        }
-        Ok(found)
     }
 
     /// For requests that are answered from memory.
@@ -286,11 +201,4 @@ impl Catalog {
     pub(crate) async fn current(&self) -> Result<&Self> {
         self.reread(Duration::ZERO).await
     }
-}
-
-fn no_default(candidates: &[Arc<Cluster>]) -> Error {
-    let names: Vec<_> = candidates.iter().map(|cluster| cluster.name.as_str()).collect();
-    ErrorKind::UnknownCluster
-        .error(format!("no cluster was named, and the default could be any of: {}", names.join(", ")))
-        .hint("pass --cluster, or put `default: true` in exactly one profile")
 }

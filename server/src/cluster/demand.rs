@@ -46,6 +46,10 @@ impl Cluster {
         Subscriber(self.clone())
     }
 
+    pub(super) fn has_subscribers(&self) -> bool {
+        self.demand.lock().subscribers > 0
+    }
+
     pub(crate) fn poll_soon(&self) {
         self.demand.lock().urgent = true;
         self.shared.demand_changed.send_replace(());
@@ -101,9 +105,11 @@ impl Cluster {
         self.open_backend().is_some_and(|backend| backend.capabilities.accounting)
     }
 
-    /// The job is this cluster's, and not another host's `local` job.
+    /// The job is this cluster's, and neither another host's `local` job nor in another installation.
     pub(crate) fn may_judge(&self, job: &JobCell) -> bool {
-        job.is_in(&self.name) && job.tracked().intent.host.as_ref().is_none_or(|host| *host == self.shared.places.host)
+        job.is_in(&self.name)
+            && self.may_reach(job)
+            && job.tracked().intent.host.as_ref().is_none_or(|host| *host == self.shared.places.host)
     }
 
     /// Runs `poll`, and takes its result into the next plan.

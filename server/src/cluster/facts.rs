@@ -49,6 +49,10 @@ impl FactsCache {
         arrived.unwrap_or_else(|| Err(ErrorKind::SchedulerUnavailable.error("the scheduler has not answered yet")))
     }
 
+    pub(super) fn forget(&self) {
+        *self.0.lock() = None;
+    }
+
     fn inquiry(
         &self,
         profile: Arc<Profile>,

@@ -2,16 +2,27 @@
 
 mod backend;
 mod catalog;
+mod choosing;
 mod demand;
+mod detection;
 mod environment;
 mod facts;
+mod installations;
+mod login;
 
 pub(crate) use backend::Backend;
 pub(crate) use catalog::Catalog;
+pub(crate) use choosing::CALLER;
 pub(crate) use demand::is_unsettled;
 pub(crate) use facts::Freshness;
+pub(crate) use installations::is_named_by;
 
-use crate::{jobs::Jobs, limits, state::seconds_between, sys::places::Places};
+use crate::{
+    jobs::Jobs,
+    limits,
+    state::{Installation, seconds_between},
+    sys::places::Places,
+};
 use environment::SiteEnvironment;
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -29,6 +40,8 @@ struct Surroundings {
     jobs: Arc<Jobs>,
     /// Signalled when what is being watched changes, so that pollers plan again.
     demand_changed: watch::Sender<()>,
+    login_shell: login::LoginShell,
+    /// For a daemon whose own environment lacks a scheduler.
     login_environment: OnceCell<SiteEnvironment>,
 }
 
@@ -40,8 +53,12 @@ impl Surroundings {
 
 pub(crate) struct Cluster {
     pub name: String,
+    /// The same as `name`, except for a second installation: see `installations`.
+    pub profile_name: String,
     shared: Arc<Surroundings>,
-    source: Mutex<Source>,
+    source: Arc<Mutex<Source>>,
+    binding: Mutex<installations::Binding>,
+    environment: tokio::sync::Mutex<Option<(Arc<Profile>, SiteEnvironment)>>,
     backend: Mutex<Option<Arc<Backend>>>,
     /// Held while the scheduler is being opened. It keeps the last failure and its time.
     opening: tokio::sync::Mutex<Option<(Instant, Error)>>,
@@ -65,11 +82,14 @@ struct Source {
 }
 
 impl Cluster {
-    fn new(name: &str, source: Source, shared: Arc<Surroundings>) -> Self {
+    fn new(name: &str, profile_name: &str, source: Arc<Mutex<Source>>, shared: Arc<Surroundings>) -> Self {
         Self {
             shared,
             name: name.into(),
-            source: Mutex::new(source),
+            profile_name: profile_name.into(),
+            source,
+            binding: Mutex::default(),
+            environment: tokio::sync::Mutex::default(),
             backend: Mutex::default(),
             opening: tokio::sync::Mutex::default(),
             health: Mutex::default(),
@@ -80,6 +100,11 @@ impl Cluster {
             submit_slots: Semaphore::new(limits::SUBMITS_AT_ONCE),
             facts: facts::FactsCache::default(),
         }
+    }
+
+    /// Another cluster with the same profile.
+    fn sibling(&self, name: &str) -> Self {
+        Self::new(name, &self.profile_name, self.source.clone(), self.shared.clone())
     }
 
     pub(crate) fn profile(&self) -> Result<Arc<Profile>> {
@@ -95,29 +120,67 @@ impl Cluster {
         self.source.lock().files.iter().map(|(path, _)| path.clone()).collect()
     }
 
-    /// The scheduler, if it has been opened with the current profile.
+    /// The scheduler, if it has been opened with the current profile and installation.
     pub(crate) fn open_backend(&self) -> Option<Arc<Backend>> {
+        self.backend_for(&self.bound())
+    }
+
+    fn backend_for(&self, installation: &Option<Installation>) -> Option<Arc<Backend>> {
         let profile = self.profile().ok()?;
-        self.backend.lock().clone().filter(|backend| Arc::ptr_eq(&backend.profile, &profile))
+        let is_current = |backend: &Arc<Backend>| {
+            Arc::ptr_eq(&backend.profile, &profile)
+                && (backend.installation.is_none() || backend.installation == *installation)
+        };
+        self.backend.lock().clone().filter(is_current)
     }
 
     pub(crate) async fn backend(&self) -> Result<Arc<Backend>> {
-        let asked = Instant::now();
-        let mut last_failure = match self.open_backend() {
+        // Taken before any wait, during which another client may bind the cluster anew.
+        let (asked, installation) = (Instant::now(), self.installation());
+        let mut last_failure = match self.backend_for(&installation) {
             Some(backend) => return Ok(backend),
             None => self.opening.lock().await,
         };
+        let installation = installation.or_else(|| self.installation());
         // Those who queued behind an attempt share its result, good or bad.
-        match (self.open_backend(), &*last_failure) {
+        match (self.backend_for(&installation), &*last_failure) {
             (Some(backend), _) => return Ok(backend),
             (None, Some((failed, error))) if *failed > asked => return Err(error.clone()),
             _ => {}
         }
-        let opened = Backend::open(&self.shared, self.profile()?).await.map(Arc::new);
+        let opened = Box::pin(self.open(installation, last_failure.is_some())).await.map(Arc::new);
         *last_failure = opened.as_ref().err().map(|error| (Instant::now(), error.clone()));
         *self.backend.lock() = opened.as_ref().ok().cloned();
         self.note_contact(opened.as_ref().err());
         opened
+    }
+
+    /// After a failure the profile's `setup` runs `anew`, since a file that it reads may have been mended.
+    async fn open(&self, installation: Option<Installation>, anew: bool) -> Result<Backend> {
+        let profile = self.profile()?;
+        let environment = self.environment(&profile, anew).await?;
+        if profile.site_variables().is_empty() {
+            return Backend::open(&self.shared, profile, environment, None).await;
+        }
+        let installation = match installation {
+            Some(installation) => installation,
+            None => {
+                let own = self.installation_for(None).await?;
+                self.installation().unwrap_or_else(|| self.bind(own))
+            }
+        };
+        let environment = environment.pointed_at(&profile, &installation);
+        Backend::open(&self.shared, profile, environment, Some(installation)).await
+    }
+
+    /// The environment that the scheduler's commands run in, found out anew.
+    pub(crate) async fn current_environment(&self) -> Result<SiteEnvironment> {
+        let profile = self.profile()?;
+        let environment = self.environment(&profile, true).await?;
+        Ok(match self.installation() {
+            Some(installation) => environment.pointed_at(&profile, &installation),
+            None => environment,
+        })
     }
 
     pub(crate) fn health(&self) -> Health {

@@ -21,7 +21,7 @@ pub(super) async fn of_cluster(daemon: &Daemon, cluster: &Cluster) -> Vec<Check>
         Err(error) => return vec![check("profile", Err(error))],
     };
     let mut checks = vec![check("profile", describe_profile(daemon, cluster, &profile).await)];
-    let commands = find_commands(daemon, &profile).await;
+    let commands = find_commands(cluster, &profile).await;
     let has_commands = commands.is_ok();
     checks.push(check("commands", commands));
     if !has_commands {
@@ -64,8 +64,8 @@ async fn describe_profile(daemon: &Daemon, cluster: &Cluster, profile: &Profile)
     }
 }
 
-async fn find_commands(daemon: &Daemon, profile: &Profile) -> Result<Finding> {
-    let (environment, programs) = (daemon.catalog.environment_for(profile).await?, profile.programs());
+async fn find_commands(cluster: &Cluster, profile: &Profile) -> Result<Finding> {
+    let (environment, programs) = (cluster.current_environment().await?, profile.programs());
     if programs.is_empty() {
         return fine("none is needed");
     }

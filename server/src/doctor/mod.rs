@@ -4,6 +4,7 @@
 mod inspection;
 mod mpi;
 mod scenarios;
+mod surroundings;
 mod trial;
 
 use crate::{cluster::Cluster, daemon::Daemon, sys::process::Caller};
@@ -64,6 +65,7 @@ async fn look(
         Err(error) if params.cluster.is_some() => return Err(error.clone()),
         Err(error) => checks.push(check("profile", Err(error.clone()))),
     }
+    checks.extend(surroundings::of_caller(daemon, params.cluster.is_some(), cluster.as_deref().ok(), caller));
     checks.extend(inspection::of_locks(daemon, cluster.as_deref().ok(), caller));
     checks.push(check("state_directory", inspection::of_state_directory(daemon).await));
     let cluster = cluster.ok();

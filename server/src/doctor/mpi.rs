@@ -105,6 +105,7 @@ impl Survey {
             env: self.env.clone(),
             cwd: cwd.into(),
             umask: None,
+            inheritance: Default::default(),
         };
         invocation.run(limits::MPI_TOOL_TIMEOUT).await
     }

@@ -168,7 +168,7 @@ async fn submit(daemon: &Daemon, main_job: &Found, key: &JobKey, params: &GrowPa
         entry: job.key.as_ref().map(|owner| files::entry(daemon, owner, job.index, key)),
         main_job: reference.clone(),
     };
-    let caller = Caller { env: environment.into(), cwd: state, umask: 0o077 };
+    let caller = Caller { env: environment.into(), cwd: state, umask: 0o077, origin: Default::default() };
     let request = SubmitParams {
         cluster: Some(cluster.name.clone()),
         key: Some(key.clone()),

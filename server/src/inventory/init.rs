@@ -20,7 +20,7 @@ pub(crate) async fn init(daemon: &Daemon, params: InitParams) -> Result<NewProfi
         NewProfile { text: shipped.text.into(), ..blank(daemon, params.name.unwrap_or_else(|| shipped.name.into()))? }
     } else {
         let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
-        let profile = blank(daemon, params.name.unwrap_or_else(|| cluster.name.clone()))?;
+        let profile = blank(daemon, params.name.unwrap_or_else(|| cluster.profile_name.clone()))?;
         NewProfile { text: describe(&cluster, &profile).await?, ..profile }
     };
     if params.dry_run {
@@ -55,7 +55,7 @@ async fn describe(cluster: &Cluster, new: &NewProfile) -> Result<String> {
     let (queues, nodes) = (if_listed(backend.queues().await)?, if_listed(backend.nodes().await)?);
     let text = template(&backend.profile, &*backend.scheduler, &queues, &nodes);
     // A copy of what the site's file says would hide the site's later changes.
-    let only_adds_to_site = new.cluster == cluster.name && !cluster.profile_files().contains(&new.path);
+    let only_adds_to_site = new.cluster == cluster.profile_name && !cluster.profile_files().contains(&new.path);
     Ok(if only_adds_to_site { text } else { text + &description(&backend.profile) })
 }
 

@@ -6,9 +6,9 @@ pub(crate) use init::init;
 
 use crate::{cluster::Cluster, daemon::Daemon, limits};
 use futures_util::future::join_all;
-use rmproxy_adapters::NodeFinder;
+use rmproxy_adapters::{NodeFinder, scheduler::SchedulerKind};
 use rmproxy_protocol::{
-    Result, State,
+    Error, Health, HealthStatus, Result, State,
     messages::{ClusterList, ClusterParams, NodeList, QueueList},
 };
 use std::sync::Arc;
@@ -32,7 +32,25 @@ pub(crate) async fn list_clusters(daemon: Arc<Daemon>, params: ClusterParams) ->
             health: cluster.health(),
         }
     };
-    Ok(ClusterList { clusters: clusters.iter().map(describe).collect() })
+    let mut clusters: Vec<_> = clusters.iter().map(describe).collect();
+    if default.is_none() && params.cluster.is_none() {
+        clusters.extend(catalog.unloaded_module().await.map(|(scheduler, why)| unusable_default(scheduler, why)));
+    }
+    Ok(ClusterList { clusters })
+}
+
+/// A scheduler that cannot be used yet. It is listed, so that an IDE shows why and does not offer `local` alone.
+fn unusable_default(scheduler: SchedulerKind, why: Error) -> rmproxy_protocol::Cluster {
+    let message = [Some(why.message), why.hint].into_iter().flatten().collect::<Vec<_>>().join(": ");
+    rmproxy_protocol::Cluster {
+        name: scheduler.to_string(),
+        scheduler: Some(scheduler.to_string()),
+        version: None,
+        default: true,
+        profiles: Vec::new(),
+        capabilities: None,
+        health: Health { status: HealthStatus::Misconfigured, message: Some(message), ..Health::default() },
+    }
 }
 
 pub(crate) async fn nodes(daemon: &Daemon, params: ClusterParams) -> Result<NodeList> {

@@ -38,7 +38,12 @@ async fn exchange(places: &Places, invocation: Invocation, patience: Duration) -
         None => start_queue(places, matches!(request, QueueRequest::List)).await?,
     };
     let Some(mut queue) = queue else { return serde_json::to_vec(&QueueReply::Jobs(Vec::new())).map_err(not_started) };
-    let envelope = Envelope { request, env: invocation.env, umask: invocation.umask.unwrap_or(0o022) };
+    let envelope = Envelope {
+        request,
+        env: invocation.env,
+        umask: invocation.umask.unwrap_or(0o022),
+        inheritance: invocation.inheritance,
+    };
     let mut reply = Vec::new();
     let talk = async {
         queue.write_all(&serde_json::to_vec(&envelope)?).await?;

@@ -10,7 +10,7 @@ mod service;
 pub(crate) use client::ask_queue;
 pub(crate) use service::run_queue;
 
-use crate::sys::{places::Places, process::Environment};
+use crate::sys::{inheritance::Inheritance, places::Places, process::Environment};
 use rmproxy_adapters::scheduler::local::QueueRequest;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -21,6 +21,8 @@ struct Envelope {
     request: QueueRequest,
     env: Environment,
     umask: u32,
+    #[serde(default)]
+    inheritance: Inheritance,
 }
 
 /// Not named after the build: an upgraded daemon must still reach the jobs that run.

@@ -106,11 +106,15 @@ impl Queue {
         soonest.map_or(Duration::MAX, until)
     }
 
-    pub(super) fn handle(&mut self, Envelope { request, env, umask }: Envelope) -> Result<QueueReply, String> {
+    pub(super) fn handle(
+        &mut self,
+        Envelope { request, env, umask, inheritance }: Envelope,
+    ) -> Result<QueueReply, String> {
         match request {
             QueueRequest::Submit(mut job) => {
                 let script = std::mem::take(&mut job.script);
-                self.submit(*job, Inherited { script, env, umask }).map(|id| QueueReply::Accepted(id.to_string()))
+                self.submit(*job, Inherited { script, env, umask, inheritance })
+                    .map(|id| QueueReply::Accepted(id.to_string()))
             }
             QueueRequest::List => Ok(QueueReply::Jobs(self.list())),
             QueueRequest::Control(control) => self.control(&control).map(|()| QueueReply::Done),

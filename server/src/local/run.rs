@@ -4,6 +4,7 @@ use super::fork::fork;
 use crate::{
     limits,
     sys::{
+        inheritance::Inheritance,
         process::Environment,
         process_tree::{self, Processes},
     },
@@ -42,6 +43,7 @@ pub(super) struct Inherited {
     pub script: String,
     pub env: Environment,
     pub umask: u32,
+    pub inheritance: Inheritance,
 }
 
 fn shared_script(spool: &Path, id: u64) -> PathBuf {
@@ -83,6 +85,7 @@ impl Run {
             .into_iter()
             .filter(|(name, _)| ["HOME", "USER", "LOGNAME"].contains(&&**name));
         command.envs(login).envs(&inherited.env).env_remove("RMPROXY_ARRAY_INDEX");
+        inherited.inheritance.pass_to(&mut command);
         command.env("RMPROXY_JOB_ID", self.id.to_string()).env("RMPROXY_RESTARTS", (self.attempt - 1).to_string());
         command.envs(self.index.map(|index| ("RMPROXY_ARRAY_INDEX", index.to_string())));
         Ok(command)

@@ -44,7 +44,16 @@ pub(crate) async fn with_modules(
         return Ok(answer.clone());
     }
     let path = site.variables().get("PATH").cloned();
-    let bash = Invocation { program: "bash".into(), path, args, stdin: None, env, cwd: "/".into(), umask: None };
+    let bash = Invocation {
+        program: "bash".into(),
+        path,
+        args,
+        stdin: None,
+        env,
+        cwd: "/".into(),
+        umask: None,
+        inheritance: Default::default(),
+    };
     let output = bash.run(limits::LOGIN_SHELL_TIMEOUT).await;
     let text = output.stdout_text();
     let listed = text.strip_prefix(MARK).filter(|_| output.succeeded()).ok_or_else(|| {

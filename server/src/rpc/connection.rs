@@ -39,9 +39,10 @@ use tokio::{
 use tokio_util::{bytes::BytesMut, codec::FramedRead, sync::CancellationToken};
 
 pub(crate) async fn serve_connection(methods: Methods, stream: UnixStream) {
+    let peer = stream.peer_cred().ok().and_then(|peer| peer.pid());
     let (reader, mut writer) = stream.into_split();
     let (outbox, mut lines) = mpsc::channel(limits::OUTBOX_LINES);
-    let session = Arc::new(Session::new(outbox));
+    let session = Arc::new(Session::new(outbox, peer));
     let _closing = session.closed.clone().drop_guard();
     let answering = async {
         let reader = read_requests(&methods, &session, reader).await;

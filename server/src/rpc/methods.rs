@@ -26,10 +26,10 @@ pub(super) const FILE_READS: &[&str] = &[FsList::NAME, FsStat::NAME, FsRead::NAM
 pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     let mut table = Table(RpcModule::from_arc(daemon));
     table.add::<JobSubmit, _>(|daemon, call, params| async move {
-        submit::submit(&daemon, call.session.caller(), params).await
+        submit::submit(&daemon, daemon.catalog.logged_in(call.session.caller()).await, params).await
     });
     table.add_query::<JobPreview, _>(|daemon, call, params| async move {
-        submit::preview(&daemon, call.session.caller(), params).await
+        submit::preview(&daemon, daemon.catalog.logged_in(call.session.caller()).await, params).await
     });
     table.add_query_as::<JobStatus, _, _>(|daemon, _, params| async move { status::status(&daemon, params).await });
     table.add_query::<JobListing, _>(|daemon, _, params| async move { status::list(&daemon, params).await });
@@ -45,7 +45,7 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     });
     table.add_query::<JobExplain, _>(|daemon, _, params| async move { explain::explain(&daemon, params).await });
     table.add::<JobResubmit, _>(|daemon, call, params| async move {
-        submit::resubmit(&daemon, call.session.caller(), params).await
+        submit::resubmit(&daemon, daemon.catalog.logged_in(call.session.caller()).await, params).await
     });
     table.add_verb::<JobCancel>(Verb::Cancel);
     table.add_verb::<JobHold>(Verb::Hold);
@@ -69,9 +69,13 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add_query::<ClusterQueues, _>(|daemon, _, params| async move { inventory::queues(&daemon, params).await });
     table.add::<ClusterInit, _>(|daemon, _, params| async move { inventory::init(&daemon, params).await });
     table.add::<ClusterDoctor, _>(|daemon, call, params| async move {
-        doctor::doctor(&daemon, call.session.caller(), params, &call.session.closed).await
+        doctor::doctor(&daemon, daemon.catalog.logged_in(call.session.caller()).await, params, &call.session.closed)
+            .await
     });
-    table.add_query::<ScriptLint, _>(|daemon, call, params| lint::lint(daemon, call.session.caller(), params));
+    table.add_query::<ScriptLint, _>(|daemon, call, params| async move {
+        let caller = daemon.catalog.logged_in(call.session.caller()).await;
+        lint::lint(daemon, caller, params).await
+    });
     table.add_query::<ScriptComplete, _>(|daemon, _, params| lint::complete(daemon, params));
     table.add_query::<ScriptHover, _>(|daemon, _, params| lint::hover(daemon, params));
     table.add_query::<SpecRead, _>(|_, _, params| lint::read_spec(params));

@@ -5,7 +5,8 @@ use crate::{
     stream::Subscriptions,
     sys::{
         file_threads::StallListener,
-        process::{Caller, own_environment},
+        inheritance::{Inheritance, lacks_login},
+        process::{Caller, Origin, own_environment},
     },
     upload::Writes,
 };
@@ -23,7 +24,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(super) struct Session {
-    caller: Mutex<Caller>,
+    pub caller: Arc<Mutex<Caller>>,
     /// Lines for the client, each with its newline.
     pub outbox: mpsc::Sender<Vec<u8>>,
     /// All that may still have something to say.
@@ -42,7 +43,10 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn new(outbox: mpsc::Sender<Vec<u8>>) -> Self {
+    /// `peer` is the process that has connected.
+    pub(super) fn new(outbox: mpsc::Sender<Vec<u8>>, peer: Option<i32>) -> Self {
+        let inheritance = Arc::new(peer.map(Inheritance::of_process).unwrap_or_default());
+        let origin = Origin { inheritance, lacks_login: peer.is_some_and(lacks_login), ..Origin::default() };
         // Until the client says otherwise, jobs get no more than any login would give them.
         let mut env = own_environment();
         env.retain(|name, _| ["HOME", "USER", "LOGNAME", "SHELL"].contains(&name.as_str()));
@@ -51,7 +55,7 @@ impl Session {
         let (input_ended, closed) = (CancellationToken::new(), CancellationToken::new());
         Self {
             subscriptions: Arc::new(Subscriptions::new(outbox.clone(), input_ended.clone(), closed.clone())),
-            caller: Mutex::new(Caller { env: Arc::new(env), cwd, umask: 0o022 }),
+            caller: Arc::new(Mutex::new(Caller { env: Arc::new(env), cwd, umask: 0o022, origin })),
             outbox,
             tasks: TaskTracker::new(),
             input_ended,
@@ -79,9 +83,15 @@ impl Session {
         } else if umask.is_some_and(|umask| umask > 0o777) {
             "umask: give a number up to 511, which is octal 777"
         } else {
-            let old = self.caller();
-            let (env, cwd, umask) = (env.map_or(old.env, Arc::new), cwd.unwrap_or(old.cwd), umask.unwrap_or(old.umask));
-            *self.caller.lock() = Caller { env, cwd, umask };
+            let (old, env) = (self.caller(), env.map(Arc::new));
+            let origin = Origin {
+                is_env_replaced: old.origin.is_env_replaced || (old.origin.env.is_some() && env.is_some()),
+                env: old.origin.env.or(env.clone()),
+                umask: old.origin.umask.or(umask),
+                ..old.origin
+            };
+            let (env, cwd, umask) = (env.unwrap_or(old.env), cwd.unwrap_or(old.cwd), umask.unwrap_or(old.umask));
+            *self.caller.lock() = Caller { env, cwd, umask, origin };
             if let Some(is_wanted) = stall_notices {
                 *self.last_stall.lock() = is_wanted.then(PathBuf::new);
             }

@@ -4,7 +4,7 @@ use super::{
     session::{Session, client_left},
     stalls,
 };
-use crate::{daemon::Daemon, stream::Feed};
+use crate::{cluster::CALLER, daemon::Daemon, stream::Feed};
 use futures_util::future::BoxFuture;
 use jsonrpsee::{RpcModule, types::ErrorObjectOwned};
 use parking_lot::Mutex;
@@ -82,7 +82,8 @@ impl Table {
                 let json = params.as_str().filter(|json| !json.chars().all(|c| "[] \t".contains(c))).unwrap_or("{}");
                 let parsed = reading::from_params(json)?;
                 drop(params);
-                stalls::announced(&call.session.clone(), answer(daemon, call, parsed)).await
+                let session = call.session.clone();
+                stalls::announced(&session, CALLER.scope(session.caller.clone(), answer(daemon, call, parsed))).await
             };
             // Boxed, so that a request that waits costs only what its own method needs.
             async { Box::pin(answering).await.map_err(error_object) }

@@ -2,6 +2,7 @@
 
 mod evidence;
 mod identity;
+mod installation;
 mod observation;
 mod parts;
 mod progress;
@@ -9,6 +10,7 @@ mod tally;
 mod tracked;
 mod units;
 
+pub(crate) use installation::Installation;
 pub(crate) use observation::{Exit, Fact, Observation};
 pub(crate) use progress::{Cancel, Progress};
 pub(crate) use tracked::{Change, Intent, Tracked, seconds_between};

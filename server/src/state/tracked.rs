@@ -18,6 +18,8 @@ pub(crate) struct Intent {
     /// `None` for a job that was submitted elsewhere.
     pub token: Option<Token>,
     pub cluster: String,
+    /// Set if the scheduler has site variables, except by release 0.1.0.
+    pub installation: Option<Box<super::Installation>>,
     pub kind: JobKind,
     pub name: String,
     pub native_name: String,
@@ -58,6 +60,7 @@ impl Intent {
         Self {
             token: None,
             cluster: cluster.into(),
+            installation: None,
             kind: JobKind::External,
             name: row.name.clone(),
             native_name: row.name.clone(),

@@ -1,7 +1,7 @@
 //! `events.subscribe`: a snapshot, then each job that changes.
 
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, is_named_by},
     daemon::{Daemon, Found, find},
     jobs::{JobCell, Notice, Topic},
     limits,
@@ -109,7 +109,8 @@ impl Interest {
     }
 
     fn covers(&self, job: &JobCell) -> bool {
-        self.only_job.is_some() || self.only_cluster.as_ref().is_none_or(|cluster| job.is_in(cluster))
+        let is_in = |name: &String| is_named_by(&job.tracked().intent.cluster, name);
+        self.only_job.is_some() || self.only_cluster.as_ref().is_none_or(is_in)
     }
 
     fn describe(&self, job: &JobCell) -> rmproxy_protocol::Job {

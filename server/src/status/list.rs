@@ -1,6 +1,6 @@
 //! `job.list`: the jobs in memory and those in the archive, as one list in pages.
 
-use crate::{daemon::Daemon, limits, store::Position, sys::file_threads::blocking_on};
+use crate::{cluster::is_named_by, daemon::Daemon, limits, store::Position, sys::file_threads::blocking_on};
 use futures_util::future::join_all;
 use rmproxy_protocol::{
     ErrorKind, Job, Result, State,
@@ -9,7 +9,7 @@ use rmproxy_protocol::{
 use std::{collections::BTreeMap, sync::Arc};
 
 fn accepts(filter: &ListParams, cluster: &str, name: &str, state: State) -> bool {
-    filter.cluster.as_ref().is_none_or(|wanted| wanted == cluster)
+    filter.cluster.as_ref().is_none_or(|wanted| is_named_by(cluster, wanted))
         && filter.name.as_ref().is_none_or(|part| name.contains(part))
         && filter.is_final.is_none_or(|is_final| is_final == state.is_final())
         && (filter.states.is_empty() || filter.states.contains(&state))

@@ -142,6 +142,7 @@ impl Draft {
         Intent {
             token: Some(self.token.clone()),
             cluster: cluster.name.clone(),
+            installation: self.backend.installation.clone().map(Box::new),
             kind: if self.job.script().is_some() { JobKind::Script } else { JobKind::Command },
             name: plan.name.clone(),
             native_name: plan.native_name.clone(),

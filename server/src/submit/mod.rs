@@ -8,6 +8,7 @@ mod elastic_files;
 mod later_parts;
 mod lint_job;
 mod parents;
+mod placement;
 mod resolving;
 mod resubmit;
 
@@ -16,7 +17,7 @@ pub(crate) use resolving::{read_script, target};
 pub(crate) use resubmit::resubmit;
 
 use crate::{
-    cluster::{Backend, Cluster},
+    cluster::{Backend, Cluster, is_named_by},
     daemon::{Daemon, send_waiting_cancel},
     jobs::JobCell,
     limits,
@@ -46,7 +47,9 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
     let target = target(daemon, &cluster, &spec)?;
     let checked = CheckedSpec::new(&spec, target.as_ref())?;
     let input = DraftInput { spec: checked, token, purpose: Purpose::Preview, lints: params.no_lint != Some(true) };
-    let mut plan = Draft::new(daemon, &cluster, caller, input).await?.plan;
+    let mut draft = Draft::new(daemon, &cluster, caller, input).await?;
+    placement::check(daemon, params.cluster.as_deref(), &cluster, &mut draft)?;
+    let mut plan = draft.plan;
     plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
     plan.diagnostics.extend(target.and_then(|target| target.summary(&spec)));
     Ok(Preview {
@@ -75,7 +78,12 @@ pub(crate) async fn submit_as(
         if may_exist && let Some(job) = repeated(daemon, &key, named, &spec).await? {
             return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
         }
-        let cluster = daemon.catalog.current().await?.resolve(named).await?;
+        let catalog = daemon.catalog.current().await?;
+        // A companion joins its main job, wherever the user's shell would send a new one.
+        let cluster = match named.filter(|_| companion.is_some()).and_then(|name| catalog.get(name)) {
+            Some(cluster) => cluster,
+            None => catalog.resolve_for_submit(named, &caller).await?,
+        };
         let target = target(daemon, &cluster, &spec)?;
         let checked = CheckedSpec::new(&spec, target.as_ref())?;
         if checked.build.is_some() && params.built != Some(true) {
@@ -85,6 +93,7 @@ pub(crate) async fn submit_as(
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
         let input = DraftInput { spec: checked, token, purpose: Purpose::Submit, lints: params.no_lint != Some(true) };
         let mut draft = Draft::new(daemon, &cluster, caller.clone(), input).await?;
+        placement::check(daemon, named, &cluster, &mut draft)?;
         draft.plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
         // Before the slot, which a folder that hangs would keep from other submits.
         draft.prepare_output().await?;
@@ -126,7 +135,8 @@ async fn repeated(daemon: &Daemon, key: &JobKey, cluster: Option<&str>, spec: &S
     if let Some(stored) = stored.as_mut().filter(|_| spec.parameters.is_some() && spec.parameters_text.is_none()) {
         stored.parameters_text = None;
     }
-    if stored.as_ref().is_some_and(|stored| stored != spec) || cluster.is_some_and(|cluster| !job.is_in(cluster)) {
+    let is_elsewhere = cluster.is_some_and(|name| !is_named_by(&job.tracked().intent.cluster, name));
+    if stored.as_ref().is_some_and(|stored| stored != spec) || is_elsewhere {
         let what = if stored.as_ref() == Some(spec) { "on another cluster" } else { "with another spec" };
         let message = format!("the key {key} already names a job {what}");
         return Err(ErrorKind::KeyConflict.error(message).hint("choose a new key for a new job"));

@@ -22,6 +22,7 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
     let found = find(daemon, params.cluster.as_deref(), &params.job).await?;
     let (old, name) = (found.describe(), found.name());
     let cluster = Some(old.cluster.clone());
+    let caller = daemon.catalog.of_job(&found.job).await?.pointed_like(&found.job, caller);
     let Some(stored) = stored_spec(daemon, &found.job).await? else {
         let why = if old.key.is_some() { "has lost its record" } else { "was not submitted through proxyctl" };
         let message = format!("job {name} {why}, so its request is not stored");

@@ -2,12 +2,13 @@
 
 use super::{
     file_threads::{blocking_on, checkpoint},
+    inheritance::Inheritance,
     programs::locate_program,
 };
 use crate::limits;
 
 use rmproxy_adapters::{Ending, Output};
-use rmproxy_protocol::Walltime;
+use rmproxy_protocol::{Diagnostic, Walltime};
 use rustix::{
     fs::{MemfdFlags, memfd_create},
     process::{Pid, Signal, kill_process_group},
@@ -18,6 +19,7 @@ use std::{
     os::unix::process::ExitStatusExt,
     path::PathBuf,
     process::Stdio,
+    sync::Arc,
     time::Duration,
 };
 use tokio::{
@@ -30,9 +32,46 @@ pub(crate) type Environment = BTreeMap<String, String>;
 /// The client whose job a command submits, and whose surroundings the job inherits.
 #[derive(Clone)]
 pub(crate) struct Caller {
-    pub env: std::sync::Arc<Environment>,
+    pub env: Arc<Environment>,
     pub cwd: String,
     pub umask: u32,
+    pub origin: Origin,
+}
+
+/// The process that has connected. Its client may since have set another environment or umask for its jobs.
+#[derive(Clone, Default)]
+pub(crate) struct Origin {
+    /// The first that were configured, which `proxyctl` does with its own.
+    pub env: Option<Arc<Environment>>,
+    pub umask: Option<u32>,
+    /// The client has since configured another environment.
+    pub is_env_replaced: bool,
+    pub inheritance: Arc<Inheritance>,
+    /// It came through SSH, and has yet to get what the user's login shell sets.
+    pub lacks_login: bool,
+    /// Set if some or all of that could not be found out.
+    pub login_trouble: Option<Arc<Diagnostic>>,
+}
+
+impl Caller {
+    /// Whether its jobs get the variables of the process that has connected, and not a set that the client made up.
+    pub(crate) fn has_original_env(&self) -> bool {
+        self.origin.env.is_some() && !self.origin.is_env_replaced
+    }
+
+    /// What a child inherits from it, without the variables that `is_hidden` names.
+    pub(crate) fn inheritance(&self, is_hidden: impl Fn(&str) -> bool) -> Inheritance {
+        let mut inheritance = Inheritance::clone(&self.origin.inheritance);
+        inheritance
+            .raw_variables
+            .retain(|(name, _)| self.has_original_env() && !is_hidden(&String::from_utf8_lossy(name)));
+        inheritance
+    }
+
+    /// Whether the user is on this machine through SSH.
+    pub(crate) fn is_remote(&self) -> bool {
+        self.origin.env.as_ref().is_some_and(|env| env.contains_key("SSH_CONNECTION"))
+    }
 }
 
 pub(crate) fn own_environment() -> Environment {
@@ -50,6 +89,7 @@ pub(crate) struct Invocation {
     pub env: Environment,
     pub cwd: String,
     pub umask: Option<u32>,
+    pub inheritance: Inheritance,
 }
 
 impl Invocation {
@@ -94,6 +134,7 @@ impl Invocation {
             file.write_all(&bytes).and_then(|()| file.rewind()).map(|()| Stdio::from(file))
         });
         command.args(self.args).env_clear().envs(self.env).process_group(0);
+        self.inheritance.pass_to(command.as_std_mut());
         command.stdin(stdin.transpose()?.unwrap_or_else(Stdio::null)).stdout(Stdio::piped()).stderr(Stdio::piped());
         spawn_in(&mut command, &self.cwd, self.umask.unwrap_or(0o077))
     }

@@ -80,7 +80,7 @@ CONF
 
     # MPI tells nodes apart by host name, so each gets its own where the kernel allows.
     { cat /etc/hosts; for n in 1 2 3 4; do echo "127.0.0.1$n n$n"; done; } >"$dir/slurm/hosts"
-    start slurmctld LD_PRELOAD="$dir/loopback.so" slurmctld -D
+    start slurmctld LD_PRELOAD="$dir/loopback.so" "${on_login_node[@]}" slurmctld -D
     for n in n1 n2 n3 n4; do
         mkdir "$dir/slurm/$n"
         as_node=(unshare --uts --mount

@@ -7,6 +7,11 @@ use std::collections::BTreeMap;
 const CLIENT_SETTINGS: [&str; 8] =
     ["SQUEUE_*", "SACCT_*", "SINFO_*", "SCANCEL_*", "SCONTROL_*", "SLURM_JSON", "SLURM_YAML", "SLURM_DEBUG_FLAGS"];
 
+/// The name that sbatch alone reads in place of a site variable that is not set.
+pub(in crate::scheduler) fn fallback_variable(name: &str) -> Option<&'static str> {
+    (name == "SLURM_CLUSTERS").then_some("SBATCH_CLUSTERS")
+}
+
 /// They make sbatch block or go elsewhere, or a job mistake itself for another.
 const SUBMIT_HAZARDS: [&str; 6] =
     ["SBATCH_WAIT", "SBATCH_CLUSTERS", "SBATCH_DEBUG", "SLURM_EXIT_ERROR", "SLURM_ARRAY_*", "SLURM_RESTART_COUNT"];

@@ -76,7 +76,10 @@ impl Slurm {
             let get = |key| setting(&config, key);
             let version = get("SLURM_VERSION").filter(|_| output.succeeded());
             let Some((version, release)) = version.and_then(|version| Some((version, release(version)?))) else {
-                return Query::Done(Err(output.failure(ErrorKind::SchedulerUnavailable)));
+                let failure = output.failure(ErrorKind::SchedulerUnavailable);
+                let names_several = output.stderr_text().contains("Only one cluster");
+                let hint = "name a single cluster in SLURM_CLUSTERS or SBATCH_CLUSTERS";
+                return Query::Done(Err(if names_several { failure.hint(hint) } else { failure }));
             };
             let is_bluegene = get("SelectType") == Some("select/bluegene");
             let has_accounting = get("AccountingStorageType").is_some_and(|kind| !kind.ends_with("/none"));

@@ -25,6 +25,8 @@ mod submit_reply;
 mod table;
 mod user_options;
 
+pub(super) use environment::fallback_variable;
+
 use super::{registry::Registration, *};
 use crate::shell::Hosts;
 use installation::Slurm;

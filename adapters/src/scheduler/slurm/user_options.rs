@@ -150,10 +150,7 @@ impl<'a> UserOptions<'a> {
                 format!("sbatch also obeys #PBS and #BSUB lines such as line {line}, unless given --ignore-pbs");
             Diagnostic::note("foreign_directive", message)
         });
-        let elsewhere = self.client_env.contains_key("SBATCH_CLUSTERS").then(|| {
-            Diagnostic::warning("ignored_variable", "SBATCH_CLUSTERS has no effect: the profile decides the cluster")
-        });
-        ignored.chain(foreign).filter(|_| of_directives).chain(elsewhere).collect()
+        ignored.chain(foreign).filter(|_| of_directives).collect()
     }
 }
 

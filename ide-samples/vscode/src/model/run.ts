@@ -62,7 +62,10 @@ async function build({ target, project }: Run, spec: wire.Spec, operator: Operat
 
 export async function start(run: Run, operator: Operator): Promise<wire.Job> {
   const { target, project } = run;
-  const { host, cluster } = target;
+  const { host } = target;
+  // Naming `local` tells the daemon that the user chose it, which is not so where it is merely the default.
+  const known = host.cluster(target.cluster);
+  const cluster = known?.default && known.scheduler === "local" ? undefined : target.cluster;
   const { screen, signal } = operator;
   if (!project) screen.say(whereabouts(run));
   if (!project && hasOutputs(run.spec) && host.name !== LOCAL)

@@ -43,6 +43,7 @@ impl Drop for Spooler {
     fn drop(&mut self) {
         _ = self.0.proxyctl(&["stop"]).output();
         _ = self.0.command("tsp").arg("-K").output();
+        _ = self.0.command("tsp").arg("-K").env("TS_SOCKET", self.0.path("other.socket")).output();
     }
 }
 
@@ -60,10 +61,12 @@ fn task_spooler_runs_both_kinds_of_job() {
     let refusal = spooler.typed("run --time 1h -- true").stderr;
     assert!(refusal.contains("`time`: this cluster (custom) does not support it"), "{refusal}");
 
-    // A client that has another socket still submits where the daemon looks.
+    // A client that has another socket submits where its own `tsp` would, and the job is followed there.
     let elsewhere = spooler.0.path("other.socket");
-    Ran::of(spooler.0.proxyctl(&["run", "--", "true"]).env("TS_SOCKET", &elsewhere)).ok();
-    assert!(!elsewhere.exists());
+    let ran = Ran::of(spooler.0.proxyctl(&["run", "job.sh", "there"]).env("TS_SOCKET", &elsewhere));
+    let list = Ran::of(spooler.0.command("tsp").env("TS_SOCKET", &elsewhere)).stdout;
+    assert!(list.contains("job.sh there") && !spooler.0.sh("tsp").contains("job.sh there"), "{list}");
+    assert_eq!((ran.code, ran.stdout.as_str()), (4, "there\n"), "{ran:#?}");
 }
 
 #[test]

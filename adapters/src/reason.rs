@@ -19,6 +19,8 @@ pub const SLURM_NOT_STARTED: &str =
     "Slurm could not start the script: check that the folder of its output files exists";
 pub const PBS_NOT_STARTED: &str = "PBS could not start it";
 pub const TORQUE_NOT_STARTED: &str = "Torque could not run it";
+/// It comes with the state `running`, which is all that the job's files prove.
+pub const ENDED_UNSEEN: &str = "it ran and has ended, but the scheduler keeps no history that would say how";
 pub const MISSED_DEADLINE: &str = "the job could not finish by its deadline";
 
 const CAUSES: [(&str, Cause); 14] = [

@@ -1,6 +1,7 @@
 //! The LSF adapter from end to end, over the stand-in's commands. No real LSF takes part.
 
 use crate::{
+    pbs::REFUSAL,
     support::until,
     user::{User, end, state},
 };
@@ -9,7 +10,8 @@ use std::fs::remove_file;
 pub(crate) fn user() -> User {
     let user = User::new();
     let bin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins/batch/lsf/bin");
-    let setup = format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/lsf STAND_IN_LSF_MINUTE=1");
+    let setup =
+        format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/lsf STAND_IN_LSF_MINUTE=1 LSB_DISPLAY_YEAR=Y");
     let rest = "default: true\npoll: {interval: 300ms, min_interval: 100ms}\ninterconnects: {ib: {}, eth: {}}";
     user.write("lsf/lock", "");
     user.profile("local", "scheduler: local\n");
@@ -81,6 +83,16 @@ fn a_job_whose_reply_was_lost_runs_once_and_is_found_in_the_history() {
     user.attempt("submit --key once job.sh");
     user.attempt("submit --key once job.sh");
     assert_eq!((user.attempt("wait once").code, user.read("runs").as_str()), (7, "ran\n"));
+}
+
+#[test]
+fn an_esubs_refusal_arrives_whole_and_frees_the_key() {
+    let user = user();
+    let refuse = user.write("lsf/refuse", REFUSAL);
+    let said = user.refused("submit --key once -- true");
+    assert!(REFUSAL.lines().all(|line| said.contains(line)), "{said}");
+    remove_file(refuse).unwrap();
+    assert_eq!(user.ok("run --key once -- echo ran"), "ran\n");
 }
 
 #[test]

@@ -6,6 +6,10 @@ use crate::{
 };
 use std::fs::remove_file;
 
+/// It has words that a lost reply has too.
+pub(crate) const REFUSAL: &str =
+    "Your project timed out.\n1. Open the portal\n2. Renew it\n3. Wait a day\n4. Submit again";
+
 /// Runs `test` for a user of each.
 fn on_both(test: impl Fn(&User, &str) + Sync) {
     let test = &test;
@@ -39,13 +43,17 @@ fn both_conform() {
 
 #[test]
 fn a_job_learns_its_interconnect_and_gets_the_environment_only_on_request() {
-    on_both(|user, scheduler| {
-        let wanted = if scheduler == "pbs" { "any" } else { "ib" };
+    on_both(|user, _| {
+        // A node's own PATH may start with another scheduler's commands.
+        for name in ["qstat", "pbsnodes"] {
+            user.program(&format!("batch/node-bin/{name}"), "#!/bin/sh\nexit 1\n");
+        }
         let run = |more: &str| {
             let line = format!("run {more} -- sh -c 'echo $RMPROXY_INTERCONNECT ${{SECRET-none}}'");
             Ran::of(user.typed(&line).env("SECRET", "x")).ok()
         };
-        assert_eq!(run(&format!("--interconnect {wanted}")), "ib none\n");
+        assert_eq!(run("--interconnect any"), "ib none\n", "the third fabric is not one of the profile's");
+        assert_eq!(run("--interconnect eth"), "eth none\n");
         assert_eq!(run("--inherit-env"), "x\n");
         assert!(user.refused("submit --no-lint -q nowhere -- true").contains("Unknown queue"));
         assert!(user.ok("queues").contains("small") && user.ok("nodes").contains("node1"));
@@ -153,6 +161,87 @@ fn without_history_a_job_reports_by_itself() {
     assert_eq!(state(&user, "waiting"), "held");
     user.ok("cancel waiting");
     assert_eq!(end(&user, "waiting"), "cancelled");
+}
+
+#[test]
+fn without_history_a_timeout_is_one_and_a_script_that_ended_is_not_queued() {
+    on_both(|user, scheduler| {
+        user.write("batch/no-history", "");
+        user.profile("big", &user.read(".config/rmproxy/clusters/big.yaml").replace("poll: {", "poll: {grace: 1h, "));
+        user.write("job.sh", "echo ran\n");
+        user.ok("submit --key late -t 3s -- sleep 60");
+        let ran = user.attempt("run --key script job.sh");
+        let job = user.result("status script");
+        assert_eq!((ran.stdout.as_str(), job["state"].as_str()), ("ran\n", Some("lost")), "{ran:#?}");
+        assert!(job["reason"].as_str().unwrap().starts_with("it ran and has ended"), "{job:#}");
+        assert_eq!(end(user, "late"), "timeout");
+        user.ok("submit --key long -- sleep 60");
+        until("the job runs", || state(user, "long") == "running");
+        user.ok("cancel long");
+        until("the cancel is known, without the grace period", || state(user, "long") == "cancelled");
+        let setting = if scheduler == "pbs" { "job_history_enable = true" } else { "keep_completed = 300" };
+        assert!(user.attempt("doctor").stdout.contains(setting));
+    });
+}
+
+#[test]
+fn a_sites_refusal_arrives_whole_and_frees_the_key() {
+    on_both(|user, _| {
+        let refuse = user.write("batch/refuse", REFUSAL);
+        let said = user.refused("submit --key once -- true");
+        assert!(REFUSAL.lines().all(|line| said.contains(line)), "{said}");
+        remove_file(refuse).unwrap();
+        assert_eq!(user.ok("run --key once -- echo ran"), "ran\n");
+    });
+}
+
+#[test]
+fn a_cancel_counts_although_pbs_did_not_mark_the_job_as_deleted() {
+    let user = user("pbs");
+    user.write("batch/unmarked-deletes", "");
+    user.write("job.sh", "sleep 60\n");
+    user.ok("submit --key script job.sh");
+    user.ok("submit --key command -- sleep 60");
+    for job in ["script", "command"] {
+        until("the job runs", || state(&user, job) == "running");
+        user.ok(&format!("cancel {job}"));
+        assert_eq!(end(&user, job), "cancelled");
+    }
+}
+
+#[test]
+fn the_jobs_after_a_deleted_one_fare_as_their_conditions_say() {
+    let user = user("pbs");
+    let submit = |lines: &[&str]| lines.iter().for_each(|line| _ = user.ok(&format!("submit --key {line} -- true")));
+    submit(&["a --hold", "b --after a", "c --after b:any", "d --after a:failure"]);
+    user.ok("cancel a");
+    assert_eq!(["b", "c", "d"].map(|job| end(&user, job)), ["cancelled", "completed", "completed"]);
+
+    submit(&["e --hold", "f --after e", "g --after f:any"]);
+    user.ok("cancel f");
+    assert_eq!([end(&user, "g"), state(&user, "e")], ["completed", "held"]);
+
+    submit(&["h --after e", "i --after e:any"]);
+    let id = user.result("status e")["id"].as_str().unwrap().to_owned();
+    user.sh(&format!("STAND_IN_BATCH_DIR=batch '{}/qdel' {id}", commands_of("pbs")));
+    assert_eq!(["h", "i"].map(|job| end(&user, job)), ["cancelled", "completed"]);
+}
+
+#[test]
+fn output_is_found_in_a_folder_and_under_a_variable() {
+    on_both(|user, _| {
+        user.sh("mkdir logs");
+        for path in ["logs/", "logs", "'logs/$PBS_JOBID.out'"] {
+            user.write("job.sh", format!("#PBS -j oe -o {path}\necho ran\n"));
+            assert_eq!(user.ok("run job.sh"), "ran\n", "{path}");
+        }
+    });
+}
+
+#[test]
+fn ranks_without_a_number_of_nodes_start_under_pbs_sched() {
+    let lines = user("torque").ok("run -n 6 --launcher none -- sh -c 'cat $PBS_NODEFILE'");
+    assert_eq!(lines, "node1\n".repeat(3) + &"node2\n".repeat(3));
 }
 
 #[test]

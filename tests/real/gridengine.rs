@@ -181,3 +181,21 @@ fn a_script_keeps_its_directives_and_its_output_is_found() {
     assert_eq!(site.reaches(&id, "completed")["array"]["counts"], json!({"completed": 3}));
     assert_eq!(site.ok(&format!("logs '{id}[4]'")), "4");
 }
+
+#[test]
+fn a_verifiers_refusal_arrives_whole_and_frees_the_key() {
+    let site = site();
+    let verifier = "#!/bin/sh
+        while read -r word _; do
+            case $word in
+            START) echo STARTED ;;
+            BEGIN) echo 'LOG INFO See the wiki'; echo 'RESULT STATE REJECT Every job needs a timeout' ;;
+            QUIT) exit ;;
+            esac
+        done";
+    site.write(".sge_request", format!("-jsv {}\n", site.program("verify", verifier).display()));
+    let said = site.refused("submit --key once -- true");
+    assert!(said.contains("See the wiki") && said.contains("Every job needs a timeout"), "{said}");
+    site.sh("rm .sge_request");
+    assert_eq!(site.ok("run --key once -- echo ran"), "ran");
+}

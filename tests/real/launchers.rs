@@ -3,7 +3,7 @@
 use crate::{
     mpi::{self, forms_one_world, preview},
     site::{EAGER, Site, sorted},
-    support::until,
+    support::{Sandbox, until},
 };
 
 #[test]
@@ -103,4 +103,32 @@ fn hydra_gives_no_option_of_srun_to_another_way_to_its_hosts() {
     let variables = site.ok(&format!("run --elastic --launcher none {of_slurm} -- env"));
     let mut of_hydra = variables.lines().filter(|line| line.starts_with("HYDRA_") || line.starts_with("I_MPI_"));
     assert!(!of_hydra.any(|line| line.ends_with("=slurm") || line.ends_with("--external-launcher")), "{variables}");
+}
+
+/// The MPIs are real, and Debian builds them without PBS's and LSF's libraries. The schedulers are the stand-in.
+#[test]
+fn an_mpi_without_support_for_the_scheduler_uses_all_granted_hosts() {
+    for scheduler in ["pbs", "torque", "lsf"] {
+        let user = Sandbox::new();
+        user.write("batch/hosts", "127.0.0.2 127.0.0.3");
+        let bin = format!("{}/tests/stand-ins/batch/{scheduler}/bin", env!("CARGO_MANIFEST_DIR"));
+        let profile = serde_json::json!({
+            "scheduler": scheduler,
+            "setup": [format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/batch")],
+            "defaults": {"env": {
+                "OMPI_ALLOW_RUN_AS_ROOT": "1",
+                "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+                "OMPI_MCA_oob_tcp_if_include": "lo",
+                "OMPI_MCA_rtc": "^hwloc",
+                "HYDRA_IFACE": "lo",
+            }},
+        });
+        user.profile("big", &profile.to_string());
+        user.write("where", "grep -z ^STAND_IN_HOST= /proc/$PPID/environ | tr '\\0' '\\n' | cut -d = -f 2");
+        for launcher in ["openmpi", "hydra"] {
+            let line = format!("--cluster big run -N 2 -n 2 -c 2 --launcher {launcher} -- sh where");
+            let output = user.run(&Vec::from_iter(line.split(' '))).ok();
+            assert_eq!(sorted(&output), ["127.0.0.2", "127.0.0.3"], "{scheduler}, {launcher}");
+        }
+    }
 }

@@ -37,17 +37,20 @@ impl MpiFamily {
 }
 
 /// Shell code for when the ranks have ended.
-pub(crate) const CLEANUP: &str = r#"command -p rm -r "$rmproxy_mpi""#;
+pub(crate) const CLEANUP: &str = r#"[ -z "$rmproxy_mpi" ] || command -p rm -r "$rmproxy_mpi""#;
 
 /// Turns any such list into a host file. This host comes first, so that rank 0 is here under every MPI.
 const COUNT_SLOTS: &str = include_str!("count_slots.awk");
 
-/// Shell code that makes `families` start `ranks` ranks on `hosts`.
-pub(crate) fn preparation(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> Vec<String> {
+const FALLBACK_HOSTS: ShellFile = ShellFile(include_str!("fallback_hosts.sh"));
+const FALLBACK_RSH: ShellFile = ShellFile(include_str!("fallback_rsh.sh"));
+
+/// Shell code that writes a host file for each of `families`.
+fn write_host_files(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> Vec<String> {
     let spread = if hosts.spread { ranks } else { 0 };
     let mut lines = vec![
         "rmproxy_step='listing the hosts of the job'".into(),
-        "rmproxy_mpi=$(command -p mktemp -d) || rmproxy_end $?".into(),
+        format!(r#"rmproxy_mpi=$(command -p mktemp -d "${{TMPDIR:-/tmp}}{}XXXXXX") || rmproxy_end $?"#, Hosts::FOLDER),
         format!("{} </dev/null >\"$rmproxy_mpi/hosts\" || rmproxy_end $?", hosts.list),
         format!("rmproxy_count_slots='{}'", COUNT_SLOTS.trim_end()),
     ];
@@ -57,9 +60,30 @@ pub(crate) fn preparation(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> 
             "command -p awk -v spread={spread} -v between='{between}' -v here=\"$(command -p uname -n)\" \
                  \"$rmproxy_count_slots\" \"$rmproxy_mpi/hosts\" >\"$rmproxy_mpi/{file}\" || rmproxy_end $?"
         ));
-        lines.push(family.host_settings().into());
     }
     lines.push("rmproxy_step=".into());
+    lines
+}
+
+/// Shell code for an MPI that may find `hosts` by itself, or may not. Their list has a line for each host.
+/// It changes nothing for a job on one host.
+pub(super) fn fallback(hosts: &Hosts, ranks: u32) -> Vec<String> {
+    let are_several = "command -p awk '!seen[$1]++ { n++ } END { exit n < 2 }'";
+    let mut lines = vec!["rmproxy_mpi=".into(), format!("if {} </dev/null | {are_several}; then", hosts.list)];
+    lines.extend(write_host_files(hosts, &MpiFamily::ALL, ranks));
+    lines.push(FALLBACK_HOSTS.code());
+    if let Some(start) = &hosts.start {
+        lines.extend(write_rsh(start, ""));
+        lines.push(FALLBACK_RSH.code());
+    }
+    lines.push("fi".into());
+    lines
+}
+
+/// Shell code that makes `families` start `ranks` ranks on `hosts`.
+pub(crate) fn preparation(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> Vec<String> {
+    let mut lines = write_host_files(hosts, families, ranks);
+    lines.extend(families.iter().map(|family| family.host_settings().into()));
     let hide = hide(hosts);
     if families.contains(&MpiFamily::Hydra) && (hosts.start.is_some() || !hide.is_empty()) {
         lines.push(FORGET_SRUN.code());
@@ -85,6 +109,8 @@ fn write_rsh(start: &str, hide: &str) -> [String; 3] {
     let script = [
         "#!/bin/sh".into(),
         r#"command . "${0%/*}/variables""#.into(),
+        // Hydra passes `-x` when it is told that this is ssh.
+        r#"while [ "${1#-}" != "$1" ]; do shift; done"#.into(),
         format!("host=$1; shift; line={}\" $*\"", quote(hide)),
         format!("exec {start} </dev/null"),
     ];

@@ -26,10 +26,13 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     Ok(on_hosts(ranks, &MpiFamily::ALL, launch))
 }
 
-/// Shows these MPIs the job's hosts, under a scheduler that they do not know.
+/// Shows these MPIs the job's hosts, under a scheduler that they do not know, or know only in some builds.
 pub(super) fn on_hosts(ranks: &Ranks, families: &[MpiFamily], mut launch: Launch) -> Launch {
     if let Some(hosts) = elastic::hosts_for_mpi(ranks.input.work, ranks.input.shell, ranks.input.elastic_folder) {
         launch.preparation.extend(hosts::preparation(&hosts, families, ranks.count));
+        launch.cleanup = Some(hosts::CLEANUP);
+    } else if let Some(hosts) = ranks.input.shell.fallback_hosts.as_ref().filter(|_| ranks.count > 1) {
+        launch.preparation.extend(hosts::fallback(hosts, ranks.count));
         launch.cleanup = Some(hosts::CLEANUP);
     }
     launch

@@ -50,6 +50,7 @@ pub(super) fn split(array: Option<&ArraySpec>, limits: Option<ArrayLimits>, toke
             index: None,
             on: Condition::Any,
             is_command: true,
+            is_conditional: false,
         });
         Some(Part {
             number,

@@ -228,6 +228,7 @@ fn submission<'a>(input: &PlanInput<'a>, attributes: &'a Attributes) -> Submissi
         stdin: None,
         after,
         interconnects: &[],
+        nodes: &input.answers.nodes,
         client_env,
     }
 }

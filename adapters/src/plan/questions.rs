@@ -17,7 +17,7 @@ const CONTAINERS: [&str; 9] =
 /// How far into a command the real program may be.
 const WORDS_BEFORE_PROGRAM: usize = 16;
 
-/// A job of one rank on one CPU has none.
+/// A job of one rank on one CPU has none, unless it names an interconnect.
 #[derive(Default)]
 pub struct Questions {
     /// The program whose MPI matters.
@@ -68,7 +68,7 @@ fn about_ranks(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) 
     let has_world = ranks > 1 || work.elastic;
     let is_large = has_world || attributes.cpus_per_task.is_some_and(|cpus| cpus.get() > 1);
     if !is_large || launcher::bluegene::generation(profile, &scheduler.capabilities()).is_some() {
-        return Questions::default();
+        return Questions { nodes: work.interconnect.is_some(), ..Questions::default() };
     }
     let is_container = |word: &String| word.rsplit('/').next().is_some_and(|name| CONTAINERS.contains(&name));
     let keeps_libraries = |word: &&String| !is_container(word) && !word.starts_with("LD_LIBRARY_PATH=");

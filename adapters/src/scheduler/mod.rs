@@ -116,6 +116,11 @@ pub trait Scheduler: Send + Sync {
     /// What the scheduler remembers of jobs that `poll` did not list. Nothing, without accounting.
     fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>>;
 
+    /// What the site can do so that finished jobs are remembered, if they are not and one setting does it.
+    fn history_advice(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Reads why the scheduler ended a job from the last lines of the job's error file. It is the
     /// last evidence for a job that the scheduler has forgotten.
     fn verdict_in_log(&self, _id: &str, _index: Option<u32>, _tail: &str) -> Option<Status> {

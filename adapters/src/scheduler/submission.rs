@@ -3,10 +3,11 @@
 use crate::{
     job::{Attributes, UserScript},
     output_path::OutputFiles,
-    query::Command,
+    query::{Command, Output},
     report::Token,
+    shell::Hosts,
 };
-use rmproxy_protocol::{Condition, Diagnostic, Error, Indices};
+use rmproxy_protocol::{Condition, Diagnostic, Error, ErrorKind, Indices, Node};
 
 /// A job as the scheduler is to see it.
 pub struct Submission<'a> {
@@ -35,8 +36,30 @@ pub struct Submission<'a> {
     pub after: &'a [Parent],
     /// The `match` values of the interconnects that will do. The job must get exactly one.
     pub interconnects: &'a [String],
+    /// The cluster's nodes, for a job with `interconnects`. Empty if they are not known.
+    pub nodes: &'a [Node],
     /// The environment in which the submit command will run.
     pub client_env: &'a std::collections::BTreeMap<String, String>,
+}
+
+impl Submission<'_> {
+    /// The variables with which a job that submits this one shows its own MPI its own hosts. They must not be passed on.
+    pub(super) fn outer_mpi_settings(&self) -> impl Iterator<Item = String> {
+        let outer = self.client_env.iter().filter(|(_, value)| value.contains(Hosts::FOLDER));
+        let names = outer.flat_map(|(name, _)| match name.as_str() {
+            name @ "HYDRA_HOST_FILE" => vec![name, "HYDRA_RMK"],
+            name @ "HYDRA_LAUNCHER_EXEC" => vec![name, "HYDRA_LAUNCHER"],
+            name if name.contains("_MCA_") => vec![name],
+            _ => Vec::new(),
+        });
+        names.map(String::from)
+    }
+
+    /// A line of `Prepared::prologue`, for a scheduler whose list of hosts counts CPUs and must be divided by it.
+    pub(super) fn cpus_per_rank(&self) -> Option<String> {
+        let cpus = self.attributes.cpus_per_task.filter(|cpus| cpus.get() > 1)?;
+        Some(format!("rmproxy_cpus_per_rank={cpus}"))
+    }
 }
 
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -47,6 +70,9 @@ pub struct Parent {
     pub on: Condition,
     /// The parent is a command job, whose script is ours.
     pub is_command: bool,
+    /// It waits for a success or a failure itself, and so may never start.
+    #[serde(default)]
+    pub is_conditional: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -79,4 +105,16 @@ pub enum Submitted {
     RefusedUnlessListed(Error),
     /// The job may or may not exist. The text says what happened.
     Unclear(String),
+}
+
+/// The error for a refused submit. Its message has the start of `reasons`, and its `scheduler_output` both of the
+/// command's streams, since a site's filter may write to either.
+pub(super) fn refusal(opening: &str, reasons: &[&str], hint: Option<&str>, output: &Output) -> Error {
+    let cause: String = reasons.join("; ").chars().take(1_000).collect();
+    let said = format!("{}\n{}", output.stdout_text().trim(), output.stderr_text().trim());
+    let error = ErrorKind::SchedulerRefused.error(format!("{opening}: {cause}"));
+    Error {
+        hint: hint.map(String::from),
+        ..error.scheduler_output(said.trim().chars().take(16_000).collect::<String>())
+    }
 }

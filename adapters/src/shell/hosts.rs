@@ -14,6 +14,9 @@ pub struct Hosts {
 }
 
 impl Hosts {
+    /// How the name of the temporary folder starts in which a job keeps the files that show an MPI its hosts.
+    pub(crate) const FOLDER: &str = "/rmproxy-mpi.";
+
     pub(crate) fn new(list: &str, start: &str) -> Self {
         Self { list: list.into(), spread: false, start: Some(start.into()), hidden: Vec::new() }
     }

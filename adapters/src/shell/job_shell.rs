@@ -23,6 +23,8 @@ pub struct JobShell {
     pub hosts: Hosts,
     /// An MPI cannot find the hosts by itself, and must be shown `hosts`.
     pub mpi_needs_hosts: bool,
+    /// What an MPI is shown in case it was built without support for this scheduler.
+    pub fallback_hosts: Option<Hosts>,
     /// Any user may ask for whole nodes. Without that, a companion's nodes may be ones that its main job has already.
     pub has_whole_nodes: bool,
     /// The command behind the launcher `native`.

@@ -140,7 +140,14 @@ fn a_script_gets_only_what_the_spec_says() {
 
 #[test]
 fn a_condition_that_cannot_be_checked_is_refused() {
-    let parent = Parent { id: "7".into(), is_array: false, index: None, on: Condition::Success, is_command: true };
+    let parent = Parent {
+        id: "7".into(),
+        is_array: false,
+        index: None,
+        on: Condition::Success,
+        is_command: true,
+        is_conditional: false,
+    };
     let jobs = [
         (None, parent.clone()),
         (Some(""), parent.clone()),
@@ -164,13 +171,16 @@ fn a_submit_is_refused_only_when_that_is_certain() {
         (1, "", "Unable to run job: Job was rejected because job requests unknown queue \"x\"\nExiting.\n"),
         (1, "", "Unable to run job: unable to contact qmaster using port 6444 on host \"m\"\nExiting.\n"),
         (1, "", "Unable to run job: failed receiving gdi request response for mid=1\nExiting.\n"),
+        (1, "", "Unable to run job: No project.\nSee the wiki.\nExiting.\n"),
+        (1, "", "Unable to run job: a timeout is required\nExiting.\n"),
+        (1, "Submits are closed until Monday.\n", ""),
         (0, "", ""),
     ];
     let show = |(code, stdout, stderr)| match open().read_submit(&output(code, stdout, stderr)) {
         Submitted::Accepted { id, .. } => format!("accepted {id}\n"),
         Submitted::Refused(error) => format!("{:?} {error}\n", error.kind),
         Submitted::Unclear(why) => format!("unclear {why}\n"),
-        doubtful @ Submitted::RefusedUnlessListed(_) => format!("{doubtful:?}"),
+        Submitted::RefusedUnlessListed(error) => format!("unless listed, {error}\n"),
     };
     expect![[r#"
         accepted 12
@@ -178,6 +188,9 @@ fn a_submit_is_refused_only_when_that_is_certain() {
         SchedulerRefused qsub: Job was rejected because job requests unknown queue "x"
         SchedulerUnavailable qsub: unable to contact qmaster using port 6444 on host "m"
         unclear qsub: failed receiving gdi request response for mid=1
+        SchedulerRefused qsub: No project.; See the wiki.
+        unless listed, qsub: a timeout is required
+        unless listed, qsub: Submits are closed until Monday.
         unclear q exited with code 0 and said nothing
     "#]]
     .assert_eq(&replies.map(show).concat());

@@ -69,6 +69,12 @@ fn only_an_answer_can_say_that_there_are_no_jobs() {
 }
 
 #[test]
+fn a_token_is_found_where_the_year_widens_the_indent() {
+    let with_year = BHIST.replace(&" ".repeat(21), &" ".repeat(26));
+    assert_eq!(history("7", &with_year), history("7", BHIST));
+}
+
+#[test]
 fn the_history_gives_the_last_attempt_and_only_an_end() {
     expect![[r#"
         7 "again" rmproxy:k:00000001 {state:failed,native_state:EXIT,exit_code:3,started_at:2025-12-02T21:40:00Z,ended_at:2025-12-02T21:40:05Z}

@@ -40,7 +40,7 @@ fn fields_become_options_or_are_refused_by_name() {
     expect![[r#"
         ["bsub -J a -M 80MB -R rusage[mem=80MB]"]
         ["bsub -J a -n 16 -M 8192MB -gpu num=4/host:gmodel=A100 -W 1:30 -R span[ptile=8] -R rusage[mem=4096MB]"]
-        ranks_fill_slots: mpirun puts a rank on each of LSF's slots, and so crowds the first hosts: spread them with `launcher_args`, such as Open MPI's --map-by slot:PE=N
+        ranks_fill_slots: an Open MPI that was built for LSF puts a rank on each slot, and so crowds the first hosts: set `tasks_per_node`
         ["bsub -J a -n 8 -M 8192MB -W 0:01 -q q -P p -U r -x -H -R rusage[mem=1024MB/task]"]
         time_rounded: LSF counts whole minutes: the time limit of 10s becomes 1m
         ["bsub -J a_1___[1-9:2]%3 -R select[avx2 || sse] -env none"]
@@ -76,7 +76,8 @@ fn memory_and_interconnects_follow_the_site() {
 
 #[test]
 fn a_script_keeps_its_own_options() {
-    let parent = |index, on| Parent { id: "7".into(), is_array: true, index, on, is_command: true };
+    let parent =
+        |index, on| Parent { id: "7".into(), is_array: true, index, on, is_command: true, is_conditional: false };
     let after = [parent(None, Condition::Failure), parent(Some(2), Condition::Success)];
     let jobs: [(_, _, &[_]); 7] = [
         ("", "#BSUB -J \"a[1-9]%3\" # nine\ntrue\n  # BSUB -oo logs/%J.%I -Jd 'my notes'", &[]),
@@ -98,7 +99,9 @@ fn a_script_keeps_its_own_options() {
         ["bsub -J job.sh -w (done(3)) && ended(7) && numexit(7,>0) && done(7[2]) -ti -env A"]
         name "job.sh", array None, files None
         output_mailed: "/run/job.sh" names no output file, so LSF mails the output: set `stdout`, or #BSUB -o
-        InvalidSpec: `memory`: its rusage[mem=1024MB] cannot be combined with -R "rusage[tmp=1:mem=4000]" [use either the field or that section of -R]
+        ["bsub -J job.sh -M 1024MB -R rusage[tmp=1] -R rusage[mem=1024MB]"]
+        name "job.sh", array None, files None
+        output_mailed: "/run/job.sh" names no output file, so LSF mails the output: set `stdout`, or #BSUB -o
         InvalidSpec: /run/job.sh:2: a job with bsub's -Is cannot be followed [remove the option]
         InvalidSpec: `script`: /run/job.sh has Windows line ends or a byte-order mark [convert it with `dos2unix`]
         Unsupported: `script_args`: this cluster (lsf) does not support it [remove it from the job, or choose another cluster]

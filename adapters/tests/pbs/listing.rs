@@ -28,10 +28,10 @@ fn withheld_settings_are_told_from_an_outage() {
     let open = pbs.profile.scheduler.open(&Site { profile: &pbs.profile, user: "alice" });
     assert!(ask(open, [version(), down(), down()]).1.is_err());
 
-    let back =
-        Cluster::open("scheduler: torque", "alice", [down(), says(""), says("Server: s\n    pbs_version = 6\n")]);
+    let torque = "scheduler: torque\ntorque: {procs: true}";
+    let back = Cluster::open(torque, "alice", [down(), says(""), says("Server: s\n    pbs_version = 6\n")]);
     assert_eq!(back.scheduler.version().unwrap(), "6");
-    assert_eq!(Cluster::open("scheduler: torque", "alice", [denied(), says(""), denied()]).scheduler.version(), None);
+    assert_eq!(Cluster::open(torque, "alice", [denied(), says(""), denied()]).scheduler.version(), None);
 }
 
 #[test]
@@ -159,7 +159,20 @@ fn history_may_be_off_or_be_turned_off() {
     let replies = ["qstat-version.txt", "history-off_qstat-B-json.json"].map(capture).map(says);
     let without = Cluster::open("scheduler: pbs", "alice", replies).scheduler;
     assert!(!without.capabilities().accounting);
-    assert_eq!(ask(without.history(vec![wanted("132", false)]), []).1.unwrap(), []);
+    let from_log = |reply| {
+        let ids = ["4", "6", "7", "11", "24", "26", "9999"].map(|id| wanted(id, false));
+        show_jobs(&ask(without.history(ids.into()), [reply]).1.unwrap())
+    };
+    expect![[r#"
+        4 "" Hidden {state:timeout,reason:it exceeded its walltime}
+        6 "" Hidden {state:completed,exit_code:0}
+        7 "" Hidden {state:failed,exit_code:3}
+        11 "" Hidden {state:cancelled,reason:it was deleted}
+        24 "" Hidden {state:cancelled,reason:a dependency can never be satisfied}
+        26 "" Hidden {state:cancelled,reason:it was deleted}
+    "#]]
+    .assert_eq(&from_log(says(capture("history-off_tracejob.txt"))));
+    assert_eq!(from_log(fails(1, "", "tracejob: Couldn't find Job Id 4.pbs0 in logs of past 2 days\n")), "");
 
     let with = Cluster::pbs("").scheduler;
     assert!(with.capabilities().accounting);
@@ -171,6 +184,8 @@ fn history_may_be_off_or_be_turned_off() {
     assert_eq!(ask(with.history(jobs), replies).1.unwrap(), []);
     let verdict = without.verdict_in_log("16", None, &text("signals_walltime.txt")).unwrap();
     assert_eq!(verdict.state, Some(State::Timeout));
+    assert_eq!(without.verdict_in_log("16", None, "").unwrap().state, Some(State::Running));
+    assert_eq!(with.verdict_in_log("16", None, ""), None);
 }
 
 #[test]
@@ -263,24 +278,29 @@ fn control_verbs() {
         let (commands, result) = ask(pbs.control(request), replies);
         commands + &result.map_or_else(|error| show_error(&error), |()| "ok\n".into())
     };
+    let job = || says(capture("qstat-json_token.json"));
+    let down = |program, code| fails(code, "", &text(&format!("server-down_{program}.stderr.txt")));
     let array = || says(text("qstat-json_array-parent.json").replace("\"-\"", "\"4-5\""));
     let results = [
-        control(Verb::Cancel, "", &[], vec![says("")]),
-        control(Verb::Cancel, "", &[], vec![fails(35, "", "qdel: Job has finished 4.pbs1\n")]),
+        control(Verb::Cancel, "", &[], vec![job(), says("")]),
+        control(Verb::Cancel, "", &[], vec![job(), fails(35, "", "qdel: Job has finished 4.pbs1\n")]),
         control(Verb::Cancel, "", &[1, 2], vec![fails(168, "", "qdel: Request invalid for state of job 4[1].pbs1\n")]),
-        control(Verb::Cancel, "", &[], vec![fails(162, "", &text("server-down_qdel.stderr.txt"))]),
+        control(Verb::Cancel, "", &[], vec![down("qstat", 255), down("qdel", 162)]),
         control(Verb::Hold, "", &[4, 5], vec![array(), says("")]),
         control(Verb::Hold, "", &[4], vec![array()]),
         control(Verb::Signal, "INT", &[], vec![says("")]),
         control(Verb::Signal, "USR1", &[], vec![]),
     ];
     expect![[r#"
+        $ qstat -E -f -F json 4
         $ qdel 4
         ok
+        $ qstat -E -f -F json 4
         $ qdel 4
         InvalidState: qdel: Job has finished 4.pbs1 []
         $ qdel 4[1] 4[2]
         ok
+        $ qstat -E -f -F json 4
         $ qdel 4
         SchedulerUnavailable: qdel: Couldn't connect to cluster: pbs1 []
         $ qstat -E -f -F json 4[]

@@ -61,7 +61,7 @@ impl Cluster {
 
     pub(crate) fn torque(more_profile: &str, user: &str) -> Self {
         let server = "Server: head.example\n    default_queue = batch\n    pbs_version = 6.1.2\n";
-        Self::open(&format!("scheduler: torque\n{more_profile}"), user, [says(server)])
+        Self::open(&format!("scheduler: torque\n{more_profile}"), user, [says(server), says("/opt/moab/bin/showq\n")])
     }
 
     /// The commands of a poll, and its rows or its error.

@@ -9,7 +9,7 @@ use rmproxy_adapters::{
 use rmproxy_protocol::Condition;
 
 pub(crate) fn parent(id: &str, is_array: bool, index: Option<u32>, on: Condition) -> Parent {
-    Parent { id: id.into(), is_array, index, on, is_command: true }
+    Parent { id: id.into(), is_array, index, on, is_command: true, is_conditional: false }
 }
 
 /// For each spec, the lines that a job with no fields does not have.
@@ -152,6 +152,11 @@ fn a_script_keeps_its_own_options() {
         ("exclusive: true, stdout: all, stderr: all", "#PBS -l place=scatter:shared -k oed\n"),
         ("nodes: 2, name: é", "#PBS -k oed -o logs\n"),
         ("nodes: 2", "#PBS -l select=1:ncpus=8\n"),
+        ("memory: 1G", "#PBS -k oed -l select=2:ncpus=8:mem=9gb:model=rome\n"),
+        ("cpus_per_task: 2", "#PBS -k oed -l ncpus=8,mem=1gb\n"),
+        ("nodes: 2", "#PBS -l select=1:ncpus=8+2:ncpus=4\n"),
+        ("", "#PBS -k oed -o logs/ -e logs/ -J 1-2\n"),
+        ("", "#PBS -k oed -j oe -o $PBS_JOBID.log\n"),
         ("env: {B: \"it's\"}", ""),
         ("stdout: '{id}.log'", ""),
         ("script_args: [a]", ""),
@@ -171,7 +176,18 @@ fn a_script_keeps_its_own_options() {
         name "job.sh", array None, files Some(["/run/all", "/run/all"])
         ["qsub", "-f", "-l", "select=2:ncpus=1:mpiprocs=1:ompthreads=1", "-l", "place=scatter", "-N", "j_", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
         name "j_", array None, files None
-        InvalidSpec: `nodes`: it would replace all of the script's `-l select` [edit the script, or put -l select=... in `scheduler_args`]
+        ["qsub", "-f", "-l", "select=2:ncpus=8:mpiprocs=1:ompthreads=8", "-l", "place=scatter", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
+        output_spooled: the output may appear only when the job ends; `#PBS -k oed` writes it as it comes
+        ["qsub", "-f", "-l", "select=2:mem=1024mb:ncpus=8:model=rome", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
+        ["qsub", "-f", "-l", "ncpus=2", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
+        InvalidSpec: `nodes`: it cannot be combined with the script's `-l select=1:ncpus=8+2:ncpus=4` [edit the script, or put -l select=... in `scheduler_args`]
+        ["qsub", "-f", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array Some("1-2"), files Some(["/run/logs/{id}[{index}].pbs1.OU", "/run/logs/{id}[{index}].pbs1.ER"])
+        ["qsub", "-f", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/$PBS_JOBID.log", "/run/$PBS_JOBID.log"])
         InvalidSpec: `env`: qsub would change the '\'' in the value of B [set the variable in the script]
         Unsupported: `stdout`: PBS cannot put {id} into the name of a script's file [remove it, or leave the field out: the default has the id]
         Unsupported: `script_args`: this cluster (pbs) does not support it [remove it from the job, or choose another cluster]
@@ -189,18 +205,32 @@ fn the_token_keeps_the_variables_that_the_site_adds() {
 }
 
 #[test]
+fn a_job_does_not_inherit_the_hosts_of_the_job_that_submits_it() {
+    let pbs = Cluster::pbs("");
+    let env = &[("HYDRA_HOST_FILE", "/tmp/rmproxy-mpi.abc/hydra"), ("OMPI_MCA_plm_rsh_agent", "ssh")];
+    let job = Job { spec: "command: [a], inherit_env: true", env, ..Job::default() };
+    let mut unset = job.plan(&*pbs.scheduler, &pbs.profile, "/run").unwrap().command.unset;
+    unset.retain(|name| name.starts_with("HYDRA") || name.starts_with("OMPI"));
+    assert_eq!(unset, ["HYDRA_HOST_FILE", "HYDRA_RMK"]);
+}
+
+#[test]
 fn dependencies() {
     let pbs = Cluster::pbs("");
     let show =
         |after: &[Parent]| pbs.show(Job { script: Some("#PBS -k oed -W depend=after:9\n"), after, ..Job::default() });
     let shown = [
         show(&[parent("1", false, None, Condition::Success), parent("2", true, None, Condition::Any)]),
+        show(&[Parent { is_conditional: true, ..parent("1", false, None, Condition::Any) }]),
         show(&[parent("2", true, None, Condition::Success)]),
         show(&[parent("2", true, Some(1), Condition::Any)]),
     ];
     expect![[r#"
         ["qsub", "-f", "-W", "depend=after:9,afterok:1,afterany:2[]", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
         name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
+        ["qsub", "-f", "-W", "depend=after:9,afterany:1", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
+        deleted_with_parent: if job 1 never starts because its own `after` is not met, PBS deletes this job with it, whatever `on` says
         Unsupported: `after`: PBS does not tell reliably whether a whole array succeeded [use `on: any`, or `proxyctl wait` for the array first]
         Unsupported: `after`: PBS cannot wait for one element of an array [name the whole array]
     "#]].assert_eq(&shown.concat());
@@ -209,6 +239,7 @@ fn dependencies() {
 pub(crate) fn outcome(cluster: &Cluster, reply: Output) -> String {
     match cluster.scheduler.read_submit(&Output { program: "qsub".into(), ..reply }) {
         Submitted::Refused(error) => show_error(&error),
+        Submitted::RefusedUnlessListed(error) => format!("unless listed: {}", show_error(&error)),
         other => format!("{other:?}\n"),
     }
 }
@@ -223,7 +254,9 @@ fn replies() {
         refused(188, "qsub_over-queue-limit"),
         refused(2, "qsub_bad-name-slash"),
         refused(187, "qsub_unknown-resource"),
+        refused(32, "qsub_hook"),
         refused(162, "server-down_qsub"),
+        fails(1, "", "Submits are closed until Monday.\n"),
         fails(183, "", "qsub: End of File\n"),
         fails(124, "", ""),
         says(""),
@@ -237,7 +270,9 @@ fn replies() {
         SchedulerRefused: PBS refused the job: Job violates queue and/or server resource limits [compare the request with the limits that `proxyctl queues` and `qstat -Qf` show]
         SchedulerRefused: PBS refused the job: illegal -N value []
         SchedulerRefused: PBS refused the job: Unknown resource: nosuch [check `constraint`, `scheduler_args` and the resources that the profile names]
+        SchedulerRefused: PBS refused the job: Your project timed out.; 1. Open the portal; 2. Renew it []
         SchedulerUnavailable: qsub: cannot connect to server pbs1 (errno=15010) [no job was queued: try again when PBS answers]
+        unless listed: SchedulerRefused: PBS refused the job: Submits are closed until Monday. []
         Unclear("qsub: End of File")
         Unclear("qsub exited with code 124 and said nothing")
         Unclear("qsub succeeded, but its reply does not name one job")

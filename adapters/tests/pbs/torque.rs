@@ -1,4 +1,4 @@
-//! The Torque adapter, against replies written from its manual and source.
+//! The Torque adapter, against captures, and replies written from its manual and source.
 
 use crate::{replay::*, submitting::*, support::*};
 use expect_test::expect;
@@ -47,14 +47,15 @@ fn fields_become_directives() {
             #PBS -l pmem=1024mb
         tasks: 8, cpus_per_task: 2
             #PBS -l nodes=8:ppn=2
-            ranks_packed: Torque lists a slot for each CPU, so mpirun fills the first nodes: place the ranks with `launcher_args`, such as [--map-by, node]
+            ranks_packed: an Open MPI that was built for Torque puts a rank on each CPU, and so crowds the first nodes: set `tasks_per_node`
         array: '1-3,10-14:2%2'
             #PBS -t 1-3,10,12,14%2
             #PBS -r y
         array: '1-9999:2'
             InvalidSpec: `array`: it makes -t 24444 bytes long, and qsub takes 4000 [shorten it, or split the job]
         interconnect: any
-            Unsupported: `interconnect`: Torque cannot choose among several [name one]
+            #PBS -l nodes=1:ppn=1:ib
+            interconnect_chosen: Torque cannot choose among just these interconnects, so the job asks for ib, which has the most room now
         account: 'a;b'
             InvalidSpec: `account`: Torque's qsub cannot take the ';' in "a;b" [change it, or leave it out]
     "##]].assert_eq(&differences(&torque, &specs));
@@ -70,6 +71,9 @@ fn scripts_and_dependencies() {
         ("array: 1-2, stdout: out.log", "", &[]),
         ("script_args: [a b]", "", &[]),
         ("memory: 1G", "#PBS -l nodes=2\n", &[]),
+        ("", "#PBS -j oe -o logs/$PBS_JOBNAME.${PBS_JOBID}.out\n", &[]),
+        ("tasks: 6", "#PBS -k oe -l nodes=2:ppn=8:big\n", &[]),
+        ("memory_per_cpu: 1G", "#PBS -k oe -l nodes=2:ppn=2,mem=1gb\n", &[]),
         ("env: {A: 'x,y'}", "", &[]),
     ];
     let show = |(spec, script, after)| {
@@ -84,7 +88,16 @@ fn scripts_and_dependencies() {
         name "job.sh", array Some("1-2"), files Some(["/run/log-{index}", "/home/job.sh.e{id}-{index}"])
         Unsupported: `stdout`: Torque puts the index at the end of a script's files [end the path in -{index}]
         InvalidSpec: `script_args`: Torque cannot pass "a b" to a script as it is [put it into the script]
-        InvalidSpec: `memory`: Torque takes the memory of the whole job, whose size is in the script [use `memory_per_cpu`, or edit the script]
+        ["qsub", "-l", "mem=2048mb", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
+        output_spooled: the output may appear only when the job ends; `#PBS -k oe` writes it to your home folder as it comes
+        ["qsub", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/logs/job.sh.{id}.head.example.out", "/run/logs/job.sh.{id}.head.example.out"])
+        output_spooled: the output may appear only when the job ends; `#PBS -k oe` writes it to your home folder as it comes
+        ["qsub", "-l", "nodes=2:ppn=3:big", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/home/job.sh.o{id}", "/home/job.sh.e{id}"])
+        ["qsub", "-l", "mem=4096mb", "-l", "pmem=1024mb", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/home/job.sh.o{id}", "/home/job.sh.e{id}"])
         InvalidSpec: `env`: qsub would change the ',' in the value of A [set the variable in the script]
     "#]].assert_eq(&cases.map(show).concat());
 }
@@ -96,6 +109,7 @@ fn replies() {
         says("Connection to server timed out. Trying again13.head.example\n"),
         fails(1, "Connection to server timed out. Trying again", "qsub: submit error (Unknown queue)\n"),
         fails(172, "", "qsub: submit error (Unknown queue MSG=requested queue not found)\n"),
+        fails(1, "", &text("torque_qsub_filter.stderr.txt")),
         fails(111, "", "qsub: cannot connect to server head (errno=111) Connection refused\n"),
     ];
     let torque = Cluster::torque("", "alice");
@@ -104,6 +118,7 @@ fn replies() {
         Accepted { id: "13", diagnostics: [] }
         Unclear("qsub: submit error (Unknown queue)")
         SchedulerRefused: Torque refused the job: submit error (Unknown queue MSG=requested queue not found) [`proxyctl queues` lists the queues; choose one with `queue`]
+        SchedulerRefused: Torque refused the job: Your project timed out.; 1. Open the portal; Your job has been administratively rejected by the queueing system. []
         SchedulerUnavailable: qsub: cannot connect to server head (errno=111) Connection refused [no job was queued: try again when Torque answers]
     "#]].assert_eq(&replies.map(|reply| outcome(&torque, reply)).concat());
 }
@@ -128,6 +143,8 @@ fn states_and_outcomes() {
         job("9", "C", "<Job_Name>a&amp;b</Job_Name>"),
         job("10", "C", "<start_time>1522939183</start_time>"),
         job("12[1]", "H", "<Hold_Types></Hold_Types>"),
+        job("13[1]", "H", "<Hold_Types>l</Hold_Types>"),
+        job("13[2]", "H", "<Hold_Types>ul</Hold_Types>"),
         job("11[1]", "Q", "<Job_Name>sweep-1</Job_Name>"),
         job("11[2]", "Q", "<Job_Name>sweep-2</Job_Name>"),
     ];
@@ -142,9 +159,21 @@ fn states_and_outcomes() {
         8 "" Hidden {state:failed,native_state:C,signal:11}
         9 "a&b" Hidden {state:cancelled,native_state:C,reason:it was deleted}
         12[1] "" Hidden {state:queued,native_state:H,reason:the array's limit on running elements}
+        13[1] "" Hidden {state:queued,native_state:H,reason:the array's limit on running elements}
+        13[2] "" Hidden {state:held,native_state:H}
         11[1-2] "sweep" Hidden {state:queued,native_state:Q}
     "#]]
     .assert_eq(&Cluster::torque("", "alice").poll([says(format!("<Data>{}</Data>\n", jobs.concat()))]));
+}
+
+#[test]
+fn elements_that_wait_for_their_turn_are_queued() {
+    expect![[r#"
+        $ qstat -t -x
+        10[1] "sleep" rmproxy:arr:53509da6 {state:running,native_state:R,started_at:2026-12-29T22:33:23Z,node_list:tq1}
+        10[2-3] "sleep" rmproxy:arr:53509da6 {state:queued,native_state:H,reason:the array's limit on running elements}
+    "#]]
+    .assert_eq(&Cluster::torque("", "alice").poll([says(capture("torque_qstat-tx_throttled.xml"))]));
 }
 
 #[test]

@@ -27,7 +27,14 @@ fn script(text: &str) -> Job<'_> {
 
 #[test]
 fn every_field_becomes_a_directive() {
-    let parent = |id: &str, index, on| Parent { id: id.into(), is_array: false, index, on, is_command: true };
+    let parent = |id: &str, index, on| Parent {
+        id: id.into(),
+        is_array: false,
+        index,
+        on,
+        is_command: true,
+        is_conditional: false,
+    };
     let spec = "command: [a.out], nodes: 2, tasks: 4, cpus_per_task: 2, gpus_per_node: 1, gpu_type: a100, time: 1d90s,
         memory: 1.5G, queue: main, account: a1, qos: low, reservation: r, constraint: a|b, interconnect: any,
         exclusive: true, hold: true, array: 1-9:2%3, inherit_env: false, stderr: '100%-{id}-{index}', name: my job,

@@ -15,7 +15,7 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 
 use rmproxy_adapters::scheduler::Status;
-use rmproxy_protocol::{Dependency, Diagnostic, Indices, State};
+use rmproxy_protocol::{Dependency, Diagnostic, Indices, JobKind, State};
 use std::{sync::Arc, time::Duration};
 use tokio::task::JoinHandle;
 
@@ -55,11 +55,14 @@ pub(super) async fn investigate(
             false
         }
     };
+    // Before the files: one that a job shares with its parent would show that it ran.
+    for job in &jobs {
+        read_parents(daemon, job, poll).await;
+    }
     // Each job's files are read in a task of their own, so that one whose folder hangs holds up no other.
     let readings: Vec<_> = jobs.iter().filter_map(|job| read_logs(daemon, backend, job, poll)).collect();
     _ = tokio::time::timeout(limits::HUNG_AFTER, join_all(readings)).await;
     for job in jobs {
-        read_parents(daemon, &job, poll).await;
         judge(daemon, backend, &job, poll, is_history_silent).await;
     }
 }
@@ -71,17 +74,23 @@ fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Times
         let newly = absent(&tracked, poll).filter(|unit| unit.absent_since.is_none());
         let names = |unit: &Unit| {
             let (id, native) = tracked.native(unit.index)?;
-            Some((unit.index, unit.progress.attempt(), id.clone(), native))
+            // Whether the mere file is evidence. It may be another job's, and a command job's report may be late.
+            let file_counts = match unit.progress.cancel() {
+                Cancel::None => tracked.intent.kind != JobKind::Command,
+                _ => unit.progress.has_run(),
+            };
+            Some((unit.index, unit.progress.attempt(), id.clone(), native, file_counts))
         };
         (tracked.intent.created_at, newly.filter_map(names).collect::<Vec<_>>())
     };
     let first = OutputFile::errors_of(job, missed.first()?.0)?;
     let (scheduler, cell) = (backend.scheduler.clone(), job.clone());
     let verdicts = blocking_on(first.path, move || {
-        let verdict = |(index, attempt, id, native): (_, _, String, _)| {
+        let verdict = |(index, attempt, id, native, file_counts): (_, _, String, _, bool)| {
             note_progress();
             let tail = OutputFile::errors_of(&cell, index)?.tail(created)?;
-            let status = scheduler.verdict_in_log(&id, native, &tail)?.into();
+            let status = scheduler.verdict_in_log(&id, native, &tail)?;
+            let status = (status.state.is_some_and(State::is_final) || file_counts).then(|| status.into())?;
             Some(Observation::now(Indices::new(index), Fact::Seen { attempt, status }))
         };
         missed.into_iter().filter_map(verdict).collect::<Vec<_>>()
@@ -189,7 +198,8 @@ async fn judge(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Tim
 /// The grace is for a late history and a late report. A job that can have neither needs none.
 fn grace(backend: &Backend, Unit { progress, .. }: &Unit) -> Duration {
     let was_cancelled_waiting = progress.cancel() == Cancel::Confirmed && !progress.has_run();
-    let has_said_all = progress.reported_exit().is_some() && !backend.capabilities.accounting;
+    let has_said_all =
+        (progress.reported_exit().is_some() || progress.has_ended_unseen()) && !backend.capabilities.accounting;
     if was_cancelled_waiting || has_said_all { Duration::ZERO } else { backend.profile.poll.grace }
 }
 

@@ -87,6 +87,12 @@ fn accounting(backend: &Backend) -> Result<Finding> {
         return fine("outcomes are kept after jobs end");
     }
     let trouble = "the scheduler forgets finished jobs, so a batch script that ends while no daemon runs may be `lost`";
+    if let Some(fix) = backend.scheduler.history_advice() {
+        return Ok(Finding::Doubtful(
+            "the scheduler forgets a job as it ends, so a batch script may be `lost`".into(),
+            fix,
+        ));
+    }
     Ok(Finding::Doubtful(trouble.into(), "command jobs are not affected; only the site can turn accounting on"))
 }
 

@@ -121,9 +121,10 @@ impl Survey {
     async fn two_ranks(&self, trial: &Trial<'_>, mpi: &InstalledMpi, program: &str) -> Result<Finding> {
         let untried = |why: &str| ErrorKind::Unsupported.error(format!("not tried, because {why}"));
         let compiler = mpi.compiler.as_ref().ok_or_else(|| untried("it has no mpicc"))?;
+        let shell = trial.backend.scheduler.job_shell();
         let is_told_hosts =
-            trial.backend.scheduler.job_shell().hosts_for_mpi().is_some_and(|hosts| hosts.start.is_some());
-        if mpi.launches_through_scheduler == Some(false) {
+            shell.hosts_for_mpi().or(shell.fallback_hosts.as_ref()).is_some_and(|hosts| hosts.start.is_some());
+        if mpi.launches_through_scheduler == Some(false) && !is_told_hosts {
             return Err(untried("it would go round the scheduler, with ssh"));
         } else if mpi.kind == MpiKind::OpenMpi && rustix::process::geteuid().is_root() {
             return Err(untried("it refuses to run as root"));
@@ -214,6 +215,10 @@ fn judge(mpi: &InstalledMpi, backend: &Backend) -> Result<Finding> {
     };
     match (mpi.reads_allocation, mpi.launches_through_scheduler) {
         (Some(true), Some(true)) => fine(format!("{name} reads the allocation, and launches through {scheduler}")),
+        (Some(false), _) | (_, Some(false)) if backend.scheduler.job_shell().fallback_hosts.is_some() => fine(format!(
+            "{name} was built without full support for {scheduler}: a command job shows it the hosts, \
+             and a script of your own must give it a host file"
+        )),
         (Some(true), Some(false)) => {
             doubtful(format!("{name} reads the allocation, but launches with ssh, out of the sight of {scheduler}"))
         }

@@ -85,6 +85,11 @@ async fn script_job(trial: &Trial<'_>) -> Result<Finding> {
         }
         other => other?,
     };
+    if let Some(fix) = trial.backend.scheduler.history_advice().filter(|_| !trial.backend.capabilities.accounting)
+        && trial.reach(&job, None).await?.state == State::Lost
+    {
+        return Ok(Finding::Doubtful("the scheduler forgot a batch script before its exit code was seen".into(), fix));
+    }
     let ended = trial.expect(&job, State::Failed, Some(4)).await?;
     if ended.stdout.as_ref().is_some_and(|path| path.ends_with("script.out")) {
         holds(trial, ended.stdout.as_deref(), "from the script\n").await?;

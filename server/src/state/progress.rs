@@ -5,7 +5,7 @@
 
 use super::observation::{Exit, Fact};
 use jiff::Timestamp;
-use rmproxy_adapters::scheduler::Status;
+use rmproxy_adapters::{reason, scheduler::Status};
 use rmproxy_protocol::{Signal, State};
 use std::sync::Arc;
 
@@ -186,6 +186,11 @@ impl Progress {
         self.attempt.running_since.is_some()
     }
 
+    /// Whether the job's files show that it has ended, though not how.
+    pub(crate) fn has_ended_unseen(&self) -> bool {
+        self.attempt.seen.as_ref().is_some_and(|(_, status)| status.reason.as_deref() == Some(reason::ENDED_UNSEEN))
+    }
+
     pub(crate) fn reported_start(&self) -> Option<Timestamp> {
         self.attempt.started
     }
@@ -213,6 +218,7 @@ impl Progress {
         let unexplained = match (state, told_to_end) {
             _ if verdict.is_some() => None,
             (State::Lost | State::Failed, Some(_)) => Some("it was told to end, and the scheduler no longer says why"),
+            (State::Lost, None) if self.has_ended_unseen() => Some(reason::ENDED_UNSEEN),
             (State::Lost, None) => Some("the scheduler no longer knows the job, and it left no report"),
             _ => None,
         };

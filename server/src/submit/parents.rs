@@ -75,7 +75,8 @@ async fn unfinished_parent(
         return Err(ErrorKind::InvalidState.error(message).hint("try again in a minute"));
     }
     let (is_array, is_command) = (tracked.is_array(), tracked.intent.kind == JobKind::Command);
-    let parent = |id: &String, index, on| Parent { id: id.clone(), is_array, index, on, is_command };
+    let is_conditional = state != State::Running && tracked.intent.after.iter().any(|it| it.on != Condition::Any);
+    let parent = |id: &String, index, on| Parent { id: id.clone(), is_array, index, on, is_command, is_conditional };
     if found.index.is_some() || tracked.part_count() == 1 {
         return Ok(tracked.native(found.index).map(|(id, index)| parent(id, index, *on)).into_iter().collect());
     }

@@ -59,6 +59,7 @@ impl Scheduler for GridEngine {
     fn job_shell(&self) -> JobShell {
         // A job of one slot has no parallel environment, and no host file.
         let list = r#"{ cut -d ' ' -f 1,2 "${PE_HOSTFILE-}" 2>/dev/null || uname -n; }"#;
+        let hosts = Hosts::new(list, r#"qrsh -inherit -nostdin -V "$host" "$line""#);
         JobShell {
             id: "$JOB_ID".into(),
             index: "$SGE_TASK_ID".into(),
@@ -66,7 +67,9 @@ impl Scheduler for GridEngine {
             node_features: Some(r#"echo "${PE-}""#.into()),
             // Our script keeps 99 and 100 from Grid Engine.
             special_exit_codes: Vec::new(),
-            hosts: Hosts::new(list, r#"qrsh -inherit -nostdin -V "$host" "$line""#),
+            // Every build of Open MPI calls qrsh, but only one made `--with-sge` reads the host file.
+            fallback_hosts: Some(Hosts { start: None, ..hosts.clone() }),
+            hosts,
             ..JobShell::default()
         }
     }

@@ -72,7 +72,8 @@ pub(super) fn prepare(engine: &GridEngine, job: &Submission) -> Result<Prepared>
         // Without -C, a line of `setup` that starts with #$ would be a directive.
         None => args.extend(["-ac", &format!("{KIND_VARIABLE}=command"), "-b", "n", "-C", ""].map(String::from)),
     }
-    let unset = DEBUG_SETTINGS.iter().chain(&SET_IN_A_JOB).map(|name| (*name).into()).collect();
+    let unset =
+        DEBUG_SETTINGS.iter().chain(&SET_IN_A_JOB).map(|name| (*name).into()).chain(job.outer_mpi_settings()).collect();
     Ok(Prepared {
         prologue: job_script::prologue(engine, job, &slots),
         command: Command { unset, ..Command::new("qsub", args) },

@@ -3,12 +3,15 @@
 use super::client::{everything_said, is_number, is_unreachable};
 use crate::{
     query::{Ending, Output},
-    scheduler::Submitted,
+    scheduler::{Submitted, submission},
 };
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
 /// Faults that can strike after the qmaster has taken the job.
-const LOST_REPLY: [&str; 5] = ["gdi request", "answer list", "timeout", "read error", "connection reset"];
+const LOST_REPLY: [&str; 4] = ["gdi request", "answer list", "got read error", "got select error"];
+
+/// Words that other such faults have, and that a site's verifier (JSV) may use too.
+const DOUBTFUL: [&str; 4] = ["timeout", "read error", "connection reset", "commlib"];
 
 /// How qsub starts a refusal, its own or the qmaster's.
 const REFUSALS: [&str; 5] = ["Unable to run job", "Unable to read script file", "qsub: ", "denied", "rejected"];
@@ -31,6 +34,10 @@ fn job_id(line: &str) -> Option<&str> {
     (is_number(id) && range.contains('-') && range.split(['-', ':']).all(is_number)).then_some(id)
 }
 
+fn without_prefix(line: &str) -> &str {
+    line.trim_start_matches("Unable to run job: ").trim_start_matches("qsub: ")
+}
+
 pub(super) fn read(output: &Output) -> Submitted {
     let (stdout, said) = (output.stdout_text(), everything_said(output));
     let lines = || said.lines().map(str::trim).filter(|line| !line.is_empty() && *line != "Exiting.");
@@ -45,8 +52,13 @@ pub(super) fn read(output: &Output) -> Submitted {
     let refusal = lines().find(|line| REFUSALS.iter().any(|words| line.contains(words)));
     let explained = |kind| {
         let line = refusal.or(lines().next_back()).unwrap_or_default();
-        let cause = line.trim_start_matches("Unable to run job: ").trim_start_matches("qsub: ");
-        Error { message: format!("qsub: {cause}"), ..failure(kind) }
+        Error { message: format!("qsub: {}", without_prefix(line)), ..failure(kind) }
+    };
+    let refused = || {
+        let hint = HINTS.iter().find(|(words, _)| said.contains(words)).map(|(_, hint)| *hint);
+        // A usage text lists every option.
+        let reasons = lines().filter(|line| !line.starts_with("[-")).map(without_prefix);
+        submission::refusal("qsub", &reasons.collect::<Vec<_>>(), hint, output)
     };
     match output.ending {
         Ending::NotStarted(_) => Submitted::Refused(failure(ErrorKind::SchedulerUnavailable)),
@@ -54,10 +66,11 @@ pub(super) fn read(output: &Output) -> Submitted {
             Submitted::Unclear(explained(ErrorKind::SchedulerUnavailable).message)
         }
         Ending::Exited(1..) if is_unreachable(&said) => Submitted::Refused(explained(ErrorKind::SchedulerUnavailable)),
-        Ending::Exited(1..) if refusal.is_some() => {
-            let hint = HINTS.iter().find(|(words, _)| said.contains(words)).map(|(_, hint)| (*hint).into());
-            Submitted::Refused(Error { hint, ..explained(ErrorKind::SchedulerRefused) })
+        Ending::Exited(1..) if refusal.is_some() && !DOUBTFUL.iter().any(|words| said.contains(words)) => {
+            Submitted::Refused(refused())
         }
+        // The other codes are those of a wrapper whose qsub was killed.
+        Ending::Exited(1..=123 | 255) if lines().next().is_some() => Submitted::RefusedUnlessListed(refused()),
         _ => Submitted::Unclear(failure(ErrorKind::SchedulerUnavailable).message),
     }
 }

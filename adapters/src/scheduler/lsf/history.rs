@@ -13,8 +13,10 @@ use crate::{
 use jiff::{SignedDuration, Timestamp};
 use rmproxy_protocol::{ErrorKind, Indices, Result, State};
 
-/// bhist breaks lines anywhere, even within a word, and indents the rest by this much.
-const WRAP: &str = "\n                     ";
+/// bhist breaks lines anywhere, even within a word, and indents the rest by the width of its times.
+const INDENT: usize = 21;
+/// With `LSB_DISPLAY_YEAR`, they have the year too.
+const INDENT_WITH_YEAR: usize = 26;
 /// More ids than this are found by their time, which keeps the command line short.
 const MOST_IDS: usize = 1_000;
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
@@ -43,9 +45,16 @@ pub(super) fn search(profile: &LsfProfile, wanted: Vec<HistoryQuery>) -> Query<V
     })
 }
 
+/// Joins the lines that bhist broke. The rest of a line may start with blanks of its own, so the shortest indent counts.
+fn join_wrapped(text: &str) -> String {
+    let indents = text.lines().map(|line| line.len() - line.trim_start_matches(' ').len());
+    let has_year = indents.filter(|indent| *indent >= INDENT).all(|indent| indent >= INDENT_WITH_YEAR);
+    text.replace(&format!("\n{}", " ".repeat(if has_year { INDENT_WITH_YEAR } else { INDENT })), "")
+}
+
 fn read(output: &Output, now: Timestamp) -> Result<Vec<ListedJob>> {
     let mut rows: Vec<ListedJob> = Vec::new();
-    for line in output.stdout_text().replace(WRAP, "").lines() {
+    for line in join_wrapped(&output.stdout_text()).lines() {
         if let Some(row) = heading(line) {
             rows.push(row);
         } else if let (Some(row), Some((time, event))) = (rows.last_mut(), line.split_once(": "))

@@ -35,6 +35,9 @@ pub(super) const REGISTRATION: Registration = Registration {
     open: |site| Lsf::open(site).map(|lsf| Arc::new(lsf) as Arc<dyn Scheduler>),
 };
 
+/// Prints each host with its ranks. LSF counts a slot for each CPU.
+const LIST_HOSTS: &str = r#"command -p awk -v list="$LSB_MCPU_HOSTS" -v each="${rmproxy_cpus_per_rank:-1}" 'BEGIN { n = split(list, word, " "); for (i = 1; i < n; i += 2) print word[i], int((word[i + 1] + each - 1) / each) }'"#;
+
 impl Scheduler for Lsf {
     fn version(&self) -> Option<String> {
         Some(self.version.clone())
@@ -52,13 +55,15 @@ impl Scheduler for Lsf {
     }
 
     fn job_shell(&self) -> JobShell {
+        let hosts = Hosts::new(LIST_HOSTS, r#"blaunch "$host" "$line""#);
         JobShell {
             id: "$LSB_JOBID".into(),
             index: "$LSB_JOBINDEX".into(),
             restarts: "0".into(),
             node_features: Some(interconnect::node_features(self)),
             special_exit_codes: self.requeue_exit_codes.clone(),
-            hosts: Hosts::new(r#"echo "$LSB_MCPU_HOSTS""#, r#"blaunch "$host" "$line""#),
+            fallback_hosts: Some(hosts.clone()),
+            hosts,
             ..JobShell::default()
         }
     }

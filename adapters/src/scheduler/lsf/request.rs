@@ -93,10 +93,10 @@ pub(super) fn prepare(lsf: &Lsf, job: &Submission) -> Result<Prepared> {
     Ok(Prepared {
         directives: Vec::new(),
         // The job inherits bsub's environment.
-        prologue: Vec::from_iter(limits_tries.then(|| format!("unset {}", TRIES.0))),
+        prologue: limits_tries.then(|| format!("unset {}", TRIES.0)).into_iter().chain(job.cpus_per_rank()).collect(),
         command: Command {
             stdin: job.script.map(|script| script.text.clone().into()),
-            unset: HIDDEN_VARIABLES.map(String::from).into(),
+            unset: HIDDEN_VARIABLES.map(String::from).into_iter().chain(job.outer_mpi_settings()).collect(),
             env: Vec::from_iter(limits_tries.then(|| (TRIES.0.into(), TRIES.1.into()))),
             ..Command::new("bsub", args)
         },

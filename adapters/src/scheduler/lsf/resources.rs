@@ -78,14 +78,36 @@ pub(super) fn add_options(request: &mut BsubOptions, lsf: &Lsf, job: &Submission
     add_requirements(request, requirements)
 }
 
+/// A script's resource requirement without the `span` or the `mem` that `section` overrides. One with alternatives or
+/// several parts stays as it is.
+fn without(requirement: &str, section: &str) -> String {
+    let name = section.split_inclusive('[').next().filter(|name| ["span[", "rusage["].contains(name));
+    let found = name
+        .and_then(|name| requirement.split_once(name))
+        .and_then(|(before, rest)| Some((before, rest.split_once(']')?)));
+    let Some((before, (items, after))) =
+        found.filter(|(_, (items, _))| !items.contains("||") && !requirement.contains('{'))
+    else {
+        return requirement.into();
+    };
+    let is_kept = |item: &&str| name == Some("rusage[") && !item.trim().starts_with("mem=");
+    let kept = items.split([':', ',']).filter(is_kept).collect::<Vec<_>>().join(":");
+    let kept = if kept.is_empty() { kept } else { format!("rusage[{kept}]") };
+    let parts = [before.trim(), &kept, after.trim()];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
 fn add_requirements(request: &mut BsubOptions, requirements: Requirements) -> Result<()> {
-    let own = request.user.values("-R");
+    let mut own: Vec<String> = request.user.values("-R").into_iter().map(String::from).collect();
     if !requirements.is_empty() && !request.user.has_argument("-R") {
-        // Ours would replace the script's.
+        for (_, section) in &requirements {
+            own = own.iter().map(|text| without(text, section)).filter(|text| !text.is_empty()).collect();
+        }
+        // Ours would replace all of the script's.
         own.iter().try_for_each(|text| request.add("script", "-R", text))?;
     }
     for (field, section) in requirements {
-        let clashes = |text: &&&str| match section.split('[').next() {
+        let clashes = |text: &&String| match section.split('[').next() {
             Some("span") => text.contains("span["),
             Some("rusage") => text.split("rusage[").skip(1).any(|rest| {
                 rest.split(']').next().unwrap_or(rest).split([':', ',']).any(|item| item.trim().starts_with("mem="))
@@ -129,9 +151,10 @@ fn add_layout(request: &mut BsubOptions, job: &Submission, requirements: &mut Re
     };
     let field = if nodes.is_some() { "nodes" } else { each.map_or("cpus_per_task", |_| "tasks_per_node") };
     requirements.extend(span.map(|span| (field, format!("span[{span}]"))));
-    if job.script.is_none() && layout.cpus_per_task > 1 && layout.most_hosts() > 1 && !job.has_launcher_args {
-        let message = "mpirun puts a rank on each of LSF's slots, and so crowds the first hosts: spread them with \
-            `launcher_args`, such as Open MPI's --map-by slot:PE=N";
+    let is_placed = each.is_some() || job.has_launcher_args;
+    if job.script.is_none() && layout.cpus_per_task > 1 && layout.most_hosts() > 1 && !is_placed {
+        let message = "an Open MPI that was built for LSF puts a rank on each slot, and so crowds the first hosts: \
+            set `tasks_per_node`";
         request.diagnostics.push(Diagnostic::warning("ranks_fill_slots", message));
     }
     Ok(layout)

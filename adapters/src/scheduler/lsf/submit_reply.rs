@@ -2,7 +2,7 @@
 
 use crate::{
     query::{Ending, Output},
-    scheduler::Submitted,
+    scheduler::{Submitted, submission},
 };
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
@@ -45,23 +45,35 @@ fn is_banner(line: &str) -> bool {
     line.contains("Please wait") || line.contains("still trying")
 }
 
-fn refusal(output: &Output, lines: &[&str]) -> Option<Error> {
-    let has = |text: &str, marks: &[&str]| marks.iter().any(|mark| text.to_ascii_lowercase().contains(mark));
-    let last = lines.iter().rposition(|line| has(line, &["job not submitted", "usage: bsub", "illegal option"]))?;
-    if has(lines[last], &NOT_REACHED) {
+fn has(text: &str, marks: &[&str]) -> bool {
+    marks.iter().any(|mark| text.to_ascii_lowercase().contains(mark))
+}
+
+/// A filter gives its reasons in the lines before bsub's verdict.
+fn refusal(output: &Output, lines: &[&str]) -> Error {
+    let reasons: Vec<_> = lines.iter().copied().filter(|line| !is_banner(line)).collect();
+    let hint = HINTS.iter().find(|(fault, _)| reasons.iter().any(|line| has(line, &[fault]))).map(|(_, hint)| *hint);
+    submission::refusal("LSF refused the job", &reasons, hint, output)
+}
+
+/// Reads a bsub that exited with `code` and named no job. `None` if its reply may have been lost.
+fn failed(output: &Output, code: i32, lines: &[&str]) -> Option<Submitted> {
+    let is_verdict = |line: &&str| has(line, &["job not submitted", "usage: bsub", "illegal option"]);
+    let Some(last) = lines.iter().rposition(is_verdict) else {
+        // A site's wrapper, or an esub that ends bsub by itself. The other codes are those of a bsub that was killed.
+        let has_spoken = matches!(code, 1..=123 | 255) && !lines.is_empty() && !lines.iter().any(|it| is_banner(it));
+        return has_spoken.then(|| Submitted::RefusedUnlessListed(refusal(output, lines)));
+    };
+    if has(lines[last], &["aborted by esub"]) {
+        Some(Submitted::Refused(refusal(output, &lines[..=last])))
+    } else if has(lines[last], &NOT_REACHED) {
         // An earlier try may have got through.
         let error = output.failure(ErrorKind::SchedulerUnavailable);
         let is_certain = !lines[..last].iter().any(|line| has(line, &LOST_REPLY));
-        return is_certain.then(|| error.hint("no job was queued: try again when LSF answers"));
+        is_certain.then(|| Submitted::Refused(error.hint("no job was queued: try again when LSF answers")))
+    } else {
+        (!has(lines[last], &LOST_REPLY)).then(|| Submitted::Refused(refusal(output, &lines[..=last])))
     }
-    // A filter gives its reasons in the lines before.
-    let causes: Vec<_> = lines[last.saturating_sub(3)..=last].iter().copied().filter(|line| !is_banner(line)).collect();
-    let cause: String = causes.join("; ").chars().take(1_000).collect();
-    (!has(lines[last], &LOST_REPLY)).then(|| Error {
-        message: format!("LSF refused the job: {cause}"),
-        hint: HINTS.iter().find(|(fault, _)| has(&cause, &[fault])).map(|(_, hint)| (*hint).into()),
-        ..output.failure(ErrorKind::SchedulerRefused)
-    })
 }
 
 pub(super) fn read(output: &Output) -> Submitted {
@@ -77,7 +89,7 @@ pub(super) fn read(output: &Output) -> Submitted {
             let diagnostics = notes.map(|line| Diagnostic::warning("scheduler_message", *line)).collect();
             Submitted::Accepted { id: (*id).into(), diagnostics }
         }
-        (Ending::Exited(_), []) => refusal(output, &lines).map_or_else(unclear, Submitted::Refused),
+        (Ending::Exited(code), []) => failed(output, *code, &lines).unwrap_or_else(unclear),
         _ => unclear(),
     }
 }

@@ -94,9 +94,9 @@ fn select(args: &[&str]) -> Query<Vec<String>> {
     })
 }
 
-/// It never uses `-x`, which would hide every job as soon as history is turned off.
-pub(super) fn poll(qstat: Qstat, user: &str) -> Query<Vec<ListedJob>> {
-    select(&["-u", user]).and_then(move |ids| qstat.jobs(&["-t"], ids)).map(|jobs| outcome::rows(&jobs))
+/// The user's jobs that have not ended.
+pub(super) fn jobs_of(qstat: Qstat, user: &str, options: &'static [&str]) -> Query<Vec<Record>> {
+    select(&["-u", user]).and_then(move |ids| qstat.jobs(options, ids))
 }
 
 pub(super) fn history(qstat: Qstat, user: &str, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {

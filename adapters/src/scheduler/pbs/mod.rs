@@ -1,5 +1,6 @@
 //! PBS Professional and OpenPBS, with or without job history.
 
+mod dependents;
 mod json;
 mod lint;
 mod listing;
@@ -8,12 +9,13 @@ mod option_table;
 mod outcome;
 mod profile;
 mod request;
+mod server_log;
 
 pub use profile::PbsProfile;
 
 use super::{
     pbs_family::{
-        self, Dialect, client, control,
+        self, Dialect, InJob, client, control,
         id::native,
         output_files,
         server::{self, Server},
@@ -23,6 +25,7 @@ use super::{
     *,
 };
 use crate::shell::ShellFile;
+use dependents::Dependents;
 use listing::Qstat;
 use rmproxy_protocol::{ErrorKind, Indices};
 use std::sync::Arc;
@@ -45,16 +48,22 @@ const DIALECT: Dialect = Dialect {
     mangled_in_variables: &['"', '\'', '\\'],
     index_separator: ".",
     index_pattern: Some("^array_index^"),
+    expands_paths: false,
+    keeps_spool_names: true,
     live_output: "`#PBS -k oed` writes it as it comes",
 };
 
 /// Lists the vnodes of the job that runs it. A host may have several, with different resources.
 const LIST_OWN_VNODES: ShellFile = ShellFile(include_str!("list_own_vnodes.sh"));
 
+/// The folder of PBS's commands, then the submitter's PATH, then the job's.
+const PATH: &str = r#"$(command -p sed -n 's,^PBS_EXEC=\(.*\),\1/bin:,p' "${PBS_CONF_FILE:-/etc/pbs.conf}" 2>/dev/null)${PBS_O_PATH:+$PBS_O_PATH:}$PATH"#;
+
 struct Pbs {
     server: Server,
     qstat: Qstat,
     profile: PbsProfile,
+    dependents: Dependents,
 }
 
 impl Pbs {
@@ -71,10 +80,11 @@ impl Pbs {
                 })
             };
             let owner = user.clone();
-            Server::open(user, ask_settings, move || listing::poll(qstat, &owner)).map(move |server| {
+            Server::open(user, ask_settings, move || listing::jobs_of(qstat, &owner, &[])).map(move |server| {
                 let group_key = server.settings.get("node_group_key").and_then(|key| key.parse().ok());
                 profile.interconnect_resource = profile.interconnect_resource.or(group_key);
-                Self { server, qstat, profile }
+                let dependents = Dependents::new(qstat, &server.user);
+                Self { server, qstat, profile, dependents }
             })
         })
     }
@@ -118,9 +128,9 @@ impl Scheduler for Pbs {
         let attribute = self.profile.interconnect_resource.as_ref().map(|name| format!("resources_available.{name}"));
         let list_nodes = LIST_OWN_VNODES.code();
         let features = attribute.as_deref().map(|name| (list_nodes.as_str(), name));
-        // Unlike rsh, it starts no shell.
-        let start = r#"env PATH="$PATH:$PBS_O_PATH" pbs_tmrsh "$host" /bin/sh -c "$line""#;
-        JobShell { has_whole_nodes: true, ..pbs_family::job_shell("$PBS_ARRAY_INDEX", features, start) }
+        let (list_hosts, run_on_host) = (r#"cat "$PBS_NODEFILE""#, r#"pbs_tmrsh "$host""#);
+        let in_job = InJob { index: "$PBS_ARRAY_INDEX", path: PATH, features, list_hosts, run_on_host };
+        JobShell { has_whole_nodes: true, ..pbs_family::job_shell(in_job) }
     }
 
     fn passes_environment(&self) -> bool {
@@ -154,15 +164,27 @@ impl Scheduler for Pbs {
     }
 
     fn poll(&self, _unfinished: Vec<String>) -> Query<Vec<ListedJob>> {
-        listing::poll(self.qstat, &self.server.user)
+        let dependents = self.dependents.clone();
+        // Never with `-x`, which would hide every job as soon as history is turned off.
+        listing::jobs_of(self.qstat, &self.server.user, &["-t"])
+            .and_then(move |jobs| dependents.settle_stranded(jobs))
+            .map(|jobs| outcome::rows(&jobs))
     }
 
     fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
-        if self.has_history() { listing::history(self.qstat, &self.server.user, wanted) } else { Query::ready(vec![]) }
+        if self.has_history() {
+            listing::history(self.qstat, &self.server.user, wanted)
+        } else {
+            server_log::search(wanted)
+        }
     }
 
     fn verdict_in_log(&self, _id: &str, _index: Option<u32>, tail: &str) -> Option<Status> {
-        output_files::verdict_in_log(tail)
+        output_files::verdict_in_log(tail, self.server.settings.is_true("job_history_enable"))
+    }
+
+    fn history_advice(&self) -> Option<&'static str> {
+        Some("ask the site to turn job history on: qmgr -c 'set server job_history_enable = true'")
     }
 
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
@@ -173,7 +195,7 @@ impl Scheduler for Pbs {
         let jobs = qstat.jobs(options, ids.clone()).and_then(move |jobs| {
             if jobs.is_empty() && may_lack_history { qstat.jobs(&[], ids) } else { Query::ready(jobs) }
         });
-        jobs.and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
+        jobs.and_then(move |jobs| Query::Done(output_files::of_listed(&DIALECT, &jobs, &id)))
     }
 
     fn decode_reason(&self, reason: &str) -> Option<Meaning> {
@@ -195,6 +217,7 @@ impl Scheduler for Pbs {
     fn control(&self, request: Control) -> Query<()> {
         match request.verb {
             Verb::Hold | Verb::Release if !request.indices.is_empty() => self.hold_elements(request),
+            Verb::Cancel if request.indices.is_empty() => self.dependents.cancel(request),
             _ => control::apply(&request),
         }
     }

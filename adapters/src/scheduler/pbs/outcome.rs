@@ -17,7 +17,7 @@ use std::collections::HashMap;
 const DELETED: &str = "91";
 const FINISHED: &str = "92";
 
-fn by_exit_status(job: &Record, code: i32) -> Status {
+pub(super) fn by_exit_status(job: &Record, code: i32) -> Status {
     let reason = match code {
         0.. => return exited(code),
         -29 => return ended(State::Timeout, "it exceeded its walltime"),

@@ -2,21 +2,28 @@
 
 use super::{DIALECT, Pbs};
 use crate::{
-    job::invalid,
+    job::{fields_of, invalid},
     scheduler::{
         Prepared, Submission,
         pbs_family::{
             id::native,
+            interconnect,
             layout::{Chunks, Layout},
+            options::Source,
+            own_size,
             request::{QsubOptions, unsupported, word},
         },
     },
+    shell::ShellFile,
 };
-use rmproxy_protocol::{ArraySpec, Diagnostic, Result, reading::quoted};
+use rmproxy_protocol::{ArraySpec, Condition, Diagnostic, Node, Result, reading::quoted};
+
+const COPY_VERDICT: ShellFile = ShellFile(include_str!("copy_verdict.sh"));
 
 pub(super) fn prepare(pbs: &Pbs, job: &Submission) -> Result<Prepared> {
     let (attributes, settings) = (job.attributes, &pbs.server.settings);
     let mut request = QsubOptions::new(&DIALECT, job, settings.get("default_qsub_arguments").unwrap_or_default())?;
+    request.server = &settings.name;
     add_size(&mut request, pbs)?;
     match (&attributes.reservation, &attributes.queue) {
         // A reservation is a queue, which has the first part of its id for a name.
@@ -40,9 +47,17 @@ pub(super) fn prepare(pbs: &Pbs, job: &Submission) -> Result<Prepared> {
         Some(_) => Err(unsupported("after", "PBS cannot wait for one element of an array", "name the whole array")),
         None => Ok(format!("{condition}:{}", native(&parent.id, parent.is_array, None))),
     })?;
+    if let Some(parent) = job.after.iter().find(|parent| parent.is_conditional && parent.on != Condition::Success) {
+        let message = format!(
+            "if job {} never starts because its own `after` is not met, PBS deletes this job with it, whatever `on` says",
+            parent.id
+        );
+        request.diagnostics.push(Diagnostic::warning("deleted_with_parent", message));
+    }
     let mut prepared = request.finish(if pbs.qstat.release < 13 { 15 } else { 230 })?;
     // Otherwise qsub leaves a process behind, which later submits go through.
     prepared.command.args.insert(0, "-f".into());
+    prepared.prologue.push(COPY_VERDICT.code());
     Ok(prepared)
 }
 
@@ -67,42 +82,82 @@ fn range(array: &ArraySpec, max_size: Option<usize>) -> Result<String> {
     Ok(range + &array.throttle.map(|most| format!("%{most}")).unwrap_or_default())
 }
 
-/// What every chunk asks of its node, as `:NAME=VALUE` each.
-fn node_labels(job: &Submission, pbs: &Pbs) -> Result<String> {
-    let mut labels = String::new();
+/// What every chunk asks of its node, as `NAME=VALUE` each.
+fn node_labels(job: &Submission, pbs: &Pbs, interconnect: Option<&String>) -> Result<Vec<String>> {
+    let mut labels = Vec::new();
     for item in job.attributes.constraint.iter().flat_map(|constraint| constraint.split(':')) {
         let Some((name, value)) = item.split_once('=') else {
             let fix = "name a resource and its value, as in model=broadwell or bigmem=true:model=rome";
             return Err(invalid("constraint", format!("{} has no value", quoted(item)), fix));
         };
-        labels += &format!(":{}={}", word("constraint", name)?, word("constraint", value)?);
+        labels.push(format!("{}={}", word("constraint", name)?, word("constraint", value)?));
     }
     if let (Some(resource), Some(kind)) = (&pbs.profile.gpu_type_resource, &job.attributes.gpu_type) {
-        labels += &format!(":{resource}={}", word("gpu_type", kind)?);
+        labels.push(format!("{resource}={}", word("gpu_type", kind)?));
     }
-    if let (Some(resource), [only]) = (&pbs.profile.interconnect_resource, job.interconnects) {
-        labels += &format!(":{resource}={}", word("interconnect", only)?);
+    if let (Some(resource), Some(name)) = (&pbs.profile.interconnect_resource, interconnect) {
+        labels.push(format!("{resource}={}", word("interconnect", name)?));
     }
     Ok(labels)
+}
+
+/// `place=group=` takes any value of the resource, so it will do only if the job accepts that of every node.
+fn leaves_interconnect_to_pbs(job: &Submission) -> bool {
+    let is_accepted = |node: &Node| job.interconnects.iter().any(|name| node.features.contains(name));
+    job.interconnects.len() > 1 && job.nodes.iter().all(is_accepted)
+}
+
+/// PBS takes no `select` beside a script's `-l ncpus` or `-l mem`, which are for the whole job on one node. Returns
+/// whether the script has these, and the spec's fields could be written in the same way.
+fn add_job_wide_size(request: &mut QsubOptions) -> Result<bool> {
+    let attributes = request.job.attributes;
+    let own = |name| request.options.setting('l', name).filter(|(source, _)| *source == Source::Directive);
+    let fields = fields_of(attributes);
+    let needs_chunks = ["nodes", "tasks", "tasks_per_node", "gpus_per_node", "gpus_per_task", "gpu_type", "constraint"];
+    if own("ncpus").or(own("mem")).is_none()
+        || own("select").or(own("nodes")).is_some()
+        || needs_chunks.iter().any(|field| fields.contains_key(*field))
+    {
+        return Ok(false);
+    }
+    let own_cpus = own("ncpus").and_then(|(_, cpus)| cpus.parse().ok());
+    let cpus = attributes.cpus_per_task.map(u32::from).or(own_cpus).unwrap_or(1);
+    if attributes.cpus_per_task.is_some() {
+        request.set("cpus_per_task", 'l', format!("ncpus={cpus}"))?;
+    }
+    if let Some(size) = mebibytes(request.job, cpus.into()) {
+        request.set("memory", 'l', format!("mem={size}mb"))?;
+    }
+    Ok(true)
+}
+
+/// The memory of a chunk with that many CPUs.
+fn mebibytes(job: &Submission, cpus: u64) -> Option<u64> {
+    let by_cpu = job.attributes.memory_per_cpu.map(|each| each.mebibytes().saturating_mul(cpus));
+    job.attributes.memory.map(|memory| memory.mebibytes()).or(by_cpu)
 }
 
 fn add_size(request: &mut QsubOptions, pbs: &Pbs) -> Result<()> {
     let (job, attributes) = (request.job, request.job.attributes);
     let mut place = Vec::new();
-    if let Some(layout) = Layout::of(request, &["memory", "memory_per_cpu"], &["select", "nodes", "ncpus", "mem"])? {
-        let labels = node_labels(job, pbs)?;
-        let chunks = |Chunks { count, ranks, cpus, gpus }: &Chunks| {
-            let by_cpu = attributes.memory_per_cpu.map(|each| each.mebibytes().saturating_mul(*cpus));
-            let memory =
-                attributes.memory.map(|memory| memory.mebibytes()).or(by_cpu).map(|size| format!(":mem={size}mb"));
-            let gpus = gpus.map(|gpus| format!(":{}={gpus}", pbs.profile.gpu_resource()));
+    let is_grouped = leaves_interconnect_to_pbs(job);
+    if !add_job_wide_size(request)?
+        && let Some(layout) = Layout::of(request, &["memory", "memory_per_cpu"], &["select", "nodes", "ncpus", "mem"])?
+    {
+        let labels = node_labels(job, pbs, if is_grouped { None } else { interconnect::pick(request) })?;
+        let chunks = |Chunks { count, ranks, cpus, gpus, own }: &Chunks| {
             // Without ompthreads, each rank gets OMP_NUM_THREADS for the whole chunk.
-            let size = format!("{count}:ncpus={cpus}:mpiprocs={ranks}:ompthreads={}", cpus / ranks);
-            size + &memory.unwrap_or_default() + &gpus.unwrap_or_default() + &labels
+            let size = [format!("ncpus={cpus}"), format!("mpiprocs={ranks}"), format!("ompthreads={}", cpus / ranks)];
+            let memory = mebibytes(job, *cpus).map(|size| format!("mem={size}mb"));
+            let gpus = gpus.map(|gpus| format!("{}={gpus}", pbs.profile.gpu_resource()));
+            let size = size.into_iter().filter(|_| !layout.is_scripts);
+            own_size::term(*count, own, size.chain(memory).chain(gpus).chain(labels.clone()).collect())
         };
         let select: Vec<_> = layout.groups.iter().map(chunks).collect();
+        let had_select = matches!(request.options.setting('l', "select"), Some((Source::Directive, _)));
         request.set("constraint", 'l', format!("select={}", select.join("+")))?;
-        if layout.chunks() > 1 {
+        // A script's own chunks stay placed as they were, unless the spec speaks of nodes.
+        if layout.chunks() > 1 && (!had_select || attributes.nodes.or(attributes.tasks_per_node).is_some()) {
             place.push(if layout.is_by_node { "scatter" } else { "free" }.to_owned());
         }
     }
@@ -112,7 +167,7 @@ fn add_size(request: &mut QsubOptions, pbs: &Pbs) -> Result<()> {
             let problem = "the profile does not say which resource names a node's interconnect";
             return Err(unsupported("interconnect", problem, "set `pbs: {interconnect_resource: NAME}` in it"));
         }
-        (Some(resource), [_, _, ..]) => place.push(format!("group={resource}")),
+        (Some(resource), _) if is_grouped => place.push(format!("group={resource}")),
         _ => {}
     }
     if place.is_empty() {

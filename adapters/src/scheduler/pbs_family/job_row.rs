@@ -20,7 +20,7 @@ pub(super) fn variable<'a>(job: &'a Record, name: &str) -> Option<&'a str> {
 }
 
 /// qsub's arguments come first, because a job that runs `qsub -V` hands its variables down.
-fn mark(job: &Record) -> Mark {
+pub(crate) fn mark(job: &Record) -> Mark {
     let arguments = job.get("Submit_arguments").or(job.get("submit_args"));
     let text = match arguments {
         Some(arguments) => arguments.rsplit_once(&format!("-v {TOKEN_VARIABLE}=")).map(|(_, rest)| rest),
@@ -56,11 +56,14 @@ pub(crate) fn unfinished(job: &Record, start: &str) -> Status {
     let has_parent = job.get("depend").is_some_and(|list| list.contains("after"));
     let (state, reason) = match letter {
         // The scheduler itself holds a job that waits for another.
-        "H" if holds == "s" && has_parent && job.get("substate").is_none_or(|substate| substate == "22") => {
+        "H" if matches!(holds, "s" | "sl")
+            && has_parent
+            && job.get("substate").is_none_or(|substate| substate == "22") =>
+        {
             (Some(State::Queued), Some("Dependency".into()))
         }
-        // Torque has no letter for the hold on an element that waits for its turn.
-        "H" if holds.is_empty() => (Some(State::Queued), Some("the array's limit on running elements".into())),
+        // Torque's hold on an element that waits for its turn is `l`, and before 6.0.4 had no letter.
+        "H" if matches!(holds, "" | "l") => (Some(State::Queued), Some("the array's limit on running elements".into())),
         "H" => (Some(State::Held), job.text("comment").filter(|_| holds != "u")),
         "Q" | "W" | "T" => (Some(State::Queued), job.text("comment")),
         "R" => (Some(State::Running), None),
@@ -84,6 +87,8 @@ pub(crate) fn exited(code: i32) -> Status {
         state: Some(if code == 0 { State::Completed } else { State::Failed }),
         exit_code: (code < 256).then_some(code),
         signal: (code > 256).then_some((code - 256) % 128),
+        // qdel sends TERM, then KILL. PBS marks such a job as deleted, but not always after an outage of its server.
+        may_be_cancelled: matches!(code, 137 | 143 | 265 | 271).then_some(true),
         ..Status::default()
     }
 }

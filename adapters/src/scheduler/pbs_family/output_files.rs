@@ -1,12 +1,14 @@
 //! Where a job that is not ours to redirect writes, and what the scheduler adds to its error file.
 
 use super::{
-    id::NativeId,
+    Dialect,
+    id::{NativeId, Part},
     record::Record,
     request::{QsubOptions, unsupported},
 };
 use crate::{
     output_path::{OutputFiles, OutputPath, PathPart},
+    reason,
     scheduler::Status,
 };
 use rmproxy_protocol::{Diagnostic, ErrorKind, Result, State};
@@ -41,6 +43,27 @@ fn add_path(request: &mut QsubOptions, field: &str, letter: char, path: &OutputP
     request.set_text(field, letter, &text)
 }
 
+/// The path of a file that keeps the name that it was spooled under, such as `12[3].server.OU`.
+fn spool_name_in(folder: &str, letter: char, is_array: bool, server: &str) -> OutputPath {
+    let text = |text: &str| PathPart::Text(text.into());
+    let start = [text(&format!("{}/", folder.trim_end_matches('/'))), PathPart::Id];
+    let index = [text("["), PathPart::Index, text("]")].into_iter().filter(|_| is_array);
+    let end = text(&format!(".{server}.{}", if letter == 'o' { "OU" } else { "ER" }));
+    OutputPath(start.into_iter().chain(index).chain([end]).collect())
+}
+
+/// Replaces `$PBS_JOBID` and `$PBS_JOBNAME` in a file's path. `None` if it has another variable.
+fn expanded(path: &str, name: &str, server: &str) -> Option<OutputPath> {
+    let path = path.replace("${PBS_JOBID}", "$PBS_JOBID").replace("${PBS_JOBNAME}", name).replace("$PBS_JOBNAME", name);
+    let mut pieces = path.split("$PBS_JOBID");
+    if server.is_empty() || path.ends_with('/') || pieces.clone().any(|piece| piece.contains('$')) {
+        return None;
+    }
+    let start = PathPart::Text(pieces.next()?.into());
+    let rest = pieces.flat_map(|piece| [PathPart::Id, PathPart::Text(format!(".{server}{piece}"))]);
+    Some(OutputPath([start].into_iter().chain(rest).collect()))
+}
+
 /// `None` where only the scheduler can tell.
 fn predict(request: &QsubOptions, letter: char, name: &str, is_array: bool) -> Option<OutputPath> {
     let QsubOptions { dialect, job, options, .. } = request;
@@ -56,12 +79,17 @@ fn predict(request: &QsubOptions, letter: char, name: &str, is_array: bool) -> O
     let cwd = options.value('d').is_none().then_some(job.cwd.trim_end_matches('/'));
     let path = match options.value(letter) {
         None => return default_in(cwd?),
-        Some(path) if path.contains('$') => return None,
         Some(path) if path.starts_with('/') => path.to_owned(),
         Some(path) if path.contains(':') => return None,
         Some(path) => format!("{}/{path}", cwd?),
     };
+    if path.contains('$') && dialect.expands_paths {
+        return expanded(&path, name, request.server).filter(|_| !is_array);
+    }
     match (path.rsplit('/').next()?, dialect.index_pattern) {
+        ("" | "." | "..", _) if dialect.keeps_spool_names => {
+            Some(spool_name_in(&path, letter, is_array, Some(request.server).filter(|name| !name.is_empty())?))
+        }
         ("" | "." | "..", _) => default_in(&path),
         // It may be a folder.
         (file, _) if !file.contains('.') && options.source(letter) != Some(super::options::Source::Spec) => None,
@@ -107,9 +135,9 @@ pub(super) fn of_script(request: &mut QsubOptions, name: &str, is_array: bool) -
 }
 
 /// Reads the paths from the first of `jobs`.
-pub(crate) fn of_listed(jobs: &[Record], id: &str) -> Result<OutputFiles> {
+pub(crate) fn of_listed(dialect: &Dialect, jobs: &[Record], id: &str) -> Result<OutputFiles> {
     let files = jobs.first().and_then(|job| {
-        let number = NativeId::parse(&job.name)?.number;
+        let NativeId { number, part, server } = NativeId::parse(&job.name)?;
         let home = job.get("jobdir").or(super::job_row::variable(job, "PBS_O_HOME"));
         let path = |(letter, attribute): (char, &str)| {
             let path = job.get(attribute)?;
@@ -118,8 +146,12 @@ pub(crate) fn of_listed(jobs: &[Record], id: &str) -> Result<OutputFiles> {
             let is_kept = job.get("Keep_Files").is_some_and(|keep| keep.contains(letter) && !keep.contains('d'));
             let path = match path {
                 _ if is_kept && !job.name.contains('[') => format!("{}/{name}.{letter}{number}", home?),
+                _ if path.ends_with('/') && dialect.keeps_spool_names => {
+                    return Some(spool_name_in(path, letter, part != Part::Job, server?));
+                }
                 _ if path.ends_with('/') => format!("{path}{name}.{letter}{number}"),
-                _ => path.replace("$PBS_JOBID", &job.name).replace("$PBS_JOBNAME", name),
+                _ if dialect.expands_paths => path.replace("$PBS_JOBID", &job.name).replace("$PBS_JOBNAME", name),
+                _ => path.into(),
             };
             let path = if path.starts_with('/') { path } else { format!("{}/{path}", home?) };
             Some(OutputPath(match path.split_once("^array_index^") {
@@ -133,8 +165,13 @@ pub(crate) fn of_listed(jobs: &[Record], id: &str) -> Result<OutputFiles> {
 }
 
 /// Reads a line such as `=>> PBS: job killed: walltime 36 exceeded limit 5`.
-pub(crate) fn verdict_in_log(tail: &str) -> Option<Status> {
-    let reason = tail.lines().rev().find_map(|line| line.trim().strip_prefix("=>> PBS: job killed: "))?;
+///
+/// Without one, the file still shows that the job ran, since only a node makes it. That counts where nothing else will tell.
+pub(crate) fn verdict_in_log(tail: &str, has_history: bool) -> Option<Status> {
+    let Some(reason) = tail.lines().rev().find_map(|line| line.trim().strip_prefix("=>> PBS: job killed: ")) else {
+        let reason = Some(reason::ENDED_UNSEEN.into());
+        return (!has_history).then(|| Status { state: Some(State::Running), reason, ..Status::default() });
+    };
     let state = if reason.starts_with("walltime") { State::Timeout } else { State::Failed };
     Some(Status { state: Some(state), reason: Some(reason.into()), ..Status::default() })
 }

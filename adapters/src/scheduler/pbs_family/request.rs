@@ -39,6 +39,8 @@ pub(crate) struct QsubOptions<'a> {
     /// The user's, and ours as they are added.
     pub options: Options,
     pub diagnostics: Vec<Diagnostic>,
+    /// The server's name, as its job ids end. Empty if it is not known.
+    pub server: &'a str,
     directives: Vec<String>,
     /// These go before `scheduler_args`, which override them.
     arguments: Vec<String>,
@@ -73,7 +75,7 @@ impl<'a> QsubOptions<'a> {
         let mut options = Options::read(dialect, job, site_options)?;
         let diagnostics = std::mem::take(&mut options.warnings);
         let (directives, arguments, last_arguments) = Default::default();
-        Ok(Self { dialect, job, options, diagnostics, directives, arguments, last_arguments })
+        Ok(Self { dialect, job, options, diagnostics, server: "", directives, arguments, last_arguments })
     }
 
     pub(crate) fn flag(&mut self, letter: char) {
@@ -210,6 +212,7 @@ impl<'a> QsubOptions<'a> {
         }
         let array = self.array()?;
         let mut unset: Vec<String> = SET_IN_A_JOB.map(String::from).into();
+        unset.extend(job.outer_mpi_settings());
         if job.client_env.contains_key("PBS_JOBID") {
             unset.extend(ALSO_SET_IN_A_JOB.map(String::from));
         }

@@ -10,6 +10,9 @@ use crate::{
 };
 use rmproxy_protocol::{ErrorKind, Result};
 
+/// The 15 characters that `qstat -a` has for an id, less those of `[NN]` and the `*` that marks the cut.
+const SHORTEST_CUT_ID: usize = 10;
+
 pub(crate) struct Server {
     pub user: String,
     /// Empty if the site keeps them from its users.
@@ -50,11 +53,14 @@ impl Server {
         job.get("Job_Owner").is_some_and(|owner| owner.split('@').next() == Some(&self.user))
     }
 
-    /// Drops the server's name from an id, unless it is another server's.
+    /// Drops the server's name from an id, unless it is another server's. qstat's tables cut a long name short.
     pub(crate) fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
-        let host = |name: &str| name.split(['.', ':']).next().map(str::to_ascii_lowercase);
+        let host = |name: &str| name.split(['.', ':', '@']).next().unwrap_or(name).to_ascii_lowercase();
         let names = [Some(self.settings.name.as_str()), self.settings.get("server_host")];
-        let is_ours = |id: &NativeId| names.into_iter().flatten().any(|name| id.server.and_then(host) == host(name));
-        NativeId::parse(copied).filter(is_ours).map_or(copied, |id| id.number)
+        let may_be_cut = copied.len() >= SHORTEST_CUT_ID;
+        let is_it = |ours: String, given: &str| ours == given || (may_be_cut && ours.starts_with(given));
+        let is_ours =
+            |given: String| self.hides_settings() || names.into_iter().flatten().any(|name| is_it(host(name), &given));
+        NativeId::parse(copied).filter(|id| id.server.map(host).is_some_and(is_ours)).map_or(copied, |id| id.number)
     }
 }

@@ -5,15 +5,16 @@ mod listing;
 mod machine;
 mod option_table;
 mod request;
+mod size;
 mod xml;
 
 pub use request::TorqueProfile;
 
 use super::{
     pbs_family::{
-        self, Dialect, client, control,
+        self, Dialect, InJob, client, control,
         id::native,
-        output_files, record,
+        job_row, output_files, record,
         server::{self, Server},
         submit_reply,
     },
@@ -42,6 +43,8 @@ const DIALECT: Dialect = Dialect {
     mangled_in_variables: &['"', '\'', '\\', ',', '\n'],
     index_separator: "-",
     index_pattern: None,
+    expands_paths: true,
+    keeps_spool_names: false,
     live_output: "`#PBS -k oe` writes it to your home folder as it comes",
 };
 
@@ -54,6 +57,8 @@ fn is_torque(version: &Output) -> bool {
 struct Torque {
     server: Arc<Server>,
     profile: TorqueProfile,
+    /// The nodes, under a scheduler that does not know `-l procs`.
+    nodes_to_fill: Option<Vec<Node>>,
 }
 
 impl Torque {
@@ -64,8 +69,16 @@ impl Torque {
                 server::settings(record::from_text(&output.stdout_text(), "Server:"), &output)
             })
         };
-        Server::open(user, ask_settings, || listing::jobs(None))
-            .map(|server| Self { server: Arc::new(server), profile })
+        Server::open(user, ask_settings, || listing::jobs(None)).and_then(|server| {
+            // Moab and Maui have a showq. Torque's own pbs_sched has no command at all.
+            let find_showq =
+                || Query::read(Command::new("/bin/sh", ["-c", "command -v showq"]), |it| Ok(it.succeeded()));
+            let nodes = profile.procs.map_or_else(find_showq, Query::ready).and_then(|knows_procs| match knows_procs {
+                true => Query::ready(None),
+                false => machine::nodes().then(|nodes| Query::ready(Some(nodes.unwrap_or_default()))),
+            });
+            nodes.map(|nodes_to_fill| Self { server: Arc::new(server), profile, nodes_to_fill })
+        })
     }
 
     /// qsig does not take a whole array.
@@ -96,9 +109,15 @@ impl Scheduler for Torque {
     }
 
     fn job_shell(&self) -> JobShell {
-        let features = (r#"sort -u "$PBS_NODEFILE" | xargs pbsnodes"#, "properties");
-        let start = r#"env PATH="$PATH:$PBS_O_PATH" pbsdsh -o -h "$host" /bin/sh -c "$line""#;
-        pbs_family::job_shell("$PBS_ARRAYID", Some(features), start)
+        pbs_family::job_shell(InJob {
+            index: "$PBS_ARRAYID",
+            path: "${PBS_O_PATH:+$PBS_O_PATH:}$PATH",
+            features: Some((r#"sort -u "$PBS_NODEFILE" | xargs pbsnodes"#, "properties")),
+            // The file has a line for each CPU.
+            list_hosts: r#"command -p awk -v each="${rmproxy_cpus_per_rank:-1}" 'seen[$1]++ % each == 0' "$PBS_NODEFILE""#,
+            // By its line, because -h wants the name that the host has for itself.
+            run_on_host: r#"pbsdsh -o -n "$(command -p awk -F . -v host="$host" '$0 == host || $1 == host { n = NR; exit } END { print n - 1 }' "$PBS_NODEFILE")""#,
+        })
     }
 
     fn passes_environment(&self) -> bool {
@@ -114,12 +133,14 @@ impl Scheduler for Torque {
     }
 
     fn profile_template(&self) -> String {
-        "\n# For a site that asks for vmem and pvmem, and not mem and pmem.\n# torque:\n#   virtual_memory: true\n"
+        "\n# torque:\n\
+         #   virtual_memory: true   # ask for vmem and pvmem, and not mem and pmem\n\
+         #   procs: true            # the scheduler is Moab or Maui, which know -l procs\n"
             .into()
     }
 
     fn prepare(&self, job: &Submission) -> Result<Prepared> {
-        request::prepare(&self.profile, job)
+        request::prepare(self, job)
     }
 
     fn read_submit(&self, output: &Output) -> Submitted {
@@ -137,12 +158,20 @@ impl Scheduler for Torque {
     }
 
     fn verdict_in_log(&self, _id: &str, _index: Option<u32>, tail: &str) -> Option<Status> {
-        output_files::verdict_in_log(tail)
+        if !tail.contains(request::TIMEOUT_NOTE) {
+            return output_files::verdict_in_log(tail, false);
+        }
+        Some(Status { may_be_cancelled: Some(true), ..job_row::ended(State::Timeout, "it exceeded its walltime") })
+    }
+
+    fn history_advice(&self) -> Option<&'static str> {
+        let is_kept = self.server.settings.number::<u32>("keep_completed").is_some_and(|seconds| seconds > 0);
+        (!is_kept).then_some("ask the site to keep finished jobs listed: qmgr -c 'set server keep_completed = 300'")
     }
 
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
         let id = native(id, false, index);
-        listing::jobs(Some(&id)).and_then(move |jobs| Query::Done(output_files::of_listed(&jobs, &id)))
+        listing::jobs(Some(&id)).and_then(move |jobs| Query::Done(output_files::of_listed(&DIALECT, &jobs, &id)))
     }
 
     fn decode_reason(&self, reason: &str) -> Option<Meaning> {

@@ -44,8 +44,15 @@ class Cluster:
     def script_path(self, job_id: int) -> Path:
         return self.folder / f"{job_id}.script"
 
-    def spool_path(self, job_id: int, index: int | None, stream: str) -> Path:
-        return self.folder / f"{job_id}.{index}.{stream}"
+    def spool_path(self, job: Job, task: Task, stream: str) -> Path:
+        (self.folder / "spool").mkdir(exist_ok=True)
+        name = task.env.get("PBS_JOBID", f"{job.id}.{task.index}")
+        return self.folder / "spool" / f"{name}.{'OU' if stream == 'out' or task.stderr == task.stdout else 'ER'}"
+
+    def refusal(self) -> str | None:
+        """The words with which the site's filter refuses every job."""
+        file = self.folder / "refuse"
+        return file.read_text().strip() if file.exists() else None
 
     def is_down(self) -> bool:
         return (self.folder / "down").exists()
@@ -71,7 +78,9 @@ class Cluster:
                     continue
                 if False in met and job.ends_if_orphaned:
                     control.end(task, "dependency")
-                elif all(met) and not task.held and running < (job.max_running or len(job.tasks)):
+                    if job.takes_dependents_along:
+                        end_dependents(job, jobs)
+                elif all(met) and not task.held and (job.max_running is None or running < job.max_running):
                     self._start(job, position, task)
                     running += 1
 
@@ -93,8 +102,19 @@ def next_id(jobs: Jobs) -> int:
     return FIRST_ID + len(jobs)
 
 
+def end_dependents(parent: Job, jobs: Jobs) -> None:
+    """Ends the dependents of `parent`, and theirs, whatever their conditions."""
+    for job in (jobs[number] for number in parent.dependents):
+        if not job.ended:
+            for task in job.tasks:
+                control.end(task, "dependency")
+            end_dependents(job, jobs)
+
+
 def is_met(dependency: Dependency, jobs: Jobs) -> bool | None:
     """False if it never will be, and None if that is still open."""
+    if jobs[dependency.job].strands_dependents:
+        return None
     tasks = jobs[dependency.job].select(dependency.index)
     if dependency.on == "started" and all(task.started_at for task in tasks):
         return True

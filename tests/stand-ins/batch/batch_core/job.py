@@ -54,12 +54,24 @@ class Job:
     after: list[Dependency] = field(default_factory=list)
     # Whether a dependency that can never be met ends the job, or leaves it waiting.
     ends_if_orphaned: bool = True
+    # Whether that also ends the jobs that depend on this one.
+    takes_dependents_along: bool = False
+    # Those jobs, by id. A job stays here when it is made to wait for another.
+    dependents: list[int] = field(default_factory=list)
+    # Its end is never announced, so the jobs that depend on it wait for ever.
+    strands_dependents: bool = False
     max_running: int | None = None
     time_limit_seconds: float | None = None
     # Sent in turn, `grace_seconds` apart, to the task's process group.
     cancel_signals: list[str] = field(default_factory=lambda: ["TERM", "KILL"])
     time_limit_signals: list[str] = field(default_factory=lambda: ["TERM", "KILL"])
     grace_seconds: float = 2
+    # When TERM has ended the task's first process, the others still get the grace time.
+    spares_children: bool = False
+    # How long a task is left to run past that.
+    time_limit_lag_seconds: float = 0
+    # At the time limit, this line is added to the task's error stream before the first signal.
+    time_limit_notice: str = ""
     appends_output: bool = False
     # Output is kept at `Cluster.spool_path` and reaches its files only at the end.
     spools_output: bool = False

@@ -18,7 +18,7 @@ def launch(cluster: Cluster, job: Job, task: Task) -> subprocess.Popen[bytes]:
     mode = "ab" if job.appends_output else "wb"
     with contextlib.ExitStack() as files:
         out, err = (
-            (cluster.spool_path(job.id, task.index, "out"), cluster.spool_path(job.id, task.index, "err"))
+            (cluster.spool_path(job, task, "out"), cluster.spool_path(job, task, "err"))
             if job.spools_output
             else (task.stdout, task.stderr)
         )
@@ -41,19 +41,33 @@ def watch(cluster: Cluster, job_id: int, position: int, process: subprocess.Pope
         with cluster.session() as jobs:
             job, now = jobs[job_id], time.time()
             task = job.tasks[position]
-            if job.time_limit_seconds and now > (task.started_at or now) + job.time_limit_seconds:
+            used = now - (task.started_at or now) - job.time_limit_lag_seconds
+            if job.time_limit_seconds and used > job.time_limit_seconds:
                 control.end(task, "time_limit")
             signals = job.time_limit_signals if task.cause == "time_limit" else job.cancel_signals
             if task.cause and sent < len(signals) and now >= next_signal_at:
+                if task.cause == "time_limit" and job.time_limit_notice and not sent:
+                    with open(
+                        cluster.spool_path(job, task, "err") if job.spools_output else task.stderr, "a"
+                    ) as errors:
+                        print(job.time_limit_notice, file=errors)
                 control.send(task, signals[sent])
                 sent, next_signal_at = sent + 1, now + job.grace_seconds
 
 
+def await_group(group: int, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    with contextlib.suppress(ProcessLookupError):
+        while time.monotonic() < deadline:
+            os.killpg(group, 0)
+            time.sleep(CHECK_SECONDS)
+
+
 def deliver_output(cluster: Cluster, job: Job, task: Task) -> None:
     """As with the real ones, output that cannot be delivered is lost without a word."""
-    for stream, path in (("out", task.stdout), ("err", task.stderr)):
+    for path, stream in {task.stderr: "err", task.stdout: "out"}.items():
         with contextlib.suppress(OSError):
-            spooled = cluster.spool_path(job.id, task.index, stream).read_bytes()
+            spooled = cluster.spool_path(job, task, stream).read_bytes()
             with open(path, "ab" if job.appends_output else "wb") as file:
                 file.write(spooled)
 
@@ -67,6 +81,8 @@ def supervise(job_id: int, position: int) -> None:
         job = jobs[job_id]
         task = job.tasks[position]
         try:
+            if "PBS_NODEFILE" in job.env:
+                os.utime(job.env["PBS_NODEFILE"])
             process = launch(cluster, job, task)
         except OSError as error:
             print(f"job {job_id} did not start: {error}", file=sys.stderr)
@@ -77,6 +93,8 @@ def supervise(job_id: int, position: int) -> None:
             control.send(task, "STOP")
     try:
         status = watch(cluster, job_id, position, process)
+        if status == -signal.SIGTERM and job.spares_children:
+            await_group(process.pid, job.grace_seconds)
     finally:
         # Also when the folder has been removed, so that a test leaves nothing running.
         with contextlib.suppress(ProcessLookupError):

@@ -11,6 +11,7 @@ def main() -> None:
 
     commands = {
         "bsub": submitting.bsub,
+        "blaunch": submitting.blaunch,
         "bjobs": listing.bjobs,
         "bhist": listing.bhist,
         "bkill": controlling.bkill,

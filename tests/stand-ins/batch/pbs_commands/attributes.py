@@ -3,7 +3,7 @@
 from batch_core.cluster import Jobs, is_met
 from batch_core.job import Job, Task
 
-from .site import HOST, OWNER, QUEUES, SERVER
+from .site import OWNER, QUEUES, SERVER, job_id
 
 Attributes = dict[str, str | int | dict[str, str]]
 
@@ -11,6 +11,17 @@ Attributes = dict[str, str | int | dict[str, str]]
 def holds(jobs: Jobs, job: Job, task: Task) -> str:
     waits = not all(is_met(dependency, jobs) for dependency in job.after)
     return ("s" if waits else "") + ("u" if task.held else "") or "n"
+
+
+def depend(jobs: Jobs, job: Job) -> str:
+    """The parents that the job still waits for, and the jobs that wait for it."""
+    words = {"success": "ok", "failure": "notok", "ended": "any"}
+    after = [(f"after{words[link.on]}", jobs[link.job]) for link in job.after if not is_met(link, jobs)]
+    before = [(f"before{words[link.on]}", it) for it in jobs.values() for link in it.after if link.job == job.id]
+    lists: dict[str, str] = {}
+    for kind, other in after + [(kind, other) for kind, other in before if not other.ended]:
+        lists[kind] = f"{lists.get(kind, kind)}:{job_id(other)}@{SERVER}"
+    return ",".join(lists.values())
 
 
 def of_job(jobs: Jobs, job: Job, task: Task, ended_letter: str) -> Attributes:
@@ -26,10 +37,10 @@ def of_job(jobs: Jobs, job: Job, task: Task, ended_letter: str) -> Attributes:
         "Output_Path": f"{SERVER}:{task.stdout}",
         "Resource_List": {"nodect": "1", "walltime": f"{limit // 3600:02}:{limit // 60 % 60:02}:{limit % 60:02}"},
     }
-    if job.after:
-        attributes["depend"] = job.details["depend"]
+    if links := depend(jobs, job):
+        attributes["depend"] = links
     if task.started_at:
-        attributes["exec_host"] = f"{HOST}/0"
+        attributes["exec_host"] = "+".join(f"{host}/0" for host in job.details["hosts"].split())
     return attributes
 
 

@@ -4,6 +4,7 @@ import getopt
 import sys
 
 from batch_core import control
+from batch_core.cluster import Jobs, end_dependents, is_met
 from batch_core.job import Job
 
 from .site import Site, find
@@ -11,7 +12,7 @@ from .site import Site, find
 Refusal = tuple[int, str]
 
 
-def change_one(site: Site, job: Job, index: int | None, signal: str) -> Refusal | None:
+def change_one(site: Site, jobs: Jobs, job: Job, index: int | None, signal: str) -> Refusal | None:
     tasks = [task for task in job.select(index) if task.phase != "ended"]
     if job.ended and not site.is_torque:
         return 35, "Job has finished"
@@ -21,6 +22,10 @@ def change_one(site: Site, job: Job, index: int | None, signal: str) -> Refusal 
         return 153, "Unknown Job Id"
     if not tasks or (site.program == "qsig" and all(task.phase == "waiting" for task in tasks)):
         return 168, "Request invalid for state of job"
+    if site.program == "qdel" and not site.is_torque and tasks[0].phase == "waiting":
+        if not all(is_met(dependency, jobs) for dependency in job.after):
+            end_dependents(job, jobs)
+        job.strands_dependents = not job.is_array
     for task in tasks:
         if site.program == "qdel":
             control.end(task)
@@ -36,11 +41,11 @@ def change(site: Site, args: list[str]) -> None:
     options, ids = getopt.getopt(args, "s:" if site.program == "qsig" else "")
     if not ids:
         raise getopt.GetoptError("no job")
-    cluster, code = site.connect(), 0
+    cluster, code, signal = site.connect(), 0, dict(options).get("-s", "TERM")
     with cluster.session() as jobs:
         for text in ids:
             found = find(cluster, jobs, text)
-            refusal = change_one(site, *found, dict(options).get("-s", "TERM")) if found else (153, "Unknown Job Id")
+            refusal = change_one(site, jobs, *found, signal) if found else (153, "Unknown Job Id")
             if refusal:
                 code = refusal[0]
                 site.complain(f"{refusal[1]} {text}")

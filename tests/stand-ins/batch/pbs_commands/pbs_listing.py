@@ -9,7 +9,7 @@ from batch_core.cluster import Cluster, Jobs
 from batch_core.job import Job, Task
 
 from .attributes import Attributes, exit_status, of_job, of_queues, of_server, print_text
-from .site import FABRIC, HOST, OWNER, SERVER, Site, find, job_id, keeps_history
+from .site import CPUS, OWNER, SERVER, Site, find, job_id, keeps_history, nodes
 
 VERSION = "23.06.06"
 NO_HISTORY = "PBS is not configured to maintain job history"
@@ -22,7 +22,8 @@ def print_json(section: str, records: dict[str, Attributes]) -> None:
 
 def substate(task: Task, holds: object) -> int:
     if task.phase == "ended":
-        return 91 if task.cause == "cancelled" else 92 if task.succeeded or task.cause == "dependency" else 93
+        is_marked = task.cause == "cancelled" and not (Cluster().folder / "unmarked-deletes").exists()
+        return 91 if is_marked else 92 if task.succeeded or task.cause == "dependency" else 93
     return 42 if task.started_at else {"n": 10, "u": 20}.get(str(holds), 22)
 
 
@@ -31,7 +32,8 @@ def task_row(jobs: Jobs, job: Job, task: Task) -> Attributes:
     row |= {"ctime": time.ctime(job.submitted_at), "substate": substate(task, row["Hold_Types"])}
     row["Variable_List"] = job.env
     if task.started_at:
-        row |= {"stime": time.ctime(task.started_at), "run_count": 1, "exec_vnode": f"({HOST}:ncpus=1)"}
+        vnodes = "+".join(f"({host}:ncpus=1)" for host in job.details["hosts"].split())
+        row |= {"stime": time.ctime(task.started_at), "run_count": 1, "exec_vnode": vnodes}
     if task.ended_at:
         row["history_timestamp"] = int(task.ended_at)
     if (status := exit_status(task, time_limit=-29)) is not None:
@@ -129,11 +131,17 @@ def qselect(site: Site, args: list[str]) -> None:
 
 def pbsnodes(site: Site, args: list[str]) -> None:
     site.connect(1)
-    available = {"fabric": FABRIC, "mem": "2gb", "ncpus": "4"}
-    node: Attributes = {"Mom": HOST, "state": "free", "resources_available": available}
+    listed: dict[str, Attributes] = {
+        name: {
+            "Mom": name,
+            "state": "free",
+            "resources_available": {"fabric": fabric, "mem": "2gb", "ncpus": f"{CPUS}"},
+        }
+        for name, fabric in nodes().items()
+    }
     if args == ["-a", "-v", "-F", "json"]:
-        print_json("nodes", {HOST: node})
-    elif args == ["-v", HOST]:
-        print_text("", {HOST: node}, indent=5)
+        print_json("nodes", listed)
+    elif args[1:] and args[0] == "-v" and set(args[1:]) <= set(listed):
+        print_text("", {name: listed[name] for name in args[1:]}, indent=5)
     else:
         raise getopt.GetoptError("Unknown node")

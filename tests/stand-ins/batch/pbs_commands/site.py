@@ -6,13 +6,15 @@ import sys
 from dataclasses import dataclass
 from typing import NoReturn
 
+from batch_core import hosts
 from batch_core.cluster import Cluster, Jobs
 from batch_core.job import Job, Task
 
 SERVER = "head.example"
-HOST = "node1"
+# The nodes have these in turn.
+FABRICS = ["ib", "ib", "eth", "opa"]
+CPUS = 4
 QUEUES = {"workq": "24:00:00", "small": "00:10:00"}
-FABRIC = "ib"
 OWNER = f"{getpass.getuser()}@{SERVER}"
 
 
@@ -34,6 +36,11 @@ class Site:
             print("Connection refused", file=sys.stderr)
             self.fail(code, f"cannot connect to server {SERVER} (errno=15010)")
         return cluster
+
+
+def nodes() -> dict[str, str]:
+    """Each node's fabric."""
+    return dict(zip(hosts.names(["node1", "node2", "node3", "node4"]), FABRICS, strict=False))
 
 
 def job_id(job: Job, task: Task | None = None) -> str:

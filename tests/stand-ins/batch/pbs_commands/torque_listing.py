@@ -8,9 +8,9 @@ from batch_core.cluster import Jobs
 from batch_core.job import Job, Task
 
 from .attributes import Attributes, exit_status, of_job, of_queues, of_server, print_text
-from .site import FABRIC, HOST, SERVER, Site, find, job_id
+from .site import CPUS, SERVER, Site, find, job_id, keeps_history, nodes
 
-VERSION = "6.1.2"
+VERSION = "6.1.3"
 
 
 def element(name: str, value: object) -> str:
@@ -20,6 +20,9 @@ def element(name: str, value: object) -> str:
 
 def row(jobs: Jobs, job: Job, task: Task) -> Attributes:
     attributes: Attributes = {"Job_Id": job_id(job, task), **of_job(jobs, job, task, "C")}
+    earlier = sum(other.phase != "ended" for other in job.tasks[: job.tasks.index(task)])
+    if attributes["job_state"] == "Q" and job.max_running and earlier >= job.max_running:
+        attributes |= {"job_state": "H", "Hold_Types": "l"}
     attributes["Job_Name"] = f"{job.name}-{task.index}" if job.is_array else job.name
     attributes["Variable_List"] = ",".join(f"{name}={value}" for name, value in job.env.items())
     attributes["submit_args"] = job.details["arguments"]
@@ -39,7 +42,7 @@ def qstat(site: Site, args: list[str]) -> None:
     cluster = site.connect(111)
     match args:
         case ["-B", "-f"]:
-            print_text("Server: ", {SERVER: of_server(VERSION)})
+            print_text("Server: ", {SERVER: of_server(VERSION) | {"keep_completed": 300 * keeps_history(cluster)}})
         case ["-Q", "-f"]:
             print_text("Queue: ", of_queues())
         case ["-t", "-x", *ids] if len(ids) <= 1:
@@ -55,10 +58,13 @@ def qstat(site: Site, args: list[str]) -> None:
 
 def pbsnodes(site: Site, args: list[str]) -> None:
     site.connect(1)
-    node: Attributes = {"state": "free", "np": 4, "properties": FABRIC, "status": "physmem=2097152kb,loadave=0.00"}
+    status = "physmem=2097152kb,loadave=0.00"
+    listed: dict[str, Attributes] = {
+        name: {"state": "free", "np": CPUS, "properties": fabric, "status": status} for name, fabric in nodes().items()
+    }
     if args == ["-x"]:
-        print(element("Data", {"Node": {"name": HOST, **node}}))
-    elif args == [HOST]:
-        print_text("", {HOST: node}, indent=5)
+        print(f"<Data>{''.join(element('Node', {'name': name, **node}) for name, node in listed.items())}</Data>")
+    elif args and set(args) <= set(listed):
+        print_text("", {name: listed[name] for name in args}, indent=5)
     else:
         raise getopt.GetoptError("Unknown node")

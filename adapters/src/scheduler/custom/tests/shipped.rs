@@ -141,7 +141,14 @@ fn flux_lists_its_nodes_and_queues() {
 #[test]
 fn flux_gets_an_option_for_each_parent_and_a_size_only_where_none_is_given() {
     let flux = Replayed::flux();
-    let parent = |id: &str, on| Parent { id: id.into(), is_array: false, index: None, on, is_command: true };
+    let parent = |id: &str, on| Parent {
+        id: id.into(),
+        is_array: false,
+        index: None,
+        on,
+        is_command: true,
+        is_conditional: false,
+    };
     let after = [parent("fA", Condition::Success), parent("fB", Condition::Failure)];
     let script = |job, script| flux.options(3, job, &Around { script, ..Around::default() });
     let lines = [

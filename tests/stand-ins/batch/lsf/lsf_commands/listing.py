@@ -2,6 +2,7 @@
 
 import calendar
 import getpass
+import os
 import sys
 import time
 
@@ -14,7 +15,8 @@ REASONS = {
     "time_limit": "TERM_RUNLIMIT: job killed after reaching LSF run time limit",
     "dependency": "TERM_ORPHAN_SYSTEM: orphaned job terminated automatically by LSF",
 }
-WIDTH, INDENT = 79, 21
+SHOWS_YEAR = os.environ.get("LSB_DISPLAY_YEAR") == "Y"
+WIDTH, INDENT = 79, 26 if SHOWS_YEAR else 21
 
 
 def state(task: Task) -> str:
@@ -98,7 +100,7 @@ def print_history(job: Job, task: Task) -> None:
         events.append((task.ended_at, f"Completed <exit>; {REASONS[task.cause]}"))
     for at, event in events:
         if at:
-            print_wrapped(f"{clock('%a %b %e %H:%M:%S', at)}: {event};")
+            print_wrapped(f"{clock('%a %b %e %H:%M:%S' + ' %Y' * SHOWS_YEAR, at)}: {event};")
     print("-" * (WIDTH - 1))
 
 

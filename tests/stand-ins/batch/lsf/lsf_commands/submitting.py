@@ -4,9 +4,11 @@ import os
 import re
 import shlex
 import sys
+from collections import Counter
 from typing import NoReturn
 
-from batch_core.cluster import Jobs, next_id
+from batch_core import hosts
+from batch_core.cluster import Cluster, Jobs, next_id
 from batch_core.job import Condition, Dependency, Job, Task
 
 from .client import HOST, PRODUCT, QUEUES, RESOURCES, Options, connect, fail, indices, parse
@@ -78,6 +80,20 @@ def task(job_id: int, index: int | None, given: dict[str, str], cwd: str, held: 
     )
 
 
+def allocate(slots: int, requirement: str) -> str:
+    """Names and slots in turn. Hosts beyond the first are used only for `ptile`, and only if there are any."""
+    ptile = re.search(r"ptile=(\d+)", requirement)
+    each, names, given = int(ptile[1]) if ptile else slots, hosts.names([HOST]), Counter[str]()
+    given.update(names[slot // each % len(names)] for slot in range(slots))
+    return "".join(f"{name} {count} " for name, count in given.items())
+
+
+def blaunch(words: list[str]) -> None:
+    if words[0] not in os.environ["LSB_MCPU_HOSTS"].split():
+        fail(f"blaunch: host <{words[0]}> is not in the job's allocation")
+    hosts.run_on(words[0], ["/bin/sh", "-c", " ".join(words[1:])], dict(os.environ))
+
+
 def bsub(words: list[str]) -> None:
     options, command = parse(words, FLAGS, WITH_VALUE)
     if "-V" in options:
@@ -86,6 +102,9 @@ def bsub(words: list[str]) -> None:
     # Directives count only in a script on standard input.
     script = " ".join(command) if command else sys.stdin.read()
     options = options if command else directives(script) | options
+    if refusal := Cluster().refusal():
+        print(refusal, file=sys.stderr)
+        refuse("Request aborted by esub")
     check(options)
     given = {name: values[-1] for name, values in options.items() if values}
     queue = given.get("-q", next(iter(QUEUES)))
@@ -105,7 +124,8 @@ def bsub(words: list[str]) -> None:
     with cluster.session() as jobs:
         job_id = next_id(jobs)
         cluster.script_path(job_id).write_text(script)
-        place = {"LSB_MCPU_HOSTS": f"{HOST} {slots} ", "LSB_DJOB_NUMPROC": slots, "LSB_QUEUE": queue, "LS_SUBCWD": cwd}
+        granted = allocate(int(slots), " ".join(options.get("-R", [])))
+        place = {"LSB_MCPU_HOSTS": granted, "LSB_DJOB_NUMPROC": slots, "LSB_QUEUE": queue, "LS_SUBCWD": cwd}
         jobs[job_id] = Job(
             id=job_id,
             name=name[1],

@@ -142,6 +142,11 @@ pub trait Scheduler: Send + Sync {
 
     fn control(&self, control: Control) -> Query<()>;
 
+    /// Whether cancelling a job that has ended is an error, so that a success shows that the cancel ended it.
+    fn refuses_late_cancel(&self) -> bool {
+        false
+    }
+
     fn nodes(&self) -> Query<Vec<Node>>;
 
     fn queues(&self) -> Query<Vec<Queue>>;

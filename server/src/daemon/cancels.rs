@@ -88,9 +88,11 @@ async fn cancel_part(
         let is_whole = units.len() == unfinished().count();
         let control =
             control_of_part(&tracked, part, Verb::Cancel, None, if is_whole { Vec::new() } else { indices.clone() });
-        // Schedulers say nothing when the job is already over, so only a job just seen counts as cancelled.
+        // Most schedulers say nothing when the job is already over, so only a job just seen counts as cancelled.
         let is_listed = units.iter().all(|unit| unit.absent_since.is_none());
-        (control, Indices::new(indices), is_listed && age(&tracked) <= backend.profile.poll.interval)
+        let would_be_refused = !tracked.is_array() && backend.scheduler.refuses_late_cancel();
+        let is_fresh = age(&tracked) <= backend.profile.poll.interval;
+        (control, Indices::new(indices), is_listed && (is_fresh || would_be_refused))
     };
     let result = backend.ask(|scheduler| scheduler.control(control)).await;
     if !result.as_ref().is_err_and(|error| error.kind == ErrorKind::SchedulerUnavailable) {

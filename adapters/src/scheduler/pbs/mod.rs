@@ -222,6 +222,10 @@ impl Scheduler for Pbs {
         }
     }
 
+    fn refuses_late_cancel(&self) -> bool {
+        true
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
         machine::nodes(self.qstat, self.profile.clone())
     }

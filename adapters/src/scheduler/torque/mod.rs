@@ -190,6 +190,10 @@ impl Scheduler for Torque {
         }
     }
 
+    fn refuses_late_cancel(&self) -> bool {
+        true
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
         machine::nodes()
     }

@@ -216,3 +216,34 @@ fn a_described_slurm_has_arrays_refusals_nodes_and_queues() {
     assert_eq!(site.result("queues")["queues"][1]["max_time_seconds"], 1_800);
     site.ok("doctor --run");
 }
+
+#[test]
+fn start_ranks_alone_reaches_all_nodes_and_doctor_says_what_is_unproved() {
+    let site = slurm_with("custom: {launch: {hosts: {command: []}, start: [], hide: []}}");
+    let ranks = site.ok("run -N 2 -C ib -- sh -c 'echo $RMPROXY_RANK $SLURMD_NODENAME'");
+    assert_eq!(sorted(&ranks), ["0 n1", "1 n2"]);
+    let report = site.ok("doctor");
+    let is_warning = |line: &str| line.starts_with("warning") && line.contains("its ranks may each run alone");
+    assert!(report.lines().any(is_warning), "{report}");
+}
+
+#[test]
+fn elements_that_are_listed_late_wait() {
+    let site = slurm_with("poll: {grace: 400ms}\ncustom: {status: {command: [late-squeue]}}");
+    let format = SLURM.split('"').find(|word| word.starts_with("--Format=")).unwrap();
+    let squeue = format!("SLURM_TIME_FORMAT=%s squeue -h --array --states=all --me '{format}'");
+    // As under HTCondor's `max_materialize`, an element is hidden while the throttle keeps it back.
+    let hide = "awk -F'|' '$2 == 1 || !system(\"test -e ~/go\")'";
+    site.program("bin/late-squeue", &format!("#!/bin/sh\necho >>~/polls\n{squeue} | {hide}\n"));
+    site.ok("submit --key late --array 1-3%1 -- sh -c 'until [ -e go ]; do sleep 0.2; done'");
+    site.reaches("late[1]", "running");
+    let polls = || site.read("polls").len();
+    let before = polls();
+    until("the grace has passed several times", || {
+        assert!(!site.result("status 'late[3]'").to_string().contains("lost"));
+        polls() > before + 8
+    });
+    site.reaches("late[3]", "queued");
+    site.write("go", "");
+    site.ok("wait late");
+}

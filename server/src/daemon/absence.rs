@@ -59,12 +59,29 @@ pub(super) async fn investigate(
     for job in &jobs {
         read_parents(daemon, job, poll).await;
     }
+    if backend.profile.may_list_elements_late() {
+        jobs.iter().for_each(|job| keep_late_elements(job, poll));
+    }
     // Each job's files are read in a task of their own, so that one whose folder hangs holds up no other.
     let readings: Vec<_> = jobs.iter().filter_map(|job| read_logs(daemon, backend, job, poll)).collect();
     _ = tokio::time::timeout(limits::HUNG_AFTER, join_all(readings)).await;
     for job in jobs {
         judge(daemon, backend, &job, poll, is_history_silent).await;
     }
+}
+
+/// Counts as listed the elements that have not run, and come after the last one that is in the queue.
+fn keep_late_elements(job: &JobCell, poll: Timestamp) {
+    job.update(|tracked| {
+        let listed = tracked.unfinished().filter(|unit| unit.listed_at >= Some(poll));
+        let Some(last) = listed.filter_map(|unit| unit.index).max() else { return false };
+        let is_late = |unit: &&Unit| {
+            unit.index > Some(last) && !unit.progress.has_run() && unit.progress.cancel() != Cancel::Confirmed
+        };
+        let late: Vec<_> = absent(tracked, poll).filter(is_late).map(|unit| unit.index).collect();
+        late.into_iter().for_each(|index| _ = tracked.units.note_listed(index, poll));
+        false
+    });
 }
 
 /// Looks once, when a job is first missed, for the scheduler's own note of why it ended it.

@@ -106,6 +106,7 @@ async fn queues(backend: &Backend) -> Result<Finding> {
                 "`proxyctl queues` lists them",
             ))
         }
+        _ if queues.is_empty() => Ok(Finding::Skipped("the scheduler names none".into())),
         _ if open.is_empty() => Ok(Finding::Doubtful("no queue is open".into(), "ask the site when that will change")),
         _ => fine(format!("open: {}", open.join(", "))),
     }

@@ -142,7 +142,9 @@ impl Survey {
                 base.queue.as_ref().is_none_or(|queue| node.queues.is_empty() || node.queues.contains(queue));
             is_in_queue && matches!(node.state, NodeState::Idle | NodeState::Mixed | NodeState::Allocated)
         });
-        let can_spread = takes("nodes") && (is_told_hosts || mpi.launches_through_scheduler == Some(true));
+        let has_starter = trial.backend.scheduler.job_shell().rank_starter.is_some();
+        let can_spread =
+            takes("nodes") && (has_starter || is_told_hosts || mpi.launches_through_scheduler == Some(true));
         let spec = Spec {
             command: Some(vec![program.into()]),
             launcher: Some("auto".into()),
@@ -205,6 +207,11 @@ fn title(mpi: &InstalledMpi) -> String {
     mpi.version.as_ref().map_or(mpi.kind.to_string(), |version| format!("{} {version}", mpi.kind))
 }
 
+/// Whether a custom scheduler's profile says that its own command starts this MPI.
+fn has_native_start(mpi: &InstalledMpi, backend: &Backend) -> bool {
+    backend.scheduler.job_shell().rank_starter.is_some_and(|starter| starter.mpis.contains(&mpi.kind))
+}
+
 fn judge(mpi: &InstalledMpi, backend: &Backend) -> Result<Finding> {
     let (name, scheduler) = (format!("{} ({})", title(mpi), mpi.launcher), backend.profile.scheduler);
     let doubtful = |trouble: String| {
@@ -224,9 +231,14 @@ fn judge(mpi: &InstalledMpi, backend: &Backend) -> Result<Finding> {
         }
         (Some(false), _) => doubtful(format!("{name} does not read the allocation of {scheduler}")),
         _ if scheduler == SchedulerKind::LOCAL => fine(format!("{name} starts its ranks on this machine")),
+        _ if has_native_start(mpi, backend) => fine(format!("{name} is started by the profile's `start_ranks`")),
         _ if backend.scheduler.job_shell().hosts_for_mpi().is_some() => {
             fine(format!("{name} is given its hosts by the profile"))
         }
+        _ if backend.scheduler.job_shell().rank_starter.is_some() => Ok(Finding::Doubtful(
+            format!("{name} is started by the profile's `start_ranks`, under which its ranks may each run alone"),
+            "`doctor --run` tries it: if it works, add it to `custom.launch.mpis`; if not, add `custom.launch.hosts`",
+        )),
         _ => Ok(Finding::Skipped(format!("{name} does not say whether it knows this scheduler"))),
     }
 }

@@ -13,6 +13,9 @@ pub struct Command {
     pub unset: Vec<String>,
     /// Variables to set, after `unset`.
     pub env: Vec<(String, String)>,
+    /// Words on its standard error with which a submit command says that it was refused, and will sleep and try again.
+    /// It is stopped at them, and ends as [`Ending::retrying`].
+    pub stop_at: &'static [&'static str],
 }
 
 impl Command {
@@ -47,6 +50,13 @@ pub enum Ending {
     Interrupted(String),
     /// It never ran, so it had no effect.
     NotStarted(String),
+}
+
+impl Ending {
+    /// The ending of a command that was stopped at one of its `stop_at` words.
+    pub fn retrying() -> Self {
+        Self::Interrupted("was refused, and was stopped before it tried again".into())
+    }
 }
 
 /// What a command printed, and how it ended.

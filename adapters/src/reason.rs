@@ -22,8 +22,11 @@ pub const TORQUE_NOT_STARTED: &str = "Torque could not run it";
 /// It comes with the state `running`, which is all that the job's files prove.
 pub const ENDED_UNSEEN: &str = "it ran and has ended, but the scheduler keeps no history that would say how";
 pub const MISSED_DEADLINE: &str = "the job could not finish by its deadline";
+/// For a job whose start nobody saw.
+pub const CANCELLED_WHILE_RUNNING: &str = "it was cancelled while it ran";
 
-const CAUSES: [(&str, Cause); 14] = [
+const CAUSES: [(&str, Cause); 15] = [
+    (CANCELLED_WHILE_RUNNING, Cause::Cancelled),
     (NEVER_SUBMITTED, Cause::Unknown),
     (OUT_OF_MEMORY, Cause::OutOfMemory),
     (OVER_MEMORY_LIMIT, Cause::OutOfMemory),

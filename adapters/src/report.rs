@@ -7,7 +7,8 @@
 //! 1,KEY,NONCE,ID,INDEX,ATTEMPT,end,STATE,CODE,SIGNAL
 //! ```
 //!
-//! The leading 1 is the version of the format. A field that does not apply is empty.
+//! The leading 1 is the version of the format. A field that does not apply is empty. The code of an `exit` has a plus
+//! sign if it is above 128 and yet known to stand for no signal; to release 0.1.0 that is the same number.
 //!
 //! The elements of an array append their reports to one log for each host instead, `1,KEY,NONCE,HOST.log`. A line of
 //! it is the report, a space, and the seconds since 1970.
@@ -47,6 +48,15 @@ impl Token {
         Some(other.nonce.wrapping_sub(self.nonce) as usize).filter(|part| *part < count && other.key == self.key)
     }
 
+    /// Where the job reports if its node cannot write the inbox: beside the first of its `outputs` that is a file, which
+    /// have `{id}` and `{index}` for their gaps, or else in its directory.
+    pub fn spare_inbox(&self, outputs: [String; 2], cwd: &str) -> String {
+        let file = outputs.iter().find(|path| !path.starts_with("/dev/") && !path.starts_with("/proc/"));
+        let fixed = file.and_then(|path| path.split("{id}").next()?.split("{index}").next());
+        let folder = fixed.and_then(|fixed| fixed.rsplit_once('/')).map_or(cwd, |(folder, _)| folder);
+        format!("{}/.rmproxy-{}-{:08x}", folder.trim_end_matches('/'), self.key, self.nonce)
+    }
+
     /// The first three fields of this job's reports. They need no quoting in a shell.
     pub fn report_prefix(&self) -> String {
         format!("1,{},{:08x}", self.key, self.nonce)
@@ -73,8 +83,9 @@ pub struct Report {
 pub enum ReportEvent {
     /// The job's script runs, and its output files are ready.
     Start { interconnect: Option<String> },
-    /// The job's script ends. `signal` is the gravest one that it saw, by name.
-    Exit { code: i32, signal: Option<Signal> },
+    /// The job's script ends. `signal` is the gravest one that it saw, by name. With `is_own_code`, the program
+    /// exited with the code, which a shell would also give had it died of a signal.
+    Exit { code: i32, is_own_code: bool, signal: Option<Signal> },
     /// The verdict of the `local` queue, which keeps no history of its own.
     End { state: State, code: Option<i32>, signal: Option<i32> },
 }
@@ -106,7 +117,11 @@ impl Report {
         let ["1", key, nonce, id, index, attempt, ref news @ ..] = fields[..] else { return None };
         let news = match *news {
             ["start", interconnect] => ReportEvent::Start { interconnect: optional(interconnect)? },
-            ["exit", code, signal] => ReportEvent::Exit { code: code.parse().ok()?, signal: optional(signal)? },
+            ["exit", code, signal] => ReportEvent::Exit {
+                code: code.parse().ok()?,
+                is_own_code: code.starts_with('+'),
+                signal: optional(signal)?,
+            },
             ["end", state, code, signal] => {
                 ReportEvent::End { state: state.parse().ok()?, code: optional(code)?, signal: optional(signal)? }
             }
@@ -125,7 +140,8 @@ impl fmt::Display for Report {
         write!(f, "{},{},{},{},", self.token.report_prefix(), self.id, optional(self.index), self.attempt)?;
         match &self.news {
             ReportEvent::Start { interconnect } => write!(f, "start,{}", optional(interconnect.as_ref())),
-            ReportEvent::Exit { code, signal } => write!(f, "exit,{code},{}", optional(*signal)),
+            ReportEvent::Exit { code, is_own_code: true, signal } => write!(f, "exit,{code:+},{}", optional(*signal)),
+            ReportEvent::Exit { code, signal, .. } => write!(f, "exit,{code},{}", optional(*signal)),
             ReportEvent::End { state, code, signal } => {
                 write!(f, "end,{state},{},{}", optional(*code), optional(*signal))
             }
@@ -150,7 +166,7 @@ mod tests {
 
         #[test]
         fn a_report_survives_its_name(
-            name in "1,k[a-z]{0,3},[0-9a-f]{8},[0-9]{1,4},[0-9]?,[1-9],(start,(ib)?|exit,[0-9],(TERM)?|end,timeout,3?,9?)",
+            name in "1,k[a-z]{0,3},[0-9a-f]{8},[0-9]{1,4},[0-9]?,[1-9],(start,(ib)?|exit,[+]?[0-9],(TERM)?|end,timeout,3?,9?)",
             cut in 0usize..40,
         ) {
             prop_assert_eq!(Report::parse(&name).map(|report| report.to_string()), Some(name.clone()));

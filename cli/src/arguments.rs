@@ -315,6 +315,9 @@ pub(crate) enum DaemonCommand {
         /// The account for those jobs
         #[arg(short = 'A', long, value_name = "NAME", requires = "run")]
         account: Option<String>,
+        /// Where those jobs run: a folder on the cluster that the compute nodes can write [default: your home]
+        #[arg(long, alias = "cwd", value_name = "DIR", requires = "run")]
+        folder: Option<String>,
         /// How long to wait for those jobs [default: 10m]
         #[arg(long, value_name = "TIME", requires = "run")]
         timeout: Option<rmproxy_protocol::Walltime>,

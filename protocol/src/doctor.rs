@@ -18,6 +18,8 @@ pub struct DoctorParams {
     pub queue: Option<String>,
     /// The account for those jobs. By default, the profile's.
     pub account: Option<String>,
+    /// Where those jobs run: a folder that the compute nodes can write. By default, the home.
+    pub folder: Option<String>,
     /// How long those jobs may take, their wait in the queue included. By default 10 minutes.
     pub timeout: Option<Walltime>,
 }

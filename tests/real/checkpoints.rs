@@ -2,7 +2,7 @@
 
 use crate::{
     site::{Site, with_and_without_accounting},
-    support::{Ran, until},
+    support::{Ran, is_alive, until},
 };
 
 /// Types a command. Meanwhile it spares requeued jobs the two minutes for which Slurm keeps them waiting.
@@ -85,6 +85,27 @@ fn a_cancel_or_a_refused_requeue_ends_the_job() {
     site.sh(&format!("scontrol update job={id} Requeue=0"));
     site.ok("release b");
     assert_eq!(site.reaches("b", "timeout")["reason"], "it is not finished, and could not be requeued");
+}
+
+#[test]
+fn nothing_outlives_its_attempt() {
+    let site = Site::up(&["slurm"]);
+    // Each rank ignores both signals, leaves an orphan, and names the processes of earlier attempts that still run.
+    let stubborn = r#"trap '' USR1 TERM
+        for pid in $(cat pids.$((RMPROXY_ATTEMPT - 1)) 2>/dev/null); do grep -qs . /proc/$pid/cmdline && echo $pid; done
+        (setsid sleep 300 >/dev/null 2>&1 & echo $! $$ $PPID >>pids.$RMPROXY_ATTEMPT)
+        [ $RMPROXY_ATTEMPT = 2 ] || exec sleep 300"#;
+    site.write("stubborn", stubborn);
+    for launcher in ["openmpi", "none"] {
+        let tasks = if launcher == "none" { 1 } else { 2 };
+        // The script keeps to the first limit, and Slurm to the second.
+        let flags = format!("--launcher {launcher} -n {tasks} -t 14s --checkpoint-before 4s --scheduler-arg=--time=60");
+        let ran = hurried(&site, &format!("run --key {launcher} {flags} -- sh stubborn"));
+        assert_eq!((ran.code, ran.stdout.as_str()), (0, ""), "{launcher}: {ran:#?}");
+        assert_eq!(site.reaches(launcher, "completed")["attempt"], 2);
+        let pids = site.sh("cut -d' ' -f1,2 pids.1 pids.2; rm pids.*");
+        assert!(pids.split_whitespace().all(|pid| !is_alive(pid.parse().unwrap())), "{launcher}: {pids}");
+    }
 }
 
 #[test]

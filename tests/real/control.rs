@@ -89,3 +89,40 @@ fn nodes_name_the_jobs_on_them() {
     let clusters = site.result("--cluster slurm clusters");
     assert_eq!(clusters["clusters"][0]["capabilities"]["directive_prefix"], "#SBATCH");
 }
+
+#[test]
+fn any_id_that_squeue_prints_names_its_job_and_a_piece_is_not_taken_for_the_whole() {
+    let site = Site::up(&["slurm"]);
+    site.write("het.sh", "#!/bin/sh\n#SBATCH -n 1\n#SBATCH hetjob\n#SBATCH -n 1\n");
+    site.ok("submit --hold het.sh");
+    site.sh("for indices in 1-9%2 1,3,8-9 4; do sbatch -H -a $indices --wrap true; done");
+    let printed = site.sh("squeue -h -o %i");
+    assert_eq!(crate::site::sorted(&printed), ["1+0", "1+1", "3_[1-9%2]", "4_[1,3,8-9]", "5_[4]"]);
+    for (id, job) in [("1+0", "1"), ("1+1", "1"), ("3_[1-9%2]", "3"), ("4_[1,3,8-9]", "4"), ("5_[4]", "5[4]")] {
+        assert_eq!(site.result(&format!("status '{id}'"))["id"], job);
+    }
+    assert_eq!(site.result("status 1.batch")["id"], "1");
+    for piece in ["1+1", "1.0", "3_[1-2]"] {
+        assert!(site.refused(&format!("cancel '{piece}'")).contains("only a piece"));
+    }
+    assert_eq!(site.sh("squeue -h -o %i"), printed);
+    site.ok("cancel 1+0");
+    site.reaches("1", "cancelled");
+
+    site.ok("run --key sweep -a 1-2 -- true");
+    let own_id = site.sh("squeue -h -t all -j 6_1 -o %A");
+    assert_ne!(own_id, "6");
+    for id in [own_id.as_str(), "6_1.batch"] {
+        assert_eq!(site.result(&format!("status {id}"))["id"], "6[1]");
+    }
+}
+
+#[test]
+fn ids_that_grid_engine_prints_name_their_jobs() {
+    let site = Site::without_profile(&["sge"]);
+    let printed = site.sh("qsub -terse -h -t 1-3 -b y true");
+    assert_eq!(printed, "1.1-3:1");
+    assert_eq!(site.result("--cluster gridengine status 1.1-3:1")["id"], "1");
+    assert!(site.refused("--cluster gridengine cancel 1.2-3:1").contains("only a piece"));
+    assert_eq!(site.result("--cluster gridengine status 1.2")["id"], "1[2]");
+}

@@ -49,6 +49,21 @@ fn slurm_failures_are_explained_and_repeated(site: Site) {
     assert!(site.refused(&format!("resubmit {outside}")).contains("not submitted through proxyctl"));
 }
 
+with_and_without_accounting!(a_failed_step_of_a_job_that_completed_is_named);
+fn a_failed_step_of_a_job_that_completed_is_named(site: Site) {
+    site.program("segv", "#!/bin/sh\nulimit -c 0\nkill -SEGV $$\n");
+    site.write("job.sh", "#!/bin/sh\nsrun -J rmproxy-agent false 2>/dev/null\nsrun ./segv\necho done\n");
+    site.ok("run --key steps job.sh");
+    let has_accounting = site.sh("scontrol show config").contains("slurmdbd");
+    let step = if has_accounting { "step 1 (segv) was killed by SIGSEGV" } else { "task 0 on n1: Segmentation fault" };
+    eventually("the step is named", || {
+        let found = site.result("explain steps");
+        let summary = found["summary"].as_str().unwrap();
+        assert!(found["cause"] == "completed" && summary.contains("but a step in it failed"), "{found:#}");
+        summary.contains(step).then_some(())
+    });
+}
+
 #[test]
 fn slurm_says_why_jobs_wait_and_its_silence_is_survived() {
     let site = Site::up(&["slurm"]);

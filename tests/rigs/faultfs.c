@@ -17,6 +17,7 @@
 //   delay       Calls take NUMBER microseconds longer.
 //   skew        The clock that stamps changed files is NUMBER seconds ahead.
 //   no-links    link() fails with EPERM.
+//   afs         link() into another folder fails with EXDEV, as does rename() of a file that has several links.
 #define FUSE_USE_VERSION 312
 #define _GNU_SOURCE
 #include <dirent.h>
@@ -184,14 +185,24 @@ static int on_symlink(const char *target, const char *path) {
     return enter(path) ?: outcome(symlink(target, covered(path)));
 }
 
+static bool afs_refuses(const char *from, const char *to) {
+    long length = strrchr(from, '/') - from;
+    return (strrchr(to, '/') - to != length || strncmp(from, to, length)) && strikes("afs", to, NULL);
+}
+
 static int on_rename(const char *from, const char *to, unsigned flags) {
     if (flags) return -EINVAL; // NFS has neither RENAME_NOREPLACE nor RENAME_EXCHANGE.
-    return enter(from) ?: enter(to) ?: outcome(rename(covered(from), covered(to)));
+    int error = enter(from) ?: enter(to);
+    if (error) return error;
+    struct stat found;
+    bool is_linked = !lstat(covered(from), &found) && S_ISREG(found.st_mode) && found.st_nlink > 1;
+    return is_linked && afs_refuses(from, to) ? -EXDEV : outcome(rename(covered(from), covered(to)));
 }
 
 static int on_link(const char *from, const char *to) {
     int error = enter(from) ?: enter(to);
     if (error) return error;
+    if (afs_refuses(from, to)) return -EXDEV;
     return strikes("no-links", to, NULL) ? -EPERM : outcome(link(covered(from), covered(to)));
 }
 

@@ -28,6 +28,8 @@ pub(crate) enum Fault {
     Skew(i64),
     /// Making a hard link fails with `EPERM`.
     NoLinks,
+    /// A hard link stays within its folder: making one in another, or moving one there, fails with `EXDEV`.
+    Afs,
 }
 
 impl Fault {
@@ -42,6 +44,7 @@ impl Fault {
             Self::Delay(delay) => ("delay", delay.as_micros() as i64),
             Self::Skew(seconds) => ("skew", seconds),
             Self::NoLinks => ("no-links", 0),
+            Self::Afs => ("afs", 0),
         }
     }
 }

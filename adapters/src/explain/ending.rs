@@ -1,7 +1,7 @@
 //! Jobs that ended without completing.
 
 use super::{facts::Facts, finding::Finding, log, usage::span, waiting::disappointment};
-use rmproxy_protocol::{Memory, Signal, Spec, State, Walltime, explain::Cause};
+use rmproxy_protocol::{JobKind, Memory, Signal, Spec, State, Walltime, explain::Cause};
 
 /// Phrases in the reasons that schedulers give for an end, in their own words.
 const SCHEDULERS_WORDS: [(&str, Cause); 15] = [
@@ -27,7 +27,10 @@ pub(super) fn find(facts: &Facts) -> Finding {
     let reason = job.reason.as_deref().unwrap_or_default().to_ascii_lowercase();
     let said = (job.reason.as_deref().and_then(crate::reason::cause_of))
         .or_else(|| SCHEDULERS_WORDS.iter().find(|(phrase, _)| reason.contains(phrase)).map(|(_, cause)| *cause));
-    let never_ran = job.started_at.is_none() || facts.never_began;
+    // A job that the scheduler has forgotten may have run unseen, and left its output.
+    let ran_unseen = said == Some(Cause::Cancelled) || (job.native_state.is_none() && facts.log.is_some());
+    let has_started = job.started_at.is_some() || (job.state == State::Cancelled && ran_unseen);
+    let never_ran = !has_started || facts.never_began;
     let let_down = disappointment(facts).filter(|_| never_ran && !job.cancel_requested);
     let mut finding = match (job.state, said) {
         (State::Lost, _) => Finding::new(Cause::Lost, "was lost: it is gone, and nothing says how it ended")
@@ -43,13 +46,12 @@ pub(super) fn find(facts: &Facts) -> Finding {
             Finding::new(Cause::DependencyFailed, format!("never ran: {why}"))
                 .advise(format!("to run it all the same: {}", facts.again("")))
         }
-        (State::Cancelled, _) if job.started_at.is_none() => {
-            Finding::new(Cause::Cancelled, "was cancelled before it started")
-        }
+        (State::Cancelled, _) if !has_started => Finding::new(Cause::Cancelled, "was cancelled before it started"),
+        (State::Cancelled, Some(Cause::Cancelled)) => Finding::new(Cause::Cancelled, "was cancelled while it ran"),
         (State::Cancelled, _) => Finding::new(Cause::Cancelled, "was cancelled"),
         _ => failure(facts, said),
     };
-    let reason = job.reason.as_ref().filter(|reason| !finding.words.contains(*reason));
+    let reason = job.reason.as_ref().filter(|reason| !finding.words.contains(reason.trim_start_matches("it ")));
     finding.details.extend(reason.map(|reason| format!("the reason on record: {reason}")));
     finding
 }
@@ -103,6 +105,11 @@ fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
     }
     match (job.signal, job.exit_code) {
         (Some(number), _) => signalled(facts, number, "was killed by"),
+        // A command job would have reported a signal. But its program may be a script, which only passes on a code.
+        (_, Some(code @ 129..=159)) if job.kind == JobKind::Command => Finding {
+            details: vec![signalled(facts, code - 128, "a script gives that code if its last command died of").words],
+            ..Finding::new(Cause::ExitCode, format!("failed with exit code {code}"))
+        },
         (_, Some(code @ 129..=159)) => {
             signalled(facts, code - 128, &format!("failed with exit code {code}, which a shell gives after"))
         }
@@ -116,7 +123,16 @@ fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
         }
         _ => {
             let why = job.reason.as_deref().unwrap_or("nothing says why");
-            Finding::new(Cause::Unknown, format!("failed: {why}"))
+            let mut finding = Finding::new(Cause::Unknown, format!("failed: {why}"));
+            // From here its folder looks fine, which at many sites says nothing about the nodes.
+            let folder = job.stderr.as_deref().and_then(|file| file.rsplit_once('/'));
+            if let Some((folder, _)) = folder.filter(|_| why == crate::reason::SLURM_NOT_STARTED) {
+                let check = format!("proxyctl doctor --run --folder {}", crate::shell::quote(folder));
+                finding
+                    .advice
+                    .push(format!("the nodes may lack that folder, or be unable to write it: `{check}` tells"));
+            }
+            finding
         }
     }
 }

@@ -16,6 +16,8 @@ use rmproxy_protocol::{
     explain::{Cause, Explanation},
 };
 
+const NAMED_STEPS: usize = 3;
+
 pub fn explain(facts: Facts) -> Explanation {
     let (job, usage) = (&facts.job, usage::of(&facts));
     let mut finding = match job.state {
@@ -23,11 +25,13 @@ pub fn explain(facts: Facts) -> Explanation {
         state if state.is_final() => ending::find(&facts),
         _ => waiting::find(&facts),
     };
+    name_failed_steps(&facts, &mut finding);
     let mut summary = format!("job {} {}", facts.label(), finding.words);
     if let Some((whole, array)) = facts.array.as_ref().and_then(|whole| Some((whole, whole.array.as_ref()?))) {
         let counts: Vec<_> = array.counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
         let counts = format!("array {}: {}", label(whole), counts.join(", "));
-        summary = if job.state == State::Completed { counts } else { format!("{counts}; {summary}") };
+        let is_flawless = job.state == State::Completed && facts.insight.failed_steps.is_empty();
+        summary = if is_flawless { counts } else { format!("{counts}; {summary}") };
         finding.details.extend((job.state == State::Completed).then(|| format!("{} ran longest", facts.label())));
     }
     finding.details.extend(usage.iter().flat_map(usage::describe));
@@ -49,6 +53,23 @@ pub fn explain(facts: Facts) -> Explanation {
         element: facts.array.is_some().then(|| facts.job.clone()),
         job: facts.array.unwrap_or(facts.job),
     }
+}
+
+/// A script goes on after a step that fails, so the job's own outcome can hide that.
+fn name_failed_steps(facts: &Facts, finding: &mut finding::Finding) {
+    let mut steps = facts.insight.failed_steps.iter();
+    if facts.job.state == State::Completed
+        && let Some(first) = steps.next()
+    {
+        finding.words = format!("completed, but a step in it failed: {first}");
+        // It would have used more, had the step worked.
+        finding.suggested = None;
+        finding.advice = vec!["check its results; with `set -e`, a script ends at the first command that fails".into()];
+    } else if facts.job.state != State::Failed {
+        return;
+    }
+    finding.details.extend(steps.by_ref().take(NAMED_STEPS).map(|step| format!("failed: {step}")));
+    finding.details.extend((steps.len() > 0).then(|| format!("{} more failed", steps.len())));
 }
 
 #[cfg(test)]

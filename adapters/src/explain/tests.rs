@@ -86,7 +86,7 @@ fn memory_is_blamed_only_where_something_says_so() {
     let step =
         "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0. Some of the step tasks have been OOM Killed.";
     let all = [
-        facts(json!({"exit_code": 137})),
+        facts(json!({"exit_code": 137, "kind": "script"})),
         facts(json!({"reason": "the job ran out of memory"})),
         facts(json!({"reason": "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit"})),
         with_log(json!({"exit_code": 1}), step),

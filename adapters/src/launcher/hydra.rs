@@ -22,6 +22,7 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
         launcher: [program.into(), "-n".into(), ranks.count.to_string()].into_iter().chain(options(ranks)).collect(),
         command: ranks.arguments_of("mpiexec")?,
         signals: Some("USR1"),
+        names_signals: true,
         label_formats: vec![LABEL.into()],
         ..Launch::default()
     };

@@ -25,6 +25,8 @@ pub(crate) struct Launch {
     pub signals: Option<&'static str>,
     /// `preparation` sets `$rmproxy_launcher`, which is run in the place of the first word of `launcher`.
     pub finds_launcher: bool,
+    /// It says on its standard output when a rank died of a signal, and nothing when one exited.
+    pub names_signals: bool,
     /// What its lines start with when it labels them.
     pub label_formats: Vec<String>,
     /// The interconnects whose `launcher_args` are for another launcher.

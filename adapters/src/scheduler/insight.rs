@@ -16,6 +16,8 @@ pub struct Insight {
     pub estimated_start: Option<Timestamp>,
     pub parents: Vec<Awaited>,
     pub usage: Usage,
+    /// A clause for each launch inside the job that failed, such as "step 0 (solver) exited with code 3".
+    pub failed_steps: Vec<String>,
 }
 
 /// A job that another waits for.

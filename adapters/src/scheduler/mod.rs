@@ -81,6 +81,16 @@ pub trait Scheduler: Send + Sync {
         copied
     }
 
+    /// Whether what a person copied names only a piece of the job that `plain_id` gives, such as one of its steps.
+    fn names_a_piece(&self, _copied: &str) -> bool {
+        false
+    }
+
+    /// The index in what a person copied, where this scheduler has a way of its own to write an element.
+    fn index_in(&self, _copied: &str) -> Option<u32> {
+        None
+    }
+
     /// The limits within which a larger array can be submitted in parts.
     fn array_limits(&self) -> Option<ArrayLimits> {
         None
@@ -113,6 +123,11 @@ pub trait Scheduler: Send + Sync {
     /// `unfinished` are the ids whose ends are not yet known: only those need an exit code.
     fn poll(&self, unfinished: Vec<String>) -> Query<Vec<ListedJob>>;
 
+    /// The rows of whichever job has that id now, whoever owns it. `None` where only a whole poll would tell.
+    fn holder_of(&self, _id: &str) -> Option<Query<Vec<ListedJob>>> {
+        None
+    }
+
     /// What the scheduler remembers of jobs that `poll` did not list. Nothing, without accounting.
     fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>>;
 
@@ -125,6 +140,11 @@ pub trait Scheduler: Send + Sync {
     /// last evidence for a job that the scheduler has forgotten.
     fn verdict_in_log(&self, _id: &str, _index: Option<u32>, _tail: &str) -> Option<Status> {
         None
+    }
+
+    /// Reads `Insight::failed_steps` from the end of a job's error file, for when `inspect` has none.
+    fn failed_steps_in_log(&self, _tail: &str) -> Vec<String> {
+        Vec::new()
     }
 
     /// Where a job writes, for jobs whose `Prepared::output` is not known.

@@ -36,18 +36,22 @@ impl JobScript<'_> {
             return Err(invalid("checkpoint.signal", problem, format!("use one of: {passed_on}")));
         }
         let requeue = self.shell.requeue.as_deref().unwrap_or("false");
+        let end_processes = self.shell.end_processes.as_deref().unwrap_or(":");
+        let margin = (before / 5).clamp(1, LONGEST_MARGIN);
         let mut lines = vec![
             format!(
                 "rmproxy_save_signal={signal} rmproxy_due={} rmproxy_saving={} rmproxy_max_restarts={}",
                 time.seconds() - before,
-                before - (before / 5).clamp(1, LONGEST_MARGIN),
+                before - margin,
                 max_restarts(checkpoint),
             ),
             format!(
-                "rmproxy_saved_code={} rmproxy_unfinished={UNFINISHED_CODE}",
-                checkpoint.saved_exit_code.unwrap_or(0)
+                "rmproxy_saved_code={} rmproxy_unfinished={UNFINISHED_CODE} rmproxy_dying={}",
+                checkpoint.saved_exit_code.unwrap_or(0),
+                margin.div_ceil(3),
             ),
             format!("rmproxy_requeue() {{\n{requeue}\n}}"),
+            format!("rmproxy_end_processes() {{\n{end_processes}\n}}"),
         ];
         lines.push(CHECKPOINT.code());
         Ok(lines)

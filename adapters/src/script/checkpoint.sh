@@ -2,18 +2,22 @@
 # Signals the program before its time limit, and has the job run again. It follows supervise.sh.
 #
 # Reads: rmproxy_save_signal, rmproxy_due, rmproxy_saving, rmproxy_max_restarts, rmproxy_saved_code, rmproxy_unfinished,
-#   rmproxy_signal, rmproxy_signals, rmproxy_pending, RMPROXY_ATTEMPT, PATH
-# Sets: rmproxy_start_timer, rmproxy_conclude, rmproxy_awaited, rmproxy_ended
-# Hooks: rmproxy_requeue, rmproxy_report, rmproxy_end
+#   rmproxy_dying, rmproxy_prefix, rmproxy_signal, rmproxy_signals, rmproxy_pending, RMPROXY_ATTEMPT, PATH
+# Sets: rmproxy_start_timer, rmproxy_conclude, rmproxy_awaited, rmproxy_ended, RMPROXY_RUN
+# Hooks: rmproxy_requeue, rmproxy_end_processes, rmproxy_report, rmproxy_end
 
 rmproxy_began=$(command -p date +%s) rmproxy_asked='' rmproxy_timer='' rmproxy_first_path=$PATH
 rmproxy_say() { printf 'rmproxy: attempt %s %s\n' "$RMPROXY_ATTEMPT" "$1" >&2; }
+# Nothing that the program started may run beside the next attempt. RMPROXY_RUN marks all of it.
+rmproxy_end_attempt() { rmproxy_end_processes "RMPROXY_RUN=${rmproxy_prefix##*/}" "$rmproxy_dying"; }
 # The timer sends IO twice: when the program is to save, and when its time to do so is over.
 rmproxy_start_timer() {
     set -- $((rmproxy_due + rmproxy_began - $(command -p date +%s)))
+    export RMPROXY_RUN="${rmproxy_prefix##*/}"
     [ "$1" -gt 0 ] || { rmproxy_say 'gets no signal to save: its set-up took until then'; return; }
     trap rmproxy_alarm IO
     (
+        unset RMPROXY_RUN
         trap '' $rmproxy_signals
         trap 'kill -s KILL $!; exit' TERM
         for rmproxy_seconds in "$1" "$rmproxy_saving"; do
@@ -41,6 +45,7 @@ rmproxy_give_up() {
 # It never ends with 0, which would start the jobs that wait for this one's success.
 rmproxy_again() {
     trap '' IO TERM
+    rmproxy_end_attempt
     [ "$rmproxy_signal" != TERM ] || rmproxy_end 143
     rmproxy_signal=ALRM
     if [ "$RMPROXY_ATTEMPT" -gt "$rmproxy_max_restarts" ]; then
@@ -66,5 +71,6 @@ rmproxy_conclude() {
     elif [ -n "$rmproxy_asked" ] && [ "$1" -ne 0 ] && [ "$rmproxy_signal" != TERM ]; then
         rmproxy_say "ended with code $1 after $rmproxy_save_signal, so it is not run again: the program must catch that signal, save, and exit with $rmproxy_saved_code"
     fi
+    rmproxy_end_attempt
     rmproxy_end "$1"
 }

@@ -10,6 +10,9 @@ use rmproxy_protocol::Result;
 
 /// The part that is the same in every job.
 const SUPERVISE: ShellFile = ShellFile(include_str!("supervise.sh"));
+const REPORT_BESIDE: ShellFile = ShellFile(include_str!("report_beside.sh"));
+const EXIT_NAMED: ShellFile = ShellFile(include_str!("exit_named.sh"));
+const SIGNAL_NAMED: ShellFile = ShellFile(include_str!("signal_named.sh"));
 
 impl JobScript<'_> {
     pub(crate) fn render(&self) -> Result<String> {
@@ -41,10 +44,15 @@ impl JobScript<'_> {
             quote(&format!("{inbox}/{}", token.of_part(self.part.unwrap_or(0)).report_prefix()))
         ));
         lines.extend(self.join_array());
+        let outputs = [&self.output.stderr, &self.output.stdout].map(|path| path.resolve(None, None));
+        lines.push(format!("rmproxy_spare={}", quote(&token.spare_inbox(outputs, &self.job.cwd))));
+        lines.push(REPORT_BESIDE.code());
         lines.push(match self.attributes.array {
             Some(_) => self.element_reporter(),
             // Not `:`, whose failed redirection ends the shell.
-            None => r#"rmproxy_report() { true 2>/dev/null >"$rmproxy_prefix,$1" || true; }"#.into(),
+            None => {
+                r#"rmproxy_report() { true 2>/dev/null >"$rmproxy_prefix,$1" || rmproxy_report_beside "$1"; }"#.into()
+            }
         });
         lines.push(format!("rmproxy_forward() {{ {forward}; }}"));
         lines.push(SUPERVISE.code());
@@ -102,6 +110,8 @@ impl JobScript<'_> {
         let has_equals = self.launch.argv().first().is_some_and(may_have_equals);
         let shield = if has_equals { r#"/bin/sh -c 'exec "$@"' sh "# } else { "" };
         let stdin = self.job.stdin.as_deref().map_or("/dev/null".into(), |path| self.job.absolute(path));
+        let own_code_test = if self.launch.names_signals { SIGNAL_NAMED } else { EXIT_NAMED };
+        lines.extend((!launcher.is_empty()).then(|| own_code_test.code()));
         lines.extend(start.iter().map(|code| format!("rmproxy_start_all() {{\n{code}\n}}")));
         lines.extend(cleanup.map(|code| format!("rmproxy_clean_up() {{ {code}; }}")));
         lines.push(format!("rmproxy_program() {{\n    exec $rmproxy_env {shield}{words} <{}\n}}", self.filled(&stdin)));

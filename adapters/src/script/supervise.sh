@@ -1,13 +1,15 @@
 # shellcheck shell=sh disable=SC2154,SC2086,SC2064,SC2034,SC3023,SC3040
 # Starts a job's program, passes signals on to it, and reports its exit. It is the same in every command job.
 #
-# Reads: BASH_VERSION; rmproxy_step, which names the set-up in progress, may be changed after this code
+# Reads: BASH_VERSION, rmproxy_prefix, rmproxy_spare; rmproxy_step, which names the set-up in progress, may be changed
+#   after this code
 # Sets: rmproxy_end, rmproxy_run, rmproxy_start, rmproxy_wait, rmproxy_signal, rmproxy_signals, rmproxy_pending,
 #   rmproxy_pids, rmproxy_awaited, rmproxy_ended, rmproxy_env, and traps for EXIT and those signals
 # Hooks: rmproxy_report, rmproxy_forward and rmproxy_program must be defined; rmproxy_start_all, rmproxy_clean_up,
-#   rmproxy_conclude and rmproxy_leave may be defined anew
+#   rmproxy_launcher_agrees, rmproxy_conclude and rmproxy_leave may be defined anew
 
 rmproxy_step='' rmproxy_signal='' rmproxy_pending='' rmproxy_pids='' rmproxy_continued=-9 rmproxy_ended=''
+rmproxy_own_code='' rmproxy_exits=''
 rmproxy_signals='HUP INT QUIT ABRT USR1 USR2 ALRM TERM CONT URG XCPU VTALRM PROF WINCH'
 rmproxy_end() {
     [ -z "$rmproxy_ended" ] || return 0
@@ -15,7 +17,8 @@ rmproxy_end() {
     [ -z "$rmproxy_step" ] || printf 'rmproxy: the job ended with code %s at: %s\n' "$1" "$rmproxy_step" >&2
     command -p sleep 0.02 2>/dev/null || true # The signal that ended the program may still be on its way here.
     rmproxy_leave "$1" || true
-    rmproxy_report "exit,$1,$rmproxy_signal"
+    [ "$1" = "$rmproxy_own_code" ] || rmproxy_own_code=
+    rmproxy_report "exit,${rmproxy_own_code:++}$1,$rmproxy_signal"
     exit "$1"
 }
 rmproxy_caught() {
@@ -42,6 +45,19 @@ rmproxy_start_all() { rmproxy_start "$@"; }
 rmproxy_clean_up() { :; }
 rmproxy_conclude() { rmproxy_end "$1"; }
 rmproxy_leave() { :; }
+# Whether the program itself exited with a code above 128, which `wait` also gives for a signal. Only `jobs` tells.
+rmproxy_is_own_code() {
+    case $rmproxy_exits in *" Exit $1 "*) return 0 ;; esac
+    [ -z "${BASH_VERSION-}" ] || return 1
+    # A pipe would not do: dash forgets the program at its next fork.
+    for rmproxy_list in "$rmproxy_prefix.jobs" "$rmproxy_spare/${rmproxy_prefix##*/}.jobs"; do
+        { jobs >"$rmproxy_list"; } 2>/dev/null || continue
+        case $(command -p cat "$rmproxy_list"; command -p rm -f "$rmproxy_list") in *"Done($1)"*) return 0 ;; esac
+        break
+    done
+    return 1
+}
+rmproxy_launcher_agrees() { :; }
 rmproxy_wait() {
     rmproxy_awaited=$rmproxy_pid
     rmproxy_pass_on
@@ -68,6 +84,9 @@ rmproxy_keep() {
     eval 'exec 43> >(while read -r -t 1; [ $? -gt 128 ]; do echo; done)'
     rmproxy_start_all "$@" >&42 42>&- 43>&- || rmproxy_code=$?
     echo "pids $rmproxy_pids"
+    # bash forgets a program at `wait`, so it is listed as it ends. Outside POSIX mode, this trap ends no `wait`.
+    trap 'LC_ALL=C jobs -n 2>/dev/null' CHLD
+    { LC_ALL=C jobs; } 2>/dev/null
     rmproxy_collect
     echo "code $rmproxy_code"
 }
@@ -77,7 +96,11 @@ rmproxy_listen() {
     set -o posix # Only then does a signal end a `read`.
     rmproxy_code=137
     while read -r rmproxy_word rmproxy_value <&41 || [ $? -ge 128 ]; do
-        case $rmproxy_word in pids) rmproxy_pids=$rmproxy_value ;; code) rmproxy_code=$rmproxy_value; break ;; esac
+        case $rmproxy_word in
+        pids) rmproxy_pids=$rmproxy_value ;;
+        code) rmproxy_code=$rmproxy_value; break ;;
+        *) case $rmproxy_value in Exit*) rmproxy_exits="$rmproxy_exits $rmproxy_value" ;; esac ;;
+        esac
         [ -z "$rmproxy_pids" ] || rmproxy_pass_on
     done
     set +o posix
@@ -89,6 +112,9 @@ rmproxy_run() {
     rmproxy_code=0 rmproxy_pending=
     [ "$rmproxy_signal" != TERM ] || rmproxy_end 143
     if [ -n "${BASH_VERSION-}" ]; then rmproxy_listen "$@"; else rmproxy_start_all "$@" || rmproxy_code=$?; rmproxy_collect; fi
+    if [ "$rmproxy_code" -gt 128 ] && rmproxy_is_own_code "$rmproxy_code" && rmproxy_launcher_agrees "$rmproxy_code"; then
+        rmproxy_own_code=$rmproxy_code
+    fi
     rmproxy_conclude "$rmproxy_code"
 }
 trap 'rmproxy_end $?' EXIT

@@ -148,11 +148,23 @@ fn an_element_finds_its_row_in_a_large_table_however_the_script_is_read() {
 }
 
 #[test]
-fn a_job_runs_without_its_inbox() {
+fn a_job_without_its_inbox_reports_beside_its_output() {
     for shell in SHELLS {
         let mut job = Job::new(shell, "", "command: [echo, hello]");
         fs::remove_dir(job.cwd.join("inbox")).unwrap();
         assert_eq!((job.run(), &*job.read("log")), (0, "hello\n"));
+        fs::rename(job.cwd.join(".rmproxy-key-00000001"), job.cwd.join("inbox")).unwrap();
+        assert_eq!(job.reports(), ["42,,1,exit,0,", "42,,1,start,"]);
+    }
+}
+
+#[test]
+fn a_code_above_128_is_marked_if_no_signal_is_behind_it() {
+    let cases = [("exit 132", "+132"), ("sleep 0.1; exit 134", "+134"), ("kill -ILL $$", "132"), ("kill -9 $$", "137")];
+    for (shell, (code, reported)) in SHELLS.into_iter().flat_map(|shell| cases.map(|case| (shell, case))) {
+        let mut job = Job::new(shell, "", &format!("tasks: 2, command: [sh, -c, 'ulimit -c 0; {code}']"));
+        assert_eq!((job.run(), &*job.read("log")), (reported.parse().unwrap(), ""), "{shell}");
+        assert_eq!(job.reports(), [&format!("42,,1,exit,{reported},"), "42,,1,start,"], "{shell}");
     }
 }
 

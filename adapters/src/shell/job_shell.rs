@@ -19,6 +19,9 @@ pub struct JobShell {
     /// The body of a function with which a running job has itself run again, once its script has ended. It returns 2
     /// if the job is being ended anyway. Without it, the scheduler refuses `checkpoint`.
     pub requeue: Option<String>,
+    /// The body of a function that ends this job's processes on its first node, of those that have the variable `$1`
+    /// (`NAME=VALUE`), and gives them `$2` seconds between TERM and KILL. For a scheduler that can lose sight of some.
+    pub end_processes: Option<String>,
     /// How a job lists and reaches its own hosts.
     pub hosts: Hosts,
     /// An MPI cannot find the hosts by itself, and must be shown `hosts`.

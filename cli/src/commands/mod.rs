@@ -90,9 +90,9 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Init { name, from, force, dry_run } => {
             Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, from, force, dry_run }))
         }
-        DaemonCommand::Doctor { run, modules, queue, account, timeout } => Box::pin(doctor::doctor(
+        DaemonCommand::Doctor { run, modules, queue, account, folder, timeout } => Box::pin(doctor::doctor(
             options,
-            DoctorParams { cluster: options.cluster(), run, modules, queue, account, timeout },
+            DoctorParams { cluster: options.cluster(), run, modules, queue, account, folder, timeout },
         )),
         DaemonCommand::Rpc { method, params } => {
             Box::pin(rpc::call(options, method, rpc::read_params(params.as_deref())?))

@@ -62,6 +62,19 @@ impl FromStr for JobRef {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // Slurm writes `12_[4-9%2]` for the elements that wait, and `12_[4]` or `12_[4%2]` for the last of them.
+        let is_made_of = |text: &str, others: &str| {
+            (1..=64 << 10).contains(&text.len()) && text.chars().all(|c| c.is_ascii_digit() || others.contains(c))
+        };
+        let waiting = text.trim().strip_suffix(']').and_then(|text| text.split_once("_["));
+        if let Some((id, ranges)) = waiting.filter(|(id, ranges)| is_made_of(id, "") && is_made_of(ranges, "-,:%")) {
+            let index = ranges.split('%').next().and_then(|only| only.parse().ok());
+            return Ok(Self { name: if index.is_some() { id } else { text.trim() }.into(), index });
+        }
+        // Grid Engine writes `12.1-9:1`.
+        if text.trim().split_once('.').is_some_and(|(id, range)| is_made_of(id, "") && is_made_of(range, "-:")) {
+            return Ok(Self { name: text.trim().into(), index: None });
+        }
         let element = text.trim().split_once('[').and_then(|(name, rest)| Some((name, rest.split_once(']')?)));
         // PBS writes `12[].server` for an array, and `12[7].server` for an element.
         let is_pbs = |name: &str, rest: &str| name.parse::<u64>().is_ok() && rest.chars().take(1).all(|c| c == '.');

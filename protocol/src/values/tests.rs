@@ -66,6 +66,20 @@ fn arrays() {
 }
 
 #[test]
+fn job_names_as_schedulers_print_them() {
+    check::<JobRef>(
+        &["12+1", "12_[4-9%2]", "12_[4%2]", "12.1-9:1", "12_[a]"],
+        expect![[r#"
+            12+1
+            12_[4-9%2]
+            12[4]
+            12.1-9:1
+            ! "12_[a]" does not name a job: give its id or key, and JOB[7] for an array element
+        "#]],
+    );
+}
+
+#[test]
 fn job_names() {
     check::<JobRef>(
         &["4711", "sweep[7]", "12.head.example", "--all", "1,2", "../x", "a[]", "12[].head", "12[7].head", "12[7]8"],

@@ -139,7 +139,7 @@ impl Runner {
         let output = if invocation.program == scheduler::local::QUEUE {
             local::ask_queue(&self.places, invocation, self.timeout).await
         } else if caller.is_some() {
-            invocation.run_to_end(self.timeout).await
+            invocation.run_to_end(self.timeout, command.stop_at).await
         } else {
             invocation.run(self.timeout).await
         };

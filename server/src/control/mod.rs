@@ -2,7 +2,7 @@
 
 use crate::{
     cluster::Cluster,
-    daemon::{Daemon, Found, age, control_of_part, find, send_cancel},
+    daemon::{Daemon, Found, age, control_of_part, find, identify, send_cancel},
     state::{Fact, Observation, Unit},
 };
 use jiff::Timestamp;
@@ -13,9 +13,19 @@ use std::sync::Arc;
 pub(crate) async fn control(daemon: &Daemon, params: JobParams, verb: Verb, signal: Option<Signal>) -> Result<Job> {
     let mut found = find(daemon, params.cluster.as_deref(), &params.job).await?;
     let cluster = daemon.catalog.current().await?.of_job(&found.job).await?;
-    // The state decides what may be done, and an id may have passed to a newer job.
-    let is_stale = age(&found.job.tracked()) > cluster.poll_settings().interval;
     let is_named_by_key = found.job.key.as_ref().is_some_and(|key| key.as_str() == params.job.name);
+    let backend = cluster.open_backend();
+    if !is_named_by_key && backend.as_ref().is_some_and(|it| it.scheduler.names_a_piece(&params.job.name)) {
+        let (piece, whole) = (&params.job, found.name());
+        let error = ErrorKind::InvalidParams.error(format!("cannot {verb} {piece}: it is only a piece of job {whole}"));
+        return Err(error.hint(format!("name all of it as {whole}; JOB[7] is one element of an array")));
+    }
+    // The state decides what may be done, and an id may have passed to a newer job. Where the scheduler cannot be
+    // asked about one id, only a recent poll rules that out.
+    let is_identified = found.job.tracked().intent.host.is_some()
+        || backend.is_some_and(|it| it.scheduler.holder_of(&found.name().name).is_some());
+    let poll = cluster.poll_settings();
+    let is_stale = age(&found.job.tracked()) > if is_identified { poll.interval } else { poll.min_interval };
     let state = found.job.tracked().state(found.index);
     let is_settled = state.is_final() && state != State::Lost && is_named_by_key;
     if !is_settled && state != State::Submitting && (is_stale || targets(&found, verb).is_empty()) {
@@ -95,7 +105,11 @@ async fn change(daemon: &Daemon, cluster: &Cluster, found: &Found, verb: Verb, s
     for (part, targets) in parts {
         let indices = targets.iter().filter_map(|(index, _)| *index).collect();
         let control = control_of_part(&found.job.tracked(), part, verb, signal, indices);
-        match backend.ask(|scheduler| scheduler.control(control)).await {
+        let sending = async {
+            identify(cluster, &backend, &found.job, part).await?;
+            backend.ask(|scheduler| scheduler.control(control)).await
+        };
+        match sending.await {
             Ok(()) => has_changed = true,
             // The elements of this part have moved on since the last poll.
             Err(error) if matches!(error.kind, ErrorKind::InvalidState | ErrorKind::UnknownJob) => {

@@ -1,6 +1,6 @@
 //! Sends the cancels that were recorded, at once or as soon as the job has an id and the scheduler answers.
 
-use super::Daemon;
+use super::{Daemon, identify};
 use crate::{
     cluster::{Backend, Cluster},
     jobs::JobCell,
@@ -94,7 +94,11 @@ async fn cancel_part(
         let is_fresh = age(&tracked) <= backend.profile.poll.interval;
         (control, Indices::new(indices), is_listed && (is_fresh || would_be_refused))
     };
-    let result = backend.ask(|scheduler| scheduler.control(control)).await;
+    let sending = async {
+        identify(cluster, backend, job, part).await?;
+        backend.ask(|scheduler| scheduler.control(control)).await
+    };
+    let result = sending.await;
     if !result.as_ref().is_err_and(|error| error.kind == ErrorKind::SchedulerUnavailable) {
         daemon
             .jobs

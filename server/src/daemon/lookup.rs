@@ -53,6 +53,24 @@ impl Found {
 }
 
 pub(crate) async fn find(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef) -> Result<Found> {
+    match find_as_named(daemon, cluster, wanted).await {
+        Err(error) if error.kind == ErrorKind::UnknownJob => {
+            Box::pin(by_id_of_element(daemon, cluster, wanted)).await.ok_or(error)
+        }
+        found => found,
+    }
+}
+
+/// Slurm gives each element an id of its own as well, which `%j` and `scontrol` show.
+async fn by_id_of_element(daemon: &Daemon, named: Option<&str>, wanted: &JobRef) -> Option<Found> {
+    let backend = daemon.catalog.recent().await.ok()?.resolve(named).await.ok()?.open_backend()?;
+    let question = backend.scheduler.holder_of(&wanted.name).filter(|_| wanted.index.is_none())?;
+    let [row] = &backend.ask(|_| question).await.ok()?[..] else { return None };
+    let &[index] = row.indices.as_ref()?.as_slice() else { return None };
+    find_as_named(daemon, named, &JobRef { name: format!("{}_{index}", row.id), index: None }).await.ok()
+}
+
+async fn find_as_named(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef) -> Result<Found> {
     // People copy an element's id from `squeue`, which writes 12[3] as 12_3.
     let (name, index) = match wanted.name.split_once('_').map(|(id, index)| (id, id.parse::<u64>(), index.parse())) {
         Some((id, Ok(_), Ok(index))) if wanted.index.is_none() => (id, Some(index)),
@@ -61,6 +79,10 @@ pub(crate) async fn find(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef
     let job = match name.parse().ok().and_then(|key| daemon.jobs.with_key(&key)) {
         Some(job) => job,
         None => Box::pin(search(daemon, cluster, name)).await?,
+    };
+    let (name, index) = match name.contains('.') && index.is_none() {
+        true => Box::pin(element_in(daemon, &job, name)).await.unwrap_or((name, None)),
+        false => (name, index),
     };
     let tracked = job.tracked();
     let copied = index.filter(|_| wanted.index.is_none()).zip(tracked.part_with_id(name));
@@ -74,6 +96,12 @@ pub(crate) async fn find(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef
     }
     drop(tracked);
     Ok(Found { job, index })
+}
+
+/// The id and the index in a name that the job's scheduler prints for an element, or for a piece of one.
+async fn element_in<'a>(daemon: &Daemon, job: &JobCell, copied: &'a str) -> Option<(&'a str, Option<u32>)> {
+    let backend = daemon.catalog.of_job(job).await.ok()?.open_backend()?;
+    Some((backend.scheduler.plain_id(copied), Some(backend.scheduler.index_in(copied)?)))
 }
 
 /// While the state directory hangs, an id that only one job in memory has names that job.
@@ -132,7 +160,7 @@ async fn by_id(daemon: &Daemon, named: Option<&str>, id: &str) -> Result<Arc<Job
 
 async fn in_cluster(daemon: &Daemon, cluster: &Cluster, id: &str) -> Result<Option<Arc<JobCell>>> {
     // A plain number is looked up without the scheduler, which may be down.
-    let backend = if id.contains('.') { cluster.backend().await.ok() } else { None };
+    let backend = if id.contains(['.', '+', '[']) { cluster.backend().await.ok() } else { None };
     let id = backend.map_or(id, |backend| backend.scheduler.plain_id(id));
     let in_memory = || daemon.jobs.with_id(&cluster.name, id);
     if let Some(job) = in_memory() {

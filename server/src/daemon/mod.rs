@@ -2,12 +2,15 @@
 
 mod absence;
 mod cancels;
+mod identify;
 mod lookup;
 mod matching;
 mod poller;
 mod reports;
+mod spare_inbox;
 
 pub(crate) use cancels::{age, control_of_part, send_cancel, send_waiting_cancel};
+pub(crate) use identify::identify;
 pub(crate) use lookup::{Found, find, known_spec, recorded_parent, stored_spec};
 
 use crate::{

@@ -1,6 +1,6 @@
 //! Polls a cluster whenever it is due, and acts on what the scheduler lists.
 
-use super::{Daemon, absence, cancels::send_waiting_cancel, matching::apply_rows};
+use super::{Daemon, absence, cancels::send_waiting_cancel, matching::apply_rows, spare_inbox};
 use crate::{
     cluster::{Backend, Cluster, is_unsettled},
     limits,
@@ -54,6 +54,8 @@ async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
         jobs.iter().flat_map(|job| Vec::from_iter(job.tracked().ids().cloned())).collect(),
     )
     .await?;
+    // First, since a job's reports can change what its row means, and an outcome is final.
+    spare_inbox::collect(daemon, &expected, &rows).await;
     apply_rows(daemon, cluster, rows, began, true).await;
     // The history is often another server's. If that hangs, polls go on, and ask it nothing more.
     if let Ok(turn) = cluster.investigation.clone().try_lock_owned() {

@@ -2,6 +2,7 @@
 
 use super::Daemon;
 use crate::{
+    jobs::{JobCell, Jobs},
     limits,
     state::{Cancel, Exit, Fact, Observation, Tracked},
     store::FolderWatch,
@@ -119,7 +120,7 @@ impl Inbox {
         let mut guard = self.0.lock().await;
         let (mut known, inbox) = (std::mem::take(&mut *guard), daemon.store.inbox());
         let (new, mut known) = blocking_on(inbox.clone(), move || (known.list_new(&inbox), known)).await;
-        for (key, mut reports) in new {
+        for (key, reports) in new {
             let loaded = daemon.jobs.load(&key).await;
             if loaded.is_err() {
                 // They stay in the inbox, in case the record can be read later.
@@ -127,24 +128,7 @@ impl Inbox {
                 known.logs.retain(|_, log| log.key != key);
             }
             let Ok(Some(job)) = loaded else { continue };
-            let order = |news: &ReportEvent| match news {
-                ReportEvent::Start { .. } => 0,
-                ReportEvent::Exit { .. } => 1,
-                ReportEvent::End { .. } => 2,
-            };
-            reports.sort_by_key(|(report, _)| (order(&report.news), report.attempt));
-            let mut needs_verdict = false;
-            // An exit is judged against its start, so the starts go in first.
-            for reports in reports.chunk_by(|a, b| order(&a.0.news) == order(&b.0.news)) {
-                let tracked = job.tracked();
-                let observations: Vec<_> =
-                    reports.iter().flat_map(|(report, made)| observe(&tracked, report, *made)).collect();
-                drop(tracked);
-                needs_verdict |=
-                    observations.iter().any(|o| matches!(o.fact, Fact::Exited { exit, .. } if !exit.decisive));
-                daemon.jobs.observe(&job, observations);
-            }
-            if needs_verdict && !job.tracked().is_final() {
+            if take_in(&daemon.jobs, &job, reports) && !job.tracked().is_final() {
                 job.bookkeeping().last_activity = Timestamp::now();
                 daemon.catalog.poll_soon(&job);
             }
@@ -187,12 +171,32 @@ impl Inbox {
     }
 }
 
+/// Folds a job's reports into it. Returns whether one is an exit that leaves the outcome to the scheduler.
+pub(super) fn take_in(jobs: &Jobs, job: &Arc<JobCell>, mut reports: Vec<(Report, Timestamp)>) -> bool {
+    let order = |news: &ReportEvent| match news {
+        ReportEvent::Start { .. } => 0,
+        ReportEvent::Exit { .. } => 1,
+        ReportEvent::End { .. } => 2,
+    };
+    reports.sort_by_key(|(report, _)| (order(&report.news), report.attempt));
+    let mut needs_verdict = false;
+    // An exit is judged against its start, so the starts go in first.
+    for reports in reports.chunk_by(|a, b| order(&a.0.news) == order(&b.0.news)) {
+        let tracked = job.tracked();
+        let observations: Vec<_> = reports.iter().flat_map(|(report, made)| observe(&tracked, report, *made)).collect();
+        drop(tracked);
+        needs_verdict |= observations.iter().any(|o| matches!(o.fact, Fact::Exited { exit, .. } if !exit.decisive));
+        jobs.observe(job, observations);
+    }
+    needs_verdict
+}
+
 fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observation> {
     let Some(part) = tracked.part_marked_by(&report.token) else { return Vec::new() };
     let (attempt, progress) = (report.attempt, tracked.unit(report.index).map(|unit| &unit.progress));
     let fact = match &report.news {
         ReportEvent::Start { interconnect } => Fact::Started { attempt, time, interconnect: interconnect.clone() },
-        &ReportEvent::Exit { code, signal } => {
+        &ReportEvent::Exit { code, is_own_code, signal } => {
             // At the time limit Slurm signals the ranks before the script, which may be gone by then.
             let ran = progress.and_then(|progress| progress.reported_start()).map(|start| time.duration_since(start));
             let at_limit = ran
@@ -200,7 +204,7 @@ fn observe(tracked: &Tracked, report: &Report, time: Timestamp) -> Vec<Observati
                 .is_some_and(|(ran, limit)| ran.as_secs_f64() >= 0.9 * limit as f64);
             let decisive =
                 signal.is_none() && code < 128 && !at_limit && !tracked.intent.special_exit_codes.contains(&code);
-            Fact::Exited { attempt, exit: Exit { time, code, signal, decisive } }
+            Fact::Exited { attempt, exit: Exit { time, code, is_own_code, signal, decisive } }
         }
         &ReportEvent::End { state, code, signal } => {
             let unasked = progress.is_some_and(|progress| progress.cancel() == Cancel::None && !progress.has_run());

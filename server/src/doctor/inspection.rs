@@ -1,6 +1,6 @@
 //! The checks that submit nothing.
 
-use super::{Finding, check, fine};
+use super::{Finding, check, fine, folders};
 use crate::{
     cluster::{Backend, Cluster},
     daemon::Daemon,
@@ -93,7 +93,10 @@ fn accounting(backend: &Backend) -> Result<Finding> {
             fix,
         ));
     }
-    Ok(Finding::Doubtful(trouble.into(), "command jobs are not affected; only the site can turn accounting on"))
+    Ok(Finding::Doubtful(
+        trouble.into(),
+        "a command job leaves its outcome in its own files; only the site can turn accounting on",
+    ))
 }
 
 async fn queues(backend: &Backend) -> Result<Finding> {
@@ -132,6 +135,6 @@ pub(super) async fn of_state_directory(daemon: &Daemon) -> Result<Finding> {
     daemon.unless_state_hangs(writing).await.ok_or_else(|| no_answer(&daemon.places.state))??;
     match daemon.jobs.problems().first() {
         Some(problem) => Ok(Finding::Doubtful(problem.message.clone(), "`proxyctl status` lists all such records")),
-        None => fine(format!("{shown} is writable")),
+        None => folders::seen_out_of_reach(daemon).map_or_else(|| fine(format!("{shown} is writable")), Ok),
     }
 }

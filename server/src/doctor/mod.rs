@@ -1,6 +1,7 @@
 //! `cluster.doctor`: checks a cluster from its profile to, on request, real jobs. Those jobs are
 //! also the conformance suite that every scheduler's adapter must pass.
 
+mod folders;
 mod inspection;
 mod mpi;
 mod scenarios;

@@ -2,9 +2,10 @@
 
 use super::{
     Finding, check, fine,
+    folders::state_visible,
     trial::{Trial, defect, summary},
 };
-use crate::{jobs::JobCell, limits};
+use crate::jobs::JobCell;
 use rmproxy_adapters::scheduler::ListedJob;
 use rmproxy_protocol::{Condition, Dependency, ErrorKind, Result, Spec, State, Verb, doctor::Check};
 
@@ -60,19 +61,6 @@ async fn holds(trial: &Trial<'_>, path: Option<&str>, expected: &str) -> Result<
     }
     let message = format!("{} should hold {expected:?}", path.unwrap_or("the output file, whose path is unknown,"));
     Err(defect(message).hint("check that the compute nodes share your home folder").scheduler_output(text))
-}
-
-async fn state_visible(trial: &Trial<'_>, job: &JobCell) -> Result<Finding> {
-    let mut watching = job.watch();
-    let reported = watching.wait_for(|job| job.units.iter().any(|unit| unit.progress.reported_start().is_some()));
-    if tokio::time::timeout(limits::LATE_FILE, reported).await.is_ok() {
-        return fine("the compute node reported through the state directory");
-    }
-    let trouble = format!("no report from the compute node reached {}", trial.daemon.places.state.display());
-    Ok(Finding::Doubtful(
-        trouble,
-        "ends are then seen only by polling; set XDG_STATE_HOME to a folder that the nodes can write",
-    ))
 }
 
 async fn script_job(trial: &Trial<'_>) -> Result<Finding> {

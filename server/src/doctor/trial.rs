@@ -1,12 +1,16 @@
 //! Runs the scenarios side by side in a scratch folder, and cleans up whatever happens.
 
-use super::{Finding, check, fine, mpi::Survey, scenarios};
+use super::{Finding, check, fine, folders, mpi::Survey, scenarios};
 use crate::{
     cluster::{Backend, Cluster},
     daemon::Daemon,
     jobs::JobCell,
     limits,
-    sys::{file_threads::blocking_on, files::cannot, process::Caller},
+    sys::{
+        file_threads::blocking_on,
+        files::{absolute, cannot},
+        process::Caller,
+    },
 };
 use futures_util::{FutureExt, future::join_all};
 use parking_lot::Mutex;
@@ -43,9 +47,9 @@ pub(super) async fn run(
     survey: &Survey,
     abandoned: &CancellationToken,
 ) -> Vec<Check> {
-    let home = daemon.places.home.clone();
-    let scratch = blocking_on(home.clone(), move || {
-        tempfile::Builder::new().prefix("rmproxy-doctor-").tempdir_in(&home).map_err(cannot("write in", &home))
+    let folder = absolute(params.folder.as_deref().unwrap_or("~"), &caller.cwd, &daemon.places.home);
+    let scratch = blocking_on(folder.clone(), move || {
+        tempfile::Builder::new().prefix("rmproxy-doctor-").tempdir_in(&folder).map_err(cannot("write in", &folder))
     });
     let scratch = match scratch.await {
         Ok(scratch) => scratch,
@@ -78,6 +82,7 @@ pub(super) async fn run(
     let scenarios = scenarios::all(&trial).inspect(|_| trial.scenarios_ended.cancel());
     let (mut checks, of_mpi) = tokio::join!(scenarios, survey.prove(&trial));
     checks.extend(of_mpi);
+    folders::find_cause(&trial, scratch.path(), &mut checks).await;
     let cleaned = trial.end_jobs().await;
     let path = scratch.path().to_owned();
     let removed = blocking_on(&path, move || scratch.close()).await.map_err(cannot("remove", &path));
@@ -96,6 +101,11 @@ impl Trial<'_> {
             tasks: one.filter(|_| takes_tasks),
             ..self.base()
         }
+    }
+
+    /// No further job would be waited for.
+    pub(super) fn is_over(&self) -> bool {
+        self.abandoned.is_cancelled() || Instant::now() >= self.deadline
     }
 
     pub(super) fn base(&self) -> Spec {

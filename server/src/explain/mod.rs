@@ -49,20 +49,34 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
     daemon.unless_state_hangs(add_parents(daemon, &job, spec.as_ref(), &mut insight.parents)).await;
     let backend = cluster.ok().and_then(|cluster| cluster.open_backend());
     let reason = insight.reason.as_ref().or(job.reason.as_ref());
-    let meaning = backend.zip(reason).and_then(|(backend, reason)| backend.scheduler.decode_reason(reason));
+    let meaning = backend.as_ref().zip(reason).and_then(|(backend, reason)| backend.scheduler.decode_reason(reason));
 
     let has_begun = found.job.tracked().unit(index).is_some_and(|unit| unit.progress.reported_start().is_some());
     let never_began = !has_begun && (job.kind == JobKind::Command || job.host.is_some());
-    let may_have_written = job.started_at.is_some() || matches!(job.state, State::Failed | State::Lost);
+    let may_have_written = job.started_at.is_some()
+        || matches!(job.state, State::Failed | State::Lost)
+        || (job.kind == JobKind::Script && job.state == State::Cancelled);
+    // The one step of a command job has the job's own outcome.
+    let may_hide_steps = job.kind != JobKind::Command || job.state == State::Completed;
+    // Without `refresh` the answer is for a notice, which a job that completed does not get.
+    let is_telling = job.state != State::Completed || refresh;
     let (mut log, mut output_obstacle) = (None, None);
-    if job.is_final && job.state != State::Completed && may_have_written && !is_overwritten(daemon, &job) {
-        let (job, errors) = (job.clone(), OutputFile::errors_of(&found.job, index));
-        let looked = timeout(
-            limits::PATIENCE,
-            blocking_on(job.stderr.clone().unwrap_or_default(), move || (last_lines(&job, errors), unwritable(&job))),
-        )
-        .await;
-        (log, output_obstacle) = looked.unwrap_or_default();
+    if job.is_final && is_telling && may_have_written && !is_overwritten(daemon, &job) {
+        let (ended, errors) = (job.clone(), OutputFile::errors_of(&found.job, index));
+        let reading = move || (end_of_errors(&ended, errors), unwritable(&ended));
+        let looked = timeout(limits::PATIENCE, blocking_on(job.stderr.clone().unwrap_or_default(), reading)).await;
+        let (tail, obstacle) = looked.unwrap_or_default();
+        // The file also holds the steps of earlier attempts.
+        let is_needed = insight.failed_steps.is_empty() && job.attempt == 1;
+        if let Some((backend, tail)) = backend.zip(tail.as_ref()).filter(|_| is_needed) {
+            insight.failed_steps = backend.scheduler.failed_steps_in_log(tail);
+        }
+        if job.state != State::Completed || !insight.failed_steps.is_empty() {
+            (log, output_obstacle) = (tail.and_then(|tail| last_lines(&job, &tail)), obstacle);
+        }
+    }
+    if !may_hide_steps {
+        insight.failed_steps.clear();
     }
     let now = Timestamp::now();
     Ok(explain::explain(Facts { job, array, spec, insight, meaning, log, output_obstacle, never_began, silence, now }))
@@ -135,9 +149,12 @@ fn is_overwritten(daemon: &Daemon, job: &Job) -> bool {
     !daemon.jobs.select(|other| shares_file(&other.tracked())).is_empty()
 }
 
-fn last_lines(job: &Job, errors: Option<OutputFile>) -> Option<LogTail> {
+fn end_of_errors(job: &Job, errors: Option<OutputFile>) -> Option<String> {
+    errors.or_else(|| job.stderr.as_ref().map(OutputFile::at))?.tail(job.submitted_at?)
+}
+
+fn last_lines(job: &Job, text: &str) -> Option<LogTail> {
     let path = job.stderr.clone()?;
-    let text = errors.unwrap_or_else(|| OutputFile::at(&path)).tail(job.submitted_at?)?;
     let newest = text.trim_end().lines().rev().take(limits::EXPLAINED_LINES);
     let mut lines: Vec<String> = newest.map(|line| line.chars().take(limits::EXPLAINED_LINE_CHARS).collect()).collect();
     lines.reverse();

@@ -35,8 +35,10 @@ pub(crate) struct Bookkeeping {
     pub submitting: bool,
     /// For an external array: its earlier elements have been looked for.
     pub is_completed: bool,
-    /// How many readings of its error files, for the scheduler's verdict, have yet to end.
+    /// How many readings of its own files, for its reports or the scheduler's verdict, have yet to end.
     pub unread_logs: u32,
+    /// Its node could not write the state directory, and it has reported beside its output.
+    pub has_reported_beside: bool,
 }
 
 /// Where the state directory lists the job.
@@ -59,6 +61,7 @@ impl JobCell {
             submitting: false,
             is_completed: false,
             unread_logs: 0,
+            has_reported_beside: false,
         };
         Self {
             key: tracked.intent.token.as_ref().map(|token| token.key.clone()),

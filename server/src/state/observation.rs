@@ -90,6 +90,9 @@ impl Fact {
 pub(crate) struct Exit {
     pub time: Timestamp,
     pub code: i32,
+    /// The program exited with that code, and no signal killed it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_own_code: bool,
     /// The gravest signal that the job's script saw.
     pub signal: Option<Signal>,
     /// Nothing suggests that the scheduler had a hand in it.

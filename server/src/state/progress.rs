@@ -214,7 +214,10 @@ impl Progress {
         // A shell gives 128 + N for a program that died of signal N.
         let died_of = exit.map(|exit| exit.code - 128).filter(|number| (1..=64).contains(number));
         let told_to_end = exit.and_then(|exit| exit.signal).filter(|signal| *signal == Signal::TERM);
-        let signal = current.and_then(|status| status.signal).or(died_of).or(told_to_end.map(Signal::number));
+        // Some schedulers infer a signal from the code too.
+        let disproved = died_of.filter(|_| exit.is_some_and(|exit| exit.is_own_code));
+        let signal = current.and_then(|status| status.signal).or(died_of).filter(|number| Some(*number) != disproved);
+        let signal = signal.or(told_to_end.map(Signal::number));
         let unexplained = match (state, told_to_end) {
             _ if verdict.is_some() => None,
             (State::Lost | State::Failed, Some(_)) => Some("it was told to end, and the scheduler no longer says why"),

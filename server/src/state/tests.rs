@@ -38,7 +38,10 @@ fn seen(attempt: u32, state: State) -> Fact {
 }
 
 fn exited(attempt: u32, code: i32, signal: Option<Signal>) -> Fact {
-    Fact::Exited { attempt, exit: Exit { time: time(0), code, signal, decisive: signal.is_none() && code < 128 } }
+    Fact::Exited {
+        attempt,
+        exit: Exit { time: time(0), code, is_own_code: false, signal, decisive: signal.is_none() && code < 128 },
+    }
 }
 
 /// All that could be observed, in its true order. The scheduler's verdict is last.

@@ -6,6 +6,7 @@ mod later;
 mod record;
 #[cfg(test)]
 mod tests;
+mod without_links;
 
 pub(crate) use archive::Position;
 pub(crate) use later::is_from_later_release;

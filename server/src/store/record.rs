@@ -4,6 +4,7 @@ use super::{
     FORMAT, Store, append, close,
     later::{self, Unread},
     too_new,
+    without_links::{lacks_links, rename_unless_taken},
 };
 use crate::{
     state::{Intent, Observation},
@@ -20,7 +21,7 @@ use std::{
 };
 
 const INTENT: &str = "intent.json";
-const DRAFT: &str = ".draft";
+pub(super) const DRAFT: &str = ".draft";
 const PART: &str = ".part";
 
 #[derive(Serialize, Deserialize)]
@@ -57,7 +58,10 @@ impl Store {
             file.write_all(&serde_json::to_vec(&IntentFile { format: FORMAT, intent, spec })?)?;
             // Closed before it is linked, which makes NFS send it to the server, or say why it cannot.
             close(file)?;
-            fs::hard_link(&draft, &path)
+            match fs::hard_link(&draft, &path) {
+                Err(error) if lacks_links(&error) => rename_unless_taken(&draft, &path),
+                linked => linked,
+            }
         });
         // NFS can report "exists" for a link that it made at the first try of the same call.
         let is_ours =
@@ -70,7 +74,12 @@ impl Store {
             return if taken { Ok(Claim::Taken) } else { Err(cannot("record the job in", &folder)(error)) };
         }
         // One sync: both new names changed this inode, so a journalling file system commits them with it.
-        let indexed = fs::rename(&draft, self.marker(&token.key)).and_then(|()| File::open(&path)?.sync_all());
+        // AFS moves no linked file to another folder, and without links the draft is gone.
+        let indexed = fs::rename(&draft, self.marker(&token.key)).or_else(|_| {
+            _ = fs::remove_file(&draft);
+            File::create(self.marker(&token.key))?.sync_all()
+        });
+        let indexed = indexed.and_then(|()| File::open(&path)?.sync_all());
         indexed.map(|()| Claim::Won).map_err(cannot("record the job in", &folder)).inspect_err(|_| {
             _ = self.remove(&token.key);
         })
@@ -79,7 +88,11 @@ impl Store {
     /// The right to submit a later part of an array. A link holds its owner's mark in one atomic step.
     pub(crate) fn claim_part(&self, key: &JobKey, part: usize) -> Result<Claim> {
         let (path, mark) = (self.folder(key).join(format!("{part}{PART}")), format!("{:016x}", fastrand::u64(..)));
-        match std::os::unix::fs::symlink(&mark, &path) {
+        let linked = match std::os::unix::fs::symlink(&mark, &path) {
+            Err(error) if lacks_links(&error) => File::create_new(&path).map(drop),
+            linked => linked,
+        };
+        match linked {
             Err(error) if !fs::read_link(&path).is_ok_and(|found| found.as_os_str() == mark.as_str()) => {
                 let taken = error.kind() == io::ErrorKind::AlreadyExists;
                 if taken { Ok(Claim::Taken) } else { Err(cannot("create", &path)(error)) }

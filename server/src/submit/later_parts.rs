@@ -5,10 +5,10 @@
 
 use super::{
     drafting::{Draft, DraftInput, Purpose},
-    finish, note_hold, run_command,
+    finish, look_up, note_hold, run_command,
 };
 use crate::{
-    cluster::Backend,
+    cluster::{Backend, Cluster},
     daemon::{Daemon, stored_spec},
     jobs::JobCell,
     limits,
@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 pub(super) async fn submit(
     daemon: &Daemon,
+    cluster: &Cluster,
     backend: &Backend,
     caller: &Caller,
     job: &Arc<JobCell>,
@@ -34,7 +35,10 @@ pub(super) async fn submit(
         let ids: Vec<_> = (0..part).map(|earlier| job.tracked().part_id(earlier).cloned()).collect();
         let Some(command) = with_ids(command, &token, &ids).filter(|_| !daemon.stopping.is_cancelled()) else { return };
         let submitted = match daemon.jobs.claim_part(job, part).await {
-            Ok(Claim::Won) => run_command(backend, command, caller).await,
+            Ok(Claim::Won) => match run_command(backend, command, caller).await {
+                Submitted::RefusedUnlessListed(error) => look_up(cluster, job, part, error).await,
+                submitted => submitted,
+            },
             Ok(Claim::Taken) => continue,
             Err(error) => return give_up(daemon, job, part, &error).await,
         };
@@ -111,7 +115,7 @@ async fn go_on(daemon: &Daemon, job: &Arc<JobCell>, caller: Caller) -> Result<()
     }
     let _slot = cluster.submit_slots.acquire().await;
     job.bookkeeping().submitting = true;
-    submit(daemon, &draft.backend, &draft.caller, job, &draft.job.spec, draft.plan.later_parts).await;
+    submit(daemon, &cluster, &draft.backend, &draft.caller, job, &draft.job.spec, draft.plan.later_parts).await;
     finish(daemon, &cluster, &draft.backend, job).await;
     Ok(())
 }

@@ -184,7 +184,7 @@ async fn claim_and_run(
     let Draft { backend, caller, token, plan, .. } = draft;
     let mut observations = Vec::new();
     let submitted = match run_command(&backend, plan.command, &caller).await {
-        Submitted::RefusedUnlessListed(error) => look_up(cluster, &job, error).await,
+        Submitted::RefusedUnlessListed(error) => look_up(cluster, &job, 0, error).await,
         submitted => submitted,
     };
     match submitted {
@@ -209,7 +209,7 @@ async fn claim_and_run(
     }
     daemon.jobs.observe(&job, observations.into_iter().map(|fact| Observation::now(None, fact)));
     note_hold(daemon, &job, &spec, 0);
-    later_parts::submit(daemon, &backend, &caller, &job, &spec, plan.later_parts).await;
+    later_parts::submit(daemon, cluster, &backend, &caller, &job, &spec, plan.later_parts).await;
     finish(daemon, cluster, &backend, &job).await;
     Ok(Some(job))
 }
@@ -223,9 +223,9 @@ async fn run_command(backend: &Backend, command: Command, caller: &Caller) -> Su
 }
 
 /// Settles a doubtful refusal by a poll that begins after the submit command has ended.
-async fn look_up(cluster: &Cluster, job: &JobCell, refusal: Error) -> Submitted {
+async fn look_up(cluster: &Cluster, job: &JobCell, part: usize, refusal: Error) -> Submitted {
     let was_polled = cluster.poll_anew(cluster.poll_settings().min_interval + limits::PATIENCE).await;
-    match job.tracked().id.clone() {
+    match job.tracked().part_id(part).cloned() {
         Some(id) => Submitted::Accepted { id, diagnostics: Vec::new() },
         None if was_polled => Submitted::Refused(refusal),
         None => Submitted::Unclear(refusal.scheduler_output.unwrap_or(refusal.message)),

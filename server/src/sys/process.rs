@@ -27,6 +27,9 @@ use tokio::{
     process::{Child, Command},
 };
 
+/// So much of the end of a command's complaints is searched for the words at which it is stopped.
+const LAST_WORDS_BYTES: usize = 1 << 10;
+
 pub(crate) type Environment = BTreeMap<String, String>;
 
 /// The client whose job a command submits, and whose surroundings the job inherits.
@@ -95,19 +98,19 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// Dropping the future kills the program.
     pub(crate) async fn run(self, timeout: Duration) -> Output {
-        self.run_with(timeout, true).await
+        self.run_with(timeout, true, &[]).await
     }
 
-    /// For a submit command, which goes on if the daemon exits.
-    pub(crate) async fn run_to_end(self, timeout: Duration) -> Output {
-        self.run_with(timeout, false).await
+    /// For a submit command, which goes on if the daemon exits. It is killed when it complains with one of `stop_at`.
+    pub(crate) async fn run_to_end(self, timeout: Duration, stop_at: &[&str]) -> Output {
+        self.run_with(timeout, false, stop_at).await
     }
 
-    async fn run_with(self, timeout: Duration, kill_on_drop: bool) -> Output {
+    async fn run_with(self, timeout: Duration, kill_on_drop: bool, stop_at: &[&str]) -> Output {
         let mut output =
             Output { program: self.program.clone(), ending: Ending::Exited(0), stdout: vec![], stderr: vec![] };
         output.ending = match self.start(timeout, kill_on_drop).await {
-            Ok(group) => finish(group, timeout, &mut output).await,
+            Ok(group) => finish(group, timeout, stop_at, &mut output).await,
             Err(ending) => ending,
         };
         output
@@ -183,29 +186,38 @@ pub(crate) fn set_umask(command: &mut std::process::Command, umask: u32) {
     }
 }
 
-async fn finish(mut group: Group, timeout: Duration, output: &mut Output) -> Ending {
+async fn finish(mut group: Group, timeout: Duration, stop_at: &[&str], output: &mut Output) -> Ending {
     let child = &mut group.leader;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let finishing = async {
-        tokio::try_join!(collect(stdout, &mut output.stdout), collect(stderr, &mut output.stderr))?;
+        tokio::try_join!(collect(stdout, &[], &mut output.stdout), collect(stderr, stop_at, &mut output.stderr))?;
         child.wait().await
     };
-    let trouble = match tokio::time::timeout(timeout, finishing).await {
+    let ending = match tokio::time::timeout(timeout, finishing).await {
         Ok(Ok(status)) => {
             let killed =
                 || Ending::Interrupted(format!("was killed by signal {}", status.signal().unwrap_or_default()));
             return status.code().map_or_else(killed, Ending::Exited);
         }
-        Ok(Err(error)) => format!("was stopped: {error}"),
-        Err(_) => format!("did not answer within {}", Walltime::from_seconds(timeout.as_secs())),
+        Ok(Err(error)) if error.kind() == io::ErrorKind::Interrupted => Ending::retrying(),
+        Ok(Err(error)) => Ending::Interrupted(format!("was stopped: {error}")),
+        Err(_) => Ending::Interrupted(format!("did not answer within {}", Walltime::from_seconds(timeout.as_secs()))),
     };
     group.kill_on_drop = true;
-    Ending::Interrupted(trouble)
+    ending
 }
 
-async fn collect(pipe: Option<impl AsyncRead + Unpin>, bytes: &mut Vec<u8>) -> io::Result<()> {
-    let Some(pipe) = pipe else { return Ok(()) };
-    if pipe.take(limits::COMMAND_OUTPUT_BYTES).read_to_end(bytes).await? as u64 == limits::COMMAND_OUTPUT_BYTES {
+/// Fails as `Interrupted` as soon as the latest output holds one of `stop_at`.
+async fn collect(pipe: Option<impl AsyncRead + Unpin>, stop_at: &[&str], bytes: &mut Vec<u8>) -> io::Result<()> {
+    let Some(mut pipe) = pipe.map(|pipe| pipe.take(limits::COMMAND_OUTPUT_BYTES)) else { return Ok(()) };
+    while !stop_at.is_empty() && pipe.read_buf(bytes).await? > 0 {
+        let said = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(LAST_WORDS_BYTES)..]);
+        if stop_at.iter().any(|words| said.contains(words)) {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+    }
+    pipe.read_to_end(bytes).await?;
+    if pipe.limit() == 0 {
         return Err(io::Error::other(format!("it printed more than {} MiB", limits::COMMAND_OUTPUT_BYTES >> 20)));
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 mod controller;
 mod hangs;
+mod homes;
 mod isolation;
 mod load;
 mod outcomes;

@@ -164,3 +164,59 @@ fn an_array_from_elsewhere_includes_the_elements_that_only_accounting_knows() {
     site.user.write("go", "");
     assert_eq!(rpc.outcome(&id), "failed 1 null");
 }
+
+#[test]
+fn no_verb_reaches_the_job_that_took_over_an_id() {
+    let site = Faulty::up(&["slurm"]);
+    site.user.profile("slurm", "poll: {interval: 1h, min_interval: 1h}\n");
+    let mut rpc = site.user.connect();
+    rpc.submit("first", json!({"command": ["true"], "hold": true}));
+    rpc.submit("second", json!({"command": ["true"], "hold": true}));
+    let submitted = std::time::Instant::now();
+    // The next poll is then an hour away.
+    rpc.call("job.status", json!({"job": "first", "refresh": true}));
+    site.forget_all_jobs();
+    until("Slurm's clock has moved on", || submitted.elapsed().as_secs() >= 3);
+    assert_eq!(site.user.sh("for _ in 1 2; do sbatch --parsable -H -J other --wrap true; done"), "1\n2");
+    for (method, job) in [("job.cancel", "first"), ("job.release", "second")] {
+        let refusal = rpc.refusal(method, json!({"job": job}), "unknown_job");
+        assert!(refusal.to_string().contains("now belongs to"), "{refusal:#}");
+    }
+    assert_eq!(site.bed.sh("squeue -h -t all -o '%T %r'"), "PENDING JobHeldUser\nPENDING JobHeldUser");
+}
+
+#[test]
+fn a_script_that_ran_unseen_was_not_cancelled_before_it_started() {
+    let site = Faulty::up(&["slurm"]);
+    let mut rpc = site.user.connect();
+    let id = id_of(
+        &rpc.submit("unseen", json!({"script_text": "#!/bin/sh\necho ran; touch ready; sleep 600", "hold": true})),
+    );
+    site.user.kill_daemon();
+    site.bed.sh(&format!("scontrol release {id}"));
+    site.await_file("ready");
+    site.bed.sh(&format!("scancel {id}"));
+    site.await_empty_queue();
+    site.forget_all_jobs();
+    assert_eq!(site.user.connect().job("wait", "unseen")["state"], "cancelled");
+    assert_eq!(site.user.json(&["explain", "unseen"])["summary"], format!("job {id} was cancelled while it ran"));
+    assert!(site.user.run(&["logs", "unseen"]).ok().starts_with("ran\n"));
+}
+
+#[test]
+fn an_exit_code_above_128_is_no_signal() {
+    let site = Faulty::up(&["slurm"]);
+    let mut rpc = site.user.connect();
+    for (code, expected) in [("exit 132", "failed 132 null"), ("ulimit -c 0; kill -ILL $$", "failed 132 4")] {
+        for launcher in ["none", "srun", "openmpi"] {
+            let key = format!("{launcher}-{}", code.len());
+            rpc.submit(&key, json!({"command": ["sh", "-c", code], "launcher": launcher}));
+            assert_eq!(rpc.outcome(&key), expected, "{launcher}: {code}");
+        }
+    }
+    rpc.submit("hydra", json!({"command": ["sh", "-c", "exit 132"], "launcher": "hydra"}));
+    assert_eq!(rpc.outcome("hydra"), "failed 132 null");
+    assert_eq!(site.user.json(&["explain", "hydra"])["cause"], "exit_code");
+    rpc.submit("script", script("exit 132"));
+    assert_eq!(rpc.outcome("script"), "failed 132 null");
+}

@@ -1,4 +1,4 @@
-//! What sites configure in Slurm: a filter that refuses jobs, and private data.
+//! What sites configure in Slurm: a filter that refuses jobs, private data, a limit on jobs, and comments.
 
 use super::*;
 
@@ -38,4 +38,44 @@ fn jobs_are_followed_where_partitions_are_private() {
     site.bed.sh("echo PrivateData=jobs,partitions >>$SLURM_CONF; scontrol reconfigure");
     site.user.write("job.sh", "#!/bin/sh\nexit 3\n");
     assert_eq!(site.user.run(&["run", "job.sh"]).code, 3);
+}
+
+#[test]
+fn doctor_passes_and_jobs_run_where_nodes_are_private() {
+    let site = Faulty::up(&["slurm"]);
+    site.bed.sh("echo PrivateData=nodes >>$SLURM_CONF; scontrol reconfigure");
+    let report = site.user.run(&["doctor"]).ok();
+    assert!(report.contains("hides its nodes"), "{report}");
+    assert!(site.user.run(&["nodes"]).stderr.contains("PrivateData"));
+    site.user.write("job.sh", "#!/bin/sh\n#SBATCH -N 2\nexit 3\n");
+    assert_eq!(site.user.run(&["run", "job.sh"]).code, 3);
+}
+
+#[test]
+fn a_full_queue_is_a_refusal_in_sbatchs_words() {
+    let site = Faulty::up(&["slurm"]);
+    site.user.profile("slurm", "poll: {interval: 2s, min_interval: 200ms}\ncommand_timeout: 1h\n");
+    site.stop_controller();
+    site.bed.sh("echo MaxJobCount=8 >>$SLURM_CONF; sed -i 's/^SchedulerParameters=/&max_array_tasks=4,/' $SLURM_CONF");
+    site.start_controller("");
+    let mut rpc = site.user.connect();
+    let array = rpc.submit("array", json!({"command": ["true"], "array": "1-12", "hold": true}));
+    let warning = array["diagnostics"].as_array().unwrap().iter().find(|it| it["code"] == "elements_not_submitted");
+    assert!(warning.is_some_and(|it| it["message"].to_string().contains("unable to accept job")), "{array:#}");
+
+    let ran = site.user.run(&["submit", "--key", "once", "--hold", "-a", "1-4", "--", "true"]);
+    assert!(ran.code == 125 && ran.stderr.contains("unable to accept job"), "{ran:#?}");
+    assert!(ran.stderr.contains("MaxJobCount") && !site.user.state("jobs/once").exists(), "{ran:#?}");
+    assert_eq!(site.jobs_with_key("once"), 0);
+}
+
+#[test]
+fn a_comment_that_the_site_parses_keeps_its_meaning() {
+    let site = Faulty::up(&["slurm"]);
+    site.user.write("job.sh", "#!/bin/sh\n#SBATCH --comment='{\"idle_minutes\": 90}'\n");
+    // With no reply, only the token in the comment says which job it is.
+    site.wrap("sbatch", "real \"$@\" >/dev/null");
+    site.user.run(&["run", "--key", "parsed", "job.sh"]).ok();
+    let comment: Value = serde_json::from_str(&site.bed.sh("squeue -h -t all -o %k")).unwrap();
+    assert_eq!((&comment["idle_minutes"], site.jobs_with_key("parsed")), (&json!(90), 1));
 }

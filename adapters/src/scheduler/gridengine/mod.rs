@@ -74,6 +74,20 @@ impl Scheduler for GridEngine {
         }
     }
 
+    /// `12.4` is an element, and `12.1-9:1` a range of them.
+    fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
+        let is_tasks = |tasks: &str| tasks.split(['-', ':']).all(|number| number.parse::<u32>().is_ok());
+        copied.split_once('.').filter(|(_, tasks)| is_tasks(tasks)).map_or(copied, |(job, _)| job)
+    }
+
+    fn names_a_piece(&self, copied: &str) -> bool {
+        copied.contains('.') && self.index_in(copied).is_none()
+    }
+
+    fn index_in(&self, copied: &str) -> Option<u32> {
+        copied.split_once('.')?.1.parse().ok()
+    }
+
     fn passes_environment(&self) -> bool {
         false
     }

@@ -23,6 +23,8 @@ const RANGES_PER_ARGUMENT: usize = 1_000;
 /// scontrol would also bring back a job that was just cancelled. One element has the id of the array itself.
 pub(super) const REQUEUE_FROM_INSIDE: ShellFile = ShellFile(include_str!("requeue.sh"));
 
+pub(super) const END_PROCESSES: ShellFile = ShellFile(include_str!("end_processes.sh"));
+
 /// Elements of an array, or `None` for a job that is not one.
 type Elements = BTreeSet<Option<u32>>;
 

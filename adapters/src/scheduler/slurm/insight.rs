@@ -3,6 +3,7 @@
 use super::{
     environment::client,
     installation::Slurm,
+    steps,
     table::{Table, count, seconds, time},
 };
 use crate::{
@@ -97,14 +98,17 @@ fn memory(field: &str) -> Option<Memory> {
 
 fn usage(jobs: &str, cluster: Option<&str>, job: Job) -> Query<Insight> {
     let table = Table::new();
-    let fields = "--format=JobID,Submit,TotalCPU,AllocCPUS,NNodes,ReqMem,NTasks,MaxRSS";
+    let fields = "--format=JobID,Submit,TotalCPU,AllocCPUS,NNodes,ReqMem,NTasks,MaxRSS,State,ExitCode,JobName";
     let delimiter = format!("--delimiter={}", table.separator);
     let mut command = client("sacct", [jobs, "--parsable", "--noconvert", fields, &delimiter]);
     command.args.extend(cluster.map(|name| format!("--clusters={name}")));
     Query::read(command, move |output| {
         let (mut usage, mut is_ours, mut tasks) = (Usage::default(), false, 0u32);
-        table.rows(&output, 8, |row| {
-            let &[id, submit, cpu, cpus, nodes, requested, step_tasks, peak] = row else { return None };
+        let mut failed_steps = Vec::new();
+        table.rows(&output, 11, |row| {
+            let &[id, submit, cpu, cpus, nodes, requested, step_tasks, peak, state, exit, name] = row else {
+                return None;
+            };
             let Some((_, step)) = id.split_once('.') else {
                 is_ours = may_be_record_of(&job, time(submit));
                 let (whole, fraction) = cpu.split_once('.').unwrap_or((cpu, "0"));
@@ -114,6 +118,7 @@ fn usage(jobs: &str, cluster: Option<&str>, job: Job) -> Query<Insight> {
                 usage.requested_memory = memory(requested.trim_end_matches('n')).filter(|_| nodes == "1");
                 return Some(());
             };
+            failed_steps.extend(steps::failure(step, name, state, exit));
             usage.peak_memory = usage.peak_memory.max(memory(peak));
             tasks =
                 tasks.saturating_add(count(step_tasks).filter(|_| !["batch", "extern"].contains(&step)).unwrap_or(0));
@@ -122,6 +127,6 @@ fn usage(jobs: &str, cluster: Option<&str>, job: Job) -> Query<Insight> {
         // MaxRSS is that of one task, which says little about the sum of several.
         usage.memory_measure = Some(if tasks > 1 { MemoryMeasure::LargestTask } else { MemoryMeasure::Resident });
         usage.requested_memory.take_if(|requested| tasks > 1 || requested.mebibytes() == 0);
-        Ok(Insight { usage: if is_ours { usage } else { Usage::default() }, ..Insight::default() })
+        Ok(if is_ours { Insight { usage, failed_steps, ..Insight::default() } } else { Insight::default() })
     })
 }

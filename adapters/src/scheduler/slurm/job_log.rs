@@ -1,7 +1,7 @@
 //! Why a job ended, from the lines that slurmstepd adds to its error file.
 
 use super::job_row::status_for;
-use crate::scheduler::Status;
+use crate::{reason, scheduler::Status};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Event {
@@ -65,6 +65,9 @@ pub(super) fn verdict(id: &str, index: Option<u32>, tail: &str) -> Option<Status
         }
     }
     match last? {
+        Event::Ended(word @ "CANCELLED") => {
+            Some(Status { reason: Some(reason::CANCELLED_WHILE_RUNNING.into()), ..status_for(word) })
+        }
         Event::Ended(word) => Some(status_for(word)),
         Event::OverMemoryLimit | Event::StepOutOfMemory => Some(status_for("OUT_OF_MEMORY")),
         Event::Requeued => None,

@@ -31,6 +31,20 @@ impl<'a> JobId<'a> {
     }
 }
 
+/// Splits a component `12+1`, a step `12.batch` or `12_3.0`, or waiting elements `12_[4-9%2]` into the job's id and the rest.
+pub(super) fn split_piece(printed: &str) -> Option<(&str, &str)> {
+    let (job, piece) = printed.split_at(printed.find(['_', '+', '.'])?);
+    let is_step = |step: &str| is_number(step) || ["batch", "extern", "interactive"].contains(&step);
+    let is_piece = match piece.split_at(1) {
+        ("+", rest) => rest.split_once('.').map_or(is_number(rest), |(part, step)| is_number(part) && is_step(step)),
+        (".", step) => is_step(step),
+        (_, rest) => {
+            rest.split_once('.').map_or(rest.starts_with('['), |(index, step)| is_number(index) && is_step(step))
+        }
+    };
+    (is_number(job) && is_piece).then_some((job, piece))
+}
+
 pub(super) fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }

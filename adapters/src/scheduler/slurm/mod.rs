@@ -2,6 +2,7 @@
 
 mod accounting;
 mod bluegene;
+mod comment;
 mod control;
 mod directives;
 mod environment;
@@ -21,6 +22,7 @@ mod queue;
 mod request;
 mod resources;
 mod rivals;
+mod steps;
 mod submit_reply;
 mod table;
 mod user_options;
@@ -71,10 +73,23 @@ impl Scheduler for Slurm {
             node_features: Some(r#"sinfo -h -N -p "$SLURM_JOB_PARTITION" -n "$SLURM_JOB_NODELIST" -o %f"#.into()),
             special_exit_codes: self.requeue_exit_codes.clone(),
             requeue: Some(control::REQUEUE_FROM_INSIDE.code()),
+            end_processes: Some(control::END_PROCESSES.code()),
             hosts: Hosts { spread: true, ..Hosts::new(r#"scontrol show hostnames "$SLURM_JOB_NODELIST""#, start) },
             has_whole_nodes: true,
             ..JobShell::default()
         }
+    }
+
+    fn plain_id<'a>(&self, copied: &'a str) -> &'a str {
+        job_row::split_piece(copied).map_or(copied, |(job, _)| job)
+    }
+
+    fn names_a_piece(&self, copied: &str) -> bool {
+        job_row::split_piece(copied).is_some_and(|(_, piece)| piece != "+0")
+    }
+
+    fn index_in(&self, copied: &str) -> Option<u32> {
+        job_row::split_piece(copied)?.1.strip_prefix('_')?.split_once('.')?.0.parse().ok()
     }
 
     fn array_limits(&self) -> Option<ArrayLimits> {
@@ -106,6 +121,10 @@ impl Scheduler for Slurm {
         queue::poll(self, unfinished)
     }
 
+    fn holder_of(&self, id: &str) -> Option<Query<Vec<ListedJob>>> {
+        job_row::is_number(id).then(|| queue::holder_of(self, id))
+    }
+
     fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         match &self.accounting {
             Some(accounting) => accounting.history(&self.user, wanted),
@@ -115,6 +134,10 @@ impl Scheduler for Slurm {
 
     fn verdict_in_log(&self, id: &str, index: Option<u32>, tail: &str) -> Option<Status> {
         job_log::verdict(id, index, tail)
+    }
+
+    fn failed_steps_in_log(&self, tail: &str) -> Vec<String> {
+        steps::failures_in_log(tail)
     }
 
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {

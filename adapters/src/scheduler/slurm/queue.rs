@@ -7,7 +7,7 @@ use super::{
     table::Table,
 };
 use crate::{query::Query, scheduler::ListedJob};
-use rmproxy_protocol::{ErrorKind, State};
+use rmproxy_protocol::{Error, ErrorKind, State};
 use std::collections::{HashMap, HashSet};
 
 /// Each field's name for `--format` and for `--Format`.
@@ -48,7 +48,19 @@ pub(super) fn poll(slurm: &Slurm, unfinished: Vec<String>) -> Query<Vec<ListedJo
     })
 }
 
+pub(super) fn holder_of(slurm: &Slurm, id: &str) -> Query<Vec<ListedJob>> {
+    let is_unknown =
+        |error: &Error| error.scheduler_output.as_ref().is_some_and(|said| said.contains("Invalid job id"));
+    rows(&format!("--jobs={id}"), slurm.release >= ONE_CALL_RELEASE, &[ALL_STATES]).then(move |rows| {
+        Query::Done(rows.or_else(|error| if is_unknown(&error) { Ok(Vec::new()) } else { Err(error) }))
+    })
+}
+
 fn list(user: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<ListedJob>> {
+    rows(&format!("--user={user}"), with_outcomes, options)
+}
+
+fn rows(filter: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<ListedJob>> {
     let table = Table::new();
     let (format, width) = if with_outcomes {
         let names = FIELDS.iter().map(|field| field.1).chain(ONLY_IN_LONG_FORMAT);
@@ -57,7 +69,7 @@ fn list(user: &str, with_outcomes: bool, options: &[&str]) -> Query<Vec<ListedJo
     } else {
         (format!("--format={}", table.format(FIELDS.map(|field| field.0))), FIELDS.len())
     };
-    let mut command = client("squeue", [&format!("--user={user}"), "--all", "--noconvert", &format]);
+    let mut command = client("squeue", [filter, "--all", "--noconvert", &format]);
     command.args.extend(options.iter().map(|option| (*option).into()));
     Query::read(command, move |output| {
         let mut jobs = Vec::new();

@@ -1,11 +1,12 @@
 //! Turns a job into directives and an sbatch command.
 
 use super::{
+    comment,
     environment::{hidden_from_sbatch, variables_for},
     file_pattern::{self, Facts},
     installation::Slurm,
     job_row::is_number,
-    resources,
+    resources, submit_reply,
     user_options::UserOptions,
 };
 use crate::{
@@ -134,8 +135,7 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
         add_message_file(&mut request, job, array.is_some())?;
         None
     };
-    let own_comment = user.effective("comment", None).filter(|own| !own.is_empty());
-    let comment = own_comment.map_or_else(|| job.token.to_string(), |own| format!("{own} {}", job.token));
+    let comment = comment::with_token(user.effective("comment", None).unwrap_or_default(), job.token);
     request.set_merged("--comment", "comment", comment, &user)?;
     add_environment(&mut request, job, &user)?;
 
@@ -152,7 +152,7 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
     Ok(Prepared {
         directives: request.directives,
         prologue: Vec::new(),
-        command: Command { unset: request.unset, ..Command::new("sbatch", args) },
+        command: Command { unset: request.unset, stop_at: submit_reply::NO_ROOM, ..Command::new("sbatch", args) },
         name: attributes.name.clone().unwrap_or_else(|| native_name.clone()),
         native_name,
         output,

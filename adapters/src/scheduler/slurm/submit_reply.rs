@@ -31,6 +31,9 @@ const LOST_REPLY: [&str; 16] = [
 const UNSPECIFIED: &str = "unspecified error";
 const VERDICT: &str = "batch job submission failed: ";
 
+/// What sbatch says when the controller has no room for the job. It would go on trying for two minutes.
+pub(super) const NO_ROOM: &[&str] = &["sleeping and retrying"];
+
 const NOT_REACHED: [&str; 6] = [
     "connect failure",
     "connection failure",
@@ -40,7 +43,11 @@ const NOT_REACHED: [&str; 6] = [
     "resource temporarily unavailable",
 ];
 
-const HINTS: [(&str, &str); 14] = [
+const HINTS: [(&str, &str); 15] = [
+    (
+        "sleeping and retrying",
+        "the queue is full (MaxJobCount, in which each element counts): try later, or fewer elements",
+    ),
     ("invalid partition", "`proxyctl queues` lists the partitions; choose one with `queue`"),
     ("no partition specified", "set `queue` to one of the partitions that `proxyctl queues` lists"),
     ("invalid account", "set `account` to one that `sacctmgr show associations user=$USER` lists for this partition"),
@@ -73,13 +80,15 @@ fn without_prefix(line: &str) -> &str {
 }
 
 fn refusal(output: &Output, said: &str) -> Error {
-    if NOT_REACHED.iter().any(|fault| said.contains(fault)) {
+    let is_full = NO_ROOM.iter().any(|words| said.contains(words));
+    if !is_full && NOT_REACHED.iter().any(|fault| said.contains(fault)) {
         return output.failure(ErrorKind::SchedulerUnavailable).hint("no job was queued: try again when Slurm answers");
     }
     // The cause often comes a line before the general verdict.
     let stderr = output.stderr_text();
     let lines: Vec<_> = stderr.lines().filter(|line| line.contains("sbatch: ")).map(without_prefix).collect();
     let cause: String = lines[lines.len().saturating_sub(4)..].join("; ").chars().take(1_000).collect();
+    let cause = cause.replace(", sleeping and retrying", "");
     Error {
         message: format!("Slurm refused the job: {cause}"),
         hint: HINTS.iter().find(|(fault, _)| said.contains(fault)).map(|(_, hint)| (*hint).into()),
@@ -111,6 +120,13 @@ pub(super) fn read(output: &Output) -> Submitted {
         // The codes in between are those of a wrapper whose sbatch was killed.
         (Ending::Exited(1..=123 | 255), []) if is_refusal => Submitted::Refused(refusal(output, &said)),
         (Ending::Exited(1..=123 | 255), []) if may_be_refusal => Submitted::RefusedUnlessListed(refusal(output, &said)),
+        // It was stopped in its first sleep, unless this machine was too busy for that.
+        (ending, []) if *ending == Ending::retrying() => Submitted::RefusedUnlessListed(refusal(output, &said)),
+        (Ending::Interrupted(why), _) if stderr.lines().any(is_error) => {
+            let last = stderr.lines().rfind(|line| is_error(line)).unwrap_or_default();
+            let last: String = without_prefix(last).chars().take(1_000).collect();
+            Submitted::Unclear(format!("{} {why}, after it said: {last}", output.program))
+        }
         _ => Submitted::Unclear(output.failure(ErrorKind::SchedulerUnavailable).message),
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::query::Output;
 use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
-use rmproxy_protocol::{ErrorKind, Result};
+use rmproxy_protocol::{Error, ErrorKind, Result};
 
 pub(super) struct Table {
     pub separator: String,
@@ -29,6 +29,11 @@ impl Table {
         width: usize,
         mut read: impl FnMut(&[&str]) -> Option<()>,
     ) -> Result<()> {
+        if output.program.ends_with("sinfo") && output.stderr_text().contains("Access/permission denied") {
+            let message =
+                "the site hides its nodes or partitions from users (PrivateData); jobs are not affected".into();
+            return Err(Error { message, ..output.failure(ErrorKind::Unsupported) });
+        }
         // With PrivateData, squeue may not read the partitions, and lists all jobs regardless.
         let is_harmless =
             |line: &str| output.program.ends_with("squeue") && line.contains("slurm_load_partitions: Access");

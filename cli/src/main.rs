@@ -32,7 +32,7 @@ fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     tune_allocator();
     // The hub's two ends have no user to tell of a failure: the command that needs them takes another way.
-    if let Some(ended) = rmproxy_client::link::hub::run_if_named() {
+    if let Some(ended) = rmproxy_client::link::hub::run_if_named(tokio::io::stdout()) {
         return if ended.is_ok() { ExitCode::SUCCESS } else { exit::OWN_FAILURE.into() };
     }
     let Arguments { mut options, command } = match Arguments::try_parse() {

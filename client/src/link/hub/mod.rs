@@ -16,7 +16,7 @@ pub(super) use near::join;
 
 use std::{io, process::Stdio};
 use streams::{Stream, Streams};
-use tokio::{process::Command, runtime::Builder};
+use tokio::{io::Stdout, process::Command, runtime::Builder};
 
 /// OpenSSH for Windows shares no connection, so nothing comes here.
 #[cfg(not(unix))]
@@ -24,19 +24,19 @@ pub(super) async fn join(_: &super::ssh::Ssh, _: &std::path::Path) -> Option<cra
     None
 }
 
-/// Runs one of the hub's ends to its finish, if that is what this process's arguments name.
-pub fn run_if_named() -> Option<io::Result<()>> {
+/// Runs one of the hub's ends to its finish, if that is what this process's arguments name. `output` is its own.
+pub fn run_if_named(output: Stdout) -> Option<io::Result<()>> {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next()?.to_str()? {
         #[cfg(unix)]
         "ssh-hub" => Some(near::serve(arguments.next()?.as_ref(), &Vec::from_iter(arguments))),
-        "connect-many" => Some(connect_many()),
+        "connect-many" => Some(connect_many(output)),
         _ => None,
     }
 }
 
 /// `proxyctl connect-many`, the hub's end on the host. It blocks until its input ends.
-fn connect_many() -> io::Result<()> {
+fn connect_many(output: Stdout) -> io::Result<()> {
     // By its name and not `current_exe`, so that a command after a `deploy` gets the new binary.
     let program = std::env::args_os().next().unwrap_or_default();
     let connect = |stream: Stream| {
@@ -49,7 +49,7 @@ fn connect_many() -> io::Result<()> {
     };
     block_on(async {
         let (streams, outbox) = Streams::new();
-        streams.run(outbox, tokio::io::stdin(), tokio::io::stdout(), connect).await;
+        streams.run(outbox, tokio::io::stdin(), output, connect).await;
     })
 }
 

@@ -11,10 +11,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     (
         "adapters",
         &[
-            "compilers directive labels node_list output_path query reason report shell",
+            "compilers directive labels node_list output_path query reason report shell waste",
             "job",
             "elastic profile scheduler",
-            "explain lint mpi",
+            "allocation explain lint mpi",
             "launcher",
             "script",
             "plan",
@@ -26,17 +26,17 @@ const LAYERS: &[(&str, &[&str])] = &[
             "limits",
             "state sys",
             "store",
-            "jobs local",
+            "agents jobs local",
             "cluster stream",
             "daemon mpi",
-            "control files inventory status",
+            "control files inside inventory status",
             "output project submit",
             "build doctor explain grow lint upload",
             "rpc",
             "bridge serve",
         ],
     ),
-    ("client", &["event", "connection", "link", "transfer", "project", "copying"]),
+    ("client", &["event", "connection", "link", "channel transfer", "project", "copying"]),
 ];
 
 /// The one circle: a profile has a section for each scheduler, and a scheduler is opened with its profile.

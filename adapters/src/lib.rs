@@ -4,6 +4,7 @@
 //! This crate is internal to the workspace.
 #![doc(hidden)]
 
+pub mod allocation;
 pub mod compilers;
 pub mod directive;
 pub mod elastic;
@@ -23,6 +24,7 @@ pub mod report;
 pub mod scheduler;
 mod script;
 pub mod shell;
+pub mod waste;
 
 pub use labels::Labels;
 pub use node_list::NodeFinder;

@@ -46,7 +46,7 @@ pub(crate) fn names(list: &str) -> Option<Vec<String>> {
     Some(names)
 }
 
-fn without_domain(name: &str) -> &str {
+pub(crate) fn without_domain(name: &str) -> &str {
     name.split_once('.').filter(|(host, _)| host.parse::<u8>().is_err()).map_or(name, |(host, _)| host)
 }
 

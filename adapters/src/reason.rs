@@ -24,6 +24,8 @@ pub const ENDED_UNSEEN: &str = "it ran and has ended, but the scheduler keeps no
 pub const MISSED_DEADLINE: &str = "the job could not finish by its deadline";
 /// For a job whose start nobody saw.
 pub const CANCELLED_WHILE_RUNNING: &str = "it was cancelled while it ran";
+/// How it ended follows.
+pub const ALLOCATION_ENDED: &str = "its allocation";
 
 const CAUSES: [(&str, Cause); 15] = [
     (CANCELLED_WHILE_RUNNING, Cause::Cancelled),

@@ -39,8 +39,8 @@ def measure(setting: Setting) -> list[Row]:
             f"{megabytes / median(ours):.0f} MB/s",
             f"`ssh cat` {megabytes / median(theirs):.0f} MB/s",
             f"{ratio:.2f}x",
-            "at least 0.5x",
-            ratio >= 0.5,
+            "at least 0.8x",
+            ratio >= 0.8,
         ),
         Row(
             "The daemon's peak memory after it",

@@ -1,6 +1,6 @@
 //! The command line. Doc comments here are the text of `--help`.
 
-use crate::{job_flags::JobFlags, job_source::JobSource};
+use crate::{commands::inside, job_flags::JobFlags, job_source::JobSource};
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -159,6 +159,18 @@ pub(crate) enum Command {
     #[cfg(feature = "server")]
     #[command(hide = true)]
     LocalQueue,
+    #[cfg(feature = "server")]
+    #[command(hide = true)]
+    AllocationQueue { settings: String },
+    #[cfg(feature = "server")]
+    #[command(hide = true)]
+    Agent {
+        #[arg(long, required_unless_present = "node_variable")]
+        node: Option<String>,
+        /// The variable that holds the node's name
+        #[arg(long)]
+        node_variable: Option<String>,
+    },
     /// End the daemon; jobs go on
     Stop,
     /// Close the SSH connection that commands to the --host share; jobs go on
@@ -173,7 +185,13 @@ pub(crate) enum Command {
 pub(crate) enum DaemonCommand {
     /// Submit a job, stream its output, and exit with its code
     #[command(after_help = RUN_EXAMPLES, override_usage = usage("run"))]
-    Run(Box<Submission>),
+    Run {
+        /// Forward a port of the job's first node to this machine, and print its URL (repeatable)
+        #[arg(long, value_name = "[LOCAL:]PORT")]
+        forward: Vec<inside::PortPair>,
+        #[command(flatten)]
+        submission: Box<Submission>,
+    },
     /// Submit a job and print its id
     #[command(after_help = SUBMIT_EXAMPLES, override_usage = usage("submit"))]
     Submit(Box<Submission>),
@@ -204,6 +222,16 @@ pub(crate) enum DaemonCommand {
     #[command(after_help = "Examples:\n  proxyctl resubmit 4711 --time 4h\n  proxyctl resubmit 4712 --failed\n  \
         proxyctl resubmit '4712[7]' --memory 8G")]
     Resubmit(Box<Resubmission>),
+    /// Run a program on the login node, or inside a running job
+    Exec(inside::Exec),
+    /// Open a shell on the login node, inside a running job, or on new nodes
+    Shell(Box<inside::Shell>),
+    /// Hold nodes, so that runs with --in start at once
+    Alloc(Box<inside::Alloc>),
+    /// Show what a running job uses, and what it wastes
+    Top(inside::Top),
+    /// Reach a job's server at a port of this machine, and print its URL
+    Forward(inside::Forward),
     /// Cancel jobs
     #[command(after_help = "Example:\n  proxyctl cancel 4711 '4712[7]'")]
     Cancel(Jobs),
@@ -347,6 +375,9 @@ pub(crate) struct Submission {
     /// Your own name for this submission: repeating it gives the same job, not a second one
     #[arg(long)]
     pub key: Option<JobKey>,
+    /// Run it in this allocation, and not through the queue
+    #[arg(long = "in", value_name = "JOB")]
+    pub within: Option<JobRef>,
     /// Print the batch script, and submit nothing
     #[arg(long)]
     pub dry_run: bool,

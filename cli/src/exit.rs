@@ -36,6 +36,15 @@ pub(crate) fn like(job: &Job) -> Outcome {
     }
 }
 
+/// Ends the way that a program did. With neither a code nor a signal, it never ran or was cut off.
+pub(crate) fn like_program(exit_code: Option<i32>, signal: Option<i32>) -> Outcome {
+    match signal.map(|signal| 128 + signal).or(exit_code).map(u8::try_from) {
+        Some(Ok(0)) => Ok(()),
+        Some(Ok(code)) => Err(Exit::Code(code)),
+        _ => Err(Exit::Code(OWN_FAILURE)),
+    }
+}
+
 fn code(state: State, exit_code: Option<i32>, signal: Option<i32>) -> u8 {
     match state {
         State::Completed => 0,

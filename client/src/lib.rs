@@ -2,6 +2,7 @@
 //! `Observer`. This crate is internal to the workspace.
 #![doc(hidden)]
 
+pub mod channel;
 pub mod connection;
 pub mod copying;
 mod event;

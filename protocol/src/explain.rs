@@ -50,7 +50,7 @@ pub struct Explanation {
     pub details: Vec<String>,
     /// What to do next, the best first.
     pub advice: Vec<String>,
-    /// The end of the error file of a job that did not complete.
+    /// The end of the error file of a job that runs, or did not complete.
     pub log: Option<LogTail>,
     /// The scheduler's own forecast.
     pub estimated_start: Option<Timestamp>,
@@ -58,6 +58,12 @@ pub struct Explanation {
     pub blocked_by: Vec<String>,
     /// Null until the job has started.
     pub usage: Option<Usage>,
+    /// What a running job uses now, if it could be reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<crate::usage::Sample>,
+    /// How long ago a running job last wrote to its output or error file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub silent_seconds: Option<u64>,
     /// A better request, as `changes` for `job.resubmit`.
     pub suggested: Option<Spec>,
 }

@@ -129,6 +129,12 @@ pub struct Job {
     /// The allocations that `job.grow` has requested for this job, also those that have ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allocations: Vec<JobKey>,
+    /// Set for an allocation from `job.allocate`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holds: Option<crate::allocation::Holding>,
+    /// The allocation that the job runs in.
+    #[serde(rename = "in", default, skip_serializing_if = "Option::is_none")]
+    pub within: Option<JobKey>,
     /// What was worth saying when the job was submitted.
     #[serde(default)]
     pub diagnostics: Vec<Diagnostic>,

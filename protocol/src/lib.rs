@@ -3,7 +3,9 @@
 //! The wire format is the stable interface. This crate is internal to the workspace.
 #![doc(hidden)]
 
+pub mod allocation;
 pub mod build;
+pub mod channel;
 mod cluster;
 pub mod codec;
 mod diagnostic;
@@ -24,6 +26,7 @@ pub mod reading;
 pub mod schema;
 mod spec;
 pub mod sync;
+pub mod usage;
 mod values;
 
 pub use cluster::{BlueGeneChoices, Capabilities, Cluster, Health, HealthStatus, MpiKind, Node, NodeState, Queue};

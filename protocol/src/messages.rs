@@ -20,7 +20,15 @@ pub struct Hello {
 impl Hello {
     /// That of this build.
     pub fn own() -> Self {
-        let features = vec![Feature::BulkTransfer, Feature::FileTimes, Feature::Overrule, Feature::StallNotices];
+        let features = vec![
+            Feature::BulkTransfer,
+            Feature::FileTimes,
+            Feature::Overrule,
+            Feature::StallNotices,
+            Feature::Channels,
+            Feature::Allocations,
+            Feature::Usage,
+        ];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }
 
@@ -43,6 +51,12 @@ pub enum Feature {
     Overrule,
     /// `stall_notices` in `session.configure`.
     StallNotices,
+    /// `job.enter`, `job.url`, `channel.*`, and `binary` for `output.subscribe`.
+    Channels,
+    /// `job.allocate`, and `in` for `job.submit` and `job.preview`.
+    Allocations,
+    /// `job.usage` and `usage.subscribe`.
+    Usage,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,
@@ -88,6 +102,9 @@ pub struct SubmitParams {
     pub no_lint: Option<bool>,
     /// The spec's `build` has been seen to. Without this, a spec that has one is refused.
     pub built: Option<bool>,
+    /// A running allocation. The job runs on its nodes, and not through the scheduler's queue.
+    #[serde(rename = "in")]
+    pub within: Option<JobRef>,
 }
 
 #[skip_serializing_none]
@@ -98,6 +115,9 @@ pub struct PreviewParams {
     pub spec: Spec,
     /// Leave out what the linter would say.
     pub no_lint: Option<bool>,
+    /// As for `job.submit`.
+    #[serde(rename = "in")]
+    pub within: Option<JobRef>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -230,6 +250,8 @@ pub struct OutputParams {
     pub rank: Option<u32>,
     /// With false, end at what has been written so far. By default true.
     pub follow: Option<bool>,
+    /// Send each chunk's bytes as its attachment, and not as `text` or `base64`.
+    pub binary: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,8 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
 use crate::{
-    Job, build::*, doctor::*, explain::*, files::*, growing::*, lint::*, messages::*, schema::Describer, sync::*,
+    Job, allocation::*, build::*, channel::*, doctor::*, explain::*, files::*, growing::*, lint::*, messages::*,
+    schema::Describer, sync::*, usage::*,
 };
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
@@ -39,6 +40,8 @@ macro_rules! methods {
             describer.items::<OutputSubscribe>();
             describer.items::<FsSubscribe>();
             describer.items::<BuildSubscribe>();
+            describer.items::<ChannelSubscribe>();
+            describer.items::<UsageSubscribe>();
         }
     };
 }
@@ -90,6 +93,19 @@ methods! {
     BuildUnsubscribe "build.unsubscribe" (UnsubscribeParams) -> bool, "Ends a build.";
     FetchPlanning "fetch.plan" (FetchParams) -> FetchPlan, "Says which of a job's outputs to fetch.";
     FetchRecord "fetch.record" (FetchedParams) -> Empty, "Notes fetched files, so that no sync sends them back.";
+    JobAllocate "job.allocate" (AllocateParams) -> Job, "Submits a job that holds nodes for later runs.";
+    JobUsage "job.usage" (JobParams) -> Sample, "What a running job uses now, by rank and node.";
+    UsageSubscribe "usage.subscribe" (UsageParams) -> SubscriptionId, "Samples of a running job. A slow reader gets fewer.";
+    UsageUnsubscribe "usage.unsubscribe" (UnsubscribeParams) -> bool, "Ends a subscription to samples.";
+    JobEnter "job.enter" (JobParams) -> JobNodes, "Makes a way into a running job, and lists its nodes.";
+    JobUrl "job.url" (UrlParams) -> ServerUrl, "The URL that a job's server has printed, as it opens through a tunnel.";
+    ChannelSubscribe "channel.subscribe" (ChannelParams) -> SubscriptionId, "Opens or rejoins a channel: its output, then an end.";
+    ChannelUnsubscribe "channel.unsubscribe" (UnsubscribeParams) -> bool, "Leaves a channel, which stays open for a while.";
+    ChannelWrite "channel.write" (ChannelWriteParams) -> Empty, "Sends input to a channel's program or server.";
+    ChannelAck "channel.ack" (ChannelAckParams) -> Empty, "Acknowledges a channel's output, which makes room for more.";
+    ChannelResize "channel.resize" (ChannelResizeParams) -> Empty, "Changes the size of a channel's terminal.";
+    ChannelSignal "channel.signal" (ChannelSignalParams) -> Empty, "Sends a signal to a channel's program.";
+    ChannelClose "channel.close" (ChannelCloseParams) -> Empty, "Ends a channel and its program, and forgets it.";
     DaemonDescribe "daemon.info" (Empty) -> DaemonInfo, "Says which daemon answers, and where its files are.";
     DaemonStop "daemon.stop" (Empty) -> DaemonInfo, "Ends the daemon. Jobs go on.";
     Discover "rpc.discover" (Empty) -> serde_json::Value, "The OpenRPC document.";
@@ -117,4 +133,16 @@ impl Subscription for BuildSubscribe {
     const NOTIFICATION: &str = "build";
     type Unsubscribe = BuildUnsubscribe;
     type Item = BuildItem;
+}
+
+impl Subscription for ChannelSubscribe {
+    const NOTIFICATION: &str = "channel";
+    type Unsubscribe = ChannelUnsubscribe;
+    type Item = ChannelItem;
+}
+
+impl Subscription for UsageSubscribe {
+    const NOTIFICATION: &str = "usage";
+    type Unsubscribe = UsageUnsubscribe;
+    type Item = UsageItem;
 }

@@ -7,6 +7,7 @@ mod limits;
 mod sys;
 
 // What the daemon knows and keeps up to date.
+mod agents;
 mod cluster;
 mod daemon;
 mod jobs;
@@ -23,6 +24,7 @@ mod doctor;
 mod explain;
 mod files;
 mod grow;
+mod inside;
 mod inventory;
 mod lint;
 mod output;
@@ -36,4 +38,4 @@ mod rpc;
 mod serve;
 
 pub use bridge::{bridge, connect, session, stop};
-pub use serve::{Role, serve};
+pub use serve::{Role, hold_allocation, serve};

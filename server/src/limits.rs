@@ -167,3 +167,34 @@ pub(crate) const ELF_TEXT_BYTES: usize = 64 << 10;
 /// How long the environment that a list of modules gave is used again.
 pub(crate) const MODULES_KEPT: Duration = Duration::from_secs(30);
 pub(crate) const MPI_TOOL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How long the agents of a job get to start, and to answer a question.
+pub(crate) const AGENT_START: Duration = Duration::from_secs(60);
+pub(crate) const AGENT_ANSWER: Duration = Duration::from_secs(30);
+/// Agents that nobody has used for this long end.
+pub(crate) const AGENT_IDLE: Duration = Duration::from_secs(120);
+/// How long agents get to end after their input has. Then what started them is killed.
+pub(crate) const AGENT_EXIT: Duration = Duration::from_secs(5);
+/// So much is kept of what an agent's command prints beside frames, for the error if it ends.
+pub(crate) const AGENT_LAST_WORDS_BYTES: usize = 2 << 10;
+/// How long the environment that was read from a job's script is used again.
+pub(crate) const JOB_ENVIRONMENT_KEPT: Duration = Duration::from_secs(2);
+pub(crate) const CHANNELS: usize = 1_024;
+/// Unacknowledged output. A channel's window starts as the least, and grows to its share while its reader keeps up.
+pub(crate) const LEAST_WINDOW_BYTES: u64 = 32 << 10;
+pub(crate) const LARGEST_WINDOW_BYTES: u64 = 1 << 20;
+pub(crate) const SHARED_WINDOW_BYTES: u64 = 2 << 20;
+/// A terminal's window is small, so that a Ctrl-C ends a flood at once.
+pub(crate) const TERMINAL_WINDOW_BYTES: u64 = 64 << 10;
+/// How long a channel stays open without a client, and the most that one may ask for.
+pub(crate) const LINGER: Duration = Duration::from_secs(300);
+pub(crate) const TERMINAL_LINGER: Duration = Duration::from_secs(3_600);
+pub(crate) const LONGEST_LINGER: Duration = Duration::from_secs(86_400);
+/// A job is warned so long before its time limit, or in the last quarter of a shorter one.
+pub(crate) const TIME_WARNING: Duration = Duration::from_secs(300);
+/// How often an allocation hears that a channel into it is still open.
+pub(crate) const KEEP_BUSY: Duration = Duration::from_secs(30);
+pub(crate) const ENDED_RUNS_KEPT: usize = 10_000;
+pub(crate) const USUAL_SAMPLE_SECONDS: u32 = 2;
+/// So many of a job's nodes are asked for a sample at a time.
+pub(crate) const NODES_AT_ONCE: usize = 256;

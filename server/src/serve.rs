@@ -52,6 +52,14 @@ pub fn serve(role: Role) -> Result<()> {
     })
 }
 
+/// Runs the queue of an allocation, and returns its exit code. The process has one thread, since it forks.
+pub fn hold_allocation(settings: &str) -> Result<u8> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        runtime.map_err(|error| ErrorKind::Internal.error(format!("cannot start the allocation: {error}")))?;
+    runtime.block_on(local::hold(settings))
+}
+
 async fn run_daemon(places: Places, role: Role) -> Result<()> {
     let usual = places.daemon_socket()?;
     let socket = if role == Role::OnDemand { daemon_choice::socket_on_demand(usual) } else { usual };
@@ -113,7 +121,7 @@ async fn reason_to_leave(daemon: &Arc<Daemon>, listener: &Listener, role: Role) 
             return "the socket was removed";
         }
         let has_duties = daemon.has_duties();
-        if has_duties || !daemon.connections.is_empty() {
+        if has_duties || !daemon.connections.is_empty() || daemon.channels.has_running() {
             last_needed = Instant::now();
         }
         if role == Role::OnDemand && last_needed.elapsed() >= idle_exit {

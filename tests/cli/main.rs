@@ -1,10 +1,12 @@
 //! The binary as a person uses it, on the `local` scheduler. No test needs root or a scheduler.
 #![cfg(feature = "server")]
 
+mod allocations;
 mod checkpoints;
 mod copying;
 mod explaining;
 mod following;
+mod inside;
 mod laptop;
 mod linting;
 mod listing;

@@ -82,7 +82,7 @@ fn a_spec_that_is_known_in_part_is_shown_and_fetched_but_never_run_again() {
 #[test]
 fn a_job_of_a_newer_format_or_kind_says_upgrade_and_costs_no_other() {
     let sandbox = with_held(&["format", "kind", "plain"]);
-    edit_intent(&sandbox, "format", |file| *file = json!({"format": 2, "intent": "of another shape"}));
+    edit_intent(&sandbox, "format", |file| *file = json!({"format": 3, "intent": "of another shape"}));
     edit_intent(&sandbox, "kind", |file| file["intent"]["kind"] = json!("allocation"));
 
     let mut rpc = sandbox.connect();
@@ -129,7 +129,7 @@ fn pruning_takes_a_whole_record_and_leaves_a_newer_one() {
     // Pruning goes from the newest day to the oldest.
     archive(&sandbox, "newer", "2020-01-02.x.tsv");
     archive(&sandbox, "old", "2020-01-01.x.tsv");
-    edit_intent(&sandbox, "newer", |file| file["format"] = json!(2));
+    edit_intent(&sandbox, "newer", |file| file["format"] = json!(3));
     sandbox.sh("cd .local/state/rmproxy; mkdir jobs/old/stacks; touch jobs/old/stacks/0 jobs/old/x.facts
         touch -d '91 days ago' history/*");
     let _daemon = sandbox.connect();
@@ -140,7 +140,7 @@ fn pruning_takes_a_whole_record_and_leaves_a_newer_one() {
 #[test]
 fn reports_that_cannot_be_read_stay_in_the_inbox() {
     let sandbox = with_held(&["newer", "plain"]);
-    edit_intent(&sandbox, "newer", |file| file["format"] = json!(2));
+    edit_intent(&sandbox, "newer", |file| file["format"] = json!(3));
     let unread = ["1,newer,00000001,1,,1,exit,0,", "1,plain,00000001,2,,1,paused,", "2,plain,00000001,2,,1,exit,0,"];
     let spent = "1,forgotten,00000001,9,,1,exit,0,";
     sandbox.sh(&format!("cd .local/state/rmproxy/inbox; touch -d '1 day ago' {} {spent}", unread.join(" ")));

@@ -4,6 +4,7 @@
 mod support;
 
 mod agreement;
+mod channels;
 mod clusters;
 mod doctor;
 mod files;

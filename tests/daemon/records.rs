@@ -46,7 +46,7 @@ fn damaged_records_are_named_and_cost_no_other_job() {
     }
     sandbox.run(&["stop"]).ok();
     sandbox.sh(r#"cd .local/state/rmproxy/jobs; for f in torn/*.jsonl; do printf '\n{"at":"20' >>$f; done
-        head -c 40 /dev/zero >corrupt/intent.json; sed -i 's/"format":1/"format":2/' newer/intent.json"#);
+        head -c 40 /dev/zero >corrupt/intent.json; sed -i 's/"format":1/"format":3/' newer/intent.json"#);
 
     let mut rpc = sandbox.connect();
     let problems = rpc.call("job.list", json!({}))["diagnostics"].to_string();

@@ -118,6 +118,8 @@ fn slurm_gives_the_use_that_it_gathers() {
 #[test]
 fn grid_engine_jobs_are_explained_and_repeated() {
     let site = Site::without_profile(&["sge"]);
+    // `explain` of a running job tries `ssh NODE`, and these nodes have no sshd.
+    site.program("bin/ssh", "#!/bin/sh\nexit 255\n");
     site.profile(
         "ge",
         "scheduler: gridengine\npoll: {interval: 500ms, min_interval: 200ms}\ndefaults: {inherit_env: true}\n",

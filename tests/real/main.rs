@@ -14,6 +14,7 @@ mod explaining;
 mod faults;
 mod gridengine;
 mod growing;
+mod inside;
 mod installations;
 mod interconnects;
 mod launchers;

@@ -6,6 +6,7 @@ mod faulty_fs;
 mod link;
 mod rpc;
 mod sandbox;
+mod terminal;
 mod testbed;
 pub(crate) mod user;
 
@@ -13,6 +14,7 @@ pub(crate) use faulty_fs::{Fault, FaultyFs};
 pub(crate) use link::Link;
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox};
+pub(crate) use terminal::{LAPTOP, Terminal};
 pub(crate) use testbed::Testbed;
 
 use std::time::{Duration, Instant};
@@ -46,4 +48,15 @@ pub(crate) fn is_alive(pid: u32) -> bool {
 
 pub(crate) fn send_signal(pid: u32, signal: rustix::process::Signal) {
     rustix::process::kill_process(rustix::process::Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
+}
+
+/// The process id that shell code has written, or will write, into a file of the user's.
+#[track_caller]
+pub(crate) fn pid_in(user: &Sandbox, file: &str) -> u32 {
+    eventually(&format!("{file} holds a pid"), || user.read(file).strip_suffix('\n')?.parse().ok())
+}
+
+/// A port on loopback that is free now.
+pub(crate) fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }

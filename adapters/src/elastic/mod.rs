@@ -2,7 +2,7 @@
 //! through the state directory, so no scheduler has to let one job into another.
 
 use crate::{
-    job::CommandJob,
+    job::{ALLOCATION_ROLE, CommandJob},
     shell::{Hosts, JobShell, ShellFile, quote},
 };
 use rmproxy_protocol::{JobKey, JobRef, Spec};
@@ -106,9 +106,10 @@ impl CompanionScript<'_> {
 /// The hosts that a job's MPI is to be shown, if it is not to find them by itself. `folder` is the job's own.
 pub(crate) fn hosts_for_mpi(job: &CommandJob, shell: &JobShell, folder: &str) -> Option<Hosts> {
     if !job.elastic {
-        // A companion needs the scheduler's variables as they are.
+        // A companion needs the scheduler's variables as they are, and so does an allocation.
+        let is_allocation = job.command.get(1).is_some_and(|role| role == ALLOCATION_ROLE);
         let is_companion = job.command.last() == Some(&format!("{folder}/{HOLD_FILE}"));
-        return shell.hosts_for_mpi().filter(|_| !is_companion).cloned();
+        return shell.hosts_for_mpi().filter(|_| !is_companion && !is_allocation).cloned();
     }
     let start = format!(r#"/bin/sh {}/{RSH_FILE} "$host" "$line""#, quote(folder));
     Some(Hosts { start: Some(start), ..shell.hosts.clone() })

@@ -35,6 +35,15 @@ pub(super) fn find(facts: &Facts) -> Finding {
     let mut finding = match (job.state, said) {
         (State::Lost, _) => Finding::new(Cause::Lost, "was lost: it is gone, and nothing says how it ended")
             .advise(format!("see from its output whether it finished; if it did not, {}", facts.again("--force"))),
+        (state, _) if job.within.is_some() && reason.starts_with(crate::reason::ALLOCATION_ENDED) => {
+            let cause = match state {
+                State::Timeout => Cause::TimeLimit,
+                State::Cancelled => Cause::Cancelled,
+                _ => Cause::Unknown,
+            };
+            Finding::new(cause, format!("{}: {reason}", if never_ran { "never ran" } else { "was cut short" }))
+                .advise(format!("run it in a new allocation, or through the queue: {}", facts.again("")))
+        }
         (State::Timeout, Some(Cause::TimeLimit)) => Finding::new(Cause::TimeLimit, "missed its deadline"),
         (State::Timeout, _) if job.exit_code == Some(crate::report::UNFINISHED_CODE) => {
             Finding::new(Cause::TimeLimit, format!("ran out of time in attempt {}", job.attempt))

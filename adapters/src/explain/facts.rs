@@ -21,7 +21,17 @@ pub struct Facts {
     pub never_began: bool,
     /// Why the scheduler could not be asked.
     pub silence: Option<String>,
+    /// Set for a job that runs, if it was looked at.
+    pub live: Option<Live>,
     pub now: Timestamp,
+}
+
+/// What was seen of a running job.
+pub struct Live {
+    /// Or else why its nodes gave none.
+    pub sample: Result<rmproxy_protocol::usage::Sample, String>,
+    /// When its output or error file last changed. `None` while both are empty.
+    pub last_output: Option<Timestamp>,
 }
 
 impl Facts {

@@ -4,11 +4,11 @@ mod ending;
 mod facts;
 mod finding;
 mod log;
-
+mod running;
 mod usage;
 mod waiting;
 
-pub use facts::Facts;
+pub use facts::{Facts, Live};
 
 use facts::label;
 use rmproxy_protocol::{
@@ -26,6 +26,7 @@ pub fn explain(facts: Facts) -> Explanation {
         _ => waiting::find(&facts),
     };
     name_failed_steps(&facts, &mut finding);
+    running::add(&facts, &mut finding);
     let mut summary = format!("job {} {}", facts.label(), finding.words);
     if let Some((whole, array)) = facts.array.as_ref().and_then(|whole| Some((whole, whole.array.as_ref()?))) {
         let counts: Vec<_> = array.counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
@@ -49,6 +50,8 @@ pub fn explain(facts: Facts) -> Explanation {
         estimated_start: waiting::estimate(&facts, finding.cause),
         blocked_by: blocking.map(|parent| parent.name.clone()).collect(),
         usage,
+        silent_seconds: running::silent_seconds(&facts),
+        sample: facts.live.and_then(|live| live.sample.ok()),
         log: facts.log,
         element: facts.array.is_some().then(|| facts.job.clone()),
         job: facts.array.unwrap_or(facts.job),

@@ -26,6 +26,7 @@ fn facts(fields: Value) -> Facts {
         output_obstacle: None,
         never_began: false,
         silence: None,
+        live: None,
         now: "2026-12-25T18:00:00Z".parse().unwrap(),
     }
 }

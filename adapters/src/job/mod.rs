@@ -25,3 +25,6 @@ pub(crate) use error::invalid;
 pub(crate) use fields::{fields_of, overlay, with_defaults, without_rivals};
 pub use resolved::{CommandJob, JobFiles, ResolvedJob, ScriptJob, UserScript, Work};
 pub use setup::Setup;
+
+/// The subcommand of `proxyctl` that is the program of an allocation.
+pub(crate) const ALLOCATION_ROLE: &str = "allocation-queue";

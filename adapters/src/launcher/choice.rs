@@ -143,7 +143,9 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
     let fallback = profile.fallback_launcher.as_ref().or(profile.defaults.launcher.as_ref());
     let fallback = fallback.map(|name| known("fallback_launcher", name)).transpose()?.filter(|name| *name != "auto");
     match (meant, fallback) {
-        (None, _) if ranks.count == 1 && is_plain => chosen("none", "the job has one rank"),
+        (None, _) if ranks.count == 1 && is_plain && !ranks.input.shell.launches_one_rank => {
+            chosen("none", "the job has one rank")
+        }
         (_, Some(name)) if ranks.option_lists().all(|options| meant_for_another(name, options).is_none()) => {
             chosen(name, &format!("{unknown}, and this is the profile's launcher"))
         }

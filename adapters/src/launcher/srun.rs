@@ -16,6 +16,9 @@ const SIGNAL_JOB: &str = r#"scancel --signal="$1" "$SLURM_JOB_ID""#;
 /// One element has the id of the array itself, which would name all of them. While other elements wait, scancel would
 /// send the signal again after five seconds, ten times over.
 const SIGNAL_ELEMENT: &str = r#"timeout 4 scancel --signal="$1" "${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID""#;
+/// The runs in an allocation are one job to Slurm, so each names its step, and signals only that.
+const NAME_STEP: &str = r#"rmproxy_step_name=$RMPROXY_JOB_ID${RMPROXY_ARRAY_INDEX:+_$RMPROXY_ARRAY_INDEX}; set -- --job-name="$rmproxy_step_name" "$@""#;
+const SIGNAL_STEP: &str = r#"squeue -h -s -j "$SLURM_JOB_ID" -o '%i %j' | awk -v name="${rmproxy_step_name-}" '$2 == name { print $1 }' | xargs -r scancel --signal="$1""#;
 
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     // Slurm 22.05 stopped passing the job's value on to its steps.
@@ -41,10 +44,14 @@ pub(super) fn step(ranks: &Ranks, options: impl IntoIterator<Item = String>) -> 
     let mut launcher = vec!["srun".into(), format!("--ntasks={}", ranks.count)];
     launcher.extend(options);
     launcher.extend(ranks.labels().then(|| "--label".into()));
-    let forward = if ranks.attributes.array.is_some() { SIGNAL_ELEMENT } else { SIGNAL_JOB };
+    let (naming, forward) = match ranks.attributes.array {
+        _ if ranks.input.shell.shares_job => (Some(NAME_STEP), SIGNAL_STEP),
+        Some(_) => (None, SIGNAL_ELEMENT),
+        None => (None, SIGNAL_JOB),
+    };
     Ok(Launch {
         // After `sbatch --export=NONE`, srun would hide the script's own variables too.
-        preparation: vec!["export SLURM_EXPORT_ENV=ALL".into()],
+        preparation: ["export SLURM_EXPORT_ENV=ALL"].into_iter().chain(naming).map(String::from).collect(),
         launcher,
         command: ranks.arguments_of("srun")?,
         // srun itself answers TERM, HUP and QUIT by killing the ranks, and keeps INT to itself.

@@ -5,7 +5,7 @@ use crate::shell::quote;
 use std::collections::BTreeSet;
 
 const USUAL: &str = "PATH LD_LIBRARY_PATH OMP_NUM_THREADS PYTHONUNBUFFERED \
-    RMPROXY_KEY RMPROXY_JOB_ID RMPROXY_ARRAY_INDEX RMPROXY_ATTEMPT RMPROXY_INTERCONNECT";
+    RMPROXY_KEY RMPROXY_JOB_ID RMPROXY_ARRAY_INDEX RMPROXY_ATTEMPT RMPROXY_INTERCONNECT RMPROXY_TOKEN";
 
 /// Shell code that adds `option`, with its `{name}` and `{value}`, to `"$@"` for each variable that is set by then.
 pub(super) fn pass_on(ranks: &Ranks, option: &[String]) -> String {

@@ -188,6 +188,12 @@ fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
         }
         .render()?;
         prepared.command = scheduler.attach_script(prepared.command, &script);
+        // With several ranks and no launcher, the command starts them itself.
+        if launch.start.is_some()
+            || (launch.launcher.is_empty() && attributes.tasks.is_none_or(|tasks| tasks.get() == 1))
+        {
+            prepared.command = scheduler.keep_on_first_node(prepared.command);
+        }
         Ok((prepared, script))
     };
     let parts = parts::split(attributes.array.as_ref(), scheduler.array_limits(), token)?;

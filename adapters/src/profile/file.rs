@@ -1,6 +1,7 @@
 //! What one profile file may say. Everything is optional, because files are laid over each other.
 
 use super::{
+    inside::InsideProfile,
     launcher::LauncherProfile,
     locks::LockedSection,
     settings::{BlueGeneProfile, Generation, InterconnectProfile, LocalProfile, Poll, Profile},
@@ -39,6 +40,8 @@ pub(crate) struct ProfileFile {
     launchers: Option<BTreeMap<String, LauncherProfile>>,
     /// What `auto` chooses for a program whose MPI is not known. By default, the scheduler's own launcher.
     fallback_launcher: Option<String>,
+    /// How `exec`, `shell`, `forward` and `top` reach a job's nodes.
+    inside: Option<InsideProfile>,
     gridengine: Option<GridEngineProfile>,
     pub(super) local: Option<LocalSection>,
     lsf: Option<crate::scheduler::LsfProfile>,
@@ -166,6 +169,7 @@ impl ProfileFile {
             interconnects: interconnects.collect(),
             launchers: self.launchers.unwrap_or_default(),
             fallback_launcher: self.fallback_launcher,
+            inside: self.inside.unwrap_or_default(),
             gridengine: self.gridengine.unwrap_or_default(),
             local: LocalProfile { cores: self.local.and_then(|local| local.cores), ..usual.local },
             lsf: self.lsf.unwrap_or_default(),

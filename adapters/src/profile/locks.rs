@@ -3,6 +3,7 @@
 
 use super::{
     file::{Period, ProfileFile},
+    inside::InsideLocks,
     load::Source,
     settings::Profile,
 };
@@ -29,6 +30,8 @@ pub(super) struct LockedSection {
     state_directory: Option<StateDirectory>,
     /// Limits on jobs that run on this machine itself.
     local: Option<LocalCaps>,
+    /// What users may do beside running batch jobs.
+    inside: Option<InsideLocks>,
 }
 
 #[skip_serializing_none]
@@ -88,6 +91,7 @@ pub struct Locks {
     poll: PollFloors,
     state_directory: Option<StateDirectory>,
     local: LocalCaps,
+    pub inside: InsideLocks,
     /// The files that lock something.
     files: Vec<String>,
 }
@@ -97,7 +101,7 @@ impl Locks {
     pub fn load<'a>(files: impl IntoIterator<Item = &'a (String, Vec<u8>)>) -> Result<Self> {
         let mut all = Self::default();
         for (path, bytes) in files {
-            let Some(LockedSection { poll, state_directory, local }) = section(path, bytes)? else { continue };
+            let Some(LockedSection { poll, state_directory, local, inside }) = section(path, bytes)? else { continue };
             let (poll, local) = (poll.unwrap_or_default(), local.unwrap_or_default());
             all.poll = PollFloors {
                 interval: all.poll.interval.max(poll.interval),
@@ -109,6 +113,7 @@ impl Locks {
                 cores: least(all.local.cores, local.cores),
                 time: least(all.local.time, local.time),
             };
+            all.inside = all.inside.and(inside.unwrap_or_default());
             all.state_directory = state_directory.or(all.state_directory);
             all.files.push(path.clone());
         }
@@ -173,6 +178,7 @@ impl Locks {
             (self.local.enabled == Some(false)).then(|| "local switched off".into()),
             self.local.cores.map(|cores| format!("local.cores at most {cores}")),
             self.local.time.map(|time| format!("local jobs at most {time}")),
+            self.inside.summary(),
         ];
         let locks: Vec<_> = locks.into_iter().flatten().collect();
         (!locks.is_empty()).then(|| format!("{} (in {})", locks.join(", "), self.files.join(", ")))

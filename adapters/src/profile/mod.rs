@@ -1,6 +1,7 @@
 //! A cluster's profile: which scheduler it has, and what a site or user has set for it.
 
 mod file;
+pub mod inside;
 pub(crate) mod interconnects;
 mod launcher;
 mod load;

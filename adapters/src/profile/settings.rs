@@ -1,6 +1,6 @@
 //! A profile as it is used: every setting with its value.
 
-use super::{launcher::LauncherProfile, locks::LocalCaps};
+use super::{inside::InsideProfile, launcher::LauncherProfile, locks::LocalCaps};
 use crate::scheduler::{PbsProfile, SchedulerKind, TorqueProfile, gridengine::GridEngineProfile};
 use rmproxy_protocol::{BlueGeneMode, Diagnostic, Spec, reading::quoted};
 use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr, time::Duration};
@@ -22,6 +22,7 @@ pub struct Profile {
     pub launchers: BTreeMap<String, LauncherProfile>,
     /// What `auto` chooses for a program whose MPI is not known.
     pub fallback_launcher: Option<String>,
+    pub inside: InsideProfile,
     pub gridengine: GridEngineProfile,
     pub local: LocalProfile,
     pub lsf: crate::scheduler::LsfProfile,
@@ -134,6 +135,7 @@ impl Profile {
             interconnects: BTreeMap::new(),
             launchers: BTreeMap::new(),
             fallback_launcher: None,
+            inside: InsideProfile::default(),
             gridengine: GridEngineProfile::default(),
             local: LocalProfile::default(),
             lsf: Default::default(),

@@ -24,6 +24,9 @@ pub(super) const REGISTRATION: Registration = Registration {
 /// The `program` of the commands that go to the local queue.
 pub const QUEUE: &str = "local-queue";
 
+/// It tells a job's processes from all others on the machine.
+pub const TOKEN_VARIABLE: &str = "RMPROXY_TOKEN";
+
 const UNSUPPORTED: [&str; 10] = [
     "gpus_per_node",
     "gpus_per_task",
@@ -43,7 +46,11 @@ pub enum QueueRequest {
     Submit(Box<LocalJob>),
     List,
     Control(Control),
-    Load { cores: Option<u32> },
+    Load {
+        cores: Option<u32>,
+    },
+    /// For an allocation: it is in use, though it may have no run.
+    KeepBusy,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,15 +88,68 @@ pub struct LocalJob {
     pub indices: Option<Indices>,
     pub throttle: Option<u32>,
     pub after: Vec<Parent>,
+    /// Set for a run in an allocation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shape: Option<Shape>,
+    /// What stands before the job's number in its id. The queue sets it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub id_prefix: String,
 }
 
-struct Local {
+impl LocalJob {
+    pub fn id(&self, number: u64) -> String {
+        format!("{}{number}", self.id_prefix)
+    }
+}
+
+/// What a run needs of an allocation's nodes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shape {
+    pub nodes: Option<u32>,
+    pub ranks: u32,
+    pub ranks_per_node: Option<u32>,
+    pub cpus_per_rank: u32,
+    /// The job gives `cpus_per_task`.
+    pub names_threads: bool,
+    pub gpus_per_node: u32,
+    pub memory: Option<rmproxy_protocol::Memory>,
+    /// It shares none of its nodes.
+    pub is_exclusive: bool,
+    /// It gets the whole allocation, as the scheduler has given it.
+    pub takes_all: bool,
+    pub is_on_first_node: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Local {
     cores: Option<u32>,
     caps: crate::profile::LocalCaps,
 }
 
 fn command(request: &QueueRequest) -> Command {
     Command { program: QUEUE.into(), stdin: serde_json::to_vec(request).ok(), ..Command::default() }
+}
+
+/// Changes the job in a submit command.
+pub(crate) fn change_job(submit: Command, change: impl FnOnce(&mut LocalJob)) -> Command {
+    match serde_json::from_slice(submit.stdin.as_deref().unwrap_or_default()) {
+        Ok(QueueRequest::Submit(mut job)) => {
+            change(&mut job);
+            Command { stdin: command(&QueueRequest::Submit(job)).stdin, ..submit }
+        }
+        _ => submit,
+    }
+}
+
+/// The variables that all processes of one of this queue's jobs have.
+pub fn marks(token: Option<&Token>, index: Option<u32>) -> Vec<(String, String)> {
+    let index = index.map(|index| ("RMPROXY_ARRAY_INDEX".into(), index.to_string()));
+    token.map(|token| (TOKEN_VARIABLE.into(), token.to_string())).into_iter().chain(index).collect()
+}
+
+pub(crate) fn keep_busy() -> Query<()> {
+    ask(&QueueRequest::KeepBusy, |reply| matches!(reply, QueueReply::Done).then_some(()))
 }
 
 fn reply(output: &Output) -> Result<QueueReply> {
@@ -212,6 +272,8 @@ impl Scheduler for Local {
             indices: indices.clone(),
             throttle: attributes.array.as_ref().and_then(|array| array.throttle),
             after: job.after.to_vec(),
+            shape: None,
+            id_prefix: String::new(),
         };
         let mut command = command(&QueueRequest::Submit(Box::new(local)));
         if attributes.inherit_env == Some(false) {
@@ -231,13 +293,7 @@ impl Scheduler for Local {
     }
 
     fn attach_script(&self, prepared: Command, script: &str) -> Command {
-        match serde_json::from_slice(prepared.stdin.as_deref().unwrap_or_default()) {
-            Ok(QueueRequest::Submit(job)) => {
-                let job = LocalJob { script: script.into(), ..*job };
-                Command { stdin: command(&QueueRequest::Submit(Box::new(job))).stdin, ..prepared }
-            }
-            _ => prepared,
-        }
+        change_job(prepared, |job| job.script = script.into())
     }
 
     fn read_submit(&self, output: &Output) -> Submitted {
@@ -267,6 +323,15 @@ impl Scheduler for Local {
             ("Dependency", Cause::Dependency, "it depends on another job"),
         ];
         look_up(&reasons, reason)
+    }
+
+    fn entry(&self, job: &Job, token: Option<&Token>) -> Query<Entry> {
+        let marks = marks(token, job.index);
+        Query::ready(Entry { nodes: Vec::from_iter(job.host.clone()), way: WayIn::Direct, marks, node_variable: None })
+    }
+
+    fn entry_needs_poll(&self) -> bool {
+        false
     }
 
     fn control(&self, control: Control) -> Query<()> {

@@ -1,6 +1,7 @@
 //! What the server needs from a scheduler. An adapter builds commands and reads their output.
 
 pub mod custom;
+mod entry;
 mod facts;
 pub mod gridengine;
 mod insight;
@@ -16,7 +17,9 @@ mod slurm;
 mod submission;
 mod torque;
 
+pub use entry::{Entry, WayIn};
 pub use facts::Facts;
+pub(crate) use insight::look_up;
 pub use insight::{Awaited, Insight, Meaning};
 pub use listed_job::{HistoryQuery, ListedJob, Mark, Status};
 pub use lsf::LsfProfile;
@@ -29,9 +32,9 @@ pub use torque::TorqueProfile;
 use crate::{
     output_path::OutputFiles,
     query::{Command, Output, Query},
+    report::Token,
     shell::JobShell,
 };
-use insight::look_up;
 use rmproxy_protocol::{Capabilities, Diagnostic, Job, Node, Queue, Result, Signal, Verb};
 
 /// A request to change a job.
@@ -115,6 +118,11 @@ pub trait Scheduler: Send + Sync {
         Command { stdin: Some(script.into()), ..command }
     }
 
+    /// Changes `Prepared::command` for a job whose ranks are all children of its script, where that is not implied.
+    fn keep_on_first_node(&self, command: Command) -> Command {
+        command
+    }
+
     fn read_submit(&self, output: &Output) -> Submitted;
 
     /// All of the user's jobs, in a number of commands that does not depend on how many there are.
@@ -158,6 +166,16 @@ pub trait Scheduler: Send + Sync {
     /// The forecast and the parents of a job or element that waits, or what a finished one used.
     fn inspect(&self, _job: &Job) -> Query<Insight> {
         Query::ready(Insight::default())
+    }
+
+    /// The way into a running job or element, whose id and index are the scheduler's own.
+    fn entry(&self, job: &Job, _token: Option<&Token>) -> Query<Entry> {
+        Query::Done(Entry::through_ssh(job, None))
+    }
+
+    /// Whether `entry` needs the job's `node_list`, and so a poll after the job's start.
+    fn entry_needs_poll(&self) -> bool {
+        true
     }
 
     fn control(&self, control: Control) -> Query<()>;

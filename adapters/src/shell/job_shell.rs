@@ -32,6 +32,10 @@ pub struct JobShell {
     pub has_whole_nodes: bool,
     /// The command behind the launcher `native`.
     pub rank_starter: Option<RankStarter>,
+    /// To the scheduler, this job and others are one: they are runs in an allocation.
+    pub shares_job: bool,
+    /// Even one rank is started by the default launcher, since its place may be on another node than the script's.
+    pub launches_one_rank: bool,
 }
 
 impl JobShell {

@@ -12,6 +12,7 @@ mod fetch;
 mod follow;
 mod follow_file;
 mod growing;
+pub(crate) mod inside;
 mod lint;
 mod project;
 mod rpc;
@@ -39,7 +40,10 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
         Command::Daemon(request) => {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             let runtime = runtime.map_err(|error| ErrorKind::Internal.error(format!("cannot start: {error}")))?;
-            runtime.block_on(ask(options, request))
+            let outcome = runtime.block_on(ask(options, request));
+            // A thread may be waiting for standard input.
+            runtime.shutdown_background();
+            outcome
         }
         Command::Deploy { binary } => deploy::deploy(options, binary),
         Command::Connect => daemon::connect(options),
@@ -47,6 +51,12 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
         Command::Serve { on_demand } => daemon::serve(options, on_demand),
         #[cfg(feature = "server")]
         Command::LocalQueue => Ok(rmproxy_server::serve(rmproxy_server::Role::LocalQueue)?),
+        #[cfg(feature = "server")]
+        Command::Agent { node, node_variable } => daemon::agent(node.or_else(|| std::env::var(node_variable?).ok())),
+        #[cfg(feature = "server")]
+        Command::AllocationQueue { settings } => {
+            exit::like_program(Some(rmproxy_server::hold_allocation(&settings)?.into()), None)
+        }
         Command::Stop => daemon::stop(options),
         Command::Disconnect => daemon::disconnect(options),
         Command::Completions { shell } => {
@@ -59,11 +69,16 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
 
 async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
     let work: Pin<Box<dyn Future<Output = Outcome>>> = match request {
-        DaemonCommand::Run(job) | DaemonCommand::Submit(job) if job.dry_run => {
+        DaemonCommand::Run { submission: job, .. } | DaemonCommand::Submit(job) if job.dry_run => {
             return submit::preview(options, *job).await;
         }
         // These have more to do at a Ctrl-C than to leave.
-        DaemonCommand::Run(job) => return submit::run(options, *job).await,
+        DaemonCommand::Run { forward, submission } => return submit::run(options, *submission, &forward).await,
+        DaemonCommand::Exec(arguments) => return inside::exec(options, arguments).await,
+        DaemonCommand::Shell(arguments) => return inside::shell(options, *arguments).await,
+        DaemonCommand::Alloc(arguments) => return inside::alloc(options, *arguments).await,
+        DaemonCommand::Top(arguments) => Box::pin(inside::top(options, arguments)),
+        DaemonCommand::Forward(arguments) => return inside::forward(options, arguments).await,
         DaemonCommand::Submit(job) => return submit::submit(options, *job).await,
         DaemonCommand::Grow(growth) => return growing::grow(options, growth).await,
         DaemonCommand::Shrink { allocations } => Box::pin(growing::shrink(options, allocations)),

@@ -173,6 +173,8 @@ fn details(job: &Job) -> String {
         ("indices", Cell::maybe(job.array.as_ref().map(|array| &array.indices))),
         ("elements", Cell::maybe(job.array.as_ref().map(wording::counts))),
         ("parent", Cell::maybe(job.parent.as_ref())),
+        ("in", Cell::maybe(job.within.as_ref())),
+        ("ends when idle for", Cell::maybe(job.holds.as_ref().map(|holds| holds.idle))),
         ("allocations", Cell::maybe((!allocations.is_empty()).then(|| allocations.join(" ")))),
         ("queue", Cell::maybe(job.queue.as_ref())),
         ("nodes", Cell::maybe(job.nodes)),

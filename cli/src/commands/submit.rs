@@ -1,6 +1,10 @@
 //! `submit`, `resubmit` and `run`.
 
-use super::{explain, follow, interruptible, project, was_interrupted};
+use super::{
+    explain, follow,
+    inside::{Listeners, PortPair},
+    interruptible, project, was_interrupted,
+};
 use crate::{
     arguments::{Options, Resubmission, Steps, Submission},
     exit::{self, Exit, Outcome},
@@ -8,15 +12,16 @@ use crate::{
     terminal::{self, drawing::Source, spinner, wording},
     watch::{Wanted, Watch},
 };
-use rmproxy_client::link::Link;
+use rmproxy_client::link::{Link, SharedLink};
 use rmproxy_protocol::{
     Error, ErrorKind, Job, JobKey, Result, Severity, Spec, State,
     explain::ResubmitParams,
-    messages::{JobParams, PreviewParams, SubmitParams},
+    messages::{Feature, JobParams, PreviewParams, SubmitParams},
     methods::{JobCancel, JobPreview, JobResubmit, JobSubmit, Method},
     reading::MAX_YAML_BYTES,
 };
 use std::path::Path;
+use tokio::sync::oneshot;
 
 /// The spec, and the script that its diagnostics will point into.
 fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
@@ -44,8 +49,9 @@ fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
 pub(super) async fn preview(options: &Options, submission: Submission) -> Outcome {
     let no_lint = submission.no_lint.then_some(true);
     let would_sync = options.project.is_some() && !submission.steps.no_sync;
+    let within = submission.within.clone();
     let (spec, script) = spec(options, submission)?;
-    let params = PreviewParams { cluster: options.cluster(), spec, no_lint };
+    let params = PreviewParams { cluster: options.cluster(), spec, no_lint, within };
     let mut preview = interruptible(async {
         let preview = options.connect().await?.call::<JobPreview>(&params).await;
         Ok(preview.map_err(|mut error| {
@@ -93,13 +99,17 @@ struct KeyedSubmit<M: Method = JobSubmit> {
 impl KeyedSubmit {
     async fn prepare(options: &Options, submission: Submission) -> Outcome<Self> {
         let (chosen_key, steps) = (submission.key.clone(), submission.steps);
+        let within = submission.within.clone();
         let no_lint = submission.no_lint.then_some(true);
         let (spec, script) = spec(options, submission)?;
         let link = interruptible(project::get_ready(options, &spec, chosen_key.as_ref(), steps)).await?;
+        if within.is_some() {
+            link.require(Feature::Allocations)?;
+        }
         let (key, built) = (chosen_key.unwrap_or_else(JobKey::generate), project::has_build(&spec).then_some(true));
         Ok(Self {
             link,
-            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint, built },
+            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint, built, within },
             key,
             script,
             json: options.json,
@@ -172,11 +182,20 @@ async fn send_and_print<M: Method<Result = Job>>(options: &Options, mut submit: 
     }
 }
 
-pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
+pub(super) async fn run(options: &Options, submission: Submission, ports: &[PortPair]) -> Outcome {
     let wanted = Wanted { only: None, follow: true, tail: None, rank: None, json: options.json };
     let steps = submission.steps;
-    let mut run = Run { submit: KeyedSubmit::prepare(options, submission).await?, watch: None, wanted };
-    let outcome = interruptible(run.see_through(false)).await;
+    let listeners = Listeners::bind(ports).await?;
+    let submit = KeyedSubmit::prepare(options, submission).await?;
+    if !ports.is_empty() {
+        submit.link.require(Feature::Channels)?;
+    }
+    let (link, (on_start, started)) = (submit.link.share(), oneshot::channel());
+    let mut run = Run { submit, watch: None, wanted, on_start: (!ports.is_empty()).then_some(on_start) };
+    let outcome = tokio::select! {
+        outcome = interruptible(run.see_through(false)) => outcome,
+        never = forward(listeners, link, started, options.json) => never,
+    };
     if !was_interrupted(&outcome) {
         let fetched = if outcome.is_ok() { run.fetch(options, steps).await } else { Ok(()) };
         // A job's own failure counts for more than that of the fetch.
@@ -190,11 +209,22 @@ pub(super) async fn run(options: &Options, submission: Submission) -> Outcome {
     }
 }
 
+/// Forwards the ports once the job runs. If that fails, the job goes on. It never returns.
+async fn forward<T>(listeners: Listeners, link: SharedLink, started: oneshot::Receiver<Job>, json: bool) -> T {
+    if let Ok(job) = started.await {
+        let error = listeners.serve(&link, &job, None, |url| terminal::note(&format!("open {url}"))).await;
+        terminal::report(&error, json);
+    }
+    std::future::pending().await
+}
+
 struct Run {
     submit: KeyedSubmit,
     /// Set once the submit is answered.
     watch: Option<Watch>,
     wanted: Wanted,
+    /// For the watch.
+    on_start: Option<oneshot::Sender<Job>>,
 }
 
 impl Run {
@@ -205,6 +235,7 @@ impl Run {
             Some(watch) => watch,
             none => none.insert(Watch::new(self.submit.send().await?)),
         };
+        watch.on_start = self.on_start.take();
         let link = &mut self.submit.link;
         if cancel {
             let params = JobParams { cluster: Some(watch.job.cluster.clone()), job: watch.job.reference() };

@@ -4,7 +4,9 @@
 
 pub(crate) mod drawing;
 mod events;
+pub(crate) mod keyboard;
 pub(crate) mod progress;
+pub(crate) mod raw;
 pub(crate) mod spinner;
 pub(crate) mod table;
 pub(crate) mod text;
@@ -57,10 +59,14 @@ pub(crate) fn print_json_text(json: String) -> Outcome {
 
 fn write(mut output: impl Write, bytes: &[u8]) -> Outcome {
     spinner::hide();
-    output.write_all(bytes).and_then(|()| output.flush()).map_err(|error| match error.kind() {
+    output.write_all(bytes).and_then(|()| output.flush()).map_err(cannot_write)
+}
+
+pub(crate) fn cannot_write(error: io::Error) -> Exit {
+    match error.kind() {
         io::ErrorKind::BrokenPipe => Exit::Code(exit::PIPE_CLOSED),
         _ => ErrorKind::Storage.error(format!("cannot write the output: {error}")).into(),
-    })
+    }
 }
 
 /// Prints a line on standard error.

@@ -13,15 +13,21 @@ pub(crate) use output::Wanted;
 use output::{Output, Received};
 use rmproxy_client::{connection::Notification, link::Link};
 use rmproxy_protocol::{
-    Error, ErrorKind, Health, Job, JobRef, State,
+    Diagnostic, Error, ErrorKind, Health, Job, JobRef, State,
+    allocation::ENDING_SOON,
     messages::{Event, EventsParams, StatusParams, SubscriptionId},
     methods::{EventsSubscribe, JobStatus},
 };
+use tokio::sync::oneshot;
 
 pub(crate) struct Watch {
     pub job: Job,
     /// Some of the output could not be read, and the user was told.
     pub incomplete: bool,
+    /// No spinner is shown.
+    pub is_quiet: bool,
+    /// Gets the job once it runs.
+    pub on_start: Option<oneshot::Sender<Job>>,
     /// The link's epoch, and the subscription that was made in it.
     events: Option<(u32, SubscriptionId)>,
     /// The output being printed: the job's, or that of one element after another.
@@ -33,12 +39,26 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn new(job: Job) -> Self {
-        Self { job, incomplete: false, events: None, output: None, unreachable: false, last_byte: None }
+        Self {
+            job,
+            incomplete: false,
+            is_quiet: false,
+            on_start: None,
+            events: None,
+            output: None,
+            unreachable: false,
+            last_byte: None,
+        }
     }
 
     /// Returns when the job is final.
     pub(crate) async fn wait(&mut self, link: &mut Link) -> Outcome {
-        while !self.job.is_final {
+        self.wait_until(link, |_| false).await
+    }
+
+    /// Returns when the job is as wanted, or final.
+    pub(crate) async fn wait_until(&mut self, link: &mut Link, is_wanted: fn(&Job) -> bool) -> Outcome {
+        while !self.job.is_final && !is_wanted(&self.job) {
             if let Err(failure) = self.next_event(link).await {
                 recover(link, failure).await?;
             }
@@ -95,7 +115,7 @@ impl Watch {
                 if output.job.index != self.job.index && !wanted.json {
                     output.announce(&wording::label(&self.job));
                 }
-                self.last_byte = wanted.print(chunk, output.job.index)?.or(self.last_byte);
+                self.last_byte = wanted.print(chunk, &notification.attachment, output.job.index)?.or(self.last_byte);
             }
             Received::End { job, error } => {
                 self.take_job(*job);
@@ -161,6 +181,11 @@ impl Watch {
             if job.attempt > self.job.attempt {
                 terminal::note(&format!("job {} was requeued: this is attempt {}", wording::label(&job), job.attempt));
             }
+            let is_news = |it: &&Diagnostic| it.code == ENDING_SOON && !self.job.diagnostics.contains(it);
+            job.diagnostics.iter().filter(is_news).for_each(|warning| terminal::warn(&warning.message));
+            if let Some(on_start) = self.on_start.take_if(|_| job.state == State::Running) {
+                _ = on_start.send(job.clone());
+            }
             self.job = job;
         }
     }
@@ -182,7 +207,7 @@ impl Watch {
             Some(b'\n') => self.job.state != State::Running || self.job.cancel_requested || self.unreachable,
             Some(_) => false,
         };
-        if is_awaited && !self.job.is_final {
+        if is_awaited && !self.job.is_final && !self.is_quiet {
             let caveat = if self.unreachable { ", as last known: the cluster does not answer" } else { "" };
             let waits_its_turn = matches!(self.job.state, State::Queued | State::Held) && self.job.array.is_none();
             let show = if waits_its_turn { spinner::show_or_mention } else { spinner::show };

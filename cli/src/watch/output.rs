@@ -4,7 +4,7 @@ use crate::{exit::Outcome, terminal};
 use rmproxy_client::{connection::Notification, link::Link};
 use rmproxy_protocol::{
     Error, ErrorKind, Job, JobRef, Result,
-    messages::{Chunk, OutputItem, OutputParams, Stream, SubscriptionId},
+    messages::{Chunk, Feature, OutputItem, OutputParams, Stream, SubscriptionId},
     methods::OutputSubscribe,
 };
 use serde::Serialize;
@@ -20,8 +20,8 @@ pub(crate) struct Wanted {
 }
 
 impl Wanted {
-    /// Returns the last byte of text that it printed.
-    pub(super) fn print(&self, chunk: Chunk, index: Option<u32>) -> Outcome<Option<u8>> {
+    /// Returns the last byte of text that it printed. The chunk's bytes are `attached`, unless it holds them itself.
+    pub(super) fn print(&self, chunk: Chunk, attached: &[u8], index: Option<u32>) -> Outcome<Option<u8>> {
         #[derive(Serialize)]
         struct Line {
             #[serde(flatten)]
@@ -32,7 +32,7 @@ impl Wanted {
         if self.json {
             return terminal::print_json(&Line { item: OutputItem::Chunk(chunk), index }).map(|()| Some(b'\n'));
         }
-        let bytes = chunk.bytes()?;
+        let bytes = if attached.is_empty() { chunk.bytes()? } else { attached.into() };
         terminal::pass_on(if self.only.is_some() { Stream::Stdout } else { chunk.stream }, &bytes)?;
         Ok(bytes.last().copied())
     }
@@ -98,6 +98,7 @@ impl Output {
                 tail: wanted.tail.filter(|_| reading.place.is_none()),
                 rank: wanted.rank,
                 follow: Some(wanted.follow),
+                binary: (!wanted.json && link.client().has(Feature::Channels)).then_some(true),
             };
             match link.call::<OutputSubscribe>(&params).await {
                 Ok(subscription) => reading.subscription = Some((link.epoch(), subscription)),
@@ -120,7 +121,8 @@ impl Output {
                 if before.is_some_and(|(generation, _)| generation != chunk.generation) {
                     terminal::note(&format!("the job's {} was truncated, and starts again", chunk.stream));
                 }
-                if chunk.text.as_deref() == Some("") { Received::Other } else { Received::Chunk(chunk) }
+                let is_empty = chunk.text.as_deref().is_none_or(str::is_empty) && chunk.base64.is_none();
+                if is_empty && notification.attachment.is_empty() { Received::Other } else { Received::Chunk(chunk) }
             }
             OutputItem::End { job, error } => {
                 self.streams.remove(position);

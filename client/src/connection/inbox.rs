@@ -7,7 +7,7 @@ use rmproxy_protocol::{
     Error, ErrorKind, Result,
     codec::{Line, notification_start},
     messages::{Stalled, SubscriptionId},
-    methods::{OutputSubscribe, Subscription},
+    methods::{ChannelSubscribe, OutputSubscribe, Subscription},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
@@ -26,6 +26,8 @@ const UNREAD_ITEMS: usize = 4;
 pub struct Notification {
     pub subscription: SubscriptionId,
     json: BytesMut,
+    pub attachment: BytesMut,
+    pub(super) is_of_channel: bool,
 }
 
 impl Notification {
@@ -40,7 +42,12 @@ impl Notification {
         let subscription = str::from_utf8(numbers.next()?).ok()?.parse().ok()?;
         let start = notification_start(OutputSubscribe::NOTIFICATION, subscription);
         let length = line.strip_prefix(start.as_bytes())?.strip_suffix(b"}}")?.len();
-        Some(Self { subscription, json: line.split_off(start.len()).split_to(length) })
+        Some(Self {
+            subscription,
+            json: line.split_off(start.len()).split_to(length),
+            attachment: BytesMut::new(),
+            is_of_channel: false,
+        })
     }
 }
 
@@ -98,13 +105,13 @@ impl Inbox {
         Ok(receiver)
     }
 
-    pub(super) async fn take_item(&self, is_wanted: impl Fn(SubscriptionId) -> bool) -> Result<Notification> {
+    pub(super) async fn take_item(&self, is_wanted: impl Fn(&Notification) -> bool) -> Result<Notification> {
         loop {
             let arrival = self.has_items.notified();
             let _starving = {
                 let mut state = self.state.lock();
                 self.has_room.notify_one();
-                let first = state.items.iter().position(|item| is_wanted(item.subscription));
+                let first = state.items.iter().position(&is_wanted);
                 if let Some(item) = first.and_then(|first| state.items.remove(first)) {
                     return Ok(item);
                 }
@@ -113,6 +120,15 @@ impl Inbox {
             };
             arrival.await;
         }
+    }
+
+    pub(super) fn failure(&self) -> Option<Error> {
+        self.state.lock().broken.clone()
+    }
+
+    pub(super) fn discard_items(&self, subscription: SubscriptionId) {
+        self.state.lock().items.retain(|item| item.subscription != subscription);
+        self.has_room.notify_one();
     }
 
     pub(super) async fn fill(self: Arc<Self>, mut lines: Lines) {
@@ -145,7 +161,7 @@ impl Inbox {
 
     fn take(&self, mut line: BytesMut, attachment: BytesMut) -> Result<()> {
         if let Some(item) = Notification::cut_from(&mut line) {
-            self.add(item);
+            self.add(Notification { attachment, ..item });
             return Ok(());
         }
         let Incoming { id, result, error, method, params } = match serde_json::from_slice(&line) {
@@ -159,7 +175,8 @@ impl Inbox {
             if let Some((observer, Stalled { path })) = observer.zip(serde_json::from_str(params).ok()) {
                 observer(Event::Stalled(&path));
             } else if let Ok(Item { subscription, result }) = serde_json::from_str(params) {
-                self.add(Notification { subscription, json: result.get().into() });
+                let is_of_channel = method.as_deref() == Some(ChannelSubscribe::NOTIFICATION);
+                self.add(Notification { subscription, json: result.get().into(), attachment, is_of_channel });
             }
             return Ok(());
         }

@@ -135,12 +135,32 @@ impl Client {
 
     /// The next item of one subscription. Those of others wait for their own readers. Safe to drop.
     pub async fn item<S: Subscription>(&self, subscription: SubscriptionId) -> Result<S::Item> {
-        self.inbox.take_item(|id| id == subscription).await?.parse()
+        self.inbox.take_item(|item| item.subscription == subscription).await?.parse()
     }
 
-    /// The next item of any subscription. Safe to drop.
+    /// Like `item`, with the item's attachment.
+    pub async fn item_attached<S: Subscription>(&self, subscription: SubscriptionId) -> Result<(S::Item, BytesMut)> {
+        let notification = self.inbox.take_item(|item| item.subscription == subscription).await?;
+        Ok((notification.parse()?, notification.attachment))
+    }
+
+    /// Drops what has come of a subscription that has been ended.
+    pub fn discard_items(&self, subscription: SubscriptionId) {
+        self.inbox.discard_items(subscription);
+    }
+
+    /// The next item of any subscription but the channels', which have tasks of their own. Safe to drop.
     pub async fn notification(&self) -> Result<Notification> {
-        self.inbox.take_item(|_| true).await
+        self.inbox.take_item(|item| !item.is_of_channel).await
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.inbox.failure().is_some()
+    }
+
+    /// Returns when the connection breaks. Meanwhile all that arrives is read.
+    pub async fn broken(&self) -> Error {
+        self.inbox.take_item(|_| false).await.err().unwrap_or_else(closed)
     }
 }
 

@@ -9,8 +9,11 @@ mod process;
 mod script;
 mod session;
 mod settings;
+mod shared;
 pub mod sharing;
 pub mod ssh;
+
+pub use shared::SharedLink;
 
 use crate::{
     connection::Client,
@@ -25,7 +28,11 @@ use rmproxy_protocol::{
 use session::Session;
 use sharing::Login;
 use ssh::Ssh;
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::sync::watch;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -55,13 +62,15 @@ pub struct Link {
     route: Route,
     pub(crate) observer: Observer,
     connection: Connection,
+    /// The connection's client, for those who share the link.
+    current: watch::Sender<Arc<Client>>,
     /// Rises with each new connection, on which subscriptions have to be made again.
     epoch: u32,
     failures: u32,
 }
 
 struct Connection {
-    client: Client,
+    client: Arc<Client>,
     opened: Instant,
     _session: Option<Session>,
 }
@@ -77,7 +86,7 @@ impl Connection {
             // Its reply says nothing, so no round trip is spent on it.
             drop(client.call::<SessionConfigure>(&SessionParams { stall_notices: Some(true), ..Default::default() }));
         }
-        Ok(Self { client, opened: Instant::now(), _session: session })
+        Ok(Self { client: client.into(), opened: Instant::now(), _session: session })
     }
 }
 
@@ -85,7 +94,14 @@ impl Link {
     /// Tries once: what fails the first time is more likely a mistake than bad luck.
     pub async fn open(route: Route, observer: Observer) -> Result<Self> {
         let connection = Connection::open(&route, Login::Requested, observer).await.map_err(|refusal| refusal.error)?;
-        Ok(Self { route, observer, connection, epoch: 0, failures: 0 })
+        Ok(Self {
+            route,
+            observer,
+            current: watch::Sender::new(connection.client.clone()),
+            connection,
+            epoch: 0,
+            failures: 0,
+        })
     }
 
     /// `None` for the daemon on this machine.
@@ -95,6 +111,37 @@ impl Link {
 
     pub fn client(&self) -> &Client {
         &self.connection.client
+    }
+
+    /// Fails for a daemon that lacks the feature.
+    pub fn require(&self, feature: rmproxy_protocol::messages::Feature) -> Result<()> {
+        if self.client().has(feature) {
+            return Ok(());
+        }
+        let host = self.host().unwrap_or_default();
+        let message = format!("proxyctl on {host} is too old for this");
+        Err(ErrorKind::Unsupported.error(message).hint(format!("run `proxyctl --host {host} deploy`")))
+    }
+
+    pub fn share(&self) -> SharedLink {
+        SharedLink { current: self.current.subscribe(), can_drop: self.host().is_some() }
+    }
+
+    /// Runs work that shares the link, and meanwhile connects again after each break.
+    pub async fn keep_up<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
+        let repairing = async {
+            loop {
+                let cause = self.client().broken().await;
+                // The work hears of the break first, so that a terminal leaves raw mode before ssh may prompt.
+                tokio::task::yield_now().await;
+                self.recover(cause).await?;
+            }
+        };
+        tokio::select! {
+            biased;
+            outcome = work => Ok(outcome),
+            failure = repairing => failure,
+        }
     }
 
     pub fn epoch(&self) -> u32 {
@@ -134,6 +181,7 @@ impl Link {
             self.failures += 1;
             match Connection::open(&self.route, Login::Automatic, self.observer).await {
                 Ok(connection) => {
+                    self.current.send_replace(connection.client.clone());
                     self.connection = connection;
                     self.epoch += 1;
                     return Ok(());

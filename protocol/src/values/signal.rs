@@ -13,6 +13,8 @@ const NAMES: [&str; 31] = [
 pub struct Signal(u8);
 
 impl Signal {
+    pub const HUP: Self = Self(1);
+    pub const INT: Self = Self(2);
     pub const KILL: Self = Self(9);
     pub const TERM: Self = Self(15);
     pub const CONT: Self = Self(18);

@@ -12,8 +12,9 @@ use crate::{
         process::{Caller, Invocation},
     },
 };
+use futures_util::future::BoxFuture;
 use rmproxy_adapters::{
-    Command, Output, Query,
+    Command, Ending, Output, Query,
     profile::Profile,
     scheduler::{self, Scheduler, Site},
 };
@@ -57,6 +58,24 @@ impl Backend {
         })
     }
 
+    /// The queue of an allocation that is a job of this scheduler. `send` takes a request there, and gives the reply.
+    pub(crate) fn of_allocation(
+        &self,
+        scheduler: impl Scheduler + 'static,
+        send: impl Fn(String) -> BoxFuture<'static, Result<String, Ending>> + Send + Sync + 'static,
+    ) -> Self {
+        let runner = Runner::new(&self.runner.places, self.runner.environment.clone(), &self.profile);
+        Self {
+            profile: self.profile.clone(),
+            capabilities: rmproxy_adapters::plan::capabilities(&self.profile, &scheduler),
+            scheduler: Arc::new(scheduler),
+            installation: self.installation.clone(),
+            runner: Runner { allocation: Some(Box::new(send)), ..runner },
+            nodes: Shared::default(),
+            queues: Shared::default(),
+        }
+    }
+
     pub(crate) async fn ask<T>(&self, question: impl FnOnce(&dyn Scheduler) -> Query<T>) -> Result<T> {
         self.runner.answer(question(&*self.scheduler)).await
     }
@@ -87,7 +106,11 @@ pub(crate) struct Runner {
     site_variables: Vec<String>,
     timeout: Duration,
     slots: Semaphore,
+    /// If set, requests for a queue go there, and not to this machine's.
+    allocation: Option<WayToQueue>,
 }
+
+type WayToQueue = Box<dyn Fn(String) -> BoxFuture<'static, Result<String, Ending>> + Send + Sync>;
 
 impl Runner {
     pub(super) fn new(places: &Places, environment: SiteEnvironment, profile: &Profile) -> Self {
@@ -97,6 +120,7 @@ impl Runner {
             site_variables: profile.site_variables(),
             timeout: profile.command_timeout,
             slots: Semaphore::new(limits::COMMANDS_AT_ONCE),
+            allocation: None,
         }
     }
 
@@ -110,7 +134,8 @@ impl Runner {
         }
     }
 
-    pub(crate) async fn run(&self, command: Command, caller: Option<&Caller>) -> Output {
+    /// The command in the cluster's environment, or else in that of the client for whom it submits.
+    pub(crate) fn invocation(&self, command: Command, caller: Option<&Caller>) -> Invocation {
         let site = self.environment.variables();
         let mut env = caller.map_or_else(|| site.clone(), |caller| self.environment.extend(&caller.env));
         env.retain(|name, _| !command.unsets(name) && !self.site_variables.contains(name));
@@ -125,7 +150,7 @@ impl Runner {
         // The user's own PATH may lead to the site's wrapper of the submit command.
         let shell = caller.and_then(|caller| caller.origin.env.as_deref());
         let path = shell.filter(|shell| self.environment.is_at_hand_for(shell)).unwrap_or(site).get("PATH").cloned();
-        let invocation = Invocation {
+        Invocation {
             program: command.program,
             path,
             args: command.args,
@@ -134,12 +159,19 @@ impl Runner {
             cwd: caller.map_or("/", |caller| &caller.cwd).into(),
             umask: caller.map(|caller| caller.umask),
             inheritance: inheritance.unwrap_or_default(),
-        };
+        }
+    }
+
+    pub(crate) async fn run(&self, command: Command, caller: Option<&Caller>) -> Output {
+        if let Some(send) = self.allocation.as_ref().filter(|_| command.program == scheduler::local::QUEUE) {
+            return local::ask_allocation(command, caller, send).await;
+        }
+        let (stop_at, invocation) = (command.stop_at, self.invocation(command, caller));
         let began = Instant::now();
         let output = if invocation.program == scheduler::local::QUEUE {
             local::ask_queue(&self.places, invocation, self.timeout).await
         } else if caller.is_some() {
-            invocation.run_to_end(self.timeout, command.stop_at).await
+            invocation.run_to_end(self.timeout, stop_at).await
         } else {
             invocation.run(self.timeout).await
         };

@@ -87,8 +87,11 @@ async fn cancel(daemon: &Daemon, cluster: &Cluster, found: &Found) -> Result<()>
 
 async fn change(daemon: &Daemon, cluster: &Cluster, found: &Found, verb: Verb, signal: Option<Signal>) -> Result<()> {
     let backend = cluster.backend().await?;
+    let queue = crate::daemon::allocations::queue_for(daemon, &backend, &found.job);
+    let (backend, is_run) = queue.map_or((backend, false), |queue| (Arc::new(queue), true));
     if !backend.capabilities.verbs.contains(&verb) {
-        let message = format!("the cluster {} cannot {verb} jobs", cluster.name);
+        let place = if is_run { "an allocation".into() } else { format!("the cluster {}", cluster.name) };
+        let message = format!("{place} cannot {verb} jobs");
         return Err(ErrorKind::Unsupported.error(message).hint("`proxyctl clusters --json` lists what it can do"));
     }
     let (targets, state, next) = (targets(found, verb), found.job.tracked().state(found.index), effect(verb).1);

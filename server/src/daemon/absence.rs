@@ -42,7 +42,8 @@ pub(super) async fn investigate(
     if jobs.is_empty() {
         return;
     }
-    let wanted = jobs.iter().flat_map(|job| job.tracked().wanted()).collect();
+    let schedulers = jobs.iter().filter(|job| job.tracked().intent.within.is_none());
+    let wanted = schedulers.flat_map(|job| job.tracked().wanted()).collect();
     let is_history_silent = match backend.ask(|scheduler| scheduler.history(wanted)).await {
         Ok(mut rows) => {
             // A history that lags says only that the end is yet to come.
@@ -66,6 +67,7 @@ pub(super) async fn investigate(
     let readings: Vec<_> = jobs.iter().filter_map(|job| read_logs(daemon, backend, job, poll)).collect();
     _ = tokio::time::timeout(limits::HUNG_AFTER, join_all(readings)).await;
     for job in jobs {
+        super::allocations::end_with_allocation(daemon, &job).await;
         judge(daemon, backend, &job, poll, is_history_silent).await;
     }
 }

@@ -91,9 +91,12 @@ async fn cancel_part(
         // Most schedulers say nothing when the job is already over, so only a job just seen counts as cancelled.
         let is_listed = units.iter().all(|unit| unit.absent_since.is_none());
         let would_be_refused = !tracked.is_array() && backend.scheduler.refuses_late_cancel();
-        let is_fresh = age(&tracked) <= backend.profile.poll.interval;
+        // The request has seen to that, but saving it takes time too.
+        let is_fresh = age(&tracked) <= backend.profile.poll.interval + crate::limits::PATIENCE;
         (control, Indices::new(indices), is_listed && (is_fresh || would_be_refused))
     };
+    let queue = super::allocations::queue_for(daemon, backend, job);
+    let backend = queue.as_ref().unwrap_or(backend);
     let sending = async {
         identify(cluster, backend, job, part).await?;
         backend.ask(|scheduler| scheduler.control(control)).await

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 /// A job, or one element of it that exists.
+#[derive(Clone)]
 pub(crate) struct Found {
     pub job: Arc<JobCell>,
     pub index: Option<u32>,
@@ -78,8 +79,14 @@ async fn find_as_named(daemon: &Daemon, cluster: Option<&str>, wanted: &JobRef) 
     };
     let job = match name.parse().ok().and_then(|key| daemon.jobs.with_key(&key)) {
         Some(job) => job,
-        None => Box::pin(search(daemon, cluster, name)).await?,
+        None => match super::allocations::named(daemon, name) {
+            Some(allocation) => allocation,
+            None => Box::pin(search(daemon, cluster, name)).await?,
+        },
     };
+    // An allocation's name passes on to the next that is made with it.
+    let is_allocation = job.tracked().intent.holds.is_some();
+    let job = is_allocation.then(|| super::allocations::named(daemon, name)).flatten().unwrap_or(job);
     let (name, index) = match name.contains('.') && index.is_none() {
         true => Box::pin(element_in(daemon, &job, name)).await.unwrap_or((name, None)),
         false => (name, index),
@@ -203,7 +210,7 @@ async fn archived(daemon: &Daemon, cluster: Option<&str>, id: &str) -> Result<Op
     }
 }
 
-fn unknown(id: &str, cluster: Option<&Cluster>) -> Error {
+pub(super) fn unknown(id: &str, cluster: Option<&Cluster>) -> Error {
     let place = cluster.map(|cluster| format!(" on {}", cluster.name)).unwrap_or_default();
     ErrorKind::UnknownJob.error(format!("you have no job {id}{place}")).hint("`proxyctl status` lists your jobs")
 }

@@ -1,7 +1,9 @@
 //! What all of the daemon's tasks share, and the tasks that keep it true: polls, reports and cancels that wait.
 
 mod absence;
+pub(crate) mod allocations;
 mod cancels;
+mod entering;
 mod identify;
 mod lookup;
 mod matching;
@@ -10,10 +12,12 @@ mod reports;
 mod spare_inbox;
 
 pub(crate) use cancels::{age, control_of_part, send_cancel, send_waiting_cancel};
+pub(crate) use entering::{Entered, enter, login_team, own_binary};
 pub(crate) use identify::identify;
 pub(crate) use lookup::{Found, find, known_spec, recorded_parent, stored_spec};
 
 use crate::{
+    agents::{Channels, Teams},
     cluster::Catalog,
     jobs::{BusyKeys, Jobs},
     limits,
@@ -41,6 +45,10 @@ pub(crate) struct Daemon {
     pub busy_keys: BusyKeys,
     pub inbox: Inbox,
     pub catalog: Catalog,
+    pub teams: Teams,
+    pub channels: Channels,
+    /// Held from choosing an allocation's key until it is submitted.
+    pub allocating: tokio::sync::Mutex<()>,
     /// Signalled when what is being watched changes, so that pollers plan again.
     pub demand_changed: watch::Sender<()>,
     pub connections: TaskTracker,
@@ -62,6 +70,9 @@ impl Daemon {
             jobs,
             busy_keys: BusyKeys::default(),
             inbox: Inbox::default(),
+            teams: Teams::default(),
+            channels: Channels::default(),
+            allocating: Default::default(),
             demand_changed,
             connections: TaskTracker::new(),
             submits: TaskTracker::new(),
@@ -77,6 +88,11 @@ impl Daemon {
         tokio::spawn(reports::keep_reading(daemon.clone()));
         tokio::spawn(daemon.clone().keep_house());
         daemon
+    }
+
+    /// For a task that must not keep the daemon alive.
+    pub(crate) fn weak(&self) -> Weak<Self> {
+        self.this.clone()
     }
 
     /// Learns all that the state directory has to tell, unless it hangs.
@@ -142,7 +158,7 @@ impl Daemon {
                 let store = self.store.clone();
                 detached(store.history(), move || _ = store.prune().inspect_err(|error| tracing::warn!("{error}")));
             }
-            tokio::time::sleep(limits::QUIET_TICK).await;
+            tokio::time::sleep(allocations::warn_of_ends(&self).min(limits::QUIET_TICK)).await;
         }
     }
 

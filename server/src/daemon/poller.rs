@@ -1,6 +1,6 @@
 //! Polls a cluster whenever it is due, and acts on what the scheduler lists.
 
-use super::{Daemon, absence, cancels::send_waiting_cancel, matching::apply_rows, spare_inbox};
+use super::{Daemon, absence, allocations, cancels::send_waiting_cancel, matching::apply_rows, spare_inbox};
 use crate::{
     cluster::{Backend, Cluster, is_unsettled},
     limits,
@@ -47,16 +47,13 @@ async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
     // A job whose submit overlaps this poll may rightly be missing from it.
     let expected: Vec<_> = jobs.iter().filter(|job| !job.bookkeeping().submitting).cloned().collect();
     let began = Timestamp::now();
-    let rows = list(
-        daemon,
-        cluster,
-        &backend,
-        jobs.iter().flat_map(|job| Vec::from_iter(job.tracked().ids().cloned())).collect(),
-    )
-    .await?;
+    let schedulers = jobs.iter().filter(|job| job.tracked().intent.within.is_none());
+    let unfinished = schedulers.flat_map(|job| Vec::from_iter(job.tracked().ids().cloned())).collect();
+    let rows = list(daemon, cluster, &backend, unfinished).await?;
     // First, since a job's reports can change what its row means, and an outcome is final.
     spare_inbox::collect(daemon, &expected, &rows).await;
     apply_rows(daemon, cluster, rows, began, true).await;
+    let expected = allocations::poll(daemon, cluster, &backend, expected, began).await;
     // The history is often another server's. If that hangs, polls go on, and ask it nothing more.
     if let Ok(turn) = cluster.investigation.clone().try_lock_owned() {
         let (daemon, cluster, backend) = (daemon.clone(), cluster.clone(), backend.clone());

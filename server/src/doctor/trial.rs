@@ -120,6 +120,7 @@ impl Trial<'_> {
     pub(super) async fn submit(&self, spec: Spec) -> Result<Arc<JobCell>> {
         let key = JobKey::generate();
         let params = SubmitParams {
+            within: None,
             built: None,
             cluster: Some(self.cluster.name.clone()),
             key: Some(key.clone()),

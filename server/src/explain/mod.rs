@@ -1,8 +1,10 @@
 //! `job.explain`: gathers what is known about a job. The words are the adapters'.
 
+mod running;
+
 use crate::{
     cluster::Cluster,
-    daemon::{Daemon, Found, find, known_spec, recorded_parent},
+    daemon::{Daemon, Found, allocations, find, known_spec, recorded_parent},
     jobs::OutputFile,
     limits,
     output::locate,
@@ -38,7 +40,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
     let cluster = daemon.catalog.of_job(&found.job).await;
 
     let asked = match &cluster {
-        _ if !refresh || job.id.is_none() => Ok(Insight::default()),
+        _ if !refresh || job.id.is_none() || job.within.is_some() => Ok(Insight::default()),
         Ok(cluster) => timeout_at(deadline, inspect(daemon, cluster, &found, &mut job))
             .await
             .unwrap_or_else(|_| Err("the scheduler does not answer".into())),
@@ -48,6 +50,8 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
     let spec = daemon.unless_state_hangs(known_spec(daemon, &found.job)).await.and_then(Result::ok).flatten();
     daemon.unless_state_hangs(add_parents(daemon, &job, spec.as_ref(), &mut insight.parents)).await;
     let backend = cluster.ok().and_then(|cluster| cluster.open_backend());
+    let queue = backend.as_ref().and_then(|backend| allocations::queue_for(daemon, backend, &found.job));
+    let backend = queue.map(Into::into).or(backend);
     let reason = insight.reason.as_ref().or(job.reason.as_ref());
     let meaning = backend.as_ref().zip(reason).and_then(|(backend, reason)| backend.scheduler.decode_reason(reason));
 
@@ -78,8 +82,25 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
     if !may_hide_steps {
         insight.failed_steps.clear();
     }
+    let mut live = None;
+    if job.state == State::Running && refresh {
+        let (seen, tail) = Box::pin(running::look(daemon, &found, &job, deadline)).await;
+        (live, log) = (Some(seen), tail);
+    }
     let now = Timestamp::now();
-    Ok(explain::explain(Facts { job, array, spec, insight, meaning, log, output_obstacle, never_began, silence, now }))
+    Ok(explain::explain(Facts {
+        job,
+        array,
+        spec,
+        insight,
+        meaning,
+        log,
+        output_obstacle,
+        never_began,
+        silence,
+        live,
+        now,
+    }))
 }
 
 /// The element that an array is explained by: the first that went wrong, else that waits, else the longest.
@@ -107,7 +128,7 @@ async fn inspect(daemon: &Daemon, cluster: &Cluster, found: &Found, job: &mut Jo
     }
     let backend = cluster.backend().await.map_err(|error| error.message)?;
     let id = found.name().name;
-    if job.is_final
+    if (job.is_final || job.state == State::Running)
         && job.stderr.is_none()
         && let Ok(files) = locate(daemon, found, &id).await
     {

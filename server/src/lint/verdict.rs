@@ -11,7 +11,7 @@ const WARNINGS: [&str; 2] = ["missing_mpi_plugin", "scheduler_option_as_argument
 const FILES: [&str; 2] = ["script", "parameters"];
 
 pub(super) async fn of_submit(daemon: &Daemon, caller: Caller, cluster: &str, spec: Spec) -> Vec<Diagnostic> {
-    let params = PreviewParams { cluster: Some(cluster.into()), spec, no_lint: Some(true) };
+    let params = PreviewParams { within: None, cluster: Some(cluster.into()), spec, no_lint: Some(true) };
     match Box::pin(submit::preview(daemon, caller, params)).await {
         Ok(preview) => {
             let counts = |found: &Diagnostic| found.severity == Severity::Error || WARNINGS.contains(&&*found.code);

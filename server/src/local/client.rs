@@ -3,10 +3,15 @@
 use super::{Envelope, socket, spool};
 use crate::{
     limits,
-    sys::{endpoint, file_threads::blocking_on, places::Places, process::Invocation},
+    sys::{
+        endpoint,
+        file_threads::blocking_on,
+        places::Places,
+        process::{Caller, Invocation},
+    },
 };
 use rmproxy_adapters::{
-    Ending, Output,
+    Command, Ending, Output,
     scheduler::local::{QueueReply, QueueRequest},
 };
 use std::{io, path::Path, time::Duration};
@@ -23,6 +28,25 @@ pub(crate) async fn ask_queue(places: &Places, invocation: Invocation, patience:
         Err(ending) => (ending, Vec::new()),
     };
     Output { program: "the local queue".into(), ending, stdout, stderr: Vec::new() }
+}
+
+/// The same for an allocation's queue. A run gets the allocation's environment, so of the client's nothing is sent.
+pub(crate) async fn ask_allocation<F>(command: Command, caller: Option<&Caller>, send: impl Fn(String) -> F) -> Output
+where
+    F: Future<Output = Result<String, Ending>>,
+{
+    let exchange = async {
+        let request = serde_json::from_slice(&command.stdin.unwrap_or_default()).map_err(not_started)?;
+        let (env, umask) = (command.env.into_iter().collect(), caller.map_or(0o022, |caller| caller.umask));
+        send(
+            serde_json::to_string(&Envelope { request, env, umask, inheritance: Default::default() })
+                .map_err(not_started)?,
+        )
+        .await
+    };
+    let (ending, stdout) =
+        exchange.await.map_or_else(|ending| (ending, Vec::new()), |reply| (Ending::Exited(0), reply.into()));
+    Output { program: "the allocation's queue".into(), ending, stdout, stderr: Vec::new() }
 }
 
 fn not_started(error: impl ToString) -> Ending {

@@ -1,13 +1,16 @@
 //! The `local` scheduler: a small queue in a process of its own, so that its jobs outlive the
 //! daemon. It holds their environments in memory, reports through the inbox, and exits when empty.
 
+mod allocation;
 mod client;
 mod fork;
+mod placing;
 mod queue;
 mod run;
 mod service;
 
-pub(crate) use client::ask_queue;
+pub(crate) use allocation::{hold, socket as allocation_socket};
+pub(crate) use client::{ask_allocation, ask_queue};
 pub(crate) use service::run_queue;
 
 use crate::sys::{inheritance::Inheritance, places::Places, process::Environment};

@@ -2,6 +2,7 @@
 
 use super::{
     Envelope,
+    placing::Placer,
     run::{Inherited, Run},
 };
 use crate::{
@@ -11,6 +12,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_adapters::{
+    allocation::Nodes,
     report::{Report, ReportEvent, UNFINISHED_CODE},
     scheduler::{
         Control, ListedJob, Mark, Parent, Status,
@@ -54,6 +56,13 @@ pub(super) struct Queue {
     outcomes: HashMap<u64, Outcome>,
     /// The highest id that this queue has had.
     last_id: u64,
+    /// Set in an allocation.
+    placer: Option<Placer>,
+}
+
+/// The number in a job's id.
+fn number(id: &str) -> Option<u64> {
+    id.rsplit('-').next()?.parse().ok()
 }
 
 fn cores(limit: Option<u32>) -> u32 {
@@ -70,14 +79,15 @@ impl Entry {
     }
 
     fn report(&self, id: u64, index: Index, news: ReportEvent) -> Report {
-        Report { token: self.job.token.clone(), id: id.to_string(), index, attempt: self.attempt(index), news }
+        Report { token: self.job.token.clone(), id: self.job.id(id), index, attempt: self.attempt(index), news }
     }
 }
 
 impl Queue {
     pub(super) fn new(store: Store, spool: PathBuf, host: String) -> Self {
         let (entries, runs, outcomes) = Default::default();
-        let mut queue = Self { store, spool, host, cores: cores(None), entries, runs, outcomes, last_id: 0 };
+        let mut queue =
+            Self { store, spool, host, cores: cores(None), entries, runs, outcomes, last_id: 0, placer: None };
         for (run, job) in Run::left_in(&queue.spool) {
             queue.outcomes.entry(run.id).or_default().unfinished.insert(run.index);
             queue.entries.insert(run.id, Entry::new(job, None));
@@ -85,6 +95,24 @@ impl Queue {
             queue.runs.push(run);
         }
         queue
+    }
+
+    /// Its jobs go on these nodes, which `scheduler` has granted, and their ids start with `id_prefix`.
+    pub(super) fn in_allocation(self, nodes: Nodes, scheduler: &str, id_prefix: String) -> Self {
+        Self {
+            placer: Some(Placer { nodes, scheduler: scheduler.into(), id_prefix, ended: Default::default() }),
+            ..self
+        }
+    }
+
+    /// Ends all that runs, and reports nothing: only the scheduler knows why the allocation ends.
+    pub(super) async fn abandon(mut self) {
+        let processes = Processes::list();
+        self.runs.iter_mut().for_each(|run| run.end_as(State::Cancelled, &processes));
+        while self.runs.iter().any(Run::is_alive) {
+            tokio::time::sleep(limits::FOLLOW_SHORTEST).await;
+            self.runs.iter_mut().for_each(Run::keep_time);
+        }
     }
 
     /// Writes the notes of all runs again, for a spool that has been removed.
@@ -113,9 +141,9 @@ impl Queue {
         match request {
             QueueRequest::Submit(mut job) => {
                 let script = std::mem::take(&mut job.script);
-                self.submit(*job, Inherited { script, env, umask, inheritance })
-                    .map(|id| QueueReply::Accepted(id.to_string()))
+                self.submit(*job, Inherited { script, env, umask, inheritance }).map(QueueReply::Accepted)
             }
+            QueueRequest::KeepBusy => Ok(QueueReply::Done),
             QueueRequest::List => Ok(QueueReply::Jobs(self.list())),
             QueueRequest::Control(control) => self.control(&control).map(|()| QueueReply::Done),
             QueueRequest::Load { cores: limit } => {
@@ -124,11 +152,14 @@ impl Queue {
         }
     }
 
-    fn submit(&mut self, mut job: LocalJob, inherited: Inherited) -> Result<u64, String> {
+    fn submit(&mut self, mut job: LocalJob, inherited: Inherited) -> Result<String, String> {
         if let Some(parent) = job.after.iter().find(|parent| self.outcome(parent).is_none()) {
             return Err(format!("`after`: the local queue no longer has job {}", parent.id));
         }
-        let id = self.store.next_local_id(self.last_id).map_err(|error| error.message)?;
+        let id = match &self.placer {
+            Some(placer) => placer.admit(&mut job).map(|()| self.last_id + 1)?,
+            None => self.store.next_local_id(self.last_id).map_err(|error| error.message)?,
+        };
         self.last_id = id;
         let indices: BTreeSet<_> =
             job.indices.take().map_or([None].into(), |all| all.as_slice().iter().copied().map(Some).collect());
@@ -136,28 +167,22 @@ impl Queue {
         self.outcomes.insert(id, Outcome { unfinished: indices.clone(), ..Outcome::default() });
         let mut entry = Entry::new(job, Some(inherited));
         *if entry.job.hold { &mut entry.held } else { &mut entry.queued } = indices;
+        let name = entry.job.id(id);
         self.entries.insert(id, entry);
-        Ok(id)
+        Ok(name)
     }
 
     fn list(&self) -> Vec<ListedJob> {
         let row = |id: u64, indices, state, status| {
             let job = &self.entries.get(&id)?.job;
             let (mark, status) = (Mark::Token(job.token.clone()), Status { state: Some(state), ..status });
-            Some(ListedJob {
-                id: id.to_string(),
-                indices,
-                mark,
-                name: job.name.clone(),
-                status,
-                ..ListedJob::default()
-            })
+            Some(ListedJob { id: job.id(id), indices, mark, name: job.name.clone(), status, ..ListedJob::default() })
         };
         let running = self.runs.iter().filter_map(|run| {
             let status = Status {
                 attempt: Some(run.attempt),
                 started_at: Some(run.started),
-                node_list: Some(self.host.clone()),
+                node_list: run.node_list().or(Some(self.host.clone())),
                 ..Status::default()
             };
             let mut row = row(
@@ -183,11 +208,11 @@ impl Queue {
                 },
             )
         });
-        running.chain(waiting).collect()
+        running.chain(waiting).chain(self.placer.iter().flat_map(|placer| placer.ended.iter().cloned())).collect()
     }
 
     fn control(&mut self, control: &Control) -> Result<(), String> {
-        let id = control.id.parse().unwrap_or_default();
+        let id = number(&control.id).unwrap_or_default();
         let Some(entry) = self.entries.get_mut(&id) else {
             return if control.verb == Verb::Cancel { Ok(()) } else { Err(format!("job {id} has ended")) };
         };
@@ -305,14 +330,19 @@ impl Queue {
         }
     }
 
-    fn report(&self, id: u64, index: Index, news: ReportEvent) {
-        if let Some(entry) = self.entries.get(&id) {
-            _ = self.store.report(&entry.report(id, index, news));
+    fn report(&mut self, id: u64, index: Index, news: ReportEvent) {
+        let Some(entry) = self.entries.get(&id) else { return };
+        let is_written = self.store.report(&entry.report(id, index, news.clone())).is_ok();
+        if let (Some(placer), ReportEvent::End { state, code, signal }, false) = (&mut self.placer, news, is_written) {
+            let (job, ended_at) = (&entry.job, Some(Timestamp::now()));
+            let status = Status { state: Some(state), exit_code: code, signal, ended_at, ..Status::default() };
+            let (indices, mark) = (Indices::new(index), Mark::Token(job.token.clone()));
+            placer.remember(ListedJob { id: job.id(id), indices, mark, status, ..ListedJob::default() });
         }
     }
 
     fn outcome(&self, parent: &Parent) -> Option<&Outcome> {
-        self.outcomes.get(&parent.id.parse().ok()?)
+        self.outcomes.get(&number(&parent.id)?)
     }
 
     /// Whether the job's parents let it start; `None` if they never will.
@@ -340,16 +370,22 @@ impl Queue {
             let (Some(&index), Some(inherited)) = (entry.queued.first(), &entry.inherited) else { return true };
             if entry.job.throttle.is_some_and(|throttle| running >= throttle as usize) {
                 return true;
-            } else if busy.saturating_add(entry.job.cores.min(self.cores)) > self.cores {
-                return false;
             }
+            let placed = match &self.placer {
+                Some(placer) => match placer.place(&entry.job, &self.runs) {
+                    Some(placement) => Some((placer, placement)),
+                    None => return false,
+                },
+                None if busy.saturating_add(entry.job.cores.min(self.cores)) > self.cores => return false,
+                None => None,
+            };
             entry.queued.remove(&index);
             let attempt = entry.attempt(index);
             // A command job says so itself, once its output files are ready.
             let start =
                 entry.job.output.is_some().then(|| entry.report(id, index, ReportEvent::Start { interconnect: None }));
             let report_start = || _ = start.map(|start| self.store.report(&start));
-            match Run::start(&entry.job, inherited, &self.spool, id, index, attempt, report_start) {
+            match Run::start(&entry.job, inherited, &self.spool, (id, index, attempt), placed, report_start) {
                 Ok(run) => self.runs.push(run),
                 Err(_) => self.conclude(
                     id,

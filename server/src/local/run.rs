@@ -1,6 +1,6 @@
 //! One running attempt of a local job or element.
 
-use super::fork::fork;
+use super::{fork::fork, placing::Placer};
 use crate::{
     limits,
     sys::{
@@ -10,7 +10,10 @@ use crate::{
     },
 };
 use jiff::Timestamp;
-use rmproxy_adapters::scheduler::local::LocalJob;
+use rmproxy_adapters::{
+    allocation::Placement,
+    scheduler::local::{LocalJob, TOKEN_VARIABLE},
+};
 use rmproxy_protocol::{Signal, State};
 use serde::{Deserialize, Serialize};
 use std::{
@@ -36,6 +39,9 @@ pub(super) struct Run {
     pub suspended: Option<Timestamp>,
     /// It has been told to end, to become this state, and is killed at that time.
     pub ending: Option<(State, Timestamp)>,
+    /// Its part of an allocation's nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub placement: Placement,
 }
 
 /// What a job gets from its client. It is kept in memory only, and not in the note of each run.
@@ -56,15 +62,31 @@ impl Run {
         job: &LocalJob,
         inherited: &Inherited,
         spool: &Path,
-        id: u64,
-        index: Option<u32>,
-        attempt: u32,
+        (id, index, attempt): (u64, Option<u32>, u32),
+        placed: Option<(&Placer, Placement)>,
         report_start: impl FnOnce(),
     ) -> io::Result<Self> {
         let started = Timestamp::now();
         let deadline = job.time_limit_seconds.and_then(|limit| started.checked_add(Duration::from_secs(limit)).ok());
-        let mut run = Self { id, index, attempt, pid: 0, birth: 0, started, deadline, suspended: None, ending: None };
-        let command = run.command(job, inherited, spool);
+        let mut run = Self {
+            id,
+            index,
+            attempt,
+            pid: 0,
+            birth: 0,
+            started,
+            deadline,
+            suspended: None,
+            ending: None,
+            placement: Vec::new(),
+        };
+        let mut command = run.command(job, inherited, spool);
+        if let Some((placer, placement)) = placed {
+            let host_file = run.file(spool, "hosts");
+            command = command
+                .and_then(|mut command| placer.show(job, &placement, &host_file, &mut command).map(|()| command));
+            run.placement = placement;
+        }
         let forked = command.and_then(|command| fork(|| run.execute(command, job, inherited.umask, report_start)));
         run.pid = forked.inspect_err(|_| run.forget(spool))?;
         run.birth = process_tree::inspect(run.pid).map_or(0, |(_, birth)| birth);
@@ -86,7 +108,8 @@ impl Run {
             .filter(|(name, _)| ["HOME", "USER", "LOGNAME"].contains(&&**name));
         command.envs(login).envs(&inherited.env).env_remove("RMPROXY_ARRAY_INDEX");
         inherited.inheritance.pass_to(&mut command);
-        command.env("RMPROXY_JOB_ID", self.id.to_string()).env("RMPROXY_RESTARTS", (self.attempt - 1).to_string());
+        command.env("RMPROXY_JOB_ID", job.id(self.id)).env("RMPROXY_RESTARTS", (self.attempt - 1).to_string());
+        command.env(TOKEN_VARIABLE, job.token.to_string());
         command.envs(self.index.map(|index| ("RMPROXY_ARRAY_INDEX", index.to_string())));
         Ok(command)
     }
@@ -131,7 +154,7 @@ impl Run {
     fn open_output(&self, job: &LocalJob, umask: u32) -> io::Result<Option<(File, File)>> {
         let Some(output) = &job.output else { return Ok(None) };
         let open = |path: &rmproxy_adapters::OutputPath| {
-            let path = path.resolve(Some(&self.id.to_string()), self.index);
+            let path = path.resolve(Some(&job.id(self.id)), self.index);
             let is_new = !Path::new(&path).exists();
             let file = File::options().create(true).append(true).open(path)?;
             if is_new {
@@ -158,7 +181,7 @@ impl Run {
     }
 
     pub(super) fn forget(&self, spool: &Path) {
-        for extension in ["script", "json", "again"] {
+        for extension in ["script", "json", "again", "hosts"] {
             _ = fs::remove_file(self.file(spool, extension));
         }
     }
@@ -177,6 +200,12 @@ impl Run {
             _ = fs::remove_file(path);
         }
         alive
+    }
+
+    /// `None` outside an allocation.
+    pub(super) fn node_list(&self) -> Option<String> {
+        let hosts: Vec<_> = self.placement.iter().map(|share| share.host.as_str()).collect();
+        (!hosts.is_empty()).then(|| hosts.join(","))
     }
 
     pub(super) fn is_alive(&self) -> bool {

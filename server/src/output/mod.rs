@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use rmproxy_adapters::OutputFiles;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    messages::{OutputItem, OutputParams, Stream},
+    messages::{Chunk, OutputItem, OutputParams, Stream},
     methods::OutputSubscribe,
 };
 use std::{sync::Arc, time::SystemTime};
@@ -100,7 +100,12 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
             let Some((follower, reading, slot)) = read else { return Ok(()) };
             match reading {
                 Reading::Chunk(chunk) => {
-                    slot.send_chunk(chunk);
+                    if params.binary == Some(true) {
+                        let place = OutputItem::Chunk(Chunk { text: None, base64: None, ..chunk });
+                        slot.send_attached(&place, &chunk.bytes()?);
+                    } else {
+                        slot.send_chunk(chunk);
+                    }
                     has_more = true;
                 }
                 Reading::Missing if follower.inode.is_none() => missing = Some(follower.file.path.clone()),

@@ -5,8 +5,8 @@ use super::{
     table::{Call, Table},
 };
 use crate::{
-    build, control, daemon::Daemon, doctor, explain, files, grow, inventory, lint, output, project, status, submit,
-    upload,
+    build, control, daemon::Daemon, doctor, explain, files, grow, inside, inventory, lint, output, project, status,
+    submit, upload,
 };
 use jsonrpsee::{Methods, RpcModule};
 use rmproxy_protocol::{
@@ -15,7 +15,7 @@ use rmproxy_protocol::{
     methods::*,
     schema,
 };
-use std::sync::Arc;
+use std::{future::ready, sync::Arc};
 
 /// Methods whose replies can be of any size.
 pub(super) const LARGE: &[&str] =
@@ -95,6 +95,7 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
         serde_json::from_str(schema::OPENRPC).map_err(|error| ErrorKind::Internal.error(error.to_string()))
     });
     add_files(&mut table);
+    add_channels(&mut table);
     table.0.into()
 }
 
@@ -135,6 +136,25 @@ fn add_files(table: &mut Table) {
     table.add_subscription::<BuildSubscribe, _, _>(build::build);
     table.add_file_work::<FetchPlanning, _>(|daemon, _, params| project::plan_fetch(daemon, params));
     table.add::<FetchRecord, _>(|daemon, _, params| project::record_fetched(daemon, params));
+}
+
+fn add_channels(table: &mut Table) {
+    table.add_query::<JobEnter, _>(|daemon, _, params| async move { inside::enter(&daemon, params).await });
+    table.add::<JobAllocate, _>(|daemon, call, params| async move {
+        submit::allocate(&daemon, daemon.catalog.logged_in(call.session.caller()).await, params).await
+    });
+    table.add_query::<JobUsage, _>(|daemon, _, params| async move { inside::usage(&daemon, params).await });
+    table.add_subscription::<UsageSubscribe, _, _>(inside::subscribe_to_usage);
+    table.add_query::<JobUrl, _>(|daemon, _, params| async move { inside::url(&daemon, params).await });
+    table.add_subscription::<ChannelSubscribe, _, _>(inside::subscribe);
+    table.add::<ChannelWrite, _>(|daemon, Call { attachments, .. }, params| {
+        let attachment = attachments.map(|it| std::mem::take(&mut *it.request.lock())).unwrap_or_default();
+        ready(inside::write(&daemon, params, &attachment))
+    });
+    table.add::<ChannelAck, _>(|daemon, _, params| ready(inside::acknowledge(&daemon, params)));
+    table.add::<ChannelResize, _>(|daemon, _, params| ready(inside::resize(&daemon, params)));
+    table.add::<ChannelSignal, _>(|daemon, _, params| ready(inside::signal(&daemon, params)));
+    table.add::<ChannelClose, _>(|daemon, _, params| ready(inside::close(&daemon, params)));
 }
 
 fn describe(daemon: &Daemon) -> DaemonInfo {

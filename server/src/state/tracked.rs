@@ -43,6 +43,10 @@ pub(crate) struct Intent {
     pub interconnects: Vec<String>,
     /// Set for a companion, which holds more hosts for that job.
     pub parent: Option<JobRef>,
+    /// Set for an allocation.
+    pub holds: Option<rmproxy_protocol::allocation::Holding>,
+    /// The allocation that it runs in.
+    pub within: Option<JobKey>,
     pub queue: Option<String>,
     pub nodes: Option<u32>,
     pub time_limit_seconds: Option<u64>,
@@ -74,6 +78,8 @@ impl Intent {
             part_size: None,
             max_restarts: None,
             parent: None,
+            holds: None,
+            within: None,
             labels: None,
             interconnects: Vec::new(),
             queue: None,
@@ -293,6 +299,8 @@ impl Tracked {
             host: intent.host.clone(),
             array: None,
             parent: intent.parent.clone(),
+            holds: intent.holds.clone(),
+            within: intent.within.clone(),
             allocations: allocations.map(|(_, key)| key.clone()).collect(),
             diagnostics: if index.is_none() { intent.diagnostics.clone() } else { Vec::new() },
         };

@@ -26,6 +26,8 @@ use std::{
 };
 
 const FORMAT: u32 = 1;
+/// That of the record of a run in an allocation. Release 0.1.0 would look for it in the scheduler, and call it lost.
+const RUN_FORMAT: u32 = 2;
 const FOLDERS: [&str; 5] = ["jobs", "active", "inbox", "history", "logs"];
 
 #[derive(Clone)]
@@ -40,7 +42,7 @@ impl Store {
         let stated = if_present(fs::read_to_string(&format)).map_err(cannot("read", &format))?;
         match stated.as_deref().map(|text| text.trim().parse::<u32>()) {
             None | Some(Ok(FORMAT)) => {}
-            Some(Ok(other)) => return Err(too_new(root, other)),
+            Some(Ok(other)) => return Err(too_new(root, other, FORMAT)),
             Some(Err(_)) => {
                 let error = ErrorKind::Storage.error(format!("{} is damaged", format.display()));
                 return Err(error.hint("remove that one file; it is written again, and no job is lost"));
@@ -54,6 +56,11 @@ impl Store {
             replace(&format, format!("{FORMAT}\n").as_bytes())?;
         }
         Ok(Self { root: root.into(), host: host.into() })
+    }
+
+    /// For a node, which may be unable to write there. Nothing is checked or made.
+    pub(crate) fn for_reports(root: &Path, host: &str) -> Self {
+        Self { root: root.into(), host: host.into() }
     }
 
     /// Makes the state directory again if it, or a part of it, has been removed.
@@ -152,8 +159,8 @@ impl Store {
     }
 }
 
-fn too_new(path: &Path, format: u32) -> rmproxy_protocol::Error {
-    let message = format!("{} has format {format}, from a newer release; this one reads {FORMAT}", path.display());
+fn too_new(path: &Path, format: u32, known: u32) -> rmproxy_protocol::Error {
+    let message = format!("{} has format {format}, from a newer release; this one reads {known}", path.display());
     later::needs_upgrade(message)
 }
 

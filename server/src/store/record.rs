@@ -1,7 +1,7 @@
 //! One job's folder: its intent, and a journal of observations for each host that watched it.
 
 use super::{
-    FORMAT, Store, append, close,
+    FORMAT, RUN_FORMAT, Store, append, close,
     later::{self, Unread},
     too_new,
     without_links::{lacks_links, rename_unless_taken},
@@ -55,7 +55,11 @@ impl Store {
         let (draft, path) = (folder.join(format!("{:08x}{DRAFT}", token.nonce)), folder.join(INTENT));
         let linked = fs::create_dir_all(&folder).and_then(|()| {
             let mut file = File::create(&draft)?;
-            file.write_all(&serde_json::to_vec(&IntentFile { format: FORMAT, intent, spec })?)?;
+            file.write_all(&serde_json::to_vec(&IntentFile {
+                format: if intent.within.is_some() { RUN_FORMAT } else { FORMAT },
+                intent,
+                spec,
+            })?)?;
             // Closed before it is linked, which makes NFS send it to the server, or say why it cannot.
             close(file)?;
             match fs::hard_link(&draft, &path) {
@@ -190,9 +194,9 @@ impl Store {
         let path = self.folder(key).join(INTENT);
         let Some(bytes) = if_present(fs::read(&path)).map_err(cannot("read", &path))? else { return Ok(None) };
         if let Ok(Versioned { format }) = serde_json::from_slice(&bytes)
-            && format > FORMAT
+            && format > RUN_FORMAT
         {
-            return Err(too_new(&path, format));
+            return Err(too_new(&path, format, RUN_FORMAT));
         }
         later::read(&bytes).map(Some).map_err(|unread| match unread {
             Unread::Unknown => later::needs_upgrade(format!("{} is from a newer release", path.display())),

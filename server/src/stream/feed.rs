@@ -4,9 +4,9 @@ use crate::{limits, sys::process::Caller};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    codec::notification_start,
+    codec::{frame, notification_start},
     messages::{Chunk, OutputItem, SubscriptionId},
-    methods::{OutputSubscribe, Subscription},
+    methods::{ChannelSubscribe, Method, OutputSubscribe, Subscription},
 };
 use std::{collections::HashMap, marker::PhantomData, sync::Arc};
 use tokio::sync::mpsc;
@@ -16,9 +16,12 @@ pub(crate) struct Subscriptions {
     outbox: mpsc::Sender<Vec<u8>>,
     input_ended: CancellationToken,
     closed: CancellationToken,
-    /// The last id, and what ends each that is open.
-    open: Mutex<(SubscriptionId, HashMap<SubscriptionId, CancellationToken>)>,
+    /// The last id, and those that are open.
+    open: Mutex<(SubscriptionId, HashMap<SubscriptionId, Open>)>,
 }
+
+/// What ends a subscription, and whether it counts against the limit.
+type Open = (CancellationToken, bool);
 
 impl Subscriptions {
     pub(crate) fn new(
@@ -29,20 +32,21 @@ impl Subscriptions {
         Self { outbox, input_ended, closed, open: Mutex::default() }
     }
 
-    /// The subscription counts against the limit until its feed is dropped.
-    pub(crate) fn open<S>(self: &Arc<Self>, caller: Caller) -> Result<Feed<S>> {
+    /// The subscription counts against the limit until its feed is dropped. Channels have a limit of their own.
+    pub(crate) fn open<S: Subscription>(self: &Arc<Self>, caller: Caller) -> Result<Feed<S>> {
         let (last_id, open) = &mut *self.open.lock();
-        if open.len() >= limits::SUBSCRIPTIONS {
+        let counts = S::NAME != ChannelSubscribe::NAME;
+        if counts && open.values().filter(|(_, counts)| *counts).count() >= limits::SUBSCRIPTIONS {
             let message = format!("a connection may hold {} subscriptions", limits::SUBSCRIPTIONS);
             return Err(ErrorKind::LimitExceeded.error(message).hint("unsubscribe from some first"));
         }
         *last_id += 1;
-        let ended = open.entry(*last_id).or_insert_with(|| self.closed.child_token()).clone();
+        let ended = open.entry(*last_id).or_insert_with(|| (self.closed.child_token(), counts)).0.clone();
         Ok(Feed { subscriptions: self.clone(), caller, id: *last_id, ended, items: PhantomData })
     }
 
     pub(crate) fn unsubscribe(&self, id: SubscriptionId) -> bool {
-        self.open.lock().1.remove(&id).inspect(CancellationToken::cancel).is_some()
+        self.open.lock().1.remove(&id).inspect(|(ended, _)| ended.cancel()).is_some()
     }
 }
 
@@ -85,6 +89,15 @@ impl<S> Drop for Feed<S> {
 impl<S: Subscription> Slot<'_, S> {
     pub(crate) fn send(self, item: &S::Item) {
         self.send_with(|line| serde_json::to_writer(line, item).is_ok());
+    }
+
+    /// With the bytes as the item's attachment.
+    pub(crate) fn send_attached(self, item: &S::Item, bytes: &[u8]) {
+        let mut line = notification_start(S::NOTIFICATION, self.feed.id).into_bytes();
+        if serde_json::to_writer(&mut line, item).is_ok() {
+            line.extend(b"}}");
+            self.permit.send(frame(bytes, &line));
+        }
     }
 
     fn send_with(self, write_item: impl FnOnce(&mut Vec<u8>) -> bool) {

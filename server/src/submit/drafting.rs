@@ -1,13 +1,14 @@
 //! From a checked spec to its submit command: the job is resolved, linted and planned, each once.
 
 use super::{
+    allocations::Allocation,
     lint_job::{self, Linted},
     parents,
     resolving::{check_folder, on_file, resolve, text, unusable},
 };
 use crate::{
     cluster::{Backend, Cluster},
-    daemon::Daemon,
+    daemon::{Daemon, allocations::queue_of},
     state::Intent,
     store::{self, Claim, Store},
     sys::{
@@ -20,6 +21,7 @@ use crate::{
 use jiff::Timestamp;
 use rmproxy_adapters::{
     PathPart,
+    allocation::Settings,
     job::{CheckedSpec, ResolvedJob},
     lint,
     plan::{self, Answers, Plan, PlanInput},
@@ -45,6 +47,7 @@ pub(super) struct Draft {
     pub plan: Plan,
     /// Where the plan's script must be saved before the submit command runs.
     script_file: Option<PathBuf>,
+    pub allocation: Option<Allocation>,
 }
 
 /// What a draft is made from.
@@ -53,6 +56,8 @@ pub(super) struct DraftInput {
     pub token: Token,
     pub purpose: Purpose,
     pub lints: bool,
+    /// The one that it is to run in.
+    pub allocation: Option<Allocation>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,8 +83,13 @@ impl Purpose {
 impl Draft {
     /// The one way from a spec to a submit command, for previews too.
     pub(super) async fn new(daemon: &Daemon, cluster: &Cluster, mut caller: Caller, input: DraftInput) -> Result<Self> {
-        let DraftInput { spec, token, purpose, lints } = input;
-        let (backend, home) = (cluster.backend().await?, &daemon.places.home);
+        let DraftInput { spec, token, purpose, lints, allocation } = input;
+        let (mut backend, home) = (cluster.backend().await?, &daemon.places.home);
+        if let Some(allocation) = &allocation {
+            backend = queue_of(daemon, &backend, &allocation.key).into();
+        }
+        // The linter knows the limits of queues, which do not apply in an allocation.
+        let lints = lints && allocation.is_none();
         caller.cwd = text(&absolute(spec.directory(&backend.profile.defaults), &caller.cwd, home));
         // A copy of a script keeps its name, after which the scheduler names the job.
         let own_name = spec.script.as_deref().and_then(|path| Path::new(path).file_name()?.to_str());
@@ -94,7 +104,8 @@ impl Draft {
         }
 
         let planned = async move {
-            let (after, obstacles) = check_surroundings(daemon, cluster, &caller, &token, &spec, purpose).await?;
+            let (after, obstacles) =
+                check_surroundings(daemon, cluster, &caller, &token, &spec, allocation.as_ref(), purpose).await?;
             // Its error comes second: a missing `cwd` is the better explanation of a missing script.
             let job = job?;
             let answers = find_out(&backend, &caller, home, &job).await;
@@ -122,7 +133,7 @@ impl Draft {
                 plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
                 plan.diagnostics.extend(obstacles);
                 let needs_file = plan.command.name_script_file(&text(&file)) || job.spec.script_text.is_some();
-                Ok(Self { backend, caller, token, job, plan, script_file: needs_file.then_some(file) })
+                Ok(Self { backend, caller, token, job, plan, script_file: needs_file.then_some(file), allocation })
             })
             .await
         };
@@ -156,9 +167,11 @@ impl Draft {
             part_size: plan.part_size,
             max_restarts: plan.max_restarts,
             parent: None,
+            holds: Settings::of(&self.job.spec).map(|settings| settings.holding),
+            within: self.allocation.as_ref().map(|allocation| allocation.key.clone()),
             labels: plan.labels.clone(),
             interconnects: plan.interconnects.clone(),
-            queue: plan.queue.clone(),
+            queue: self.allocation.as_ref().map_or(&plan.queue, |allocation| &allocation.job.queue).clone(),
             nodes: plan.nodes,
             time_limit_seconds: plan.time_limit.map(|time| time.seconds()),
             after: parents::by_key(daemon, cluster, &self.job.spec.after),
@@ -205,6 +218,7 @@ async fn check_surroundings(
     caller: &Caller,
     token: &Token,
     spec: &Spec,
+    allocation: Option<&Allocation>,
     purpose: Purpose,
 ) -> Result<(Vec<Parent>, Vec<Diagnostic>)> {
     if spec.after.iter().any(|parent| parent.job.name == token.key.as_str()) {
@@ -213,7 +227,9 @@ async fn check_surroundings(
             .hint("name an earlier job"));
     }
     let mut obstacles: Vec<_> = cluster.overruled().into_iter().chain(daemon.places.overruled(&caller.env)).collect();
-    let after = purpose.tolerate(parents::resolve(daemon, cluster, &spec.after).await, &mut obstacles)?;
+    obstacles.extend(allocation.map(|allocation| allocation.check(spec)).transpose()?.flatten());
+    let within = allocation.map(|allocation| &allocation.key);
+    let after = purpose.tolerate(parents::resolve(daemon, cluster, within, &spec.after).await, &mut obstacles)?;
     purpose.tolerate(on_file(caller.cwd.clone().into(), check_folder).await, &mut obstacles)?;
     Ok((after, obstacles))
 }

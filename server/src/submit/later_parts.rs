@@ -107,7 +107,7 @@ async fn go_on(daemon: &Daemon, job: &Arc<JobCell>, caller: Caller) -> Result<()
     let intent = job.tracked().intent.clone();
     let (Some(spec), Some(token)) = (stored_spec(daemon, job).await?, intent.token) else { return Ok(()) };
     let spec = CheckedSpec::new(&Arc::new(Spec { cwd: intent.cwd, ..spec }), None)?;
-    let input = DraftInput { spec, token, purpose: Purpose::Submit, lints: false };
+    let input = DraftInput { allocation: None, spec, token, purpose: Purpose::Submit, lints: false };
     let draft = Draft::new(daemon, &cluster, caller, input).await?;
     // The site or the profile may have changed since.
     if draft.plan.part_size != intent.part_size || draft.plan.output != intent.output {

@@ -3,6 +3,7 @@
 //! A key runs at most once: the intent is on disk before the submit command starts, and only the
 //! daemon whose claim created it runs that command.
 
+mod allocations;
 mod drafting;
 mod elastic_files;
 mod later_parts;
@@ -12,6 +13,7 @@ mod placement;
 mod resolving;
 mod resubmit;
 
+pub(crate) use allocations::allocate;
 pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};
 pub(crate) use resolving::{read_script, target};
 pub(crate) use resubmit::resubmit;
@@ -41,12 +43,18 @@ use rmproxy_protocol::{
 use std::sync::Arc;
 
 pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewParams) -> Result<Preview> {
-    let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
+    let (catalog, named) = (daemon.catalog.current().await?, params.cluster.as_deref());
+    let allocation = allocations::running(daemon, named, params.within.as_ref()).await?;
+    let cluster = match &allocation {
+        Some(allocation) => allocation.cluster.clone(),
+        None => catalog.resolve(named).await?,
+    };
     let token = Token { key: JobKey::generate(), nonce: 0 };
     let spec = Arc::new(params.spec);
     let target = target(daemon, &cluster, &spec)?;
     let checked = CheckedSpec::new(&spec, target.as_ref())?;
-    let input = DraftInput { spec: checked, token, purpose: Purpose::Preview, lints: params.no_lint != Some(true) };
+    let input =
+        DraftInput { spec: checked, token, allocation, purpose: Purpose::Preview, lints: params.no_lint != Some(true) };
     let mut draft = Draft::new(daemon, &cluster, caller, input).await?;
     placement::check(daemon, params.cluster.as_deref(), &cluster, &mut draft)?;
     let mut plan = draft.plan;
@@ -79,8 +87,10 @@ pub(crate) async fn submit_as(
             return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
         }
         let catalog = daemon.catalog.current().await?;
-        // A companion joins its main job, wherever the user's shell would send a new one.
-        let cluster = match named.filter(|_| companion.is_some()).and_then(|name| catalog.get(name)) {
+        let allocation = allocations::running(daemon, named, params.within.as_ref()).await?;
+        // A companion joins its main job, and a run its allocation, wherever the user's shell would send a new job.
+        let joined = allocation.as_ref().map(|it| it.cluster.clone());
+        let cluster = match joined.or_else(|| catalog.get(named.filter(|_| companion.is_some())?)) {
             Some(cluster) => cluster,
             None => catalog.resolve_for_submit(named, &caller).await?,
         };
@@ -91,7 +101,13 @@ pub(crate) async fn submit_as(
             return Err(ErrorKind::InvalidSpec.in_field("build", "`job.submit` does not build").hint(hint));
         }
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
-        let input = DraftInput { spec: checked, token, purpose: Purpose::Submit, lints: params.no_lint != Some(true) };
+        let input = DraftInput {
+            spec: checked,
+            token,
+            allocation,
+            purpose: Purpose::Submit,
+            lints: params.no_lint != Some(true),
+        };
         let mut draft = Draft::new(daemon, &cluster, caller.clone(), input).await?;
         placement::check(daemon, named, &cluster, &mut draft)?;
         draft.plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));

@@ -8,14 +8,19 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_adapters::scheduler::Parent;
-use rmproxy_protocol::{Condition, Dependency, Error, ErrorKind, JobKind, JobRef, Result, State};
+use rmproxy_protocol::{Condition, Dependency, Error, ErrorKind, JobKey, JobKind, JobRef, Result, State};
 
-/// The parents that the scheduler must still wait for.
-pub(super) async fn resolve(daemon: &Daemon, cluster: &Cluster, after: &[Dependency]) -> Result<Vec<Parent>> {
+/// The parents that the scheduler, or the allocation that the job is `within`, must still wait for.
+pub(super) async fn resolve(
+    daemon: &Daemon,
+    cluster: &Cluster,
+    within: Option<&JobKey>,
+    after: &[Dependency],
+) -> Result<Vec<Parent>> {
     let mut parents = Vec::new();
     for dependency in after {
         let in_after = |error: Error| Error { message: format!("`after`: {error}"), ..error };
-        parents.extend(unfinished_parent(daemon, cluster, dependency).await.map_err(in_after)?);
+        parents.extend(unfinished_parent(daemon, cluster, within, dependency).await.map_err(in_after)?);
     }
     Ok(parents)
 }
@@ -33,6 +38,7 @@ pub(super) fn by_key(daemon: &Daemon, cluster: &Cluster, after: &[Dependency]) -
 async fn unfinished_parent(
     daemon: &Daemon,
     cluster: &Cluster,
+    within: Option<&JobKey>,
     Dependency { job, on }: &Dependency,
 ) -> Result<Vec<Parent>> {
     if let Ok(key) = job.name.parse() {
@@ -65,6 +71,10 @@ async fn unfinished_parent(
     }
     if !is_here || tracked.intent.host.as_ref().is_some_and(|host| *host != daemon.places.host) {
         return refuse("is on another cluster or host".into(), "wait for it first, with `proxyctl wait`");
+    }
+    if tracked.intent.within.as_ref() != within {
+        let why = if within.is_some() { "is outside this allocation" } else { "runs in an allocation" };
+        return refuse(why.into(), "wait for it first, with `proxyctl wait`");
     }
     let is_in_doubt = tracked
         .units_of(found.index)

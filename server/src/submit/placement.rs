@@ -7,6 +7,9 @@ use rmproxy_protocol::{Diagnostic, ErrorKind, Result};
 
 /// Refuses a cluster's job that would run on a login node, and adds warnings to others. `named` is the request's cluster.
 pub(super) fn check(daemon: &Daemon, named: Option<&str>, cluster: &Cluster, draft: &mut Draft) -> Result<()> {
+    if draft.allocation.is_some() {
+        return Ok(());
+    }
     let (profile, host) = (&draft.backend.profile, &daemon.places.host);
     let mut warnings = cluster.remarks(&draft.backend, &draft.caller);
     if profile.scheduler == SchedulerKind::LOCAL && named.is_none() && !profile.default && draft.caller.is_remote() {

@@ -12,7 +12,7 @@ use rmproxy_adapters::{
     job::{changed, table::Table},
 };
 use rmproxy_protocol::{
-    ArraySpec, Diagnostic, Error, ErrorKind, Indices, Job, Result, Spec, State,
+    ArraySpec, Diagnostic, Error, ErrorKind, Indices, Job, JobRef, Result, Spec, State,
     explain::ResubmitParams,
     messages::{PreviewParams, StatusParams, SubmitParams},
 };
@@ -36,10 +36,11 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
         let message = "`array` cannot be changed when the elements are already chosen";
         return Err(ErrorKind::InvalidParams.error(message).hint("name the whole job, without --failed"));
     }
+    let (within, moved) = allocation_again(daemon, &old).await;
     let old_table = stored.parameters_text.clone();
     let mut spec = changed(&anchored(stored, &old), &params.changes)?;
     if let Some(spec) = earlier_answer(daemon, &params, &found, &spec).await? {
-        return submit(daemon, caller, order(cluster, &params, spec)).await;
+        return submit(daemon, caller, order(cluster, &params, spec, within)).await;
     }
     if !old.is_final || old.state == State::Lost {
         let asked = StatusParams { cluster: cluster.clone(), job: old.reference(), refresh: true, expand: false };
@@ -52,7 +53,7 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
             let shown = preview(
                 daemon,
                 caller.clone(),
-                PreviewParams { no_lint: params.no_lint, cluster: cluster.clone(), spec: spec.clone() },
+                PreviewParams { no_lint: params.no_lint, cluster: cluster.clone(), spec: spec.clone(), within: None },
             );
             throttle = shown.await.ok().and_then(|shown| throttle_in(&shown.script));
         }
@@ -60,9 +61,9 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
     }
     let notes =
         if params.changes.after.is_empty() { drop_ended_parents(daemon, &old, &mut spec).await } else { vec![] };
-    let submitted = submit(daemon, caller, order(cluster, &params, spec)).await;
+    let submitted = submit(daemon, caller, order(cluster, &params, spec, within)).await;
     let mut job = submitted.map_err(|error| with_way_round(error, &name.name, chosen.clone()))?;
-    job.diagnostics.extend(notes);
+    job.diagnostics.extend(notes.into_iter().chain(moved));
     if let (Some(old_table), Some(chosen), Some(key)) = (old_table, chosen, job.key.clone()) {
         let store = daemon.store.clone();
         let warning = blocking_on(store.folder(&key), move || {
@@ -71,6 +72,20 @@ pub(crate) async fn resubmit(daemon: &Daemon, caller: Caller, params: ResubmitPa
         job.diagnostics.extend(warning.await);
     }
     Ok(job)
+}
+
+/// The allocation that a run is repeated in: its own, or a later one of that name. Without one, a warning.
+async fn allocation_again(daemon: &Daemon, old: &Job) -> (Option<JobRef>, Option<Diagnostic>) {
+    let Some(key) = &old.within else { return (None, None) };
+    let holds = daemon.jobs.load(key).await.ok().flatten().and_then(|job| job.tracked().intent.holds.clone());
+    let latest = holds.and_then(|holds| crate::daemon::allocations::named(daemon, holds.name.as_str()));
+    match latest.map(|job| job.describe(None, false)).filter(|job| job.state == State::Running) {
+        Some(allocation) => (Some(allocation.reference()), None),
+        None => (
+            None,
+            Some(Diagnostic::warning("allocation_ended", "its allocation has ended, so it goes through the queue")),
+        ),
+    }
 }
 
 /// Elements are chosen by their number, which is wrong for a table whose rows have moved.
@@ -83,8 +98,8 @@ fn moved_rows(old: &str, new: &str, chosen: &Indices) -> Option<Diagnostic> {
     Some(Diagnostic { hint, ..Diagnostic::warning("rows_moved", message) })
 }
 
-fn order(cluster: Option<String>, params: &ResubmitParams, spec: Spec) -> SubmitParams {
-    SubmitParams { cluster, key: params.key.clone(), spec, no_lint: params.no_lint, built: Some(true) }
+fn order(cluster: Option<String>, params: &ResubmitParams, spec: Spec, within: Option<JobRef>) -> SubmitParams {
+    SubmitParams { cluster, key: params.key.clone(), spec, no_lint: params.no_lint, built: Some(true), within }
 }
 
 /// The stored spec, tied to the directory that it had, and not held.

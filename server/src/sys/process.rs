@@ -24,7 +24,7 @@ use std::{
 };
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    process::{Child, Command},
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
 };
 
 /// So much of the end of a command's complaints is searched for the words at which it is stopped.
@@ -95,6 +95,14 @@ pub(crate) struct Invocation {
     pub inheritance: Inheritance,
 }
 
+/// A running program and its standard streams.
+pub(crate) struct Piped {
+    pub process: Group,
+    pub input: ChildStdin,
+    pub output: ChildStdout,
+    pub messages: ChildStderr,
+}
+
 impl Invocation {
     /// Dropping the future kills the program.
     pub(crate) async fn run(self, timeout: Duration) -> Output {
@@ -109,19 +117,33 @@ impl Invocation {
     async fn run_with(self, timeout: Duration, kill_on_drop: bool, stop_at: &[&str]) -> Output {
         let mut output =
             Output { program: self.program.clone(), ending: Ending::Exited(0), stdout: vec![], stderr: vec![] };
-        output.ending = match self.start(timeout, kill_on_drop).await {
+        output.ending = match self.start(timeout, kill_on_drop, Stdio::null).await {
             Ok(group) => finish(group, timeout, stop_at, &mut output).await,
             Err(ending) => ending,
         };
         output
     }
 
-    async fn start(self, timeout: Duration, kill_on_drop: bool) -> Result<Group, Ending> {
+    /// For a program that is talked to for as long as it runs. It ends by itself with its input, also if the daemon dies.
+    pub(crate) async fn start_piped(self, timeout: Duration) -> Result<Piped, String> {
+        let mut process = self.start(timeout, false, Stdio::piped).await.map_err(|ending| match ending {
+            Ending::NotStarted(why) | Ending::Interrupted(why) => why,
+            Ending::Exited(code) => format!("exit code {code}"),
+        })?;
+        let child = &mut process.leader;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((input, output), messages) = pipes.ok_or("it has no pipes")?;
+        Ok(Piped { process, input, output, messages })
+    }
+
+    /// `no_input` is the program's standard input if it was given none.
+    async fn start(self, timeout: Duration, kill_on_drop: bool, no_input: fn() -> Stdio) -> Result<Group, Ending> {
         let found = tokio::time::timeout(timeout, locate_program(&self.program, self.path.as_deref())).await;
         let found = found.map_err(|_| Ending::NotStarted("a folder on the PATH does not answer".into()))?;
         let program = found.ok_or_else(|| Ending::NotStarted("it is not on the PATH".into()))?;
         let place = if self.cwd == "/" { program.clone() } else { self.cwd.clone().into() };
-        let spawning = blocking_on(&place, move || self.spawn(program).map(|leader| Group { leader, kill_on_drop }));
+        let spawning =
+            blocking_on(&place, move || self.spawn(program, no_input).map(|leader| Group { leader, kill_on_drop }));
         match tokio::time::timeout(timeout, spawning).await {
             Ok(spawned) => spawned.map_err(|error| Ending::NotStarted(error.to_string())),
             // Not `NotStarted`: the thread may be stuck in the very call that starts it.
@@ -129,7 +151,7 @@ impl Invocation {
         }
     }
 
-    fn spawn(self, program: PathBuf) -> io::Result<Child> {
+    fn spawn(self, program: PathBuf, no_input: fn() -> Stdio) -> io::Result<Child> {
         let mut command = Command::new(program);
         // A file, not a pipe: if the daemon dies now, the scheduler must not get half a script.
         let stdin = self.stdin.map(|bytes| {
@@ -138,15 +160,21 @@ impl Invocation {
         });
         command.args(self.args).env_clear().envs(self.env).process_group(0);
         self.inheritance.pass_to(command.as_std_mut());
-        command.stdin(stdin.transpose()?.unwrap_or_else(Stdio::null)).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(stdin.transpose()?.unwrap_or_else(no_input)).stdout(Stdio::piped()).stderr(Stdio::piped());
         spawn_in(&mut command, &self.cwd, self.umask.unwrap_or(0o077))
     }
 }
 
 /// A program's process group. All of it is killed, because many sites wrap the scheduler's commands in scripts.
-struct Group {
+pub(crate) struct Group {
     leader: Child,
     kill_on_drop: bool,
+}
+
+impl Group {
+    pub(crate) async fn wait_or_kill(mut self, patience: Duration) {
+        self.kill_on_drop = tokio::time::timeout(patience, self.leader.wait()).await.is_err();
+    }
 }
 
 impl Drop for Group {

@@ -131,6 +131,18 @@ impl Scheduler for GridEngine {
         insight::inspect(self, job)
     }
 
+    fn entry(&self, job: &Job, _: Option<&Token>) -> Query<Entry> {
+        let job = job.clone();
+        queue::hosts(&self.user, entry::array_id(&job).into(), job.index).and_then(move |hosts| {
+            let job = Job { node_list: Some(hosts.join(",")), ..job };
+            Query::Done(Entry::through_ssh(&job, Some(("JOB_ID", "SGE_TASK_ID"))))
+        })
+    }
+
+    fn entry_needs_poll(&self) -> bool {
+        false
+    }
+
     fn control(&self, control: Control) -> Query<()> {
         control::apply(&control)
     }

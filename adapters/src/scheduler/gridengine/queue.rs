@@ -69,6 +69,19 @@ fn list(user: String, states: &str) -> Query<Vec<Row>> {
     })
 }
 
+/// The hosts of a running job or element, that of its script first. A poll shows only that one.
+pub(super) fn hosts(user: &str, id: String, index: Option<u32>) -> Query<Vec<String>> {
+    Query::read(client("qstat", ["-xml", "-g", "t", "-u", user, "-s", "r"]), move |output| {
+        xml::parse(&answer(&output)?, &["job_info"], |root| {
+            let indices = rmproxy_protocol::Indices::new(index);
+            let slots = all(root, "job_list").filter_map(|job| Some((field(job, "master"), row(job)?.listed)));
+            let mut own: Vec<_> = slots.filter(|(_, slot)| slot.id == id && slot.indices == indices).collect();
+            own.sort_by_key(|(role, _)| *role != Some("MASTER"));
+            own.into_iter().filter_map(|(_, slot)| slot.status.node_list).collect()
+        })
+    })
+}
+
 /// Succeeds if the qmaster lists jobs.
 pub(super) fn ping(user: String) -> Query<()> {
     list(user, "prs").map(drop)

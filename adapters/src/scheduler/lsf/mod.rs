@@ -106,6 +106,10 @@ impl Scheduler for Lsf {
         insight::inspect(job)
     }
 
+    fn entry(&self, job: &Job, _: Option<&Token>) -> Query<Entry> {
+        Query::Done(Entry::through_ssh(job, Some(("LSB_JOBID", "LSB_JOBINDEX"))))
+    }
+
     fn control(&self, control: Control) -> Query<()> {
         control::apply(control)
     }

@@ -214,6 +214,10 @@ impl Scheduler for Pbs {
         self.qstat.jobs(options, vec![id]).map(move |records| pbs_family::insight::read(&job, &records))
     }
 
+    fn entry(&self, job: &Job, _: Option<&Token>) -> Query<Entry> {
+        Query::Done(Entry::through_ssh(job, Some(("PBS_JOBID", "PBS_ARRAY_INDEX"))))
+    }
+
     fn control(&self, request: Control) -> Query<()> {
         match request.verb {
             Verb::Hold | Verb::Release if !request.indices.is_empty() => self.hold_elements(request),

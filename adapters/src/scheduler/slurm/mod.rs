@@ -26,6 +26,7 @@ mod steps;
 mod submit_reply;
 mod table;
 mod user_options;
+mod way_in;
 
 pub(super) use environment::fallback_variable;
 
@@ -150,6 +151,14 @@ impl Scheduler for Slurm {
 
     fn inspect(&self, job: &Job) -> Query<Insight> {
         insight::inspect(self, job)
+    }
+
+    fn entry(&self, job: &Job, _: Option<&Token>) -> Query<Entry> {
+        way_in::entry(self, job)
+    }
+
+    fn entry_needs_poll(&self) -> bool {
+        false
     }
 
     fn control(&self, control: Control) -> Query<()> {

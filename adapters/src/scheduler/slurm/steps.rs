@@ -1,15 +1,13 @@
 //! The steps of a job that failed. A script carries on after one, and may complete all the same.
 
+use super::way_in::STEP_NAME;
 use rmproxy_protocol::Signal;
-
-/// The name of the steps that run an agent of ours. They are none of the user's work, and end with the job.
-const AGENT: &str = "rmproxy-agent";
 
 /// From a step's row in sacct. Slurm itself ends with TERM and KILL the steps that a job leaves running.
 pub(super) fn failure(step: &str, name: &str, state: &str, exit: &str) -> Option<String> {
     let (code, signal) = exit.split_once(':')?;
     let how = match (state, signal.parse().ok().and_then(Signal::from_number)) {
-        _ if ["batch", "extern"].contains(&step) || name == AGENT => return None,
+        _ if ["batch", "extern"].contains(&step) || name == STEP_NAME => return None,
         ("OUT_OF_MEMORY", _) => "ran out of memory".into(),
         (_, Some(Signal::TERM | Signal::KILL)) if state != "FAILED" => return None,
         (_, Some(signal)) => format!("was killed by SIG{signal}"),

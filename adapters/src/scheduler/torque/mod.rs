@@ -183,6 +183,10 @@ impl Scheduler for Torque {
         listing::jobs(job.id.as_deref()).map(move |records| pbs_family::insight::read(&job, &records))
     }
 
+    fn entry(&self, job: &Job, _: Option<&Token>) -> Query<Entry> {
+        Query::Done(Entry::through_ssh(job, Some(("PBS_JOBID", "PBS_ARRAYID"))))
+    }
+
     fn control(&self, request: Control) -> Query<()> {
         match request.verb {
             Verb::Signal if request.is_array && request.indices.is_empty() => self.signal_array(request),

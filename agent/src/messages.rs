@@ -1,0 +1,136 @@
+//! What the daemon and an agent say to each other. Both are of one release, so none of this is a stable interface.
+
+use rmproxy_protocol::{
+    Result, Signal,
+    channel::{ChannelEnd, Port, TerminalSize},
+    messages::Stream,
+    usage::{NodeUsage, RankUsage},
+};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// The daemon's number for a channel or a question.
+pub type Id = u64;
+pub type Environment = BTreeMap<String, String>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToAgent {
+    /// `credit` is how much output may be sent at first.
+    Open {
+        channel: Id,
+        target: Target,
+        credit: u64,
+    },
+    /// The bytes are the frame's payload.
+    Input {
+        channel: Id,
+        eof: bool,
+    },
+    /// So many more bytes of output may be sent.
+    Credit {
+        channel: Id,
+        bytes: u64,
+    },
+    Resize {
+        channel: Id,
+        size: TerminalSize,
+    },
+    Signal {
+        channel: Id,
+        signal: Signal,
+    },
+    Close {
+        channel: Id,
+    },
+    Ask {
+        id: Id,
+        question: Question,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromAgent {
+    Hello {
+        version: String,
+        loopback: Option<String>,
+    },
+    /// The bytes are the frame's payload.
+    Output {
+        channel: Id,
+        stream: Stream,
+    },
+    Eof {
+        channel: Id,
+    },
+    /// So many more bytes of input have been passed on.
+    Consumed {
+        channel: Id,
+        bytes: u64,
+    },
+    End {
+        channel: Id,
+        end: ChannelEnd,
+    },
+    Answer {
+        id: Id,
+        answer: Result<serde_json::Value>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Target {
+    Program(Launch),
+    Port(Port),
+}
+
+/// A program, and all that it inherits.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: String,
+    pub args: Vec<String>,
+    pub cwd: String,
+    pub env: Environment,
+    /// Variables that differ from node to node. Where the agent has one itself, its value wins.
+    pub node_variables: Vec<String>,
+    pub umask: u32,
+    pub terminal: Option<TerminalSize>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    /// The variables that the job's script has exported, if it runs on this node: an `Option<Environment>`.
+    Environment(Marks),
+    /// A `NodeSample`.
+    Usage(Marks),
+    /// Passes a request on to an allocation's queue. The answer is its reply, or null if the request was not sent.
+    Queue { socket: String, request: String },
+}
+
+/// What a job uses on one node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NodeSample {
+    pub node: NodeUsage,
+    pub ranks: Vec<RankUsage>,
+    /// The processes that are no rank's, taken together.
+    pub rest: Option<RankUsage>,
+    /// The job's PATH.
+    #[serde(skip)]
+    pub search_path: Option<String>,
+}
+
+/// The variables, with their values, that every process of a job has on a node.
+pub type Marks = Vec<(String, String)>;
+
+impl FromAgent {
+    /// The channel or question that it is about.
+    pub fn subject(&self) -> Option<Id> {
+        match self {
+            Self::Hello { .. } => None,
+            Self::Output { channel: id, .. }
+            | Self::Eof { channel: id }
+            | Self::Consumed { channel: id, .. }
+            | Self::End { channel: id, .. }
+            | Self::Answer { id, .. } => Some(*id),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The agent's standard output.
+
+use crate::{framing, messages::FromAgent};
+use std::sync::Arc;
+use tokio::{
+    io::{AsyncWrite, AsyncWriteExt},
+    sync::mpsc,
+};
+
+/// Frames that wait to be written. Few, so that a keystroke's echo never stands behind much of a flood.
+const WAITING_FRAMES: usize = 2;
+
+#[derive(Clone)]
+pub(crate) struct Outbox {
+    node: Arc<str>,
+    frames: mpsc::Sender<Vec<u8>>,
+}
+
+impl Outbox {
+    /// Also returns the work of writing, which ends when `output` is closed.
+    pub(crate) fn new(node: &str, mut output: impl AsyncWrite + Unpin) -> (Self, impl Future<Output = Option<()>>) {
+        let (frames, mut unwritten) = mpsc::channel::<Vec<u8>>(WAITING_FRAMES);
+        let writing = async move {
+            // It ends a banner that has no newline of its own.
+            output.write_all(b"\n").await.ok()?;
+            loop {
+                output.write_all(&unwritten.recv().await?).await.ok()?;
+                output.flush().await.ok()?;
+            }
+        };
+        (Self { node: node.into(), frames }, writing)
+    }
+
+    pub(crate) fn node(&self) -> &str {
+        &self.node
+    }
+
+    pub(crate) async fn send(&self, message: &FromAgent, payload: &[u8]) {
+        if let Ok(slot) = self.frames.reserve().await {
+            slot.send(framing::encode(&self.node, message, payload));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Tells which rank each of a job's processes belongs to.
+
+use crate::processes::Process;
+use std::collections::{HashMap, HashSet};
+
+/// What MPIs and our own launchers give a rank, the surest first.
+const RANK_VARIABLES: [&str; 5] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "RMPROXY_RANK"];
+/// The daemons that start an MPI's ranks on a node. To Slurm, each of them is a rank itself.
+const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_pr"];
+
+/// The rank of each process, in their order, which has parents first. Scripts and launchers have none.
+pub(crate) fn assign(processes: &[Process]) -> Vec<Option<u32>> {
+    let parents: HashMap<_, _> = processes.iter().map(|process| (process.stat.pid, process.stat.parent)).collect();
+    let mut launchers = HashSet::new();
+    for daemon in processes.iter().filter(|process| DAEMONS.contains(&process.stat.name.as_str())) {
+        let mut pid = Some(daemon.stat.pid);
+        while let Some(new) = pid.filter(|pid| launchers.insert(*pid)) {
+            pid = parents.get(&new).copied();
+        }
+    }
+    let mut ranks = HashMap::new();
+    let assign_one = |Process { stat, env }: &Process| {
+        let number = |name: &str| env.get(name)?.parse::<u32>().ok();
+        // A batch script has SLURM_PROCID too.
+        let of_step = || number("SLURM_PROCID").filter(|_| env.contains_key("SLURM_STEP_ID"));
+        let own =
+            RANK_VARIABLES.into_iter().find_map(number).or_else(of_step).filter(|_| !launchers.contains(&stat.pid));
+        let rank = own.or(ranks.get(&stat.parent).copied());
+        ranks.extend(rank.map(|rank| (stat.pid, rank)));
+        rank
+    };
+    processes.iter().map(assign_one).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{messages::Environment, processes::Stat};
+
+    #[test]
+    fn launchers_are_no_ranks_and_children_belong_to_theirs() {
+        let step = "SLURM_STEP_ID=0 SLURM_PROCID=1";
+        let processes = [
+            (2, 1, "sh", "SLURM_PROCID=0"),
+            (3, 1, "sh", step),
+            (4, 3, "orted", step),
+            (5, 4, "heat", "SLURM_STEP_ID=0 SLURM_PROCID=1 OMPI_COMM_WORLD_RANK=7"),
+            (6, 5, "gzip", ""),
+            (7, 1, "python", step),
+        ];
+        let processes = processes.map(|(pid, parent, name, env)| {
+            let env = env.split(' ').filter_map(|pair| pair.split_once('='));
+            let env: Environment = env.map(|(name, value)| (name.into(), value.into())).collect();
+            Process { stat: Stat { pid, parent, name: name.into(), ..Stat::default() }, env: env.into() }
+        });
+        assert_eq!(assign(&processes), [None, None, None, Some(7), Some(7), Some(1)]);
+    }
+}

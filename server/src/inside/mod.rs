@@ -1,0 +1,11 @@
+//! Getting inside a job or onto the login node: `job.enter`, `job.url`, `job.usage`, `usage.*` and `channel.*`.
+
+mod attending;
+mod channels;
+mod programs;
+mod url;
+mod usage;
+
+pub(crate) use channels::{acknowledge, close, enter, resize, signal, subscribe, write};
+pub(crate) use url::url;
+pub(crate) use usage::{subscribe as subscribe_to_usage, usage};

@@ -56,6 +56,10 @@ fn shared_cores(ranks: &[RankUsage]) -> Option<Waste> {
 }
 
 fn ranks_behind(ranks: &[RankUsage]) -> Option<Waste> {
+    // The runs in an allocation have started at different times.
+    if ranks.windows(2).any(|pair| pair[0].run != pair[1].run) {
+        return None;
+    }
     let mut times: Vec<_> = ranks.iter().map(|rank| rank.cpu_seconds).collect();
     times.sort_by(f64::total_cmp);
     let usual = *times.get(times.len() / 2).filter(|usual| **usual >= COMPARABLE_SECONDS)?;

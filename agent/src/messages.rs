@@ -92,6 +92,8 @@ pub struct Launch {
     pub env: Environment,
     /// Variables that differ from node to node. Where the agent has one itself, its value wins.
     pub node_variables: Vec<String>,
+    /// It starts with USR1 and USR2 ignored, which a scheduler sends to all of a job's processes to have it save.
+    pub is_in_job: bool,
     pub umask: u32,
     pub terminal: Option<TerminalSize>,
 }

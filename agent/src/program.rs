@@ -97,25 +97,31 @@ fn spawn(launch: &Launch) -> io::Result<(Child, Option<Pty>)> {
     let of_node = std::env::vars_os().filter(|(name, _)| is_of_node(name));
     let env = launch.env.iter().map(|(name, value)| (name.into(), value.into())).chain(of_node);
     let umask = Mode::from_raw_mode(launch.umask);
+    let ignored: &[_] = if launch.is_in_job { &[libc::SIGUSR1, libc::SIGUSR2] } else { &[] };
+    let inherit = move || {
+        rustix::process::umask(umask);
+        // SAFETY: no handler is installed.
+        ignored.iter().for_each(|signal| _ = unsafe { libc::signal(*signal, libc::SIG_IGN) });
+    };
     let Some(size) = launch.terminal else {
         let mut command = Command::new(&launch.program);
         command.args(&launch.args).env_clear().envs(env).current_dir(&launch.cwd);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let prepare = move || {
-            rustix::process::umask(umask);
+            inherit();
             Ok(rustix::process::setsid().map(drop)?)
         };
-        // SAFETY: it makes two plain system calls.
+        // SAFETY: it makes plain system calls.
         return Ok((unsafe { command.pre_exec(prepare) }.spawn()?, None));
     };
     let (terminal, device) = pty_process::open().map_err(io_error)?;
     terminal.resize(Size::new(size.rows, size.columns)).map_err(io_error)?;
     let command = pty_process::Command::new(&launch.program).args(&launch.args).env_clear().envs(env);
     let prepare = move || {
-        rustix::process::umask(umask);
+        inherit();
         Ok(())
     };
-    // SAFETY: it makes one plain system call.
+    // SAFETY: it makes plain system calls.
     let child = unsafe { command.current_dir(&launch.cwd).pre_exec(prepare) }.spawn(device).map_err(io_error)?;
     Ok((child, Some(terminal)))
 }

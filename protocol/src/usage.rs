@@ -41,6 +41,9 @@ pub struct Sample {
 /// A rank, with all the processes that it has started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RankUsage {
+    /// In an allocation, the id of the run that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
     pub rank: u32,
     pub host: String,
     /// Of the process that has worked most.

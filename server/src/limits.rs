@@ -198,3 +198,5 @@ pub(crate) const ENDED_RUNS_KEPT: usize = 10_000;
 pub(crate) const USUAL_SAMPLE_SECONDS: u32 = 2;
 /// So many of a job's nodes are asked for a sample at a time.
 pub(crate) const NODES_AT_ONCE: usize = 256;
+/// So many of the runs in an allocation have their ranks listed.
+pub(crate) const SAMPLED_RUNS: usize = 32;

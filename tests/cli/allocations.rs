@@ -35,7 +35,7 @@ fn each_run_is_a_job_of_its_own_in_the_allocations_environment() {
 
 #[test]
 fn runs_share_the_allocation_within_its_size() {
-    let (user, _) = with_allocation("");
+    let (user, id) = with_allocation("--memory-per-cpu 1G");
     for key in ["a", "b", "c"] {
         user.ok(&format!("submit --in dev --key {key} -- sh -c '{GATE}; echo $$ >{key}.pid; gate go'"));
     }
@@ -43,6 +43,8 @@ fn runs_share_the_allocation_within_its_size() {
     _ = ["a.pid", "b.pid"].map(|file| pid_in(&user, file));
     assert!(user.ok("explain c").contains("other runs use its allocation"));
     assert_eq!(user.result("top --once a")["ranks"].as_array().unwrap().len(), 1);
+    let ranks = &user.result("top --once dev")["ranks"];
+    assert!(ranks[0]["run"] == format!("{id}-1") && ranks[1]["run"] == format!("{id}-2"), "{ranks:#}");
     user.ok("cancel a");
     assert_eq!(end(&user, "a"), "cancelled");
     pid_in(&user, "c.pid");
@@ -54,6 +56,7 @@ fn runs_share_the_allocation_within_its_size() {
     let refusal = user.refused("run --in dev --key big -n 3 -- true");
     assert!(refusal.contains("it needs 3 ranks") && refusal.contains("has 2 CPUs on 1 node"), "{refusal}");
     assert!(user.refused("run --in dev --gpus-per-node 1 -- true").contains("needs GPUs"));
+    assert!(user.refused("run --in dev --memory 3G -- true").contains("the allocation has 2G"));
     user.ok("run --in dev --key big -n 2 -- true");
     assert!(user.refused("run --in big -- true").contains("is not an allocation"));
     assert!(user.refused("alloc --launcher fork").contains("only holds nodes"));
@@ -85,6 +88,7 @@ fn an_allocation_ends_when_it_is_idle_and_not_before() {
     user.ok("exec dev -- sleep 6");
     assert_eq!(end(&user, "dev"), "completed");
     assert!(user.refused("run --in dev -- true").contains("because it was idle for 4s"));
+    assert!(user.ok("explain dev").contains("because it was idle for 4s"));
 }
 
 #[test]
@@ -117,4 +121,14 @@ fn a_shell_with_job_flags_gives_its_nodes_back() {
     until("the allocation waits", || user.attempt("status late").stdout.contains("queued"));
     waiting.press_ctrl_c();
     assert_eq!((waiting.finish().code, end(&user, "late")), (130, "cancelled".into()));
+}
+
+#[test]
+fn alloc_waits_for_its_set_up_and_says_why_that_failed() {
+    let (user, _) = with_allocation("--setup 'sleep 1; export SOLVER=gmres'");
+    assert_eq!(user.ok("exec dev -- printenv SOLVER"), "gmres\n");
+    assert!(user.ok("top --once dev").contains("nothing runs in it"));
+    user.ok("cancel dev");
+    let refusal = user.refused("alloc --setup 'sleep 1; nosuch-tool'");
+    assert!(refusal.contains("nosuch-tool") && refusal.contains("before it could be used"), "{refusal}");
 }

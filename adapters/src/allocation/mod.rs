@@ -56,7 +56,12 @@ pub struct Settings {
     pub cpus: Option<u32>,
     pub has_gpus: bool,
     pub gpus_per_node: Option<u32>,
+    /// Those of each rank, and its CPUs.
+    pub gpus_per_task: Option<(u32, u32)>,
     pub memory: Option<Memory>,
+    pub memory_per_cpu: Option<Memory>,
+    /// Slurm would bind the ranks of its steps.
+    pub binds_steps: bool,
 }
 
 impl Settings {
@@ -74,7 +79,10 @@ impl Settings {
             cpus: (asked.exclusive != Some(true)).then(|| ranks.saturating_mul(count(asked.cpus_per_task))),
             has_gpus: asked.gpus_per_node.or(asked.gpus_per_task).is_some() || may_have_gpus,
             gpus_per_node: asked.gpus_per_node.map(NonZeroU32::get),
+            gpus_per_task: asked.gpus_per_task.map(|gpus| (gpus.get(), count(asked.cpus_per_task))),
             memory: asked.memory,
+            memory_per_cpu: asked.memory_per_cpu,
+            binds_steps: scheduler.job_shell().binds_steps,
         }
     }
 

@@ -52,35 +52,54 @@ impl Nodes {
             hosts.iter_mut().for_each(|(_, count)| *count = cores.max(*count));
         }
         hosts.sort_by_key(|(host, _)| node_list::without_domain(host) != node_list::without_domain(here));
-        let Settings { has_gpus, gpus_per_node, memory, .. } = *settings;
-        (!hosts.is_empty()).then_some(Self { hosts, has_gpus, gpus_per_node, memory })
+        // What the first node has stands for all.
+        let cpus = hosts.first()?.1;
+        let granted =
+            |name: &str| env.get(name)?.parse::<u32>().ok().filter(|it| *it > 0 && settings.scheduler == "slurm");
+        let for_ranks = settings.gpus_per_task.map(|(gpus, each)| gpus.saturating_mul(cpus / each.max(1)));
+        let gpus_per_node = granted("SLURM_GPUS_ON_NODE").or(settings.gpus_per_node).or(for_ranks);
+        let granted = |name| granted(name).map(|size| Memory::from_mebibytes(size.into()));
+        let for_cpus = granted("SLURM_MEM_PER_CPU").or(settings.memory_per_cpu).map(|each| times(each, cpus));
+        let memory = granted("SLURM_MEM_PER_NODE").or(settings.memory).or(for_cpus);
+        Some(Self { hosts, has_gpus: settings.has_gpus || gpus_per_node.is_some(), gpus_per_node, memory })
     }
 
     /// As in "8 CPUs on 2 nodes".
     pub fn size(&self) -> String {
         let cpus = self.hosts.iter().map(|(_, cpus)| u64::from(*cpus)).sum();
-        format!("{} on {}", counted(cpus, "CPU"), counted(self.hosts.len() as u64, "node"))
+        let gpus = self.gpus_per_node.map(|gpus| format!(", with {} on each", counted(gpus.into(), "GPU")));
+        format!("{} on {}{}", counted(cpus, "CPU"), counted(self.hosts.len() as u64, "node"), gpus.unwrap_or_default())
     }
 
     /// Why the run would not fit even if it were alone.
     pub fn obstacle(&self, shape: &Shape) -> Option<String> {
-        if shape.gpus_per_node > 0 && !self.has_gpus {
+        let ranks_on_a_node = shape.ranks.div_ceil(shape.nodes.unwrap_or(self.hosts.len() as u32).max(1));
+        let for_cpus =
+            shape.memory_per_cpu.map(|each| times(each, ranks_on_a_node.saturating_mul(shape.cpus_per_rank)));
+        if shape.has_gpus() && !self.has_gpus {
             return Some("it needs GPUs, and the allocation has none".into());
         } else if let Some(most) = self.gpus_per_node.filter(|most| shape.gpus_per_node > *most) {
             return Some(format!("it needs {} GPUs on each node, and the allocation has {most}", shape.gpus_per_node));
-        } else if let Some((needed, most)) = shape.memory.zip(self.memory).filter(|(needed, most)| needed > most) {
+        } else if let Some((needed, most)) =
+            shape.memory.or(for_cpus).zip(self.memory).filter(|(needed, most)| needed > most)
+        {
             return Some(format!("it needs {needed} on each node, and the allocation has {most}"));
         }
         self.place(shape, std::iter::empty()).is_none().then(|| {
             let each =
                 if shape.cpus_per_rank > 1 { format!(" of {} CPUs", shape.cpus_per_rank) } else { String::new() };
+            let gpus = if shape.gpus_per_rank > 0 {
+                format!(" with {} each", counted(shape.gpus_per_rank.into(), "GPU"))
+            } else {
+                String::new()
+            };
             let nodes = match shape.nodes {
                 _ if shape.is_on_first_node => " on the first node".into(),
                 Some(nodes) => format!(" on {}", counted(nodes.into(), "node")),
                 None => String::new(),
             };
             format!(
-                "it needs {}{each}{nodes}, and the allocation has {}",
+                "it needs {}{each}{gpus}{nodes}, and the allocation has {}",
                 counted(shape.ranks.into(), "rank"),
                 self.size()
             )
@@ -96,16 +115,18 @@ impl Nodes {
         }
         let share = |(host, size): &(String, u32), ranks: u32| {
             let cpus = if shape.is_exclusive { *size } else { ranks.saturating_mul(shape.cpus_per_rank) };
-            Share { host: host.clone(), ranks, cpus, has_gpus: shape.gpus_per_node > 0, is_partial: cpus < *size }
+            Share { host: host.clone(), ranks, cpus, has_gpus: shape.has_gpus(), is_partial: cpus < *size }
         };
         if shape.takes_all {
             return busy.is_empty().then(|| self.hosts.iter().map(|host| share(host, host.1)).collect());
         }
+        let for_gpus = self.gpus_per_node.and_then(|gpus| gpus.checked_div(shape.gpus_per_rank));
+        let most_ranks = shape.ranks_per_node.into_iter().chain(for_gpus).min().unwrap_or(u32::MAX);
         let room = |(host, size): &(String, u32)| match busy.get(host.as_str()) {
-            Some((_, has_gpus)) if shape.is_exclusive || (*has_gpus && shape.gpus_per_node > 0) => 0,
+            Some((_, has_gpus)) if shape.is_exclusive || (*has_gpus && shape.has_gpus()) => 0,
             busy => {
                 let free = size.saturating_sub(busy.map_or(0, |(cpus, _)| *cpus));
-                (free / shape.cpus_per_rank.max(1)).min(shape.ranks_per_node.unwrap_or(u32::MAX))
+                (free / shape.cpus_per_rank.max(1)).min(most_ranks)
             }
         };
         let usable = if shape.is_on_first_node { 1 } else { self.hosts.len() };
@@ -142,6 +163,10 @@ fn pack(mut ranks: u32, rooms: &[(usize, u32)]) -> Option<Vec<(usize, u32)>> {
     };
     let chosen: Vec<_> = rooms.iter().map_while(fill).collect();
     (ranks == 0).then_some(chosen)
+}
+
+fn times(size: Memory, count: u32) -> Memory {
+    Memory::from_mebibytes(size.mebibytes().saturating_mul(count.into()))
 }
 
 fn counted(count: u64, thing: &str) -> String {
@@ -187,7 +212,10 @@ mod tests {
             cpus,
             has_gpus: false,
             gpus_per_node: None,
+            gpus_per_task: None,
             memory: None,
+            memory_per_cpu: None,
+            binds_steps: false,
         };
         let env = [("SLURM_JOB_CPUS_PER_NODE".into(), "4(x2),1".into())].into();
         Nodes::new(&settings, listed, &env, "b.example.org", 16).unwrap().hosts

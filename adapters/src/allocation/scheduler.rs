@@ -16,7 +16,7 @@ use rmproxy_protocol::{Capabilities, Diagnostic, ErrorKind, Job, Node, Queue, Re
 use std::{num::NonZeroU32, sync::Arc};
 
 /// The fields that choose among a cluster's nodes, which the allocation has done for its runs.
-const SETTLED: [&str; 6] = ["queue", "account", "qos", "reservation", "constraint", "scheduler_args"];
+const SETTLED: [&str; 7] = ["gpu_type", "queue", "account", "qos", "reservation", "constraint", "scheduler_args"];
 
 pub struct InAllocation {
     outer: Arc<dyn Scheduler>,
@@ -45,7 +45,9 @@ fn shape(job: &Submission) -> Shape {
         ranks_per_node: count(tasks_per_node),
         cpus_per_rank: count(cpus_per_task).unwrap_or(1),
         names_threads: cpus_per_task.is_some(),
-        gpus_per_node: count(gpus_per_node.or(gpus_per_task)).unwrap_or(0),
+        gpus_per_node: count(gpus_per_node).unwrap_or(0),
+        gpus_per_rank: count(gpus_per_task).unwrap_or(0),
+        memory_per_cpu: job.attributes.memory_per_cpu,
         memory: job.attributes.memory,
         is_exclusive: job.attributes.exclusive == Some(true) || job.script.is_some(),
         takes_all: job.script.is_some(),

@@ -44,6 +44,12 @@ pub(super) fn find(facts: &Facts) -> Finding {
             Finding::new(cause, format!("{}: {reason}", if never_ran { "never ran" } else { "was cut short" }))
                 .advise(format!("run it in a new allocation, or through the queue: {}", facts.again("")))
         }
+        (State::Failed, _) if facts.never_began && job.within.is_some() => {
+            let allocation = job.within.as_ref().map(ToString::to_string).unwrap_or_default();
+            Finding::new(Cause::Unknown, "failed before it had opened its output files").advise(format!(
+                "`proxyctl logs {allocation}` says why; if the nodes cannot write there, choose a folder with --cwd"
+            ))
+        }
         (State::Timeout, Some(Cause::TimeLimit)) => Finding::new(Cause::TimeLimit, "missed its deadline"),
         (State::Timeout, _) if job.exit_code == Some(crate::report::UNFINISHED_CODE) => {
             Finding::new(Cause::TimeLimit, format!("ran out of time in attempt {}", job.attempt))

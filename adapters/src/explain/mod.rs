@@ -21,11 +21,18 @@ const NAMED_STEPS: usize = 3;
 pub fn explain(facts: Facts) -> Explanation {
     let (job, usage) = (&facts.job, usage::of(&facts));
     let mut finding = match job.state {
+        State::Completed if job.holds.is_some() => {
+            let idle = job.holds.as_ref().map(|holds| holds.idle.to_string()).unwrap_or_default();
+            finding::Finding::new(Cause::Completed, format!("gave its nodes back, because it was idle for {idle}"))
+        }
         State::Completed => usage::review(&facts, usage.as_ref()),
         state if state.is_final() => ending::find(&facts),
         _ => waiting::find(&facts),
     };
-    name_failed_steps(&facts, &mut finding);
+    // The steps of an allocation are its runs, which have their own explanations.
+    if job.holds.is_none() {
+        name_failed_steps(&facts, &mut finding);
+    }
     running::add(&facts, &mut finding);
     let mut summary = format!("job {} {}", facts.label(), finding.words);
     if let Some((whole, array)) = facts.array.as_ref().and_then(|whole| Some((whole, whole.array.as_ref()?))) {

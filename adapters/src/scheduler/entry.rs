@@ -72,6 +72,10 @@ impl Entry {
 
     /// The ranks of a command job may be kept from the scheduler's variables, but they all have ours.
     pub fn mark_as_command_job(&mut self, job: &Job) {
+        // The runs of an allocation have keys of their own.
+        if job.holds.is_some() && !self.marks.is_empty() {
+            return;
+        }
         let (Some(key), WayIn::Login(_)) = (&job.key, &self.way) else { return };
         let index = job.index.map(|index| ("RMPROXY_ARRAY_INDEX".into(), index.to_string()));
         self.marks = [("RMPROXY_KEY".into(), key.to_string())].into_iter().chain(index).collect();

@@ -113,12 +113,20 @@ pub struct Shape {
     /// The job gives `cpus_per_task`.
     pub names_threads: bool,
     pub gpus_per_node: u32,
+    pub gpus_per_rank: u32,
     pub memory: Option<rmproxy_protocol::Memory>,
+    pub memory_per_cpu: Option<rmproxy_protocol::Memory>,
     /// It shares none of its nodes.
     pub is_exclusive: bool,
     /// It gets the whole allocation, as the scheduler has given it.
     pub takes_all: bool,
     pub is_on_first_node: bool,
+}
+
+impl Shape {
+    pub(crate) fn has_gpus(&self) -> bool {
+        self.gpus_per_node.max(self.gpus_per_rank) > 0
+    }
 }
 
 #[derive(Default)]

@@ -32,6 +32,8 @@ pub struct JobShell {
     pub has_whole_nodes: bool,
     /// The command behind the launcher `native`.
     pub rank_starter: Option<RankStarter>,
+    /// `srun` can bind ranks to cores. Where it cannot, it complains of any option about that.
+    pub binds_steps: bool,
     /// To the scheduler, this job and others are one: they are runs in an allocation.
     pub shares_job: bool,
     /// Even one rank is started by the default launcher, since its place may be on another node than the script's.

@@ -168,8 +168,10 @@ impl Connection {
             let last = words.lines().rfind(|line| !line.trim().is_empty());
             return no_way_in(&self.place, last.unwrap_or("the agent ended without a word").trim());
         }
-        let message = format!("the way into {} has closed: it has ended, or its agent was killed", self.place);
-        ErrorKind::InvalidState.error(message)
+        // What srun says now is only that its tasks were killed.
+        self.state.lock().last_words.clear();
+        let error = ErrorKind::InvalidState.error(format!("{} has ended, or its agent was killed", self.place));
+        error.hint("`proxyctl status` says which")
     }
 
     async fn until_idle(&self) {

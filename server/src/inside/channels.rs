@@ -3,12 +3,12 @@
 use super::{attending::attend, programs};
 use crate::{
     agents::Agent,
-    daemon::{self, Daemon, Entered, login_team},
+    daemon::{self, Daemon, Entered, allocations, login_team},
     limits,
     stream::Feed,
     sys::process::Caller,
 };
-use rmproxy_adapters::profile::inside::Ability;
+use rmproxy_adapters::{allocation::InAllocation, profile::inside::Ability};
 use rmproxy_agent::messages::{Target, ToAgent};
 use rmproxy_protocol::{
     ErrorKind, Result,
@@ -20,7 +20,18 @@ use std::{sync::Arc, time::Duration};
 
 pub(crate) async fn enter(daemon: &Daemon, params: JobParams) -> Result<JobNodes> {
     let abilities = [Ability::JobCommands, Ability::Tunnels, Ability::Usage, Ability::Allocations];
-    let Entered { team, nodes, .. } = daemon::enter(daemon, &params, &abilities).await?;
+    let Entered { team, nodes, job, backend, found, .. } = daemon::enter(daemon, &params, &abilities).await?;
+    // An allocation is ready when its queue answers, which is after its modules and set-up.
+    if let Some(key) = job.key.as_ref().filter(|_| job.holds.is_some()) {
+        let queue = allocations::queue_of(daemon, &backend, key);
+        while queue.ask(|_| InAllocation::keep_busy()).await.is_err() {
+            team.agent(None).await?;
+            if found.describe().is_final {
+                return Err(ErrorKind::InvalidState.error(format!("the allocation {} has ended", found.name())));
+            }
+            tokio::time::sleep(limits::BUSY_TICK).await;
+        }
+    }
     Ok(JobNodes { loopback: team.agent(nodes.first().map(String::as_str)).await?.loopback, nodes })
 }
 

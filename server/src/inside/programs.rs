@@ -7,7 +7,7 @@ use crate::{
         process::{Caller, Environment},
     },
 };
-use rmproxy_agent::messages::Launch;
+use rmproxy_agent::messages::{Launch, Question};
 use rmproxy_protocol::{ErrorKind, Result, channel::Program};
 
 /// What describes one node of a job, and so is not taken from the first for all.
@@ -51,20 +51,26 @@ pub(super) async fn on_login_node(
 
 /// In the job's folder and environment. Its shell is no login shell, which would undo the job's modules.
 pub(super) async fn in_job(daemon: &Daemon, entered: &Entered, caller: &Caller, program: Program) -> Result<Launch> {
-    let mut env = match entered.team.environment().await? {
+    let of_script = match entered.job.within {
+        Some(_) => entered.team.agent(None).await?.ask(Question::Environment(entered.marks.clone())).await?,
+        None => entered.team.environment().await?,
+    };
+    let mut env = match of_script {
         Some(env) => env,
         None => {
             let mut env = entered.backend.runner.environment.extend(&caller.env);
-            env.extend(entered.team.entry.marks.iter().cloned());
+            env.extend(entered.marks.iter().cloned());
             env
         }
     };
+    // Or an `srun` would wait for the steps that fill the job.
+    env.extend(env.contains_key("SLURM_JOB_ID").then(|| ("SLURM_OVERLAP".into(), "1".into())));
     // Grid Engine sets it to the shell of the job's script.
     env.extend(caller.env.get("SHELL").map(|shell| ("SHELL".into(), shell.clone())));
     let node_variables = NODE_VARIABLES.iter().filter(|name| !program.env.contains_key(**name));
     let node_variables = node_variables.map(|name| name.to_string()).collect();
     let folder = entered.job.cwd.as_deref().unwrap_or(&caller.cwd);
-    Ok(Launch { node_variables, ..launch(daemon, caller, program, folder, env)? })
+    Ok(Launch { node_variables, is_in_job: true, ..launch(daemon, caller, program, folder, env)? })
 }
 
 fn launch(daemon: &Daemon, caller: &Caller, program: Program, folder: &str, mut env: Environment) -> Result<Launch> {
@@ -83,5 +89,14 @@ fn launch(daemon: &Daemon, caller: &Caller, program: Program, folder: &str, mut 
     env.extend(added);
     let mut words = command.into_iter();
     let program = words.next().or_else(|| env.get("SHELL").cloned()).unwrap_or_else(|| "/bin/sh".into());
-    Ok(Launch { program, args: words.collect(), cwd, env, node_variables: Vec::new(), umask: caller.umask, terminal })
+    Ok(Launch {
+        program,
+        args: words.collect(),
+        cwd,
+        env,
+        node_variables: Vec::new(),
+        is_in_job: false,
+        umask: caller.umask,
+        terminal,
+    })
 }

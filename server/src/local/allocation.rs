@@ -57,7 +57,7 @@ pub(crate) async fn hold(settings: &str) -> Result<u8> {
     let listener = UnixListener::bind(socket(&settings.state, key)).map_err(failed)?;
     println!("holding {}", nodes.size());
     let store = Store::for_reports(Path::new(&settings.state), &host);
-    let mut queue = Queue::new(store, spool.path().into(), host).in_allocation(nodes, &settings.scheduler, prefix);
+    let mut queue = Queue::new(store, spool.path().into(), host).in_allocation(nodes, settings.clone(), prefix);
 
     let (idle, mut last_used) = (settings.holding.idle, Instant::now());
     while !queue.is_empty() || last_used.elapsed() < idle.duration() {

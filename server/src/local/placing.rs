@@ -3,15 +3,14 @@
 use super::run::Run;
 use crate::limits;
 use rmproxy_adapters::{
-    allocation::{Nodes, Placement, variables},
+    allocation::{Nodes, Placement, Settings, variables},
     scheduler::{ListedJob, local::LocalJob},
 };
 use std::{collections::VecDeque, io, path::Path};
 
 pub(super) struct Placer {
     pub nodes: Nodes,
-    /// The name of the scheduler that has granted them.
-    pub scheduler: String,
+    pub settings: Settings,
     pub id_prefix: String,
     /// The last runs that have ended, for nodes that cannot write their reports.
     pub ended: VecDeque<ListedJob>,
@@ -41,7 +40,7 @@ impl Placer {
         let lines = placement.iter().map(|share| format!("{}\n", share.host).repeat(share.ranks as usize));
         std::fs::write(host_file, lines.collect::<String>())?;
         let shape = job.shape.clone().unwrap_or_default();
-        for (name, value) in variables(&self.scheduler, &shape, placement, &host_file.to_string_lossy()) {
+        for (name, value) in variables(&self.settings, &shape, placement, &host_file.to_string_lossy()) {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),

@@ -12,7 +12,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_adapters::{
-    allocation::Nodes,
+    allocation::{Nodes, Settings},
     report::{Report, ReportEvent, UNFINISHED_CODE},
     scheduler::{
         Control, ListedJob, Mark, Parent, Status,
@@ -97,12 +97,9 @@ impl Queue {
         queue
     }
 
-    /// Its jobs go on these nodes, which `scheduler` has granted, and their ids start with `id_prefix`.
-    pub(super) fn in_allocation(self, nodes: Nodes, scheduler: &str, id_prefix: String) -> Self {
-        Self {
-            placer: Some(Placer { nodes, scheduler: scheduler.into(), id_prefix, ended: Default::default() }),
-            ..self
-        }
+    /// Its jobs go on these nodes, and their ids start with `id_prefix`.
+    pub(super) fn in_allocation(self, nodes: Nodes, settings: Settings, id_prefix: String) -> Self {
+        Self { placer: Some(Placer { nodes, settings, id_prefix, ended: Default::default() }), ..self }
     }
 
     /// Ends all that runs, and reports nothing: only the scheduler knows why the allocation ends.

@@ -42,6 +42,9 @@ pub(super) struct Run {
     /// Its part of an allocation's nodes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub placement: Placement,
+    /// Its script is told to end first, and tells the ranks. srun would answer a TERM of its own by killing them.
+    #[serde(skip)]
+    asks_script_first: bool,
 }
 
 /// What a job gets from its client. It is kept in memory only, and not in the note of each run.
@@ -79,6 +82,7 @@ impl Run {
             suspended: None,
             ending: None,
             placement: Vec::new(),
+            asks_script_first: placed.is_some() && job.output.is_none(),
         };
         let mut command = run.command(job, inherited, spool);
         if let Some((placer, placement)) = placed {
@@ -121,6 +125,10 @@ impl Run {
         let execute = || {
             command.stdin(or_null(job.stdin.as_ref().map(File::open).transpose()?));
             command.stdout(or_null(stdout)).stderr(or_null(stderr.as_ref().map(File::try_clone).transpose()?));
+            if stderr.is_none() && !self.placement.is_empty() {
+                // Until the script has opened its own files, the allocation's log gets its complaints.
+                command.stderr(Stdio::inherit());
+            }
             std::env::set_current_dir(&job.cwd)?;
             report_start();
             rustix::process::umask(rustix::fs::Mode::from_raw_mode(umask));
@@ -230,6 +238,10 @@ impl Run {
         match &mut self.ending {
             Some((reason, _)) if *reason == State::Queued => *reason = state,
             Some(_) => {}
+            None if self.asks_script_first && self.suspended.is_none() => {
+                process_tree::send(self.pid, Signal::TERM);
+                self.ending = Timestamp::now().checked_add(limits::KILL_WAIT).ok().map(|time| (state, time));
+            }
             None => {
                 self.resume(processes);
                 // The script first, and its children as they are then: it may be starting the program.
@@ -249,6 +261,10 @@ impl Run {
     pub(super) fn keep_time(&mut self) {
         match self.ending {
             _ if self.next_deadline().is_none_or(|time| time > Timestamp::now()) => {}
+            Some((state, _)) if self.asks_script_first => {
+                (self.asks_script_first, self.ending) = (false, None);
+                self.end_as(state, &Processes::list());
+            }
             Some(_) => Processes::list().signal_tree(self.pid, Signal::KILL),
             None => self.end_as(State::Timeout, &Processes::list()),
         }

@@ -104,7 +104,7 @@ pub(super) async fn running(
         let hint = format!("`proxyctl alloc` makes one; `proxyctl exec {name} -- PROGRAM` runs a program in any job");
         return Err(ErrorKind::InvalidParams.in_field("in", format!("job {name} is not an allocation")).hint(hint));
     };
-    let again = format!("`proxyctl alloc --key {} ...` makes a new one", holds.name);
+    let again = String::from("`proxyctl alloc` makes a new one, also with the same --key");
     let (problem, hint) = match job.state {
         _ if named.is_some_and(|named| !crate::cluster::is_named_by(&job.cluster, named)) => {
             (format!("is on the cluster {}", job.cluster), "leave out --cluster".into())

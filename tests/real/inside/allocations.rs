@@ -48,7 +48,7 @@ fn runs_are_signalled_and_cancelled_one_by_one_and_outlive_link_and_daemon() {
     let pids = ["a", "b", "c"].map(|key| pid_in(&laptop, &format!("{key}.pid")));
     assert_eq!(laptop.ok("exec c -- hostname"), "n3");
     assert_eq!(laptop.result("top --once b")["ranks"][0]["host"], "n2");
-    laptop.ok("signal USR1 b");
+    laptop.ok("signal -s USR1 b");
     until("the signal has arrived", || laptop.path("b.signalled").exists());
     laptop.ok("cancel c");
     laptop.reaches("c", "cancelled");
@@ -81,4 +81,23 @@ fn a_project_is_synced_built_run_and_fetched_in_an_allocation() {
         assert_eq!(laptop.read("heat/out.txt").trim(), word);
     }
     assert_eq!(typed("exec -- cat out.txt"), "second");
+}
+
+#[test]
+fn a_run_gets_its_gpus_and_time_to_save() {
+    let laptop = Laptop::up("slurm");
+    laptop.ok("alloc --key dev -N 2 --tasks-per-node 4 --gpus-per-node 2");
+    let seen =
+        |flags: &str| laptop.typed(&format!("run --in dev {flags} -- sh -c 'echo $(hostname) $CUDA_VISIBLE_DEVICES'"));
+    let each = seen("-n 4 --gpus-per-task 1");
+    assert_eq!((sorted(&each.stdout), each.stderr.as_str()), (vec!["n1 0", "n1 1", "n2 0", "n2 1"], ""));
+    assert_eq!(seen("--gpus-per-node 2").stdout, "n1 0,1\n");
+    assert!(seen("-n 5 --gpus-per-task 1").stderr.contains("does not fit"));
+
+    let code = format!("trap \"echo saved; exit\" TERM; touch up$SLURM_PROCID; {GATE}");
+    laptop.ok(&format!("submit --in dev --key saving -n 2 -- sh -c '{code}'"));
+    until("both ranks run", || laptop.path("up0").exists() && laptop.path("up1").exists());
+    laptop.ok("cancel saving");
+    laptop.reaches("saving", "cancelled");
+    assert_eq!(laptop.ok("logs saving"), "saved\nsaved");
 }

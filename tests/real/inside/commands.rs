@@ -150,3 +150,17 @@ fn grid_engine_is_entered_through_ssh_and_a_closed_way_is_named() {
     assert_eq!(running.code(), 125);
     until("the program ends with its job", || !is_alive(pid));
 }
+
+#[test]
+fn a_signal_reaches_the_job_and_spares_those_who_look_at_it() {
+    let laptop = Laptop::up("slurm");
+    laptop.write("job.sh", "#!/bin/bash\ntrap 'touch got' USR1\ntouch up\nwhile :; do sleep 1 & wait; done\n");
+    let id = laptop.sh("sbatch --parsable job.sh");
+    until("the job runs", || laptop.path("up").exists());
+    let mut running = laptop.start(&format!("exec {id} -- sh -c 'echo in; {GATE}'"));
+    running.line_with("in");
+    laptop.ok(&format!("signal -s USR1 {id}"));
+    until("the job has the signal", || laptop.path("got").exists());
+    laptop.write("go", "");
+    assert_eq!(running.code(), 0);
+}

@@ -153,7 +153,8 @@ fn to_the_program(signal: Signal, control: Control, elements: Elements, partly_w
     ask_squeue(&control.id, &["--steps"], ["%i", "%j"]).and_then(move |steps| {
         let holds_program = |(id, name): &(String, String)| {
             let (job, step) = id.split_once('.')?;
-            (is_number(step) && !MPI_DAEMONS.contains(&name.as_str())).then(|| elements_of(job))
+            (is_number(step) && !MPI_DAEMONS.contains(&name.as_str()) && name != super::way_in::STEP_NAME)
+                .then(|| elements_of(job))
         };
         let with_steps: Elements = steps.iter().filter_map(holds_program).flatten().collect();
         let commands = vec![

@@ -26,6 +26,8 @@ pub(super) struct Slurm {
     pub takes_bluegene_jobs: bool,
     /// A site's plugin may change a job's partition or size.
     pub rewrites_jobs: bool,
+    /// It has a task plugin, which binds ranks to cores.
+    pub binds_steps: bool,
     /// sinfo may leave out cloud nodes that are powered down.
     pub may_hide_nodes: bool,
     /// Set if Slurm itself runs a BlueGene, and not only the profile says so.
@@ -103,6 +105,7 @@ impl Slurm {
                 generation: forced.or_else(|| generation(&config).filter(|_| is_bluegene)),
                 takes_bluegene_jobs: is_bluegene || profile.is_some(),
                 rewrites_jobs: get("JobSubmitPlugins").or(get("CliFilterPlugins")).is_some(),
+                binds_steps: get("TaskPlugin").is_some_and(|plugins| !plugins.ends_with("none")),
                 may_hide_nodes: get("ResumeProgram").is_some(),
                 torus: None,
                 mpi_default: get("MpiDefault").filter(|name| !["none", "openmpi"].contains(name)).map(String::from),

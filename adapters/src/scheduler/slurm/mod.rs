@@ -63,9 +63,9 @@ impl Scheduler for Slurm {
 
     fn job_shell(&self) -> JobShell {
         // As variables, because Slurm before 20.11 has neither option and needs neither.
-        let start = concat!(
-            "env SLURM_OVERLAP=1 SLURM_WHOLE=1 srun --nodes=1 --ntasks=1 --mpi=none --cpu-bind=none --export=ALL ",
-            r#"--nodelist="$host" /bin/sh -c "$line""#
+        let start = &format!(
+            r#"env SLURM_OVERLAP=1 SLURM_WHOLE=1 srun --nodes=1 --ntasks=1 --mpi=none{} --export=ALL --nodelist="$host" /bin/sh -c "$line""#,
+            if self.binds_steps { " --cpu-bind=none" } else { "" }
         );
         JobShell {
             id: "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}".into(),
@@ -77,6 +77,7 @@ impl Scheduler for Slurm {
             end_processes: Some(control::END_PROCESSES.code()),
             hosts: Hosts { spread: true, ..Hosts::new(r#"scontrol show hostnames "$SLURM_JOB_NODELIST""#, start) },
             has_whole_nodes: true,
+            binds_steps: self.binds_steps,
             ..JobShell::default()
         }
     }

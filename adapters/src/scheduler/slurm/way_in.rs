@@ -15,7 +15,7 @@ pub(super) fn entry(slurm: &Slurm, job: &Job) -> Query<Entry> {
         return Query::Done(Err(ErrorKind::Unsupported.error("a BlueGene's compute nodes run no other programs")));
     }
     let name = job.index.map_or(array_id(job).into(), |index| format!("{}_{index}", array_id(job)));
-    let (table, job, release) = (Table::new(), job.clone(), slurm.release);
+    let (table, job, release, binds) = (Table::new(), job.clone(), slurm.release, slurm.binds_steps);
     let format = format!("--format={}", table.format(["%A", "%B", "%N"]));
     let command = Command::new("squeue", [format!("--jobs={name}"), "--states=RUNNING".into(), format]);
     Query::read(Command { unset: vec!["SQUEUE_*".into()], ..command }, move |output| {
@@ -29,18 +29,20 @@ pub(super) fn entry(slurm: &Slurm, job: &Job) -> Query<Entry> {
             rows.first().ok_or_else(|| ErrorKind::InvalidState.error(format!("job {name} is no longer running")))?;
         let mut nodes = nodes_of(&job, list)?;
         nodes.sort_by_key(|node| node != first);
-        let (way, marks) = (WayIn::Step(srun(id, nodes.len(), release)), vec![("SLURM_JOB_ID".into(), id.clone())]);
+        let (way, marks) =
+            (WayIn::Step(srun(id, nodes.len(), release, binds)), vec![("SLURM_JOB_ID".into(), id.clone())]);
         Ok(Entry { nodes, way, marks, node_variable: Some("SLURMD_NODENAME".into()) })
     })
 }
 
-fn srun(id: &str, nodes: usize, release: (u32, u32)) -> Command {
+fn srun(id: &str, nodes: usize, release: (u32, u32), binds: bool) -> Command {
     let mut args = vec![format!("--jobid={id}"), format!("--nodes={nodes}"), format!("--ntasks={nodes}")];
     args.push(format!("--job-name={STEP_NAME}"));
     // With one agent gone, the others must go too, or nobody would learn of it. `--wait=0` outlasts the site's WaitTime.
-    let always = "--ntasks-per-node=1 --mem=0 --mpi=none --cpu-bind=none --export=ALL --chdir=/ --input=all \
+    let always = "--ntasks-per-node=1 --mem=0 --mpi=none --export=ALL --chdir=/ --input=all \
         --kill-on-bad-exit=1 --wait=0 --quiet";
     args.extend(always.split(' ').map(String::from));
+    args.extend(binds.then(|| "--cpu-bind=none".into()));
     args.extend((release >= (20, 11)).then(|| "--overlap".into()));
     // Before 22.05, a step kept its GPUs from the job's later steps.
     args.extend((release < (22, 5)).then(|| "--gres=none".into()));

@@ -13,8 +13,8 @@ use rmproxy_client::link::Link;
 use rmproxy_protocol::{
     ErrorKind, Job, JobKey, Spec, State, Walltime,
     allocation::AllocateParams,
-    messages::{Feature, JobParams},
-    methods::{JobAllocate, JobCancel, JobEnter},
+    messages::{Feature, JobParams, StatusParams},
+    methods::{JobAllocate, JobCancel, JobEnter, JobStatus},
 };
 
 const EXAMPLES: &str = "\
@@ -83,12 +83,18 @@ pub(super) async fn obtain(
         is_unused = job.state != State::Running;
         let mut watch = Watch::new(job);
         watch.wait_until(link, |job| job.state == State::Running).await?;
-        if watch.job.is_final {
-            explain::briefly(link, &watch.job, true).await;
-            return Err(ErrorKind::InvalidState.error("the allocation has ended before it could be used").into());
+        let refusal = match link.insist::<JobEnter>(&name).await {
+            Ok(entered) => return Ok((watch.job, entered.nodes)),
+            Err(refusal) => refusal,
+        };
+        let params =
+            StatusParams { cluster: options.cluster(), job: watch.job.reference(), refresh: true, expand: false };
+        let job = link.insist::<JobStatus>(&params).await?;
+        if !job.is_final {
+            return Err(refusal.into());
         }
-        let nodes = link.insist::<JobEnter>(&name).await?.nodes;
-        Ok((watch.job, nodes))
+        explain::briefly(link, &job, true).await;
+        Err(ErrorKind::InvalidState.error("the allocation has ended before it could be used").into())
     })
     .await;
     spinner::hide();

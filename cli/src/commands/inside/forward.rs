@@ -123,6 +123,11 @@ impl Listeners {
         let serving = async {
             let entered = link.insist::<JobEnter>(&job).await?;
             let node = node.or(entered.nodes.first().cloned()).unwrap_or_default();
+            let short = |name: &String| name.split('.').next().map(String::from);
+            if !entered.nodes.iter().any(|known| short(known) == short(&node)) {
+                let error = ErrorKind::InvalidParams.error(format!("the job has no node {}", quoted(&node)));
+                return Err(error.hint(format!("its first is {}", entered.nodes.first().cloned().unwrap_or_default())));
+            }
             let is_here =
                 entered.nodes.first() == Some(&node) && entered.loopback.is_some_and(|it| Some(it) == own_loopback());
             let tunnels = self.0.into_iter().map(async |(pair, listener)| {

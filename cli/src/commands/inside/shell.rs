@@ -96,6 +96,9 @@ pub(super) async fn on_terminal(link: &mut Link, mut opening: Opening) -> Outcom
             relayed = relay(&shared, opening, streams) => relayed,
         };
         mode.leave(matches!(relayed, Ok(Ok(ChannelEnd { exit_code: Some(_), .. }))));
+        if let Ok(Ok(ChannelEnd { signal: Some(number), .. })) = relayed {
+            terminal::note(&format!("it was ended by signal {number}"));
+        }
         conclude(relayed)
     };
     with_channels(link, work).await

@@ -97,8 +97,11 @@ fn draw(Sample { ranks, nodes, waste, .. }: &Sample, lines: Option<usize>) -> St
         });
         parts.push(table(["NODE", "GPU", "NAME", "BUSY", "MEMORY"], rows));
     }
-    let headings = ["RANK", "NODE", "PID", "PROGRAM", "CPU", "CPU TIME", "MEMORY", "THREADS", "CORES"];
-    parts.push(table(headings, shown_ranks.iter().map(|rank| rank_row(rank))));
+    let headings = ["RUN", "RANK", "NODE", "PID", "PROGRAM", "CPU", "CPU TIME", "MEMORY", "THREADS", "CORES"];
+    parts.push(match ranks[..] {
+        [] => "nothing runs in it".into(),
+        _ => table(headings, shown_ranks.iter().map(|rank| rank_row(rank))),
+    });
     if (shown_nodes.len(), shown_ranks.len()) != (nodes.len(), ranks.len()) {
         parts.push(format!("these are the least and the most busy of {} ranks; --once lists all", ranks.len()));
     }
@@ -132,8 +135,9 @@ fn node_row(node: &NodeUsage) -> [Cell; 5] {
     ]
 }
 
-fn rank_row(rank: &RankUsage) -> [Cell; 9] {
+fn rank_row(rank: &RankUsage) -> [Cell; 10] {
     [
+        Cell::maybe(rank.run.as_ref()),
         Cell::new(rank.rank),
         Cell::new(&rank.host),
         Cell::new(rank.pid),

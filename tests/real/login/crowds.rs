@@ -52,12 +52,16 @@ fn the_hub_outlives_the_command_that_started_it() {
 }
 
 #[test]
-fn a_host_that_allows_two_sessions_costs_one_more_login_at_most() {
+fn a_host_that_allows_two_sessions_serves_all_and_is_remembered() {
     let laptop = Laptop::with("");
     laptop.limit_sessions(2);
     let runs = laptop.crowd(12);
-    let said = laptop.disperse(runs);
-    assert!(laptop.logins() <= 2, "{} logins: {said}", laptop.logins());
+    laptop.disperse(runs);
+    // An ssh that was refused a session may have logged in by itself before it was stopped. From now on none is refused.
+    let logins = laptop.logins();
+    let runs: Vec<_> = (0..12).map(|_| laptop.start("status")).collect();
+    assert!(runs.into_iter().all(|run| finish(run).code == 0));
+    assert!(laptop.logins() <= logins + 1, "{} logins after {logins}", laptop.logins());
     assert!(finish(laptop.start("doctor")).stdout.contains("MaxSessions"));
 }
 

@@ -191,6 +191,67 @@ fn startup_files_that_want_a_person_do_not_stop_a_job() {
 }
 
 #[test]
+fn places_that_only_a_login_sets_are_reported_with_where_to_set_them() {
+    let node = LoginNode::up("site");
+    let (names, scratch) = (["XDG_STATE_HOME", "XDG_CONFIG_HOME", "RMPROXY_SITE_PATH"], node.0.bed.path("scratch"));
+    let settings = names.map(|name| format!("export {name}={}/{name}\n", scratch.display())).concat();
+    node.write(".bash_profile", &settings);
+    for said in [node.run("true").stderr, node.typed("doctor").stdout] {
+        assert!(names.iter().all(|name| said.contains(&format!("your login shell has {name}="))), "{said}");
+        assert!(said.contains("top of ~/.bashrc"), "{said}");
+    }
+
+    node.typed("stop").ok();
+    node.write(".bashrc", &settings);
+    node.write(".bash_profile", ". ~/.bashrc\n");
+    node.typed("disconnect").ok();
+    let report = node.typed("doctor").stdout;
+    assert!(report.contains("XDG_STATE_HOME/rmproxy is writable") && !report.contains("your login shell"), "{report}");
+}
+
+#[test]
+fn a_variable_of_sshd_that_bashrc_extends_keeps_its_base() {
+    let node = LoginNode::up("site");
+    node.write(".bash_profile", ". ~/.bashrc\n");
+    for (value, expected) in [("$X/sub", "X/sub"), ("/lib:$X", "/lib:X"), ("/lib${X:+:$X}", "/lib:X")] {
+        node.write(".bashrc", &format!("export X={value}\n").replace('X', "TESTBED_SCRATCH"));
+        node.typed("disconnect").ok();
+        assert_eq!(
+            node.run("echo $TESTBED_SCRATCH").ok().trim(),
+            expected.replace('X', &node.0.env["TESTBED_SCRATCH"])
+        );
+    }
+}
+
+#[test]
+fn a_login_that_changes_the_group_is_reported_with_a_way_to_get_it() {
+    let node = LoginNode::up("site");
+    node.write(".bash_profile", "export STUDY=a\n[ \"$(id -gn)\" = project ] || exec newgrp project\n");
+    let ran = node.run("id -gn");
+    assert!(ran.stdout == "testbed\n" && ran.stderr.contains("changes to the group project"), "{ran:#?}");
+    let report = node.typed("doctor").stdout;
+    assert!(report.contains("changes to the group project") && report.contains("`sg project`"), "{report}");
+
+    node.typed("disconnect").ok();
+    node.write("in-group", &format!("#!/bin/sh\nRMPROXY_LOGIN=yes exec sg project \"$HOME/{DEPLOYED} $*\"\n"));
+    Ran::of(&mut node.ssh("chmod +x in-group")).ok();
+    let in_group = format!("--remote-path {}", node.0.bed.path("home/in-group").display());
+    let ran = node.typed(&format!("{in_group} run --cwd $TESTBED_SCRATCH -- sh -c 'id -gn; printenv STUDY'"));
+    node.typed(&format!("{in_group} stop"));
+    node.typed(&format!("{in_group} disconnect"));
+    assert!(ran.stdout == "project\na\n" && !ran.stderr.contains("login shell"), "{ran:#?}");
+}
+
+#[test]
+fn what_a_login_asks_for_or_sets_only_in_a_terminal_is_not_passed_on() {
+    let node = LoginNode::up("site");
+    node.write(".bash_profile", "read -p 'Project? ' P; export MYPROJ=$P STUDY=a\n[ -t 0 ] && export SEATED=1\n");
+    let ran = node.run("echo ${MYPROJ-unset} ${SEATED-unset} $STUDY");
+    assert!(ran.stdout == "unset unset a\n" && ran.stderr.contains("jobs lack their MYPROJ"), "{ran:#?}");
+    assert!(node.typed("doctor").stdout.contains("jobs lack their MYPROJ"));
+}
+
+#[test]
 fn a_job_for_an_unloaded_scheduler_never_runs_on_the_login_node() {
     let node = LoginNode::up("site");
     let folder = node.0.bed.path("site/slurm").display().to_string();
@@ -210,6 +271,11 @@ fn a_job_for_an_unloaded_scheduler_never_runs_on_the_login_node() {
     let ran = node.typed("run -- true");
     assert!(ran.code == 0 && ran.stderr.contains("runs on that machine itself"), "{ran:#?}");
     assert!(node.typed("doctor").stdout.contains("no scheduler was found"));
+    let too_many =
+        format!("run -n {} --launcher none -- true", std::thread::available_parallelism().unwrap().get() + 1);
+    let ran = node.typed(&too_many);
+    assert!(ran.code == 125 && ran.stderr.contains("more than the machine has CPUs"), "{ran:#?}");
+    node.typed(&format!("--cluster local {too_many}")).ok();
 
     fs::write(node.0.bed.path("site/modulefiles/slurm"), format!("#%Module\nprepend-path PATH {folder}\n")).unwrap();
     node.typed("stop").ok();

@@ -49,7 +49,7 @@ impl Catalog {
         Self {
             locks: Mutex::new(places.locks.clone()),
             shared: Arc::new(Surroundings {
-                login_shell: LoginShell::new(places.home.clone()),
+                login_shell: LoginShell::new(places.clone()),
                 places,
                 jobs,
                 demand_changed,

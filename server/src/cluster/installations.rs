@@ -193,7 +193,7 @@ impl Cluster {
             let hint = Some("choose another profile with --cluster, or leave the variable out of `setup`".into());
             Some(Diagnostic { hint, ..Diagnostic::warning("overruled_variable", message) })
         });
-        caller.origin.login_trouble.as_deref().cloned().into_iter().chain(overruled).collect()
+        caller.origin.login_warnings.iter().cloned().chain(overruled).collect()
     }
 }
 

@@ -52,6 +52,7 @@ fn out_of_reach(daemon: &Daemon) -> Finding {
     let state = daemon.places.state.display();
     Finding::Doubtful(
         format!("the compute nodes cannot write {state}: it is read-only or absent there"),
-        "jobs then report beside their output, are seen later, and cannot grow; set XDG_STATE_HOME to a folder that the nodes can write",
+        "jobs then report beside their output, are seen later, and cannot grow; set XDG_STATE_HOME to a folder that the nodes \
+         can write, at the top of ~/.bashrc before any test for an interactive shell (zsh: ~/.zshenv, tcsh: ~/.tcshrc)",
     )
 }

@@ -8,7 +8,7 @@ use rmproxy_protocol::doctor::{Check, CheckStatus};
 /// Nothing for a user who sits at the machine, and whose shell agrees with the profile.
 pub(super) fn of_caller(daemon: &Daemon, is_named: bool, cluster: Option<&Cluster>, caller: &Caller) -> Vec<Check> {
     let mut checks = Vec::new();
-    if caller.is_remote() && caller.origin.login_trouble.is_none() {
+    if caller.is_remote() && caller.origin.login_warnings.is_empty() {
         checks.push(check("login_shell", fine("jobs get its variables, limits and umask")));
     }
     let Some((cluster, backend)) = cluster.and_then(|cluster| Some((cluster, cluster.open_backend()?))) else {

@@ -30,8 +30,12 @@ pub(super) fn check(daemon: &Daemon, named: Option<&str>, cluster: &Cluster, dra
 fn sign_of_a_cluster_job(draft: &Draft) -> Option<String> {
     let directives = draft.job.script().and_then(|script| dialect(&script.text, None));
     let nodes = draft.job.attributes.nodes.filter(|nodes| nodes.get() > 1);
+    let cpus = std::thread::available_parallelism().map_or(usize::MAX, usize::from);
+    let ranks = draft.job.attributes.tasks.or(draft.job.attributes.tasks_per_node);
+    let ranks = ranks.filter(|ranks| ranks.get() as usize > cpus);
     directives
         .map(|dialect| format!("its script has {} lines", dialect.prefix))
         .or(nodes.map(|nodes| format!("it asks for {nodes} nodes")))
         .or(draft.job.attributes.queue.as_ref().map(|queue| format!("it asks for the queue {queue}")))
+        .or(ranks.map(|ranks| format!("it asks for {ranks} ranks, more than the machine has CPUs ({cpus})")))
 }

@@ -77,6 +77,26 @@ impl Places {
         is_overruled.then(|| Locks::ignored_variable(name, &self.state.to_string_lossy()))
     }
 
+    /// The variables by which a process with `env` would have other places, each with what holds here instead.
+    pub(crate) fn moved_by(&self, env: &Environment) -> Vec<(&'static str, String)> {
+        let base = |name: &str, usual: &str| {
+            env.get(name).map(PathBuf::from).filter(|path| path.is_absolute()).unwrap_or_else(|| self.home.join(usual))
+        };
+        let mut moved = Vec::new();
+        let state = base("XDG_STATE_HOME", ".local/state").join("rmproxy");
+        if self.locks.state_directory().is_none() && state != self.state {
+            moved.push(("XDG_STATE_HOME", format!("jobs are recorded in {}", self.state.display())));
+        }
+        if base("XDG_CONFIG_HOME", ".config").join("rmproxy/clusters") != self.own_profiles() {
+            moved.push(("XDG_CONFIG_HOME", format!("your profiles are read from {}", self.own_profiles().display())));
+        }
+        let sites = env.get("RMPROXY_SITE_PATH").filter(|path| !path.is_empty()).map_or(SYSTEM_SITE, String::as_str);
+        if !env::split_paths(sites).all(|site| self.profiles.contains(&site)) {
+            moved.push(("RMPROXY_SITE_PATH", format!("the profiles in {sites} are not read")));
+        }
+        moved
+    }
+
     /// How the names in the runtime folder start that belong to this state directory and host.
     pub(crate) fn runtime_prefix(&self) -> String {
         format!("{:08x}", digest((&self.state, &self.host)))

@@ -52,8 +52,8 @@ pub(crate) struct Origin {
     pub inheritance: Arc<Inheritance>,
     /// It came through SSH, and has yet to get what the user's login shell sets.
     pub lacks_login: bool,
-    /// Set if some or all of that could not be found out.
-    pub login_trouble: Option<Arc<Diagnostic>>,
+    /// What of that could not be found out, or cannot be passed on.
+    pub login_warnings: Arc<[Diagnostic]>,
 }
 
 impl Caller {

@@ -5,6 +5,7 @@
 
 mod files;
 mod shell;
+mod warnings;
 
 pub(super) use shell::{Shell, Start};
 
@@ -13,13 +14,14 @@ use crate::{
     sys::{
         file_threads::{blocking_on, unless_hung},
         inheritance::{Inheritance, Limit, RawEnvironment, as_text},
+        places::Places,
         process::{Caller, Environment, Origin},
     },
 };
 use files::StartupFiles;
-use rmproxy_adapters::{Ending, scheduler::SchedulerKind};
+use rmproxy_adapters::scheduler::SchedulerKind;
 use rmproxy_protocol::Diagnostic;
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 use tokio::{sync::Mutex, time::Instant};
 
 /// A shell's own bookkeeping, which says nothing about its start-up files.
@@ -31,7 +33,7 @@ const PLAIN_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const READING: &str = "RMPROXY_READING_LOGIN";
 
 pub(super) struct LoginShell {
-    home: PathBuf,
+    places: Arc<Places>,
     last: Arc<Mutex<Option<Arc<Login>>>>,
 }
 
@@ -41,7 +43,8 @@ struct Login {
     files: StartupFiles,
     began: Instant,
     changes: Changes,
-    trouble: Option<Arc<Diagnostic>>,
+    has_failed: bool,
+    warnings: Arc<[Diagnostic]>,
 }
 
 /// How a login differs from a session without one.
@@ -54,14 +57,15 @@ struct Changes {
 }
 
 impl LoginShell {
-    pub(super) fn new(home: PathBuf) -> Self {
-        Self { home, last: Arc::default() }
+    pub(super) fn new(places: Places) -> Self {
+        Self { places: Arc::new(places), last: Arc::default() }
     }
 
     /// The caller as it would be in the user's login shell. One that has a shell of its own stays as it is.
     pub(super) async fn log_in(&self, caller: Caller) -> Caller {
         let Some(env) = caller.origin.env.clone().filter(|_| caller.origin.lacks_login) else { return caller };
-        let (home, last, origin) = (self.home.clone(), self.last.clone(), caller.origin.clone());
+        let (places, last, origin) = (self.places.clone(), self.last.clone(), caller.origin.clone());
+        let home = places.home.clone();
         // In a task of its own, so that a client that leaves does not waste the run.
         let asking = tokio::spawn(async move {
             let mut last = last.lock().await;
@@ -72,7 +76,7 @@ impl LoginShell {
                 return login;
             }
             let session = Shell { home, env: (*env).clone(), umask: origin.umask, inheritance: origin.inheritance };
-            last.insert(Arc::new(Login::run(session).await)).clone()
+            last.insert(Arc::new(Login::run(session, &places).await)).clone()
         });
         match asking.await {
             Ok(login) => login.apply(caller),
@@ -82,7 +86,7 @@ impl LoginShell {
 }
 
 impl Login {
-    async fn run(session: Shell) -> Self {
+    async fn run(session: Shell, places: &Places) -> Self {
         let (home, began) = (session.home.clone(), Instant::now());
         // Before the shell, so that an edit during its run is not missed.
         let files = blocking_on(&session.home, move || StartupFiles::find(&home)).await;
@@ -93,18 +97,21 @@ impl Login {
             Ok(passed) => (Some(passed), None),
             Err(ending) => {
                 let passed = fresh.ask(Start::Login).await.ok();
-                let trouble = describe_trouble(fresh.program(), &ending, passed.is_some());
-                (passed, Some(Arc::new(trouble)))
+                let trouble = warnings::of_failure(fresh.program(), &ending, passed.is_some());
+                (passed, Some(trouble))
             }
         };
         tracing::info!(shell = fresh.program(), took = ?began.elapsed(), ok = trouble.is_none(), "read the login shell");
+        let has_failed = trouble.is_some();
+        let warnings =
+            trouble.into_iter().chain(passed.iter().flat_map(|it| warnings::of_answer(it, places))).collect();
         let changes = passed.map(|passed| Changes::between(&fresh.env, undone, passed)).unwrap_or_default();
-        Self { shell: session.env.get("SHELL").cloned(), files, began, changes, trouble }
+        Self { shell: session.env.get("SHELL").cloned(), files, began, changes, has_failed, warnings }
     }
 
     /// Whether it is recent, and no start-up file has changed. While the home hangs, that is assumed.
     async fn is_current(self: &Arc<Self>, home: &std::path::Path) -> bool {
-        let lifetime = if self.trouble.is_some() { limits::LOGIN_RETRY } else { limits::LOGIN_LIFETIME };
+        let lifetime = if self.has_failed { limits::LOGIN_RETRY } else { limits::LOGIN_LIFETIME };
         let this = self.clone();
         let has_changed = unless_hung(home, blocking_on(home, move || this.files.have_changed())).await;
         has_changed.is_none_or(|has_changed| !has_changed && self.began.elapsed() < lifetime)
@@ -138,7 +145,7 @@ impl Login {
                 is_env_replaced: before.is_env_replaced,
                 inheritance: Arc::new(inheritance),
                 lacks_login: false,
-                login_trouble: self.trouble.clone(),
+                login_warnings: self.warnings.clone(),
             },
             cwd: caller.cwd,
         }
@@ -156,7 +163,7 @@ impl Changes {
             let name = String::from_utf8_lossy(name);
             let is_same =
                 fresh.get(&*name).is_some_and(|before| before.as_bytes() == value) && !undone.contains(&*name);
-            !is_same && !OF_THE_SHELL.contains(&&*name)
+            !is_same && !shell::holds_question(value) && !OF_THE_SHELL.contains(&&*name)
         });
         Self { set, removed, limits: passed.limits, umask: passed.umask }
     }
@@ -178,6 +185,10 @@ async fn before_startup_files(session: &Shell) -> (Shell, BTreeSet<String>) {
 
     let mut fresh = session.clone();
     fresh.env.retain(|name, _| !set.contains_key(name));
+    for (name, alone) in set.iter().filter(|(name, _)| *name != "PATH") {
+        let base = session.env.get(name).and_then(|value| base_of(value, alone));
+        fresh.env.extend(base.map(|base| (name.clone(), base.into())));
+    }
     if let Some((path, added)) = session.env.get("PATH").zip(set.get("PATH")) {
         let has = |path: &str, folder: &str| path.split(':').any(|other| other == folder);
         let kept: Vec<_> = path.split(':').filter(|folder| has(PLAIN_PATH, folder) || !has(added, folder)).collect();
@@ -186,17 +197,25 @@ async fn before_startup_files(session: &Shell) -> (Shell, BTreeSet<String>) {
     (fresh, set.into_keys().collect())
 }
 
-fn describe_trouble(shell: &str, ending: &Ending, has_part: bool) -> Diagnostic {
-    let what = match ending {
-        Ending::Exited(code) => format!("ended in its start-up files, with code {code}"),
-        Ending::NotStarted(why) => format!("cannot be started: {why}"),
-        Ending::Interrupted(why) => why.clone(),
-    };
-    let lost = if has_part { "what those set for interactive shells only" } else { "its variables and `module`" };
-    let hint =
-        format!("in those files, skip what needs a terminal, such as a question or `exec tmux`, when {READING} is set");
-    Diagnostic {
-        hint: Some(hint),
-        ..Diagnostic::warning("login_shell", format!("your login shell {shell} {what}, so jobs lack {lost}"))
+/// What a variable was before a start-up file extended it to `value`. Where it is unset, the file sets it to `alone`.
+fn base_of<'a>(value: &'a str, alone: &str) -> Option<&'a str> {
+    // `${X:+:$X}` and `module` write the separator only if there is something to separate.
+    let without = |separator| !alone.starts_with(separator) && !alone.ends_with(separator);
+    let is_joint = |separator| [':', ';'].contains(&separator) && without(separator);
+    let after = value.strip_prefix(alone).map(|rest| rest.strip_prefix(is_joint).unwrap_or(rest));
+    let before = value.strip_suffix(alone).map(|rest| rest.strip_suffix(is_joint).unwrap_or(rest));
+    after.or(before).filter(|base| !base.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::base_of;
+
+    #[test]
+    fn the_base_is_what_a_startup_file_did_not_add() {
+        for (value, alone) in [("/base/sub", "/sub"), ("/a:/base", "/a:"), ("/a:/base", "/a"), ("/base:/a", "/a")] {
+            assert_eq!(base_of(value, alone), Some("/base"), "{value} {alone}");
+        }
+        assert_eq!([base_of("same", "same"), base_of("one", "other")], [None, None]);
     }
 }

@@ -50,6 +50,13 @@ pub(in crate::cluster) struct Passed {
     pub variables: RawEnvironment,
     pub limits: Vec<Limit>,
     pub umask: Option<u32>,
+    pub group: Option<Group>,
+}
+
+/// A primary group.
+pub(in crate::cluster) struct Group {
+    pub id: u32,
+    pub name: String,
 }
 
 impl Shell {
@@ -82,7 +89,8 @@ impl Shell {
     /// Code for every shell. `env` goes past aliases, and `exec` past the logout files.
     fn question(&self) -> String {
         let no_history = if self.is_csh() { "unset savehist; " } else { "" };
-        format!("{no_history}echo {MARK}; umask; /usr/bin/env cat /proc/self/limits; echo {MARK}; exec /usr/bin/env -0")
+        let settings = "umask; /usr/bin/env cat /proc/self/limits; /usr/bin/env id -gn; /usr/bin/env id -g";
+        format!("{no_history}echo {MARK}; {settings}; echo {MARK}; exec /usr/bin/env -0")
     }
 
     fn spawn(&self, start: Start) -> io::Result<Child> {
@@ -126,7 +134,18 @@ fn read_answer(output: &[u8]) -> Option<Passed> {
         variables: read_variables(variables),
         limits: read_limits(&settings),
         umask: settings.lines().find_map(|line| u32::from_str_radix(line, 8).ok()).filter(|umask| *umask <= 0o777),
+        group: read_group(&settings),
     })
+}
+
+fn read_group(settings: &str) -> Option<Group> {
+    let mut lines = settings.lines().rev();
+    Some(Group { id: lines.next()?.parse().ok()?, name: lines.next()?.into() })
+}
+
+/// Whether a start-up file took the code on the shell's input for a person's answer, and made this value of it.
+pub(super) fn holds_question(value: &[u8]) -> bool {
+    value.windows(MARK.len()).any(|window| window == MARK.as_bytes())
 }
 
 fn split_at_last_mark(output: &[u8]) -> Option<(&[u8], &[u8])> {

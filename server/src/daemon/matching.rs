@@ -71,9 +71,9 @@ async fn owner(
             return None;
         }
     }
-    // Where rows show no token, one may be of a submit that has not answered yet.
+    // A row without a token, which a site may hide or overwrite, may be of a submit that has not answered yet.
     let may_be_ours = |job: &Arc<JobCell>| job.bookkeeping().submitting && job.tracked().intent.native_name == row.name;
-    if !discover || (row.mark == Mark::Hidden && unclear.iter().any(may_be_ours)) {
+    if !discover || (!matches!(row.mark, Mark::Token(_)) && unclear.iter().any(may_be_ours)) {
         return None;
     }
     let mut tracked = Tracked::new(Intent::external(&cluster.name, row, Timestamp::now()));

@@ -10,8 +10,7 @@ use std::fs::remove_file;
 pub(crate) fn user() -> User {
     let user = User::new();
     let bin = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stand-ins/batch/lsf/bin");
-    let setup =
-        format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/lsf STAND_IN_LSF_MINUTE=1 LSB_DISPLAY_YEAR=Y");
+    let setup = format!("export PATH='{bin}':$PATH STAND_IN_BATCH_DIR=$HOME/lsf LSB_DISPLAY_YEAR=Y");
     let rest = "default: true\npoll: {interval: 300ms, min_interval: 100ms}\ninterconnects: {ib: {}, eth: {}}";
     user.write("lsf/lock", "");
     user.profile("local", "scheduler: local\n");
@@ -64,6 +63,9 @@ fn held_elements_are_cancelled_and_released_and_settle_their_dependants() {
 #[test]
 fn a_running_job_is_suspended_cancelled_or_timed_out() {
     let user = user();
+    // Only here: with short minutes, any job that has a limit reaches it on a busy machine.
+    let profile = user.read(".config/rmproxy/clusters/lsf.yaml");
+    user.profile("lsf", &profile.replace("export ", "export STAND_IN_LSF_MINUTE=1 "));
     user.ok("submit --key late -t 1m -- sleep 60");
     user.ok("submit --key long -- sleep 60");
     until("the job runs", || state(&user, "long") == "running");

@@ -110,7 +110,12 @@ pub enum Submitted {
 /// The error for a refused submit. Its message has the start of `reasons`, and its `scheduler_output` both of the
 /// command's streams, since a site's filter may write to either.
 pub(super) fn refusal(opening: &str, reasons: &[&str], hint: Option<&str>, output: &Output) -> Error {
-    let cause: String = reasons.join("; ").chars().take(1_000).collect();
+    let joined = reasons.iter().fold(String::new(), |text, reason| match text.chars().last() {
+        None => (*reason).into(),
+        Some('.' | '!' | '?' | ':' | ';' | ',') => text + " " + reason,
+        Some(_) => text + "; " + reason,
+    });
+    let cause: String = joined.chars().take(1_000).collect();
     let said = format!("{}\n{}", output.stdout_text().trim(), output.stderr_text().trim());
     let error = ErrorKind::SchedulerRefused.error(format!("{opening}: {cause}"));
     Error {

@@ -188,7 +188,7 @@ fn a_submit_is_refused_only_when_that_is_certain() {
         SchedulerRefused qsub: Job was rejected because job requests unknown queue "x"
         SchedulerUnavailable qsub: unable to contact qmaster using port 6444 on host "m"
         unclear qsub: failed receiving gdi request response for mid=1
-        SchedulerRefused qsub: No project.; See the wiki.
+        SchedulerRefused qsub: No project. See the wiki.
         unless listed, qsub: a timeout is required
         unless listed, qsub: Submits are closed until Monday.
         unclear q exited with code 0 and said nothing

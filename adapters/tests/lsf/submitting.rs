@@ -128,7 +128,7 @@ fn a_reply_is_judged_by_its_words() {
     expect![[r#"
         job 109, 0 messages
         job 110, 1 messages
-        SchedulerRefused: LSF refused the job: Name a project.; Request aborted by esub. Job not submitted. [set `account` to one of your projects]
+        SchedulerRefused: LSF refused the job: Name a project. Request aborted by esub. Job not submitted. [set `account` to one of your projects]
         SchedulerUnavailable: bsub: LSF is down; try later. Job not submitted. [no job was queued: try again when LSF answers]
         unclear: bsub: LSF is down; try later. Job not submitted.
         unclear: bsub: Failed in an LSF library call: Communication time out. Job not submitted.

@@ -270,7 +270,7 @@ fn replies() {
         SchedulerRefused: PBS refused the job: Job violates queue and/or server resource limits [compare the request with the limits that `proxyctl queues` and `qstat -Qf` show]
         SchedulerRefused: PBS refused the job: illegal -N value []
         SchedulerRefused: PBS refused the job: Unknown resource: nosuch [check `constraint`, `scheduler_args` and the resources that the profile names]
-        SchedulerRefused: PBS refused the job: Your project timed out.; 1. Open the portal; 2. Renew it []
+        SchedulerRefused: PBS refused the job: Your project timed out. 1. Open the portal; 2. Renew it []
         SchedulerUnavailable: qsub: cannot connect to server pbs1 (errno=15010) [no job was queued: try again when PBS answers]
         unless listed: SchedulerRefused: PBS refused the job: Submits are closed until Monday. []
         Unclear("qsub: End of File")

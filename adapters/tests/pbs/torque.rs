@@ -118,7 +118,7 @@ fn replies() {
         Accepted { id: "13", diagnostics: [] }
         Unclear("qsub: submit error (Unknown queue)")
         SchedulerRefused: Torque refused the job: submit error (Unknown queue MSG=requested queue not found) [`proxyctl queues` lists the queues; choose one with `queue`]
-        SchedulerRefused: Torque refused the job: Your project timed out.; 1. Open the portal; Your job has been administratively rejected by the queueing system. []
+        SchedulerRefused: Torque refused the job: Your project timed out. 1. Open the portal; Your job has been administratively rejected by the queueing system. []
         SchedulerUnavailable: qsub: cannot connect to server head (errno=111) Connection refused [no job was queued: try again when Torque answers]
     "#]].assert_eq(&replies.map(|reply| outcome(&torque, reply)).concat());
 }

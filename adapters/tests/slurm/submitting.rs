@@ -190,6 +190,10 @@ fn sbatch_sees_neither_an_enclosing_job_nor_variables_that_beat_the_spec() {
 #[test]
 fn a_reply_is_accepted_refused_or_unclear() {
     let failed = |why| output("sbatch", 1, "", &format!("sbatch: error: Batch job submission failed: {why}\n"));
+    let filtered = |lines: &[&str]| {
+        let lines = [lines, &["Batch job submission failed: Unspecified error"]].concat();
+        output("sbatch", 1, "", &format!("sbatch: error: {}\n", lines.join("\nsbatch: error: ")))
+    };
     let replies = [
         output("sbatch", 0, "Welcome\n12;main\n3 jobs left\n", "sbatch: Warning: can't run 1 processes on 2 nodes\n"),
         output("sbatch", 0, "Submitted batch job 12 on cluster main\n", ""),
@@ -203,9 +207,16 @@ fn a_reply_is_accepted_refused_or_unclear() {
         failed("Unable to contact slurm controller (receive failure)"),
         failed("Unable to contact slurm controller (connect failure)"),
         failed("Invalid partition name specified"),
+        output("sbatch", 1, "ERROR: project abc has no hours left\n", ""),
+        output("sbatch", 1, "", "sbatch: you must give an account\n"),
+        output("sbatch", 1, "", "ssh: Connection reset by peer\n"),
+        output("sbatch", 1, "", ""),
+        filtered(&["Licence server connection failure"]),
+        filtered(&["No hours are left.", "To get more:", "one", "two", "three", "four"]),
     ];
     let show = |reply| match open(CURRENT).read_submit(&reply) {
         Submitted::Refused(error) => show_error(&error),
+        Submitted::RefusedUnlessListed(error) => format!("unless listed: {}", show_error(&error)),
         other => format!("{other:?}\n"),
     };
     expect![[r#"
@@ -214,13 +225,19 @@ fn a_reply_is_accepted_refused_or_unclear() {
         Unclear("sbatch succeeded, but its reply does not name one job")
         Unclear("sbatch succeeded, but its reply does not name one job")
         Unclear("sbatch: error: retrying")
-        Unclear("sbatch: Segmentation fault")
+        unless listed: SchedulerRefused: Slurm refused the job: Segmentation fault []
         SchedulerRefused: Slurm refused the job: unrecognized option '--bad' []
         Unclear("sbatch did not answer in 60s")
         Unclear("sbatch: error: Batch job submission failed: Socket timed out on send/recv operation")
         Unclear("sbatch: error: Batch job submission failed: Unable to contact slurm controller (receive failure)")
         SchedulerUnavailable: sbatch: error: Batch job submission failed: Unable to contact slurm controller (connect failure) [no job was queued: try again when Slurm answers]
         SchedulerRefused: Slurm refused the job: Invalid partition name specified [`proxyctl queues` lists the partitions; choose one with `queue`]
+        unless listed: SchedulerRefused: Slurm refused the job: ERROR: project abc has no hours left []
+        unless listed: SchedulerRefused: Slurm refused the job: you must give an account []
+        Unclear("sbatch: ssh: Connection reset by peer")
+        Unclear("sbatch exited with code 1 and said nothing")
+        unless listed: SchedulerRefused: Slurm refused the job: Licence server connection failure []
+        unless listed: SchedulerRefused: Slurm refused the job: No hours are left. To get more: one; two; four []
     "#]].assert_eq(&replies.map(show).concat());
 }
 

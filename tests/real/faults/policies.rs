@@ -79,3 +79,31 @@ fn a_comment_that_the_site_parses_keeps_its_meaning() {
     let comment: Value = serde_json::from_str(&site.bed.sh("squeue -h -t all -o %k")).unwrap();
     assert_eq!((&comment["idle_minutes"], site.jobs_with_key("parsed")), (&json!(90), 1));
 }
+
+#[test]
+fn a_wrappers_refusal_arrives_with_its_words_and_frees_the_key() {
+    let site = Faulty::up(&["slurm"]);
+    for stream in [1, 2] {
+        site.wrap("sbatch", &format!("echo 'ERROR: project abc has no hours left' >&{stream}; exit 1"));
+        let ran = site.user.run(&["submit", "--key", "once", "--", "true"]);
+        assert!(ran.code == 125 && ran.stderr.contains("project abc has no hours left"), "{ran:#?}");
+    }
+    site.wrap("sbatch", "real \"$@\"");
+    assert_eq!(site.user.run(&["run", "--key", "once", "--", "echo", "ran"]).ok(), "ran\n");
+}
+
+#[test]
+fn a_job_whose_comment_the_site_overwrites_is_listed_once() {
+    let site = Faulty::up(&["slurm"]);
+    site.user.profile("slurm", "poll: {interval: 2s, min_interval: 200ms}\n");
+    site.wrap("sbatch", &format!("real \"$@\" --comment=site >id; touch queued; {UNTIL_GO}; cat id"));
+    let (mut submitter, mut rpc) = (site.user.connect(), site.user.connect());
+    let request = submitter.send("job.submit", json!({"key": "once", "spec": {"command": ["true"], "hold": true}}));
+    site.await_file("queued");
+    assert_eq!(site.bed.sh("squeue -h -o %k").trim(), "site");
+    rpc.call("job.list", json!({"refresh": true}));
+    site.user.write("go", "");
+    assert!(submitter.receive(|reply| reply["id"] == request).is_some());
+    let listed = rpc.call("job.list", json!({"refresh": true}));
+    assert_eq!(listed["jobs"].as_array().unwrap().len(), 1, "{listed:#}");
+}

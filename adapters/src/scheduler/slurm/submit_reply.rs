@@ -3,7 +3,7 @@
 use super::job_row::is_number;
 use crate::{
     query::{Ending, Output},
-    scheduler::Submitted,
+    scheduler::{Submitted, submission},
 };
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind};
 
@@ -35,8 +35,8 @@ const VERDICT: &str = "batch job submission failed: ";
 pub(super) const NO_ROOM: &[&str] = &["sleeping and retrying"];
 
 const NOT_REACHED: [&str; 6] = [
-    "connect failure",
-    "connection failure",
+    "(connect failure)",
+    "communication connection failure",
     "standby mode",
     "configuration source",
     "unable to process configuration file",
@@ -79,21 +79,42 @@ fn without_prefix(line: &str) -> &str {
     prefixes.iter().fold(line.trim(), |line, prefix| line.strip_prefix(prefix).unwrap_or(line))
 }
 
+fn is_error(line: &str) -> bool {
+    line.contains("sbatch: ") && ["error", "fatal", "option"].iter().any(|word| line.contains(word))
+}
+
+/// Whether sbatch itself says that it did not reach the controller. What comes before its verdict may be a filter's.
+fn is_outage(said: &str) -> bool {
+    let names_fault = |line: &str| NOT_REACHED.iter().any(|fault| line.contains(fault));
+    match said.rsplit_once(VERDICT) {
+        Some((_, verdict)) => verdict.lines().take(1).any(names_fault),
+        None => said.lines().any(|line| is_error(line) && names_fault(line)),
+    }
+}
+
 fn refusal(output: &Output, said: &str) -> Error {
     let is_full = NO_ROOM.iter().any(|words| said.contains(words));
-    if !is_full && NOT_REACHED.iter().any(|fault| said.contains(fault)) {
+    if !is_full && is_outage(said) {
         return output.failure(ErrorKind::SchedulerUnavailable).hint("no job was queued: try again when Slurm answers");
     }
-    // The cause often comes a line before the general verdict.
-    let stderr = output.stderr_text();
-    let lines: Vec<_> = stderr.lines().filter(|line| line.contains("sbatch: ")).map(without_prefix).collect();
-    let cause: String = lines[lines.len().saturating_sub(4)..].join("; ").chars().take(1_000).collect();
-    let cause = cause.replace(", sleeping and retrying", "");
-    Error {
-        message: format!("Slurm refused the job: {cause}"),
-        hint: HINTS.iter().find(|(fault, _)| said.contains(fault)).map(|(_, hint)| (*hint).into()),
-        ..output.failure(ErrorKind::SchedulerRefused)
+    let text = format!("{}\n{}", output.stdout_text(), output.stderr_text()).replace(", sleeping and retrying", "");
+    // Where sbatch gives no error, the words are those of a site's wrapper.
+    let is_from_sbatch = said.lines().any(is_error);
+    let lines = text.lines().filter(|line| !is_from_sbatch || line.contains("sbatch: "));
+    let (warnings, lines): (Vec<_>, Vec<_>) = lines.partition(|line| line.to_ascii_lowercase().contains("warning: "));
+    let lines = if lines.is_empty() { warnings } else { lines };
+    let mut reasons: Vec<_> =
+        lines.into_iter().map(without_prefix).filter(|line| line.contains(char::is_alphanumeric)).collect();
+    reasons.dedup();
+    if reasons.len() > 1 {
+        reasons.retain(|line| !line.eq_ignore_ascii_case(UNSPECIFIED));
     }
+    // A long refusal starts with its reason, and ends with the verdict.
+    if reasons.len() > 5 {
+        reasons.drain(4..reasons.len() - 1);
+    }
+    let hint = HINTS.iter().find(|(fault, _)| said.contains(fault)).map(|(_, hint)| *hint);
+    submission::refusal("Slurm refused the job", &reasons, hint, output)
 }
 
 pub(super) fn read(output: &Output) -> Submitted {
@@ -101,14 +122,14 @@ pub(super) fn read(output: &Output) -> Submitted {
     let mut ids: Vec<_> = stdout.lines().filter_map(job_id).collect();
     ids.dedup();
     let said = stderr.to_ascii_lowercase();
-    let is_error =
-        |line: &str| line.contains("sbatch: ") && ["error", "fatal", "option"].iter().any(|w| line.contains(w));
     let is_lost = |text: &str| LOST_REPLY.iter().any(|fault| text.contains(fault));
     let is_refusal = said.lines().any(is_error) && !is_lost(&said) && !said.contains(UNSPECIFIED);
     // A filter's own words come before sbatch's verdict, and can be any.
     let may_be_refusal = said.rsplit_once(VERDICT).is_some_and(|(before, verdict)| {
         !is_lost(verdict) && !before.lines().any(|line| line.contains("slurm_") && is_lost(line))
     });
+    let all = format!("{}\n{said}", stdout.to_ascii_lowercase());
+    let may_be_wrappers_refusal = all.contains(char::is_alphanumeric) && !is_lost(&all);
     match (&output.ending, &ids[..]) {
         (Ending::NotStarted(_), _) => Submitted::Refused(output.failure(ErrorKind::SchedulerUnavailable)),
         (Ending::Exited(0), [id]) => {
@@ -119,7 +140,9 @@ pub(super) fn read(output: &Output) -> Submitted {
         (Ending::Exited(0), _) => Submitted::Unclear("sbatch succeeded, but its reply does not name one job".into()),
         // The codes in between are those of a wrapper whose sbatch was killed.
         (Ending::Exited(1..=123 | 255), []) if is_refusal => Submitted::Refused(refusal(output, &said)),
-        (Ending::Exited(1..=123 | 255), []) if may_be_refusal => Submitted::RefusedUnlessListed(refusal(output, &said)),
+        (Ending::Exited(1..=123 | 255), []) if may_be_refusal || may_be_wrappers_refusal => {
+            Submitted::RefusedUnlessListed(refusal(output, &said))
+        }
         // It was stopped in its first sleep, unless this machine was too busy for that.
         (ending, []) if *ending == Ending::retrying() => Submitted::RefusedUnlessListed(refusal(output, &said)),
         (Ending::Interrupted(why), _) if stderr.lines().any(is_error) => {

@@ -92,7 +92,7 @@ impl<'a> Findings<'a> {
         if !path.contains(['%', '$', '~', '^', ':', '\\']) && !(context.folder_exists)(&path) {
             let message = format!("the folder {} does not exist, so {outcome}", quoted(&path));
             self.add(Severity::Warning, "missing_folder", &file.part(0..folder.len()).span, message)
-                .hint("create it, or submit with `proxyctl`, which does; the script itself runs too late for that");
+                .hint("create it before the job starts, or choose another; `proxyctl submit` creates it only where you may write");
         }
     }
 

@@ -33,8 +33,12 @@ pub(super) fn find(facts: &Facts) -> Finding {
     let never_ran = !has_started || facts.never_began;
     let let_down = disappointment(facts).filter(|_| never_ran && !job.cancel_requested);
     let mut finding = match (job.state, said) {
-        (State::Lost, _) => Finding::new(Cause::Lost, "was lost: it is gone, and nothing says how it ended")
-            .advise(format!("see from its output whether it finished; if it did not, {}", facts.again("--force"))),
+        (State::Lost, _) => {
+            let is_unseen = reason == crate::reason::ENDED_UNSEEN;
+            let why = if is_unseen { &reason } else { "it is gone, and nothing says how it ended" };
+            Finding::new(Cause::Lost, format!("was lost: {why}"))
+                .advise(format!("see from its output whether it finished; if it did not, {}", facts.again("--force")))
+        }
         (state, _) if job.within.is_some() && reason.starts_with(crate::reason::ALLOCATION_ENDED) => {
             let cause = match state {
                 State::Timeout => Cause::TimeLimit,

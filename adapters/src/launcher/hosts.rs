@@ -42,6 +42,9 @@ pub(crate) const CLEANUP: &str = r#"[ -z "$rmproxy_mpi" ] || command -p rm -r "$
 /// Turns any such list into a host file. This host comes first, so that rank 0 is here under every MPI.
 const COUNT_SLOTS: &str = include_str!("count_slots.awk");
 
+/// A shell word for code that gives another host's shell this one's stack limit and umask.
+const SAME_LIMITS: &str = r#""ulimit -S -s $(ulimit -S -s) 2>/dev/null; umask $(umask);""#;
+
 const FALLBACK_HOSTS: ShellFile = ShellFile(include_str!("fallback_hosts.sh"));
 const FALLBACK_RSH: ShellFile = ShellFile(include_str!("fallback_rsh.sh"));
 
@@ -73,7 +76,7 @@ pub(super) fn fallback(hosts: &Hosts, ranks: u32) -> Vec<String> {
     lines.extend(write_host_files(hosts, &MpiFamily::ALL, ranks));
     lines.push(FALLBACK_HOSTS.code());
     if let Some(start) = &hosts.start {
-        lines.extend(write_rsh(start, ""));
+        lines.extend(write_rsh(start, SAME_LIMITS));
         lines.push(FALLBACK_RSH.code());
     }
     lines.push("fi".into());
@@ -89,7 +92,7 @@ pub(crate) fn preparation(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> 
         lines.push(FORGET_SRUN.code());
     }
     if let Some(start) = &hosts.start {
-        lines.extend(write_rsh(start, &hide));
+        lines.extend(write_rsh(start, &quote(&hide)));
         lines.extend(families.iter().map(|family| family.rsh_settings()));
     }
     lines.extend((!hide.is_empty()).then_some(hide));
@@ -103,15 +106,14 @@ fn hide(hosts: &Hosts) -> String {
 }
 
 /// Writes the stand-in for rsh, which takes a host and words for a shell there.
-/// The scheduler's command gets back
-/// the variables that were hidden, and what it sets on the other host is hidden again.
-fn write_rsh(start: &str, hide: &str) -> [String; 3] {
+/// The scheduler's command gets back the variables that were hidden. `first` is one shell word: code to run there first.
+fn write_rsh(start: &str, first: &str) -> [String; 3] {
     let script = [
         "#!/bin/sh".into(),
         r#"command . "${0%/*}/variables""#.into(),
         // Hydra passes `-x` when it is told that this is ssh.
         r#"while [ "${1#-}" != "$1" ]; do shift; done"#.into(),
-        format!("host=$1; shift; line={}\" $*\"", quote(hide)),
+        format!("host=$1; shift; line={first}\" $*\""),
         format!("exec {start} </dev/null"),
     ];
     let lines: Vec<_> = script.iter().map(|line: &String| quote(line)).collect();

@@ -12,6 +12,9 @@ const OVERSUBSCRIBE: ShellFile = ShellFile(include_str!("oversubscribe.sh"));
 /// Open MPI would bind each rank to one core, whatever its threads need and other jobs on this machine use.
 const UNBOUND: ShellFile = ShellFile(include_str!("unbound.sh"));
 
+/// What `modules` and `setup` set has no name that we know.
+const EXPORT_ALL: ShellFile = ShellFile(include_str!("export_all.sh"));
+
 /// On Debian, plain `mpirun` may be MPICH's.
 const FIND_MPIRUN: ShellFile = ShellFile(include_str!("find_mpirun.sh"));
 
@@ -39,7 +42,9 @@ pub(super) fn preparation(ranks: &Ranks) -> Vec<String> {
     ];
     // Over ssh, ranks get only the variables that are named.
     let named = variables::pass_on(ranks, &["-x".into(), "{name}".into()]);
-    settings.into_iter().flatten().map(ShellFile::code).chain([named]).collect()
+    let may_use_rsh = ranks.count > 1 && ranks.input.shell.fallback_hosts.as_ref().is_some_and(|it| it.start.is_some());
+    let others = may_use_rsh.then(|| EXPORT_ALL.code());
+    settings.into_iter().flatten().map(ShellFile::code).chain([named]).chain(others).collect()
 }
 
 /// Version 5 refuses an option that is given twice, so the user's own take the place of ours.

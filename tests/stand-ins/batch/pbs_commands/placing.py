@@ -3,6 +3,7 @@
 import getopt
 import os
 import re
+import resource
 from pathlib import Path
 
 from batch_core import hosts
@@ -43,6 +44,10 @@ def pbs_tmrsh(site: Site, args: list[str]) -> None:
         site.fail(255, f'host "{args[0]}" is not a node in job <{os.environ["PBS_JOBID"]}>')
     # The command gets neither the script's variables nor its PATH.
     kept = {name: value for name, value in os.environ.items() if name.startswith("PBS_") or name == "HOME"}
+    # Nor its umask and limits.
+    os.umask(0o077)
+    hard = resource.getrlimit(resource.RLIMIT_STACK)[1]
+    resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, hard))
     hosts.run_on(args[0], args[1:], kept | {"PATH": "/bin:/usr/bin"})
 
 

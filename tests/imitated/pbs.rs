@@ -174,6 +174,8 @@ fn without_history_a_timeout_is_one_and_a_script_that_ended_is_not_queued() {
         let job = user.result("status script");
         assert_eq!((ran.stdout.as_str(), job["state"].as_str()), ("ran\n", Some("lost")), "{ran:#?}");
         assert!(job["reason"].as_str().unwrap().starts_with("it ran and has ended"), "{job:#}");
+        assert!(ran.stderr.contains("was lost: it ran and has ended"), "{ran:#?}");
+        assert_eq!(ran.stderr.matches("it ran and has ended").count(), 1, "{ran:#?}");
         assert_eq!(end(user, "late"), "timeout");
         user.ok("submit --key long -- sleep 60");
         until("the job runs", || state(user, "long") == "running");
@@ -225,6 +227,45 @@ fn the_jobs_after_a_deleted_one_fare_as_their_conditions_say() {
     let id = user.result("status e")["id"].as_str().unwrap().to_owned();
     user.sh(&format!("STAND_IN_BATCH_DIR=batch '{}/qdel' {id}", commands_of("pbs")));
     assert_eq!(["h", "i"].map(|job| end(&user, job)), ["cancelled", "completed"]);
+}
+
+#[test]
+fn on_torque_no_job_runs_that_needed_the_success_of_a_cancelled_one() {
+    let user = user("torque");
+    for line in ["a --hold", "b --after a", "c --after b", "d --after b:any"] {
+        user.ok(&format!("submit --key {line} -- sh -c 'echo $RMPROXY_KEY >>ran'"));
+    }
+    let warned = user.attempt("submit --key e --after a:failure -- true");
+    assert!(warned.stderr.contains("Torque deletes this job"), "{warned:#?}");
+    user.ok("cancel a");
+    assert_eq!(["b", "c", "d", "e"].map(|job| end(&user, job)), ["cancelled", "cancelled", "completed", "cancelled"]);
+    assert_eq!(user.read("ran").trim(), "d");
+}
+
+/// An `mpirun` that starts one rank on the second host as Open MPI does over rsh, with the variables that `-x` names.
+const MPIRUN: &str = r#"#!/bin/sh
+[ "$1" != --version ] || exec echo 'mpirun (Open MPI) 4.1.4'
+while [ "$1" != ./rank ]; do [ "$1" != -x ] || named="$named $2='$(printenv "$2")'"; shift; done
+umask 027; ulimit -S -s 4321
+exec "$OMPI_MCA_plm_rsh_agent" node2 "cd '$PWD'; $named ./rank"
+"#;
+
+#[test]
+fn ranks_on_other_hosts_get_the_jobs_variables_stack_limit_and_umask() {
+    on_both(|user, _| {
+        user.program("mpi/mpirun", MPIRUN);
+        user.program("mpi/mpirun.openmpi", MPIRUN);
+        user.program(
+            "rank",
+            "#!/bin/sh\necho $STAND_IN_HOST $SOLVER ${CUDA_VISIBLE_DEVICES-no} $(ulimit -s) $(umask)\n",
+        );
+        let setup = "export PATH=$HOME/mpi:$PATH SOLVER=fast CUDA_VISIBLE_DEVICES=1";
+        user.write(
+            "job.yaml",
+            format!("command: [./rank]\nnodes: 2\ntasks: 2\nlauncher: openmpi\nsetup: ['{setup}']\n"),
+        );
+        assert_eq!(user.ok("run job.yaml"), "node2 fast no 4321 0027\n");
+    });
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Torque, from 2.5 on, under any of its schedulers.
 
+mod dependents;
 mod lint;
 mod listing;
 mod machine;
@@ -190,6 +191,7 @@ impl Scheduler for Torque {
     fn control(&self, request: Control) -> Query<()> {
         match request.verb {
             Verb::Signal if request.is_array && request.indices.is_empty() => self.signal_array(request),
+            Verb::Cancel => dependents::cancel(request),
             _ => control::apply(&request),
         }
     }

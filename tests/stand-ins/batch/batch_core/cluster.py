@@ -115,6 +115,8 @@ def is_met(dependency: Dependency, jobs: Jobs) -> bool | None:
     """False if it never will be, and None if that is still open."""
     if jobs[dependency.job].strands_dependents:
         return None
+    if jobs[dependency.job].passes_for_success:
+        return dependency.on in ("success", "ended")
     tasks = jobs[dependency.job].select(dependency.index)
     if dependency.on == "started" and all(task.started_at for task in tasks):
         return True

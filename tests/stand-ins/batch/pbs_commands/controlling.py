@@ -26,6 +26,8 @@ def change_one(site: Site, jobs: Jobs, job: Job, index: int | None, signal: str)
         if not all(is_met(dependency, jobs) for dependency in job.after):
             end_dependents(job, jobs)
         job.strands_dependents = not job.is_array
+    if site.program == "qdel" and site.is_torque and tasks[0].phase == "waiting":
+        job.passes_for_success = not job.is_array
     for task in tasks:
         if site.program == "qdel":
             control.end(task)

@@ -24,6 +24,8 @@ use tokio::{
 
 /// Separates what start-up files print from the answer's parts.
 const MARK: &str = "rmproxy-environment-follows";
+/// A user with no login file has all their settings in `.bashrc`, and release 0.1.0 gave those to jobs.
+const LONE_BASHRC: &str = "[ -e ~/.bash_profile ] || [ -e ~/.bash_login ] || [ -e ~/.profile ] || . ~/.bashrc";
 
 /// Which start-up files the shell reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -101,6 +103,9 @@ impl Shell {
             // csh takes no other option with -l.
             Start::Login => command.arg("-l"),
             Start::InteractiveLogin if self.is_csh() => command.arg0(format!("-{name}")).arg("-i"),
+            Start::InteractiveLogin if name == "bash" => {
+                command.args(["-l", "-i", "-c", &format!("{LONE_BASHRC}; {question}")])
+            }
             Start::InteractiveLogin => command.args(["-l", "-i", "-c", &question]),
         };
         command.env_clear().envs(&self.env).current_dir(&self.home).kill_on_drop(true);

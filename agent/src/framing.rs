@@ -75,12 +75,23 @@ fn unescape(mut escaped: &[u8]) -> Option<Vec<u8>> {
 pub struct FrameDecoder<M> {
     /// Each node's frame so far.
     unfinished: HashMap<Vec<u8>, Vec<u8>>,
+    /// A line has come since `awaits_rest` was last called, and its frame goes on.
+    has_new_part: bool,
     messages: PhantomData<fn() -> M>,
 }
 
 impl<M: DeserializeOwned> FrameDecoder<M> {
     pub fn new<'a>(nodes: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { unfinished: nodes.into_iter().map(|node| (node.into(), Vec::new())).collect(), messages: PhantomData }
+        Self {
+            unfinished: nodes.into_iter().map(|node| (node.into(), Vec::new())).collect(),
+            has_new_part: false,
+            messages: PhantomData,
+        }
+    }
+
+    /// Whether the last line left its frame unfinished. It says so once for that line.
+    pub(crate) fn awaits_rest(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_part)
     }
 
     fn take_line(&mut self, line: &[u8]) -> io::Result<Option<Frame<M>>> {
@@ -89,6 +100,7 @@ impl<M: DeserializeOwned> FrameDecoder<M> {
         };
         let Some(frame) = self.unfinished.get_mut(node) else { return Ok(None) };
         frame.extend_from_slice(part);
+        self.has_new_part = flag == MORE;
         if frame.len() > LARGEST_FRAME_BYTES {
             return Err(io::Error::other(format!("a message is larger than {} MiB", LARGEST_FRAME_BYTES >> 20)));
         } else if flag == MORE {

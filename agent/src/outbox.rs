@@ -35,6 +35,16 @@ impl Outbox {
         &self.node
     }
 
+    /// Sends an empty line, unless something else is on its way.
+    ///
+    /// srun writes its input to a TCP socket a kilobyte at a time, with Nagle's algorithm on. So the rest of a frame
+    /// waits until its start is acknowledged, which the kernel delays by 40 ms unless data flows back.
+    pub(crate) fn acknowledge(&self) {
+        if self.frames.capacity() == WAITING_FRAMES {
+            _ = self.frames.try_send(b"\n".into());
+        }
+    }
+
     pub(crate) async fn send(&self, message: &FromAgent, payload: &[u8]) {
         if let Ok(slot) = self.frames.reserve().await {
             slot.send(framing::encode(&self.node, message, payload));

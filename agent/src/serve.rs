@@ -16,7 +16,7 @@ use rmproxy_protocol::{
     channel::{ChannelEnd, own_loopback},
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::{collections::HashMap, io, os::fd::AsFd, sync::Arc};
+use std::{collections::HashMap, future::poll_fn, io, os::fd::AsFd, sync::Arc};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::unix::pipe,
@@ -55,7 +55,15 @@ async fn run(node: &str) -> io::Result<()> {
         Agent { outbox, keeper: Arc::default(), answerer: Answerer::new(node).into(), channels: HashMap::new() };
     let reading = async {
         let mut frames = FramedRead::with_capacity(input, FrameDecoder::new([node]), READ_BUFFER_BYTES);
-        while let Some(frame) = frames.next().await {
+        loop {
+            let next = poll_fn(|context| {
+                let frame = frames.poll_next_unpin(context);
+                if frame.is_pending() && frames.decoder_mut().awaits_rest() {
+                    agent.outbox.acknowledge();
+                }
+                frame
+            });
+            let Some(frame) = next.await else { break };
             if let Frame::Message { message, payload, .. } = frame? {
                 agent.handle(message, payload);
             }

@@ -123,6 +123,7 @@ impl Connection {
         let mut frames = FramedRead::with_capacity(output, decoder, READ_BUFFER_BYTES);
         loop {
             match frames.next().await? {
+                Ok(Frame::Noise(line)) if line.is_empty() => {}
                 Ok(Frame::Noise(line)) => self.note(&(line + "\n")),
                 Ok(Frame::Message { node, message: FromAgent::Hello { version, loopback }, .. }) => {
                     if version != VERSION {

@@ -11,6 +11,8 @@ import org.eclipse.debug.core.model.IDisconnect;
 import org.eclipse.debug.core.model.IProcess;
 import org.eclipse.debug.ui.DebugUITools;
 import org.eclipse.ui.console.ConsolePlugin;
+import org.eclipse.ui.console.IConsole;
+import org.eclipse.ui.console.IConsoleListener;
 import rmproxy.eclipse.Plugin;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
@@ -29,6 +31,18 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
     private final Connection connection;
     private final Follower follower;
     private final Runnable relabeller = this::relabel;
+    /** Eclipse makes the console later, and it misses a change of label that comes meanwhile. */
+    private final IConsoleListener lateConsole = new IConsoleListener() {
+        @Override
+        public void consolesAdded(IConsole[] consoles) {
+            relabel();
+        }
+
+        @Override
+        public void consolesRemoved(IConsole[] consoles) {
+            // Only new consoles matter.
+        }
+    };
     private volatile Thread thread;
 
     private JobProcess(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
@@ -41,6 +55,7 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
     public static void start(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
         var process = new JobProcess(launch, title, connection, job, tail);
         Connections.addListener(process.relabeller);
+        ConsolePlugin.getDefault().getConsoleManager().addConsoleListener(process.lateConsole);
         process.thread = Plugin.spawn("job " + job.label(), process::follow);
         process.joinLaunch();
     }
@@ -72,6 +87,9 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
         } finally {
             Connections.removeListener(relabeller);
             finish();
+            // The plug-in is gone when Eclipse closes.
+            Optional.ofNullable(ConsolePlugin.getDefault())
+                    .ifPresent(plugin -> plugin.getConsoleManager().removeConsoleListener(lateConsole));
         }
     }
 

@@ -4,6 +4,7 @@
 
 pub mod framing;
 pub mod messages;
+pub mod shim;
 
 mod channel;
 mod environment;

@@ -109,7 +109,7 @@ fn is_on_this_node(pid: i32) -> bool {
     fs::read_link(format!("/proc/{pid}/ns/uts")).ok() == fs::read_link("/proc/self/ns/uts").ok()
 }
 
-fn is_agent(pid: i32) -> bool {
+pub(crate) fn is_agent(pid: i32) -> bool {
     let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
     let words: Vec<_> = line.split(|byte| *byte == 0).collect();
     matches!(words[..], [_, b"agent", node, ..] if node.starts_with(b"--node"))

@@ -29,6 +29,10 @@ fn tune_allocator() {
 }
 
 fn main() -> ExitCode {
+    #[cfg(feature = "server")]
+    if let Some(code) = rmproxy_agent::shim::run_if_named() {
+        return code;
+    }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     tune_allocator();
     // The hub's two ends have no user to tell of a failure: the command that needs them takes another way.

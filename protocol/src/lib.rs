@@ -24,6 +24,7 @@ mod overrides;
 pub mod project;
 pub mod reading;
 pub mod schema;
+pub mod shim;
 mod spec;
 pub mod sync;
 pub mod usage;

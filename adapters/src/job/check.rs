@@ -13,7 +13,7 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4_095;
 
 /// What only a script of ours can do.
-const COMMAND_ONLY: [&str; 12] = [
+const COMMAND_ONLY: [&str; 13] = [
     "parameters",
     "parameters_text",
     "checkpoint",
@@ -25,6 +25,7 @@ const COMMAND_ONLY: [&str; 12] = [
     "labels",
     "bind",
     "elastic",
+    "wait_for_debugger",
     "interconnect",
 ];
 

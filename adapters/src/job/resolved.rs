@@ -9,7 +9,7 @@ use super::{
     sweep,
     table::Table,
 };
-use rmproxy_protocol::{Binding, Checkpoint, ErrorKind, Interconnect, Result, Spec};
+use rmproxy_protocol::{Binding, Checkpoint, ErrorKind, Interconnect, Result, Spec, Walltime};
 use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 /// A valid job with its cluster's overrides, its profile's defaults and the text of its files.
@@ -54,6 +54,7 @@ pub struct CommandJob {
     pub launcher_args: Vec<String>,
     pub labels: bool,
     pub elastic: bool,
+    pub wait_for_debugger: Option<Walltime>,
     pub bind: Option<Binding>,
     pub interconnect: Option<Interconnect>,
     pub checkpoint: Option<Checkpoint>,
@@ -152,6 +153,7 @@ impl CommandJob {
             launcher_args: spec.launcher_args.clone(),
             labels: spec.labels == Some(true),
             elastic: spec.elastic == Some(true),
+            wait_for_debugger: spec.wait_for_debugger,
             bind: spec.bind,
             interconnect: spec.interconnect.clone(),
             checkpoint: spec.checkpoint.clone(),

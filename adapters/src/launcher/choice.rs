@@ -75,6 +75,13 @@ pub(crate) fn names<'a>(bluegene: Option<Generation>, profile: &'a Profile, sche
     BUILT_IN_LAUNCHERS.into_iter().filter(works).chain(profile.launchers.keys().map(String::as_str)).collect()
 }
 
+/// The name of the command's program, if that starts the ranks itself.
+pub(super) fn own_launcher<'a>(ranks: &'a Ranks) -> Option<&'a str> {
+    let program = ranks.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let stem = program.strip_suffix(".openmpi").or(program.strip_suffix(".mpich")).or(program.strip_suffix(".hydra"));
+    (LAUNCHER_PROGRAMS.contains(&stem.unwrap_or(program)) || native::is_the_command(ranks)).then_some(program)
+}
+
 pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &mut Vec<Diagnostic>) -> Result<Choice> {
     let names = names(machine, ranks.input.profile, ranks.input.scheduler);
     let known = |field: &str, wanted: &str| {
@@ -95,9 +102,7 @@ pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &m
     if wanted != "auto" {
         return chosen(wanted, if job.is_explicit("launcher") { "the job names it" } else { "the profile names it" });
     }
-    let program = ranks.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    let stem = program.strip_suffix(".openmpi").or(program.strip_suffix(".mpich")).or(program.strip_suffix(".hydra"));
-    if LAUNCHER_PROGRAMS.contains(&stem.unwrap_or(program)) || native::is_the_command(ranks) {
+    if let Some(program) = own_launcher(ranks) {
         let message = format!("the command is run once, because {program} starts the ranks itself");
         diagnostics.push(Diagnostic::note("own_launcher", message));
         return chosen("none", "the command starts the ranks itself");

@@ -5,7 +5,7 @@ use super::{
     launch::Launch,
     mpirun, native, none, openmpi,
     ranks::{LaunchInput, Ranks},
-    srun,
+    shim, srun,
 };
 use crate::{
     job::{Attributes, invalid},
@@ -38,7 +38,7 @@ pub(crate) fn launch(
     };
     let command = [from_home(&input.work.wrapper), from_home(&input.work.command)].concat();
     let interconnects = interconnects::acceptable(input.work.interconnect.as_ref(), input.profile)?;
-    let ranks = Ranks { input, attributes, count, command, interconnects };
+    let mut ranks = Ranks { input, attributes, count, command, interconnects };
     let choice::Choice { name, reason } = choice::choose(&ranks, machine, diagnostics)?;
     let cannot_bind = ["none", "fork", "native", "bluegene"].contains(&&*name);
     if cannot_bind && input.job.is_explicit("bind") && input.work.bind.is_some_and(|bind| bind != Binding::None) {
@@ -49,6 +49,8 @@ pub(crate) fn launch(
         let problem = format!("the launcher `{name}` cannot start ranks on hosts that come later");
         return Err(invalid("elastic", problem, "use the MPI's own launcher, or leave `elastic` out"));
     }
+    // After the choice, which goes by the user's own words.
+    ranks.command = shim::around(&ranks, &name)?;
     let mut launch = match (&*name, block) {
         ("bluegene", Some(block)) => block.launch(&ranks),
         ("fork", _) => fork::launch(&ranks, diagnostics),

@@ -14,6 +14,7 @@ mod none;
 mod openmpi;
 mod pmi;
 mod ranks;
+mod shim;
 mod srun;
 mod variables;
 

@@ -21,6 +21,8 @@ pub(crate) struct LaunchInput<'a> {
     pub shell: &'a JobShell,
     /// Where the job keeps what it shares with its companions.
     pub elastic_folder: &'a str,
+    /// The path of `proxyctl` on the nodes, if the ranks start under its shim.
+    pub shim_binary: Option<&'a str>,
     pub client_env: &'a BTreeMap<String, String>,
     /// The MPI that the program is linked with.
     pub mpi: Option<&'a LinkedMpi>,

@@ -128,8 +128,20 @@ fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
     let elastic_folder = &elastic::folder(inbox.strip_suffix("/inbox").unwrap_or(inbox), &token.key);
     let (mpi, no_linkage) = (answers.mpi.as_ref(), answers.no_linkage.as_deref());
     let mpi_plugins = answers.mpi_plugins.as_ref();
-    let launch_input =
-        LaunchInput { job, work, profile, scheduler, shell, elastic_folder, client_env, mpi, no_linkage, mpi_plugins };
+    let shim_binary = answers.shim_binary.as_deref();
+    let launch_input = LaunchInput {
+        job,
+        work,
+        profile,
+        scheduler,
+        shell,
+        elastic_folder,
+        shim_binary,
+        client_env,
+        mpi,
+        no_linkage,
+        mpi_plugins,
+    };
 
     let mut attributes = job.attributes.clone();
     let mut diagnostics = work.table.as_ref().map(|table| table.diagnostics.clone()).unwrap_or_default();

@@ -26,6 +26,8 @@ pub struct Questions {
     pub nodes: bool,
     /// Whether the MPI plug-ins of the scheduler's launcher matter.
     pub mpi_plugins: bool,
+    /// Whether the ranks start under the shim.
+    pub shim: bool,
 }
 
 /// A job's program, and what decides which libraries it gets.
@@ -49,6 +51,8 @@ pub struct Answers {
     /// Empty if they are not known.
     pub nodes: Vec<Node>,
     pub mpi_plugins: Option<MpiPlugins>,
+    /// The path of `proxyctl` on the nodes.
+    pub shim_binary: Option<String>,
 }
 
 pub fn questions(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) -> Questions {
@@ -56,7 +60,8 @@ pub fn questions(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler
     let names_plugin =
         words.any(|word| word.contains("--mpi")) || job.script().is_some_and(|it| it.text.contains("--mpi"));
     let questions = about_ranks(job, profile, scheduler);
-    Questions { mpi_plugins: names_plugin || questions.program.is_some(), ..questions }
+    let shim = job.has("wait_for_debugger");
+    Questions { mpi_plugins: names_plugin || questions.program.is_some(), shim, ..questions }
 }
 
 fn about_ranks(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) -> Questions {
@@ -77,6 +82,7 @@ fn about_ranks(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) 
     Questions {
         nodes: work.interconnect.is_some(),
         mpi_plugins: false,
+        shim: false,
         program: is_launched.then(|| Program {
             name: name.clone(),
             arguments: arguments.cloned().collect(),

@@ -26,8 +26,9 @@ use std::{
 };
 
 const FORMAT: u32 = 1;
-/// That of the record of a run in an allocation. Release 0.1.0 would look for it in the scheduler, and call it lost.
-const RUN_FORMAT: u32 = 2;
+/// That of a record which release 0.1.0 must not read. It would look for a run in an allocation in the scheduler, and
+/// call it lost; and it would call a spec with a later field damaged.
+const LATER_FORMAT: u32 = 2;
 const FOLDERS: [&str; 5] = ["jobs", "active", "inbox", "history", "logs"];
 
 #[derive(Clone)]

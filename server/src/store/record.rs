@@ -1,7 +1,7 @@
 //! One job's folder: its intent, and a journal of observations for each host that watched it.
 
 use super::{
-    FORMAT, RUN_FORMAT, Store, append, close,
+    FORMAT, LATER_FORMAT, Store, append, close,
     later::{self, Unread},
     too_new,
     without_links::{lacks_links, rename_unless_taken},
@@ -56,7 +56,7 @@ impl Store {
         let linked = fs::create_dir_all(&folder).and_then(|()| {
             let mut file = File::create(&draft)?;
             file.write_all(&serde_json::to_vec(&IntentFile {
-                format: if intent.within.is_some() { RUN_FORMAT } else { FORMAT },
+                format: if intent.within.is_some() || spec.wait_for_debugger.is_some() { LATER_FORMAT } else { FORMAT },
                 intent,
                 spec,
             })?)?;
@@ -194,9 +194,9 @@ impl Store {
         let path = self.folder(key).join(INTENT);
         let Some(bytes) = if_present(fs::read(&path)).map_err(cannot("read", &path))? else { return Ok(None) };
         if let Ok(Versioned { format }) = serde_json::from_slice(&bytes)
-            && format > RUN_FORMAT
+            && format > LATER_FORMAT
         {
-            return Err(too_new(&path, format, RUN_FORMAT));
+            return Err(too_new(&path, format, LATER_FORMAT));
         }
         later::read(&bytes).map(Some).map_err(|unread| match unread {
             Unread::Unknown => later::needs_upgrade(format!("{} is from a newer release", path.display())),

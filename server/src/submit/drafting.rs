@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     cluster::{Backend, Cluster},
-    daemon::{Daemon, allocations::queue_of},
+    daemon::{Daemon, allocations::queue_of, own_binary},
     state::Intent,
     store::{self, Claim, Store},
     sys::{
@@ -108,7 +108,7 @@ impl Draft {
                 check_surroundings(daemon, cluster, &caller, &token, &spec, allocation.as_ref(), purpose).await?;
             // Its error comes second: a missing `cwd` is the better explanation of a missing script.
             let job = job?;
-            let answers = find_out(&backend, &caller, home, &job).await;
+            let answers = find_out(&backend, &caller, home, &job).await?;
             // It is looked up before the plan is made, since a folder on the PATH may hang.
             let has_bash = locate_program("bash", Some(&backend.runner.environment.search_path())).await.is_some();
             let inbox = text(&daemon.store.inbox());
@@ -259,8 +259,8 @@ fn make_writable(field: &str, folder: &Path, file: Option<&Path>, umask: Option<
     Ok(())
 }
 
-/// What cannot be found out stops no job.
-async fn find_out(backend: &Backend, caller: &Caller, home: &Path, job: &ResolvedJob) -> Answers {
+/// What cannot be found out stops no job, except where its shim is.
+async fn find_out(backend: &Backend, caller: &Caller, home: &Path, job: &ResolvedJob) -> Result<Answers> {
     let questions = plan::questions(job, &backend.profile, &*backend.scheduler);
     let mut answers = Answers::default();
     if let Some(program) = questions.program {
@@ -275,5 +275,11 @@ async fn find_out(backend: &Backend, caller: &Caller, home: &Path, job: &Resolve
     if questions.nodes {
         answers.nodes = backend.nodes().await.unwrap_or_default();
     }
-    answers
+    if questions.shim {
+        answers.shim_binary = Some(match &backend.profile.inside.binary {
+            Some(binary) => binary.clone(),
+            None => own_binary(false).await?,
+        });
+    }
+    Ok(answers)
 }

@@ -102,12 +102,12 @@ fn order(cluster: Option<String>, params: &ResubmitParams, spec: Spec, within: O
     SubmitParams { cluster, key: params.key.clone(), spec, no_lint: params.no_lint, built: Some(true), within }
 }
 
-/// The stored spec, tied to the directory that it had, and not held.
+/// The stored spec, tied to the directory that it had, and held neither in the queue nor for a debugger.
 fn anchored(mut spec: Spec, old: &Job) -> Spec {
     if let (Some(script), Some(cwd)) = (spec.script.as_mut().filter(|path| !path.starts_with('~')), &old.cwd) {
         *script = Path::new(cwd).join(&*script).to_string_lossy().into();
     }
-    Spec { cwd: old.cwd.clone().or(spec.cwd), hold: None, ..spec }
+    Spec { cwd: old.cwd.clone().or(spec.cwd), hold: None, wait_for_debugger: None, ..spec }
 }
 
 /// The spec that this request gave before. Its parents and its failed elements may have changed since.

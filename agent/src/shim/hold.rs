@@ -1,0 +1,48 @@
+//! Holds a rank until a debugger has attached, which then sees the program from its first instruction.
+
+use super::{OWN_FAILURE, program, say};
+use rmproxy_protocol::{Walltime, shim::Shim};
+use std::{
+    ffi::{CStr, OsString},
+    fs,
+    process::ExitCode,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+/// The process's name from the moment that it may be traced.
+const NAME: &CStr = c"rmproxy-hold";
+/// A debugger's attach does not end a sleep, so this is what the start of the program is delayed by.
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
+pub(super) fn run(seconds: u64, command: &[OsString]) -> ExitCode {
+    program::allow_tracing();
+    _ = rustix::thread::set_name(NAME);
+    let began = Instant::now();
+    loop {
+        // Read first: a debugger may keep this process stopped for longer than the wait.
+        let is_late = began.elapsed().as_secs() >= seconds;
+        if has_debugger() {
+            return program::exec(command).into();
+        } else if is_late {
+            let (wait, program) = (Walltime::from_seconds(seconds), command[0].display());
+            say(&format!("no debugger came within {wait}, so {program} was not started (`wait_for_debugger`)"));
+            return OWN_FAILURE.into();
+        }
+        sleep(LOOK_EVERY);
+    }
+}
+
+/// The agent is no debugger: it attaches for a moment to take stacks.
+fn has_debugger() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let tracer = status.lines().find_map(|line| line.strip_prefix("TracerPid:")?.trim().parse().ok());
+    tracer.is_some_and(|tracer| tracer != 0 && !crate::processes::is_agent(tracer))
+}
+
+/// The number of the job's ranks, if this process is a shim that waits for a debugger and may be attached to.
+pub fn held_job_size(pid: i32) -> Option<u32> {
+    fs::read(format!("/proc/{pid}/comm")).ok().filter(|name| name.trim_ascii_end() == NAME.to_bytes())?;
+    let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
+    Shim::parse(String::from_utf8_lossy(&line).split('\0').skip(1)).map(|shim| shim.size)
+}

@@ -38,6 +38,8 @@ pub struct FileInfo {
     pub version: String,
     /// What a symbolic link points to.
     pub link: Option<String>,
+    /// From `fs.stat` of a folder that is reached through a symbolic link: its path without any.
+    pub real_path: Option<String>,
     /// In lower-case hexadecimal, on request.
     pub sha256: Option<String>,
     /// On request, in base64: for each chunk its length in 4 bytes and its XXH3 in 8, little-endian.

@@ -26,6 +26,7 @@ pub mod reading;
 pub mod schema;
 pub mod shim;
 mod spec;
+pub mod stacks;
 pub mod sync;
 pub mod usage;
 mod values;
@@ -38,7 +39,7 @@ pub use overrides::Overrides;
 pub use spec::{
     Binding, BlueGeneImages, BlueGeneMode, BlueGeneOptions, Checkpoint, Condition, Dependency, Interconnect, Spec,
 };
-pub use values::{ArraySpec, Indices, JobKey, JobRef, Memory, Signal, Walltime};
+pub use values::{ArraySpec, Indices, JobKey, JobRef, Memory, Ranks, Signal, Walltime};
 
 /// The number in the hello line. It rises only if a client could no longer talk to the daemon.
 pub const PROTOCOL: u32 = 1;

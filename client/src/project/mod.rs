@@ -3,12 +3,14 @@
 mod copied;
 mod fetching;
 mod listing;
+mod sources;
 mod syncing;
 
 pub(crate) use copied::LastCopied;
 pub(crate) use fetching::record;
 pub use fetching::{Fetched, fetch};
 pub(crate) use listing::works_only_here;
+pub use sources::Sources;
 pub use syncing::{Listing, Mode, sync};
 
 use crate::{

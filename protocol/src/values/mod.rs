@@ -3,12 +3,14 @@
 mod array;
 mod memory;
 mod naming;
+mod ranks;
 mod signal;
 mod walltime;
 
 pub use array::{ArraySpec, Indices};
 pub use memory::Memory;
 pub use naming::{JobKey, JobRef};
+pub use ranks::Ranks;
 pub use signal::Signal;
 pub use walltime::Walltime;
 

@@ -50,6 +50,7 @@ pub(crate) fn describe(path: &Path, shown: String, found: &Metadata) -> FileInfo
         mode: found.mode() & 0o777,
         version: version_text(found),
         link: link.flatten(),
+        real_path: None,
         sha256: None,
         chunks: None,
     }
@@ -81,5 +82,8 @@ fn open(path: &Path) -> io::Result<(File, Metadata)> {
 
 /// Follows a link.
 pub(crate) fn stat(path: &Path) -> Result<FileInfo> {
-    Ok(describe(path, path.to_string_lossy().into(), &fs::metadata(path).map_err(failed("read", path))?))
+    let found = fs::metadata(path).map_err(failed("read", path))?;
+    let real = found.is_dir().then(|| path.canonicalize().ok()).flatten().filter(|real| real != path);
+    let real_path = real.map(|real| real.to_string_lossy().into());
+    Ok(FileInfo { real_path, ..describe(path, path.to_string_lossy().into(), &found) })
 }

@@ -1,0 +1,41 @@
+//! Finds the files here that a program on the cluster was built from.
+
+use super::{Project, normal};
+use crate::link::Link;
+use rmproxy_protocol::{files::FileStatParams, methods::FsStat};
+use std::path::{Path, PathBuf};
+
+/// Maps the cluster's paths of source files to the project's. The default maps none.
+#[derive(Clone, Default)]
+pub struct Sources {
+    project: Option<Project>,
+    /// The remote folder, with and without symbolic links: compilers record either.
+    roots: Vec<String>,
+}
+
+impl Sources {
+    /// The request is sent at once, so it can share a round trip with the next one.
+    pub fn find(project: Option<&Project>, link: &Link) -> impl Future<Output = Self> + use<> {
+        let params = project.map(|project| FileStatParams { path: project.remote_root(), ..FileStatParams::default() });
+        let (project, asked) = (project.cloned(), params.map(|params| link.client().call::<FsStat>(&params)));
+        async move {
+            let Some(Ok(root)) = futures_util::future::OptionFuture::from(asked).await else { return Self::default() };
+            Self { project, roots: [root.path].into_iter().chain(root.real_path).collect() }
+        }
+    }
+
+    fn in_project(&self, remote: &str) -> Option<(&Project, String)> {
+        let below = |root: &String| normal("".as_ref(), Path::new(remote).strip_prefix(root).ok()?);
+        self.project.as_ref().zip(self.roots.iter().find_map(below))
+    }
+
+    /// The absolute path here. `None` for a file outside the project.
+    pub fn local(&self, remote: &str) -> Option<PathBuf> {
+        self.in_project(remote).map(|(project, path)| project.root.join(path))
+    }
+
+    /// The path as the user would type it here. `None` for a file outside the project.
+    pub fn shown(&self, remote: &str) -> Option<String> {
+        self.in_project(remote).map(|(project, path)| project.shown(&path))
+    }
+}

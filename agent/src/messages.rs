@@ -135,4 +135,9 @@ impl FromAgent {
             | Self::Answer { id, .. } => Some(*id),
         }
     }
+
+    /// Whether nothing more comes about its subject.
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::End { .. } | Self::Answer { .. })
+    }
 }

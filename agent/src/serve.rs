@@ -64,8 +64,10 @@ async fn run(node: &str) -> io::Result<()> {
                 frame
             });
             let Some(frame) = next.await else { break };
-            if let Frame::Message { message, payload, .. } = frame? {
-                agent.handle(message, payload);
+            if let Frame::Message { message, payload, .. } = frame?
+                && agent.handle(message, payload).is_none()
+            {
+                agent.outbox.acknowledge();
             }
         }
         Ok(())
@@ -95,13 +97,14 @@ struct Agent {
     outbox: Outbox,
     keeper: Arc<Keeper>,
     answerer: Arc<Answerer>,
-    /// Until the daemon closes them, which it also does after their end.
+    /// Those that have ended are dropped at the daemon's next message.
     channels: HashMap<Id, (Handle, AbortOnDropHandle<()>)>,
 }
 
 impl Agent {
     /// `None` for a channel that is gone.
     fn handle(&mut self, message: ToAgent, payload: Bytes) -> Option<()> {
+        self.channels.retain(|_, (_, task)| !task.is_finished());
         match message {
             ToAgent::Open { channel, target, credit } => self.open(channel, target, credit),
             ToAgent::Input { channel, eof } => {

@@ -78,7 +78,6 @@ fn relay(mut daemon: UnixStream) -> io::Result<bool> {
         _ = requests.shutdown(Shutdown::Write);
     });
 
-    let mut buffer = vec![0; 256 << 10];
     loop {
         // Watching the client too ends a `job.wait` whose caller is gone.
         let mut watched = [PollFd::new(&daemon, PollFlags::IN), PollFd::new(&client, PollFlags::empty())];
@@ -86,9 +85,10 @@ fn relay(mut daemon: UnixStream) -> io::Result<bool> {
         if !watched[1].revents().is_empty() {
             return Ok(true);
         }
-        match daemon.read(&mut buffer)? {
-            0 => return Ok(has_input_ended.try_recv().is_ok()),
-            length => client.write_all(&buffer[..length])?,
+        // Only what has arrived, so that the copy never waits for the daemon. At the end there is nothing.
+        let arrived = rustix::io::ioctl_fionread(&daemon)?;
+        if io::copy(&mut (&daemon).take(arrived.max(1)), &mut client)? == 0 {
+            return Ok(has_input_ended.try_recv().is_ok());
         }
     }
 }

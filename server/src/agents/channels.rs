@@ -125,7 +125,8 @@ impl Channels {
 impl Channel {
     /// Nothing is sent once the channel has ended.
     pub(crate) fn send(&self, message: impl FnOnce(Id) -> ToAgent, payload: &[u8]) {
-        if let Some(Listening { agent, id }) = &*self.agent.lock() {
+        let has_ended = self.state.borrow().end.is_some();
+        if let (false, Some(Listening { agent, id })) = (has_ended, &*self.agent.lock()) {
             agent.send(&message(*id), payload);
         }
     }

@@ -31,7 +31,7 @@ pub(super) type Listener = Box<dyn FnMut(Result<(FromAgent, Bytes)>) + Send>;
 pub(super) struct Connection {
     /// What messages call the agents' place, such as "job 4711".
     place: String,
-    /// Unbounded, since every channel keeps its input within a window.
+    /// Unbounded, since every channel keeps its input and output within a window.
     frames: mpsc::UnboundedSender<Vec<u8>>,
     state: Mutex<State>,
     /// The loopback of each node whose agent has said hello.
@@ -123,7 +123,7 @@ impl Connection {
         let mut frames = FramedRead::with_capacity(output, decoder, READ_BUFFER_BYTES);
         loop {
             match frames.next().await? {
-                Ok(Frame::Noise(line)) if line.is_empty() => {}
+                Ok(Frame::Noise(line)) if line.is_empty() => self.acknowledge(),
                 Ok(Frame::Noise(line)) => self.note(&(line + "\n")),
                 Ok(Frame::Message { node, message: FromAgent::Hello { version, loopback }, .. }) => {
                     if version != VERSION {
@@ -133,9 +133,11 @@ impl Connection {
                     self.greeted.send_modify(|all| _ = all.insert(node, loopback));
                 }
                 Ok(Frame::Message { message, payload, .. }) => {
-                    let state = &mut *self.state.lock();
-                    if let Some(listener) = message.subject().and_then(|id| state.listeners.get_mut(&id)) {
-                        listener(Ok((message, payload)));
+                    // A flood is acknowledged by its credit.
+                    let is_flood = payload.len() >= limits::LEAST_WINDOW_BYTES as usize / 2;
+                    self.deliver(message, payload);
+                    if !is_flood {
+                        self.acknowledge();
                     }
                 }
                 Err(error) => {
@@ -143,6 +145,28 @@ impl Connection {
                     return Some(ErrorKind::Internal.error(message).hint(OTHER_WAY));
                 }
             }
+        }
+    }
+
+    fn deliver(&self, message: FromAgent, payload: Bytes) {
+        let (Some(id), is_last) = (message.subject(), message.is_last()) else { return };
+        let mut state = self.state.lock();
+        let Some(listener) = state.listeners.get_mut(&id) else { return };
+        listener(Ok((message, payload)));
+        if is_last {
+            state.listeners.remove(&id);
+            state.last_used = Instant::now();
+        }
+    }
+
+    /// Sends an empty line if more is awaited from the agents.
+    ///
+    /// A step's output comes over TCP with Nagle's algorithm on. So an agent's next frame waits until its last one is
+    /// acknowledged, which the kernel delays by 40 ms unless data flows back. The same holds for our frames, so when
+    /// nothing is awaited, the agent keeps the last word.
+    fn acknowledge(&self) {
+        if !self.state.lock().listeners.is_empty() {
+            _ = self.frames.send(b"\n".into());
         }
     }
 

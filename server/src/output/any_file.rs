@@ -72,8 +72,8 @@ async fn stream(
         let Some((next, reading, slot)) = read_for(feed, follower, not_before, is_last).await? else { return Ok(()) };
         follower = next;
         match reading {
-            Reading::Chunk(chunk) => {
-                slot.send(&FileItem::Chunk(chunk));
+            Reading::Piece(piece) => {
+                slot.send(&FileItem::Chunk(piece.into_chunk()));
                 pause = limits::FOLLOW_SHORTEST;
                 continue;
             }

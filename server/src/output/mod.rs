@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use rmproxy_adapters::OutputFiles;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    messages::{Chunk, OutputItem, OutputParams, Stream},
+    messages::{OutputItem, OutputParams, Stream},
     methods::OutputSubscribe,
 };
 use std::{sync::Arc, time::SystemTime};
@@ -99,12 +99,11 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
             let read = read_for(feed, follower, phase.not_before, phase.is_over || !follow).await?;
             let Some((follower, reading, slot)) = read else { return Ok(()) };
             match reading {
-                Reading::Chunk(chunk) => {
+                Reading::Piece(piece) => {
                     if params.binary == Some(true) {
-                        let place = OutputItem::Chunk(Chunk { text: None, base64: None, ..chunk });
-                        slot.send_attached(&place, &chunk.bytes()?);
+                        slot.send_attached(&OutputItem::Chunk(piece.place), &piece.bytes);
                     } else {
-                        slot.send_chunk(chunk);
+                        slot.send_chunk(piece.into_chunk());
                     }
                     has_more = true;
                 }

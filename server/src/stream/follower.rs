@@ -23,8 +23,22 @@ pub(crate) struct Follower {
     pub filter: Option<RankFilter>,
 }
 
+/// Bytes of the file, and the chunk that says where they are from.
+pub(crate) struct Piece {
+    pub place: Chunk,
+    pub bytes: Vec<u8>,
+}
+
+impl Piece {
+    /// The chunk with its bytes inside, as text or base64.
+    pub(crate) fn into_chunk(self) -> Chunk {
+        let Chunk { stream, generation, offset, next_offset, .. } = self.place;
+        Chunk { next_offset, ..Chunk::new(stream, generation, offset, self.bytes) }
+    }
+}
+
 pub(crate) enum Reading {
-    Chunk(Chunk),
+    Piece(Piece),
     UpToDate,
     Missing,
 }
@@ -64,11 +78,10 @@ impl Follower {
         }
         self.witness.extend(&bytes[bytes.len().saturating_sub(WITNESS_BYTES)..]);
         self.witness.drain(..self.witness.len().saturating_sub(WITNESS_BYTES));
-        let next_offset = self.offset + bytes.len() as u64;
-        let chunk =
-            Chunk { next_offset, ..Chunk::new(self.stream, self.generation, self.offset, picked.unwrap_or(bytes)) };
-        self.offset = chunk.next_offset;
-        Ok(Reading::Chunk(chunk))
+        let Self { stream, generation, offset, .. } = *self;
+        self.offset += bytes.len() as u64;
+        let place = Chunk { stream, generation, offset, next_offset: self.offset, text: None, base64: None };
+        Ok(Reading::Piece(Piece { place, bytes: picked.unwrap_or(bytes) }))
     }
 
     fn is_witnessed(&self, file: &Window) -> io::Result<bool> {
@@ -136,8 +149,10 @@ mod tests {
     }
 
     fn drain(follower: &mut Follower, is_last: bool) -> Vec<Chunk> {
-        let next =
-            || if let Reading::Chunk(chunk) = follower.read(None, is_last).unwrap() { Some(chunk) } else { None };
+        let next = || match follower.read(None, is_last).unwrap() {
+            Reading::Piece(piece) => Some(piece.into_chunk()),
+            _ => None,
+        };
         std::iter::from_fn(next).collect()
     }
 

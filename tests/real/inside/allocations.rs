@@ -42,7 +42,7 @@ fn runs_are_signalled_and_cancelled_one_by_one_and_outlive_link_and_daemon() {
     let laptop = Laptop::up("slurm");
     laptop.ok("alloc --key dev -N 3");
     for key in ["a", "b", "c"] {
-        let code = format!("trap \"touch {key}.signalled\" USR1; echo $$ >{key}.pid; {GATE}; hostname");
+        let code = format!("trap \"touch {key}.signalled\" USR1; echo waiting; echo $$ >{key}.pid; {GATE}; hostname");
         laptop.ok(&format!("submit --in dev --key {key} -- sh -c '{code}'"));
     }
     let pids = ["a", "b", "c"].map(|key| pid_in(&laptop, &format!("{key}.pid")));
@@ -55,6 +55,8 @@ fn runs_are_signalled_and_cancelled_one_by_one_and_outlive_link_and_daemon() {
     until("its rank has ended", || !is_alive(pids[2]));
 
     let mut following = laptop.start("logs -f b");
+    // A command that has yet to connect would take the cut for a failed login.
+    following.line_with("waiting");
     send_signal(laptop.result("rpc daemon.info")["pid"].as_u64().unwrap() as u32, Signal::KILL);
     laptop.bed.link().cut();
     laptop.write("go", "");

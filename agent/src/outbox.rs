@@ -1,7 +1,10 @@
 //! The agent's standard output.
 
 use crate::{framing, messages::FromAgent};
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
     sync::mpsc,
@@ -14,6 +17,8 @@ const WAITING_FRAMES: usize = 2;
 pub(crate) struct Outbox {
     node: Arc<str>,
     frames: mpsc::Sender<Vec<u8>>,
+    /// Our latest frame ended a channel or answered a question.
+    has_finished: Arc<AtomicBool>,
 }
 
 impl Outbox {
@@ -28,7 +33,7 @@ impl Outbox {
                 output.flush().await.ok()?;
             }
         };
-        (Self { node: node.into(), frames }, writing)
+        (Self { node: node.into(), frames, has_finished: Arc::default() }, writing)
     }
 
     pub(crate) fn node(&self) -> &str {
@@ -45,8 +50,17 @@ impl Outbox {
         }
     }
 
+    /// Acknowledges a line that has crossed our last frame, so that the daemon's next request need not wait for that.
+    /// It does so once, or the two sides would never stop.
+    pub(crate) fn keep_last_word(&self) {
+        if self.has_finished.swap(false, Relaxed) {
+            self.acknowledge();
+        }
+    }
+
     pub(crate) async fn send(&self, message: &FromAgent, payload: &[u8]) {
         if let Ok(slot) = self.frames.reserve().await {
+            self.has_finished.store(message.is_last(), Relaxed);
             slot.send(framing::encode(&self.node, message, payload));
         }
     }

@@ -64,10 +64,12 @@ async fn run(node: &str) -> io::Result<()> {
                 frame
             });
             let Some(frame) = next.await else { break };
-            if let Frame::Message { message, payload, .. } = frame?
-                && agent.handle(message, payload).is_none()
-            {
-                agent.outbox.acknowledge();
+            let handled = match frame? {
+                Frame::Message { message, payload, .. } => agent.handle(message, payload),
+                Frame::Noise(_) => None,
+            };
+            if handled.is_none() {
+                agent.outbox.keep_last_word();
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from io import BufferedReader, RawIOBase
 from statistics import median, quantiles
 from typing import cast
@@ -57,6 +58,18 @@ def compared(measure: str, ours: float, peer: str, theirs: float, target: float)
     )
 
 
+def on_open_link(setting: Setting, job: str) -> float:
+    seconds = []
+    with Client(setting.remote, *setting.ssh, "testbed") as client:
+        for number in range(setting.sizes.samples):
+            began = time.perf_counter()
+            client.call("channel.subscribe", channel=f"c{number}", open={"job": job, "program": {"command": ["true"]}})
+            assert client.item()["exit_code"] == 0
+            seconds.append(time.perf_counter() - began)
+            client.call("channel.close", channel=f"c{number}")
+    return median(seconds)
+
+
 def commands(setting: Setting) -> list[Row]:
     login, times = setting.remote, setting.sizes.samples // ROUNDS
     (login.home / "hello.c").write_text((ROOT / "tests/programs/hello_mpi.c").read_text())
@@ -73,6 +86,13 @@ def commands(setting: Setting) -> list[Row]:
         ours, theirs = in_turns(setting, times, exec_true, [*srun, "--overlap", "-N1", "-n1", "true"])
         rows = [
             compared("`exec JOB -- true`, with the agent running", ours, "`ssh srun --overlap`", theirs, 0.5),
+            compared(
+                "The same on an open link, as in an IDE",
+                on_open_link(setting, job),
+                "`ssh srun --overlap`",
+                theirs,
+                0.5,
+            ),
             Row(f"Scheduler calls for {times} of them", str(count), target="none", is_met=count == 0),
         ]
         for launcher in "srun", "auto":
@@ -168,28 +188,69 @@ def download(listener: socket.socket, port: int, megabytes: int) -> float:
         return time.perf_counter() - began
 
 
+def spare_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return int(spare.getsockname()[1])
+
+
+@contextmanager
+def two_hops(setting: Setting, port: int) -> Iterator[int]:
+    """A port that leads to `port` the way that one reaches a node's loopback by hand: `ssh -L` through a jump host."""
+    here, jump = spare_port(), shlex.join([*setting.ssh, "-W", "%h:%p", "testbed"])
+    ssh = ["ssh", "-F", setting.bed.env["TESTBED_SSH_CONFIG"], "-o", f"ProxyCommand={jump}"]
+    with setting.remote.start(*ssh, "-L", f"127.0.0.1:{here}:127.0.0.1:{port}", "testbed", "echo; cat") as session:
+        assert session.stdout
+        session.stdout.readline()
+        yield here
+        session.terminate()
+
+
+def speeds(measure: str, ours: float, peer: str, theirs: float, target: float | None = None) -> Row:
+    """Both are in MB/s."""
+    row = Row(measure, f"{ours:.0f} MB/s", f"{peer} {theirs:.0f} MB/s", f"{ours / theirs:.2f}x")
+    return row if target is None else replace(row, target=f"at least {target}x", is_met=ours / theirs >= target)
+
+
+def step_speed(setting: Setting, job: str) -> float:
+    """What a step carries with no part of rmproxy, in MB/s."""
+    megabytes, login = setting.sizes.log_megabytes, setting.remote
+    (login.home / "random").write_bytes(os.urandom(megabytes * 10**6))
+    cat = ["srun", f"--jobid={job}", "--overlap", "-N1", "-n1", "cat", str(login.home / "random")]
+    seconds = median(timed_in_shell(login, 3, *setting.ssh, "testbed", *cat))
+    (login.home / "random").unlink()
+    return megabytes / seconds
+
+
 def tunnel(setting: Setting) -> list[Row]:
-    """To a node by each way in. The testbed's nodes share one loopback, where `ssh -L` ends after one hop."""
+    """By each way in. The testbed's nodes share one loopback, where `ssh -L` ends after one hop, as on `local`."""
     login, megabytes, rows = setting.remote, setting.sizes.log_megabytes, []
-    profile = login.folder(".config/rmproxy/clusters") / "slurm.yaml"
+    profile = login.folder(".config/rmproxy/clusters") / "tunnel.yaml"
     by_ssh = {"enter": ["ssh", "-F", setting.bed.env["TESTBED_SSH_CONFIG"], "{host}", "{line}"]}
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            by_hand = spare.getsockname()[1]
+    ways: dict[str, dict[str, object]] = {
+        "on `local`": {"scheduler": "local"},
+        "through a Slurm step": {"scheduler": "slurm"},
+        "through `ssh NODE`": {"scheduler": "slurm", "inside": by_ssh},
+    }
+    with socket.create_server(("127.0.0.1", 0)) as listener, two_hops(setting, listener.getsockname()[1]) as jumped:
+        port, by_hand = listener.getsockname()[1], spare_port()
         login.run(*setting.ssh, "-O", "forward", "-L", f"127.0.0.1:{by_hand}:127.0.0.1:{port}", "testbed")
-        for way, inside in ("a Slurm step", {}), ("`ssh NODE`", by_ssh):
-            profile.write_text(json.dumps({"scheduler": "slurm", "inside": inside}))
-            with allocation(setting) as job, login.start(*proxyctl(setting, "forward", job, f"0:{port}")) as forward:
+        for way, settings in ways.items():
+            profile.write_text(json.dumps(settings))
+            job = login.run(*proxyctl(setting, "submit", "--", "sleep", "600")).strip()
+            with login.start(*proxyctl(setting, "forward", job, f"0:{port}")) as forward:
                 assert forward.stdout
                 here = int(forward.stdout.readline().split(b":")[2].strip(b"/\n"))
-                turns = [[download(listener, end, megabytes) for end in (here, by_hand)] for _ in range(3)]
+                turns = [[download(listener, end, megabytes) for end in (here, by_hand, jumped)] for _ in range(3)]
                 forward.terminate()
-            ours, theirs = (megabytes / median(seconds) for seconds in zip(*turns, strict=True))
-            peer, ratio = f"`ssh -L` {theirs:.0f} MB/s", ours / theirs
-            rows.append(
-                Row(f"A tunnel through {way}", f"{ours:.0f} MB/s", peer, f"{ratio:.2f}x", "at least 0.5x", ratio >= 0.5)
-            )
+            ours, one_hop, with_jump = (megabytes / median(seconds) for seconds in zip(*turns, strict=True))
+            rows.append(speeds(f"A tunnel {way}", ours, "`ssh -L`", one_hop, 0.5))
+            if "inside" in settings:
+                rows.append(speeds("The same", ours, "`ssh -J` with `-L`", with_jump))
+            elif settings["scheduler"] == "slurm":
+                rows.append(speeds("The same", ours, "`ssh srun cat`", step_speed(setting, job)))
+            login.run(*proxyctl(setting, "cancel", job))
+            empty_queue(login)
+            login.stop_daemon()
     profile.unlink()
     return rows
 

@@ -186,6 +186,13 @@ fn top_shows_each_rank_and_names_the_waste() {
         "{explained}"
     );
 
+    let terminal = Terminal::open(&user);
+    terminal.enter("$P top job; echo left with $?");
+    terminal.shows("\nRANK ");
+    terminal.press("q");
+    terminal.shows("\nleft with 0");
+    assert!(terminal.is_cooked());
+
     let mut watching = user.start("--json top --interval 1 job");
     assert!(watching.line().contains("rss_bytes"));
     user.ok("cancel job");

@@ -12,7 +12,7 @@ const USUAL_SIZE: (u16, u16) = (80, 24);
 /// While it lives, every key goes to the other side. It does nothing if standard input is no terminal.
 pub(crate) struct RawMode {
     is_terminal: bool,
-    /// The program has ended by itself, and so has put the screen in order.
+    /// The screen is in order, as when the program has ended by itself.
     is_tidy: bool,
 }
 
@@ -34,8 +34,9 @@ impl RawMode {
         }
     }
 
-    pub(crate) fn leave(mut self, is_tidy: bool) {
-        self.is_tidy = is_tidy;
+    /// Says that the screen needs no reset at the end.
+    pub(crate) fn set_tidy(&mut self) {
+        self.is_tidy = true;
     }
 }
 

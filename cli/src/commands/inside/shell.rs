@@ -95,7 +95,10 @@ pub(super) async fn on_terminal(link: &mut Link, mut opening: Opening) -> Outcom
             never = raw::each_resize(|size| _ = control.send(Control::Resize(size))) => never,
             relayed = relay(&shared, opening, streams) => relayed,
         };
-        mode.leave(matches!(relayed, Ok(Ok(ChannelEnd { exit_code: Some(_), .. }))));
+        if let Ok(Ok(ChannelEnd { exit_code: Some(_), .. })) = relayed {
+            mode.set_tidy();
+        }
+        drop(mode);
         if let Ok(Ok(ChannelEnd { signal: Some(number), .. })) = relayed {
             terminal::note(&format!("it was ended by signal {number}"));
         }

@@ -1,25 +1,30 @@
 //! `top`: what a running job uses, by node and by rank.
 
-use super::until_started;
+use super::{told_to_end, until_started};
 use crate::{
     arguments::Options,
-    exit::Outcome,
+    exit::{self, Exit, Outcome},
     terminal::{
-        self, BUSY, raw,
+        self, BUSY,
+        keyboard::Keyboard,
+        raw::{self, RawMode},
         table::{Cell, table},
         text, wording,
     },
 };
 use clap::Args;
+use futures_util::future::{LocalBoxFuture, OptionFuture};
 use rmproxy_protocol::{
-    JobRef,
-    messages::{Feature, JobParams},
+    Job, JobRef,
+    messages::{Feature, JobParams, Stream},
     methods::{JobUsage, UsageSubscribe},
     usage::{NodeUsage, RankUsage, Sample, UsageItem, UsageParams},
 };
 use std::io::{self, IsTerminal};
+use tokio::io::AsyncReadExt;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+const CTRL_C: u8 = 3;
 /// A screen shows at least so many nodes, and so many ranks.
 const FEWEST_ROWS: usize = 2;
 
@@ -48,30 +53,73 @@ pub(crate) async fn top(options: &Options, Top { job, once, interval }: Top) -> 
     let params = UsageParams { cluster: options.cluster(), job, interval_seconds: Some(interval) };
     loop {
         let subscription = link.insist::<UsageSubscribe>(&params).await?;
-        let failure = loop {
-            match link.client().item::<UsageSubscribe>(subscription).await {
-                Ok(UsageItem::Sample(sample)) if options.json => terminal::print_json(&sample)?,
-                Ok(UsageItem::Sample(sample)) if io::stdout().is_terminal() => {
-                    let (label, name) = (wording::label(&watched), &watched.name);
-                    let title =
-                        format!("job {label} ({name}), running for {}", wording::elapsed(&watched).unwrap_or_default());
-                    terminal::pass_on(rmproxy_protocol::messages::Stream::Stdout, CLEAR_SCREEN.as_bytes())?;
-                    terminal::print(&format!(
-                        "{}\n\n{}",
-                        text::line(&title),
-                        draw(&sample, Some(raw::size().rows.into()))
-                    ))?;
-                }
-                Ok(UsageItem::Sample(sample)) => terminal::print(&format!("{}\n", draw(&sample, None)))?,
-                Ok(UsageItem::End { message }) => {
-                    terminal::note(&message);
-                    return Ok(());
-                }
-                Ok(UsageItem::Unknown) => {}
-                Err(failure) => break failure,
+        let mut screen = (!options.json && io::stdout().is_terminal()).then(Screen::take);
+        let last = loop {
+            let item = tokio::select! {
+                item = link.client().item::<UsageSubscribe>(subscription) => item,
+                Some(outcome) = OptionFuture::from(screen.as_mut().map(Screen::until_quit)) => return outcome,
+            };
+            match (item, &screen) {
+                (Ok(UsageItem::Sample(sample)), Some(screen)) => screen.show(&watched, &sample)?,
+                (Ok(UsageItem::Sample(sample)), None) if options.json => terminal::print_json(&sample)?,
+                (Ok(UsageItem::Sample(sample)), None) => terminal::print(&format!("{}\n", draw(&sample, None)))?,
+                (Ok(UsageItem::Unknown), _) => {}
+                (Ok(UsageItem::End { message }), _) => break Ok(message),
+                (Err(failure), _) => break Err(failure),
             }
         };
-        link.recover(failure).await?;
+        // A new login may have to ask for a password.
+        drop(screen);
+        match last {
+            Ok(message) => {
+                terminal::note(&message);
+                return Ok(());
+            }
+            Err(failure) => link.recover(failure).await?,
+        }
+    }
+}
+
+/// The user's terminal, which shows the latest sample and listens for the keys that quit.
+struct Screen {
+    keys: Option<Keyboard>,
+    /// A signal must not leave the terminal raw.
+    told_to_end: LocalBoxFuture<'static, Exit>,
+    _raw: RawMode,
+}
+
+impl Screen {
+    fn take() -> Self {
+        let mut raw = RawMode::enter();
+        raw.set_tidy();
+        Self { keys: io::stdin().is_terminal().then(Keyboard::new), told_to_end: Box::pin(told_to_end()), _raw: raw }
+    }
+
+    fn show(&self, job: &Job, sample: &Sample) -> Outcome {
+        let (label, elapsed) = (wording::label(job), wording::elapsed(job).unwrap_or_default());
+        let title = text::line(&format!("job {label} ({}), running for {elapsed}; q quits", job.name));
+        let page = format!("{title}\n\n{}", draw(sample, Some(raw::size().rows.into())));
+        terminal::pass_on(Stream::Stdout, CLEAR_SCREEN.as_bytes())?;
+        terminal::print(&format!("{}\r", page.replace('\n', "\r\n")))
+    }
+
+    async fn until_quit(&mut self) -> Outcome {
+        let pressed = async {
+            while let Some(keys) = &mut self.keys
+                && let Ok(key) = keys.read_u8().await
+            {
+                match key {
+                    b'q' => return Ok(()),
+                    CTRL_C => return Err(Exit::Code(exit::INTERRUPTED)),
+                    _ => {}
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            outcome = pressed => outcome,
+            exit = &mut self.told_to_end => Err(exit),
+        }
     }
 }
 

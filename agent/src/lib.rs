@@ -5,6 +5,7 @@
 pub mod framing;
 pub mod messages;
 pub mod shim;
+pub mod stacks;
 
 mod channel;
 mod environment;

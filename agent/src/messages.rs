@@ -4,10 +4,11 @@ use rmproxy_protocol::{
     Result, Signal,
     channel::{ChannelEnd, Port, TerminalSize},
     messages::Stream,
+    stacks::{Group, Unread},
     usage::{NodeUsage, RankUsage},
 };
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 /// The daemon's number for a channel or a question.
 pub type Id = u64;
@@ -104,6 +105,8 @@ pub enum Question {
     Environment(Marks),
     /// A `NodeSample`.
     Usage(Marks),
+    /// A `NodeStacks`.
+    Stacks(StacksQuestion),
     /// Passes a request on to an allocation's queue. The answer is its reply, or null if the request was not sent.
     Queue { socket: String, request: String },
 }
@@ -118,6 +121,25 @@ pub struct NodeSample {
     /// The job's PATH.
     #[serde(skip)]
     pub search_path: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StacksQuestion {
+    pub marks: Marks,
+    /// Between the two looks at a rank.
+    pub interval: Duration,
+    pub full: bool,
+}
+
+/// Where a job's ranks on one node are, merged.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NodeStacks {
+    pub groups: Vec<Group>,
+    pub unread: Vec<Unread>,
+    /// Without ranks, the job's program stands as rank 0.
+    pub has_ranks: bool,
+    /// How many ranks the whole job has, by the word of those here.
+    pub size: Option<u32>,
 }
 
 /// The variables, with their values, that every process of a job has on a node.

@@ -37,6 +37,7 @@ impl Answerer {
                 to_value(spawn_blocking(|| environment::of_script(marks)).await.map_err(bug)?)
             }
             Question::Usage(marks) => to_value(self.sample(marks).await?),
+            Question::Stacks(question) => to_value(crate::stacks::ask_helper(&self.node, &question).await?),
             Question::Queue { socket, request } => to_value(ask_queue(&socket, &request).await.map_err(|error| {
                 ErrorKind::SchedulerUnavailable.error(format!("the allocation's queue did not answer: {error}"))
             })?),

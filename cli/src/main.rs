@@ -30,7 +30,7 @@ fn tune_allocator() {
 
 fn main() -> ExitCode {
     #[cfg(feature = "server")]
-    if let Some(code) = rmproxy_agent::shim::run_if_named() {
+    if let Some(code) = rmproxy_agent::shim::run_if_named().or_else(rmproxy_agent::stacks::run_if_named) {
         return code;
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -4,7 +4,21 @@ use super::Frame;
 
 /// How the libraries of Open MPI and of MPICH and its relatives begin, with their Fortran and C++ bindings.
 const MPI_LIBRARIES: [&str; 6] = ["libmpi.", "libmpi_", "libmpich", "libmpifort", "libmpicxx", "libfmpich"];
-const C_LIBRARIES: [&str; 7] = ["libc.so", "libc-", "libpthread", "libm.so", "libm-", "ld-linux", "[vdso]"];
+const OPENMP_LIBRARIES: [&str; 3] = ["libgomp", "libomp.", "libiomp"];
+/// What C, C++ and Fortran programs run on.
+const LANGUAGE_LIBRARIES: [&str; 11] = [
+    "libc.so",
+    "libc-2",
+    "libpthread",
+    "libm.so",
+    "libm-2",
+    "ld-linux",
+    "[vdso]",
+    "libgcc_s",
+    "libstdc++",
+    "libgfortran",
+    "libifcore",
+];
 /// What calls `main`, or a thread's function.
 const STARTERS: [&str; 9] = [
     "_start",
@@ -20,13 +34,13 @@ const STARTERS: [&str; 9] = [
 /// What Fortran's bindings add to a call's name, in the order in which it is taken off.
 const BINDING_SUFFIXES: [&str; 6] = ["_large", "_f08ts", "_f08", "_fts", "_cdesc", "_f"];
 
-/// Without the insides of MPI and of the C library, and without what runs before `main`. Frames are innermost first.
+/// Without the insides of MPI, OpenMP and the languages' libraries, and without what runs before `main`. Frames are innermost first.
 ///
 /// A rank that polls is somewhere else in MPI at each look, so only folded stacks merge.
 pub fn fold(mut frames: Vec<Frame>) -> Vec<Frame> {
     drop_starters(&mut frames);
     if !fold_mpi(&mut frames) {
-        let insides = frames.iter().take_while(|frame| is_in(frame, &C_LIBRARIES)).count();
+        let insides = frames.iter().take_while(|frame| is_in_runtime(frame)).count();
         if let Some(call) = insides.checked_sub(1) {
             frames.drain(..call);
             frames[0] = Frame { file: None, line: None, inlined: false, ..frames[0].clone() };
@@ -36,7 +50,7 @@ pub fn fold(mut frames: Vec<Frame>) -> Vec<Frame> {
 }
 
 fn drop_starters(frames: &mut Vec<Frame>) {
-    let is_starter = |frame: &Frame| STARTERS.contains(&&*frame.function) || is_in(frame, &C_LIBRARIES);
+    let is_starter = |frame: &Frame| STARTERS.contains(&&*frame.function) || is_in_runtime(frame);
     // In a stripped program, `_start` has no name.
     let first = frames.iter().position(|frame| frame.function.starts_with("__libc_start_"));
     let below = &frames[..first.unwrap_or(frames.len())];
@@ -52,7 +66,7 @@ fn drop_starters(frames: &mut Vec<Frame>) {
     }
 }
 
-fn is_fortran(file: &str) -> bool {
+pub fn is_fortran(file: &str) -> bool {
     let extension = file.rsplit_once('.').unwrap_or_default().1.to_ascii_lowercase();
     ["f", "for", "f77", "f90", "f95", "f03", "f08"].contains(&&*extension)
 }
@@ -81,8 +95,17 @@ pub fn is_mpi_library(name: &str) -> bool {
     MPI_LIBRARIES.iter().any(|start| name.starts_with(start))
 }
 
-fn is_in(frame: &Frame, libraries: &[&str]) -> bool {
-    frame.library.as_ref().is_some_and(|name| libraries.iter().any(|start| name.starts_with(start)))
+pub fn is_openmp_library(name: &str) -> bool {
+    OPENMP_LIBRARIES.iter().any(|start| name.starts_with(start))
+}
+
+/// Whether the library is a language's or OpenMP's.
+pub fn is_runtime_library(name: &str) -> bool {
+    is_openmp_library(name) || LANGUAGE_LIBRARIES.iter().any(|start| name.starts_with(start))
+}
+
+fn is_in_runtime(frame: &Frame) -> bool {
+    frame.library.as_deref().is_some_and(is_runtime_library)
 }
 
 /// The call that a frame stands for, by its name in C. A user's own `mpi_setup` is none.

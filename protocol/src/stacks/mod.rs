@@ -5,7 +5,7 @@ mod merging;
 #[cfg(test)]
 mod tests;
 
-pub use folding::{fold, is_mpi_library, mpi_call};
+pub use folding::{fold, is_fortran, is_mpi_library, is_openmp_library, is_runtime_library, mpi_call};
 pub use merging::{merge, merge_unread};
 
 use crate::{JobRef, Ranks};
@@ -103,7 +103,7 @@ pub enum Activity {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Frame {
-    /// `??` if it is not known.
+    /// `??` if it is not known, and `...` for frames that are missing.
     pub function: String,
     /// The source file, as the cluster names it.
     pub file: Option<String>,
@@ -123,6 +123,8 @@ pub struct Frame {
 
 impl Frame {
     pub const UNKNOWN: &str = "??";
+    /// Stands for frames that were left out of a very deep stack, or that could not be found.
+    pub const OMITTED: &str = "...";
 
     pub fn named(function: impl Into<String>) -> Self {
         Self { function: function.into(), ..Self::default() }

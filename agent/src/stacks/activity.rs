@@ -1,0 +1,79 @@
+//! Tells from two looks at a process whether it gets anywhere.
+
+use super::{
+    capture::{self, Capture},
+    registers::PRESERVED,
+    symbols::Stack,
+};
+use rmproxy_protocol::stacks::Activity;
+use std::{collections::HashMap, fs, time::Duration};
+
+/// A thread that has had less than this part of a core sleeps, even if it wakes now and then.
+const BUSY_SHARE: f64 = 0.1;
+/// Being looked at costs a thread less than this.
+const NO_CPU: Duration = Duration::from_micros(200);
+
+/// A capture, and what the kernel said of its threads just before.
+pub(super) struct Look {
+    pub capture: Capture,
+    pub stacks: Vec<Stack>,
+    pub clocks: Clocks,
+}
+
+/// Each thread's state, and the CPU time that it has had.
+pub(super) type Clocks = HashMap<i32, (char, Option<Duration>)>;
+
+pub(super) fn clocks(pid: i32) -> Clocks {
+    let time = |tid| fs::read_to_string(format!("/proc/{tid}/schedstat")).ok()?.split(' ').next()?.parse().ok();
+    let clock = |tid| Some((tid, (capture::state(tid)?, time(tid).filter(|it| *it > 0).map(Duration::from_nanos))));
+    capture::thread_ids(pid).into_iter().filter_map(clock).collect()
+}
+
+/// The main thread decides, unless it waits for others that compute.
+pub(super) fn between(before: &Look, after: &Look, interval: Duration) -> Option<Activity> {
+    let (main, others) = after.stacks.split_first()?;
+    let computes = |stack: &Stack| {
+        let has_cpu = cpu_time(before, after, stack.tid).is_some_and(|time| time > NO_CPU * 5);
+        !stack.is_idle && has_cpu && of_thread(before, after, stack, interval) == Some(Activity::Busy)
+    };
+    if others.iter().any(computes) { Some(Activity::Busy) } else { of_thread(before, after, main, interval) }
+}
+
+fn cpu_time(before: &Look, after: &Look, tid: i32) -> Option<Duration> {
+    after.clocks.get(&tid)?.1?.checked_sub(before.clocks.get(&tid)?.1?)
+}
+
+fn of_thread(before: &Look, after: &Look, stack: &Stack, interval: Duration) -> Option<Activity> {
+    let states = [before.clocks.get(&stack.tid)?.0, after.clocks.get(&stack.tid)?.0];
+    let (time, is_runnable) = (cpu_time(before, after, stack.tid), states == ['R'; 2]);
+    let has_worked = time.map_or(is_runnable, |time| time > interval.mul_f64(BUSY_SHARE));
+    Some(match () {
+        () if states[1] == 'T' => Activity::Stopped,
+        () if has_moved(before, after, stack.tid)? => Activity::Busy,
+        () if stack.may_poll && (has_worked || is_runnable) => Activity::Waiting,
+        () if is_runnable && time.is_some_and(|time| time < NO_CPU) => Activity::Starved,
+        () if has_worked || is_runnable => Activity::Busy,
+        () => Activity::Blocked,
+    })
+}
+
+/// While a thread stays in one call, nothing changes its callers' variables. So a loop's counter shows that the same
+/// `MPI_Barrier` has been called again, whether the compiler keeps it in a register or on the stack.
+fn has_moved(before: &Look, after: &Look, tid: i32) -> Option<bool> {
+    let [(old, old_thread), (new, new_thread)] = [before, after].map(|look| {
+        (look.stacks.iter().find(|it| it.tid == tid), look.capture.threads.iter().find(|it| it.tid == tid))
+    });
+    let (old, new) = (old?, new?);
+    let places = |stack: &Stack| Vec::from_iter(stack.callers.iter().map(|step| step.registers.pc));
+    let python = |stack: &Stack| Vec::from_iter(stack.frames.iter().filter(|frame| frame.python).cloned());
+    if places(old) != places(new) || python(old) != python(new) {
+        return Some(true);
+    }
+    let (Some(was), Some(is), Some(last)) = (old.callers.first(), new.callers.first(), new.callers.last()) else {
+        return Some(false);
+    };
+    let differs = |number: &u16| was.registers.get(*number).zip(is.registers.get(*number)).is_some_and(|(a, b)| a != b);
+    let (start, end) = (is.registers.stack_pointer(), last.registers.stack_pointer());
+    let mut bytes = old_thread?.copied(start, end).iter().zip(new_thread?.copied(start, end));
+    Some(PRESERVED.iter().any(differs) || bytes.any(|(old, new)| old != new))
+}

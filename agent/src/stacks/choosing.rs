@@ -1,0 +1,84 @@
+//! Chooses the process that stands for each rank: the program, and not its wrappers or children.
+
+use super::refusal;
+use crate::{processes::Process, ranks};
+use rmproxy_protocol::stacks::is_mpi_library;
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    path::Path,
+};
+
+/// What tells apart the ranks of two launches that run at once in one job.
+const LAUNCH_VARIABLES: [&str; 2] = ["PMIX_NAMESPACE", "SLURM_STEP_ID"];
+/// What gives the number of ranks, by the variable that gives the rank, the surest first.
+const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
+/// Process names are cut to 15 bytes.
+const LAUNCHERS: [&str; 8] = ["srun", "mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "hydra_"];
+/// What runs a program, or takes its output.
+const WRAPPERS: [&str; 16] = [
+    "sh",
+    "bash",
+    "dash",
+    "zsh",
+    "ksh",
+    "csh",
+    "tcsh",
+    "slurm_script",
+    "time",
+    "timeout",
+    "tee",
+    "cat",
+    "sed",
+    "awk",
+    "grep",
+    "proxyctl",
+];
+
+#[derive(Default)]
+pub(super) struct Choice {
+    /// Each rank, with the id of its process.
+    pub ranks: Vec<(u32, i32)>,
+    /// Where no process is a rank, and none is a launcher, the program.
+    pub only: Option<i32>,
+    /// How many ranks the whole job has, by the word of those here.
+    pub size: Option<u32>,
+    /// Some of the job's processes hide their variables, and so their ranks.
+    pub has_hidden: bool,
+}
+
+pub(super) fn choose(processes: &[Process]) -> Choice {
+    let (mut launches, mut members) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut choice = Choice::default();
+    for (rank, process @ Process { stat, env }) in ranks::assign(processes).into_iter().zip(processes) {
+        choice.has_hidden |= rank.is_none() && env.is_empty() && refusal::is_not_dumpable(stat.pid);
+        let Some(rank) = rank else { continue };
+        let own = LAUNCH_VARIABLES.iter().find_map(|name| env.get(*name));
+        let launch = launches.get(&stat.parent).copied().filter(|(of, _)| *of == rank).map_or(own, |(_, it)| it);
+        launches.insert(stat.pid, (rank, launch));
+        members.entry((rank, launch)).or_default().push(process);
+        let of_step = || env.get("SLURM_STEP_NUM_TASKS").filter(|_| env.get("SLURM_PROCID") == Some(&rank.to_string()));
+        let size = SIZE_VARIABLES.iter().find_map(|name| env.get(*name)).or_else(of_step);
+        choice.size = choice.size.max(size.and_then(|size| size.parse().ok()));
+    }
+    choice.ranks = members.iter().filter_map(|((rank, _), members)| Some((*rank, program(members)?))).collect();
+    let is_launcher = |process: &Process| LAUNCHERS.iter().any(|name| process.stat.name.starts_with(name));
+    if choice.ranks.is_empty() && !processes.iter().any(is_launcher) {
+        choice.only = program(&Vec::from_iter(processes));
+    }
+    choice
+}
+
+/// The oldest that uses MPI. Failing that, the one that has worked most, and the youngest among equals.
+fn program(members: &[&Process]) -> Option<i32> {
+    let uses_mpi = |pid: &i32| {
+        super::memory::mappings(*pid).is_ok_and(|mappings| mappings.iter().any(|it| is_mpi_library(it.file_name())))
+    };
+    let is_wrapper = |pid: i32| {
+        let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+        WRAPPERS.iter().any(|name| program.ends_with(Path::new(name)))
+    };
+    let stats = || members.iter().map(|process| &process.stat);
+    let busiest = || Some(stats().max_by_key(|stat| (!is_wrapper(stat.pid), stat.ticks / 10))?.pid);
+    stats().map(|stat| stat.pid).find(|pid| members.len() == 1 || uses_mpi(pid)).or_else(busiest)
+}

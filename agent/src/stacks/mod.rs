@@ -1,0 +1,67 @@
+//! Reads the stacks of a job's ranks, in two halves: `capture` copies what it needs from a thread in microseconds, and
+//! `Symbols` unwinds and names it while the rank runs again.
+//!
+//! The agent leaves this to a helper process, so that the memory goes back when that ends, and a binary that is damaged
+//! or on a hanging file system cannot end the agent's shells and tunnels.
+
+mod activity;
+mod attaching;
+mod binary;
+mod calls;
+#[allow(dead_code)]
+pub(crate) mod capture;
+mod choosing;
+mod debug_info;
+mod memory;
+mod names;
+mod ptrace;
+mod python;
+mod refusal;
+mod registers;
+mod survey;
+#[allow(dead_code)]
+mod symbols;
+mod unwinding;
+
+#[allow(unused_imports)]
+pub(crate) use {capture::Capture, ptrace::resume_interrupted_call, symbols::Symbols};
+
+use crate::messages::{NodeStacks, StacksQuestion};
+use rmproxy_protocol::{ErrorKind, Result};
+use rustix::process::{Signal, set_parent_process_death_signal};
+use std::{
+    io::{self, Write},
+    process::{ExitCode, Stdio},
+    time::Duration,
+};
+use tokio::{process::Command, time::timeout};
+
+/// The helper's `argv[0]`. Its arguments begin like an agent's, so it is never taken for one of the job's processes.
+const HELPER_NAME: &str = "rmproxy-stacks";
+/// Besides the interval. The daemon waits longer.
+const HELPER_TIME: Duration = Duration::from_secs(25);
+
+pub(crate) async fn ask_helper(node: &str, question: &StacksQuestion) -> Result<NodeStacks> {
+    let failed = |cause: String| ErrorKind::Internal.error(format!("reading the stacks failed: {cause}"));
+    let text = serde_json::to_string(question).map_err(|error| failed(error.to_string()))?;
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(HELPER_NAME).args(["agent", &format!("--node={node}"), &text]).stdin(Stdio::null()).kill_on_drop(true);
+    let Ok(output) = timeout(HELPER_TIME + question.interval, command.output()).await else {
+        let message = format!("reading the stacks took over {} s", HELPER_TIME.as_secs());
+        return Err(ErrorKind::TimedOut.error(message).hint("the file system with the program may hang"));
+    };
+    let output = output.map_err(|error| failed(error.to_string()))?;
+    let complaint = || format!("{} {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+    serde_json::from_slice(&output.stdout).map_err(|_| failed(complaint()))
+}
+
+/// Plays the helper if the command line asks for it.
+pub fn run_if_named() -> Option<ExitCode> {
+    let mut words = std::env::args_os().map(|word| word.into_string().unwrap_or_default());
+    words.next().filter(|name| name == HELPER_NAME)?;
+    let (node, question) = (words.nth(1)?, serde_json::from_str(&words.next()?).ok()?);
+    _ = set_parent_process_death_signal(Some(Signal::KILL));
+    let answer = serde_json::to_vec(&survey::survey(node.strip_prefix("--node=")?, question)).ok()?;
+    let written = io::stdout().write_all(&answer).and_then(|()| io::stdout().flush());
+    Some(if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

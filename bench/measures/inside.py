@@ -225,6 +225,7 @@ def tunnel(setting: Setting) -> list[Row]:
     """By each way in. The testbed's nodes share one loopback, where `ssh -L` ends after one hop, as on `local`."""
     login, megabytes, rows = setting.remote, setting.sizes.log_megabytes, []
     profile = login.folder(".config/rmproxy/clusters") / "tunnel.yaml"
+    on_cluster = proxyctl(setting, "--cluster", profile.stem)
     by_ssh = {"enter": ["ssh", "-F", setting.bed.env["TESTBED_SSH_CONFIG"], "{host}", "{line}"]}
     ways: dict[str, dict[str, object]] = {
         "on `local`": {"scheduler": "local"},
@@ -236,8 +237,8 @@ def tunnel(setting: Setting) -> list[Row]:
         login.run(*setting.ssh, "-O", "forward", "-L", f"127.0.0.1:{by_hand}:127.0.0.1:{port}", "testbed")
         for way, settings in ways.items():
             profile.write_text(json.dumps(settings))
-            job = login.run(*proxyctl(setting, "submit", "--", "sleep", "600")).strip()
-            with login.start(*proxyctl(setting, "forward", job, f"0:{port}")) as forward:
+            job = login.run(*on_cluster, "submit", "--", "sleep", "600").strip()
+            with login.start(*on_cluster, "forward", job, f"0:{port}") as forward:
                 assert forward.stdout
                 here = int(forward.stdout.readline().split(b":")[2].strip(b"/\n"))
                 turns = [[download(listener, end, megabytes) for end in (here, by_hand, jumped)] for _ in range(3)]
@@ -248,7 +249,7 @@ def tunnel(setting: Setting) -> list[Row]:
                 rows.append(speeds("The same", ours, "`ssh -J` with `-L`", with_jump))
             elif settings["scheduler"] == "slurm":
                 rows.append(speeds("The same", ours, "`ssh srun cat`", step_speed(setting, job)))
-            login.run(*proxyctl(setting, "cancel", job))
+            login.run(*on_cluster, "cancel", job)
             empty_queue(login)
             login.stop_daemon()
     profile.unlink()

@@ -8,6 +8,7 @@ pub mod build;
 pub mod channel;
 mod cluster;
 pub mod codec;
+pub mod debug;
 mod diagnostic;
 pub mod doctor;
 mod error;

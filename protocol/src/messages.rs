@@ -57,6 +57,8 @@ pub enum Feature {
     Allocations,
     /// `job.usage` and `usage.subscribe`.
     Usage,
+    /// `debug.*`.
+    Debug,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

@@ -1,8 +1,8 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
 use crate::{
-    Job, allocation::*, build::*, channel::*, doctor::*, explain::*, files::*, growing::*, lint::*, messages::*,
-    schema::Describer, sync::*, usage::*,
+    Job, allocation::*, build::*, channel::*, debug::*, doctor::*, explain::*, files::*, growing::*, lint::*,
+    messages::*, schema::Describer, sync::*, usage::*,
 };
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
@@ -42,6 +42,7 @@ macro_rules! methods {
             describer.items::<BuildSubscribe>();
             describer.items::<ChannelSubscribe>();
             describer.items::<UsageSubscribe>();
+            describer.items::<DebugSubscribe>();
         }
     };
 }
@@ -106,6 +107,22 @@ methods! {
     ChannelResize "channel.resize" (ChannelResizeParams) -> Empty, "Changes the size of a channel's terminal.";
     ChannelSignal "channel.signal" (ChannelSignalParams) -> Empty, "Sends a signal to a channel's program.";
     ChannelClose "channel.close" (ChannelCloseParams) -> Empty, "Ends a channel and its program, and forgets it.";
+    DebugSubscribe "debug.subscribe" (DebugParams) -> SubscriptionId, "Opens or rejoins a debug session: its states, then an end.";
+    DebugUnsubscribe "debug.unsubscribe" (UnsubscribeParams) -> bool, "Leaves a debug session, which stays open for a while.";
+    DebugStatus "debug.status" (DebugSessionParams) -> DebugState, "Where the ranks are, and the breakpoints.";
+    DebugBreak "debug.break" (DebugBreakParams) -> Breakpoint, "Sets a breakpoint.";
+    DebugReplace "debug.replace" (DebugReplaceParams) -> BreakpointList, "Replaces the breakpoints of a file.";
+    DebugDelete "debug.delete" (DebugDeleteParams) -> BreakpointList, "Deletes breakpoints, and lists the rest.";
+    DebugResume "debug.resume" (DebugResumeParams) -> DebugState, "Continues or steps ranks, and answers as soon as they run.";
+    DebugPause "debug.pause" (DebugRanksParams) -> DebugState, "Stops ranks.";
+    DebugWait "debug.wait" (DebugWaitParams) -> DebugState, "Answers when ranks are stopped, blocked or have ended.";
+    DebugStacks "debug.stacks" (DebugRanksParams) -> crate::stacks::Stacks, "The ranks' stacks, merged.";
+    DebugFrames "debug.frames" (DebugFrameParams) -> RankFrames, "The stack of one thread of a rank.";
+    DebugVariables "debug.variables" (DebugFrameParams) -> Variables, "The arguments and local variables of a frame.";
+    DebugChildren "debug.children" (DebugChildrenParams) -> Variables, "The fields or elements of a value.";
+    DebugEvaluate "debug.evaluate" (DebugEvaluateParams) -> Evaluation, "An expression's values, with ranks grouped by value.";
+    DebugGdb "debug.gdb" (DebugGdbParams) -> GdbOutputs, "Runs a command of gdb on ranks, and merges what it prints.";
+    DebugQuit "debug.quit" (DebugQuitParams) -> DebugEnd, "Ends a debug session.";
     DaemonDescribe "daemon.info" (Empty) -> DaemonInfo, "Says which daemon answers, and where its files are.";
     DaemonStop "daemon.stop" (Empty) -> DaemonInfo, "Ends the daemon. Jobs go on.";
     Discover "rpc.discover" (Empty) -> serde_json::Value, "The OpenRPC document.";
@@ -145,4 +162,10 @@ impl Subscription for UsageSubscribe {
     const NOTIFICATION: &str = "usage";
     type Unsubscribe = UsageUnsubscribe;
     type Item = UsageItem;
+}
+
+impl Subscription for DebugSubscribe {
+    const NOTIFICATION: &str = "debug";
+    type Unsubscribe = DebugUnsubscribe;
+    type Item = DebugItem;
 }

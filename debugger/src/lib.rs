@@ -1,0 +1,4 @@
+//! The parallel debugger: a gdb for each rank, merged into one session.
+//!
+//! It knows neither jobs nor how a gdb gets to its node. This crate is internal to the workspace.
+#![doc(hidden)]

@@ -2,3 +2,7 @@
 //!
 //! It knows neither jobs nor how a gdb gets to its node. This crate is internal to the workspace.
 #![doc(hidden)]
+
+pub mod gdb;
+pub mod mi;
+pub mod values;

@@ -230,6 +230,8 @@ pub(crate) enum DaemonCommand {
     Alloc(Box<inside::Alloc>),
     /// Show what a running job uses, and what it wastes
     Top(inside::Top),
+    /// Show where each rank of a running job is, and which are stuck
+    Stacks(inside::Stacks),
     /// Reach a job's server at a port of this machine, and print its URL
     Forward(inside::Forward),
     /// Cancel jobs

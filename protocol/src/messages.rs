@@ -28,6 +28,7 @@ impl Hello {
             Feature::Channels,
             Feature::Allocations,
             Feature::Usage,
+            Feature::Stacks,
         ];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }
@@ -59,6 +60,8 @@ pub enum Feature {
     Usage,
     /// `debug.*`.
     Debug,
+    /// `job.stacks`, and `real_path` in the result of `fs.stat`.
+    Stacks,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

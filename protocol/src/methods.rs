@@ -98,6 +98,7 @@ methods! {
     JobUsage "job.usage" (JobParams) -> Sample, "What a running job uses now, by rank and node.";
     UsageSubscribe "usage.subscribe" (UsageParams) -> SubscriptionId, "Samples of a running job. A slow reader gets fewer.";
     UsageUnsubscribe "usage.unsubscribe" (UnsubscribeParams) -> bool, "Ends a subscription to samples.";
+    JobStacks "job.stacks" (StacksParams) -> Stacks, "Where a running job's ranks are, with equal stacks merged.";
     JobEnter "job.enter" (JobParams) -> JobNodes, "Makes a way into a running job, and lists its nodes.";
     JobUrl "job.url" (UrlParams) -> ServerUrl, "The URL that a job's server has printed, as it opens through a tunnel.";
     ChannelSubscribe "channel.subscribe" (ChannelParams) -> SubscriptionId, "Opens or rejoins a channel: its output, then an end.";

@@ -207,6 +207,7 @@ fn a_site_can_lock_each_ability_off() {
         ("login_commands", "exec -- true"),
         ("job_commands", "exec job -- true"),
         ("usage", "top --once job"),
+        ("debugging", "stacks job"),
         ("allocations", "alloc"),
         ("tunnels", "forward job 0:1"),
     ];

@@ -8,6 +8,7 @@ mod commands;
 mod conformance;
 mod control;
 mod custom;
+mod debugging;
 mod dependencies;
 mod environment;
 mod explaining;

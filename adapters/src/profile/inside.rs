@@ -40,6 +40,7 @@ pub enum Ability {
     Tunnels,
     Usage,
     Allocations,
+    Debugging,
 }
 
 #[skip_serializing_none]
@@ -58,6 +59,8 @@ pub struct InsideLocks {
     usage: Option<bool>,
     /// False refuses `alloc` and `--in`.
     allocations: Option<bool>,
+    /// False refuses `stacks` and `debug`.
+    debugging: Option<bool>,
     /// The longest that an allocation may be idle.
     idle: Option<Walltime>,
 }
@@ -73,6 +76,7 @@ impl InsideLocks {
             tunnels: least(self.tunnels, other.tunnels),
             usage: least(self.usage, other.usage),
             allocations: least(self.allocations, other.allocations),
+            debugging: least(self.debugging, other.debugging),
             idle: self.idle.into_iter().chain(other.idle).min(),
         }
     }
@@ -84,6 +88,7 @@ impl InsideLocks {
             Ability::Tunnels => self.tunnels,
             Ability::Usage => self.usage,
             Ability::Allocations => self.allocations,
+            Ability::Debugging => self.debugging,
         };
         own == Some(false) || self.enabled == Some(false)
     }

@@ -1,17 +1,18 @@
 //! Chooses the process that stands for each rank: the program, and not its wrappers or children.
 
-use super::refusal;
-use crate::{processes::Process, ranks};
+use super::{capture, refusal};
+use crate::{messages::Marks, processes::Process, ranks};
 use rmproxy_protocol::stacks::is_mpi_library;
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
+    os::unix::fs::MetadataExt,
     path::Path,
 };
 
 /// What tells apart the ranks of two launches that run at once in one job.
 const LAUNCH_VARIABLES: [&str; 2] = ["PMIX_NAMESPACE", "SLURM_STEP_ID"];
-/// What gives the number of ranks, by the variable that gives the rank, the surest first.
+/// What gives the number of ranks, the surest first.
 const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
 /// Process names are cut to 15 bytes.
 const LAUNCHERS: [&str; 8] = ["srun", "mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "hydra_"];
@@ -63,10 +64,23 @@ pub(super) fn choose(processes: &[Process]) -> Choice {
     }
     choice.ranks = members.iter().filter_map(|((rank, _), members)| Some((*rank, program(members)?))).collect();
     let is_launcher = |process: &Process| LAUNCHERS.iter().any(|name| process.stat.name.starts_with(name));
-    if choice.ranks.is_empty() && !processes.iter().any(is_launcher) {
+    if choice.ranks.is_empty() && !choice.has_hidden && !processes.iter().any(is_launcher) {
         choice.only = program(&Vec::from_iter(processes));
     }
     choice
+}
+
+/// Whether Slurm has started a process for the job that hides its variables, so that they cannot lead to it.
+pub(super) fn has_hidden_task(marks: &Marks) -> bool {
+    let Some((_, id)) = marks.iter().find(|(name, _)| name == "SLURM_JOB_ID") else { return false };
+    let user = rustix::process::getuid().as_raw();
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let own = entries.filter(|entry| entry.metadata().is_ok_and(|folder| folder.uid() == user));
+    let pids = own.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let hidden = pids.filter(|pid| refusal::is_not_dumpable(*pid));
+    let mut parents =
+        hidden.filter_map(|pid| fs::read(format!("/proc/{}/cmdline", capture::status(pid, "PPid")?)).ok());
+    parents.any(|title| title.starts_with(format!("slurmstepd: [{id}.").as_bytes()))
 }
 
 /// The oldest that uses MPI. Failing that, the one that has worked most, and the youngest among equals.

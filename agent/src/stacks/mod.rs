@@ -39,7 +39,7 @@ use tokio::{process::Command, time::timeout};
 /// The helper's `argv[0]`. Its arguments begin like an agent's, so it is never taken for one of the job's processes.
 const HELPER_NAME: &str = "rmproxy-stacks";
 /// Besides the interval. The daemon waits longer.
-const HELPER_TIME: Duration = Duration::from_secs(25);
+const HELPER_TIME: Duration = Duration::from_secs(18);
 
 pub(crate) async fn ask_helper(node: &str, question: &StacksQuestion) -> Result<NodeStacks> {
     let failed = |cause: String| ErrorKind::Internal.error(format!("reading the stacks failed: {cause}"));

@@ -39,10 +39,10 @@ pub(super) fn not_dumpable() -> Refusal {
     )
 }
 
-/// The kernel gives the files of such a process to root.
+/// The kernel gives the files of such a process to root, as it does those of one that is ending.
 pub(super) fn is_not_dumpable(pid: i32) -> bool {
     let user = rustix::process::getuid().as_raw();
-    fs::metadata(format!("/proc/{pid}/environ")).is_ok_and(|file| file.uid() != user)
+    fs::metadata(format!("/proc/{pid}/environ")).is_ok_and(|file| file.uid() != user) && status(pid, "VmSize").is_some()
 }
 
 fn tracer(tid: i32) -> Option<i32> {

@@ -26,7 +26,7 @@ use std::{
 type Looks = ((Capture, Clocks), Option<((Capture, Clocks), Duration)>);
 
 pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: StacksQuestion) -> NodeStacks {
-    let choice = choosing::choose(&Finder::new(marks).list());
+    let choice = choosing::choose(&Finder::new(marks.clone()).list());
     let (sender, results) = mpsc::channel();
     let (mut groups, mut unread) = (Vec::new(), Vec::new());
     let mut refuse = |ranks, Refusal { reason, hint }| unread.push(Unread { run: None, ranks, reason, hint });
@@ -47,7 +47,7 @@ pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: Stack
             Err(refusal) => refuse(Ranks::one(rank), refusal),
         }
     }
-    if choice.has_hidden {
+    if choice.has_hidden || choosing::has_hidden_task(&marks) {
         refuse(Ranks::default(), refusal::not_dumpable());
     }
     let has_ranks = !choice.ranks.is_empty();

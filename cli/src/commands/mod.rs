@@ -78,6 +78,7 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Shell(arguments) => return inside::shell(options, *arguments).await,
         DaemonCommand::Alloc(arguments) => return inside::alloc(options, *arguments).await,
         DaemonCommand::Top(arguments) => Box::pin(inside::top(options, arguments)),
+        DaemonCommand::Stacks(arguments) => Box::pin(inside::stacks(options, arguments)),
         DaemonCommand::Forward(arguments) => return inside::forward(options, arguments).await,
         DaemonCommand::Submit(job) => return submit::submit(options, *job).await,
         DaemonCommand::Grow(growth) => return growing::grow(options, growth).await,

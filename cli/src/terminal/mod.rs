@@ -8,7 +8,6 @@ pub(crate) mod keyboard;
 pub(crate) mod progress;
 pub(crate) mod raw;
 pub(crate) mod spinner;
-#[allow(dead_code)]
 pub(crate) mod stacks;
 pub(crate) mod table;
 pub(crate) mod text;

@@ -20,7 +20,7 @@ use std::ops::Not;
 pub struct StacksParams {
     pub cluster: Option<String>,
     pub job: JobRef,
-    /// The pause between the two looks that tell stuck from busy, up to 60. By default 0.05. With 0 there is one look.
+    /// The pause between the two looks that tell stuck from busy, up to 10. By default 0.05. With 0 there is one look.
     pub interval_seconds: Option<f64>,
     /// Keep the insides of MPI, Python and the C library, and idle threads.
     #[serde(default)]
@@ -33,7 +33,7 @@ pub struct Stacks {
     pub groups: Vec<Group>,
     #[serde(default)]
     pub unread: Vec<Unread>,
-    /// The least time between the two looks at a rank.
+    /// The pause between the two looks at a rank.
     #[serde(default)]
     pub interval_seconds: f64,
 }

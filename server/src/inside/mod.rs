@@ -1,11 +1,13 @@
-//! Getting inside a job or onto the login node: `job.enter`, `job.url`, `job.usage`, `usage.*` and `channel.*`.
+//! Getting inside a job or onto the login node: `job.enter`, `job.url`, `job.stacks`, `job.usage`, `usage.*` and `channel.*`.
 
 mod attending;
 mod channels;
 mod programs;
+mod stacks;
 mod url;
 mod usage;
 
 pub(crate) use channels::{acknowledge, close, enter, resize, signal, subscribe, write};
+pub(crate) use stacks::stacks;
 pub(crate) use url::url;
 pub(crate) use usage::{subscribe as subscribe_to_usage, usage};

@@ -132,7 +132,7 @@ fn ranks_in(answers: &[Result<NodeSample>]) -> Vec<RankUsage> {
 }
 
 /// The ids and marks of the oldest runs and elements that run in an allocation now.
-fn runs_in(daemon: &Daemon, allocation: &Job) -> Vec<(Option<String>, Marks)> {
+pub(super) fn runs_in(daemon: &Daemon, allocation: &Job) -> Vec<(Option<String>, Marks)> {
     let mut runs =
         daemon.jobs.select(|job| allocation.holds.is_some() && job.tracked().intent.within == allocation.key);
     runs.sort_by_key(|run| run.tracked().intent.created_at);

@@ -145,6 +145,7 @@ fn add_channels(table: &mut Table) {
     });
     table.add_query::<JobUsage, _>(|daemon, _, params| async move { inside::usage(&daemon, params).await });
     table.add_subscription::<UsageSubscribe, _, _>(inside::subscribe_to_usage);
+    table.add_query::<JobStacks, _>(|daemon, _, params| async move { inside::stacks(&daemon, params).await });
     table.add_query::<JobUrl, _>(|daemon, _, params| async move { inside::url(&daemon, params).await });
     table.add_subscription::<ChannelSubscribe, _, _>(inside::subscribe);
     table.add::<ChannelWrite, _>(|daemon, Call { attachments, .. }, params| {

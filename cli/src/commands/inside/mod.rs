@@ -1,16 +1,18 @@
-//! `exec`, `shell`, `alloc`, `forward` and `top`: the commands that get inside a job, or onto the login node.
+//! `exec`, `shell`, `alloc`, `forward`, `stacks` and `top`: the commands that get inside a job, or onto the login node.
 
 mod alloc;
 mod every_node;
 mod exec;
 mod forward;
 mod shell;
+mod stacks;
 mod top;
 
 pub(crate) use alloc::{Alloc, alloc};
 pub(crate) use exec::{Exec, exec};
 pub(crate) use forward::{Forward, Listeners, PortPair, forward};
 pub(crate) use shell::{Shell, shell};
+pub(crate) use stacks::{Stacks, stacks};
 pub(crate) use top::{Top, top};
 
 use crate::{

@@ -1,0 +1,4 @@
+//! Stacks, crashes and the debugger, with real compilers and MPIs.
+
+mod stacks;
+mod stacks_mpi;

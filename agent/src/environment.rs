@@ -36,7 +36,7 @@ mod tests {
 
     fn chosen(processes: &[(i32, i32, &str)]) -> Option<String> {
         let process = |&(pid, parent, name): &(i32, i32, &str)| {
-            let stat = crate::processes::Stat { pid, parent, ..Default::default() };
+            let stat = crate::proc::Stat { pid, parent, ..Default::default() };
             Process { stat, env: Environment::from([(name.into(), String::new())]).into() }
         };
         choose(processes.iter().map(process).collect())?.into_keys().next()

@@ -4,6 +4,7 @@
 
 pub mod framing;
 pub mod messages;
+pub mod proc;
 pub mod shim;
 pub mod stacks;
 

@@ -1,33 +1,18 @@
 //! Finds a job's processes on this node, by the variables that they started with.
 
-use crate::messages::{Environment, Marks};
+use crate::{
+    messages::{Environment, Marks},
+    proc::{self, Stat},
+};
 use std::{
     collections::{HashMap, HashSet},
     fs,
-    os::unix::fs::MetadataExt,
     sync::Arc,
 };
 
 pub(crate) struct Process {
     pub stat: Stat,
     pub env: Arc<Environment>,
-}
-
-/// From `/proc/PID/stat`.
-#[derive(Clone, Default)]
-pub(crate) struct Stat {
-    pub pid: i32,
-    pub parent: i32,
-    pub name: String,
-    /// In clock ticks since the boot.
-    pub birth: u64,
-    pub ticks: u64,
-    /// Of the children that it has waited for.
-    pub children_ticks: u64,
-    pub threads: u32,
-    pub resident_pages: u64,
-    /// Where its variables lie in its memory, which changes when it becomes another program.
-    pub env_start: u64,
 }
 
 /// Lists a job's processes again and again, and reads the variables of each only once.
@@ -44,11 +29,7 @@ impl Finder {
 
     /// The user's processes that have all the marks, and their descendants, oldest first. It blocks.
     pub(crate) fn list(&mut self) -> Vec<Process> {
-        let user = rustix::process::getuid().as_raw();
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let pids = entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry)));
-        let own = pids.filter(|(_, entry)| entry.metadata().is_ok_and(|folder| folder.uid() == user));
-        let mut all: Vec<_> = own.filter_map(|(pid, _)| read_stat(pid)).collect();
+        let mut all: Vec<_> = proc::own_pids().filter_map(Stat::read).collect();
         all.sort_unstable_by_key(|stat| (stat.birth, stat.pid));
         let (mut before, mut members, mut found) = (std::mem::take(&mut self.known), HashSet::new(), Vec::new());
         for stat in all {
@@ -72,27 +53,6 @@ impl Finder {
     }
 }
 
-/// `None` for a process that has ended.
-fn read_stat(pid: i32) -> Option<Stat> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-    let fields: Vec<_> = rest.split(' ').collect();
-    // The numbers are those of proc(5).
-    let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
-    (fields[0] != "Z").then_some(Stat {
-        pid,
-        parent: number(4)?.try_into().ok()?,
-        name: name.into(),
-        birth: number(22)?,
-        ticks: number(14)? + number(15)?,
-        children_ticks: number(16)? + number(17)?,
-        threads: number(20)?.try_into().ok()?,
-        resident_pages: number(24)?,
-        env_start: number(50).unwrap_or_default(),
-    })
-}
-
 fn variables(environ: &[u8]) -> impl Iterator<Item = (&str, &str)> {
     environ.split(|byte| *byte == 0).filter_map(|pair| str::from_utf8(pair).ok()?.split_once('='))
 }
@@ -110,7 +70,5 @@ fn is_on_this_node(pid: i32) -> bool {
 }
 
 pub(crate) fn is_agent(pid: i32) -> bool {
-    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    let words: Vec<_> = line.split(|byte| *byte == 0).collect();
-    matches!(words[..], [_, b"agent", node, ..] if node.starts_with(b"--node"))
+    matches!(&proc::command_line(pid)[..], [_, role, node, ..] if role == "agent" && node.starts_with("--node"))
 }

@@ -35,7 +35,7 @@ pub(crate) fn assign(processes: &[Process]) -> Vec<Option<u32>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{messages::Environment, processes::Stat};
+    use crate::{messages::Environment, proc::Stat};
 
     #[test]
     fn launchers_are_no_ranks_and_children_belong_to_theirs() {

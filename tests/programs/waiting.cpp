@@ -69,13 +69,14 @@ KEPT static void descend(int depth) {
 KEPT static void in_handler(int) { sleep(300); counter = 1; }
 
 // Real-time signals queue, so each must arrive. The waits between them are so short that a stop can meet them anywhere.
+// Only a tracer that is killed at that moment may leave one interrupted.
 KEPT static int count_signals() {
     signal(SIGRTMIN, [](int) { received++; });
     int poller = epoll_create1(0);
     long sent = 0;
     for (epoll_event event; access("go", F_OK); sent++) {
         raise(SIGRTMIN);
-        if (sent % 64 == 0 && epoll_wait(poller, &event, 1, 1)) return 2;
+        if (sent % 64 == 0 && epoll_wait(poller, &event, 1, 1) && access("killing", F_OK)) return 2;
     }
     return sent != received;
 }

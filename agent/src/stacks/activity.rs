@@ -1,10 +1,7 @@
 //! Tells from two looks at a process whether it gets anywhere.
 
-use super::{
-    capture::{self, Capture},
-    registers::PRESERVED,
-    symbols::Stack,
-};
+use super::{capture::Capture, registers::PRESERVED, symbols::Stack};
+use crate::proc;
 use rmproxy_protocol::stacks::Activity;
 use std::{collections::HashMap, fs, time::Duration};
 
@@ -25,8 +22,8 @@ pub(super) type Clocks = HashMap<i32, (char, Option<Duration>)>;
 
 pub(super) fn clocks(pid: i32) -> Clocks {
     let time = |tid| fs::read_to_string(format!("/proc/{tid}/schedstat")).ok()?.split(' ').next()?.parse().ok();
-    let clock = |tid| Some((tid, (capture::state(tid)?, time(tid).filter(|it| *it > 0).map(Duration::from_nanos))));
-    capture::thread_ids(pid).into_iter().filter_map(clock).collect()
+    let clock = |tid| Some((tid, (proc::state(tid)?, time(tid).filter(|it| *it > 0).map(Duration::from_nanos))));
+    proc::thread_ids(pid).into_iter().filter_map(clock).collect()
 }
 
 /// The main thread decides, unless it waits for others that compute.

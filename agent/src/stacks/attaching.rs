@@ -1,12 +1,13 @@
 //! Captures a process that runs, one thread at a time, and leaves no trace in it.
 
 use super::{
-    capture::{self, Capture, Subject, Thread},
+    capture::{Capture, Subject, Thread},
     ptrace::{self, Held},
     python::PythonThread,
     refusal::{self, Refusal},
     registers::Registers,
 };
+use crate::proc;
 use libc::c_long;
 use std::{
     fs, io,
@@ -51,7 +52,7 @@ pub(super) fn running(subject: &Arc<Subject>) -> Result<Capture, Refusal> {
     // The tracer is a thread that can be left behind, since nothing ends its wait for a thread that cannot stop.
     let trace = move || {
         let mut is_first = true;
-        for tid in capture::thread_ids(tracer.pid).into_iter().take(MOST_THREADS) {
+        for tid in proc::thread_ids(tracer.pid).into_iter().take(MOST_THREADS) {
             let Some(result) = one_thread(&tracer, tid, is_first).transpose() else { continue };
             is_first = false;
             if sender.send(result).is_err() {
@@ -74,7 +75,7 @@ fn one_thread(subject: &Subject, tid: i32, with_python: bool) -> io::Result<Opti
     let copy = |registers| (subject.thread(tid, registers), if with_python { subject.python() } else { Vec::new() });
     let deadline = Instant::now() + PATIENCE;
     loop {
-        let Some(state) = capture::state(tid).filter(|state| !"ZX".contains(*state)) else { return Ok(None) };
+        let Some(state) = proc::state(tid).filter(|state| !"ZX".contains(*state)) else { return Ok(None) };
         if let Some(sleep) = Sleep::of(tid).filter(|sleep| state == 'D' || (state == 'S' && !sleep.is_resumed(tid))) {
             let copied = copy(Registers::at(sleep.pc, sleep.stack_pointer));
             if Sleep::of(tid) == Some(sleep) {

@@ -7,7 +7,7 @@ use super::{
     registers::Registers,
 };
 use serde::{Deserialize, Serialize};
-use std::{fs, io};
+use std::io;
 
 /// So much of a stack is copied at once. Frames beyond it are old, and are read later from the running process.
 const STACK_BYTES: u64 = 256 << 10;
@@ -92,24 +92,4 @@ impl Thread {
         let copied = self.copied(address, address.checked_add(8)?).try_into().ok();
         copied.or_else(|| memory::read(self.tid, address, 8).try_into().ok()).map(u64::from_ne_bytes)
     }
-}
-
-/// The main thread first.
-pub(super) fn thread_ids(pid: i32) -> Vec<i32> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let mut tids = Vec::from_iter(entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()));
-    tids.sort_unstable_by_key(|tid| (*tid != pid, *tid));
-    tids
-}
-
-/// A line of `/proc/TID/status`.
-pub(super) fn status(tid: i32, name: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
-    let value = |line: &str| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim().to_owned());
-    String::from_utf8_lossy(&status).lines().find_map(value)
-}
-
-/// The letter that `ps` shows.
-pub(super) fn state(tid: i32) -> Option<char> {
-    status(tid, "State")?.chars().next()
 }

@@ -1,12 +1,15 @@
 //! Chooses the process that stands for each rank: the program, and not its wrappers or children.
 
-use super::{capture, refusal};
-use crate::{messages::Marks, processes::Process, ranks};
-use rmproxy_protocol::stacks::is_mpi_library;
+use super::refusal;
+use crate::{
+    messages::Marks,
+    proc::{self, Stat},
+    processes::Process,
+    ranks,
+};
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
-    os::unix::fs::MetadataExt,
     path::Path,
 };
 
@@ -73,26 +76,18 @@ pub(super) fn choose(processes: &[Process]) -> Choice {
 /// Whether Slurm has started a process for the job that hides its variables, so that they cannot lead to it.
 pub(super) fn has_hidden_task(marks: &Marks) -> bool {
     let Some((_, id)) = marks.iter().find(|(name, _)| name == "SLURM_JOB_ID") else { return false };
-    let user = rustix::process::getuid().as_raw();
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let own = entries.filter(|entry| entry.metadata().is_ok_and(|folder| folder.uid() == user));
-    let pids = own.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let hidden = pids.filter(|pid| refusal::is_not_dumpable(*pid));
-    let mut parents =
-        hidden.filter_map(|pid| fs::read(format!("/proc/{}/cmdline", capture::status(pid, "PPid")?)).ok());
-    parents.any(|title| title.starts_with(format!("slurmstepd: [{id}.").as_bytes()))
+    let hidden = proc::own_pids().filter(|pid| refusal::is_not_dumpable(*pid));
+    let mut titles = hidden.filter_map(Stat::read).flat_map(|stat| proc::command_line(stat.parent));
+    titles.any(|title| title.starts_with(&format!("slurmstepd: [{id}.")))
 }
 
 /// The oldest that uses MPI. Failing that, the one that has worked most, and the youngest among equals.
-fn program(members: &[&Process]) -> Option<i32> {
-    let uses_mpi = |pid: &i32| {
-        super::memory::mappings(*pid).is_ok_and(|mappings| mappings.iter().any(|it| is_mpi_library(it.file_name())))
-    };
+pub(crate) fn program(members: &[&Process]) -> Option<i32> {
     let is_wrapper = |pid: i32| {
         let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
         WRAPPERS.iter().any(|name| program.ends_with(Path::new(name)))
     };
     let stats = || members.iter().map(|process| &process.stat);
     let busiest = || Some(stats().max_by_key(|stat| (!is_wrapper(stat.pid), stat.ticks / 10))?.pid);
-    stats().map(|stat| stat.pid).find(|pid| members.len() == 1 || uses_mpi(pid)).or_else(busiest)
+    stats().map(|stat| stat.pid).find(|pid| members.len() == 1 || proc::uses_mpi(*pid)).or_else(busiest)
 }

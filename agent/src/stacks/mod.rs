@@ -10,7 +10,7 @@ mod binary;
 mod calls;
 #[allow(dead_code)]
 pub(crate) mod capture;
-mod choosing;
+pub(crate) mod choosing;
 mod debug_info;
 mod memory;
 mod names;

@@ -1,6 +1,7 @@
 //! Says why a process cannot be read, and what to do about it.
 
-use super::{HELPER_NAME, capture::status};
+use super::HELPER_NAME;
+use crate::proc::{self, status};
 use std::{fs, io, os::unix::fs::MetadataExt};
 
 const BACKTRACE: &str = "start the job with --backtrace, whose shim lets its ranks be read";
@@ -45,16 +46,9 @@ pub(super) fn is_not_dumpable(pid: i32) -> bool {
     fs::metadata(format!("/proc/{pid}/environ")).is_ok_and(|file| file.uid() != user) && status(pid, "VmSize").is_some()
 }
 
-fn tracer(tid: i32) -> Option<i32> {
-    status(tid, "TracerPid")?.parse().ok().filter(|tracer| *tracer != 0)
-}
-
 /// A tracer other than a `stacks` that runs at the same time.
 pub(super) fn lasting_tracer(tid: i32) -> Option<i32> {
-    let line = |tracer: i32| fs::read(format!("/proc/{tracer}/cmdline")).unwrap_or_default();
-    tracer(tid).filter(|tracer| {
-        Some(line(*tracer)).is_some_and(|it| !it.is_empty() && !it.starts_with(HELPER_NAME.as_bytes()))
-    })
+    proc::tracer(tid).filter(|tracer| proc::command_line(*tracer).first().is_some_and(|name| name != HELPER_NAME))
 }
 
 /// Whether a refusal may have come from another `stacks`. Reading `syscall` needs the same right as attaching.
@@ -69,7 +63,7 @@ fn forbids_every_attach() -> bool {
 
 pub(super) fn explain(pid: i32, error: &io::Error) -> Refusal {
     match error.raw_os_error() {
-        _ if super::capture::state(pid).is_none_or(|state| state == 'Z') => ended(),
+        _ if proc::state(pid).is_none_or(|state| state == 'Z') => ended(),
         Some(libc::EPERM | libc::EACCES) if is_not_dumpable(pid) => not_dumpable(),
         Some(libc::EPERM | libc::EACCES | libc::ENOSYS) => lasting_tracer(pid).map_or_else(
             || forbidden(fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default().trim()),

@@ -1,5 +1,6 @@
 //! Finds and signals all the processes of a job, whatever sessions they have started.
 
+use rmproxy_agent::proc::Stat;
 use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 use std::{collections::HashMap, io};
 
@@ -10,10 +11,7 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
 
 /// A live process's parent, and the time of its birth, which tells it from a later one with its pid.
 pub(crate) fn inspect(pid: i32) -> Option<(i32, u64)> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    (fields[0] != "Z").then_some((fields.get(1)?.parse().ok()?, fields.get(19)?.parse().ok()?))
+    Stat::read(pid).map(|stat| (stat.parent, stat.birth))
 }
 
 /// Who is whose child, at one moment.

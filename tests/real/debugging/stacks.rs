@@ -1,7 +1,7 @@
 //! `stacks` of programs without MPI, on `local`: what can be known of each kind of binary, and that none is disturbed.
 
 use crate::support::{Sandbox, eventually, is_alive, send_signal, until};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use std::{fs, process::Stdio};
 
@@ -179,17 +179,21 @@ fn a_rank_goes_on_unharmed() {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
         status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned())).unwrap()
     };
-    for round in 0..12 {
-        let start = || user.proxyctl(&["stacks", "--interval=0.001", &job.id]).stdout(Stdio::null()).spawn().unwrap();
-        let mut looks = [start(), start()];
-        // In some rounds, whoever holds the rank is killed.
-        while round % 2 == 1 && looks[0].try_wait().unwrap().is_none() {
-            let tracer = rustix::process::Pid::from_raw(status("TracerPid:").parse().unwrap());
-            _ = tracer.map(|tracer| rustix::process::kill_process(tracer, Signal::KILL));
-        }
-        let ends = looks.each_mut().map(|look| look.wait().unwrap());
-        assert!(round % 2 == 1 || ends.iter().all(|end| end.success()));
+    let start = || user.proxyctl(&["stacks", "--interval=0.001", &job.id]).stdout(Stdio::null()).spawn().unwrap();
+    for _ in 0..6 {
+        assert!([start(), start()].map(|mut look| look.wait().unwrap()).iter().all(|end| end.success()));
     }
+    user.write("killing", "");
+    let mut kills = 0;
+    until("our helper has been killed three times while it held the rank", || {
+        let mut look = start();
+        while look.try_wait().unwrap().is_none() {
+            let tracer = Pid::from_raw(status("TracerPid:").parse().unwrap());
+            _ = tracer.map(|tracer| kill_process(tracer, Signal::KILL));
+        }
+        kills += u32::from(!look.wait().unwrap().success());
+        kills == 3
+    });
     until("nothing traces it", || status("TracerPid:") == "0");
     user.write("go", "");
     assert_eq!(user.run(&["wait", &job.id]).code, 0);
@@ -215,4 +219,17 @@ fn a_rank_that_cannot_stop_is_read_and_one_under_gdb_is_explained() {
     gdb.wait().unwrap();
     job.at(RESTING, "blocked");
     assert!(is_alive(pid));
+}
+
+#[test]
+fn where_ptrace_is_forbidden_the_error_says_what_to_do() {
+    let user = built("-g");
+    user.write("without.c", include_str!("../../programs/without_ptrace.c"));
+    // The daemon that it starts inherits the filter.
+    let id =
+        user.sh(&format!("cc without.c -o without && ./without {} submit -- ./waiting busy", user.binary.display()));
+    let job = Running { user: &user, id: id.trim().into() };
+    let found =
+        job.until(|found| found["error"]["message"].as_str().is_some_and(|it| it.contains("forbids attaching")));
+    assert!(found["error"]["hint"].as_str().unwrap().contains("--backtrace"), "{found:#}");
 }

@@ -117,6 +117,21 @@ fn a_library_that_was_replaced_is_unwound_from_memory() {
 }
 
 #[test]
+fn pythons_frames_are_among_those_of_its_extensions() {
+    let user = Sandbox::new();
+    user.write("solver.c", "#include <unistd.h>\nvoid rest(void) { sleep(300); } void solve(void f(void)) { f(); }");
+    let script = "import ctypes\nsolver = ctypes.CDLL('./solver.so')\ndef report(): solver.rest()\n\
+        solver.solve(ctypes.CFUNCTYPE(None)(report))";
+    user.write("model.py", script);
+    user.sh("cc -g -shared -fPIC solver.c -o solver.so");
+    for python in ["/usr/bin/python3", "/opt/rmproxy-mpi4py/bin/python"] {
+        let job = Running::submit(&user, &format!("-- {python} model.py"));
+        let frames = job.at("sleep < rest < report < solve < <module>", "blocked")["frames"].take();
+        assert_eq!(json!([frames[1]["line"], frames[2]["line"], frames[2]["python"]]), json!([2, 3, true]));
+    }
+}
+
+#[test]
 fn busy_sleeping_and_stopped_ranks_are_told_apart_behind_their_wrappers() {
     let user = built("-g");
     user.program("wrap", "#!/bin/sh\n./waiting $1 | tee log\n");

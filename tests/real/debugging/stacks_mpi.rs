@@ -8,6 +8,8 @@ const C: &str = include_str!("../../programs/hanging_mpi.c");
 const FORTRAN: &str = include_str!("../../programs/hanging_mpi.f90");
 const PYTHON: &str = include_str!("../../programs/hanging_mpi.py");
 const IN_C: [&str; 2] = ["MPI_Barrier < finish_step < main", "MPI_Recv < exchange < main"];
+const IN_FORTRAN: [&str; 2] = ["MPI_Barrier < finish_step < heat", "MPI_Recv < halo::exchange < heat"];
+const IN_PYTHON: [&str; 2] = ["MPI_Barrier < finish_step < <module>", "MPI_Mprobe < exchange < <module>"];
 
 /// Waits until `others` poll in the barrier, and rank 1 for its message.
 #[track_caller]
@@ -25,37 +27,49 @@ fn hung(job: &Running, source: &str, others: &str, stacks: [&str; 2]) -> Value {
     found
 }
 
-fn local() -> Sandbox {
+/// Builds each language's program with each MPI, in the current folder.
+const BUILD: &str = "for mpi in openmpi mpich; do
+    mpicc.$mpi -O2 -g src/hang.c -o c-$mpi &&
+    mpicxx.$mpi -g -x c++ src/hang.c -o c++-$mpi &&
+    mpif90.$mpi -g src/hang.f90 -o fortran-$mpi || exit
+done";
+
+fn write_sources(user: &Sandbox) {
+    for (name, source) in [("hang.c", C), ("hang.f90", FORTRAN), ("hang.py", PYTHON)] {
+        user.write(&format!("src/{name}"), source);
+    }
+}
+
+/// Each job has the flags `size`, which make `others` the ranks besides rank 1.
+fn check_each_language_and_mpi(user: &Sandbox, size: &str, others: &str) {
+    let check = |command: &str, name: &str, source, stacks| {
+        let mut found = hung(&Running::submit(user, &format!("{size} {command}")), source, others, stacks);
+        assert_eq!(found["groups"][1]["frames"][1]["file"], json!(user.path("src").join(name)), "{command}");
+        found["groups"][1]["threads"].take()
+    };
+    for mpi in ["openmpi", "mpich"] {
+        for language in ["c", "c++"] {
+            assert_eq!(check(&format!("-- ./{language}-{mpi}"), "hang.c", C, IN_C), Value::Null);
+        }
+        check(&format!("-- ./fortran-{mpi}"), "hang.f90", FORTRAN, IN_FORTRAN);
+    }
+    // Debian's mpi4py has Open MPI, and conda-forge's has MPICH.
+    for python in ["/usr/bin/python3", "/opt/rmproxy-mpi4py/bin/python"] {
+        let command = format!("--env FI_PROVIDER=tcp --env FI_TCP_IFACE=lo -- {python} src/hang.py");
+        let threads = check(&command, "hang.py", PYTHON, IN_PYTHON);
+        assert!(calls(&threads[0]).contains(" < monitor < "), "{threads:#}");
+    }
+}
+
+#[test]
+fn on_local_each_language_and_mpi_is_folded_to_the_users_call() {
     let mut user = Sandbox::new();
     user.env.extend(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"].map(|name| (name.into(), "1".into())));
-    user
-}
-
-#[test]
-fn c_and_fortran_are_folded_to_the_users_call_in_either_mpi() {
-    let user = local();
-    user.write("hang.c", C);
-    user.write("hang.f90", FORTRAN);
-    for mpi in ["openmpi", "mpich"] {
-        user.sh(&format!("mpicc.{mpi} -O2 -g hang.c -o c; mpif90.{mpi} -g hang.f90 -o fortran"));
-        let found = hung(&Running::submit(&user, "-n 2 -- ./c"), C, "0", IN_C);
-        assert!(found["groups"][0]["threads"].is_null(), "{found:#}");
-        let stacks = ["MPI_Barrier < finish_step < heat", "MPI_Recv < halo::exchange < heat"];
-        hung(&Running::submit(&user, "-n 2 -- ./fortran"), FORTRAN, "0", stacks);
-    }
+    write_sources(&user);
+    user.sh(BUILD);
+    check_each_language_and_mpi(&user, "-n 2", "0");
     // Its counter gives a loop of barriers away.
-    let job = Running::submit(&user, "-n 1 -- ./c loop");
-    job.at("MPI_Barrier < main", "busy");
-}
-
-#[test]
-fn python_has_its_own_frames_beside_the_native_ones() {
-    let user = local();
-    user.write("hang.py", PYTHON);
-    let job = Running::submit(&user, "-n 2 --launcher openmpi -- /usr/bin/python3 hang.py");
-    let found = hung(&job, PYTHON, "0", ["MPI_Barrier < finish_step < <module>", "MPI_Mprobe < exchange < <module>"]);
-    assert_eq!(found["groups"][0]["frames"][1]["file"], json!(user.path("hang.py")));
-    assert!(calls(&found["groups"][0]["threads"][0]).contains(" < monitor < Thread.run"), "{found:#}");
+    Running::submit(&user, "-n 1 -- ./c-mpich loop").at("MPI_Barrier < main", "busy");
 }
 
 #[test]
@@ -64,28 +78,23 @@ fn on_slurm_through_sshd_the_paths_are_the_laptops() {
     let ssh = format!("ssh -F {}", site.env["TESTBED_SSH_CONFIG"]);
     site.user.env.insert("RMPROXY_SSH".into(), ssh);
     // The compiler records the folder behind the link.
-    site.sh("mkdir $TESTBED_WORK/real; ln -s real $TESTBED_WORK/link");
-    site.write("heat/.rmproxy.yaml", format!("host: testbed\nremote: {}/link/heat\n", site.env["TESTBED_WORK"]));
-    site.write("heat/src/hang.c", C);
-    site.write(
-        "heat/job.yaml",
-        "build: cd -P . && mpicc.openmpi -g src/hang.c\ncommand: [./a.out]\nnodes: 2\ntasks: 3\n",
-    );
-    let typed = |line: &str| site.sh(&format!("cd heat && {} {line}", site.binary.display()));
-    typed("deploy");
-    let id = typed("submit job.yaml").trim().to_owned();
-    let shown = crate::support::eventually("the job hangs", || {
-        Some(typed(&format!("stacks {id} || true")))
-            .filter(|it| it.contains("ranks 0,2") && it.contains("MPI_Recv"))
-            .filter(|it| it.contains("MPI_Barrier"))
-    });
-    let found: Value = serde_json::from_str(&typed(&format!("--json stacks {id}"))).unwrap();
-    typed(&format!("cancel {id}"));
-    typed("stop");
-    typed("disconnect");
+    site.sh("mkdir $TESTBED_WORK/real heat; ln -s real $TESTBED_WORK/link");
+    site.user.home.push("heat");
+    site.write(".rmproxy.yaml", format!("host: testbed\nremote: {}/link/heat\n", site.env["TESTBED_WORK"]));
+    write_sources(&site);
+    site.ok("deploy");
+    site.ok("sync");
+    site.run(&["exec", "--", "sh", "-c", &format!("cd -P . && {BUILD}")]).ok();
+    check_each_language_and_mpi(&site, "-N 2 -n 3", "0,2");
+
+    let job = Running::submit(&site, "-N 2 -n 3 -- ./c-mpich");
+    hung(&job, C, "0,2", IN_C);
+    let shown = site.ok(&format!("stacks {}", job.id));
     let receive = format!("rank 1      MPI_Recv     <  exchange     src/hang.c:{} ", line_of(C, "receive"));
-    assert!(shown.lines().nth(1).unwrap().starts_with(&receive), "{shown}");
-    assert_eq!(found["groups"][1]["frames"][1]["file"], json!(site.path("heat/src/hang.c")));
+    assert!(shown.starts_with("ranks 0,2   MPI_Barrier") && shown.contains(&receive), "{shown}");
+    drop(job);
+    site.ok("stop");
+    site.ok("disconnect");
 }
 
 #[test]

@@ -1,8 +1,21 @@
 //! The table of methods. The daemon, the client and the OpenRPC document all come from it.
 
 use crate::{
-    Job, allocation::*, build::*, channel::*, debug::*, doctor::*, explain::*, files::*, growing::*, lint::*,
-    messages::*, schema::Describer, sync::*, usage::*,
+    Job,
+    allocation::*,
+    build::*,
+    channel::*,
+    debug::*,
+    doctor::*,
+    explain::*,
+    files::*,
+    growing::*,
+    lint::*,
+    messages::*,
+    schema::Describer,
+    stacks::{Stacks, StacksParams},
+    sync::*,
+    usage::*,
 };
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};

@@ -5,7 +5,7 @@ use super::{
     ptrace::{self, Held},
     python::PythonThread,
     refusal::{self, Refusal},
-    registers::Registers,
+    registers::{IS_X86, Registers, X86_FIRST_ARGUMENT},
 };
 use crate::proc;
 use libc::c_long;
@@ -77,7 +77,7 @@ fn one_thread(subject: &Subject, tid: i32, with_python: bool) -> io::Result<Opti
     loop {
         let Some(state) = proc::state(tid).filter(|state| !"ZX".contains(*state)) else { return Ok(None) };
         if let Some(sleep) = Sleep::of(tid).filter(|sleep| state == 'D' || (state == 'S' && !sleep.is_resumed(tid))) {
-            let copied = copy(Registers::at(sleep.pc, sleep.stack_pointer));
+            let copied = copy(sleep.registers());
             if Sleep::of(tid) == Some(sleep) {
                 return Ok(Some(copied));
             }
@@ -109,6 +109,12 @@ impl Sleep {
         let words: Vec<_> = words.collect::<Option<_>>()?;
         let [stack_pointer, pc] = *words.last_chunk()?;
         Some(Self { call: call.parse().ok()?, first_argument: words[0], stack_pointer, pc })
+    }
+
+    /// `vfork` keeps its return address where a call's first argument would be.
+    fn registers(&self) -> Registers {
+        let first_argument = Some(self.first_argument).filter(|_| IS_X86 && self.call >= 0);
+        Registers::at(self.pc, self.stack_pointer).with(X86_FIRST_ARGUMENT, first_argument)
     }
 
     /// Where a stop does no harm it is preferred, since it gives all the registers.

@@ -7,7 +7,7 @@ use super::{
     registers::Registers,
 };
 use serde::{Deserialize, Serialize};
-use std::io;
+use std::{io, sync::Arc};
 
 /// So much of a stack is copied at once. Frames beyond it are old, and are read later from the running process.
 const STACK_BYTES: u64 = 256 << 10;
@@ -36,7 +36,7 @@ pub(super) struct Thread {
 pub(crate) struct Subject {
     pub(super) pid: i32,
     mappings: Vec<Mapping>,
-    interpreter: Option<Interpreter>,
+    interpreter: Option<Arc<Interpreter>>,
 }
 
 /// Captures threads that are in a ptrace stop of the calling thread. The first stands for the rank.
@@ -49,7 +49,12 @@ impl Subject {
     /// For Python it takes tens of milliseconds.
     pub(crate) fn open(pid: i32) -> io::Result<Self> {
         let mappings = memory::mappings(pid)?;
-        Ok(Self { pid, interpreter: Interpreter::find(pid, &mappings), mappings })
+        Ok(Self { pid, interpreter: Interpreter::find(pid, &mappings).map(Arc::new), mappings })
+    }
+
+    /// With the libraries and threads' stacks that the process has mapped since.
+    pub(super) fn refreshed(&self) -> io::Result<Self> {
+        Ok(Self { pid: self.pid, mappings: memory::mappings(self.pid)?, interpreter: self.interpreter.clone() })
     }
 
     /// See the function `stopped`. It fails only for the first thread.
@@ -64,7 +69,7 @@ impl Subject {
     }
 
     pub(super) fn python(&self) -> Vec<PythonThread> {
-        self.interpreter.as_ref().map(Interpreter::threads).unwrap_or_default()
+        self.interpreter.as_deref().map(Interpreter::threads).unwrap_or_default()
     }
 
     pub(super) fn thread(&self, tid: i32, registers: Registers) -> Thread {

@@ -1,6 +1,6 @@
 //! Reads Python's frames with py-spy, and puts them in the place of the interpreter's.
 
-use super::memory::{Mapping, mapping_at};
+use super::memory::Mapping;
 use parking_lot::Mutex;
 use py_spy::{Config, PythonSpy, config::LockingStrategy};
 use rmproxy_protocol::stacks::Frame;
@@ -70,8 +70,11 @@ pub(super) fn thread_at<'a>(
     mappings: &[Mapping],
     stack_pointer: u64,
 ) -> Option<&'a PythonThread> {
-    let stack = mapping_at(mappings, stack_pointer);
-    let Some(stack) = stack.filter(|stack| stack.path != "[stack]") else { return threads.last() };
+    // After an overflow, the pointer is below its stack.
+    let stack = mappings.iter().find(|it| it.end > stack_pointer && it.is_readable)?;
+    if stack.path == "[stack]" {
+        return threads.last();
+    }
     threads.iter().filter(|it| (stack_pointer..stack.end).contains(&it.handle)).min_by_key(|it| it.handle)
 }
 

@@ -8,6 +8,7 @@ const IS_ARM: bool = cfg!(target_arch = "aarch64");
 pub(super) const STACK_POINTER: u16 = if IS_X86 { 7 } else { 31 };
 pub(super) const FRAME_POINTER: u16 = if IS_X86 { 6 } else { 29 };
 pub(super) const RETURN_ADDRESS: u16 = if IS_X86 { 16 } else { 30 };
+pub(super) const X86_FIRST_ARGUMENT: u16 = 5;
 /// Those that a function gives back as it found them, so they hold its caller's variables.
 pub(super) const PRESERVED: &[u16] =
     if IS_X86 { &[3, 6, 12, 13, 14, 15] } else { &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29] };

@@ -55,8 +55,9 @@ pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: Stack
 }
 
 fn look_twice(pid: i32, interval: Duration) -> Result<Looks, Refusal> {
-    let subject = Arc::new(Subject::open(pid).map_err(|error| refusal::explain(pid, &error))?);
+    let subject = Subject::open(pid).map_err(|error| refusal::explain(pid, &error))?;
     let look = || {
+        let subject = Arc::new(subject.refreshed().map_err(|error| refusal::explain(pid, &error))?);
         let clocks = activity::clocks(pid);
         Ok((attaching::running(&subject)?, clocks))
     };

@@ -15,6 +15,8 @@ use std::{collections::HashMap, rc::Rc};
 
 /// Of a deeper stack, so many of the innermost and of the outermost frames are kept.
 const KEPT_FRAMES: (usize, usize) = (96, 32);
+/// As gdb calls it.
+const SIGNAL_FRAME: &str = "<signal handler called>";
 /// How the names begin of libraries that keep threads of their own for communication.
 const HELPER_LIBRARIES: [&str; 14] = [
     "libopen-",
@@ -77,6 +79,14 @@ impl Symbols {
             // The debug files of MPI and libc are large, and their lines would be folded away.
             let is_shown = depth >= insides || plain.get(insides).is_some_and(|user| user.library == name.library);
             let is_users = is_shown && !is_in(name, is_runtime_library) && !is_in(name, python::is_interpreter);
+            let is_inside_runtime = plain.get(depth + 1).is_some_and(|caller| is_in(caller, is_runtime_library));
+            frames.extend(step.follows_gap.then(|| Frame::named(Frame::OMITTED)));
+            if step.is_signal_frame() {
+                frames.push(Frame { library: name.library.clone(), ..Frame::named(SIGNAL_FRAME) });
+                continue;
+            } else if !full && is_inside_runtime && is_in(name, is_runtime_library) && name.function == Frame::UNKNOWN {
+                continue;
+            }
             frames.extend(self.frames(step, full || is_users));
             let is_entry = plain.get(depth + 1).is_some_and(|caller| caller.library != name.library);
             if is_entry && (name.function == Frame::UNKNOWN || (!full && depth + 1 == insides)) {

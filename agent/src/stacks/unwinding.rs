@@ -27,6 +27,15 @@ pub(super) struct Step {
     pub registers: Registers,
     /// The binary, and an address in it within the instruction that is under way.
     pub code: Option<(Rc<Binary>, u64)>,
+    /// It was found by a search, which may have passed over the frames that it called.
+    pub follows_gap: bool,
+}
+
+impl Step {
+    /// Whether it is where a signal's handler returns to.
+    pub(super) fn is_signal_frame(&self) -> bool {
+        self.code.as_ref().and_then(|(binary, address)| binary.rules(*address)).is_some_and(|it| it.is_signal_frame)
+    }
 }
 
 pub(super) struct Walk {
@@ -66,7 +75,7 @@ impl Walker<'_> {
 
     /// A return address is that of the instruction after the call, which may belong to another line or function.
     fn step(&self, registers: Registers, is_return_address: bool) -> Step {
-        Step { registers, code: self.locate(registers.pc.wrapping_sub(is_return_address.into())) }
+        Step { registers, code: self.locate(registers.pc.wrapping_sub(is_return_address.into())), follows_gap: false }
     }
 
     fn locate(&self, address: u64) -> Option<(Rc<Binary>, u64)> {
@@ -150,20 +159,23 @@ impl Walker<'_> {
         let function = code.as_ref().and_then(|(binary, address)| Some((binary, binary.rules(*address)?.function)));
         let size = function.and_then(|(binary, start)| calls::frame_size(binary, start)).unwrap_or_default();
         let slots = (registers.get(STACK_POINTER)?.checked_add(size)?..u64::MAX - 8).step_by(8).take(SEARCHED_WORDS);
+        let mut follows_gap = false;
         slots.map_while(|slot| Some((slot, self.thread.word(slot)?))).find_map(|(slot, word)| {
             let (binary, address) = self.locate(word)?;
             let leads_here = match (calls::before(&binary, address)?, function) {
-                (Call::Direct(target), Some((own, start))) => {
-                    (Rc::ptr_eq(own, &binary) && target == start).then_some(true)?
-                }
-                _ => false,
+                (Call::Direct(target), Some((own, start))) => Some(Rc::ptr_eq(own, &binary) && target == start),
+                _ => None,
             };
             // A function that uses the frame pointer has put its caller's just below the return address.
             let saved = self.thread.word(slot.wrapping_sub(8));
             let pointers = if function.is_some() { [saved, None] } else { [registers.get(FRAME_POINTER), saved] };
             let callers = pointers.map(|it| self.step(Registers::at(word, slot + 8).with(FRAME_POINTER, it), true));
-            let caller = callers.into_iter().find(|it| leads_here || self.walk_from(it.clone(), false).is_whole)?;
-            Some(Next::Caller(caller.into()))
+            let is_sure = leads_here == Some(true);
+            let caller = callers.into_iter().find(|it| is_sure || self.walk_from(it.clone(), false).is_whole)?;
+            // The call of another function is either old, or that of a frame which cannot be found.
+            follows_gap |= leads_here == Some(false);
+            (leads_here != Some(false))
+                .then(|| Next::Caller(Step { follows_gap: follows_gap && !is_sure, ..caller }.into()))
         })
     }
 }

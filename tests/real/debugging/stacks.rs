@@ -171,10 +171,7 @@ fn busy_sleeping_and_stopped_ranks_are_told_apart_behind_their_wrappers() {
             .is_some_and(|it| it.contains("descend < ... < descend") && it.ends_with("main"))
     });
     let handler = Running::submit(&user, "-- ./waiting handler");
-    handler.until(|found| {
-        Some(calls(&found["groups"][0]))
-            .is_some_and(|it| it.starts_with("sleep < in_handler") && it.ends_with("raise < main"))
-    });
+    handler.at("sleep < in_handler < <signal handler called> < raise < main", "blocked");
 }
 
 #[test]
@@ -246,5 +243,5 @@ fn where_ptrace_is_forbidden_the_error_says_what_to_do() {
     let job = Running { user: &user, id: id.trim().into() };
     let found =
         job.until(|found| found["error"]["message"].as_str().is_some_and(|it| it.contains("forbids attaching")));
-    assert!(found["error"]["hint"].as_str().unwrap().contains("--backtrace"), "{found:#}");
+    assert!(found["error"]["data"]["hint"].as_str().unwrap().contains("--backtrace"), "{found:#}");
 }

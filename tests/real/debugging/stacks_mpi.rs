@@ -93,8 +93,8 @@ fn on_slurm_through_sshd_the_paths_are_the_laptops() {
     let receive = format!("rank 1      MPI_Recv     <  exchange     src/hang.c:{} ", line_of(C, "receive"));
     assert!(shown.starts_with("ranks 0,2   MPI_Barrier") && shown.contains(&receive), "{shown}");
     drop(job);
-    site.ok("stop");
-    site.ok("disconnect");
+    site.ok("--host testbed stop");
+    site.ok("--host testbed disconnect");
 }
 
 #[test]
@@ -120,6 +120,6 @@ fn any_job_on_slurm_can_be_read_and_a_hidden_one_is_explained() {
     for launcher in ["none", "srun"] {
         let job = Running::submit(&site, &format!("--launcher {launcher} -- ./waiting hidden"));
         let found = job.until(|found| found["error"]["message"].as_str().is_some_and(|it| it.contains("not dumpable")));
-        assert!(found["error"]["hint"].as_str().unwrap().contains("setuid"), "{found:#}");
+        assert!(found["error"]["data"]["hint"].as_str().unwrap().contains("setuid"), "{found:#}");
     }
 }

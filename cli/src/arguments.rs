@@ -82,7 +82,7 @@ pub(crate) struct Options {
 impl Options {
     /// Takes what was not given from the project that the current folder is in.
     pub(crate) fn enter_project(&mut self, command: &Command) -> rmproxy_protocol::Result<()> {
-        if !matches!(command, Command::Daemon(_) | Command::Deploy { .. } | Command::Stop) {
+        if !matches!(command, Command::Daemon(_) | Command::Deploy { .. } | Command::Stop | Command::Disconnect) {
             return Ok(());
         }
         let Some(project) = find_project()? else { return Ok(()) };

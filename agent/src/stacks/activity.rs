@@ -46,7 +46,7 @@ fn of_thread(before: &Look, after: &Look, stack: &Stack, interval: Duration) -> 
     let has_worked = time.map_or(is_runnable, |time| time > interval.mul_f64(BUSY_SHARE));
     Some(match () {
         () if states[1] == 'T' => Activity::Stopped,
-        () if has_moved(before, after, stack.tid)? => Activity::Busy,
+        () if has_moved(before, after, stack.tid) == Some(true) => Activity::Busy,
         () if stack.may_poll && (has_worked || is_runnable) => Activity::Waiting,
         () if is_runnable && time.is_some_and(|time| time < NO_CPU) => Activity::Starved,
         () if has_worked || is_runnable => Activity::Busy,
@@ -56,6 +56,7 @@ fn of_thread(before: &Look, after: &Look, stack: &Stack, interval: Duration) -> 
 
 /// While a thread stays in one call, nothing changes its callers' variables. So a loop's counter shows that the same
 /// `MPI_Barrier` has been called again, whether the compiler keeps it in a register or on the stack.
+/// `None` if the first look has left the thread out.
 fn has_moved(before: &Look, after: &Look, tid: i32) -> Option<bool> {
     let [(old, old_thread), (new, new_thread)] = [before, after].map(|look| {
         (look.stacks.iter().find(|it| it.tid == tid), look.capture.threads.iter().find(|it| it.tid == tid))

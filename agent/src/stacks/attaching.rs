@@ -43,7 +43,8 @@ const RESUMED_CALLS: &[c_long] = &[
     libc::SYS_pause,
 ];
 
-pub(super) fn running(subject: &Arc<Subject>) -> Result<Capture, Refusal> {
+/// Without `with_sleepers`, the threads that sleep are left out, but for the first.
+pub(super) fn running(subject: &Arc<Subject>, with_sleepers: bool) -> Result<Capture, Refusal> {
     if let Some(tracer) = refusal::lasting_tracer(subject.pid) {
         return Err(refusal::traced(tracer));
     }
@@ -53,6 +54,9 @@ pub(super) fn running(subject: &Arc<Subject>) -> Result<Capture, Refusal> {
     let trace = move || {
         let mut is_first = true;
         for tid in proc::thread_ids(tracer.pid).into_iter().take(MOST_THREADS) {
+            if !(is_first || with_sleepers) && proc::state(tid) == Some('S') {
+                continue;
+            }
             let Some(result) = one_thread(&tracer, tid, is_first).transpose() else { continue };
             is_first = false;
             if sender.send(result).is_err() {

@@ -56,18 +56,18 @@ pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: Stack
 
 fn look_twice(pid: i32, interval: Duration) -> Result<Looks, Refusal> {
     let subject = Subject::open(pid).map_err(|error| refusal::explain(pid, &error))?;
-    let look = || {
+    let look = |is_last| {
         let subject = Arc::new(subject.refreshed().map_err(|error| refusal::explain(pid, &error))?);
         let clocks = activity::clocks(pid);
-        Ok((attaching::running(&subject)?, clocks))
+        Ok((attaching::running(&subject, is_last)?, clocks))
     };
-    let (start, first) = (Instant::now(), look()?);
+    let (start, first) = (Instant::now(), look(interval.is_zero())?);
     if interval.is_zero() {
         return Ok((first, None));
     }
     thread::sleep(interval);
     let elapsed = start.elapsed();
-    Ok((first, look().ok().map(|second| (second, elapsed))))
+    Ok((first, look(true).ok().map(|second| (second, elapsed))))
 }
 
 fn describe(symbols: &mut Symbols, rank: u32, pid: i32, (first, second): Looks, full: bool) -> Group {

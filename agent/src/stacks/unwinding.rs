@@ -88,7 +88,7 @@ impl Walker<'_> {
         Some((binary, address))
     }
 
-    fn by_rules(&self, Step { registers, code }: &Step) -> Option<Next> {
+    fn by_rules(&self, Step { registers, code, .. }: &Step) -> Option<Next> {
         let (binary, address) = code.as_ref()?;
         let Rules { frame_address, registers: rules, is_signal_frame, .. } = &*binary.rules(*address)?;
         if rules.iter().any(|(register, rule)| register.0 == RETURN_ADDRESS && *rule == RegisterRule::Undefined) {
@@ -155,7 +155,7 @@ impl Walker<'_> {
 
     /// For code without rules, such as a BLAS's assembly, and for a sleeping thread's unknown frame pointer. Stacks are
     /// full of old return addresses, so one counts only if its call leads here, or the rules lead from it to the end.
-    fn by_search(&self, Step { registers, code }: &Step) -> Option<Next> {
+    fn by_search(&self, Step { registers, code, .. }: &Step) -> Option<Next> {
         let function = code.as_ref().and_then(|(binary, address)| Some((binary, binary.rules(*address)?.function)));
         let size = function.and_then(|(binary, start)| calls::frame_size(binary, start)).unwrap_or_default();
         let slots = (registers.get(STACK_POINTER)?.checked_add(size)?..u64::MAX - 8).step_by(8).take(SEARCHED_WORDS);

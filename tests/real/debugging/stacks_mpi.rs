@@ -93,8 +93,8 @@ fn on_slurm_through_sshd_the_paths_are_the_laptops() {
     let receive = format!("rank 1      MPI_Recv     <  exchange     src/hang.c:{} ", line_of(C, "receive"));
     assert!(shown.starts_with("ranks 0,2   MPI_Barrier") && shown.contains(&receive), "{shown}");
     drop(job);
-    site.ok("--host testbed stop");
-    site.ok("--host testbed disconnect");
+    site.ok("stop");
+    site.ok("disconnect");
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! What `/proc` says about one process or thread. For one that has ended, the answer is `None` or empty.
 
 use rmproxy_protocol::stacks::is_mpi_library;
-use std::{fs, os::unix::fs::MetadataExt};
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::MetadataExt,
+};
 
 /// From `/proc/PID/stat`.
 #[derive(Clone, Default)]
@@ -42,9 +46,16 @@ impl Stat {
     }
 }
 
+/// One of its files. They have no size, so `fs::read` would take them in many small pieces.
+pub(crate) fn read(tid: i32, file: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    File::open(format!("/proc/{tid}/{file}"))?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// Names and paths in these files need not be UTF-8.
-fn text(tid: i32, file: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&fs::read(format!("/proc/{tid}/{file}")).ok()?).into())
+pub(crate) fn text(tid: i32, file: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&read(tid, file).ok()?).into())
 }
 
 /// The user's processes.

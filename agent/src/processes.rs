@@ -46,7 +46,7 @@ impl Finder {
 
     /// `None` for a process that is not the job's.
     fn read(&self, pid: i32, is_descendant: bool) -> Option<Arc<Environment>> {
-        let environ = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        let environ = proc::read(pid, "environ").unwrap_or_default();
         let is_marked = || !self.marks.is_empty() && self.marks.iter().all(|mark| has(&environ, mark));
         let is_member = (is_descendant || (is_marked() && is_on_this_node(pid))) && !is_agent(pid);
         is_member.then(|| Arc::new(variables(&environ).map(|(name, value)| (name.into(), value.into())).collect()))

@@ -1,14 +1,18 @@
 //! Tells from two looks at a process whether it gets anywhere.
 
-use super::{capture::Capture, registers::PRESERVED, symbols::Stack};
+use super::{capture::Capture, registers::PRESERVED, symbols::Stack, unwinding::Step};
 use crate::proc;
 use rmproxy_protocol::stacks::Activity;
-use std::{collections::HashMap, fs, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 /// A thread that has had less than this part of a core sleeps, even if it wakes now and then.
 const BUSY_SHARE: f64 = 0.1;
 /// Being looked at costs a thread less than this.
 const NO_CPU: Duration = Duration::from_micros(200);
+/// A thread that has had more than this has done something.
+const SOME_CPU: Duration = Duration::from_millis(1);
+/// A system call that is about to be resumed has its address moved back by one instruction, of at most this length.
+const CALL_BYTES: u64 = 4;
 
 /// A capture, and what the kernel said of its threads just before.
 pub(super) struct Look {
@@ -21,7 +25,7 @@ pub(super) struct Look {
 pub(super) type Clocks = HashMap<i32, (char, Option<Duration>)>;
 
 pub(super) fn clocks(pid: i32) -> Clocks {
-    let time = |tid| fs::read_to_string(format!("/proc/{tid}/schedstat")).ok()?.split(' ').next()?.parse().ok();
+    let time = |tid| proc::text(tid, "schedstat")?.split(' ').next()?.parse().ok();
     let clock = |tid| Some((tid, (proc::state(tid)?, time(tid).filter(|it| *it > 0).map(Duration::from_nanos))));
     proc::thread_ids(pid).into_iter().filter_map(clock).collect()
 }
@@ -30,7 +34,7 @@ pub(super) fn clocks(pid: i32) -> Clocks {
 pub(super) fn between(before: &Look, after: &Look, interval: Duration) -> Option<Activity> {
     let (main, others) = after.stacks.split_first()?;
     let computes = |stack: &Stack| {
-        let has_cpu = cpu_time(before, after, stack.tid).is_some_and(|time| time > NO_CPU * 5);
+        let has_cpu = cpu_time(before, after, stack.tid).is_some_and(|time| time > SOME_CPU);
         !stack.is_idle && has_cpu && of_thread(before, after, stack, interval) == Some(Activity::Busy)
     };
     if others.iter().any(computes) { Some(Activity::Busy) } else { of_thread(before, after, main, interval) }
@@ -62,10 +66,15 @@ fn has_moved(before: &Look, after: &Look, tid: i32) -> Option<bool> {
         (look.stacks.iter().find(|it| it.tid == tid), look.capture.threads.iter().find(|it| it.tid == tid))
     });
     let (old, new) = (old?, new?);
-    let places = |stack: &Stack| Vec::from_iter(stack.callers.iter().map(|step| step.registers.pc));
+    let is_same_place = |(old, new): (&Step, &Step)| old.registers.pc.abs_diff(new.registers.pc) <= CALL_BYTES;
+    let stays = old.callers.len() == new.callers.len() && old.callers.iter().zip(&new.callers).all(is_same_place);
     let python = |stack: &Stack| Vec::from_iter(stack.frames.iter().filter(|frame| frame.python).cloned());
-    if places(old) != places(new) || python(old) != python(new) {
+    if !stays || python(old) != python(new) {
         return Some(true);
+    }
+    // The first look itself changes a sleeper's variables: the kernel writes there how long it has left.
+    if !new.may_poll && cpu_time(before, after, tid).is_some_and(|time| time < SOME_CPU) {
+        return Some(false);
     }
     let (Some(was), Some(is), Some(last)) = (old.callers.first(), new.callers.first(), new.callers.last()) else {
         return Some(false);

@@ -146,6 +146,11 @@ impl Binary {
         symbol_in(&self.elf()?, address)
     }
 
+    /// Where the function at an address begins, by the symbols of the file itself.
+    pub(super) fn symbol_start(&self, address: u64) -> Option<u64> {
+        symbols_at(&self.elf()?, address).next().map(|symbol| symbol.address())
+    }
+
     /// The function whose address the loader puts in a slot of the global offset table.
     pub(super) fn import(&self, slot: u64) -> Option<String> {
         let elf = self.elf()?;
@@ -159,14 +164,17 @@ impl Binary {
     }
 }
 
-/// Of several names, MPI's profiling name, which tells it from a user's function, or else the plainest.
-pub(super) fn symbol_in(elf: &NativeElfFile, address: u64) -> Option<String> {
-    let covering = elf.symbols().chain(elf.dynamic_symbols()).filter(|symbol| {
+fn symbols_at<'data>(elf: &NativeElfFile<'data>, address: u64) -> impl Iterator<Item = impl ObjectSymbol<'data>> {
+    elf.symbols().chain(elf.dynamic_symbols()).filter(move |symbol| {
         address.checked_sub(symbol.address()).is_some_and(|offset| offset < symbol.size())
             && symbol.kind() == SymbolKind::Text
-    });
+    })
+}
+
+/// Of several names, MPI's profiling name, which tells it from a user's function, or else the plainest.
+pub(super) fn symbol_in(elf: &NativeElfFile, address: u64) -> Option<String> {
     let underscores = |name: &str| name.bytes().take_while(|byte| *byte == b'_').count();
-    let names = covering.filter_map(|symbol| symbol.name().ok());
+    let names = symbols_at(elf, address).filter_map(|symbol| symbol.name().ok());
     names.min_by_key(|name| (!name.starts_with("PMPI_"), underscores(name), name.len())).map(String::from)
 }
 

@@ -36,6 +36,8 @@ pub(super) struct Thread {
 pub(crate) struct Subject {
     pub(super) pid: i32,
     mappings: Vec<Mapping>,
+    /// Of its memory, just before the mappings were read.
+    size: Option<u64>,
     interpreter: Option<Arc<Interpreter>>,
 }
 
@@ -48,13 +50,17 @@ pub(crate) fn stopped(pid: i32, tids: &[i32]) -> io::Result<Capture> {
 impl Subject {
     /// For Python it takes tens of milliseconds.
     pub(crate) fn open(pid: i32) -> io::Result<Self> {
-        let mappings = memory::mappings(pid)?;
-        Ok(Self { pid, interpreter: Interpreter::find(pid, &mappings).map(Arc::new), mappings })
+        let (size, mappings) = (memory::size(pid), memory::mappings(pid)?);
+        Ok(Self { pid, interpreter: Interpreter::find(pid, &mappings).map(Arc::new), mappings, size })
     }
 
     /// With the libraries and threads' stacks that the process has mapped since.
-    pub(super) fn refreshed(&self) -> io::Result<Self> {
-        Ok(Self { pid: self.pid, mappings: memory::mappings(self.pid)?, interpreter: self.interpreter.clone() })
+    pub(super) fn refreshed(self: &Arc<Self>) -> io::Result<Arc<Self>> {
+        let (pid, size) = (self.pid, memory::size(self.pid));
+        if size == self.size {
+            return Ok(self.clone());
+        }
+        Ok(Self { pid, mappings: memory::mappings(pid)?, size, interpreter: self.interpreter.clone() }.into())
     }
 
     /// See the function `stopped`. It fails only for the first thread.

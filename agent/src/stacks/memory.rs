@@ -1,7 +1,8 @@
 //! Reads another process's memory, and the list of what is mapped there.
 
+use crate::proc;
 use serde::{Deserialize, Serialize};
-use std::{fs, io};
+use std::io;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Mapping {
@@ -45,7 +46,12 @@ impl Mapping {
 
 /// In ascending order.
 pub(super) fn mappings(pid: i32) -> io::Result<Vec<Mapping>> {
-    Ok(String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps"))?).lines().filter_map(Mapping::parse).collect())
+    Ok(String::from_utf8_lossy(&proc::read(pid, "maps")?).lines().filter_map(Mapping::parse).collect())
+}
+
+/// The pages that are mapped, which is far cheaper to learn than the mappings.
+pub(super) fn size(pid: i32) -> Option<u64> {
+    proc::text(pid, "statm")?.split(' ').next()?.parse().ok()
 }
 
 pub(super) fn mapping_at(mappings: &[Mapping], address: u64) -> Option<&Mapping> {

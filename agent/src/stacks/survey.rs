@@ -17,13 +17,14 @@ use rmproxy_protocol::{
     stacks::{Group, RankActivity, Unread, merge, merge_unread},
 };
 use std::{
+    collections::HashMap,
     sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
 
-/// The first look at a process, and the second if there was one, with the time between them.
-type Looks = ((Capture, Clocks), Option<((Capture, Clocks), Duration)>);
+/// A look at a process that has yet to be unwound, and how long after the first it was taken.
+type Taken = (Capture, Clocks, Duration);
 
 pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: StacksQuestion) -> NodeStacks {
     let choice = choosing::choose(&Finder::new(marks.clone()).list());
@@ -33,20 +34,30 @@ pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: Stack
     // Ranks stop only when they next get a core, so all are asked at once.
     for (rank, pid) in choice.ranks.iter().copied().chain(choice.only.map(|pid| (0, pid))) {
         let sender = sender.clone();
-        if let Err(error) = thread::Builder::new().spawn(move || sender.send((rank, pid, look_twice(pid, interval)))) {
+        let watch = move || look_twice(pid, interval, |taken| _ = sender.send((rank, pid, taken)));
+        if let Err(error) = thread::Builder::new().spawn(watch) {
             refuse(Ranks::one(rank), refusal::explain(pid, &error));
         }
     }
     drop(sender);
-    let mut symbols = Symbols::default();
-    for (rank, pid, looks) in results {
-        match looks {
-            Ok(looks) => {
-                groups.push(Group { host: Some(node.into()), ..describe(&mut symbols, rank, pid, looks, full) })
-            }
-            Err(refusal) => refuse(Ranks::one(rank), refusal),
+    let (mut symbols, mut firsts) = (Symbols::default(), HashMap::new());
+    let describe = |rank, pid, look: &Look, activity: Option<_>| Group {
+        host: Some(node.into()),
+        activities: Vec::from_iter(activity.map(|activity| RankActivity { activity, ranks: Ranks::one(rank) })),
+        ..symbols::group(rank, pid, &look.stacks, full)
+    };
+    // The binaries are read for the first looks, in the pause before the second.
+    for (rank, pid, taken) in results {
+        let Ok((capture, clocks, elapsed)) = taken.map_err(|refusal| refuse(Ranks::one(rank), refusal)) else {
+            continue;
+        };
+        let look = Look { stacks: symbols.stacks(&capture, full), capture, clocks };
+        match firsts.remove(&(rank, pid)) {
+            Some(first) => groups.push(describe(rank, pid, &look, activity::between(&first, &look, elapsed))),
+            None => _ = firsts.insert((rank, pid), look),
         }
     }
+    groups.extend(firsts.iter().map(|((rank, pid), only)| describe(*rank, *pid, only, None)));
     if choice.has_hidden || choosing::has_hidden_task(&marks) {
         refuse(Ranks::default(), refusal::not_dumpable());
     }
@@ -54,28 +65,25 @@ pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: Stack
     NodeStacks { groups: merge(groups), unread: merge_unread(unread), has_ranks, size: choice.size }
 }
 
-fn look_twice(pid: i32, interval: Duration) -> Result<Looks, Refusal> {
-    let subject = Subject::open(pid).map_err(|error| refusal::explain(pid, &error))?;
-    let look = |is_last| {
-        let subject = Arc::new(subject.refreshed().map_err(|error| refusal::explain(pid, &error))?);
-        let clocks = activity::clocks(pid);
-        Ok((attaching::running(&subject, is_last)?, clocks))
+/// Reports a refusal, or one look, or two.
+fn look_twice(pid: i32, interval: Duration, report: impl Fn(Result<Taken, Refusal>)) {
+    let subject = match Subject::open(pid) {
+        Ok(subject) => Arc::new(subject),
+        Err(error) => return report(Err(refusal::explain(pid, &error))),
     };
-    let (start, first) = (Instant::now(), look(interval.is_zero())?);
-    if interval.is_zero() {
-        return Ok((first, None));
-    }
-    thread::sleep(interval);
-    let elapsed = start.elapsed();
-    Ok((first, look(true).ok().map(|second| (second, elapsed))))
-}
-
-fn describe(symbols: &mut Symbols, rank: u32, pid: i32, (first, second): Looks, full: bool) -> Group {
-    let mut unwind = |(capture, clocks)| Look { stacks: symbols.stacks(&capture, full), capture, clocks };
-    let (first, second) = (unwind(first), second.map(|(second, elapsed)| (unwind(second), elapsed)));
-    let activity = second.as_ref().and_then(|(second, elapsed)| activity::between(&first, second, *elapsed));
-    Group {
-        activities: Vec::from_iter(activity.map(|activity| RankActivity { activity, ranks: Ranks::one(rank) })),
-        ..symbols::group(rank, pid, &second.map_or(first, |(second, _)| second).stacks, full)
+    let start = Instant::now();
+    let look = |is_last| {
+        let subject = subject.refreshed().map_err(|error| refusal::explain(pid, &error))?;
+        let (clocks, elapsed) = (activity::clocks(pid), start.elapsed());
+        Ok((attaching::running(&subject, is_last)?, clocks, elapsed))
+    };
+    let first = look(interval.is_zero());
+    let goes_on = first.is_ok() && !interval.is_zero();
+    report(first);
+    if goes_on {
+        thread::sleep(interval);
+        if let second @ Ok(_) = look(true) {
+            report(second);
+        }
     }
 }

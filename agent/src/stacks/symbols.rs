@@ -74,7 +74,7 @@ impl Symbols {
         let in_mpi = plain.iter().rposition(|frame| is_in(frame, is_mpi_library) || mpi_call(frame).is_some());
         let in_runtime = plain.iter().take_while(|frame| is_in(frame, is_runtime_library)).count();
         let insides = in_mpi.map_or(in_runtime, |entry| entry + 1);
-        let mut frames = Vec::new();
+        let (is_idle, mut frames) = (is_idle(&plain), Vec::new());
         for (depth, (step, name)) in steps.iter().zip(&plain).enumerate() {
             // The debug files of MPI and libc are large, and their lines would be folded away.
             let is_shown = depth >= insides || plain.get(insides).is_some_and(|user| user.library == name.library);
@@ -87,7 +87,7 @@ impl Symbols {
             } else if !full && is_inside_runtime && is_in(name, is_runtime_library) && name.function == Frame::UNKNOWN {
                 continue;
             }
-            frames.extend(self.frames(step, full || is_users));
+            frames.extend(self.frames(step, full || (is_users && !is_idle)));
             let is_entry = plain.get(depth + 1).is_some_and(|caller| caller.library != name.library);
             if is_entry && (name.function == Frame::UNKNOWN || (!full && depth + 1 == insides)) {
                 name_by_call(&mut frames, &steps[depth + 1], depth + 1 == insides);
@@ -104,7 +104,7 @@ impl Symbols {
             frames.push(Frame::named(Frame::OMITTED));
         }
         let may_poll = in_mpi.is_some() || plain[..in_runtime].iter().any(|it| is_in(it, stacks::is_openmp_library));
-        Stack { tid: thread.tid, frames, callers: steps.split_off(insides), may_poll, is_idle: is_idle(&plain) }
+        Stack { tid: thread.tid, frames, callers: steps.split_off(insides), may_poll, is_idle }
     }
 
     /// Never empty.

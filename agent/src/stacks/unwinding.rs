@@ -159,23 +159,24 @@ impl Walker<'_> {
         let function = code.as_ref().and_then(|(binary, address)| Some((binary, binary.rules(*address)?.function)));
         let size = function.and_then(|(binary, start)| calls::frame_size(binary, start)).unwrap_or_default();
         let slots = (registers.get(STACK_POINTER)?.checked_add(size)?..u64::MAX - 8).step_by(8).take(SEARCHED_WORDS);
+        let without_rules = code.as_ref().filter(|_| function.is_none());
+        let symbol = without_rules.and_then(|(binary, address)| Some((binary, binary.symbol_start(*address)?)));
         let mut follows_gap = false;
         slots.map_while(|slot| Some((slot, self.thread.word(slot)?))).find_map(|(slot, word)| {
             let (binary, address) = self.locate(word)?;
-            let leads_here = match (calls::before(&binary, address)?, function) {
-                (Call::Direct(target), Some((own, start))) => Some(Rc::ptr_eq(own, &binary) && target == start),
-                _ => None,
-            };
+            let call = calls::before(&binary, address)?;
+            let is_call_of = |(own, start)| Rc::ptr_eq(own, &binary) && matches!(call, Call::Direct(it) if it == start);
+            let is_sure = function.or(symbol).is_some_and(is_call_of);
+            follows_gap |= function.or(symbol).is_none() && binary.rules(address).is_none();
             // A function that uses the frame pointer has put its caller's just below the return address.
             let saved = self.thread.word(slot.wrapping_sub(8));
             let pointers = if function.is_some() { [saved, None] } else { [registers.get(FRAME_POINTER), saved] };
             let callers = pointers.map(|it| self.step(Registers::at(word, slot + 8).with(FRAME_POINTER, it), true));
-            let is_sure = leads_here == Some(true);
             let caller = callers.into_iter().find(|it| is_sure || self.walk_from(it.clone(), false).is_whole)?;
             // The call of another function is either old, or that of a frame which cannot be found.
-            follows_gap |= leads_here == Some(false);
-            (leads_here != Some(false))
-                .then(|| Next::Caller(Step { follows_gap: follows_gap && !is_sure, ..caller }.into()))
+            let is_of_another = !is_sure && function.is_some() && matches!(call, Call::Direct(_));
+            follows_gap = !is_sure && (follows_gap || is_of_another);
+            (!is_of_another).then(|| Next::Caller(Step { follows_gap, ..caller }.into()))
         })
     }
 }

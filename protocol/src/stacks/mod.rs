@@ -92,7 +92,7 @@ pub enum Activity {
     Waiting,
     /// It slept in the same place.
     Blocked,
-    /// A signal has stopped it, as when its job is suspended.
+    /// A signal has stopped it.
     Stopped,
     /// It could have run, and got no CPU.
     Starved,

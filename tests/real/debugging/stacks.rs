@@ -117,6 +117,23 @@ fn a_library_that_was_replaced_is_unwound_from_memory() {
 }
 
 #[test]
+fn a_program_without_tables_for_unwinding_gives_what_can_be_known() {
+    let user = Sandbox::new();
+    let source =
+        "#include <unistd.h>\nvoid rest(void) { sleep(300); } void step(void) { rest(); } int main() { step(); }";
+    user.write("bare.c", source);
+    user.sh("cc -fno-asynchronous-unwind-tables bare.c -o bare; strip bare -o stripped; cc -static bare.c -o static");
+    Running::submit(&user, "-- ./bare").at("sleep < rest < step < main", "blocked");
+    Running::submit(&user, "-- ./stripped").at("sleep < ?? < ...", "blocked");
+    Running::submit(&user, "-- ./static").at("clock_nanosleep < nanosleep < sleep < rest < step < main", "blocked");
+    // The kernel writes the time that is left into a variable of this one.
+    Running::submit(&user, "-- sleep 300").until(|found| {
+        calls(&found["groups"][0]).starts_with("nanosleep")
+            && found["groups"][0]["activities"][0]["activity"] == "blocked"
+    });
+}
+
+#[test]
 fn pythons_frames_are_among_those_of_its_extensions() {
     let user = Sandbox::new();
     user.write("solver.c", "#include <unistd.h>\nvoid rest(void) { sleep(300); } void solve(void f(void)) { f(); }");

@@ -97,13 +97,16 @@ def measure(setting: Setting) -> list[Row]:
 
 def merged(ranks: int, stacks: int) -> tuple[float, int]:
     """The seconds that merging takes, and the bytes of its result."""
-    command = ["cargo", "run", "-q", "-p", "rmproxy-protocol", "-p", "proxyctl", "--example", "merge_ranks"]
-    runs = [json.loads(subprocess.check_output([*command, str(ranks), str(stacks)], cwd=ROOT)) for _ in range(3)]
+    command = [ROOT / "target/debug/examples/merge_ranks", str(ranks), str(stacks)]
+    runs = [json.loads(subprocess.check_output(command)) for _ in range(3)]
     assert runs[0]["groups"] == stacks
     return median(run["seconds"] for run in runs), runs[0]["bytes"]
 
 
 def merging(_: Setting) -> list[Row]:
+    # With both packages, the dependencies have the features that the tests have built them with.
+    build = ["cargo", "build", "-q", "-p", "rmproxy-protocol", "-p", "proxyctl", "--example", "merge_ranks"]
+    subprocess.run([*build, "--target-dir", "target"], cwd=ROOT, check=True)
     few = MANY_RANKS // 10
     (seconds, size), (few_seconds, few_size) = merged(MANY_RANKS, 10), merged(few, 10)
     time_ratio, size_ratio = seconds / few_seconds, size / few_size

@@ -31,7 +31,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "daemon mpi",
             "control files inside inventory status",
             "output project submit",
-            "build doctor explain grow lint upload",
+            "build debug doctor explain grow lint upload",
             "rpc",
             "bridge serve",
         ],

@@ -9,6 +9,7 @@ pub mod shim;
 pub mod stacks;
 
 mod channel;
+mod debugging;
 mod environment;
 mod gpus;
 mod keeper;

@@ -85,7 +85,7 @@ pub enum Target {
 }
 
 /// A program, and all that it inherits.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub program: String,
     pub args: Vec<String>,
@@ -107,8 +107,52 @@ pub enum Question {
     Usage(Marks),
     /// A `NodeStacks`.
     Stacks(StacksQuestion),
+    Debug(DebugQuestion),
     /// Passes a request on to an allocation's queue. The answer is its reply, or null if the request was not sent.
-    Queue { socket: String, request: String },
+    Queue {
+        socket: String,
+        request: String,
+    },
+}
+
+/// What a debug session asks. The numbers are ids of processes.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum DebugQuestion {
+    /// A `NodeRanks`.
+    Ranks(Marks),
+    /// Takes a process from the tracer of `backtrace`, if that has it.
+    Free(i32),
+    /// Signals a process so that its gdb stops it. `again` says that the last signal had no effect.
+    Interrupt { pid: i32, again: bool },
+    /// A `ProcessLook`.
+    Look(i32),
+    /// Why attaching to a process is refused, and perhaps a hint.
+    Refusal(i32),
+}
+
+/// A job's ranks on one node. If any is held for a debugger, only those.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct NodeRanks {
+    pub ranks: Vec<FoundRank>,
+    /// The job's program, where no process is a rank.
+    pub only: Option<i32>,
+    /// How many ranks the whole job has, by the word of those here.
+    pub size: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct FoundRank {
+    pub rank: u32,
+    pub pid: i32,
+    pub is_held: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProcessLook {
+    /// The letter that `ps` shows, or `None` if the process has ended.
+    pub state: Option<char>,
+    /// Rises while it has a CPU.
+    pub work: u64,
 }
 
 /// What a job uses on one node.

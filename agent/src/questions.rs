@@ -38,6 +38,7 @@ impl Answerer {
             }
             Question::Usage(marks) => to_value(self.sample(marks).await?),
             Question::Stacks(question) => to_value(crate::stacks::ask_helper(&self.node, &question).await?),
+            Question::Debug(question) => spawn_blocking(|| crate::debugging::answer(question)).await.map_err(bug)?,
             Question::Queue { socket, request } => to_value(ask_queue(&socket, &request).await.map_err(|error| {
                 ErrorKind::SchedulerUnavailable.error(format!("the allocation's queue did not answer: {error}"))
             })?),

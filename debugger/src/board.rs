@@ -48,7 +48,8 @@ impl Board {
         for (rank, status) in self.statuses(None).filter(|_| self.has_begun()) {
             by_status.entry(status).or_default().push(rank);
         }
-        let group = |(status, ranks): (&RankStatus, _)| RankGroup { ranks: Ranks::from_iter(ranks), status: status.clone() };
+        let group =
+            |(status, ranks): (&RankStatus, _)| RankGroup { ranks: Ranks::from_iter(ranks), status: status.clone() };
         let mut groups = Vec::from_iter(by_status.into_iter().map(group));
         groups.sort_by_key(|group| group.ranks.first());
         let Self { launched, phase, version, .. } = *self;

@@ -4,5 +4,10 @@
 #![doc(hidden)]
 
 pub mod gdb;
+pub mod job;
 pub mod mi;
+pub mod session;
 pub mod values;
+
+mod board;
+mod rank;

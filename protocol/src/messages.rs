@@ -29,6 +29,7 @@ impl Hello {
             Feature::Allocations,
             Feature::Usage,
             Feature::Stacks,
+            Feature::Debug,
         ];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }

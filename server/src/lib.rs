@@ -20,6 +20,7 @@ mod stream;
 // One for each feature, with its methods.
 mod build;
 mod control;
+mod debug;
 mod doctor;
 mod explain;
 mod files;

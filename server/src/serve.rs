@@ -121,7 +121,11 @@ async fn reason_to_leave(daemon: &Arc<Daemon>, listener: &Listener, role: Role) 
             return "the socket was removed";
         }
         let has_duties = daemon.has_duties();
-        if has_duties || !daemon.connections.is_empty() || daemon.channels.has_running() {
+        if has_duties
+            || !daemon.connections.is_empty()
+            || daemon.channels.has_running()
+            || daemon.debug_sessions.has_open()
+        {
             last_needed = Instant::now();
         }
         if role == Role::OnDemand && last_needed.elapsed() >= idle_exit {

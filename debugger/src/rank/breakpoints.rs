@@ -41,7 +41,8 @@ impl Rank {
             ("--function", spec.function.as_deref().map(quote)),
             ("--line", spec.line.map(|line| line.to_string())),
         ];
-        let options = String::from_iter(options.iter().filter_map(|(name, it)| Some(format!(" {name} {}", it.as_ref()?))));
+        let options =
+            String::from_iter(options.iter().filter_map(|(name, it)| Some(format!(" {name} {}", it.as_ref()?))));
         let (reply, why) = match self.link.run(&format!("-break-insert{options}")).await {
             Err(Failure::Refused(why)) => {
                 self.read_libraries(|_| true).await?;

@@ -74,10 +74,23 @@ pub(crate) async fn debug(
     mut leaving: watch::Receiver<Option<Leaving>>,
 ) -> Result<(), Error> {
     let StartedGdb { stream, ended } = process.start_gdb(starting::ARGUMENTS).await?;
-    let (link, status, watch, breakpoints) = (Link::new(stream), Default::default(), Default::default(), BTreeMap::new());
+    let (link, status, watch, breakpoints) =
+        (Link::new(stream), Default::default(), Default::default(), BTreeMap::new());
     let (program, stack, goal) = (None, None, None);
-    let mut rank =
-        Rank { number, process, link, board, status, program, thread: 1, stack, goal, watch, breakpoints, prints: false };
+    let mut rank = Rank {
+        number,
+        process,
+        link,
+        board,
+        status,
+        program,
+        thread: 1,
+        stack,
+        goal,
+        watch,
+        breakpoints,
+        prints: false,
+    };
     let mut is_attached = false;
     let serving = async {
         rank.attach(pid).await?;

@@ -184,8 +184,16 @@ mod tests {
     /// The move from a stack of this depth, with the user's frame at a level and line, to a goal at depth 2 and line 10.
     fn next(motion: Motion, depth: u32, own: Option<(u32, u32)>, mpi_level: Option<u32>) -> Move {
         let (command, delivers, returned) = (None, None, None);
-        let goal =
-            Goal { motion, depth: 2, line: Some(10), command, delivers, has_stepped: false, is_finishing: false, returned };
+        let goal = Goal {
+            motion,
+            depth: 2,
+            line: Some(10),
+            command,
+            delivers,
+            has_stepped: false,
+            is_finishing: false,
+            returned,
+        };
         let own = own.map(|(level, line)| (level, Some(line)));
         goal.next_move(Position { depth, own, mpi_level, is_main_thread: true })
     }

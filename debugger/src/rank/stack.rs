@@ -120,7 +120,8 @@ impl Rank {
             let listed = self.link.run(&format!("-stack-list-frames --thread {thread} 0 {MOST_FRAMES}")).await?.results;
             let frames = listed.list("stack");
             // Beyond a library that has not been read, the frames are guesses.
-            let unread = frames.iter().find_map(|frame| self.link.libraries.iter().find(|it| !it.is_read && it.has(frame)));
+            let unread =
+                frames.iter().find_map(|frame| self.link.libraries.iter().find(|it| !it.is_read && it.has(frame)));
             if let Some(path) = unread.map(|library| library.path.clone()) {
                 self.read_libraries(|library| library.path == path).await?;
                 continue;

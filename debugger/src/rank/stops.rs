@@ -45,7 +45,9 @@ impl Rank {
                 RankStatus { signal: own("signal-name"), ..because(StopReason::Signal, own("signal-meaning")) }
             }
             ("breakpoint-hit", _) => match stop.number("bkptno").and_then(|number| self.breakpoint_id(number)) {
-                Some(id) => RankStatus { breakpoint: Some(id), ..because(StopReason::Breakpoint, bad_condition(&text)) },
+                Some(id) => {
+                    RankStatus { breakpoint: Some(id), ..because(StopReason::Breakpoint, bad_condition(&text)) }
+                }
                 None => because(StopReason::Other, own("bkptno").map(|number| format!("gdb's breakpoint {number}"))),
             },
             ("function-finished", Some(goal)) => {
@@ -61,7 +63,9 @@ impl Rank {
                     return Ok(());
                 }
             }
-            (reason, _) => because(StopReason::Other, Some(watchpoint(stop).unwrap_or_else(|| reason.replace('-', " ")))),
+            (reason, _) => {
+                because(StopReason::Other, Some(watchpoint(stop).unwrap_or_else(|| reason.replace('-', " "))))
+            }
         };
         self.halt(status).await
     }

@@ -6,7 +6,10 @@ use rmproxy_protocol::{ErrorKind, Result, debug::*};
 const MOST_BREAKPOINTS: usize = 1_000;
 
 impl Session {
-    pub async fn add_breakpoint(&self, DebugBreakParams { once, breakpoint: spec, .. }: DebugBreakParams) -> Result<Breakpoint> {
+    pub async fn add_breakpoint(
+        &self,
+        DebugBreakParams { once, breakpoint: spec, .. }: DebugBreakParams,
+    ) -> Result<Breakpoint> {
         let adding = async {
             self.check_breakpoints(std::slice::from_ref(&spec))?;
             let mut id = 0;
@@ -76,7 +79,9 @@ impl Session {
         }
         for BreakpointSpec { file, line, function, condition, ranks } in specs {
             if !matches!((file, line, function), (Some(_), Some(1..), None) | (_, None, Some(_))) {
-                return Err(ErrorKind::InvalidParams.in_field("breakpoint", "give `file` and a `line` from 1, or `function`"));
+                return Err(
+                    ErrorKind::InvalidParams.in_field("breakpoint", "give `file` and a `line` from 1, or `function`")
+                );
             }
             for (field, text) in [("file", file), ("function", function), ("condition", condition)] {
                 text.iter().try_for_each(|text| check_line(field, text))?;

@@ -90,16 +90,22 @@ impl Session {
         check_line("expression", &expression)?;
         let evaluating = async {
             let (ranks, what) = (self.choose(ranks.as_ref()).await?, ValueReference { expression, path });
-            Ok(values::merge(self.on_each(ranks, move |rank| Box::pin(rank.evaluate((thread, frame), what.clone()))).await))
+            Ok(values::merge(
+                self.on_each(ranks, move |rank| Box::pin(rank.evaluate((thread, frame), what.clone()))).await,
+            ))
         };
         self.once(once, Box::pin(evaluating)).await
     }
 
-    pub async fn gdb(&self, DebugGdbParams { once, ranks, thread, frame, command, .. }: DebugGdbParams) -> Result<GdbOutputs> {
+    pub async fn gdb(
+        &self,
+        DebugGdbParams { once, ranks, thread, frame, command, .. }: DebugGdbParams,
+    ) -> Result<GdbOutputs> {
         check_command(&command)?;
         let running = async {
             let ranks = self.choose(ranks.as_ref()).await?;
-            let answers = self.on_each(ranks, move |rank| Box::pin(rank.command((thread, frame), command.clone()))).await;
+            let answers =
+                self.on_each(ranks, move |rank| Box::pin(rank.command((thread, frame), command.clone()))).await;
             let (texts, unread) = sort_out(answers);
             let mut groups = Vec::<GdbOutput>::new();
             for (rank, text) in texts {

@@ -48,12 +48,19 @@ impl Sessions {
     }
 
     /// Starts a session, unless there is one of this name or for the job that `identity` stands for.
-    pub fn open(&self, name: DebugKey, identity: String, opening: DebugOpening, job: Box<dyn Job>) -> Result<Arc<Session>> {
+    pub fn open(
+        &self,
+        name: DebugKey,
+        identity: String,
+        opening: DebugOpening,
+        job: Box<dyn Job>,
+    ) -> Result<Arc<Session>> {
         let mut entries = self.0.lock();
         if let Some(entry) = entries.iter().find(|it| it.name == name) {
             return Ok(entry.session.clone());
         }
-        let open = std::collections::HashSet::<_>::from_iter(entries.iter().filter(|it| it.is_open()).map(|it| &it.job));
+        let open =
+            std::collections::HashSet::<_>::from_iter(entries.iter().filter(|it| it.is_open()).map(|it| &it.job));
         let session = match entries.iter().find(|it| it.job == identity && it.is_open()) {
             Some(entry) => entry.session.clone(),
             None if open.len() >= MOST_OPEN => {

@@ -3,8 +3,10 @@
 mod backlog;
 mod channels;
 mod connection;
+mod piping;
 mod team;
 
 pub(crate) use channels::{Channel, Channels};
 pub(crate) use connection::Agent;
+pub(crate) use piping::Ending;
 pub(crate) use team::{Team, Teams};

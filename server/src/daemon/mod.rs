@@ -47,6 +47,7 @@ pub(crate) struct Daemon {
     pub catalog: Catalog,
     pub teams: Teams,
     pub channels: Channels,
+    pub debug_sessions: rmproxy_debugger::session::Sessions,
     /// Held from choosing an allocation's key until it is submitted.
     pub allocating: tokio::sync::Mutex<()>,
     /// Signalled when what is being watched changes, so that pollers plan again.
@@ -72,6 +73,7 @@ impl Daemon {
             inbox: Inbox::default(),
             teams: Teams::default(),
             channels: Channels::default(),
+            debug_sessions: Default::default(),
             allocating: Default::default(),
             demand_changed,
             connections: TaskTracker::new(),

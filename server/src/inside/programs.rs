@@ -50,7 +50,7 @@ pub(super) async fn on_login_node(
 }
 
 /// In the job's folder and environment. Its shell is no login shell, which would undo the job's modules.
-pub(super) async fn in_job(daemon: &Daemon, entered: &Entered, caller: &Caller, program: Program) -> Result<Launch> {
+pub(crate) async fn in_job(daemon: &Daemon, entered: &Entered, caller: &Caller, program: Program) -> Result<Launch> {
     let of_script = match entered.job.within {
         Some(_) => entered.team.agent(None).await?.ask(Question::Environment(entered.marks.clone())).await?,
         None => entered.team.environment().await?,

@@ -16,7 +16,7 @@ mod memory;
 mod names;
 mod ptrace;
 mod python;
-mod refusal;
+pub(crate) mod refusal;
 mod registers;
 mod survey;
 #[allow(dead_code)]

@@ -7,7 +7,7 @@ use std::{fs, io, os::unix::fs::MetadataExt};
 const BACKTRACE: &str = "start the job with --backtrace, whose shim lets its ranks be read";
 
 #[derive(Clone, Debug)]
-pub(super) struct Refusal {
+pub(crate) struct Refusal {
     pub reason: String,
     pub hint: Option<String>,
 }
@@ -61,7 +61,7 @@ fn forbids_every_attach() -> bool {
     super::ptrace::Held::stop(0).is_err_and(|error| error.raw_os_error() != Some(libc::ESRCH))
 }
 
-pub(super) fn explain(pid: i32, error: &io::Error) -> Refusal {
+pub(crate) fn explain(pid: i32, error: &io::Error) -> Refusal {
     match error.raw_os_error() {
         _ if proc::state(pid).is_none_or(|state| state == 'Z') => ended(),
         Some(libc::EPERM | libc::EACCES) if is_not_dumpable(pid) => not_dumpable(),

@@ -8,7 +8,7 @@ mod url;
 mod usage;
 
 pub(crate) use channels::{acknowledge, close, enter, resize, signal, subscribe, write};
-pub(crate) use stacks::stacks;
 pub(crate) use programs::in_job as program_in_job;
+pub(crate) use stacks::stacks;
 pub(crate) use url::url;
 pub(crate) use usage::{subscribe as subscribe_to_usage, usage};

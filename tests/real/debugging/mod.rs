@@ -1,4 +1,7 @@
 //! Stacks, crashes and the debugger, with real compilers and MPIs.
 
+mod session;
+mod session_client;
+mod session_faults;
 mod stacks;
 mod stacks_mpi;

@@ -4,16 +4,17 @@
 //! agent went. What a user has put into a session of its own, such as tmux, stays, as it does under ssh.
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 use std::{
     io::{self, PipeWriter, Write},
     os::unix::process::CommandExt,
     process::{Command, Stdio},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 const KILL_WAIT: Duration = Duration::from_secs(2);
+const EXIT_LOOKS: Duration = Duration::from_millis(5);
 
 /// The shell starts with the first program, so an agent that only samples has none.
 #[derive(Default)]
@@ -24,6 +25,20 @@ impl Keeper {
     pub(crate) fn keep(self: &Arc<Self>, leader: Pid) -> io::Result<Group> {
         let group = Group { keeper: self.clone(), leader, has_ended: false };
         self.change(|groups| groups.push(leader)).map(|()| group)
+    }
+
+    /// Gives the programs that have been hung up on a moment to end. It blocks.
+    ///
+    /// Slurm kills what is left of a step when the agent exits, and a gdb must first take its breakpoints out.
+    pub(crate) fn wait_for_programs(&self) {
+        let (began, mut leaders) = (Instant::now(), self.0.lock().1.clone());
+        loop {
+            leaders.retain(|leader| matches!(waitpid(Some(*leader), WaitOptions::NOHANG), Ok(None)));
+            if leaders.is_empty() || began.elapsed() >= KILL_WAIT {
+                return;
+            }
+            std::thread::sleep(EXIT_LOOKS);
+        }
     }
 
     fn change(&self, change: impl FnOnce(&mut Vec<Pid>)) -> io::Result<()> {

@@ -38,12 +38,14 @@ pub fn serve(node: &str) -> io::Result<()> {
         );
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let result = runtime.block_on(run(node));
+    let keeper = Arc::<Keeper>::default();
+    let result = runtime.block_on(run(node, keeper.clone()));
     runtime.shutdown_background();
+    keeper.wait_for_programs();
     result
 }
 
-async fn run(node: &str) -> io::Result<()> {
+async fn run(node: &str, keeper: Arc<Keeper>) -> io::Result<()> {
     // A signal for the whole job reaches its steps too. One that only asks for a checkpoint must not end the shells.
     let kinds =
         [SignalKind::user_defined1(), SignalKind::user_defined2(), SignalKind::interrupt(), SignalKind::hangup()];
@@ -51,8 +53,7 @@ async fn run(node: &str) -> io::Result<()> {
     let (input, output) = standard_streams()?;
     let (outbox, writing) = Outbox::new(node, output);
     outbox.send(&FromAgent::Hello { version: VERSION.into(), loopback: own_loopback() }, &[]).await;
-    let mut agent =
-        Agent { outbox, keeper: Arc::default(), answerer: Answerer::new(node).into(), channels: HashMap::new() };
+    let mut agent = Agent { outbox, keeper, answerer: Answerer::new(node).into(), channels: HashMap::new() };
     let reading = async {
         let mut frames = FramedRead::with_capacity(input, FrameDecoder::new([node]), READ_BUFFER_BYTES);
         loop {

@@ -40,7 +40,7 @@ const WRAPPERS: [&str; 16] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Choice {
+pub(crate) struct Choice {
     /// Each rank, with the id of its process.
     pub ranks: Vec<(u32, i32)>,
     /// Where no process is a rank, and none is a launcher, the program.
@@ -51,7 +51,7 @@ pub(super) struct Choice {
     pub has_hidden: bool,
 }
 
-pub(super) fn choose(processes: &[Process]) -> Choice {
+pub(crate) fn choose(processes: &[Process]) -> Choice {
     let (mut launches, mut members) = (HashMap::new(), BTreeMap::<_, Vec<_>>::new());
     let mut choice = Choice::default();
     for (rank, process @ Process { stat, env }) in ranks::assign(processes).into_iter().zip(processes) {

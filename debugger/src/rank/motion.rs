@@ -15,8 +15,8 @@ pub(super) struct Goal {
     depth: u32,
     /// The line that a step leaves.
     line: Option<u32>,
-    /// The user's command of gdb, such as `until`, that stands for a step.
-    pub command: Option<String>,
+    /// gdb's number of a breakpoint that ends it early, as the place of an `advance` does.
+    pub target: Option<u32>,
     /// The signal that the rank had stopped for.
     pub delivers: Option<String>,
     /// gdb has reached the end of a step.
@@ -65,7 +65,7 @@ impl Goal {
             _ if is_deeper => Move::Finish(depth - self.depth - 1),
             1.. => Move::Finish(level - 1),
             _ if self.motion == Motion::Finish || depth < self.depth => Move::Arrive,
-            _ if line == self.line || self.command.is_some() => Move::Step,
+            _ if line == self.line => Move::Step,
             _ => Move::Arrive,
         }
     }
@@ -89,6 +89,22 @@ impl Rank {
         Ok(())
     }
 
+    /// Runs to a place, or until the user's innermost frame returns. gdb's own `advance` would not outlast a hold.
+    pub(super) async fn advance(&mut self, place: &str) -> Result<(), Failure> {
+        let motion = if self.stack(None).await?.is_outermost() { Motion::Continue } else { Motion::Finish };
+        let goal = self.goal_from_here(motion).await?;
+        let reply = self.link.run(&format!("-break-insert -t -- {}", crate::mi::quote(place))).await?;
+        self.set_out(Goal { target: reply.results.get("bkpt").and_then(|it| it.number("number")), ..goal });
+        Ok(())
+    }
+
+    /// The rank is no longer on its way.
+    pub(super) async fn drop_goal(&mut self) {
+        if let Some(number) = self.goal.take().and_then(|goal| goal.target) {
+            _ = self.link.run(&format!("-break-delete {number}")).await;
+        }
+    }
+
     pub(super) async fn goal_from_here(&mut self, motion: Motion) -> Result<Goal, Failure> {
         let (mut depth, mut line) = (0, None);
         if motion != Motion::Continue {
@@ -107,7 +123,7 @@ impl Rank {
             motion,
             depth: depth.saturating_sub((motion == Motion::Finish).into()),
             line,
-            command: None,
+            target: None,
             delivers: self.status.signal.clone(),
             has_stepped: false,
             is_finishing: false,
@@ -150,19 +166,16 @@ impl Rank {
         let (thread, Some(goal)) = (self.thread, &mut self.goal) else { return Ok(()) };
         let next = if polls && is_continuing { Move::Continue } else { goal.next_move(position) };
         (goal.is_finishing, goal.has_stepped) = (matches!(next, Move::Finish(_)), false);
-        let command = match (next, &goal.command) {
-            (Move::Arrive, _) => {
+        let command = match next {
+            Move::Arrive => {
                 let returned = goal.returned.take().filter(|_| goal.motion == Motion::Finish);
                 let detail = returned.map(|value| format!("returned {value}"));
                 return self.halt(RankStatus { reason: Some(StopReason::Step), detail, ..Default::default() }).await;
             }
-            (Move::Continue, _) => "-exec-continue".into(),
-            (Move::Finish(level), _) => format!("-exec-finish --thread {thread} --frame {level}"),
-            (Move::Step, Some(command)) => {
-                format!("-interpreter-exec --thread {thread} --frame 0 console {}", crate::mi::quote(command))
-            }
-            (Move::Step, None) if goal.motion == Motion::Step => format!("-exec-step --thread {thread} --frame 0"),
-            (Move::Step, None) => format!("-exec-next --thread {thread} --frame 0"),
+            Move::Continue => "-exec-continue".into(),
+            Move::Finish(level) => format!("-exec-finish --thread {thread} --frame {level}"),
+            Move::Step if goal.motion == Motion::Step => format!("-exec-step --thread {thread} --frame 0"),
+            Move::Step => format!("-exec-next --thread {thread} --frame 0"),
         };
         self.link.run(&command).await.map(drop)
     }
@@ -183,12 +196,12 @@ mod tests {
 
     /// The move from a stack of this depth, with the user's frame at a level and line, to a goal at depth 2 and line 10.
     fn next(motion: Motion, depth: u32, own: Option<(u32, u32)>, mpi_level: Option<u32>) -> Move {
-        let (command, delivers, returned) = (None, None, None);
+        let (target, delivers, returned) = (None, None, None);
         let goal = Goal {
             motion,
             depth: 2,
             line: Some(10),
-            command,
+            target,
             delivers,
             has_stepped: false,
             is_finishing: false,

@@ -36,10 +36,13 @@ impl Rank {
     /// What the command has printed.
     pub(crate) async fn command(&mut self, (thread, frame): Place, command: String) -> Result<String, Failure> {
         self.read_libraries(|_| true).await?;
-        let word = command.split_whitespace().next().unwrap_or_default();
+        let (word, rest) = command.trim().split_once(' ').unwrap_or((command.trim(), ""));
+        if ["u", "until", "adv", "advance"].contains(&word) && !rest.is_empty() {
+            self.drop_goal().await;
+            return self.advance(rest.trim()).await.map(|()| String::new());
+        }
         let runs_far = ["c", "cont", "continue", "fg", "j", "jump", "signal"].contains(&word);
-        let mut goal = self.goal_from_here(if runs_far { Motion::Continue } else { Motion::Next }).await?;
-        goal.command = ["u", "until", "adv", "advance"].contains(&word).then(|| command.clone());
+        let goal = self.goal_from_here(if runs_far { Motion::Continue } else { Motion::Next }).await?;
         let (values::Scope { thread, frame }, gdb) = (self.scope(thread, frame).await?, self.link.gdb.clone());
         let line = format!("-interpreter-exec --thread {thread} --frame {frame} console {}", quote(&command));
         let reply = self.with_calls(gdb.run(&line)).await?;

@@ -44,6 +44,7 @@ impl Rank {
                 }
                 RankStatus { signal: own("signal-name"), ..because(StopReason::Signal, own("signal-meaning")) }
             }
+            ("breakpoint-hit", Some(goal)) if goal.target == stop.number("bkptno") => because(StopReason::Step, None),
             ("breakpoint-hit", _) => match stop.number("bkptno").and_then(|number| self.breakpoint_id(number)) {
                 Some(id) => {
                     RankStatus { breakpoint: Some(id), ..because(StopReason::Breakpoint, bad_condition(&text)) }
@@ -72,7 +73,7 @@ impl Rank {
 
     /// Ends the rank's motion, and tells where it is.
     pub(super) async fn halt(&mut self, why: RankStatus) -> Result<(), Failure> {
-        self.goal = None;
+        self.drop_goal().await;
         self.watch = Default::default();
         self.read_libraries(Library::is_needed).await?;
         let RankStatus { frame, call, .. } = match self.stack(None).await {

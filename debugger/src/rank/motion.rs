@@ -17,8 +17,8 @@ pub(super) struct Goal {
     line: Option<u32>,
     /// gdb's number of a breakpoint that ends it early, as the place of an `advance` does.
     pub target: Option<u32>,
-    /// The signal that the rank had stopped for.
-    pub delivers: Option<String>,
+    /// The stop for a signal that it starts from.
+    pub delivers: Option<RankStatus>,
     /// gdb has reached the end of a step.
     pub has_stepped: bool,
     /// gdb's current command is a `finish`.
@@ -124,7 +124,7 @@ impl Rank {
             depth: depth.saturating_sub((motion == Motion::Finish).into()),
             line,
             target: None,
-            delivers: self.status.signal.clone(),
+            delivers: self.status.signal.is_some().then(|| self.status.clone()),
             has_stepped: false,
             is_finishing: false,
             returned: None,

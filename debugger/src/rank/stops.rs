@@ -38,9 +38,12 @@ impl Rank {
         let status = match (stop.text("reason").unwrap_or_default(), &mut self.goal) {
             ("signal-received", goal) => {
                 // MPI's and Fortran's handlers print a backtrace, and then raise the signal again.
-                let is_repeated = goal.as_ref().is_some_and(|goal| goal.delivers == own("signal-name"));
-                if is_repeated && self.stack(None).await?.is_in_signal_handler {
-                    return Ok(());
+                let delivered = goal.as_mut().and_then(|goal| goal.delivers.take());
+                if let Some(first) = delivered.filter(|first| first.signal == own("signal-name")) {
+                    let stack = self.stack(None).await?;
+                    if stack.is_in_signal_handler || stack.place().frame == first.frame {
+                        return Ok(());
+                    }
                 }
                 RankStatus { signal: own("signal-name"), ..because(StopReason::Signal, own("signal-meaning")) }
             }

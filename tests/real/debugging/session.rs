@@ -77,12 +77,12 @@ fn step_around_blocked_ranks(compiler: &str) {
 
 #[test]
 fn ranks_that_block_in_open_mpi_go_on_with_their_steps() {
-    step_around_blocked_ranks("mpicc.openmpi -g");
+    step_around_blocked_ranks("mpicc.openmpi -g -O0");
 }
 
 #[test]
 fn ranks_that_block_in_mpich_go_on_with_their_steps() {
-    step_around_blocked_ranks("mpicxx.mpich -g -x c++");
+    step_around_blocked_ranks("mpicxx.mpich -g -O0 -x c++");
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_fortran_program_starts_at_its_first_line_and_blocks_in_its_own_call() {
     let user = local_user();
     user.write("relay.f90", FORTRAN);
     for mpi in ["openmpi", "mpich"] {
-        user.sh(&format!("mpif90.{mpi} -g relay.f90 -o {mpi}"));
+        user.sh(&format!("mpif90.{mpi} -g -O0 relay.f90 -o {mpi}"));
         let mut debugger = Debugger::launch(&user, mpi, json!({"command": [format!("./{mpi}")], "tasks": 2}));
         assert_eq!(debugger.settled(), "0-1 entry @entry");
         debugger.call("break", json!({"breakpoint": {"file": "relay.f90", "line": line_of(FORTRAN, "call")}}));
@@ -105,7 +105,7 @@ fn a_fortran_program_starts_at_its_first_line_and_blocks_in_its_own_call() {
 #[test]
 fn bad_commands_and_killed_processes_leave_the_other_ranks_usable() {
     let user = local_user();
-    build(&user, "mpicc.mpich -g");
+    build(&user, "mpicc.mpich -g -O0");
     let mut debugger = Debugger::launch(&user, "deaf", json!({"command": ["./scene", "deaf"], "tasks": 2}));
     assert_eq!(debugger.settled(), "0-1 entry @entry");
     for command in ["run", "commands", "python", "print 1\nrun", " "] {

@@ -32,7 +32,7 @@ fn attach(site: &Site, name: &str, opening: Value) -> Debugger {
 #[test]
 fn an_attached_job_runs_on_however_its_session_ends() {
     let site = Site::up(&["slurm"]);
-    build(&site, "mpicc.openmpi -g");
+    build(&site, "mpicc.openmpi -g -O0");
     let job = site.sh("sbatch --parsable -N 2 -n 2 -o log --wrap 'srun --mpi=pmix ./scene loop'");
     let pids = ["pid-0", "pid-1"].map(|file| pid_in(&site, file));
     let are_free = || {
@@ -74,7 +74,7 @@ fn an_attached_job_runs_on_however_its_session_ends() {
 #[test]
 fn a_launched_job_ends_with_its_session_and_the_session_with_its_job() {
     let site = Site::up(&["slurm"]);
-    build(&site, "mpicc.mpich -g");
+    build(&site, "mpicc.mpich -g -O0");
     let spec = json!({"command": ["./scene", "loop"], "nodes": 2, "tasks": 2});
     for (job, ends_session) in [("quit", true), ("cancel", false)] {
         site.sh("rm -f pid-0 pid-1");

@@ -1,14 +1,16 @@
 ! For the debugger's tests, which find lines by their "at:" comments.
-program relay ! at: entry
+subroutine meet()
   use mpi
   implicit none
-  integer :: rank, failure
-  call MPI_Init(failure)
-  call MPI_Comm_rank(MPI_COMM_WORLD, rank, failure)
+  integer :: failure
+  call MPI_Barrier(MPI_COMM_WORLD, failure) ! at: barrier
+end subroutine
+
+program relay
+  use mpi
+  implicit none
+  integer :: failure
+  call MPI_Init(failure) ! at: entry
   call meet() ! at: call
   call MPI_Finalize(failure) ! at: after
-contains
-  subroutine meet()
-    call MPI_Barrier(MPI_COMM_WORLD, failure) ! at: barrier
-  end subroutine ! at: met
 end program

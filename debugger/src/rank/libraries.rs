@@ -29,23 +29,31 @@ impl Library {
 }
 
 impl Rank {
-    /// Whether any was new.
-    pub(super) async fn read_libraries(&mut self, is_wanted: impl Fn(&Library) -> bool) -> Result<bool, Failure> {
+    pub(super) async fn read_libraries(&mut self, is_wanted: impl Fn(&Library) -> bool) -> Result<(), Failure> {
         let (mut runtimes, mut others) = (Vec::new(), Vec::new());
         for library in self.link.libraries.iter_mut().filter(|it| !it.is_read && is_wanted(it)) {
             library.is_read = true;
             if is_runtime_library(library.name()) { &mut runtimes } else { &mut others }.push(pattern(&library.path));
         }
         if !runtimes.is_empty() {
-            // Their frames are folded away, and their separate debug information takes a second to unpack.
-            let folders = self.link.run("-gdb-show debug-file-directory").await?.results;
-            self.link.console("set debug-file-directory /nonexistent").await?;
+            let folders = self.hide_debug_files().await?;
             self.read_matching(&runtimes).await?;
-            let folders = folders.text("value").unwrap_or("/usr/lib/debug");
-            self.link.console(&format!("set debug-file-directory {folders}")).await?;
+            self.show_debug_files(folders).await?;
         }
-        self.read_matching(&others).await?;
-        Ok(!runtimes.is_empty() || !others.is_empty())
+        self.read_matching(&others).await
+    }
+
+    /// Keeps gdb from the system's separate debug information, and returns its folders.
+    ///
+    /// libc's frames are folded away, and unpacking its debug information would take most of a gdb's start.
+    pub(super) async fn hide_debug_files(&mut self) -> Result<String, Failure> {
+        let folders = self.link.run("-gdb-show debug-file-directory").await?.results;
+        self.link.console("set debug-file-directory /nonexistent").await?;
+        Ok(folders.text("value").unwrap_or("/usr/lib/debug").into())
+    }
+
+    pub(super) async fn show_debug_files(&mut self, folders: String) -> Result<(), Failure> {
+        self.link.console(&format!("set debug-file-directory {folders}")).await.map(drop)
     }
 
     /// A library that cannot be read is left as it is.

@@ -93,7 +93,7 @@ pub(crate) async fn debug(
     };
     let mut is_attached = false;
     let serving = async {
-        rank.attach(pid).await?;
+        rank.attach(pid, is_held).await?;
         is_attached = true;
         rank.begin(is_held).await?;
         rank.serve(&mut work).await

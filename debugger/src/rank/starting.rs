@@ -14,6 +14,7 @@ const SETTINGS: &[&str] = &[
     "-gdb-set pagination off",
     "-gdb-set width 0",
     "-gdb-set debuginfod enabled off",
+    "-gdb-set exec-file-mismatch off",
     "-gdb-set auto-solib-add off",
     "-gdb-set print thread-events off",
     "-gdb-set print inferior-events off",
@@ -28,22 +29,25 @@ const SETTINGS: &[&str] = &[
 const MAINS: [&str; 2] = ["MAIN__", "main"];
 
 impl Rank {
-    pub(super) async fn attach(&mut self, pid: i32) -> Result<(), Failure> {
+    pub(super) async fn attach(&mut self, pid: i32, is_held: bool) -> Result<(), Failure> {
         let gdb = self.link.gdb.clone();
         self.link.during(join_all(SETTINGS.iter().chain(values::SETTINGS).map(|command| gdb.run(command)))).await;
+        // This path also leads to a program that has been rebuilt since. The shim's symbols are of no use.
+        let load = if is_held { "-file-exec-file" } else { "-file-exec-and-symbols" };
+        _ = self.link.run(&format!("{load} /proc/{pid}/exe")).await;
+        let folders = self.hide_debug_files().await?;
         self.link.run(&format!("-target-attach {pid}")).await?;
         self.link.until_stopped().await?;
         self.link.stop = None;
-        Ok(())
+        self.show_debug_files(folders).await
     }
 
     /// Makes the first stop.
     pub(super) async fn begin(&mut self, is_held: bool) -> Result<(), Failure> {
         let has_arrived = !is_held || self.run_to_main().await?;
-        if self.link.exit.is_none() {
-            let groups = self.link.run("-list-thread-groups").await?.results;
-            let program = groups.list("groups").first().and_then(|group| group.text("executable"));
-            self.program = program.map(|path| file_name(path).into());
+        if let Ok(reply) = self.link.console("info proc exe").await {
+            let path = reply.console.split_once("exe = '").map(|(_, path)| path.trim_end().trim_end_matches('\''));
+            self.program = path.map(|path| file_name(path).trim_end_matches(" (deleted)").into());
         }
         if has_arrived {
             self.link.stop = None;
@@ -69,7 +73,9 @@ impl Rank {
         for main in MAINS {
             match self.link.console(&format!("tbreak -qualified {main}")).await {
                 Ok(reply) if reply.console.contains("Temporary breakpoint") => {
-                    return self.run_until("breakpoint-hit").await;
+                    let folders = self.hide_debug_files().await?;
+                    let has_arrived = self.run_until("breakpoint-hit").await?;
+                    return self.show_debug_files(folders).await.map(|()| has_arrived);
                 }
                 Err(Failure::Gone) => return Err(Failure::Gone),
                 _ => {}

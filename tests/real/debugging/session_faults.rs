@@ -35,6 +35,8 @@ fn an_attached_job_runs_on_however_its_session_ends() {
     build(&site, "mpicc.openmpi -g -O0");
     let job = site.sh("sbatch --parsable -N 2 -n 2 -o log --wrap 'srun --mpi=pmix ./scene loop'");
     let pids = ["pid-0", "pid-1"].map(|file| pid_in(&site, file));
+    // The running program is debugged, whatever has become of its file.
+    site.sh("rm scene");
     let are_free = || {
         until("no rank is traced", || pids.iter().all(|pid| tracer(*pid).is_none()));
         assert!(pids.into_iter().all(is_alive));

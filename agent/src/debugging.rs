@@ -16,7 +16,7 @@ pub(crate) fn answer(question: DebugQuestion) -> Result<Value> {
         DebugQuestion::Ranks(marks) => to_value(find_ranks(marks)),
         DebugQuestion::Free(_pid) => Ok(Value::Null),
         DebugQuestion::Interrupt { pid, again } => {
-            let signal = if again && has_missed_interrupt(pid) { Signal::STOP } else { Signal::WINCH };
+            let signal = if has_missed_interrupt(pid, again) { Signal::STOP } else { Signal::WINCH };
             to_value(
                 Pid::from_raw(pid).filter(|_| proc::tracer(pid).is_some()).map(|pid| kill_process(pid, signal).is_ok()),
             )
@@ -48,12 +48,12 @@ fn find_ranks(marks: Marks) -> NodeRanks {
 }
 
 /// Whether the process has blocked SIGWINCH, or has taken it with `sigwait`, where no tracer sees it.
-fn has_missed_interrupt(pid: i32) -> bool {
+fn has_missed_interrupt(pid: i32, is_overdue: bool) -> bool {
     let has = |set: &str| {
         let mask = proc::status(pid, set).and_then(|mask| u64::from_str_radix(&mask, 16).ok());
         mask.is_some_and(|mask| mask >> (libc::SIGWINCH - 1) & 1 == 1)
     };
-    matches!(proc::state(pid), Some('R' | 'S')) && (has("SigBlk") || !has("ShdPnd"))
+    matches!(proc::state(pid), Some('R' | 'S')) && if has("ShdPnd") { has("SigBlk") } else { is_overdue }
 }
 
 fn look(pid: i32) -> ProcessLook {

@@ -14,6 +14,8 @@ pub(super) struct Link {
     pub gdb: Gdb,
     events: mpsc::Receiver<Event>,
     pub is_running: bool,
+    /// gdb may be running a function that an expression calls.
+    pub is_calling: bool,
     /// The last `*stopped`, until it is taken.
     pub stop: Option<Value>,
     /// The `=thread-group-exited` of a process that has ended or was detached.
@@ -36,7 +38,7 @@ impl Link {
         let (reader, writer) = tokio::io::split(stream);
         let (gdb, events) = Gdb::new(reader, writer);
         let (libraries, modified, text) = Default::default();
-        Self { gdb, events, is_running: false, stop: None, exit: None, libraries, modified, text }
+        Self { gdb, events, is_running: false, is_calling: false, stop: None, exit: None, libraries, modified, text }
     }
 
     pub(super) async fn run(&mut self, command: &str) -> Result<Reply, Failure> {

@@ -172,6 +172,11 @@ impl Rank {
 
     /// Stops the rank if it runs. It keeps its goal, unless it has stopped for a reason of its own meanwhile.
     async fn hold(&mut self) -> Result<(), Failure> {
+        self.interrupt().await?;
+        self.absorb().await
+    }
+
+    async fn interrupt(&mut self) -> Result<(), Failure> {
         for attempt in 0..INTERRUPTS.1 {
             if self.link.is_running {
                 self.link.during(self.process.interrupt(attempt > 0)).await;
@@ -181,15 +186,14 @@ impl Rank {
         if self.link.is_running {
             return Err(Failure::Refused("it does not stop, as when it waits for a file system that hangs".into()));
         }
-        self.absorb().await
+        Ok(())
     }
 
     async fn leave(&mut self, how: Leaving) -> Result<(), Failure> {
-        // Also ends a function that an expression has called.
-        self.link.during(self.process.interrupt(false)).await;
-        if self.link.is_running {
-            self.link.until_stopped().await?;
+        if self.link.is_calling {
+            self.link.during(self.process.interrupt(false)).await;
         }
+        self.interrupt().await?;
         self.link.console(if how == Leaving::Kill { "kill" } else { "detach" }).await.map(drop)
     }
 

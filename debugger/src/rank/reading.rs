@@ -75,7 +75,9 @@ impl Rank {
                 never = interrupting => never,
             }
         };
+        self.link.is_calling = true;
         let result = self.link.during(working).await;
+        self.link.is_calling = false;
         let Err(Failure::Refused(why)) = result else { return result };
         // After a signal, gdb has put the rank back where it was.
         let signalled = self.link.stop.take_if(|stop| stop.text("reason") == Some("signal-received"));

@@ -148,6 +148,31 @@ fn bad_commands_and_killed_processes_leave_the_other_ranks_usable() {
 }
 
 #[test]
+fn threads_templates_exceptions_and_overflows_stop_in_the_users_code() {
+    const SOURCE: &str = include_str!("../../programs/session_threads.cpp");
+    let user = local_user();
+    user.write("threads.cpp", SOURCE);
+    user.sh("c++ -g -fopenmp threads.cpp -o threads");
+    let mut debugger = Debugger::launch(&user, "threads", json!({"command": ["./threads"]}));
+    debugger.call("break", json!({"breakpoint": {"file": "threads.cpp", "line": line_of(SOURCE, "worker")}}));
+    assert_eq!(debugger.go("next", ""), "0 step @push");
+    assert_eq!(debugger.go("step", ""), "0 step @parallel");
+    assert_eq!(debugger.go("continue", ""), "0 breakpoint @worker");
+    assert_eq!(debugger.go("next", ""), "0 step @second");
+    let frames = debugger.call("frames", json!({"rank": 0}));
+    assert_eq!((&frames["thread"], &frames["threads"]), (&json!(2), &json!([1, 2])));
+    assert_eq!(debugger.call("stacks", json!({}))["groups"][0]["threads"][0]["count"], 1);
+    let crash = debugger.go("continue", "");
+    assert!(crash.starts_with("0 signal SIGABRT ") && crash.ends_with(" @throw"), "{crash}");
+    assert_eq!(debugger.go("continue", ""), "0 exited SIGABRT");
+
+    let mut debugger = Debugger::launch(&user, "deep", json!({"command": ["./threads", "deep"]}));
+    assert_eq!(debugger.go("continue", ""), "0 signal SIGSEGV @down");
+    assert!(calls(&debugger.call("stacks", json!({}))["groups"][0]).ends_with("down < down < ..."));
+    debugger.call("quit", json!({}));
+}
+
+#[test]
 fn what_is_missing_is_said_plainly() {
     let user = local_user();
     user.sh("echo 'int main() { return 3; }' >plain.c && cc plain.c -o plain && cc -s plain.c -o stripped");

@@ -18,7 +18,10 @@ impl Debugger {
     }
 
     pub(super) fn open(user: &Sandbox, name: &str, opening: Value) -> Self {
-        let mut rpc = user.connect();
+        Self::open_on(user.connect(), name, opening)
+    }
+
+    pub(super) fn open_on(mut rpc: Rpc, name: &str, opening: Value) -> Self {
         let subscription = rpc.call("debug.subscribe", json!({"session": name, "open": opening}));
         Self { rpc, name: name.into(), subscription }
     }

@@ -47,6 +47,8 @@ fn an_attached_job_runs_on_however_its_session_ends() {
     assert_eq!(Debugger::open(&site, "first", Value::Null).item("state")["state"]["breakpoints"][1]["id"], 2);
     let mut second = Debugger::open(&site, "second", json!({"job": job}));
     assert_eq!(second.print(json!({"expression": "rank"})), "0: 0 | 1: 1");
+    let refused = Debugger::open_on(site.connect_elsewhere(), "other", json!({"job": job})).item("end");
+    assert!(text(&refused["error"]["message"]).contains("gdb traces the process"), "{refused:#}");
     assert!(text(&second.call("quit", json!({}))["message"]).ends_with("the job runs on"));
     are_free();
 

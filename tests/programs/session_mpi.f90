@@ -6,11 +6,11 @@ subroutine meet()
   call MPI_Barrier(MPI_COMM_WORLD, failure) ! at: barrier
 end subroutine
 
-program relay
+program relay ! at: entry
   use mpi
   implicit none
   integer :: failure
-  call MPI_Init(failure) ! at: entry
+  call MPI_Init(failure)
   call meet() ! at: call
   call MPI_Finalize(failure) ! at: after
 end program

@@ -12,5 +12,6 @@ program relay ! at: entry
   integer :: failure
   call MPI_Init(failure)
   call meet() ! at: call
-  call MPI_Finalize(failure) ! at: after
+  print *, 'met' ! at: after
+  call MPI_Finalize(failure)
 end program

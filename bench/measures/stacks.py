@@ -97,7 +97,7 @@ def measure(setting: Setting) -> list[Row]:
 
 def merged(ranks: int, stacks: int) -> tuple[float, int]:
     """The seconds that merging takes, and the bytes of its result."""
-    command = [ROOT / "target/debug/examples/merge_ranks", str(ranks), str(stacks)]
+    command = [str(ROOT / "target/debug/examples/merge_ranks"), str(ranks), str(stacks)]
     runs = [json.loads(subprocess.check_output(command)) for _ in range(3)]
     assert runs[0]["groups"] == stacks
     return median(run["seconds"] for run in runs), runs[0]["bytes"]

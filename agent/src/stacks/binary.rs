@@ -77,7 +77,7 @@ impl Binary {
         Some(Self {
             name: mapping.file_name().into(),
             path: if head.is_some() { path } else { mapping.path.clone() },
-            eh_frame_hdr: header.map(|header| header.p_vaddr(elf.endian()).into()),
+            eh_frame_hdr: header.map(|header| header.p_vaddr(elf.endian())),
             eh_frame: elf.section_by_name(".eh_frame").map(|section| section.address()),
             segments,
             file,

@@ -17,9 +17,12 @@ const SEARCHED_WORDS: usize = 8_192;
 /// Arm signs a return address in its upper bits.
 const ADDRESS_BITS: u64 = if cfg!(target_arch = "aarch64") { (1 << 48) - 1 } else { u64::MAX };
 
-/// The binaries that have been opened, by their identity and path, for all the processes that map them.
+/// A mapping's identity and path.
+type FileKey = (String, String);
+
+/// The binaries that have been opened, for all the processes that map them.
 #[derive(Default)]
-pub(super) struct Binaries(RefCell<HashMap<(String, String), Option<Rc<Binary>>>>);
+pub(super) struct Binaries(RefCell<HashMap<FileKey, Option<Rc<Binary>>>>);
 
 /// A frame of the machine, in which the compiler may have inlined several of the source.
 #[derive(Clone)]

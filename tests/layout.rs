@@ -13,7 +13,7 @@ const LAYERS: &[(&str, &[&str])] = &[
         &[
             "compilers directive labels node_list output_path query reason report shell waste",
             "job",
-            "elastic profile scheduler",
+            "backtrace elastic profile scheduler",
             "allocation explain lint mpi",
             "launcher",
             "script",

@@ -5,6 +5,7 @@
 #![doc(hidden)]
 
 pub mod allocation;
+pub mod backtrace;
 pub mod compilers;
 pub mod directive;
 pub mod elastic;

@@ -3,6 +3,7 @@
 use crate::{
     messages::{Environment, Marks},
     proc::{self, Stat},
+    shim::is_tracer,
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -48,7 +49,7 @@ impl Finder {
     fn read(&self, pid: i32, is_descendant: bool) -> Option<Arc<Environment>> {
         let environ = proc::read(pid, "environ").unwrap_or_default();
         let is_marked = || !self.marks.is_empty() && self.marks.iter().all(|mark| has(&environ, mark));
-        let is_member = (is_descendant || (is_marked() && is_on_this_node(pid))) && !is_agent(pid);
+        let is_member = (is_descendant || (is_marked() && is_on_this_node(pid))) && !is_agent(pid) && !is_tracer(pid);
         is_member.then(|| Arc::new(variables(&environ).map(|(name, value)| (name.into(), value.into())).collect()))
     }
 }

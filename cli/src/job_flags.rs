@@ -60,7 +60,7 @@ impl JobFlags {
         replace!(spec, resources; nodes, tasks, tasks_per_node, cpus_per_task, gpu_type, time, exclusive;);
         replace!(spec, scheduling; name, queue, account, qos, reservation, constraint, hold, array, parameters; after, scheduler_args);
         replace!(spec, surroundings; cwd, inherit_env, stdin, stdout, stderr; modules, setup);
-        replace!(spec, launch; launcher, labels, bind, elastic, interconnect; wrapper, launcher_args);
+        replace!(spec, launch; launcher, labels, bind, elastic, backtrace, interconnect; wrapper, launcher_args);
         spec.env.extend(surroundings.env);
         checkpoint.apply(&mut spec.checkpoint);
         bluegene.apply(&mut spec.bluegene);
@@ -190,6 +190,9 @@ struct Launch {
     /// Let the program spawn ranks on hosts from `proxyctl grow`
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     elastic: Option<bool>,
+    /// If a rank crashes or the time runs out, record where each rank is; `explain` shows it
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    backtrace: Option<bool>,
     /// What each rank is bound to: none, core, socket or numa
     #[arg(long, value_name = "PART", value_parser = binding)]
     bind: Option<rmproxy_protocol::Binding>,

@@ -64,6 +64,9 @@ pub struct Explanation {
     /// How long ago a running job last wrote to its output or error file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub silent_seconds: Option<u64>,
+    /// What a job with `backtrace` has recorded. `details` has the same in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backtrace: Option<crate::backtrace::Backtrace>,
     /// A better request, as `changes` for `job.resubmit`.
     pub suggested: Option<Spec>,
 }

@@ -4,6 +4,7 @@
 #![doc(hidden)]
 
 pub mod allocation;
+pub mod backtrace;
 pub mod build;
 pub mod channel;
 mod cluster;

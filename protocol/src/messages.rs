@@ -30,6 +30,7 @@ impl Hello {
             Feature::Usage,
             Feature::Stacks,
             Feature::Debug,
+            Feature::Backtrace,
         ];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }
@@ -63,6 +64,8 @@ pub enum Feature {
     Debug,
     /// `job.stacks`, and `real_path` in the result of `fs.stat`.
     Stacks,
+    /// `backtrace` and `wait_for_debugger` in a spec.
+    Backtrace,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

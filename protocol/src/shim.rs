@@ -4,11 +4,13 @@
 
 /// The first argument.
 pub const ROLE: &str = "rank-shim";
+/// The variable that says when to record all stacks, in seconds since 1970.
+pub const RECORD_AT: &str = "RMPROXY_RECORD_AT";
 
 /// What the shim is to do with the program, whose words follow these.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shim {
-    /// The number of the job's ranks.
+    /// The number of the job's ranks. It is 0 where only the launcher knows it.
     pub size: u32,
     pub mode: Mode,
 }
@@ -17,17 +19,17 @@ pub struct Shim {
 pub enum Mode {
     /// Wait so many seconds for a debugger, and then become the program.
     Hold(u64),
+    /// Have the program traced, and then become it. Records go to `folder`, or to `spare` if that cannot be written.
+    Backtrace { folder: String, spare: String },
 }
 
 impl Shim {
-    /// The number of arguments before the program.
-    pub const WORDS: usize = 4;
-
-    pub fn words(&self) -> [String; Self::WORDS] {
-        let (mode, value) = match &self.mode {
-            Mode::Hold(seconds) => ("hold", seconds.to_string()),
+    pub fn words(&self) -> Vec<String> {
+        let mode = match &self.mode {
+            Mode::Hold(seconds) => vec!["hold".into(), seconds.to_string()],
+            Mode::Backtrace { folder, spare } => vec!["backtrace".into(), folder.clone(), spare.clone()],
         };
-        [ROLE.into(), self.size.to_string(), mode.into(), value]
+        [vec![ROLE.into(), self.size.to_string()], mode].concat()
     }
 
     /// Reads the first arguments of a process. `None` if they are not a shim's.
@@ -35,6 +37,7 @@ impl Shim {
         let size = words.next().filter(|role| *role == ROLE).and_then(|_| words.next())?.parse().ok()?;
         let mode = match (words.next()?, words.next()?) {
             ("hold", seconds) => Mode::Hold(seconds.parse().ok()?),
+            ("backtrace", folder) => Mode::Backtrace { folder: folder.into(), spare: words.next()?.into() },
             _ => return None,
         };
         Some(Self { size, mode })

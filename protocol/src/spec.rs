@@ -95,6 +95,8 @@ pub struct Spec {
     pub labels: Option<bool>,
     /// Set the launcher up so that the program can spawn ranks on hosts from `job.grow`.
     pub elastic: Option<bool>,
+    /// Record where a rank crashes, and where all ranks are then and just before the time limit.
+    pub backtrace: Option<bool>,
     /// Each rank waits this long for a debugger before its program starts, and fails if none comes.
     pub wait_for_debugger: Option<Walltime>,
     /// What each rank is bound to. By default, the launcher decides.

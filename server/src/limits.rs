@@ -70,6 +70,8 @@ pub(crate) const EXPLAIN_PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) const EXPLAINED_LINES: usize = 20;
 pub(crate) const EXPLAINED_LINE_CHARS: usize = 500;
 pub(crate) const EXPLAINED_PARENTS: usize = 100;
+/// So much of an attempt's records is read.
+pub(crate) const BACKTRACE_BYTES: u64 = 32 << 20;
 /// A job that someone waits for is polled after this share of its age.
 pub(crate) const AGE_PER_POLL: u32 = 4;
 /// Polls for an array are this far apart for each unfinished element: 30 s for the largest.

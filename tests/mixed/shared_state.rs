@@ -2,7 +2,7 @@
 
 use crate::{
     builds::{Build, in_both_orders},
-    support::{Sandbox, until},
+    support::{Ran, Sandbox, until},
 };
 use serde_json::{Value, json};
 
@@ -123,5 +123,28 @@ fn a_project_of_one_is_synced_and_fetched_by_the_other() {
         }
         assert_eq!(home.sh("cat laptop/shared heat/shared"), "here\nthere");
         assert_stored(home, [first, second], &["one completed", "two completed"]);
+    });
+}
+
+#[test]
+fn a_job_with_a_backtrace_is_left_alone_by_a_release_without() {
+    in_both_orders(|home, first, second| {
+        let has_it = |build: &Build| build.ok("run --help").contains("--backtrace");
+        if !has_it(first) || has_it(second) {
+            return;
+        }
+        first.ok("submit --key traced --backtrace -- sh -c 'until test -e go; do sleep 0.02; done; kill -SEGV $$'");
+        first.ok("stop");
+        let older = |line: &[&str]| Ran::of(home.command(second.binary).args(line));
+        let refusal = older(&["status", "traced"]).stderr;
+        assert!(refusal.contains("upgrade") && !refusal.contains("damaged"), "{refusal}");
+        home.write("go", "");
+        older(&["run", "--key", "plain", "--", "true"]).ok();
+        assert!(older(&["status", "plain"]).ok().contains("completed"));
+        assert_eq!(first.attempt("wait traced").code, 139);
+        older(&["stop"]).ok();
+        let listed = older(&["status"]);
+        assert!(listed.code == 0 && !listed.stderr.contains("damaged"), "{listed:#?}");
+        assert_eq!(first.result("explain traced")["backtrace"]["crash"]["signal"], "SIGSEGV");
     });
 }

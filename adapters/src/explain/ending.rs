@@ -156,10 +156,10 @@ fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
     }
 }
 
-fn signalled(facts: &Facts, number: i32, how: &str) -> Finding {
-    let name = Signal::from_number(number).map_or(format!("signal {number}"), |signal| format!("SIG{signal}"));
+/// What a signal means, to follow its name, and what to do about it.
+pub(super) fn about_signal(name: &str) -> (&'static str, Option<&'static str>) {
     let debug = "build the program with -g, and run it under a debugger or with -fsanitize=address";
-    let (meaning, advice) = match name.as_str() {
+    match name {
         "SIGKILL" => (", perhaps for using too much memory", None),
         "SIGSEGV" => (" (a segmentation fault)", Some(debug)),
         "SIGBUS" => (" (a bad memory access, or a mapped file that changed)", Some(debug)),
@@ -170,7 +170,12 @@ fn signalled(facts: &Facts, number: i32, how: &str) -> Finding {
         "SIGXFSZ" => (" (a limit on the size of files)", None),
         "SIGPIPE" => (" (it wrote to a closed pipe)", None),
         _ => ("", None),
-    };
+    }
+}
+
+fn signalled(facts: &Facts, number: i32, how: &str) -> Finding {
+    let name = Signal::from_number(number).map_or(format!("signal {number}"), |signal| format!("SIG{signal}"));
+    let (meaning, advice) = about_signal(&name);
     let mut finding = Finding::new(Cause::Signal, format!("{how} {name}{meaning}"));
     finding.advice.extend(advice.map(String::from));
     if name == "SIGKILL" {

@@ -2,7 +2,7 @@
 
 use crate::scheduler::{Insight, Meaning};
 use jiff::Timestamp;
-use rmproxy_protocol::{Job, Spec, State, explain::LogTail};
+use rmproxy_protocol::{Job, Spec, State, backtrace::Record, explain::LogTail};
 
 /// All that is known about a job.
 pub struct Facts {
@@ -23,6 +23,8 @@ pub struct Facts {
     pub silence: Option<String>,
     /// Set for a job that runs, if it was looked at.
     pub live: Option<Live>,
+    /// What the nodes have recorded in this attempt, if the job has `backtrace`.
+    pub records: Option<Vec<Record>>,
     pub now: Timestamp,
 }
 

@@ -64,6 +64,7 @@ fn not_started(facts: &Facts, line: &str) -> Option<Finding> {
     let said = |words| facts.log.iter().flat_map(|log| &log.lines).any(|line| line.contains(words));
     let of_open_mpi = line.strip_prefix("Executable: ").map(str::trim);
     let missing = missing
+        .or(between(line, "rmproxy: cannot run ", ": No such file"))
         .or(between(line, "execvp error on file ", " (No such file"))
         .or(of_open_mpi.filter(|_| said("unable to find the specified executable")));
     if let Some(program) = missing {
@@ -73,6 +74,7 @@ fn not_started(facts: &Facts, line: &str) -> Option<Finding> {
         );
     }
     let refused = subject(line, "Permission denied").filter(|_| ended_with(126));
+    let refused = refused.or(between(line, "rmproxy: cannot run ", ": Permission denied"));
     let program = refused.or(of_open_mpi.filter(|_| said("could not access")))?;
     Some(
         Finding::new(Cause::NotExecutable, format!("failed: {program} could not be executed"))

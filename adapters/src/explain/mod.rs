@@ -1,9 +1,11 @@
 //! Says why a job waits or ended: facts in, words out. Nothing is claimed that the facts do not show.
 
+mod backtrace;
 mod ending;
 mod facts;
 mod finding;
 mod log;
+mod records;
 mod running;
 mod usage;
 mod waiting;
@@ -34,6 +36,7 @@ pub fn explain(facts: Facts) -> Explanation {
         name_failed_steps(&facts, &mut finding);
     }
     running::add(&facts, &mut finding);
+    let backtrace = backtrace::add(&facts, &mut finding);
     let mut summary = format!("job {} {}", facts.label(), finding.words);
     if let Some((whole, array)) = facts.array.as_ref().and_then(|whole| Some((whole, whole.array.as_ref()?))) {
         let counts: Vec<_> = array.counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
@@ -57,6 +60,7 @@ pub fn explain(facts: Facts) -> Explanation {
         estimated_start: waiting::estimate(&facts, finding.cause),
         blocked_by: blocking.map(|parent| parent.name.clone()).collect(),
         usage,
+        backtrace,
         silent_seconds: running::silent_seconds(&facts),
         sample: facts.live.and_then(|live| live.sample.ok()),
         log: facts.log,

@@ -27,6 +27,7 @@ fn facts(fields: Value) -> Facts {
         never_began: false,
         silence: None,
         live: None,
+        records: None,
         now: "2026-12-25T18:00:00Z".parse().unwrap(),
     }
 }

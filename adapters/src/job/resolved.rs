@@ -27,6 +27,8 @@ pub struct ResolvedJob {
     pub stdout: Option<String>,
     pub stderr: Option<String>,
     pub work: Work,
+    /// A job that waits for a debugger has none: a process has one tracer.
+    pub backtrace: bool,
     /// The names of the fields that `spec` sets.
     explicit: BTreeSet<String>,
     /// Those that the defaults set too.
@@ -116,7 +118,20 @@ impl ResolvedJob {
             (None, None) => return Err(ErrorKind::Internal.error("the job's script was not read")),
         };
         let (stdin, stdout, stderr) = (merged.stdin.clone(), merged.stdout.clone(), merged.stderr.clone());
-        Ok(Self { spec, cwd: files.cwd, home: files.home, attributes, stdin, stdout, stderr, work, explicit, present })
+        let backtrace = merged.backtrace == Some(true) && merged.wait_for_debugger.is_none();
+        Ok(Self {
+            spec,
+            cwd: files.cwd,
+            home: files.home,
+            attributes,
+            stdin,
+            stdout,
+            stderr,
+            work,
+            backtrace,
+            explicit,
+            present,
+        })
     }
 
     /// `None` for a script job.

@@ -78,8 +78,14 @@ pub(crate) fn names<'a>(bluegene: Option<Generation>, profile: &'a Profile, sche
 /// The name of the command's program, if that starts the ranks itself.
 pub(super) fn own_launcher<'a>(ranks: &'a Ranks) -> Option<&'a str> {
     let program = ranks.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    (launcher_name(program).is_some() || native::is_the_command(ranks)).then_some(program)
+}
+
+/// Which of `LAUNCHER_PROGRAMS` a word is, without its folder and Debian's suffix.
+pub(super) fn launcher_name(word: &str) -> Option<&str> {
+    let program = word.rsplit('/').next()?;
     let stem = program.strip_suffix(".openmpi").or(program.strip_suffix(".mpich")).or(program.strip_suffix(".hydra"));
-    (LAUNCHER_PROGRAMS.contains(&stem.unwrap_or(program)) || native::is_the_command(ranks)).then_some(program)
+    Some(stem.unwrap_or(program)).filter(|name| LAUNCHER_PROGRAMS.contains(name))
 }
 
 pub(super) fn choose(ranks: &Ranks, machine: Option<Generation>, diagnostics: &mut Vec<Diagnostic>) -> Result<Choice> {

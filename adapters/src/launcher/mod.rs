@@ -12,8 +12,10 @@ mod mpirun;
 mod native;
 mod none;
 mod openmpi;
+mod own_line;
 mod pmi;
 mod ranks;
+mod script_shim;
 mod shim;
 mod srun;
 mod variables;
@@ -22,7 +24,8 @@ pub(crate) use choice::names;
 pub(crate) use dispatch::{count_ranks, launch};
 pub(crate) use launch::Launch;
 pub(crate) use pmi::check_own_srun;
-pub(crate) use ranks::LaunchInput;
+pub(crate) use ranks::{LaunchInput, is_container};
+pub(crate) use script_shim::Route;
 
 #[cfg(test)]
 mod tests;

@@ -7,8 +7,16 @@ use crate::{
     scheduler::{MpiPlugins, Scheduler, SchedulerKind},
     shell::JobShell,
 };
-use rmproxy_protocol::Result;
+use rmproxy_protocol::{Result, shim::Mode};
 use std::collections::BTreeMap;
+
+/// A program under one of these is in an image, with libraries of its own.
+const CONTAINERS: [&str; 9] =
+    ["apptainer", "singularity", "podman", "podman-hpc", "docker", "shifter", "ch-run", "enroot", "sarus"];
+
+pub(crate) fn is_container(program: &str) -> bool {
+    program.rsplit('/').next().is_some_and(|name| CONTAINERS.contains(&name))
+}
 
 /// A command job, and all that the choice of its launcher depends on.
 #[derive(Clone, Copy)]
@@ -23,6 +31,8 @@ pub(crate) struct LaunchInput<'a> {
     pub elastic_folder: &'a str,
     /// The path of `proxyctl` on the nodes, if the ranks start under its shim.
     pub shim_binary: Option<&'a str>,
+    /// The shim's work for `backtrace`.
+    pub recording: &'a Mode,
     pub client_env: &'a BTreeMap<String, String>,
     /// The MPI that the program is linked with.
     pub mpi: Option<&'a LinkedMpi>,

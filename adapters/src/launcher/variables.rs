@@ -12,7 +12,8 @@ pub(super) fn pass_on(ranks: &Ranks, option: &[String]) -> String {
     let of_interconnects = ranks.interconnects.iter().flat_map(|(_, interconnect)| interconnect.env.keys());
     let columns = ranks.input.work.table.iter().flat_map(|table| &table.columns);
     let own = ranks.attributes.env.keys().chain(of_interconnects).chain(columns).map(String::as_str);
-    let names: BTreeSet<_> = USUAL.split(' ').chain(own).collect();
+    let for_shim = ranks.input.job.backtrace.then_some(rmproxy_protocol::shim::RECORD_AT);
+    let names: BTreeSet<_> = USUAL.split(' ').chain(own).chain(for_shim).collect();
     // A word with a brace is in single quotes.
     let word =
         |word: &String| quote(word).replace("{name}", "'\"$rmproxy_name\"'").replace("{value}", "'\"$rmproxy_value\"'");

@@ -2,10 +2,10 @@
 
 use super::{capabilities::refuse_unsupported, interconnect, parts, questions::Answers};
 use crate::{
-    elastic,
+    backtrace, elastic,
     job::{Attributes, CommandJob, ResolvedJob, ScriptJob, UserScript, Work, sweep},
     labels::Labels,
-    launcher::{self, LaunchInput},
+    launcher::{self, LaunchInput, Route},
     lint::script_arguments,
     output_path::{OutputFiles, OutputPath, SharedFiles},
     profile::{Profile, interconnects},
@@ -38,6 +38,12 @@ pub struct PlanInput<'a> {
     pub warns_of_directives: bool,
 }
 
+impl PlanInput<'_> {
+    fn state_folder(&self) -> &str {
+        self.inbox.strip_suffix("/inbox").unwrap_or(self.inbox)
+    }
+}
+
 /// A job's script, the command that submits it, and what to record about it.
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -62,6 +68,8 @@ pub struct Plan {
     pub labels: Option<Labels>,
     /// The names of those that the job accepts.
     pub interconnects: Vec<String>,
+    /// For a script with `backtrace`, the text of the file that starts its programs.
+    pub starter: Option<String>,
     pub output: Option<OutputFiles>,
     pub array: Option<Indices>,
     pub time_limit: Option<Walltime>,
@@ -91,16 +99,24 @@ fn misplaced_option(input: &PlanInput) -> Option<Diagnostic> {
 }
 
 fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
-    let (job, attributes) = (input.job, &input.job.attributes);
-    launcher::bluegene::machine(input.profile, input.scheduler, attributes)?;
+    let (job, mut attributes) = (input.job, input.job.attributes.clone());
+    launcher::bluegene::machine(input.profile, input.scheduler, &attributes)?;
     let mut diagnostics = Vec::new();
+    let starter = format!("{}/{}", backtrace::folder(input.state_folder(), input.token), backtrace::STARTER_FILE);
+    let route = job.backtrace.then(|| Route::find(&work.script.text, &starter, &mut diagnostics)).transpose()?;
+    if route == Some(Route::Variable) {
+        attributes.env.insert(backtrace::STARTER_VARIABLE.into(), starter);
+    }
+    let attributes = &attributes;
+    let with_text = |text| UserScript { path: work.script.path.clone(), text };
+    let traced = route.as_ref().and_then(Route::copy).map(|text| with_text(text.into()));
     let stdout = job.output_path("stdout", job.stdout.as_deref(), &mut diagnostics)?;
     let stderr = job.output_path("stderr", job.stderr.as_deref(), &mut diagnostics)?;
     let stdin = job.stdin.as_deref().map(|path| job.absolute(path));
     diagnostics.extend(misplaced_option(input));
     diagnostics.extend(launcher::check_own_srun(&work.script.text, input.answers.mpi_plugins.as_ref()));
     let as_written = Submission {
-        script: Some(&work.script),
+        script: Some(traced.as_ref().unwrap_or(&work.script)),
         script_args: &work.args,
         stdout: stdout.as_ref(),
         stderr: stderr.as_ref(),
@@ -108,7 +124,7 @@ fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
         ..submission(input, attributes)
     };
     let copy = input.scheduler.without_replaced_directives(&as_written, &mut diagnostics);
-    let copy = copy.map(|text| UserScript { path: work.script.path.clone(), text });
+    let copy = copy.map(with_text).or_else(|| traced.clone());
     let script = copy.as_ref().unwrap_or(&work.script);
     let mut prepared = input.scheduler.prepare(&Submission { script: Some(script), ..as_written })?;
     if copy.is_some() {
@@ -119,13 +135,17 @@ fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
         }
     }
     prepared.command.env.extend(attributes.env.clone());
-    Ok(assemble(attributes, prepared, script.text.clone(), diagnostics))
+    let starter = route.zip(input.answers.shim_binary.as_ref()).map(|(route, binary)| {
+        let mode = backtrace::recording(input.state_folder(), &job.cwd, input.token);
+        route.starter(binary, mode, &input.scheduler.job_shell(), prepared.array.is_some())
+    });
+    Ok(Plan { starter, ..assemble(attributes, prepared, script.text.clone(), diagnostics) })
 }
 
 fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
     let PlanInput { job, profile, scheduler, token, inbox, client_env, answers, .. } = *input;
     let shell = &scheduler.job_shell();
-    let elastic_folder = &elastic::folder(inbox.strip_suffix("/inbox").unwrap_or(inbox), &token.key);
+    let elastic_folder = &elastic::folder(input.state_folder(), &token.key);
     let (mpi, no_linkage) = (answers.mpi.as_ref(), answers.no_linkage.as_deref());
     let mpi_plugins = answers.mpi_plugins.as_ref();
     let shim_binary = answers.shim_binary.as_deref();
@@ -137,6 +157,7 @@ fn command_job(input: &PlanInput, work: &CommandJob) -> Result<Plan> {
         shell,
         elastic_folder,
         shim_binary,
+        recording: &backtrace::recording(input.state_folder(), &job.cwd, token),
         client_env,
         mpi,
         no_linkage,
@@ -266,6 +287,7 @@ fn assemble(attributes: &Attributes, prepared: Prepared, script: String, mut dia
         launcher_choice: None,
         labels: None,
         interconnects: Vec::new(),
+        starter: None,
         output: prepared.output,
         array: prepared.array,
         time_limit: attributes.time,

@@ -2,17 +2,13 @@
 
 use crate::{
     job::ResolvedJob,
-    launcher,
+    launcher::{self, is_container},
     mpi::LinkedMpi,
     profile::Profile,
     scheduler::{MpiPlugins, Scheduler},
 };
 use rmproxy_protocol::Node;
 use std::collections::BTreeMap;
-
-/// A program under one of these is in an image, with libraries of its own.
-const CONTAINERS: [&str; 9] =
-    ["apptainer", "singularity", "podman", "podman-hpc", "docker", "shifter", "ch-run", "enroot", "sarus"];
 
 /// How far into a command the real program may be.
 const WORDS_BEFORE_PROGRAM: usize = 16;
@@ -60,7 +56,7 @@ pub fn questions(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler
     let names_plugin =
         words.any(|word| word.contains("--mpi")) || job.script().is_some_and(|it| it.text.contains("--mpi"));
     let questions = about_ranks(job, profile, scheduler);
-    let shim = job.has("wait_for_debugger");
+    let shim = job.backtrace || job.has("wait_for_debugger");
     Questions { mpi_plugins: names_plugin || questions.program.is_some(), shim, ..questions }
 }
 
@@ -75,7 +71,6 @@ fn about_ranks(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) 
     if !is_large || launcher::bluegene::generation(profile, &scheduler.capabilities()).is_some() {
         return Questions { nodes: work.interconnect.is_some(), ..Questions::default() };
     }
-    let is_container = |word: &String| word.rsplit('/').next().is_some_and(|name| CONTAINERS.contains(&name));
     let keeps_libraries = |word: &&String| !is_container(word) && !word.starts_with("LD_LIBRARY_PATH=");
     let arguments = arguments.iter().take(WORDS_BEFORE_PROGRAM).take_while(keeps_libraries);
     let is_launched = has_world && work.launcher != "none";
@@ -86,7 +81,7 @@ fn about_ranks(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) 
         program: is_launched.then(|| Program {
             name: name.clone(),
             arguments: arguments.cloned().collect(),
-            is_in_container: work.wrapper.iter().chain([name]).any(is_container),
+            is_in_container: work.wrapper.iter().chain([name]).any(|word| is_container(word)),
             inherits_env: attributes.inherit_env.unwrap_or_else(|| scheduler.passes_environment()),
             has_setup: !work.setup.code.is_empty(),
             modules: work.setup.modules.clone(),

@@ -2,7 +2,7 @@
 
 use super::job_script::{JobScript, path_word};
 use crate::{
-    elastic,
+    backtrace, elastic,
     launcher::Launch,
     shell::{NEWLINE, ShellFile, quote, quote_all},
 };
@@ -68,6 +68,7 @@ impl JobScript<'_> {
             format!("rmproxy_stdout={stdout}"),
             format!("rmproxy_stderr={stderr}"),
         ];
+        lines.extend(self.attributes.time.filter(|_| self.job.backtrace).map(backtrace::note_time));
         lines.extend(self.adopt_messages());
         lines.extend([
             r#"[ "$RMPROXY_ATTEMPT" -gt 1 ] || true >"$rmproxy_stdout" 2>"$rmproxy_stderr""#.into(),

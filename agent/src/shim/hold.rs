@@ -1,7 +1,8 @@
 //! Holds a rank until a debugger has attached, which then sees the program from its first instruction.
 
-use super::{OWN_FAILURE, program, say};
-use rmproxy_protocol::{Walltime, shim::Shim};
+use super::{OWN_FAILURE, arguments_of, program, say};
+use crate::proc;
+use rmproxy_protocol::Walltime;
 use std::{
     ffi::{CStr, OsString},
     fs,
@@ -23,7 +24,7 @@ pub(super) fn run(seconds: u64, command: &[OsString]) -> ExitCode {
         // Read first: a debugger may keep this process stopped for longer than the wait.
         let is_late = began.elapsed().as_secs() >= seconds;
         if has_debugger() {
-            return program::exec(command).into();
+            return program::exec(command, &[]).into();
         } else if is_late {
             let (wait, program) = (Walltime::from_seconds(seconds), command[0].display());
             say(&format!("no debugger came within {wait}, so {program} was not started (`wait_for_debugger`)"));
@@ -35,14 +36,11 @@ pub(super) fn run(seconds: u64, command: &[OsString]) -> ExitCode {
 
 /// The agent is no debugger: it attaches for a moment to take stacks.
 fn has_debugger() -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let tracer = status.lines().find_map(|line| line.strip_prefix("TracerPid:")?.trim().parse().ok());
-    tracer.is_some_and(|tracer| tracer != 0 && !crate::processes::is_agent(tracer))
+    proc::tracer(std::process::id().cast_signed()).is_some_and(|tracer| !crate::processes::is_agent(tracer))
 }
 
 /// The number of the job's ranks, if this process is a shim that waits for a debugger and may be attached to.
 pub fn held_job_size(pid: i32) -> Option<u32> {
     fs::read(format!("/proc/{pid}/comm")).ok().filter(|name| name.trim_ascii_end() == NAME.to_bytes())?;
-    let line = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    Shim::parse(String::from_utf8_lossy(&line).split('\0').skip(1)).map(|shim| shim.size)
+    arguments_of(pid).map(|shim| shim.size)
 }

@@ -10,12 +10,13 @@ pub(super) fn allow_tracing() {
 }
 
 /// It returns only if the program cannot be run, with the exit code that a shell has for that.
-pub(super) fn exec(command: &[OsString]) -> u8 {
+pub(super) fn exec(command: &[OsString], variables: &[(&str, &str)]) -> u8 {
     let (program, arguments) = (Path::new(&command[0]), &command[1..]);
-    let mut error = Command::new(program).args(arguments).exec();
+    let exec = |path: &Path| Command::new(path).arg0(program).args(arguments).envs(variables.iter().copied()).exec();
+    let mut error = exec(program);
     // srun and mpirun also look in the job's directory.
     if error.kind() == ErrorKind::NotFound && program.is_file() {
-        error = Command::new(Path::new(".").join(program)).arg0(program).args(arguments).exec();
+        error = exec(&Path::new(".").join(program));
     }
     say(&format!("cannot run {}: {error}", program.display()));
     if error.kind() == ErrorKind::NotFound { 127 } else { 126 }

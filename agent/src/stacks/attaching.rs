@@ -46,7 +46,8 @@ const RESUMED_CALLS: &[c_long] = &[
 /// Without `with_sleepers`, the threads that sleep are left out, but for the first.
 pub(super) fn running(subject: &Arc<Subject>, with_sleepers: bool) -> Result<Capture, Refusal> {
     if let Some(tracer) = refusal::lasting_tracer(subject.pid) {
-        return Err(refusal::traced(tracer));
+        let captured = crate::shim::capture_through_shim(tracer, subject.pid).ok_or_else(|| refusal::traced(tracer))?;
+        return captured.map_err(|error| refusal::explain(subject.pid, &error));
     }
     let (sender, results) = mpsc::channel();
     let tracer = Arc::clone(subject);

@@ -8,7 +8,6 @@ mod activity;
 mod attaching;
 mod binary;
 mod calls;
-#[allow(dead_code)]
 pub(crate) mod capture;
 pub(crate) mod choosing;
 mod debug_info;
@@ -19,11 +18,9 @@ mod python;
 pub(crate) mod refusal;
 mod registers;
 mod survey;
-#[allow(dead_code)]
 mod symbols;
 mod unwinding;
 
-#[allow(unused_imports)]
 pub(crate) use {capture::Capture, ptrace::resume_interrupted_call, symbols::Symbols};
 
 use crate::messages::{NodeStacks, StacksQuestion};

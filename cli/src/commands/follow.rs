@@ -27,7 +27,7 @@ pub(super) async fn wait(options: &Options, job: JobRef) -> Outcome {
     if options.json {
         terminal::print_json(&watch.job)?;
     }
-    super::explain::briefly(&mut link, &watch.job, true).await;
+    super::explain::briefly(options, &mut link, &watch.job, true).await;
     exit::like(&watch.job)
 }
 

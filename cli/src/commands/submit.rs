@@ -103,6 +103,7 @@ impl KeyedSubmit {
         let no_lint = submission.no_lint.then_some(true);
         let (spec, script) = spec(options, submission)?;
         let link = interruptible(project::get_ready(options, &spec, chosen_key.as_ref(), steps)).await?;
+        spec.backtrace.map_or(Ok(()), |_| link.require(Feature::Backtrace))?;
         if within.is_some() {
             link.require(Feature::Allocations)?;
         }
@@ -152,6 +153,7 @@ pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome 
     let (key, mut changes) = (key.unwrap_or_else(JobKey::generate), Spec::default());
     flags.apply(&mut changes)?;
     let link = interruptible(async { Ok(options.connect().await?) }).await?;
+    changes.backtrace.map_or(Ok(()), |_| link.require(Feature::Backtrace))?;
     let params = ResubmitParams {
         cluster: options.cluster(),
         job,
@@ -199,11 +201,11 @@ pub(super) async fn run(options: &Options, submission: Submission, ports: &[Port
     if !was_interrupted(&outcome) {
         let fetched = if outcome.is_ok() { run.fetch(options, steps).await } else { Ok(()) };
         // A job's own failure counts for more than that of the fetch.
-        return run.conclude(outcome).await.and(fetched);
+        return run.conclude(options, outcome).await.and(fetched);
     }
     terminal::note("cancelling the job; press Ctrl-C again to leave without waiting");
     let outcome = interruptible(run.see_through(true)).await;
-    match run.conclude(outcome).await {
+    match run.conclude(options, outcome).await {
         Err(Exit::Failed(error)) => Err(error.into()),
         _ => Err(Exit::Code(exit::INTERRUPTED)),
     }
@@ -264,11 +266,14 @@ impl Run {
         }
     }
 
-    async fn conclude(&mut self, outcome: Outcome) -> Outcome {
+    async fn conclude(&mut self, options: &Options, outcome: Outcome) -> Outcome {
         match &self.watch {
             Some(watch) if outcome.is_ok() => {
                 follow::end_output(&watch.job, &self.wanted)?;
-                explain::briefly(&mut self.submit.link, &watch.job, false).await;
+                match self.submit.params.spec.backtrace {
+                    Some(true) => explain::briefly_traced(options, &mut self.submit.link, &watch.job).await,
+                    _ => explain::briefly(options, &mut self.submit.link, &watch.job, false).await,
+                }
                 exit::like(&watch.job)
             }
             Some(Watch { job, .. }) if !job.is_final && !matches!(outcome, Err(Exit::Code(exit::PIPE_CLOSED))) => {

@@ -75,7 +75,7 @@ pub(crate) fn say(line: &str) {
     say_styled(&text::line(line));
 }
 
-fn say_styled(line: &str) {
+pub(crate) fn say_styled(line: &str) {
     spinner::erase();
     // A message that cannot be written has nowhere else to go.
     let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());

@@ -1,5 +1,6 @@
 //! `job.explain`: gathers what is known about a job. The words are the adapters'.
 
+mod backtrace;
 mod running;
 
 use crate::{
@@ -87,6 +88,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
         let (seen, tail) = Box::pin(running::look(daemon, &found, &job, deadline)).await;
         (live, log) = (Some(seen), tail);
     }
+    let records = daemon.unless_state_hangs(backtrace::records(daemon, &found, &job)).await.flatten();
     let now = Timestamp::now();
     Ok(explain::explain(Facts {
         job,
@@ -99,6 +101,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
         never_began,
         silence,
         live,
+        records,
         now,
     }))
 }

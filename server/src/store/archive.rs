@@ -129,7 +129,7 @@ impl Store {
             }
             if_present(fs::remove_file(&path)).map_err(cannot("remove", &path))?;
         }
-        Ok(())
+        self.prune_backtraces()
     }
 
     /// Each day with its files, newest first.

@@ -2,6 +2,7 @@
 //! locks, claimed by `link`. Every function here blocks. `docs/reliability.md` gives the format.
 
 mod archive;
+mod backtraces;
 mod later;
 mod record;
 #[cfg(test)]
@@ -9,6 +10,7 @@ mod tests;
 mod without_links;
 
 pub(crate) use archive::Position;
+pub(crate) use backtraces::read_records;
 pub(crate) use later::is_from_later_release;
 pub(crate) use record::{Claim, Record};
 

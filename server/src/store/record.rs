@@ -53,10 +53,11 @@ impl Store {
     pub(crate) fn claim(&self, token: &Token, intent: &Intent, spec: &Spec) -> Result<Claim> {
         let folder = self.folder(&token.key);
         let (draft, path) = (folder.join(format!("{:08x}{DRAFT}", token.nonce)), folder.join(INTENT));
+        let is_later = intent.within.is_some() || spec.backtrace.is_some() || spec.wait_for_debugger.is_some();
         let linked = fs::create_dir_all(&folder).and_then(|()| {
             let mut file = File::create(&draft)?;
             file.write_all(&serde_json::to_vec(&IntentFile {
-                format: if intent.within.is_some() || spec.wait_for_debugger.is_some() { LATER_FORMAT } else { FORMAT },
+                format: if is_later { LATER_FORMAT } else { FORMAT },
                 intent,
                 spec,
             })?)?;
@@ -114,6 +115,7 @@ impl Store {
         let folder = self.folder(key);
         let failed = cannot("remove", &folder);
         self.unmark_active(key)?;
+        self.remove_backtraces(key)?;
         // The intent goes last: from then on the folder may be another submit's, as a draft already is. Files of a
         // later release go too, or the next job with this key would inherit them.
         let remove = || {

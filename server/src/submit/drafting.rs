@@ -189,6 +189,10 @@ impl Draft {
                 .and_then(|()| fs::set_permissions(file, Permissions::from_mode(0o700)).map_err(cannot("write", file)))
                 .inspect_err(|_| _ = store.remove(&self.token.key))?;
         }
+        if claim == Claim::Won && self.job.backtrace {
+            let prepared = store.prepare_backtraces(&self.token, self.plan.starter.as_deref());
+            prepared.inspect_err(|_| _ = store.remove(&self.token.key))?;
+        }
         Ok(claim)
     }
 

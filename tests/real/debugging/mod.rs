@@ -3,5 +3,7 @@
 mod session;
 mod session_client;
 mod session_faults;
+mod backtrace;
+mod backtrace_mpi;
 mod stacks;
 mod stacks_mpi;

@@ -93,7 +93,7 @@ pub(super) async fn obtain(
         if !job.is_final {
             return Err(refusal.into());
         }
-        explain::briefly(link, &job, true).await;
+        explain::briefly(options, link, &job, true).await;
         Err(ErrorKind::InvalidState.error("the allocation has ended before it could be used").into())
     })
     .await;

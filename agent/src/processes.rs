@@ -16,6 +16,15 @@ pub(crate) struct Process {
     pub env: Arc<Environment>,
 }
 
+impl Process {
+    /// `None` for a process that has ended.
+    pub(crate) fn read(pid: i32) -> Option<Self> {
+        let environ = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        let env = Arc::new(variables(&environ).map(|(name, value)| (name.into(), value.into())).collect());
+        Some(Self { stat: Stat::read(pid)?, env })
+    }
+}
+
 /// Lists a job's processes again and again, and reads the variables of each only once.
 pub(crate) struct Finder {
     marks: Marks,

@@ -49,7 +49,8 @@ fn of_thread(before: &Look, after: &Look, stack: &Stack, interval: Duration) -> 
     let (time, is_runnable) = (cpu_time(before, after, stack.tid), states == ['R'; 2]);
     let has_worked = time.map_or(is_runnable, |time| time > interval.mul_f64(BUSY_SHARE));
     Some(match () {
-        () if states[1] == 'T' => Activity::Stopped,
+        // Under the tracer of `backtrace`, a suspended process has the small letter.
+        () if states[1] == 'T' || states == ['t'; 2] => Activity::Stopped,
         () if has_moved(before, after, stack.tid) == Some(true) => Activity::Busy,
         () if stack.may_poll && (has_worked || is_runnable) => Activity::Waiting,
         () if is_runnable && time.is_some_and(|time| time < NO_CPU) => Activity::Starved,

@@ -188,13 +188,13 @@ fn the_program_does_not_notice_its_tracer() {
     let (pid, tracer) = echoing(&user, "echo");
     typed(&user, "signal echo --signal USR1").ok();
     until("USR1 has come", || user.read("echo.out").contains("usr1"));
-    typed(&user, "suspend echo").ok();
+    send_signal(pid, Signal::STOP);
     until("it is stopped", || status(pid, "State").starts_with(['t', 'T']));
     send_signal(pid, Signal::USR2);
     let stacks = user.json(&["stacks", "echo"]).to_string();
     assert!(stacks.contains(r#""activity":"stopped""#), "{stacks}");
     assert_eq!(user.read("echo.out"), "ready\nusr1\n", "a look at the stacks must not wake it: {stacks}");
-    typed(&user, "resume echo").ok();
+    send_signal(pid, Signal::CONT);
     until("USR2 has come", || user.read("echo.out").contains("usr2"));
     let stacks = user.json(&["stacks", "echo"]);
     assert!(stacks["groups"][0]["frames"].to_string().contains("crashing.c"), "{stacks:#}");

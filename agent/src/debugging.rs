@@ -14,7 +14,7 @@ use serde_json::{Result, Value, to_value};
 pub(crate) fn answer(question: DebugQuestion) -> Result<Value> {
     match question {
         DebugQuestion::Ranks(marks) => to_value(find_ranks(marks)),
-        DebugQuestion::Free(_pid) => Ok(Value::Null),
+        DebugQuestion::Free(pid) => to_value(shim::let_go(pid).is_ok()),
         DebugQuestion::Interrupt { pid, again } => {
             let signal = if has_missed_interrupt(pid, again) { Signal::STOP } else { Signal::WINCH };
             to_value(

@@ -21,7 +21,8 @@ pub const USUAL_IDLE: Walltime = Walltime::from_seconds(30 * 60);
 const LOG: &str = "allocation-{id}.log";
 
 /// The fields that say what runs, and not on what.
-const OF_A_RUN: [&str; 18] = [
+const OF_A_RUN: [&str; 19] = [
+    "backtrace",
     "command",
     "script",
     "script_text",

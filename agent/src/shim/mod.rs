@@ -7,8 +7,7 @@ mod backtrace;
 mod hold;
 mod program;
 
-pub use backtrace::let_go;
-pub(crate) use backtrace::{capture_through_shim, is_tracer};
+pub(crate) use backtrace::{capture_through_shim, is_tracer, let_go};
 pub use hold::held_job_size;
 
 use rmproxy_protocol::shim::{Mode, ROLE, Shim};

@@ -42,6 +42,8 @@ pub(crate) async fn allocate(daemon: &Daemon, caller: Caller, params: AllocatePa
     };
     let mut spec = settings.spec(asked, &binary)?;
     spec.name.get_or_insert_with(|| "allocation".into());
+    // A process has one tracer, and each run brings its own.
+    spec.backtrace = backend.profile.defaults.backtrace.map(|_| false);
 
     // Two requests for one name must not both find it free.
     let _only_one = daemon.allocating.lock().await;

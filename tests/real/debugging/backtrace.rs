@@ -1,5 +1,6 @@
 //! `--backtrace`, without MPI, on `local`: each way to die, and all that must stay as it is.
 
+use super::session_client::Debugger;
 use crate::support::{Ran, Sandbox, eventually, is_alive, send_signal, until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -198,6 +199,12 @@ fn the_program_does_not_notice_its_tracer() {
     until("USR2 has come", || user.read("echo.out").contains("usr2"));
     let stacks = user.json(&["stacks", "echo"]);
     assert!(stacks["groups"][0]["frames"].to_string().contains("crashing.c"), "{stacks:#}");
+
+    let mut debugger = Debugger::open(&user, "attached", json!({"job": "echo"}));
+    assert!(debugger.settled().starts_with("0 attach"));
+    assert_eq!(debugger.print(json!({"expression": "6 * 7"})), "0: 42");
+    debugger.call("quit", json!({}));
+    until("the tracer has it back", || status(pid, "TracerPid") == tracer.to_string());
 
     let (_, other_tracer) = echoing(&user, "orphan");
     send_signal(other_tracer, Signal::KILL);

@@ -2,7 +2,7 @@
 
 use super::backtrace::{C, crash_of, explained, line_in, ranks_at, typed};
 use crate::{
-    site::{GATE, Site},
+    site::{EAGER, GATE, Site},
     support::{Sandbox, until},
 };
 use serde_json::{Value, json};
@@ -130,7 +130,11 @@ fn on_slurm_no_daemon_is_needed_and_scripts_and_allocations_are_traced() {
     let found = explained(&site, "hangs");
     assert_eq!([line_in(C, "sending"), line_in(C, "waiting")].map(|line| ranks_at(&found, line)), [["0-1"], ["2"]]);
 
+    // As a default it applies to each run, and not to their allocation.
+    site.profile("slurm", &format!("{EAGER}defaults: {{backtrace: true}}\n"));
+    site.ok("stop");
     site.ok("alloc --key nodes -N 2 --tasks-per-node 2");
-    typed(&site, &format!("run --backtrace {WORLD} --in nodes --key within -- ./crash segv"));
+    let ran = typed(&site, &format!("run {WORLD} --in nodes --key within -- ./crash segv"));
+    assert!(!ran.stderr.contains("runs without"), "{ran:#?}");
     check_world("within");
 }

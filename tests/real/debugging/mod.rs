@@ -1,9 +1,9 @@
 //! Stacks, crashes and the debugger, with real compilers and MPIs.
 
+mod backtrace;
+mod backtrace_mpi;
 mod session;
 mod session_client;
 mod session_faults;
-mod backtrace;
-mod backtrace_mpi;
 mod stacks;
 mod stacks_mpi;

@@ -12,8 +12,7 @@ mod starting;
 mod tracees;
 mod tracer;
 
-pub(crate) use requests::capture_through_shim;
-pub use requests::let_go;
+pub(crate) use requests::{capture_through_shim, let_go};
 
 use super::{arguments_of, program, say};
 use requests::Request;

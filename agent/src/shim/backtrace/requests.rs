@@ -82,6 +82,6 @@ pub(crate) fn capture_through_shim(tracer: i32, pid: i32) -> Option<io::Result<C
 
 /// Frees a process for a debugger, if the tracer of `backtrace` has it. That takes it back when the debugger has left.
 /// It blocks.
-pub fn let_go(pid: i32) -> io::Result<()> {
+pub(crate) fn let_go(pid: i32) -> io::Result<()> {
     proc::tracer(pid).and_then(|tracer| ask_tracer(tracer, &Request::LetGo(pid))).unwrap_or(Ok(()))
 }

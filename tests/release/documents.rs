@@ -32,11 +32,15 @@ fn specs_profiles_and_project_files_are_still_accepted() {
     }
 }
 
+/// A job with one of these fields is stored with `format: 2`.
+const IN_FORMAT_2: [&str; 2] = ["backtrace", "wait_for_debugger"];
+
 /// A job's spec is stored in its `intent.json`, where an older release reads it as strictly as on the wire.
 #[test]
 fn no_spec_is_stored_that_a_release_would_call_damaged() {
     for release in Release::all() {
-        let unknown = breaks_in_file(&current("spec.schema.json"), &release.json("spec.schema.json"));
+        let mut unknown = breaks_in_file(&current("spec.schema.json"), &release.json("spec.schema.json"));
+        unknown.retain(|it| !IN_FORMAT_2.iter().any(|field| it.ends_with(&format!(".{field}: is gone"))));
         assert!(
             unknown.is_empty(),
             "release {} cannot read these. Store a job that uses them with `format: 2`, as docs/reliability.md says, \

@@ -21,6 +21,8 @@ pub const PBS_NOT_STARTED: &str = "PBS could not start it";
 pub const TORQUE_NOT_STARTED: &str = "Torque could not run it";
 /// It comes with the state `running`, which is all that the job's files prove.
 pub const ENDED_UNSEEN: &str = "it ran and has ended, but the scheduler keeps no history that would say how";
+/// It comes with the state `queued`, while the daemon is all that the job waits for.
+pub const DEFERRED: &str = "Dependency: rmproxy's daemon lets it start when its parents have ended";
 pub const MISSED_DEADLINE: &str = "the job could not finish by its deadline";
 /// For a job whose start nobody saw.
 pub const CANCELLED_WHILE_RUNNING: &str = "it was cancelled while it ran";

@@ -230,16 +230,68 @@ fn the_jobs_after_a_deleted_one_fare_as_their_conditions_say() {
 }
 
 #[test]
-fn on_torque_no_job_runs_that_needed_the_success_of_a_cancelled_one() {
+fn on_torque_the_jobs_after_a_cancelled_one_fare_as_their_conditions_say() {
     let user = user("torque");
     for line in ["a --hold", "b --after a", "c --after b", "d --after b:any"] {
         user.ok(&format!("submit --key {line} -- sh -c 'echo $RMPROXY_KEY >>ran'"));
     }
-    let warned = user.attempt("submit --key e --after a:failure -- true");
-    assert!(warned.stderr.contains("Torque deletes this job"), "{warned:#?}");
+    user.ok("submit --key e --after a:failure -- true");
+    user.ok("submit --key f --after b:failure -- true");
     user.ok("cancel a");
-    assert_eq!(["b", "c", "d", "e"].map(|job| end(&user, job)), ["cancelled", "cancelled", "completed", "cancelled"]);
+    assert_eq!(["b", "c"].map(|job| end(&user, job)), ["cancelled"; 2]);
+    assert_eq!(["d", "e", "f"].map(|job| end(&user, job)), ["completed"; 3]);
     assert_eq!(user.read("ran").trim(), "d");
+}
+
+fn submit_all(user: &User, lines: &[&str]) {
+    lines.iter().for_each(|line| _ = user.ok(&format!("submit --key {line}")));
+}
+
+#[test]
+fn a_clean_up_job_runs_when_the_server_deletes_its_parent() {
+    on_both(|user, _| {
+        submit_all(user, &["a --hold -- false", "b --after a -- true", "any --after b:any --array 1-2 -- true"]);
+        let noted = user.attempt("submit --key failure --after b:failure -- true");
+        assert!(noted.stderr.contains("starts only when rmproxy's daemon has seen"), "{noted:#?}");
+        submit_all(user, &["held --after b:failure --hold -- true"]);
+        until("it says what it waits for", || user.result("status failure")["reason"].to_string().contains("daemon"));
+        user.ok("release a");
+        assert_eq!(["b", "any", "failure"].map(|job| end(user, job)), ["cancelled", "completed", "completed"]);
+        assert_eq!(state(user, "held"), "held");
+        user.ok("release held");
+        assert_eq!(end(user, "held"), "completed");
+    });
+}
+
+#[test]
+fn a_clean_up_job_waits_for_a_parent_that_runs_and_is_cancelled_if_that_had_to_fail() {
+    on_both(|user, _| {
+        submit_all(
+            user,
+            &["a --hold -- true", "b --after a -- sh -c 'until test -e go; do sleep 0.1; done; touch done'"],
+        );
+        submit_all(user, &["any --after b:any -- test -e done", "failure --after b:failure --array 1-2 -- true"]);
+        user.ok("release a");
+        until("the parent runs", || state(user, "b") == "running");
+        let late = user.attempt("submit --key late --after b:any -- test -e done");
+        assert!(!late.stderr.contains("daemon"), "a parent that has started is left to the server: {late:#?}");
+        user.open_gate("go");
+        assert_eq!(["any", "late", "failure"].map(|job| end(user, job)), ["completed", "completed", "cancelled"]);
+    });
+}
+
+#[test]
+fn a_clean_up_job_outlasts_the_daemon_a_plain_qdel_and_a_refused_release() {
+    on_both(|user, scheduler| {
+        submit_all(user, &["a --hold -- true", "b --after a -- true", "c --after b:failure -- true"]);
+        let id = user.result("status b")["id"].as_str().unwrap().to_owned();
+        user.kill_daemon();
+        user.sh(&format!("STAND_IN_BATCH_DIR=batch '{}/qdel' {id}", commands_of(scheduler)));
+        let refuse = user.write("batch/refuse", "not today");
+        until("the refusal is shown", || user.result("status c")["diagnostics"].to_string().contains("not today"));
+        remove_file(refuse).unwrap();
+        assert_eq!([end(user, "c"), state(user, "a")], ["completed", "held"]);
+    });
 }
 
 /// An `mpirun` that starts one rank on the second host as Open MPI does over rsh, with the variables that `-x` names.
@@ -265,6 +317,17 @@ fn ranks_on_other_hosts_get_the_jobs_variables_stack_limit_and_umask() {
             format!("command: [./rank]\nnodes: 2\ntasks: 2\nlauncher: openmpi\nsetup: ['{setup}']\n"),
         );
         assert_eq!(user.ok("run job.yaml"), "node2 fast no 4321 0027\n");
+    });
+}
+
+#[test]
+fn spare_slots_leave_no_node_without_a_rank() {
+    on_both(|user, scheduler| {
+        user.program("mpi/mpiexec.hydra", "#!/bin/sh\ncut -d : -f 2 \"$HYDRA_HOST_FILE\"\n");
+        let size = if scheduler == "pbs" { "-lselect=2:ncpus=2:mpiprocs=2,place=scatter" } else { "-lnodes=2:ppn=2" };
+        let rest = "command: ['true']\ntasks: 2\nlauncher: hydra\nsetup: ['PATH=$HOME/mpi:$PATH']";
+        user.write("job.yaml", format!("{rest}\nscheduler_args: ['{size}']\n"));
+        assert_eq!(user.ok("run job.yaml"), "1\n1\n");
     });
 }
 

@@ -47,6 +47,7 @@ const SAME_LIMITS: &str = r#""ulimit -S -s $(ulimit -S -s) 2>/dev/null; umask $(
 
 const FALLBACK_HOSTS: ShellFile = ShellFile(include_str!("fallback_hosts.sh"));
 const FALLBACK_RSH: ShellFile = ShellFile(include_str!("fallback_rsh.sh"));
+const USE_EVERY_HOST: ShellFile = ShellFile(include_str!("use_every_host.sh"));
 
 /// Shell code that writes a host file for each of `families`.
 fn write_host_files(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> Vec<String> {
@@ -97,6 +98,11 @@ pub(crate) fn preparation(hosts: &Hosts, families: &[MpiFamily], ranks: u32) -> 
     }
     lines.extend((!hide.is_empty()).then_some(hide));
     lines
+}
+
+/// Shell code to follow `fallback` or `preparation`, so that no host is left without a rank while another has two.
+pub(crate) fn use_every_host(ranks: u32) -> String {
+    format!("rmproxy_ranks={ranks}\n{}", USE_EVERY_HOST.code())
 }
 
 fn hide(hosts: &Hosts) -> String {

@@ -4,6 +4,23 @@ use super::{hosts, hydra, launch::Launch, openmpi, ranks::Ranks};
 use crate::{elastic, mpi::MpiFamily, shell::quote_all};
 use rmproxy_protocol::Result;
 
+/// With these, of either MPI, the user says where the ranks go.
+const PLACING_OPTIONS: [&str; 13] = [
+    "map-by",
+    "N",
+    "npernode",
+    "npersocket",
+    "rankfile",
+    "ppn",
+    "perhost",
+    "H",
+    "host",
+    "hosts",
+    "hostfile",
+    "machinefile",
+    "f",
+];
+
 pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     let branch = |mut lines: Vec<String>, options: Vec<String>| {
         lines.extend((!options.is_empty()).then(|| format!("set -- {} \"$@\"", quote_all(&options))));
@@ -30,10 +47,14 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
 pub(super) fn on_hosts(ranks: &Ranks, families: &[MpiFamily], mut launch: Launch) -> Launch {
     if let Some(hosts) = elastic::hosts_for_mpi(ranks.input.work, ranks.input.shell, ranks.input.elastic_folder) {
         launch.preparation.extend(hosts::preparation(&hosts, families, ranks.count));
-        launch.cleanup = Some(hosts::CLEANUP);
     } else if let Some(hosts) = ranks.input.shell.fallback_hosts.as_ref().filter(|_| ranks.count > 1) {
         launch.preparation.extend(hosts::fallback(hosts, ranks.count));
-        launch.cleanup = Some(hosts::CLEANUP);
+    } else {
+        return launch;
     }
-    launch
+    // An elastic job keeps its free slots for the ranks that it spawns.
+    if ranks.count > 1 && !ranks.is_elastic() && ranks.on_each_node().is_none() && !ranks.has_option(&PLACING_OPTIONS) {
+        launch.preparation.push(hosts::use_every_host(ranks.count));
+    }
+    Launch { cleanup: Some(hosts::CLEANUP), ..launch }
 }

@@ -72,6 +72,8 @@ pub struct Plan {
     pub starter: Option<String>,
     pub output: Option<OutputFiles>,
     pub array: Option<Indices>,
+    /// The parents that the daemon waits for, in the place of the scheduler.
+    pub deferred: Vec<Parent>,
     pub time_limit: Option<Walltime>,
     pub queue: Option<String>,
     pub nodes: Option<u32>,
@@ -290,6 +292,7 @@ fn assemble(attributes: &Attributes, prepared: Prepared, script: String, mut dia
         starter: None,
         output: prepared.output,
         array: prepared.array,
+        deferred: prepared.deferred,
         time_limit: attributes.time,
         queue: attributes.queue.clone(),
         nodes: attributes.nodes.map(|nodes| nodes.get()),

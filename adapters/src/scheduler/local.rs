@@ -289,6 +289,7 @@ impl Scheduler for Local {
         }
         let native_name = name.clone();
         Ok(Prepared {
+            deferred: Vec::new(),
             prologue: Vec::new(),
             command,
             name,

@@ -180,6 +180,11 @@ pub trait Scheduler: Send + Sync {
 
     fn control(&self, control: Control) -> Query<()>;
 
+    /// Lets a job start that has `Prepared::deferred` parents, and is listed with the reason `DEFERRED`.
+    fn end_deferral(&self, _id: &str, _is_array: bool) -> Query<()> {
+        Query::ready(())
+    }
+
     /// Whether cancelling a job that has ended is an error, so that a success shows that the cancel ended it.
     fn refuses_late_cancel(&self) -> bool {
         false

@@ -70,7 +70,7 @@ pub struct Parent {
     pub on: Condition,
     /// The parent is a command job, whose script is ours.
     pub is_command: bool,
-    /// It waits for a success or a failure itself, and so may never start.
+    /// It is ours and still waits for a success or a failure itself, and so may never start.
     #[serde(default)]
     pub is_conditional: bool,
 }
@@ -90,6 +90,8 @@ pub struct Prepared {
     pub output: Option<OutputFiles>,
     /// The job's elements, from the spec or from a script's directives.
     pub array: Option<Indices>,
+    /// The parents that the scheduler is not told of. It keeps the job waiting until `Scheduler::end_deferral`.
+    pub deferred: Vec<Parent>,
     pub diagnostics: Vec<Diagnostic>,
 }
 

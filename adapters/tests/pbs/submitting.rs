@@ -222,6 +222,11 @@ fn dependencies() {
     let shown = [
         show(&[parent("1", false, None, Condition::Success), parent("2", true, None, Condition::Any)]),
         show(&[Parent { is_conditional: true, ..parent("1", false, None, Condition::Any) }]),
+        pbs.show(Job {
+            script: Some("#PBS -k oed -a 0800\n"),
+            after: &[Parent { is_conditional: true, ..parent("1", false, None, Condition::Any) }],
+            ..Job::default()
+        }),
         show(&[parent("2", true, None, Condition::Success)]),
         show(&[parent("2", true, Some(1), Condition::Any)]),
     ];

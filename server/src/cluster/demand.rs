@@ -179,7 +179,9 @@ pub(crate) fn is_unsettled(job: &Tracked) -> bool {
 
 /// The job is polled although nobody watches.
 fn is_duty(job: &Tracked, accounting: bool) -> bool {
-    is_unsettled(job) || (job.intent.kind == JobKind::Script && !accounting && !job.is_final())
+    let would_be_forgotten = job.intent.kind == JobKind::Script && !accounting;
+    let may_be_deferred = !job.intent.deferred.is_empty() && !job.has_run();
+    is_unsettled(job) || ((would_be_forgotten || may_be_deferred) && !job.is_final())
 }
 
 /// The job runs, and will say when it ends. A poll only guards against its silent death.

@@ -14,7 +14,7 @@ use crate::{
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use rmproxy_adapters::scheduler::Status;
+use rmproxy_adapters::{PathPart, scheduler::Status};
 use rmproxy_protocol::{Dependency, Diagnostic, Indices, JobKind, State};
 use std::{sync::Arc, time::Duration};
 use tokio::task::JoinHandle;
@@ -91,11 +91,13 @@ fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Times
     let (created, missed) = {
         let tracked = job.tracked();
         let newly = absent(&tracked, poll).filter(|unit| unit.absent_since.is_none());
+        let is_shared = tracked.is_array()
+            && tracked.intent.output.as_ref().is_some_and(|output| !output.stderr.0.contains(&PathPart::Index));
         let names = |unit: &Unit| {
             let (id, native) = tracked.native(unit.index)?;
             // Whether the mere file is evidence. It may be another job's, and a command job's report may be late.
             let file_counts = match unit.progress.cancel() {
-                Cancel::None => tracked.intent.kind != JobKind::Command,
+                Cancel::None => tracked.intent.kind != JobKind::Command && (!is_shared || unit.progress.has_run()),
                 _ => unit.progress.has_run(),
             };
             Some((unit.index, unit.progress.attempt(), id.clone(), native, file_counts))

@@ -3,6 +3,7 @@
 mod absence;
 pub(crate) mod allocations;
 mod cancels;
+mod deferrals;
 mod entering;
 mod identify;
 mod lookup;

@@ -1,6 +1,6 @@
 //! Polls a cluster whenever it is due, and acts on what the scheduler lists.
 
-use super::{Daemon, absence, allocations, cancels::send_waiting_cancel, matching::apply_rows, spare_inbox};
+use super::{Daemon, absence, allocations, cancels::send_waiting_cancel, deferrals, matching::apply_rows, spare_inbox};
 use crate::{
     cluster::{Backend, Cluster, is_unsettled},
     limits,
@@ -52,6 +52,7 @@ async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
     let rows = list(daemon, cluster, &backend, unfinished).await?;
     // First, since a job's reports can change what its row means, and an outcome is final.
     spare_inbox::collect(daemon, &expected, &rows).await;
+    let deferred = deferrals::listed(daemon, &rows);
     apply_rows(daemon, cluster, rows, began, true).await;
     let expected = allocations::poll(daemon, cluster, &backend, expected, began).await;
     // The history is often another server's. If that hangs, polls go on, and ask it nothing more.
@@ -65,6 +66,7 @@ async fn poll(daemon: &Arc<Daemon>, cluster: &Arc<Cluster>) -> Result<()> {
         _ = tokio::time::timeout(limits::PATIENCE, investigating).await;
     }
     send_waiting_cancels(daemon, cluster, &backend).await;
+    deferrals::settle(daemon, cluster, &backend, deferred).await;
     Ok(())
 }
 

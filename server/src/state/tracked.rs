@@ -55,6 +55,9 @@ pub(crate) struct Intent {
     /// The jobs of ours that it waits for, by key.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Dependency>,
+    /// Those of them that the daemon waits for, in the place of the scheduler.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deferred: Vec<Dependency>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -87,6 +90,7 @@ impl Intent {
             time_limit_seconds: None,
             special_exit_codes: Vec::new(),
             after: Vec::new(),
+            deferred: Vec::new(),
             diagnostics: Vec::new(),
         }
     }
@@ -229,6 +233,11 @@ impl Tracked {
 
     pub(crate) fn is_array(&self) -> bool {
         self.units.array().is_some()
+    }
+
+    /// Whether the job, or any of its elements, has started.
+    pub(crate) fn has_run(&self) -> bool {
+        self.units.iter().any(|unit| unit.progress.has_run())
     }
 
     pub(crate) fn is_final(&self) -> bool {

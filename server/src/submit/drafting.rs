@@ -175,6 +175,7 @@ impl Draft {
             nodes: plan.nodes,
             time_limit_seconds: plan.time_limit.map(|time| time.seconds()),
             after: parents::by_key(daemon, cluster, &self.job.spec.after),
+            deferred: parents::deferred(daemon, cluster, &plan.deferred),
             special_exit_codes: self.backend.scheduler.job_shell().special_exit_codes,
             diagnostics: plan.diagnostics.clone(),
         }

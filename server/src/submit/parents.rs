@@ -3,7 +3,8 @@
 
 use crate::{
     cluster::Cluster,
-    daemon::{Daemon, find},
+    daemon::{Daemon, find, known_spec},
+    jobs::JobCell,
     limits,
 };
 use jiff::Timestamp;
@@ -35,6 +36,27 @@ pub(super) fn by_key(daemon: &Daemon, cluster: &Cluster, after: &[Dependency]) -
     after.iter().filter_map(keyed).collect()
 }
 
+/// The same for the parents that the scheduler leaves to the daemon.
+pub(super) fn deferred(daemon: &Daemon, cluster: &Cluster, parents: &[Parent]) -> Vec<Dependency> {
+    let by_id = |it: &Parent| Dependency { job: JobRef { name: it.id.clone(), index: it.index }, on: it.on };
+    by_key(daemon, cluster, &parents.iter().map(by_id).collect::<Vec<_>>())
+}
+
+/// Whether `job` is ours, and waits for a success or a failure that has not come.
+async fn is_conditional(daemon: &Daemon, cluster: &Cluster, job: &JobCell) -> bool {
+    if job.tracked().has_run() {
+        return false;
+    }
+    let is_open = |Dependency { job, on }: &Dependency| {
+        let parent = job.name.parse().ok().and_then(|key| daemon.jobs.with_key(&key));
+        let state =
+            parent.or_else(|| daemon.jobs.with_id(&cluster.name, &job.name)).map(|it| it.tracked().state(job.index));
+        *on != Condition::Any && !state.is_some_and(|state| state.is_final() && on.is_met_by(state))
+    };
+    // The intent's `after` lacks the jobs that are not ours.
+    known_spec(daemon, job).await.ok().flatten().is_some_and(|spec| spec.after.iter().any(is_open))
+}
+
 async fn unfinished_parent(
     daemon: &Daemon,
     cluster: &Cluster,
@@ -62,6 +84,7 @@ async fn unfinished_parent(
         let message = format!("the scheduler does not say whether job {job} has ended");
         return Err(ErrorKind::SchedulerUnavailable.error(message).hint("try again when it answers"));
     }
+    let is_conditional = is_conditional(daemon, cluster, &found.job).await;
     let tracked = found.job.tracked();
     let refuse = |why: String, hint| Err(ErrorKind::InvalidSpec.error(format!("job {job} {why}")).hint(hint));
     let state = tracked.state(found.index);
@@ -85,7 +108,6 @@ async fn unfinished_parent(
         return Err(ErrorKind::InvalidState.error(message).hint("try again in a minute"));
     }
     let (is_array, is_command) = (tracked.is_array(), tracked.intent.kind == JobKind::Command);
-    let is_conditional = state != State::Running && tracked.intent.after.iter().any(|it| it.on != Condition::Any);
     let parent = |id: &String, index, on| Parent { id: id.clone(), is_array, index, on, is_command, is_conditional };
     if found.index.is_some() || tracked.part_count() == 1 {
         return Ok(tracked.native(found.index).map(|(id, index)| parent(id, index, *on)).into_iter().collect());

@@ -91,6 +91,7 @@ pub(super) fn prepare(lsf: &Lsf, job: &Submission) -> Result<Prepared> {
     let limits_tries = !job.client_env.contains_key(TRIES.0);
     let args = request.options.into_iter().flat_map(|option| [Some(option.name), option.value]).flatten();
     Ok(Prepared {
+        deferred: Vec::new(),
         directives: Vec::new(),
         // The job inherits bsub's environment.
         prologue: limits_tries.then(|| format!("unset {}", TRIES.0)).into_iter().chain(job.cpus_per_rank()).collect(),

@@ -15,7 +15,7 @@ pub use profile::PbsProfile;
 
 use super::{
     pbs_family::{
-        self, Dialect, InJob, client, control,
+        self, Dialect, InJob, client, control, deferral,
         id::native,
         output_files,
         server::{self, Server},
@@ -27,7 +27,7 @@ use super::{
 use crate::shell::ShellFile;
 use dependents::Dependents;
 use listing::Qstat;
-use rmproxy_protocol::{ErrorKind, Indices};
+use rmproxy_protocol::{Condition, ErrorKind, Indices};
 use std::sync::Arc;
 
 pub(super) const REGISTRATION: Registration = Registration {
@@ -51,6 +51,7 @@ const DIALECT: Dialect = Dialect {
     expands_paths: false,
     keeps_spool_names: true,
     live_output: "`#PBS -k oed` writes it as it comes",
+    deleted_with_parent: &[Condition::Any, Condition::Failure],
 };
 
 /// Lists the vnodes of the job that runs it. A host may have several, with different resources.
@@ -224,6 +225,10 @@ impl Scheduler for Pbs {
             Verb::Cancel if request.indices.is_empty() => self.dependents.cancel(request),
             _ => control::apply(&request),
         }
+    }
+
+    fn end_deferral(&self, id: &str, is_array: bool) -> Query<()> {
+        deferral::end(id, is_array)
     }
 
     fn refuses_late_cancel(&self) -> bool {

@@ -62,8 +62,8 @@ fn verdict(job: &Record, part: Part) -> Option<Status> {
 }
 
 fn status(job: &Record, part: Part, array: Option<&Record>) -> Option<Status> {
-    let held_array = array.filter(|array| array.get("job_state") == Some("H"));
-    match (job.get("job_state"), held_array) {
+    let kept_back = array.filter(|array| matches!(array.get("job_state"), Some("H" | "W")));
+    match (job.get("job_state"), kept_back) {
         (Some("F" | "X"), _) => verdict(job, part),
         // It has moved to another server, and ended there.
         (Some("M"), _) if job.get("substate") == Some(FINISHED) => verdict(job, part),

@@ -16,7 +16,7 @@ use crate::{
     },
     shell::ShellFile,
 };
-use rmproxy_protocol::{ArraySpec, Condition, Diagnostic, Node, Result, reading::quoted};
+use rmproxy_protocol::{ArraySpec, Diagnostic, Node, Result, reading::quoted};
 
 const COPY_VERDICT: ShellFile = ShellFile(include_str!("copy_verdict.sh"));
 
@@ -43,17 +43,10 @@ pub(super) fn prepare(pbs: &Pbs, job: &Submission) -> Result<Prepared> {
     if let Some(array) = &attributes.array {
         request.set("array", 'J', range(array, settings.number("max_array_size"))?)?;
     }
-    request.add_dependencies(|parent, condition| match parent.index {
+    request.add_dependencies(pbs.has_history(), |parent, condition| match parent.index {
         Some(_) => Err(unsupported("after", "PBS cannot wait for one element of an array", "name the whole array")),
         None => Ok(format!("{condition}:{}", native(&parent.id, parent.is_array, None))),
     })?;
-    if let Some(parent) = job.after.iter().find(|parent| parent.is_conditional && parent.on != Condition::Success) {
-        let message = format!(
-            "if job {} never starts because its own `after` is not met, PBS deletes this job with it, whatever `on` says",
-            parent.id
-        );
-        request.diagnostics.push(Diagnostic::warning("deleted_with_parent", message));
-    }
     let mut prepared = request.finish(if pbs.qstat.release < 13 { 15 } else { 230 })?;
     // Otherwise qsub leaves a process behind, which later submits go through.
     prepared.command.args.insert(0, "-f".into());

@@ -1,11 +1,13 @@
 //! The attributes of a job that both schedulers name alike.
 
 use super::{
+    deferral,
     id::{NativeId, Part},
     record::Record,
     request::TOKEN_VARIABLE,
 };
 use crate::{
+    reason,
     report::Token,
     scheduler::{ListedJob, Mark, Status},
 };
@@ -65,6 +67,7 @@ pub(crate) fn unfinished(job: &Record, start: &str) -> Status {
         // Torque's hold on an element that waits for its turn is `l`, and before 6.0.4 had no letter.
         "H" if matches!(holds, "" | "l") => (Some(State::Queued), Some("the array's limit on running elements".into())),
         "H" => (Some(State::Held), job.text("comment").filter(|_| holds != "u")),
+        "W" if deferral::is_deferred(job) => (Some(State::Queued), Some(reason::DEFERRED.into())),
         "Q" | "W" | "T" => (Some(State::Queued), job.text("comment")),
         "R" => (Some(State::Running), None),
         "S" | "U" => (Some(State::Suspended), None),

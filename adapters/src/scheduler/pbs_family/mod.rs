@@ -1,6 +1,7 @@
 //! What PBS Pro and Torque have kept in common: ids, attributes, qsub's options and the control commands.
 
 pub(super) mod control;
+pub(super) mod deferral;
 pub(super) mod directives;
 pub(super) mod id;
 pub(super) mod insight;
@@ -22,6 +23,7 @@ use crate::{
     query::Command,
     shell::{Hosts, JobShell},
 };
+use rmproxy_protocol::Condition;
 
 /// Where the two differ in a detail of what they share.
 pub(super) struct Dialect {
@@ -44,6 +46,8 @@ pub(super) struct Dialect {
     pub keeps_spool_names: bool,
     /// How a script gets its output written while it runs.
     pub live_output: &'static str,
+    /// The conditions that a parent meets by never starting, and whose jobs the server deletes along with it.
+    pub deleted_with_parent: &'static [Condition],
 }
 
 /// Any command but qsub. qstat prints times in its own zone, and does not name it.

@@ -1,7 +1,7 @@
 //! Collects a job's qsub options: as directives where the script is ours, or else as arguments.
 
 use super::{
-    Dialect,
+    Dialect, deferral,
     options::{Options, Source},
     output_files,
 };
@@ -41,6 +41,7 @@ pub(crate) struct QsubOptions<'a> {
     pub diagnostics: Vec<Diagnostic>,
     /// The server's name, as its job ids end. Empty if it is not known.
     pub server: &'a str,
+    deferred: Vec<Parent>,
     directives: Vec<String>,
     /// These go before `scheduler_args`, which override them.
     arguments: Vec<String>,
@@ -74,8 +75,8 @@ impl<'a> QsubOptions<'a> {
     pub(crate) fn new(dialect: &'static Dialect, job: &'a Submission<'a>, site_options: &str) -> Result<Self> {
         let mut options = Options::read(dialect, job, site_options)?;
         let diagnostics = std::mem::take(&mut options.warnings);
-        let (directives, arguments, last_arguments) = Default::default();
-        Ok(Self { dialect, job, options, diagnostics, server: "", directives, arguments, last_arguments })
+        let (deferred, directives, arguments, last_arguments) = Default::default();
+        Ok(Self { dialect, job, options, diagnostics, server: "", deferred, directives, arguments, last_arguments })
     }
 
     pub(crate) fn flag(&mut self, letter: char) {
@@ -112,13 +113,35 @@ impl<'a> QsubOptions<'a> {
         Err(invalid(field, problem, "change it, or leave it out"))
     }
 
-    /// `kind` gives the word and the id for one parent, or refuses it.
-    pub(crate) fn add_dependencies(&mut self, kind: impl Fn(&Parent, &str) -> Result<String>) -> Result<()> {
-        if self.job.after.is_empty() {
-            return Ok(());
+    /// Whether the daemon is to wait for `parent` in the server's place. If it should and cannot, there is a warning.
+    fn defers(&mut self, parent: &Parent, has_history: bool) -> bool {
+        if !parent.is_conditional || !self.dialect.deleted_with_parent.contains(&parent.on) {
+            return false;
         }
-        let own = self.options.setting('W', "depend");
-        let mut all: Vec<_> = own.iter().map(|(_, own)| own.clone()).collect();
+        let hint = if self.options.value('a').is_some() {
+            "it would not without qsub's -a"
+        } else if parent.on == Condition::Failure && !parent.is_command && !has_history {
+            "it would not with `on: any`, or if the site kept a job history"
+        } else {
+            return true;
+        };
+        let message = format!(
+            "if job {} never starts because its own `after` is not met, {} deletes this job with it",
+            parent.id, self.dialect.title
+        );
+        self.diagnostics
+            .push(Diagnostic { hint: Some(hint.into()), ..Diagnostic::warning("deleted_with_parent", message) });
+        false
+    }
+
+    /// `kind` gives the word and the id for one parent, or refuses it. `has_history` is whether the server tells how a
+    /// script has ended.
+    pub(crate) fn add_dependencies(
+        &mut self,
+        has_history: bool,
+        kind: impl Fn(&Parent, &str) -> Result<String>,
+    ) -> Result<()> {
+        let mut links = Vec::new();
         for parent in self.job.after {
             if parent.is_array && parent.index.is_none() && parent.on != Condition::Any {
                 let problem = format!("{} does not tell reliably whether a whole array succeeded", self.dialect.title);
@@ -129,8 +152,27 @@ impl<'a> QsubOptions<'a> {
                 Condition::Failure => "afternotok",
                 Condition::Any => "afterany",
             };
-            all.push(kind(parent, condition)?);
+            let link = kind(parent, condition)?;
+            if self.defers(parent, has_history) {
+                self.deferred.push(parent.clone());
+            } else {
+                links.push(link);
+            }
         }
+        if let Some(parent) = self.deferred.first() {
+            let message = format!(
+                "this job starts only when rmproxy's daemon has seen job {} end, since {} could delete it with that job",
+                parent.id, self.dialect.title
+            );
+            let hint = Some("the daemon stays for that; if it is killed, any proxyctl command starts it again".into());
+            self.diagnostics.push(Diagnostic { hint, ..Diagnostic::note("waits_for_daemon", message) });
+            self.set("after", 'a', deferral::NEVER)?;
+        }
+        if links.is_empty() {
+            return Ok(());
+        }
+        let own = self.options.setting('W', "depend");
+        let all: Vec<_> = own.iter().map(|(_, own)| own.clone()).chain(links).collect();
         let value = format!("depend={}", all.join(","));
         match own {
             Some((Source::Argument, _)) => self.last_arguments.extend(["-W".into(), value]),
@@ -232,7 +274,17 @@ impl<'a> QsubOptions<'a> {
         let mut args = [self.arguments, attributes.scheduler_args.clone(), self.last_arguments].concat();
         args.extend(job.script.map(|script| script.path.clone()));
         let command = Command { unset, ..Command::new("qsub", args) };
-        let Self { directives, diagnostics, .. } = self;
-        Ok(Prepared { directives, command, name, native_name, output, array, diagnostics, ..Prepared::default() })
+        let Self { directives, deferred, diagnostics, .. } = self;
+        Ok(Prepared {
+            directives,
+            command,
+            name,
+            native_name,
+            output,
+            array,
+            deferred,
+            diagnostics,
+            ..Prepared::default()
+        })
     }
 }

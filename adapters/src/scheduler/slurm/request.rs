@@ -150,6 +150,7 @@ pub(super) fn prepare(slurm: &Slurm, job: &Submission) -> Result<Prepared> {
         None => args.push("--ignore-pbs".into()),
     }
     Ok(Prepared {
+        deferred: Vec::new(),
         directives: request.directives,
         prologue: Vec::new(),
         command: Command { unset: request.unset, stop_at: submit_reply::NO_ROOM, ..Command::new("sbatch", args) },

@@ -13,7 +13,7 @@ pub use request::TorqueProfile;
 
 use super::{
     pbs_family::{
-        self, Dialect, InJob, client, control,
+        self, Dialect, InJob, client, control, deferral,
         id::native,
         job_row, output_files, record,
         server::{self, Server},
@@ -22,7 +22,7 @@ use super::{
     registry::Registration,
     *,
 };
-use rmproxy_protocol::{ErrorKind, State};
+use rmproxy_protocol::{Condition, ErrorKind, State};
 use std::sync::Arc;
 
 pub(super) const REGISTRATION: Registration = Registration {
@@ -47,6 +47,7 @@ const DIALECT: Dialect = Dialect {
     expands_paths: true,
     keeps_spool_names: false,
     live_output: "`#PBS -k oe` writes it to your home folder as it comes",
+    deleted_with_parent: &[Condition::Failure],
 };
 
 /// It prints `Version: 6.1.2`, on standard error in most releases.
@@ -80,6 +81,10 @@ impl Torque {
             });
             nodes.map(|nodes_to_fill| Self { server: Arc::new(server), profile, nodes_to_fill })
         })
+    }
+
+    fn keeps_completed(&self) -> bool {
+        self.server.settings.number::<u32>("keep_completed").is_some_and(|seconds| seconds > 0)
     }
 
     /// qsig does not take a whole array.
@@ -166,8 +171,8 @@ impl Scheduler for Torque {
     }
 
     fn history_advice(&self) -> Option<&'static str> {
-        let is_kept = self.server.settings.number::<u32>("keep_completed").is_some_and(|seconds| seconds > 0);
-        (!is_kept).then_some("ask the site to keep finished jobs listed: qmgr -c 'set server keep_completed = 300'")
+        (!self.keeps_completed())
+            .then_some("ask the site to keep finished jobs listed: qmgr -c 'set server keep_completed = 300'")
     }
 
     fn locate_output(&self, id: &str, index: Option<u32>) -> Query<OutputFiles> {
@@ -194,6 +199,10 @@ impl Scheduler for Torque {
             Verb::Cancel => dependents::cancel(request),
             _ => control::apply(&request),
         }
+    }
+
+    fn end_deferral(&self, id: &str, is_array: bool) -> Query<()> {
+        deferral::end(id, is_array)
     }
 
     fn refuses_late_cancel(&self) -> bool {

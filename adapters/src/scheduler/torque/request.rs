@@ -12,7 +12,7 @@ use crate::{
     },
     shell::ShellFile,
 };
-use rmproxy_protocol::{ArraySpec, Condition, Diagnostic, Result, reading::quoted};
+use rmproxy_protocol::{ArraySpec, Result, reading::quoted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -62,17 +62,10 @@ pub(super) fn prepare(torque: &Torque, job: &Submission) -> Result<Prepared> {
     if let Some(array) = &attributes.array {
         request.set("array", 't', list(array))?;
     }
-    request.add_dependencies(|parent, condition| {
+    request.add_dependencies(torque.keeps_completed(), |parent, condition| {
         let suffix = if parent.is_array && parent.index.is_none() { "array" } else { "" };
         Ok(format!("{condition}{suffix}:{}", native(&parent.id, parent.is_array, parent.index)))
     })?;
-    let fails_when_deleted =
-        torque.server.settings.number::<i32>("exit_code_canceled_job").is_some_and(|code| code != 0);
-    if let Some(parent) = job.after.iter().find(|parent| parent.on == Condition::Failure && !fails_when_deleted) {
-        let message =
-            format!("if job {} is cancelled before it starts, Torque deletes this job and does not run it", parent.id);
-        request.diagnostics.push(Diagnostic::warning("deleted_with_parent", message));
-    }
     add_script_arguments(&mut request)?;
     let prologue = job.cpus_per_rank().into_iter().chain([NOTE_TIMEOUT.code()]).collect();
     Ok(Prepared { prologue, ..request.finish(LONGEST_NAME)? })

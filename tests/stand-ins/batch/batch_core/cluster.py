@@ -76,11 +76,12 @@ class Cluster:
             for position, task in enumerate(job.tasks):
                 if task.phase != "waiting":
                     continue
+                is_kept_back = task.held or job.is_postponed
                 if False in met and job.ends_if_orphaned:
                     control.end(task, "dependency")
                     if job.takes_dependents_along:
                         end_dependents(job, jobs)
-                elif all(met) and not task.held and (job.max_running is None or running < job.max_running):
+                elif all(met) and not is_kept_back and (job.max_running is None or running < job.max_running):
                     self._start(job, position, task)
                     running += 1
 
@@ -125,5 +126,6 @@ def is_met(dependency: Dependency, jobs: Jobs) -> bool | None:
     if any(task.phase != "ended" for task in tasks):
         return None
     if dependency.on == "failure":
-        return not all(task.succeeded for task in tasks)
+        counted = (task for task in tasks if task.started_at or not jobs[dependency.job].fails_only_by_running)
+        return not all(task.succeeded for task in counted)
     return dependency.on != "started"

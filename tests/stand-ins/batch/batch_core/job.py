@@ -60,8 +60,12 @@ class Job:
     dependents: list[int] = field(default_factory=list)
     # Its end is never announced, so the jobs that depend on it wait for ever.
     strands_dependents: bool = False
+    # If it never starts, the jobs that need its failure are told that it did not fail.
+    fails_only_by_running: bool = False
     # It was deleted before it started, and the jobs that depend on it are told that it succeeded.
     passes_for_success: bool = False
+    # It has a start time far in the future. No other is imitated.
+    is_postponed: bool = False
     max_running: int | None = None
     time_limit_seconds: float | None = None
     # Sent in turn, `grace_seconds` apart, to the task's process group.

@@ -25,7 +25,7 @@ def depend(jobs: Jobs, job: Job) -> str:
 
 
 def of_job(jobs: Jobs, job: Job, task: Task, ended_letter: str) -> Attributes:
-    waiting = "Q" if holds(jobs, job, task) == "n" else "H"
+    waiting = "H" if holds(jobs, job, task) != "n" else "W" if job.is_postponed else "Q"
     limit = int(job.time_limit_seconds or 0)
     attributes: Attributes = {
         "Job_Name": job.name,
@@ -37,6 +37,8 @@ def of_job(jobs: Jobs, job: Job, task: Task, ended_letter: str) -> Attributes:
         "Output_Path": f"{SERVER}:{task.stdout}",
         "Resource_List": {"nodect": "1", "walltime": f"{limit // 3600:02}:{limit // 60 % 60:02}:{limit % 60:02}"},
     }
+    if job.is_postponed:
+        attributes["Execution_Time"] = "Thu Dec 31 00:00:00 2099"
     if links := depend(jobs, job):
         attributes["depend"] = links
     if task.started_at:

@@ -40,7 +40,7 @@ def task_row(jobs: Jobs, job: Job, task: Task) -> Attributes:
         row["Exit_status"] = status
     if not job.is_array:
         row["Submit_arguments"] = job.details["arguments"]
-    elif row["job_state"] == "H":
+    elif row["job_state"] in ("H", "W"):
         row["job_state"] = "Q"
     began = [other.started_at for other in job.tasks if other.started_at]
     if began and not task.started_at:

@@ -26,7 +26,7 @@ Options = dict[str, str]
 
 def parse(site: Site, words: list[str], options: Options) -> list[str]:
     """Adds to `options`, where a later one replaces an earlier one, and returns the operands."""
-    pairs, operands = getopt.getopt(words, "A:e:hj:k:l:m:N:o:q:r:v:VW:" + ("F:nt:" if site.is_torque else "fJ:P:"))
+    pairs, operands = getopt.getopt(words, "a:A:e:hj:k:l:m:N:o:q:r:v:VW:" + ("F:nt:" if site.is_torque else "fJ:P:"))
     legal = (TORQUE_RESOURCES if site.is_torque else PBS_RESOURCES) | {"walltime": r"\d+:\d\d:\d\d"}
     for option, value in pairs:
         if option != "-l":
@@ -53,6 +53,7 @@ def check(site: Site, options: Options) -> None:
     patterns = {
         "N": r"[!-~]{1,256}" if site.is_torque else r"[A-Za-z0-9_+.-]{1,230}",
         "k": "n|[oe]{1,2}" if site.is_torque else "n|[oed]{1,3}",
+        "a": r"\d{12}",
         "j": "oe|eo|n",
         "r": "y" if "J" in options else "[yn]",
         "t": r"\d+(-\d+)?(,\d+(-\d+)?)*(%\d+)?",
@@ -131,6 +132,8 @@ def make_job(site: Site, cluster: Cluster, number: int, options: Options) -> Job
         tasks=[Task(index=index, held="h" in options) for index in indices(ranges)],
         spares_children=not site.is_torque,
         takes_dependents_along=not site.is_torque,
+        fails_only_by_running=site.is_torque,
+        is_postponed=options.get("a", "") >= "2099",
         max_running=0 if hosts is None else int(throttle) if throttle else None,
         time_limit_seconds=limit,
         time_limit_lag_seconds=3,
@@ -179,12 +182,23 @@ def qsub(site: Site, args: list[str]) -> None:
 
 
 def qalter(site: Site, args: list[str]) -> None:
-    """Each condition in `-W depend` replaces that of its kind."""
-    options, (name,) = getopt.getopt(args, "W:")
-    cluster = site.connect()
+    """Each condition in `-W depend` replaces that of its kind. Only Torque takes one without a job."""
+    pairs, (name,) = getopt.getopt(args, "a:W:")
+    options, cluster = dict(pairs), site.connect()
+    if refusal := cluster.refusal():
+        site.fail(32, refusal)
     with cluster.session() as jobs:
-        job, _ = find(cluster, jobs, name) or site.fail(153, f"Unknown Job Id {name}")
-        depend = dict(options)["-W"]
+        job, index = find(cluster, jobs, name) or site.fail(153, f"Unknown Job Id {name}")
+        if "-a" in options:
+            job.is_postponed = options["-a"] >= "2099"
+            return
+        depend = options["-W"]
+        if ":" not in depend:
+            if not site.is_torque or depend != "depend=beforenotok":
+                site.fail(2, "illegal -W value")
+            for other in jobs.values():
+                other.after = [link for link in other.after if link != Dependency(job.id, "failure", index)]
+            return
         links = dependencies(site, cluster, jobs, depend.replace("before", "after"))
         if "before" in depend:
             kept = [it for it in job.dependents if any(link.on == "success" for link in jobs[it].after)]

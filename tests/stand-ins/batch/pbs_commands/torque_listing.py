@@ -28,6 +28,7 @@ def row(jobs: Jobs, job: Job, task: Task) -> Attributes:
     attributes["submit_args"] = job.details["arguments"]
     numbers = {
         "ctime": job.submitted_at,
+        "Execution_Time": 4102358400 if job.is_postponed else None,
         "start_time": task.started_at,
         "comp_time": task.ended_at,
         "exit_status": exit_status(task, time_limit=-11),

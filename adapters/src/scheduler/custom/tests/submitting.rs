@@ -1,5 +1,10 @@
 use super::{Around, open, planned};
-use crate::{launcher::hosts::preparation, mpi::MpiFamily, scheduler::custom::template::fill, shell::Hosts};
+use crate::{
+    launcher::hosts::{preparation, use_every_host},
+    mpi::MpiFamily,
+    scheduler::custom::template::fill,
+    shell::Hosts,
+};
 use expect_test::expect;
 use proptest::{prelude::*, test_runner::RngSeed};
 
@@ -81,6 +86,27 @@ fn any_list_of_hosts_becomes_both_host_files() {
     let here = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
     assert!(files(&format!("a {here}"), false).starts_with(&format!("{} slots=1, a slots=1", here.trim())));
     assert_eq!(files("", false), "ended at listing the hosts of the job");
+}
+
+#[test]
+fn ranks_are_shared_out_only_where_a_host_would_get_none() {
+    let files = |list: &str, spread, ranks| {
+        let hosts = Hosts { list: format!("echo {list}"), spread, start: None, hidden: Vec::new() };
+        let script = format!(
+            "{}\n{}\necho $(cat \"$rmproxy_mpi/openmpi\" \"$HYDRA_HOST_FILE\") $OMPI_MCA_rmaps_base_mapping_policy",
+            preparation(&hosts, &MpiFamily::ALL, ranks).join("\n"),
+            use_every_host(ranks)
+        );
+        let folder = tempfile::tempdir().unwrap();
+        let output = std::process::Command::new("/bin/sh").args(["-c", &script]).env("TMPDIR", folder.path()).output();
+        String::from_utf8(output.unwrap().stdout).unwrap().trim().to_owned()
+    };
+    assert_eq!(files("n1:2 n2:2", false, 2), "n1 slots=1 n2 slots=1 n1:1 n2:1 node");
+    assert_eq!(files("n1:2 n2:2", false, 3), "n1 slots=2 n2 slots=2 n1:2 n2:2");
+    assert_eq!(files("a:1 b:12 c:4", false, 8), "a slots=1 b slots=4 c slots=3 a:1 b:4 c:3 node");
+    assert!(files("a b c d", true, 5).ends_with(" a:2 b:1 c:1 d:1 node"));
+    assert!(files("a:2 b:2 c:2", false, 2).ends_with("slots=1 a:1 b:1 node"));
+    assert_eq!(files("a:8", false, 2), "a slots=8 a:8");
 }
 
 #[test]

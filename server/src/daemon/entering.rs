@@ -128,10 +128,7 @@ async fn form(daemon: &Daemon, backend: Arc<Backend>, found: Found, job: &Job) -
     if let Some(command) = &settings.enter {
         (entry.way, entry.node_variable) = (WayIn::Login(command.0.clone()), None);
     }
-    let binary = match &settings.binary {
-        Some(binary) => binary.clone(),
-        None => own_binary(matches!(entry.way, WayIn::Direct)).await?,
-    };
+    let binary = node_binary(&backend, matches!(entry.way, WayIn::Direct)).await?;
     let (place, way, variable) = (format!("job {}", found.name()), entry.way.clone(), entry.node_variable.clone());
     let (attempt, found, daemon) = (job.attempt, Arc::new(found), daemon.weak());
     Ok(Team::new(place, entry, move |node| {
@@ -150,8 +147,16 @@ async fn form(daemon: &Daemon, backend: Arc<Backend>, found: Found, job: &Job) -
     }))
 }
 
+/// The `proxyctl` that a cluster's nodes run: the profile's, or else this build.
+pub(crate) async fn node_binary(backend: &Backend, is_for_this_machine: bool) -> Result<String> {
+    match &backend.profile.inside.binary {
+        Some(binary) => Ok(binary.clone()),
+        None => own_binary(is_for_this_machine).await,
+    }
+}
+
 /// A path to this very build. Another node needs one in the shared file system.
-pub(crate) async fn own_binary(is_for_this_machine: bool) -> Result<String> {
+async fn own_binary(is_for_this_machine: bool) -> Result<String> {
     match blocking_on(std::env::current_exe().unwrap_or_default(), places::installed_binary).await {
         Some(path) => Ok(path.to_string_lossy().into()),
         None if is_for_this_machine => Ok(OWN_BINARY.into()),

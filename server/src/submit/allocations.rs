@@ -3,7 +3,7 @@
 use super::{state_folder, submit};
 use crate::{
     cluster::Cluster,
-    daemon::{Daemon, allocations, find, own_binary, stored_spec},
+    daemon::{Daemon, allocations, find, node_binary, stored_spec},
     sys::process::Caller,
 };
 use rmproxy_adapters::{
@@ -36,10 +36,7 @@ pub(crate) async fn allocate(daemon: &Daemon, caller: Caller, params: AllocatePa
     let sizes = allocation::with_defaults(&asked, &backend.profile.defaults)?;
     let holding = Holding { name: name.clone(), idle };
     let settings = Settings::new(holding, state, backend.profile.scheduler.name(), &*backend.scheduler, &sizes);
-    let binary = match &backend.profile.inside.binary {
-        Some(binary) => binary.clone(),
-        None => own_binary(false).await?,
-    };
+    let binary = node_binary(&backend, false).await?;
     let mut spec = settings.spec(asked, &binary)?;
     spec.name.get_or_insert_with(|| "allocation".into());
     // A process has one tracer, and each run brings its own.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     cluster::{Backend, Cluster},
-    daemon::{Daemon, allocations::queue_of, own_binary},
+    daemon::{Daemon, allocations::queue_of, node_binary},
     state::Intent,
     store::{self, Claim, Store},
     sys::{
@@ -281,10 +281,7 @@ async fn find_out(backend: &Backend, caller: &Caller, home: &Path, job: &Resolve
         answers.nodes = backend.nodes().await.unwrap_or_default();
     }
     if questions.shim {
-        answers.shim_binary = Some(match &backend.profile.inside.binary {
-            Some(binary) => binary.clone(),
-            None => own_binary(false).await?,
-        });
+        answers.shim_binary = Some(node_binary(backend, false).await?);
     }
     Ok(answers)
 }

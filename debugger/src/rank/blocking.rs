@@ -20,8 +20,8 @@ const SLOW_LOOKS: u32 = 20;
 const SLOW_CALLS: [&str; 4] = ["MPI_Init", "MPI_Finalize", "MPI_File_", "MPI_Comm_spawn"];
 /// Calls that return at once, and that a rank which waits repeats.
 const POLLING_CALLS: [&str; 5] = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Request_get_status", "MPI_Win_test"];
-/// A rank is blocked once so many more holds have found it in one of those than elsewhere.
-const POLLS: u32 = 3;
+/// The score at which a rank counts as blocked. A hold that finds it waiting adds 2, and any other takes 1.
+const POLLS: u32 = 5;
 
 #[derive(Default)]
 pub(super) struct Watch {
@@ -39,21 +39,30 @@ pub(super) struct Watch {
 impl Rank {
     /// Notes where a rank is that is about to run on. True if that is a polling call.
     pub(super) fn notice_call(&mut self, stack: &Stack) -> bool {
-        let Some((_, call)) = stack.mpi_call() else {
-            self.watch.polls = self.watch.polls.saturating_sub(1);
-            self.leave_call();
-            return false;
+        match stack.mpi_call() {
+            Some(_) if is_polling(stack) => return true,
+            Some(_) => self.watch.call = Some(stack.place()),
+            None => self.leave_call(),
+        }
+        false
+    }
+
+    /// Weighs what one hold shows of the waits whose end no `finish` tells: a loop that polls, and another thread's call.
+    async fn sample(&mut self) -> Result<(), Failure> {
+        let stack = self.stack(None).await?;
+        let waiting = match stack {
+            _ if is_polling(&stack) => Some(stack),
+            _ if stack.is_in_runtime() => self.other_stacks().await?.into_iter().find(|it| it.mpi_call().is_some()),
+            _ => None,
         };
-        if !POLLING_CALLS.iter().any(|name| call.function.starts_with(name)) {
-            self.watch.call = Some(stack.place());
-            return false;
+        self.watch.polls = if waiting.is_some() { self.watch.polls + 2 } else { self.watch.polls.saturating_sub(1) };
+        self.watch.polls = self.watch.polls.min(2 * POLLS);
+        if let Some(stack) = waiting.filter(|_| self.watch.polls >= POLLS) {
+            let mut place = stack.place();
+            place.call = place.call.map(|call| call.trim_end_matches("@plt").into());
+            self.block(place);
         }
-        // A step's `finish` of this call is followed by one look outside it.
-        self.watch.polls = (self.watch.polls + 2).min(4 * POLLS);
-        if self.watch.polls >= POLLS {
-            self.block(stack.place());
-        }
-        true
+        Ok(())
     }
 
     pub(super) fn leave_call(&mut self) {
@@ -98,10 +107,20 @@ impl Rank {
                 if self.watch.last_hold.unwrap_or(since).elapsed() >= pause {
                     let held = self.hold().await;
                     self.watch.last_hold = Some(Instant::now());
+                    if held.is_ok() && self.goal.is_some() && !self.has_ended() {
+                        self.sample().await?;
+                    }
                     return held;
                 }
             }
         }
         Ok(())
     }
+}
+
+/// A rank that is stepped is mostly caught in the call's stub.
+fn is_polling(stack: &Stack) -> bool {
+    let place = stack.place();
+    let is_call = |frame: &str| POLLING_CALLS.iter().any(|name| frame.starts_with(name));
+    place.call.as_deref().is_some_and(is_call) || place.frame.is_some_and(|frame| is_call(&frame.function))
 }

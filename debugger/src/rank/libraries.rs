@@ -33,7 +33,9 @@ impl Rank {
         let (mut runtimes, mut others) = (Vec::new(), Vec::new());
         for library in self.link.libraries.iter_mut().filter(|it| !it.is_read && is_wanted(it)) {
             library.is_read = true;
-            if is_runtime_library(library.name()) { &mut runtimes } else { &mut others }.push(pattern(&library.path));
+            // With the loader's symbols, a `step` need not go through it instruction by instruction.
+            let is_folded = is_runtime_library(library.name()) && !is_loader(library.name());
+            if is_folded { &mut runtimes } else { &mut others }.push(pattern(&library.path));
         }
         if !runtimes.is_empty() {
             let folders = self.hide_debug_files().await?;
@@ -66,6 +68,10 @@ impl Rank {
             _ => Ok(()),
         }
     }
+}
+
+pub(super) fn is_loader(library: &str) -> bool {
+    library.starts_with("ld-") || library.starts_with("ld64.so")
 }
 
 /// A regular expression for the path. It may match a few more.

@@ -42,15 +42,17 @@ struct Position {
     own: Option<(u32, Option<u32>)>,
     mpi_level: Option<u32>,
     is_main_thread: bool,
+    is_linking: bool,
 }
 
 impl Goal {
-    fn next_move(&self, Position { depth, own, mpi_level, is_main_thread }: Position) -> Move {
+    fn next_move(&self, Position { depth, own, mpi_level, is_main_thread, is_linking }: Position) -> Move {
         // The end of this `finish` tells that the rank is no longer blocked.
         if let Some(level) = mpi_level.filter(|level| level + 1 < depth) {
             return Move::Finish(level);
         }
         let (level, line) = match own {
+            _ if self.motion == Motion::Step && is_linking && !self.has_stepped => return Move::Step,
             _ if self.motion == Motion::Continue => return Move::Continue,
             Some(own) => own,
             None if depth > self.depth && self.depth > 0 => return Move::Finish(depth - self.depth - 1),
@@ -186,6 +188,7 @@ impl Rank {
             own: stack.own().map(|(level, frame)| (*level, frame.line)),
             mpi_level: stack.mpi_call().map(|(level, _)| *level),
             is_main_thread: self.thread == MAIN_THREAD,
+            is_linking: stack.is_linking,
         })
     }
 }
@@ -208,7 +211,7 @@ mod tests {
             returned,
         };
         let own = own.map(|(level, line)| (level, Some(line)));
-        goal.next_move(Position { depth, own, mpi_level, is_main_thread: true })
+        goal.next_move(Position { depth, own, mpi_level, is_main_thread: true, is_linking: false })
     }
 
     #[test]

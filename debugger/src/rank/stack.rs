@@ -3,7 +3,6 @@
 use super::Rank;
 use crate::{gdb::Failure, mi::Value, values::Scope};
 use rmproxy_protocol::{
-    Ranks,
     debug::{LevelFrame, RankFrames, RankStatus},
     stacks::{self, Frame, Group, Threads, is_mpi_library, is_runtime_library, mpi_call},
 };
@@ -21,12 +20,17 @@ pub(super) struct Stack {
     /// The number of gdb's frames, unless there are too many to read.
     pub depth: Option<u32>,
     pub is_in_signal_handler: bool,
+    /// The thread is on its way into a library's function, through a stub or the loader.
+    pub is_linking: bool,
 }
 
 impl Stack {
     fn new(thread: u32, mut frames: Vec<Frame>) -> Self {
         let depth = Some(frames.len() as u32).filter(|_| frames.len() <= MOST_FRAMES);
         let is_in_signal_handler = frames.iter().any(|frame| frame.function == "<signal handler called>");
+        let is_linking = frames.first().is_some_and(|frame| {
+            frame.function.ends_with("@plt") || frame.library.as_deref().is_some_and(super::libraries::is_loader)
+        });
         // The level goes through the folding in `offset`, which only the frame of an MPI call loses.
         frames.iter_mut().zip(0..).for_each(|(frame, level)| frame.offset = Some(level));
         let mut outer = frames.len() as u32;
@@ -39,7 +43,7 @@ impl Stack {
         if let (None, Some(last)) = (depth, frames.last_mut()) {
             last.1 = Frame::named(Frame::OMITTED);
         }
-        Self { thread, frames, depth, is_in_signal_handler }
+        Self { thread, frames, depth, is_in_signal_handler, is_linking }
     }
 
     /// The place of the user's innermost frame: the first with source, or else the first outside the libraries.
@@ -69,6 +73,11 @@ impl Stack {
     /// The MPI call that the thread is inside, with gdb's level.
     pub(super) fn mpi_call(&self) -> Option<&(u32, Frame)> {
         self.frames.first().filter(|(_, frame)| is_mpi(frame))
+    }
+
+    /// Whether the thread is in libc or OpenMP, where it may be waiting for another.
+    pub(super) fn is_in_runtime(&self) -> bool {
+        self.frames.first().is_some_and(|(_, frame)| frame.library.as_deref().is_some_and(is_runtime_library))
     }
 
     /// A status that has only the place.
@@ -173,15 +182,23 @@ impl Rank {
     /// The stack of the thread that stopped, and those of the others that are in the user's code.
     pub(crate) async fn group(&mut self) -> Result<Group, Failure> {
         let mut group = Group::of(self.number, self.stack(None).await?.folded());
+        let of_one = |stack: Stack| Threads { ranks: group.ranks.clone(), count: 1, frames: stack.folded() };
+        group.threads = self.other_stacks().await?.into_iter().map(of_one).collect();
+        Ok(group)
+    }
+
+    /// Those of the other threads that are in the user's code.
+    pub(super) async fn other_stacks(&mut self) -> Result<Vec<Stack>, Failure> {
+        let mut stacks = Vec::new();
         for thread in self.threads().await?.into_iter().take(MOST_THREADS) {
             if thread != self.thread
                 && let Ok(stack) = self.stack(Some(thread)).await
                 && stack.has_source()
             {
-                group.threads.push(Threads { ranks: Ranks::one(self.number), count: 1, frames: stack.folded() });
+                stacks.push(stack);
             }
         }
-        Ok(group)
+        Ok(stacks)
     }
 }
 

@@ -253,7 +253,7 @@ pub enum Motion {
     Finish,
 }
 
-/// Stopped ranks move, and those that run keep their command. A step counts from the user's innermost frame.
+/// Stopped ranks move. Those that run keep their command, but `continue` replaces a step. A step counts from the user's innermost frame.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -24,7 +24,8 @@ pub(super) fn run(seconds: u64, command: &[OsString]) -> ExitCode {
         // Read first: a debugger may keep this process stopped for longer than the wait.
         let is_late = began.elapsed().as_secs() >= seconds;
         if has_debugger() {
-            return program::exec(command, &[]).into();
+            // So that what a Fortran rank has printed is seen when it stops.
+            return program::exec(command, &[("GFORTRAN_UNBUFFERED_PRECONNECTED", "y")]).into();
         } else if is_late {
             let (wait, program) = (Walltime::from_seconds(seconds), command[0].display());
             say(&format!("no debugger came within {wait}, so {program} was not started (`wait_for_debugger`)"));

@@ -45,7 +45,7 @@ pub(crate) enum Leaving {
 }
 
 pub(crate) struct Rank {
-    number: u32,
+    pub number: u32,
     process: Box<dyn Process>,
     link: Link,
     board: watch::Sender<Board>,

@@ -21,16 +21,16 @@ pub(super) struct Goal {
     pub delivers: Option<RankStatus>,
     /// gdb has reached the end of a step.
     pub has_stepped: bool,
-    /// gdb's current command is a `finish`.
-    pub is_finishing: bool,
+    last_move: Move,
     pub returned: Option<String>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Move {
     Arrive,
     Continue,
     Step,
+    Instruction,
     /// Out of the frame at this level.
     Finish(u32),
 }
@@ -42,17 +42,27 @@ struct Position {
     own: Option<(u32, Option<u32>)>,
     mpi_level: Option<u32>,
     is_main_thread: bool,
-    is_linking: bool,
+    linking_level: Option<u32>,
 }
 
 impl Goal {
-    fn next_move(&self, Position { depth, own, mpi_level, is_main_thread, is_linking }: Position) -> Move {
+    /// Whether gdb's current command is a `finish`.
+    pub(super) fn is_finishing(&self) -> bool {
+        matches!(self.last_move, Move::Finish(_))
+    }
+
+    fn next_move(&self, Position { depth, own, mpi_level, is_main_thread, linking_level }: Position) -> Move {
         // The end of this `finish` tells that the rank is no longer blocked.
         if let Some(level) = mpi_level.filter(|level| level + 1 < depth) {
             return Move::Finish(level);
         }
+        // A `finish` of the loader would skip the function that it is about to enter.
+        match linking_level.filter(|level| self.motion == Motion::Step && level + self.depth + 1 == depth) {
+            Some(0) => return Move::Instruction,
+            Some(level) => return Move::Finish(level - 1),
+            None => {}
+        }
         let (level, line) = match own {
-            _ if self.motion == Motion::Step && is_linking && !self.has_stepped => return Move::Step,
             _ if self.motion == Motion::Continue => return Move::Continue,
             Some(own) => own,
             None if depth > self.depth && self.depth > 0 => return Move::Finish(depth - self.depth - 1),
@@ -63,7 +73,9 @@ impl Goal {
         let is_deeper = depth > self.depth;
         let has_entered = self.motion == Motion::Step && is_deeper && line.is_some();
         match level {
-            0 if self.has_stepped || has_entered => Move::Arrive,
+            // Past the start of the function, where its arguments cannot be read yet.
+            0 if has_entered && self.last_move == Move::Instruction => Move::Step,
+            0 if (self.has_stepped && self.last_move != Move::Instruction) || has_entered => Move::Arrive,
             _ if is_deeper => Move::Finish(depth - self.depth - 1),
             1.. => Move::Finish(level - 1),
             _ if self.motion == Motion::Finish || depth < self.depth => Move::Arrive,
@@ -74,11 +86,18 @@ impl Goal {
 }
 
 impl Rank {
-    /// A rank that runs keeps its goal.
-    pub(crate) async fn resume(&mut self, motion: Motion) -> Result<(), Failure> {
-        if self.goal.is_some() {
+    /// `was_stopped` is what the user saw. For a rank that ran, a `continue` replaces its step, and nothing else applies.
+    pub(crate) async fn resume(&mut self, motion: Motion, was_stopped: bool) -> Result<(), Failure> {
+        let is_stepping = match &self.goal {
+            Some(goal) => goal.motion != Motion::Continue || goal.target.is_some(),
+            // It may have arrived as the other ranks were resumed.
+            None => self.status.reason == Some(StopReason::Step),
+        };
+        let applies = (was_stopped && self.goal.is_none()) || (motion == Motion::Continue && is_stepping);
+        if !applies {
             return Ok(());
         }
+        self.drop_goal().await;
         let goal = self.goal_from_here(motion).await?;
         if motion == Motion::Continue && self.status.reason == Some(StopReason::Entry) {
             // Unlike `continue`, this stops for a breakpoint on the program's first line.
@@ -128,7 +147,7 @@ impl Rank {
             target: None,
             delivers: self.status.signal.is_some().then(|| self.status.clone()),
             has_stepped: false,
-            is_finishing: false,
+            last_move: Move::Arrive,
             returned: None,
         })
     }
@@ -167,13 +186,14 @@ impl Rank {
         let polls = self.notice_call(&stack);
         let (thread, Some(goal)) = (self.thread, &mut self.goal) else { return Ok(()) };
         let next = if polls && is_continuing { Move::Continue } else { goal.next_move(position) };
-        (goal.is_finishing, goal.has_stepped) = (matches!(next, Move::Finish(_)), false);
+        (goal.last_move, goal.has_stepped) = (next, false);
         let command = match next {
             Move::Arrive => {
                 let returned = goal.returned.take().filter(|_| goal.motion == Motion::Finish);
                 let detail = returned.map(|value| format!("returned {value}"));
                 return self.halt(RankStatus { reason: Some(StopReason::Step), detail, ..Default::default() }).await;
             }
+            Move::Instruction => format!("-exec-step-instruction --thread {thread} --frame 0"),
             Move::Continue => "-exec-continue".into(),
             Move::Finish(level) => format!("-exec-finish --thread {thread} --frame {level}"),
             Move::Step if goal.motion == Motion::Step => format!("-exec-step --thread {thread} --frame 0"),
@@ -188,7 +208,7 @@ impl Rank {
             own: stack.own().map(|(level, frame)| (*level, frame.line)),
             mpi_level: stack.mpi_call().map(|(level, _)| *level),
             is_main_thread: self.thread == MAIN_THREAD,
-            is_linking: stack.is_linking,
+            linking_level: stack.linking_level,
         })
     }
 }
@@ -207,11 +227,11 @@ mod tests {
             target,
             delivers,
             has_stepped: false,
-            is_finishing: false,
+            last_move: Move::Arrive,
             returned,
         };
         let own = own.map(|(level, line)| (level, Some(line)));
-        goal.next_move(Position { depth, own, mpi_level, is_main_thread: true, is_linking: false })
+        goal.next_move(Position { depth, own, mpi_level, is_main_thread: true, linking_level: None })
     }
 
     #[test]

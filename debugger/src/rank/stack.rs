@@ -20,17 +20,18 @@ pub(super) struct Stack {
     /// The number of gdb's frames, unless there are too many to read.
     pub depth: Option<u32>,
     pub is_in_signal_handler: bool,
-    /// The thread is on its way into a library's function, through a stub or the loader.
-    pub is_linking: bool,
+    /// gdb's level of the outermost frame in the loader or a stub, through which a call reaches a library.
+    pub linking_level: Option<u32>,
 }
 
 impl Stack {
     fn new(thread: u32, mut frames: Vec<Frame>) -> Self {
         let depth = Some(frames.len() as u32).filter(|_| frames.len() <= MOST_FRAMES);
         let is_in_signal_handler = frames.iter().any(|frame| frame.function == "<signal handler called>");
-        let is_linking = frames.first().is_some_and(|frame| {
+        let is_linking = |frame: &Frame| {
             frame.function.ends_with("@plt") || frame.library.as_deref().is_some_and(super::libraries::is_loader)
-        });
+        };
+        let linking_level = frames.iter().rposition(is_linking).map(|level| level as u32);
         // The level goes through the folding in `offset`, which only the frame of an MPI call loses.
         frames.iter_mut().zip(0..).for_each(|(frame, level)| frame.offset = Some(level));
         let mut outer = frames.len() as u32;
@@ -43,7 +44,7 @@ impl Stack {
         if let (None, Some(last)) = (depth, frames.last_mut()) {
             last.1 = Frame::named(Frame::OMITTED);
         }
-        Self { thread, frames, depth, is_in_signal_handler, is_linking }
+        Self { thread, frames, depth, is_in_signal_handler, linking_level }
     }
 
     /// The place of the user's innermost frame: the first with source, or else the first outside the libraries.

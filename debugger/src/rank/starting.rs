@@ -25,6 +25,9 @@ const SETTINGS: &[&str] = &[
     r#"-interpreter-exec console "handle SIGWINCH SIGSTOP stop print nopass""#,
 ];
 
+/// Does what glibc's `setlinebuf(stdout)` does, so that a rank's output is seen when it stops, though it goes to a file.
+const LINE_BUFFERING: &str = r#"-data-evaluate-expression --language c "*(int *) &_IO_2_1_stdout_ |= 0x200""#;
+
 /// Where programs start. A Fortran program also has a `main`, which the compiler has written.
 const MAINS: [&str; 2] = ["MAIN__", "main"];
 
@@ -50,6 +53,9 @@ impl Rank {
             self.program = path.map(|path| file_name(path).trim_end_matches(" (deleted)").into());
         }
         if has_arrived {
+            if is_held {
+                _ = self.link.run(LINE_BUFFERING).await;
+            }
             self.link.stop = None;
             let reason = if is_held { StopReason::Entry } else { StopReason::Attach };
             self.halt(RankStatus { reason: Some(reason), ..RankStatus::default() }).await?;

@@ -60,8 +60,8 @@ impl Rank {
             }
             // A `finish` out of an inlined call is a step to gdb.
             ("end-stepping-range" | "location-reached" | "", Some(goal)) => {
-                goal.has_stepped |= !goal.is_finishing;
-                if goal.motion == Motion::Continue && !goal.is_finishing {
+                goal.has_stepped |= !goal.is_finishing();
+                if goal.motion == Motion::Continue && !goal.is_finishing() {
                     because(StopReason::Step, None)
                 } else {
                     return Ok(());

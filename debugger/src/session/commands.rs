@@ -26,8 +26,12 @@ impl Session {
         let resuming = async {
             let mut ranks = self.choose(ranks.as_ref()).await?;
             // One that is blocked now may stop as the others move, and is not to move twice.
-            ranks.retain(|rank| self.board.borrow().state_of(*rank) == RankState::Stopped);
-            self.report_failures(self.on_each(ranks, move |rank| Box::pin(rank.resume(motion))).await)
+            let state = |rank: u32| self.board.borrow().state_of(rank);
+            let stopped = Ranks::from_iter(ranks.iter().copied().filter(|rank| state(*rank) == RankState::Stopped));
+            let runs = |rank| matches!(state(rank), RankState::Running | RankState::Blocked);
+            ranks.retain(|rank| stopped.contains(*rank) || (motion == Motion::Continue && runs(*rank)));
+            let answers = self.on_each(ranks, move |rank| Box::pin(rank.resume(motion, stopped.contains(rank.number))));
+            self.report_failures(answers.await)
         };
         self.once(once, Box::pin(resuming)).await
     }
@@ -35,13 +39,12 @@ impl Session {
     pub async fn pause(&self, DebugRanksParams { ranks, .. }: DebugRanksParams) -> Result<DebugState> {
         let mut ranks = self.choose(ranks.as_ref()).await?;
         ranks.retain(|rank| matches!(self.board.borrow().state_of(*rank), RankState::Running | RankState::Blocked));
-        let mut answers = self.on_each(ranks, |rank| Box::pin(rank.pause())).await;
-        answers.retain(|(rank, _)| self.board.borrow().state_of(*rank) != RankState::Exited);
-        self.report_failures(answers)
+        self.report_failures(self.on_each(ranks, |rank| Box::pin(rank.pause())).await)
     }
 
     /// It is an error if all ranks have failed, and a message if some have.
-    fn report_failures(&self, answers: Answers<()>) -> Result<DebugState> {
+    fn report_failures(&self, mut answers: Answers<()>) -> Result<DebugState> {
+        answers.retain(|(rank, _)| self.board.borrow().state_of(*rank) != RankState::Exited);
         let (done, unread) = sort_out(answers);
         if let (true, Some(first)) = (done.is_empty(), unread.first()) {
             return Err(failed(&first.ranks, &first.reason));

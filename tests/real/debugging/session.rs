@@ -9,12 +9,13 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 const C: &str = include_str!("../../programs/session_mpi.c");
+const PLUGIN: &str = "int twice(int n) {\n    return 2 * n; // at: plugin\n}\n";
 const FORTRAN: &str = include_str!("../../programs/session_mpi.f90");
 
 /// Builds `./scene` with this compiler.
 pub(super) fn build(user: &Sandbox, compiler: &str) {
     user.write("scene.c", C);
-    user.write("plugin.c", "int twice(int n) {\n    return 2 * n; // at: plugin\n}\n");
+    user.write("plugin.c", PLUGIN);
     user.sh(&format!("cc -g -shared -fPIC plugin.c -o plugin.so && {compiler} scene.c -o scene"));
 }
 
@@ -41,6 +42,7 @@ fn step_around_blocked_ranks(compiler: &str) {
     debugger.call("break", json!({"breakpoint": at_for("entry", "ranks", "1")}));
     debugger.call("break", json!({"breakpoint": at_for("call", "condition", "rank == 0")}));
     assert_eq!(debugger.settled(), "0-1 entry @entry");
+    let log = text(&debugger.rpc.job("status", "steps")["stdout"]);
     assert_eq!(debugger.go("continue", "1"), "0 entry @entry | 1 breakpoint @entry");
     assert_eq!(debugger.go("continue", ""), "0 breakpoint @call | 1 blocked MPI_Allreduce @reduce");
 
@@ -65,9 +67,12 @@ fn step_around_blocked_ranks(compiler: &str) {
     debugger.call("gdb", json!({"command": format!("advance {}", line_of(C, "request")), "ranks": "1"}));
     assert_eq!(debugger.settled(), "0 step @barrier | 1 blocked MPI_Barrier @barrier");
     assert_eq!(debugger.go("next", "0"), "0-1 step @request");
-    assert_eq!(debugger.go("continue", "1"), "0 step @request | 1 blocked MPI_Test @poll");
+    until("the output is seen", || user.read(&log).contains("sum 1"));
+    assert_eq!(debugger.go("next", "1"), "0 step @request | 1 step @poll");
+    assert_eq!(debugger.go("next", "1"), "0 step @request | 1 blocked MPI_Test @poll");
 
-    assert_eq!(debugger.go("continue", "0"), "0 blocked MPI_Barrier @last | 1 breakpoint @plugin");
+    // A `continue` replaces that step.
+    assert_eq!(debugger.go("continue", ""), "0 blocked MPI_Barrier @last | 1 breakpoint @plugin");
     assert_eq!(debugger.call("status", json!({}))["breakpoints"][2]["place"]["function"], "twice");
     assert_eq!(debugger.go("continue", ""), "0 blocked MPI_Barrier @last | 1 signal SIGSEGV @crash");
     assert!(debugger.go("continue", "").contains("1 exited SIGSEGV"));
@@ -97,6 +102,9 @@ fn a_fortran_program_starts_at_its_first_line_and_blocks_in_its_own_call() {
         assert_eq!(debugger.go("continue", ""), "0-1 breakpoint @call");
         assert_eq!(debugger.go("next", "1"), "0 breakpoint @call | 1 blocked MPI_Barrier @barrier");
         assert_eq!(debugger.go("next", "0"), "0-1 step @after");
+        debugger.go("next", "");
+        let log = text(&debugger.rpc.job("status", mpi)["stdout"]);
+        until("the output is seen", || user.read(&log).contains("met"));
         assert_eq!(debugger.go("continue", ""), "0-1 exited 0");
         assert_eq!(debugger.rpc.outcome(mpi), "completed 0 null");
     }
@@ -170,6 +178,22 @@ fn threads_templates_exceptions_and_overflows_stop_in_the_users_code() {
     assert_eq!(debugger.go("continue", ""), "0 signal SIGSEGV @down");
     assert!(calls(&debugger.call("stacks", json!({}))["groups"][0]).ends_with("down < down < ..."));
     debugger.call("quit", json!({}));
+}
+
+#[test]
+fn a_step_enters_a_library_and_a_worker_thread_blocks_while_a_rank_is_stopped() {
+    const SOURCE: &str = include_str!("../../programs/session_hybrid.c");
+    let user = local_user();
+    user.write("a b/x y.c", SOURCE);
+    user.write("twice.c", PLUGIN);
+    user.sh("cc -g -shared -fPIC twice.c -o twice.so && mpicc.mpich -g -O0 -fopenmp a*/x*.c $PWD/twice.so -o 'a b/c'");
+    let mut debugger = Debugger::launch(&user, "hybrid", json!({"command": ["./a b/c"], "tasks": 2}));
+    debugger.call("break", json!({"breakpoint": {"file": "x y.c", "line": line_of(SOURCE, "call")}}));
+    assert_eq!(debugger.go("continue", ""), "0-1 breakpoint @call");
+    assert_eq!(debugger.go("step", "1"), "0 breakpoint @call | 1 step @plugin");
+    assert_eq!(debugger.print(json!({"expression": "n", "ranks": "1"})), "1: 21");
+    assert_eq!(debugger.go("continue", "1"), "0 breakpoint @call | 1 blocked MPI_Barrier @worker");
+    assert_eq!(debugger.go("continue", ""), "0-1 exited 0");
 }
 
 #[test]

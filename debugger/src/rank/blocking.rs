@@ -5,7 +5,7 @@
 
 use super::{Rank, stack::Stack};
 use crate::{gdb::Failure, job::Look};
-use rmproxy_protocol::debug::{RankState, RankStatus};
+use rmproxy_protocol::debug::{Motion, RankState, RankStatus};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -50,16 +50,23 @@ impl Rank {
     /// Weighs what one hold shows of the waits whose end no `finish` tells: a loop that polls, and another thread's call.
     async fn sample(&mut self) -> Result<(), Failure> {
         let stack = self.stack(None).await?;
-        let waiting = match stack {
-            _ if is_polling(&stack) => Some(stack),
-            _ if stack.is_in_runtime() => self.other_stacks().await?.into_iter().find(|it| it.mpi_call().is_some()),
-            _ => None,
+        let is_stepping = self.goal.as_ref().is_some_and(|goal| goal.motion != Motion::Continue);
+        let waiting = if is_polling(&stack) {
+            Some(stack.place())
+        } else if stack.is_in_runtime() {
+            self.other_stacks().await?.iter().find(|it| it.mpi_call().is_some()).map(Stack::place)
+        } else if is_stepping {
+            // gdb takes a loop on one line instruction by instruction, so the rank is seldom caught in the call.
+            let (thread, level) = (stack.thread, stack.own_level());
+            let shown = self.link.run(&format!("-interpreter-exec --thread {thread} --frame {level} console frame"));
+            let call = polling_call_in(shown.await?.console.lines().last().unwrap_or_default());
+            call.map(|call| RankStatus { call: Some(call), ..stack.place() })
+        } else {
+            None
         };
         self.watch.polls = if waiting.is_some() { self.watch.polls + 2 } else { self.watch.polls.saturating_sub(1) };
         self.watch.polls = self.watch.polls.min(2 * POLLS);
-        if let Some(stack) = waiting.filter(|_| self.watch.polls >= POLLS) {
-            let mut place = stack.place();
-            place.call = place.call.map(|call| call.trim_end_matches("@plt").into());
+        if let Some(place) = waiting.filter(|_| self.watch.polls >= POLLS) {
             self.block(place);
         }
         Ok(())
@@ -118,9 +125,11 @@ impl Rank {
     }
 }
 
-/// A rank that is stepped is mostly caught in the call's stub.
 fn is_polling(stack: &Stack) -> bool {
-    let place = stack.place();
-    let is_call = |frame: &str| POLLING_CALLS.iter().any(|name| frame.starts_with(name));
-    place.call.as_deref().is_some_and(is_call) || place.frame.is_some_and(|frame| is_call(&frame.function))
+    stack.mpi_call().is_some_and(|(_, call)| polling_call_in(&call.function).is_some())
+}
+
+fn polling_call_in(source: &str) -> Option<String> {
+    let mut words = source.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.find(|word| POLLING_CALLS.iter().any(|name| word.starts_with(name))).map(String::from)
 }

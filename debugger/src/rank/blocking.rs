@@ -58,8 +58,8 @@ impl Rank {
         } else if is_stepping {
             // gdb takes a loop on one line instruction by instruction, so the rank is seldom caught in the call.
             let (thread, level) = (stack.thread, stack.own_level());
-            let shown = self.link.run(&format!("-interpreter-exec --thread {thread} --frame {level} console frame"));
-            let call = polling_call_in(shown.await?.console.lines().last().unwrap_or_default());
+            let command = format!("-interpreter-exec --thread {thread} --frame {level} console frame");
+            let call = polling_call_in(self.link.run(&command).await?.console.lines().last().unwrap_or_default());
             call.map(|call| RankStatus { call: Some(call), ..stack.place() })
         } else {
             None

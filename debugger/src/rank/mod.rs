@@ -1,5 +1,6 @@
 //! One rank under its gdb. A task owns it, does the session's work on it in turn, and keeps its state on the board.
 
+mod aborts;
 mod blocking;
 mod breakpoints;
 mod libraries;
@@ -62,6 +63,8 @@ pub(crate) struct Rank {
     watch: blocking::Watch,
     /// gdb's number for each of the session's, unless gdb has refused it.
     breakpoints: BTreeMap<u32, Option<u32>>,
+    /// What the breakpoints of `catch_aborts` mean, by gdb's number.
+    aborts: BTreeMap<u32, &'static str>,
     /// The user has set a `dprintf`, so what gdb prints while the rank runs is shown.
     prints: bool,
 }
@@ -89,6 +92,7 @@ pub(crate) async fn debug(
         goal,
         watch,
         breakpoints,
+        aborts: BTreeMap::new(),
         prints: false,
     };
     let mut is_attached = false;

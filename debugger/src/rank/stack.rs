@@ -87,7 +87,7 @@ impl Stack {
         let inner = self.mpi_call().or_else(|| self.frames[..own.unwrap_or(self.frames.len().min(1))].last());
         RankStatus {
             frame: own.map(|own| self.frames[own].1.clone()),
-            call: inner.map(|(_, frame)| frame.function.clone()),
+            call: inner.map(|(_, frame)| frame.function.trim_end_matches("@plt").into()),
             ..RankStatus::default()
         }
     }

@@ -61,6 +61,7 @@ impl Rank {
             self.halt(RankStatus { reason: Some(reason), ..RankStatus::default() }).await?;
         }
         self.absorb().await?;
+        self.catch_aborts().await;
         if self.status.state == RankState::Stopped && !self.stack(None).await?.has_source() {
             let program = self.program.as_deref().unwrap_or("the program");
             let text = format!("{program} has no debug information, so there are no source lines or variables");

@@ -35,6 +35,7 @@ impl Rank {
         self.leave_call();
         let (text, own) = (std::mem::take(&mut self.link.text), |name| stop.text(name).map(String::from));
         let because = |reason, detail| RankStatus { reason: Some(reason), detail, ..RankStatus::default() };
+        let abort = stop.number("bkptno").and_then(|number| self.aborts.remove(&number));
         let status = match (stop.text("reason").unwrap_or_default(), &mut self.goal) {
             ("signal-received", goal) => {
                 // MPI's and Fortran's handlers print a backtrace, and then raise the signal again.
@@ -47,6 +48,7 @@ impl Rank {
                 }
                 RankStatus { signal: own("signal-name"), ..because(StopReason::Signal, own("signal-meaning")) }
             }
+            ("breakpoint-hit", _) if abort.is_some() => because(StopReason::Signal, abort.map(String::from)),
             ("breakpoint-hit", Some(goal)) if goal.target == stop.number("bkptno") => because(StopReason::Step, None),
             ("breakpoint-hit", _) => match stop.number("bkptno").and_then(|number| self.breakpoint_id(number)) {
                 Some(id) => {

@@ -197,6 +197,22 @@ fn a_step_enters_a_library_and_a_worker_thread_blocks_while_a_rank_is_stopped() 
 }
 
 #[test]
+fn a_program_that_gives_up_stops_at_that_line() {
+    let user = local_user();
+    user.write(
+        "abort.c",
+        "#include <mpi.h>\nint main() {\nMPI_Init(0, 0);\nMPI_Abort(MPI_COMM_WORLD, 2); // at: it\n}\n",
+    );
+    user.write("bounds.f90", "integer :: a(2), i\ni = 3\na(i) = 1 ! at: it\nend\n");
+    user.sh("mpicc.mpich -g abort.c -o abort && gfortran -g -fcheck=bounds bounds.f90 -o bounds");
+    for (program, call) in [("abort", "MPI_Abort"), ("bounds", "_gfortran_runtime_error_at")] {
+        let mut debugger = Debugger::launch(&user, program, json!({"command": [format!("./{program}")]}));
+        assert_eq!(debugger.go("continue", ""), format!("0 signal {call} @it"));
+        assert!(debugger.go("continue", "").starts_with("0 exited"));
+    }
+}
+
+#[test]
 fn what_is_missing_is_said_plainly() {
     let user = local_user();
     user.sh("echo 'int main() { return 3; }' >plain.c && cc plain.c -o plain && cc -s plain.c -o stripped");

@@ -61,7 +61,7 @@ impl Stopped {
 fn line(variable: &Variable) -> String {
     let words =
         variable.value.split(' ').map(|word| if word.starts_with("0x") && word.len() > 5 { "ADDRESS" } else { word });
-    let value = String::from_iter(Vec::from_iter(words).join(" ").chars().take(70));
+    let value = String::from_iter(Vec::from_iter(words).join(" ").chars().take(90));
     let children = match variable.children {
         Some(0) => String::new(),
         Some(count) => format!(" +{count}"),
@@ -82,14 +82,14 @@ async fn structs_arrays_and_containers_unfold() {
         argument given = std::vector of length 2, capacity 2 = {1, 2} +
         argument count = 7
         n = 5
-        many = std::vector of length 1000000, capacity 1000000 = {2, 2, 2, 2, 2, 2, 2 +
+        many = std::vector of length 1000000, capacity 1000000 = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 1 +
         none = std::vector of length 0, capacity 0
         ages = std::map with 2 elements = {["a"] = 1, ["b"] = 2} +
         text = "hé \"x\"\n\033"
         cell = {<Base> = {id = 1}, heat = 1.5, sides = {4, 5}, {raw = 3, bits = 3}} +
         pointer = ADDRESS +
         null = 0x0
-        cells = std::vector of length 2, capacity 2 = {{<Base> = {id = 1}, heat = 1.5, +
+        cells = std::vector of length 2, capacity 2 = {{<Base> = {id = 1}, heat = 1.5, sides = {4, 5}, {ra +
         owned = std::unique_ptr<Cell> = {get() = ADDRESS +
         plain = ADDRESS "plain"
         grid = {{1, 2, 3}, {4, 5, 6}} +2
@@ -105,7 +105,7 @@ async fn structs_arrays_and_containers_unfold() {
         ("cells", &[1, 2], 0),
         ("owned", &[0], 0),
         ("grid", &[], 0),
-        ("field", &[], 19_999_998),
+        ("field", &[], 1_999_998),
         ("grid", &[2], 0),
         ("*null", &[], 9),
         ("*(int *) 8", &[], 0),
@@ -125,10 +125,10 @@ async fn structs_arrays_and_containers_unfold() {
           [1] = 5
         ages = std::map with 2 elements = {["a"] = 1, ["b"] = 2} +
           ["b"] = 2
-        many = std::vector of length 1000000, capacity 1000000 = {2, 2, 2, 2, 2, 2, 2 +
-          [5] = 2
-          [6] = 2
-          [7] = 2
+        many = [1000000 numbers, min 0.0, max 999.0, checksum 469de185] std::vector of length 1000000, ca +
+          [5] = 5
+          [6] = 6
+          [7] = 7
           ...
         many: many unfolds up to 100000 elements: print one by its index
         sides = [2] +2
@@ -142,9 +142,9 @@ async fn structs_arrays_and_containers_unfold() {
         grid = {{1, 2, 3}, {4, 5, 6}} +2
           [0] = {1, 2, 3} +3
           [1] = {4, 5, 6} +3
-        field = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ...} +20000000
-          [19999998] = 0
-          [19999999] = nan(0x8000000000000)
+        field = [2000000 numbers, min 0.0, max 0.0, first NaN at element 1999999, checksum b53ef11a] {0, 0 +2000000
+          [1999998] = 0
+          [1999999] = nan(0x8000000000000)
         grid: grid has no part number 2
         *null = <Cannot access memory at address 0x0> +
         *(int *) 8: Cannot access memory at address 0x8
@@ -164,24 +164,29 @@ async fn structs_arrays_and_containers_unfold() {
 async fn fortran_arrays_unfold_by_their_subscripts() {
     let program = Stopped::new("gfortran", "values.f90").await;
     expect![[r#"
-        big = (0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ...) +8000000
+        big = (0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ...) +2000000
         later = <not allocated>
+        long = ((0.100000001, 0.200000003, 0.300000012, 0.400000006, 0.5, 0.600000024, 0.699999988, 0.800 +90000
         p = ADDRESS <points+72> +
         points = (( x = 1, k = <not allocated> ), ( x = 1, k = (7, 8) )) +2
         u = ((1, 2, 3) (4, 5, 6)) +6
         word = 'hi  '
         z = (1,2)
+        zero = 0
     "#]]
     .assert_eq(&program.variables().await);
     let cases: &[(&str, &[u64], u64)] = &[
         ("u", &[], 2),
         ("u(:,2)", &[], 0),
-        ("big", &[], 7_999_998),
+        ("big", &[], 1_999_998),
         ("points", &[1], 0),
         ("points", &[1, 1], 0),
         ("p", &[], 0),
         ("p", &[1], 0),
         ("U(1,2)", &[], 0),
+        ("long", &[], 9_000),
+        ("long(:,2)", &[], 9_000),
+        ("long(2,:)", &[], 9_000),
     ];
     expect![[r#"
         u = ((1, 2, 3) (4, 5, 6)) +6
@@ -193,9 +198,9 @@ async fn fortran_arrays_unfold_by_their_subscripts() {
           (1) = 4
           (2) = 5
           (3) = 6
-        big = (0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ...) +8000000
-          (199,200,200) = 0
-          (200,200,200) = 9
+        big = [2000000 numbers, min 0.0, max 9.0, checksum 788ff1b2] (0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ... +2000000
+          (199,200,50) = 0
+          (200,200,50) = 9
         (2) = ( x = 1, k = (7, 8) ) +
           x = 1
           k = (7, 8) +2
@@ -209,6 +214,13 @@ async fn fortran_arrays_unfold_by_their_subscripts() {
           (1) = 7
           (2) = 8
         U(1,2) = 5
+        long = [90000 numbers, min 0.1, max 9000, first NaN at (7,250), checksum f0f90b49] ((0.100000001, +90000
+          (1,30) = 900.099976
+          (2,30) = 900.200012
+          (3,30) = 900.299988
+          ...
+        long(:,2) = [300 numbers, min 60.1, max 90, checksum 115648f5] (60.0999985, 60.2000008, 60.2999992, 60 +300
+        long(2,:) = (0.200000003, 30.2000008, 60.2000008, 90.1999969, 120.199997, 150.199997, 180.199997, 210. +300
     "#]]
     .assert_eq(&program.unfolded(cases).await);
 }

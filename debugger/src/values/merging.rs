@@ -1,5 +1,6 @@
 //! Groups ranks by their value of an expression.
 
+use super::summary::{CHECKSUM, FIRST_NAN, is_cut};
 use rmproxy_protocol::{
     Ranks,
     debug::{Evaluation, ValueGroup, Variable},
@@ -12,7 +13,12 @@ pub fn merge(answers: Vec<(u32, Result<Variable, String>)>) -> Evaluation {
     let (mut groups, mut unread) = (Vec::new(), Vec::new());
     for (ranks, answer) in group(answers) {
         match answer {
-            Ok(variable) => groups.push(ValueGroup { ranks, variable }),
+            Ok(mut variable) => {
+                if ranks.len() > 1 && is_cut(&variable.value) && !variable.value.contains(CHECKSUM) {
+                    variable.value += " [only what is shown was compared]";
+                }
+                groups.push(ValueGroup { ranks, variable });
+            }
             Err(reason) => unread.push(Unread { ranks, reason, ..Unread::default() }),
         }
     }
@@ -21,7 +27,8 @@ pub fn merge(answers: Vec<(u32, Result<Variable, String>)>) -> Evaluation {
     let [minimum, maximum] = [numbers.iter().min_by(order), numbers.iter().max_by(order)]
         .map(|extreme| extreme.filter(|_| numbers.len() > 1).map(|(_, group)| (*group).clone()));
     // gdb writes a NaN as `nan(0x8000000000000)`, also inside a struct or array.
-    let nan = groups.iter().filter(|group| group.variable.value.contains("nan(0x")).map(|group| &group.ranks).collect();
+    let has_nan = |group: &&ValueGroup| ["nan(0x", FIRST_NAN].iter().any(|it| group.variable.value.contains(it));
+    let nan = groups.iter().filter(has_nan).map(|group| &group.ranks).collect();
     Evaluation { groups, minimum, maximum, nan, unread }
 }
 
@@ -64,6 +71,14 @@ mod tests {
         assert_eq!(groups, ["0,3 = 9", "1 = 10", "2 = -nan(0x8000000000000)", "4 = -2.5e-07"]);
         assert_eq!([evaluation.minimum, evaluation.maximum].map(|it| text(&it.unwrap())), ["4 = -2.5e-07", "1 = 10"]);
         assert_eq!((evaluation.nan, &evaluation.unread[0].ranks), (Ranks::one(2), &Ranks::one(5)));
+    }
+
+    #[test]
+    fn ranks_that_may_differ_past_what_is_shown_are_not_called_equal() {
+        let summed = "[900 numbers, min 1, max 2, first NaN at (700), checksum 0000002a] (1, 2, ...";
+        let evaluation = merged(&["{1, 2...}", "{1, 2...}", summed, summed]);
+        assert_eq!(text(&evaluation.groups[0]), "0-1 = {1, 2...} [only what is shown was compared]");
+        assert_eq!((text(&evaluation.groups[1]), evaluation.nan.len()), (format!("2-3 = {summed}"), 2));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod fortran;
 mod merging;
 mod objects;
+mod summary;
 
 use crate::gdb::{Failure, Gdb};
 use futures_util::future::join_all;
@@ -17,6 +18,8 @@ pub const SETTINGS: &[&str] =
 
 /// The most variables of a frame that are listed.
 const MOST_VARIABLES: usize = 1_000;
+/// How many bytes of a long array are shown after its summary.
+const BESIDE_SUMMARY: usize = 100;
 /// The most steps from a variable down to a part of it.
 const DEEPEST: usize = 100;
 
@@ -80,7 +83,18 @@ pub async fn children(
 /// The value of an expression, or of a part of it.
 pub async fn evaluate(gdb: &Gdb, scope: Scope, reference: &ValueReference) -> Result<Variable, Failure> {
     let objects = Objects::new(gdb, scope);
-    let evaluating = async { Ok(objects.describe(&find(&objects, reference).await?, reference.clone()).await) };
+    let evaluating = async {
+        let object = find(&objects, reference).await?;
+        let mut variable = objects.describe(&object, reference.clone()).await;
+        if summary::is_cut(&variable.value)
+            && let Some(expression) = &object.expression
+            && let Some(summary) = summary::of(gdb, scope, expression, object.bounds()).await
+        {
+            let start = &variable.value[..variable.value.floor_char_boundary(BESIDE_SUMMARY)];
+            variable.value = format!("{summary} {}, ...", start.rsplit_once(',').map_or(start, |(whole, _)| whole));
+        }
+        Ok(variable)
+    };
     let evaluated = evaluating.await;
     objects.delete().await?;
     evaluated

@@ -34,7 +34,7 @@ pub(super) struct Object {
     /// gdb's name for it.
     name: String,
     /// What gives its value. The elements of a container have none.
-    expression: Option<String>,
+    pub(super) expression: Option<String>,
     is_fortran: bool,
     value: String,
     type_name: Option<String>,
@@ -78,7 +78,7 @@ impl Object {
     }
 
     /// The bounds of a Fortran array whose elements can be named.
-    fn bounds(&self) -> Option<Bounds> {
+    pub(super) fn bounds(&self) -> Option<Bounds> {
         let known = self.is_fortran && self.expression.is_some() && matches!(self.shape, Shape::Array(_));
         Bounds::of_type(self.type_name.as_deref().filter(|_| known)?)
     }

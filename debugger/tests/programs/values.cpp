@@ -13,7 +13,7 @@ public:
 private:
     union { int raw = 3; unsigned bits; };
 };
-static double field[20000000];
+static double field[2000000];
 
 void stop() {}
 
@@ -26,7 +26,8 @@ int look(int n, const std::vector<double> &given, int &count) {
     auto owned = std::make_unique<Cell>();
     const char *plain = "plain";
     int grid[2][3] = {{1, 2, 3}, {4, 5, 6}};
-    field[19999999] = NAN;
+    for (int i = 0; i < 1000; i++) many[i] = i;
+    field[1999999] = NAN;
     {
         int n = 5;
         stop();

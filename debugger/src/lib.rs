@@ -3,6 +3,7 @@
 //! It knows neither jobs nor how a gdb gets to its node. This crate is internal to the workspace.
 #![doc(hidden)]
 
+pub mod dap;
 pub mod gdb;
 pub mod job;
 pub mod mi;

@@ -31,6 +31,7 @@ impl Hello {
             Feature::Stacks,
             Feature::Debug,
             Feature::Backtrace,
+            Feature::Dap,
         ];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }
@@ -66,6 +67,8 @@ pub enum Feature {
     Stacks,
     /// `backtrace` and `wait_for_debugger` in a spec.
     Backtrace,
+    /// `dap.*`.
+    Dap,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

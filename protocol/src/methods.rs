@@ -5,6 +5,7 @@ use crate::{
     allocation::*,
     build::*,
     channel::*,
+    dap::*,
     debug::*,
     doctor::*,
     explain::*,
@@ -56,6 +57,7 @@ macro_rules! methods {
             describer.items::<ChannelSubscribe>();
             describer.items::<UsageSubscribe>();
             describer.items::<DebugSubscribe>();
+            describer.items::<DapSubscribe>();
         }
     };
 }
@@ -137,6 +139,9 @@ methods! {
     DebugEvaluate "debug.evaluate" (DebugEvaluateParams) -> Evaluation, "An expression's values, with ranks grouped by value.";
     DebugGdb "debug.gdb" (DebugGdbParams) -> GdbOutputs, "Runs a command of gdb on ranks, and merges what it prints.";
     DebugQuit "debug.quit" (DebugQuitParams) -> DebugEnd, "Ends a debug session.";
+    DapSubscribe "dap.subscribe" (DapParams) -> SubscriptionId, "Starts or rejoins a debug adapter: its messages, then an end.";
+    DapUnsubscribe "dap.unsubscribe" (UnsubscribeParams) -> bool, "Leaves a debug adapter, which waits for a while.";
+    DapSend "dap.send" (DapSendParams) -> Empty, "Gives a debug adapter a request of the Debug Adapter Protocol.";
     DaemonDescribe "daemon.info" (Empty) -> DaemonInfo, "Says which daemon answers, and where its files are.";
     DaemonStop "daemon.stop" (Empty) -> DaemonInfo, "Ends the daemon. Jobs go on.";
     Discover "rpc.discover" (Empty) -> serde_json::Value, "The OpenRPC document.";
@@ -182,4 +187,10 @@ impl Subscription for DebugSubscribe {
     const NOTIFICATION: &str = "debug";
     type Unsubscribe = DebugUnsubscribe;
     type Item = DebugItem;
+}
+
+impl Subscription for DapSubscribe {
+    const NOTIFICATION: &str = "dap";
+    type Unsubscribe = DapUnsubscribe;
+    type Item = DapItem;
 }

@@ -186,7 +186,11 @@ fn is_large(request: &Request) -> bool {
         || (request.method == JobStatus::NAME && request.params.as_deref().is_some_and(expands))
 }
 
-async fn dispatch(methods: &Methods, call: &Call, Request { id, method, params }: Request) -> Option<String> {
+pub(super) async fn dispatch(
+    methods: &Methods,
+    call: &Call,
+    Request { id, method, params }: Request,
+) -> Option<String> {
     let own_id = id.as_deref().and_then(as_jsonrpsee_id);
     let has_own_id = own_id.is_some();
     let reply = async {

@@ -97,6 +97,7 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     add_files(&mut table);
     add_channels(&mut table);
     super::debug::add(&mut table);
+    super::dap::add(&mut table);
     table.0.into()
 }
 

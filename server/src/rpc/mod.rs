@@ -2,6 +2,7 @@
 //! its own knows no negative or fractional ids and needs HTTP.
 
 mod connection;
+mod dap;
 mod debug;
 mod message;
 mod methods;

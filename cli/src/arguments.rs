@@ -234,6 +234,10 @@ pub(crate) enum DaemonCommand {
     Stacks(inside::Stacks),
     /// Reach a job's server at a port of this machine, and print its URL
     Forward(inside::Forward),
+    /// Step through all ranks of a new or a running job, with gdb on its nodes
+    Debug(Box<crate::commands::Debug>),
+    /// Speak the Debug Adapter Protocol on standard input and output, for an editor
+    Dap(crate::commands::Dap),
     /// Cancel jobs
     #[command(after_help = "Example:\n  proxyctl cancel 4711 '4712[7]'")]
     Cancel(Jobs),

@@ -48,9 +48,7 @@ impl JobSource {
             let message = format!("{} is not an option, and a spec takes no arguments", quoted(extra));
             return Err(ErrorKind::InvalidSpec.error(message).hint("`proxyctl submit --help` lists the options"));
         }
-        let bytes = read(&file, MAX_YAML_BYTES).map_err(|error| error.hint("a spec is a file on this machine"))?;
-        let mut spec: Spec = from_yaml(&bytes, &file, ErrorKind::InvalidSpec)?;
-        attach_tables(&mut spec, Path::new(&file).parent().unwrap_or(Path::new("")))?;
+        let mut spec = read_spec(&file)?;
         if !after_dashes.is_empty() {
             let changes = Spec { command: Some(after_dashes), ..Spec::default() };
             rmproxy_adapters::job::overrides::overrule(&mut spec, &changes);
@@ -58,6 +56,13 @@ impl JobSource {
         }
         Ok(spec)
     }
+}
+
+pub(crate) fn read_spec(file: &str) -> Result<Spec> {
+    let bytes = read(file, MAX_YAML_BYTES).map_err(|error| error.hint("a spec is a file on this machine"))?;
+    let mut spec: Spec = from_yaml(&bytes, file, ErrorKind::InvalidSpec)?;
+    attach_tables(&mut spec, Path::new(file).parent().unwrap_or(Path::new("")))?;
+    Ok(spec)
 }
 
 /// Tables that lie beside the spec travel with it. So do those here, if this folder is the job's too.

@@ -5,6 +5,8 @@ mod cluster;
 mod control;
 mod copying;
 mod daemon;
+mod dap;
+mod debug;
 mod deploy;
 mod doctor;
 mod explain;
@@ -19,6 +21,8 @@ mod rpc;
 mod status;
 mod submit;
 
+pub(crate) use dap::Dap;
+pub(crate) use debug::Debug;
 pub(crate) use growing::Growth;
 
 use crate::{
@@ -70,7 +74,7 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
 async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
     let work: Pin<Box<dyn Future<Output = Outcome>>> = match request {
         DaemonCommand::Run { submission: job, .. } | DaemonCommand::Submit(job) if job.dry_run => {
-            return submit::preview(options, *job).await;
+            return submit::preview(options, *job, None).await;
         }
         // These have more to do at a Ctrl-C than to leave.
         DaemonCommand::Run { forward, submission } => return submit::run(options, *submission, &forward).await,
@@ -80,6 +84,8 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Top(arguments) => Box::pin(inside::top(options, arguments)),
         DaemonCommand::Stacks(arguments) => Box::pin(inside::stacks(options, arguments)),
         DaemonCommand::Forward(arguments) => return inside::forward(options, arguments).await,
+        DaemonCommand::Debug(arguments) => return debug::debug(options, *arguments).await,
+        DaemonCommand::Dap(_) => return dap::dap(options).await,
         DaemonCommand::Submit(job) => return submit::submit(options, *job).await,
         DaemonCommand::Grow(growth) => return growing::grow(options, growth).await,
         DaemonCommand::Shrink { allocations } => Box::pin(growing::shrink(options, allocations)),

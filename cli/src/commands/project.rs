@@ -108,9 +108,7 @@ pub(super) fn has_outputs(spec: &Spec) -> bool {
 
 /// Connects, syncs and builds. `key` is one that the user chose.
 pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKey>, steps: Steps) -> Outcome<Link> {
-    let synced_project = options.project.as_ref().filter(|_| !steps.no_sync);
-    let listing = synced_project
-        .map(|project| (project, Listing::start(project, steps.force, project.output_folders(spec), terminal::show)));
+    let listing = start_listing(options, spec, steps);
     let must_build = !steps.no_build && has_build(spec);
     if options.project.is_none() && options.host().is_some() && has_outputs(spec) {
         terminal::warn("`outputs` are fetched only in a project, which a .rmproxy.yaml makes of this folder");
@@ -124,9 +122,26 @@ pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKe
             return Ok(link);
         }
     }
+    sync_and_build(&mut link, options, spec, listing, must_build).await?;
+    Ok(link)
+}
+
+/// Lists the project's files in the background, if they are to be sent.
+pub(super) fn start_listing(options: &Options, spec: &Spec, steps: Steps) -> Option<Listing> {
+    let project = options.project.as_ref().filter(|_| !steps.no_sync)?;
+    Some(Listing::start(project, steps.force, project.output_folders(spec), terminal::show))
+}
+
+pub(super) async fn sync_and_build(
+    link: &mut Link,
+    options: &Options,
+    spec: &Spec,
+    listing: Option<Listing>,
+    must_build: bool,
+) -> Outcome {
     let mut root = None;
-    if let Some((project, listing)) = listing {
-        let (_, synced) = synchronize(&mut link, project, listing, Mode::Send).await?;
+    if let Some((project, listing)) = options.project.as_ref().zip(listing) {
+        let (_, synced) = synchronize(link, project, listing, Mode::Send).await?;
         if synced.sent + synced.deleted > 0 {
             terminal::note(&summary(options, &synced));
         }
@@ -136,7 +151,7 @@ pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKe
         root = Some(synced.root);
     }
     if must_build {
-        build::build(&mut link, options, spec, root.as_deref()).await?;
+        build::build(link, options, spec, root.as_deref()).await?;
     }
-    Ok(link)
+    Ok(())
 }

@@ -14,7 +14,7 @@ use crate::{
 };
 use rmproxy_client::link::{Link, SharedLink};
 use rmproxy_protocol::{
-    Error, ErrorKind, Job, JobKey, Result, Severity, Spec, State,
+    Error, ErrorKind, Job, JobKey, Result, Severity, Spec, State, Walltime,
     explain::ResubmitParams,
     messages::{Feature, JobParams, PreviewParams, SubmitParams},
     methods::{JobCancel, JobPreview, JobResubmit, JobSubmit, Method},
@@ -46,11 +46,13 @@ fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
     Ok((spec, Source { name, text: text.unwrap_or_default() }))
 }
 
-pub(super) async fn preview(options: &Options, submission: Submission) -> Outcome {
+/// `ranks_wait` is for a job that would be launched for the debugger.
+pub(super) async fn preview(options: &Options, submission: Submission, ranks_wait: Option<Walltime>) -> Outcome {
     let no_lint = submission.no_lint.then_some(true);
     let would_sync = options.project.is_some() && !submission.steps.no_sync;
     let within = submission.within.clone();
-    let (spec, script) = spec(options, submission)?;
+    let (mut spec, script) = spec(options, submission)?;
+    spec.wait_for_debugger = spec.wait_for_debugger.or(ranks_wait);
     let params = PreviewParams { cluster: options.cluster(), spec, no_lint, within };
     let mut preview = interruptible(async {
         let preview = options.connect().await?.call::<JobPreview>(&params).await;
@@ -138,6 +140,19 @@ impl<M: Method<Result = Job>> KeyedSubmit<M> {
         Ok(outcome?)
     }
 
+    async fn send_unless_interrupted(&mut self) -> Outcome<Job> {
+        let sent = interruptible(self.send()).await;
+        if was_interrupted(&sent) {
+            self.admit_doubt();
+        }
+        let job = sent?;
+        if job.id.is_none() && job.is_final {
+            let hint = "the scheduler never confirmed it; to try again, submit it with another key";
+            return Err(ErrorKind::InvalidState.error(wording::summary(&job)).hint(hint).into());
+        }
+        Ok(job)
+    }
+
     fn admit_doubt(&self) {
         let key = &self.key;
         terminal::warn(&format!("the job may have been submitted: repeat the command with --key {key} to get it once"));
@@ -146,6 +161,19 @@ impl<M: Method<Result = Job>> KeyedSubmit<M> {
 
 pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome {
     send_and_print(options, KeyedSubmit::prepare(options, submission).await?).await
+}
+
+/// Submits a job whose ranks wait so long for the debugger. Also says whether it has `outputs`.
+pub(super) async fn for_debugger(
+    options: &Options,
+    submission: Submission,
+    ranks_wait: Walltime,
+) -> Outcome<(Link, Job, bool)> {
+    let mut submit = KeyedSubmit::prepare(options, submission).await?;
+    submit.link.require(Feature::Debug)?;
+    submit.params.spec.wait_for_debugger.get_or_insert(ranks_wait);
+    let job = submit.send_unless_interrupted().await?;
+    Ok((submit.link, job, project::has_outputs(&submit.params.spec)))
 }
 
 pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome {
@@ -168,15 +196,7 @@ pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome 
 }
 
 async fn send_and_print<M: Method<Result = Job>>(options: &Options, mut submit: KeyedSubmit<M>) -> Outcome {
-    let sent = interruptible(submit.send()).await;
-    if was_interrupted(&sent) {
-        submit.admit_doubt();
-    }
-    let job = sent?;
-    if job.id.is_none() && job.is_final {
-        let hint = "the scheduler never confirmed it; to try again, submit it with another key";
-        return Err(ErrorKind::InvalidState.error(wording::summary(&job)).hint(hint).into());
-    }
+    let job = submit.send_unless_interrupted().await?;
     if options.json {
         terminal::print_json(&job)
     } else {

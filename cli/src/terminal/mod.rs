@@ -3,6 +3,7 @@
 //! Only a job's own output is passed on as it is. Other text from the cluster is escaped first.
 
 pub(crate) mod drawing;
+pub(crate) mod editor;
 mod events;
 pub(crate) mod keyboard;
 pub(crate) mod progress;
@@ -19,13 +20,23 @@ use crate::exit::{self, Exit, Outcome};
 use anstyle::{AnsiColor, Style};
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Severity, messages::Stream};
 use serde::Serialize;
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    sync::OnceLock,
+};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const BUSY: Style = AnsiColor::Cyan.on_default();
 pub(crate) const WAITING: Style = AnsiColor::Yellow.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+
+static DIVERSION: OnceLock<fn(&str)> = OnceLock::new();
+
+/// From now on, messages go to `show`, without colours, and not to standard error.
+pub(crate) fn divert(show: fn(&str)) {
+    _ = DIVERSION.set(show);
+}
 
 /// Writes bytes at once, and as they are.
 pub(crate) fn pass_on(stream: Stream, bytes: &[u8]) -> Outcome {
@@ -76,6 +87,9 @@ pub(crate) fn say(line: &str) {
 }
 
 pub(crate) fn say_styled(line: &str) {
+    if let Some(show) = DIVERSION.get() {
+        return show(&anstream::adapter::strip_str(line).to_string());
+    }
     spinner::erase();
     // A message that cannot be written has nowhere else to go.
     let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());

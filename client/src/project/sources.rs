@@ -34,6 +34,32 @@ impl Sources {
         self.in_project(remote).map(|(project, path)| project.root.join(path))
     }
 
+    /// The file here for a path from the project's top folder.
+    pub fn in_root(&self, path: &str) -> Option<PathBuf> {
+        Some(self.project.as_ref()?.root.join(normal("".as_ref(), path.as_ref())?))
+    }
+
+    /// A file of the project, as it was typed here, by its path from the top folder: gdb matches the end of a path.
+    /// Any other stays as it is.
+    pub fn for_debugger(&self, typed: &str) -> String {
+        let in_project = || {
+            let file = std::path::absolute(typed).ok().filter(|file| file.is_file())?;
+            let folder = self.project.as_ref()?.path_of_folder(file.parent()?)?;
+            normal(folder.as_ref(), file.file_name()?.as_ref())
+        };
+        in_project().unwrap_or_else(|| typed.trim_start_matches("./").into())
+    }
+
+    /// The text with the project's files named as the user would type them here.
+    pub fn in_text(&self, text: &str) -> String {
+        // One root may be a part of the other.
+        let roots = self.roots.iter().map(|root| format!("{root}/"));
+        match roots.filter(|root| text.contains(root)).max_by_key(String::len).zip(self.project.as_ref()) {
+            Some((root, project)) => text.replace(&root, &project.shown("")),
+            None => text.into(),
+        }
+    }
+
     /// The path as the user would type it here. `None` for a file outside the project.
     pub fn shown(&self, remote: &str) -> Option<String> {
         self.in_project(remote).map(|(project, path)| project.shown(&path))

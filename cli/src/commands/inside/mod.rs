@@ -75,7 +75,7 @@ fn make_project_folder(options: &Options, link: &Link) -> impl Future + use<> {
 }
 
 /// Waits while the job is in the queue.
-async fn until_started(options: &Options, link: &mut Link, job: &JobRef) -> Outcome<Watch> {
+pub(super) async fn until_started(options: &Options, link: &mut Link, job: &JobRef) -> Outcome<Watch> {
     let params = StatusParams { cluster: options.cluster(), job: job.clone(), refresh: false, expand: false };
     let mut watch = Watch::new(link.insist::<JobStatus>(&params).await?);
     watch.wait_until(link, |job| !matches!(job.state, State::Submitting | State::Queued | State::Held)).await?;
@@ -94,7 +94,7 @@ fn conclude(relayed: Result<io::Result<ChannelEnd>>) -> Outcome {
 }
 
 /// Returns when the terminal has gone, or we are told to end, with the code that a shell would report.
-async fn told_to_end() -> Exit {
+pub(super) async fn told_to_end() -> Exit {
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};

@@ -2,8 +2,11 @@
 
 mod backtrace;
 mod backtrace_mpi;
+mod dap;
+mod desk;
 mod session;
 mod session_client;
 mod session_faults;
 mod stacks;
 mod stacks_mpi;
+mod terminal;

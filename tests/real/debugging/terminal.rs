@@ -117,14 +117,24 @@ fn a_session_on_a_terminal_outlasts_ctrl_c_a_dropped_link_and_its_client() {
 fn scripts_step_mpich_on_local_and_leave_an_attached_job_running() {
     let desk = Desk::up("local");
     step_to_the_end(&desk);
+    // Rank 0 waits in the barrier, until the second step takes the others through it.
+    let call = Desk::line("call");
+    let commands = format!("break {call}\ncontinue\ndelete\nfocus 0\nnext 2\nfocus all\nnext 2\n");
+    let ran = piped(&desk, "job.yaml", &commands);
+    has_in_order(
+        &ran,
+        &["rank 0 waiting in MPI_Barrier", &format!("ranks 0-2 stopped in main at src/relaxing.c:{}\n", call - 1)],
+    );
+
     Ran::of(&mut desk.in_project("submit --key heat job.yaml -- ./relaxing wait")).ok();
     until("all ranks have begun", || desk.ok("--host distant logs heat").matches("begins").count() == 3);
-    let ran = piped(&desk, "--attach heat", "where\nprint rank\nquit\n");
+    let ran = piped(&desk, "--attach heat", "\u{feff}where\r\nprint rank\r\nquit");
     has_in_order(&ran, &["idle src/relaxing.c:", "rank 0 0\nrank 1 1\nrank 2 2\n"]);
     assert_eq!(ran.code, 0, "{ran:#?}");
     assert!(piped(&desk, "--attach heat --ranks 1", "print rank\n").ok().ends_with("\nrank 1   1\n"));
     desk.sh("touch $TESTBED_WORK/../home/work/heat/go");
     assert_eq!(desk.last_job_ends(), "completed");
+    assert!(piped(&desk, "job.sbatch", "").stderr.contains("submit it and use"));
     let ran = piped(&desk, "--attach heat", "");
     assert!(ran.code == 125 && ran.stderr.contains("error: "), "{ran:#?}");
 }

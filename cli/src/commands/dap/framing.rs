@@ -38,12 +38,11 @@ async fn read_header(input: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<u
     let (mut header, mut length, mut has_begun) = (input.take(MAX_HEADER_BYTES), None, false);
     loop {
         let mut line = Vec::new();
-        if header.read_until(b'\n', &mut line).await.map_err(broken)? == 0 {
-            return match (header.limit(), has_begun) {
-                (0, _) => Err(broken(format!("a header is longer than {} KiB", MAX_HEADER_BYTES >> 10))),
-                (_, true) => Err(broken("it ends within a header")),
-                (_, false) => Ok(None),
-            };
+        let read = header.read_until(b'\n', &mut line).await.map_err(broken)?;
+        if header.limit() == 0 {
+            return Err(broken(format!("a header is longer than {} KiB", MAX_HEADER_BYTES >> 10)));
+        } else if read == 0 {
+            return if has_begun { Err(broken("it ends within a header")) } else { Ok(None) };
         }
         let line = String::from_utf8_lossy(line.trim_ascii());
         match line.split_once(':').filter(|_| !line.starts_with('{')) {

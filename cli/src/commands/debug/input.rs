@@ -10,14 +10,14 @@ use std::{
     collections::VecDeque,
     io::{self, IsTerminal},
 };
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 
 pub(super) enum Input {
     /// With the pasted lines that have not had their turn.
     Edited(Editor, VecDeque<String>),
-    Plain(FramedRead<Keyboard, LinesCodec>),
+    Plain(FramedRead<Keyboard, AnyDelimiterCodec>),
 }
 
 impl Input {
@@ -25,7 +25,10 @@ impl Input {
         let is_dumb = std::env::var("TERM").is_ok_and(|name| ["dumb", "emacs", "cons25"].contains(&name.as_str()));
         Ok(match io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb {
             true => Self::Edited(Editor::new()?, VecDeque::new()),
-            false => Self::Plain(FramedRead::new(Keyboard::new(), LinesCodec::new_with_max_length(MAX_LINE_BYTES))),
+            false => Self::Plain(FramedRead::new(
+                Keyboard::new(),
+                AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_LINE_BYTES),
+            )),
         })
     }
 
@@ -51,10 +54,12 @@ impl Input {
                 }
             },
             Self::Plain(lines) => match lines.next().await.transpose() {
-                Ok(line) => Ok(line.map_or(Typed::End, Typed::Text)),
+                Ok(None) => Ok(Typed::End),
+                // An editor on Windows may start a file with a byte order mark.
+                Ok(Some(line)) => Ok(Typed::Text(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').into())),
                 Err(error) => Err(ErrorKind::InvalidParams
                     .error(format!("cannot read the next command: {error}"))
-                    .hint(format!("a command is a line of UTF-8, of at most {} KiB", MAX_LINE_BYTES >> 10))),
+                    .hint(format!("a command is a line of at most {} KiB", MAX_LINE_BYTES >> 10))),
             },
         }
     }

@@ -174,7 +174,31 @@ mod tests {
             "q",
         ];
         let parsed = lines.map(|line| parse(line).map_or_else(|error| error.message, |it| format!("{it:?}")) + "\n");
-        expect_test::expect![[]].assert_eq(&parsed.concat());
+        expect_test::expect![[r#"
+            Break { location: Line(Some("my dir/if.c"), 8), condition: Some("(i == 1)") }
+            Break { location: Function("ns::shift"), condition: None }
+            Break { location: Line(None, 12), condition: None }
+            Break { location: Here, condition: Some("x") }
+            `if` needs a condition
+            Delete([1, 2])
+            "x" is not a number
+            Breakpoints
+            Gdb("info locals")
+            Move(Next, 3)
+            `c` takes nothing more
+            Where
+            Gdb("bt full")
+            Print("a[1] + 2")
+            Gdb("p/x n")
+            Gdb("print /x n")
+            Climb(-2)
+            Gdb("l main")
+            Focus(Some(Some(Ranks([(0, 1), (3, 3)]))))
+            "3-1" is not a set of ranks: write it as 2, 0-7 or 0-1,3
+            Gdb("disp x")
+            Quit { detach: false }
+        "#]]
+        .assert_eq(&parsed.concat());
     }
 
     #[test]

@@ -53,7 +53,7 @@ At its prompt, `help` lists the commands. Ctrl-C pauses the ranks.
 The exit code is the job's if it ran to its end, 1 if a command from a pipe failed, and else 0.";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES, override_usage = USAGE)]
+#[command(after_help = EXAMPLES, override_usage = USAGE, mut_args = without_scripts)]
 pub(crate) struct Debug {
     /// Debug this running job, or come back to its session
     #[arg(long, value_name = "JOB", conflicts_with_all = ["file", "after_dashes", "key", "within", "dry_run"])]
@@ -65,10 +65,24 @@ pub(crate) struct Debug {
     submission: Submission,
 }
 
+fn without_scripts(argument: clap::Arg) -> clap::Arg {
+    match argument.get_id().as_str() {
+        "file" => argument.value_name("SPEC").help("A spec (.yaml, .yml or .json)"),
+        "arguments" => argument.hide(true),
+        _ => argument,
+    }
+}
+
 pub(super) async fn debug(options: &Options, Debug { attach, ranks, submission }: Debug) -> Outcome {
     if options.json {
         let hint = "for a program, there are `proxyctl dap` and the methods `debug.*`";
         return Err(ErrorKind::InvalidParams.error("this command has no --json").hint(hint).into());
+    } else if let Some(name) = submission.source.script_name() {
+        let hint = "put `--` before a program; for a batch script, submit it and use `proxyctl debug --attach JOB`";
+        return Err(ErrorKind::InvalidSpec
+            .error(format!("{name} is no spec, and a batch script cannot be launched in the debugger"))
+            .hint(hint)
+            .into());
     } else if submission.dry_run {
         return submit::preview(options, submission, Some(RANKS_WAIT)).await;
     }

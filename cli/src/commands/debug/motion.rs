@@ -24,7 +24,11 @@ impl Conversation<'_> {
             let params = DebugResumeParams { session: self.session.key(), once: once(), ranks: ranks.clone(), motion };
             self.session.learn(self.session.link.insist::<DebugResume>(&params).await?);
             self.settle(ranks.clone()).await?;
-            if !self.view.ranks_that(|status| status.reason != Some(StopReason::Step)).is_empty() {
+            // Ranks that wait do not end the count, since a later step of the others may free them.
+            let stopped = self.view.ranks_that(|status| status.state == RankState::Stopped);
+            let stepped =
+                self.view.ranks_that(|it| it.state == RankState::Stopped && it.reason == Some(StopReason::Step));
+            if stopped.is_empty() || stopped != stepped {
                 break;
             }
         }

@@ -98,7 +98,14 @@ impl<'a> View<'a> {
     }
 
     /// A row for each set of ranks, with its source line below. Rows in a run share that.
-    async fn show_places(&mut self, places: Vec<(Ranks, String, Option<Frame>)>) -> Outcome {
+    async fn show_places(&mut self, unmerged: Vec<(Ranks, String, Option<Frame>)>) -> Outcome {
+        let mut places = Vec::<(Ranks, String, Option<Frame>)>::new();
+        for (ranks, words, frame) in unmerged {
+            match places.iter_mut().find(|place| place.1 == words && place.2 == frame) {
+                Some(place) => place.0 = [&place.0, &ranks].into_iter().collect(),
+                None => places.push((ranks, words, frame)),
+            }
+        }
         let rows = debug_text::rows(places.iter().map(|(ranks, words, _)| (ranks, text::line(words))));
         let (mut lines, mut here) = (Vec::new(), None);
         let source = |index: usize| places.get(index)?.2.as_ref().and_then(|it| it.file.clone().zip(it.line));

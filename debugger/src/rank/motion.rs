@@ -7,7 +7,7 @@ use super::{Rank, link::address, stack::Stack};
 use crate::gdb::Failure;
 use rmproxy_protocol::debug::{Motion, RankStatus, StopReason};
 
-const MAIN_THREAD: u32 = 1;
+pub(super) const MAIN_THREAD: u32 = 1;
 
 pub(super) struct Goal {
     pub motion: Motion,

@@ -2,7 +2,7 @@
 
 use super::Rank;
 use crate::{gdb::Failure, mi::quote, values};
-use rmproxy_protocol::debug::{Motion, ValueReference, Variable, Variables};
+use rmproxy_protocol::debug::{Motion, RankStatus, ValueReference, Variable, Variables};
 use std::time::Duration;
 
 /// How long a function that an expression calls may take. It may be waiting for a rank that is stopped.
@@ -41,6 +41,10 @@ impl Rank {
             self.drop_goal().await;
             return self.advance(rest.trim()).await.map(|()| String::new());
         }
+        let chosen = rest.trim().parse().ok().filter(|_| ["t", "thr", "thread"].contains(&word));
+        if chosen.is_some() && self.goal.is_some() {
+            return Err(Failure::Refused("it runs, so pause it before you choose a thread".into()));
+        }
         let runs_far = ["c", "cont", "continue", "fg", "j", "jump", "signal"].contains(&word);
         let goal = self.goal_from_here(if runs_far { Motion::Continue } else { Motion::Next }).await?;
         let (values::Scope { thread, frame }, gdb) = (self.scope(thread, frame).await?, self.link.gdb.clone());
@@ -54,8 +58,9 @@ impl Rank {
             self.set_out(goal);
             // Where it stops is told as a state.
             return Ok(String::new());
-        } else if self.goal.is_none() && self.link.exit.is_none() && ["ret", "return"].contains(&word) {
-            self.halt(self.status.clone()).await?;
+        } else if chosen.is_some() || (self.goal.is_none() && ["ret", "return"].contains(&word)) {
+            self.thread = chosen.unwrap_or(thread);
+            self.halt(RankStatus { detail: None, ..self.status.clone() }).await?;
         }
         Ok(reply.console)
     }

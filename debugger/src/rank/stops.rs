@@ -1,6 +1,6 @@
 //! Reads why gdb has stopped a rank, and tells the stops that the user is to see from those on the way to a goal.
 
-use super::{Rank, link::Library};
+use super::{Rank, link::Library, motion::MAIN_THREAD};
 use crate::{gdb::Failure, mi::Value};
 use rmproxy_protocol::debug::{Motion, RankState, RankStatus, StopReason};
 
@@ -85,7 +85,9 @@ impl Rank {
             Err(Failure::Refused(_)) => RankStatus::default(),
             stack => stack?.place(),
         };
-        self.publish(RankStatus { state: RankState::Stopped, frame, call, ..why });
+        let thread = (self.thread != MAIN_THREAD).then(|| format!("in thread {}", self.thread));
+        let detail = why.detail.into_iter().chain(thread).reduce(|detail, thread| format!("{detail}, {thread}"));
+        self.publish(RankStatus { state: RankState::Stopped, frame, call, detail, ..why });
         Ok(())
     }
 

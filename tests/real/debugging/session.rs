@@ -170,6 +170,9 @@ fn threads_templates_exceptions_and_overflows_stop_in_the_users_code() {
     let frames = debugger.call("frames", json!({"rank": 0}));
     assert_eq!((&frames["thread"], &frames["threads"]), (&json!(2), &json!([1, 2])));
     assert_eq!(debugger.call("stacks", json!({}))["groups"][0]["threads"][0]["count"], 1);
+    assert_eq!(debugger.call("status", json!({}))["groups"][0]["detail"], "in thread 2");
+    debugger.call("gdb", json!({"command": "thread 1"}));
+    assert_eq!(debugger.print(json!({"expression": "$_thread"})), "0: 1");
     let crash = debugger.go("continue", "");
     assert!(crash.starts_with("0 signal SIGABRT ") && crash.ends_with(" @throw"), "{crash}");
     assert_eq!(debugger.go("continue", ""), "0 exited SIGABRT");

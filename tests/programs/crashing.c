@@ -88,6 +88,7 @@ static void fail(const char *way) {
         store(NULL);
     }
 #ifdef WITH_MPI
+    if (WAY("deadlock")) MPI_Barrier(MPI_COMM_WORLD);
     if (WAY("mpi_abort")) MPI_Abort(MPI_COMM_WORLD, 3); /* at: mpi_abort */
 #endif
 }

@@ -2,7 +2,7 @@
 program crashing
   use mpi
   integer, pointer :: nowhere => null()
-  integer :: rank, ranks, other, error
+  integer :: rank, ranks, other, error, values(1)
   call MPI_Init(error)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
   call MPI_Comm_size(MPI_COMM_WORLD, ranks, error)
@@ -10,5 +10,6 @@ program crashing
   do other = 0, ranks - 2
     call MPI_Probe(other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
   end do
+  if (command_argument_count() == 0) values(ranks) = 1 ! at: bounds
   nowhere = 1 ! at: crash
 end program

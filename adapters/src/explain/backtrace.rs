@@ -4,12 +4,13 @@ use super::{
     ending::about_signal,
     facts::Facts,
     finding::Finding,
-    records::{combine, has_aborted},
+    records::{abort_in, combine, has_aborted},
 };
 use rmproxy_protocol::{
     Signal, Spec, State,
     backtrace::{Backtrace, Death, call},
     explain::Cause,
+    stacks::mpi_call,
 };
 
 /// The signals that have a place in the program, as we name them, and what shells, libraries and launchers say of them.
@@ -49,11 +50,21 @@ pub(super) fn add(facts: &Facts, finding: &mut Finding) -> Option<Backtrace> {
         details.extend(remarks(crash));
     } else if finding.cause == Cause::TimeLimit {
         finding.words.push_str("; its stacks were recorded just before");
+        if is_all_in_mpi(&backtrace) {
+            let advice = "every rank was inside an MPI call: check for a deadlock before you give it more time";
+            finding.advice.insert(0, advice.into());
+            finding.suggested = None;
+        }
     }
     details.extend(backtrace.lines());
     details.extend(backtrace.unread.iter().map(|it| format!("no stack of {}: {}", it.ranks.named(), it.reason)));
     finding.details.splice(..0, details);
     Some(backtrace)
+}
+
+fn is_all_in_mpi(Backtrace { groups, unread, .. }: &Backtrace) -> bool {
+    let mut calls = groups.iter().map(|group| group.frames.first().and_then(mpi_call));
+    unread.is_empty() && !groups.is_empty() && calls.all(|call| call.is_some())
 }
 
 /// Puts the death into the summary. A cause that says more than a signal or a code does stays.
@@ -64,7 +75,7 @@ fn tell(facts: &Facts, crash: &Death, finding: &mut Finding) {
         Some(name) if crash.stack_overflow => format!("died of {name} (a stack overflow)"),
         Some(name @ "SIGKILL") => format!("was killed by {name}"),
         Some(name) => format!("died of {name}{}", about_signal(name).0),
-        None => "called MPI_Abort".into(),
+        None => abort_in(crash).unwrap_or("exited").into(),
     };
     let place = place.as_ref().map(|frame| format!(" in {}", call(frame))).unwrap_or_default();
     let words = format!("rank {rank} on {host} {how}{place}");

@@ -14,6 +14,13 @@ const RUNTIMES: &str = "libc.so libc- libm.so libm- libpthread ld-linux [vdso] l
 /// Parts of the paths of sources that are compiled into a program, or come with Python, and are not the user's.
 const FOREIGN_SOURCES: [&str; 6] =
     ["/usr/include/", "/include/c++/", "/lib/gcc/", "sysdeps/", "/rustc/", "/lib/python"];
+/// How the names begin of the calls that end a program for an error, without a signal, and the words for each.
+const ABORTS: [(&str, &str); 4] = [
+    ("MPI_Abort", "called MPI_Abort"),
+    ("gfortran_runtime_error", "had a Fortran runtime error"),
+    ("gfortran_os_error", "had a Fortran runtime error"),
+    ("gfortran_error_stop", "reached ERROR STOP"),
+];
 const REPEATS: usize = 3;
 /// A bound on the work for a damaged record.
 const MOST_ON_A_NODE: usize = 1 << 16;
@@ -49,8 +56,14 @@ fn without_repeats(frames: &[Frame]) -> Vec<Frame> {
     kept
 }
 
+/// What a process did to end itself, if it is in one of `ABORTS`.
+pub(super) fn abort_in(death: &Death) -> Option<&'static str> {
+    let is_in = |call: &str| death.frames.iter().any(|frame| frame.function.trim_start_matches('_').starts_with(call));
+    ABORTS.into_iter().find_map(|(call, words)| is_in(call).then_some(words))
+}
+
 pub(super) fn has_aborted(death: &Death) -> bool {
-    death.frames.iter().any(|frame| frame.function == "MPI_Abort")
+    abort_in(death).is_some()
 }
 
 /// Whether a signal from outside is how the job ended. Launchers and schedulers send such signals too.

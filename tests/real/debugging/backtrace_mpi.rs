@@ -17,7 +17,7 @@ const PROGRAMS: [(&str, &str, &str); 3] = [
 const BUILD: &str = "for mpi in openmpi mpich; do
     mpicc.$mpi -g -DWITH_MPI src/crash.c -o crash-c-$mpi &&
     mpicxx.$mpi -g src/crash.cpp -o crash-cpp-$mpi &&
-    mpif90.$mpi -g src/crash.f90 -o crash-f90-$mpi || exit
+    mpif90.$mpi -g -fcheck=bounds src/crash.f90 -o crash-f90-$mpi || exit
 done";
 const WORLD: &str = "-N 2 -n 3 --tasks-per-node 2";
 
@@ -63,6 +63,11 @@ fn on_local_each_language_and_mpi_crashes_at_its_line() {
     typed(&user, "resubmit plain --backtrace --key again").ok();
     assert_eq!(typed(&user, "wait again").code, plain.code);
     check(&user, "again", PROGRAMS[0], "0");
+    let ran = typed(&user, "run --backtrace -n 2 -- ./crash-f90-openmpi");
+    let told = format!("had a Fortran runtime error in crashing (crash.f90:{})", line_in(PROGRAMS[2].1, "bounds"));
+    assert!(ran.code == 2 && ran.stderr.contains(&told), "{ran:#?}");
+    let ran = typed(&user, "run --backtrace -n 2 -t 10s -- ./crash-c-mpich deadlock");
+    assert!(ran.stderr.contains("check for a deadlock"), "{ran:#?}");
     // Open MPI's handler finds no room on the stack.
     let ran = typed(&user, "run --backtrace -n 2 -- ./crash-c-openmpi overflow");
     assert!(ran.stderr.contains("(a stack overflow) in recurse"), "{ran:#?}");

@@ -12,6 +12,9 @@ const MOST_FRAMES: usize = 256;
 /// So many threads of a rank are in its merged stacks.
 const MOST_THREADS: usize = 256;
 
+/// What MPIs run their own threads in. A site's builds of these often have debug information.
+const TRANSPORTS: [&str; 8] = ["libucs", "libuct", "libucp", "libfabric", "libevent", "libpmix", "libopen-", "mca_"];
+
 #[derive(Clone, Default)]
 pub(super) struct Stack {
     pub thread: u32,
@@ -102,7 +105,8 @@ fn is_mpi(frame: &Frame) -> bool {
 }
 
 fn is_library(frame: &Frame) -> bool {
-    is_mpi(frame) || frame.library.as_deref().is_some_and(is_runtime_library)
+    let is_transport = |library: &str| TRANSPORTS.iter().any(|start| library.starts_with(start));
+    is_mpi(frame) || frame.library.as_deref().is_some_and(|it| is_runtime_library(it) || is_transport(it))
 }
 
 /// The templates of C++ are compiled into the program, and are no more the user's than libc is.
@@ -235,6 +239,12 @@ mod tests {
         check("raise@libc.so.6 abort@libc.so.6 at:/usr/include/c++/12/vector main:a.cpp", 3, Some("at"), None);
         check("PMPI_Wait@libmpi.so solve@libpetsc.so main:a.c", 2, Some("MPI_Wait"), Some(0));
         check("PMPI_Barrier@libmpi.so work main", 1, Some("MPI_Barrier"), Some(0));
+    }
+
+    #[test]
+    fn a_transports_thread_is_not_the_users_though_it_has_source() {
+        let (file, library) = (Some("thread.c".into()), Some("libucs.so.0".into()));
+        assert!(!Stack::new(2, vec![Frame { file, library, ..Frame::named("ucs_async_thread_func") }]).has_source());
     }
 
     #[test]

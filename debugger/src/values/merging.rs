@@ -23,7 +23,7 @@ pub fn merge(answers: Vec<(u32, Result<Variable, String>)>) -> Evaluation {
         }
     }
     let numbers = Vec::from_iter(groups.iter().filter_map(|group| Some((number(&group.variable.value)?, group))));
-    let order = |a: &&(f64, _), b: &&(f64, _)| a.0.total_cmp(&b.0);
+    let order = |(a, _): &&(Number, _), (b, _): &&(Number, _)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
     let [minimum, maximum] = [numbers.iter().min_by(order), numbers.iter().max_by(order)]
         .map(|extreme| extreme.filter(|_| numbers.len() > 1).map(|(_, group)| (*group).clone()));
     // gdb writes a NaN as `nan(0x8000000000000)`, also inside a struct or array.
@@ -43,9 +43,13 @@ fn group<T: Eq + Hash>(answers: Vec<(u32, T)>) -> Vec<(Ranks, T)> {
     groups
 }
 
+/// A number, and its exact value if it is an integer, since a large one is rounded as an `f64`.
+type Number = (f64, Option<i128>);
+
 /// A character is written as its code and itself, such as `120 'x'`.
-fn number(value: &str) -> Option<f64> {
-    value.split_once(" '").map_or(value, |(code, _)| code).parse().ok().filter(|number: &f64| !number.is_nan())
+fn number(value: &str) -> Option<Number> {
+    let digits = value.split_once(" '").map_or(value, |(code, _)| code);
+    Some((digits.parse().ok().filter(|number: &f64| !number.is_nan())?, digits.parse().ok()))
 }
 
 #[cfg(test)]
@@ -79,6 +83,11 @@ mod tests {
         let evaluation = merged(&["{1, 2...}", "{1, 2...}", summed, summed]);
         assert_eq!(text(&evaluation.groups[0]), "0-1 = {1, 2...} [only what is shown was compared]");
         assert_eq!((text(&evaluation.groups[1]), evaluation.nan.len()), (format!("2-3 = {summed}"), 2));
+    }
+
+    #[test]
+    fn large_integers_are_compared_exactly() {
+        assert_eq!(merged(&["9007199254740993", "9007199254740992"]).minimum.unwrap().ranks, Ranks::one(1));
     }
 
     #[test]

@@ -134,8 +134,9 @@ impl Adapter {
     pub(super) fn exception_info(&self, OfThread { thread_id, .. }: OfThread) -> Result<Value> {
         let state = self.ready()?;
         match rank_of(&state, thread_id)? {
-            (rank, status @ RankStatus { reason: Some(StopReason::Signal), signal: Some(signal), .. }) => Ok(json!({
-                "exceptionId": signal,
+            (rank, status @ RankStatus { reason: Some(StopReason::Signal), signal, .. }) => Ok(json!({
+                // `MPI_Abort` and Fortran's runtime errors have no signal.
+                "exceptionId": signal.as_deref().unwrap_or("error"),
                 "description": format!("rank {rank}: {}", debug_text::status(status, place)),
                 "breakMode": "always",
             })),

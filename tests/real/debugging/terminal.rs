@@ -104,6 +104,7 @@ fn a_session_on_a_terminal_outlasts_ctrl_c_a_dropped_link_and_its_client() {
     send_signal(terminal.foreground(), Signal::KILL);
     let terminal = desk.terminal();
     answers(&terminal, "$P debug --attach heat; echo left with $?\r", "paused", "(all)");
+    terminal.shows("`quit` ends the job");
     answers(&terminal, "\x12* 7\r", "ranks 0-2   42", "(all)");
     desk.sh("touch $TESTBED_WORK/../home/work/heat/go");
     answers(&terminal, "c\r", "breakpoint 1 in relax", "(all)");

@@ -61,7 +61,16 @@ impl<'a> Conversation<'a> {
     pub(super) async fn hold(&mut self) -> Outcome<Ending> {
         let session = self.session;
         // No command can name the session before that.
-        interruptible(async { Ok(session.until(|known| known.state.is_some() || known.end.is_some()).await) }).await?;
+        interruptible(async {
+            session.until(|known| known.state.is_some() || known.end.is_some()).await;
+            Ok(())
+        })
+        .await?;
+        if session.is_rejoined_launch() {
+            terminal::note(
+                "this is the session that launched the job: `quit` ends the job, and `detach` lets it run on",
+            );
+        }
         let (mut next, mut repeated) = (None, None);
         if unless_interrupted(self.wait_for_ranks()).await.transpose()?.is_none() {
             next = self.interrupt();
@@ -254,7 +263,11 @@ impl<'a> Conversation<'a> {
         let has_run_out = state.as_ref().is_some_and(|state| state.launched && has_exited(state));
         let is_lost = self.session.end().is_some_and(|end| end.error.is_some());
         if has_run_out && !is_lost {
-            interruptible(async { Ok(self.output.ended().await) }).await?;
+            interruptible(async {
+                self.output.ended().await;
+                Ok(())
+            })
+            .await?;
             return Ok(Ending::JobIsEnding);
         }
         self.output.catch_up().await?;
@@ -265,7 +278,8 @@ impl<'a> Conversation<'a> {
         match self.session.end() {
             Some(DebugEnd { error: Some(error), .. }) => Err(error.into()),
             Some(DebugEnd { message, .. }) => {
-                Ok(terminal::note(&format!("job {}: {message}", wording::label(&self.job))))
+                terminal::note(&message.replacen("the job", &format!("job {}", wording::label(&self.job)), 1));
+                Ok(())
             }
             None => Ok(()),
         }

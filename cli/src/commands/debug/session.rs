@@ -45,6 +45,11 @@ impl Session {
         known.state.is_some() && known.end.is_none()
     }
 
+    /// Whether `--attach` has come back to a session that launched its job.
+    pub(super) fn is_rejoined_launch(&self) -> bool {
+        !self.opening.launched && self.known.borrow().state.as_ref().is_some_and(|state| state.launched)
+    }
+
     pub(super) async fn until(&self, holds: impl FnMut(&Known) -> bool) {
         _ = self.known.subscribe().wait_for(holds).await;
     }

@@ -1,6 +1,6 @@
 //! Tells which rank each of a job's processes belongs to.
 
-use crate::processes::Process;
+use crate::{proc, processes::Process};
 use std::collections::{HashMap, HashSet};
 
 /// What MPIs and our own launchers give a rank, the surest first.
@@ -12,7 +12,7 @@ const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_p
 pub(crate) fn assign(processes: &[Process]) -> Vec<Option<u32>> {
     let parents: HashMap<_, _> = processes.iter().map(|process| (process.stat.pid, process.stat.parent)).collect();
     let mut launchers = HashSet::new();
-    for daemon in processes.iter().filter(|process| DAEMONS.contains(&process.stat.name.as_str())) {
+    for daemon in processes.iter().filter(|process| starts_ranks(process)) {
         let mut pid = Some(daemon.stat.pid);
         while let Some(new) = pid.filter(|pid| launchers.insert(*pid)) {
             pid = parents.get(&new).copied();
@@ -30,6 +30,15 @@ pub(crate) fn assign(processes: &[Process]) -> Vec<Option<u32>> {
         rank
     };
     processes.iter().map(assign_one).collect()
+}
+
+fn starts_ranks(process: &Process) -> bool {
+    DAEMONS.contains(&process.stat.name.as_str()) && !serves_lone_rank(process)
+}
+
+/// Whether it is the daemon that a program of Open MPI starts for itself when it has no launcher.
+pub(crate) fn serves_lone_rank(Process { stat, .. }: &Process) -> bool {
+    proc::command_line(stat.pid).iter().any(|word| word.starts_with("--singleton"))
 }
 
 #[cfg(test)]

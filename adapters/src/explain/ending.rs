@@ -158,7 +158,7 @@ fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
 
 /// What a signal means, to follow its name, and what to do about it.
 pub(super) fn about_signal(name: &str) -> (&'static str, Option<&'static str>) {
-    let debug = "build the program with -g, and run it under a debugger or with -fsanitize=address";
+    let debug = "build the program with -g for `proxyctl debug`, or with -fsanitize=address";
     match name {
         "SIGKILL" => (", perhaps for using too much memory", None),
         "SIGSEGV" => (" (a segmentation fault)", Some(debug)),

@@ -233,9 +233,12 @@ fn dependencies() {
     expect![[r#"
         ["qsub", "-f", "-W", "depend=after:9,afterok:1,afterany:2[]", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
         name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
-        ["qsub", "-f", "-W", "depend=after:9,afterany:1", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        ["qsub", "-f", "-a", "209912310000", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
         name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
-        deleted_with_parent: if job 1 never starts because its own `after` is not met, PBS deletes this job with it, whatever `on` says
+        waits_for_daemon: this job starts only when rmproxy's daemon has seen job 1 end, since PBS could delete it with that job
+        ["qsub", "-f", "-W", "depend=afterany:1", "-v", "RMPROXY_TOKEN=rmproxy:k:00000001", "/run/job.sh"]
+        name "job.sh", array None, files Some(["/run/job.sh.o{id}", "/run/job.sh.e{id}"])
+        deleted_with_parent: if job 1 never starts because its own `after` is not met, PBS deletes this job with it
         Unsupported: `after`: PBS does not tell reliably whether a whole array succeeded [use `on: any`, or `proxyctl wait` for the array first]
         Unsupported: `after`: PBS cannot wait for one element of an array [name the whole array]
     "#]].assert_eq(&shown.concat());

@@ -66,7 +66,9 @@ pub(crate) fn choose(processes: &[Process]) -> Choice {
         choice.size = choice.size.max(size.and_then(|size| size.parse().ok()));
     }
     choice.ranks = members.iter().filter_map(|((rank, _), members)| Some((*rank, program(members)?))).collect();
-    let is_launcher = |process: &Process| LAUNCHERS.iter().any(|name| process.stat.name.starts_with(name));
+    let is_launcher = |process: &Process| {
+        LAUNCHERS.iter().any(|name| process.stat.name.starts_with(name)) && !ranks::serves_lone_rank(process)
+    };
     if choice.ranks.is_empty() && !choice.has_hidden && !processes.iter().any(is_launcher) {
         choice.only = program(&Vec::from_iter(processes));
     }

@@ -37,8 +37,8 @@ impl Entry {
 impl Sessions {
     pub fn get(&self, name: &DebugKey) -> Result<Arc<Session>> {
         self.0.lock().iter().find(|it| it.name == *name).map(|it| it.session.clone()).ok_or_else(|| {
-            let hint = "its daemon has ended, which lets the ranks run on, or this login has reached another login node; \
-                `proxyctl debug --attach JOB` starts a new one";
+            let hint = "its daemon has ended, or this login has reached another login node; \
+                if the job still runs, `proxyctl debug --attach` with its id starts a new one";
             ErrorKind::NotFound.error("the debug session is gone").hint(hint)
         })
     }

@@ -105,6 +105,14 @@ fn optimised_code_has_its_lines_wherever_the_debug_information_is() {
 }
 
 #[test]
+fn a_lone_rank_is_found_though_open_mpi_gives_it_a_daemon() {
+    let user = Sandbox::new();
+    user.write("lone.c", "#include <mpi.h>\n#include <unistd.h>\nint main() { MPI_Init(0, 0); return sleep(300); }");
+    user.sh("mpicc.openmpi -g lone.c -o lone");
+    assert_eq!(Running::submit(&user, "-n 1 -- ./lone").at("sleep < main", "blocked")["ranks"], "0");
+}
+
+#[test]
 fn a_library_that_was_replaced_is_unwound_from_memory() {
     let user = Sandbox::new();
     user.write("inner.c", "#include <unistd.h>\nstatic void rest(void) { sleep(300); } void enter(void) { rest(); }");

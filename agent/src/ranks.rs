@@ -38,7 +38,8 @@ fn starts_ranks(process: &Process) -> bool {
 
 /// Whether it is the daemon that a program of Open MPI starts for itself when it has no launcher.
 pub(crate) fn serves_lone_rank(Process { stat, .. }: &Process) -> bool {
-    proc::command_line(stat.pid).iter().any(|word| word.starts_with("--singleton"))
+    DAEMONS.contains(&stat.name.as_str())
+        && proc::command_line(stat.pid).iter().any(|word| word.starts_with("--singleton"))
 }
 
 #[cfg(test)]

@@ -109,7 +109,10 @@ fn to_seconds(ticks: u64) -> f64 {
 /// Among equals, the youngest process is the program, and the others are its wrappers.
 fn sum(processes: &[Process]) -> RankUsage {
     let stats = || processes.iter().map(|process| &process.stat);
-    let Some(main) = stats().max_by_key(|stat| stat.ticks / 10) else { return RankUsage::default() };
+    let programs = processes.iter().filter(|process| !ranks::serves_lone_rank(process));
+    let Some(main) = programs.map(|process| &process.stat).max_by_key(|stat| stat.ticks / 10) else {
+        return RankUsage::default();
+    };
     let allowed = sched_getaffinity(Pid::from_raw(main.pid)).unwrap_or_default();
     let cores = Indices::new((0..CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core)).map(|core| core as u32));
     RankUsage {

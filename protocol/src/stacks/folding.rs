@@ -119,7 +119,8 @@ pub fn mpi_call(frame: &Frame) -> Option<String> {
 /// `MPI_Barrier` for `PMPI_Barrier`, `mpi_barrier_`, `ompi_barrier_f`, `mpi_barrier_f08_` and the like.
 fn call_name(symbol: &str) -> Option<String> {
     let lower = symbol.to_ascii_lowercase();
-    let name = lower.trim_end_matches('_');
+    // Open MPI's `MPI_Finalize` jumps to this, and so has no frame.
+    let name = if lower == "ompi_mpi_finalize" { "mpi_finalize" } else { lower.trim_end_matches('_') };
     let of_open_mpi = || name.strip_prefix("ompi_").filter(|name| name.ends_with("_f"));
     let name = ["mpi_", "pmpi_", "pmpir_"].iter().find_map(|prefix| name.strip_prefix(prefix)).or_else(of_open_mpi)?;
     let name = BINDING_SUFFIXES.iter().fold(name, |name, suffix| name.strip_suffix(suffix).unwrap_or(name));

@@ -24,6 +24,7 @@ fn check(frames: &str, folded: &str) {
 fn mpi_is_folded_to_the_call_that_the_user_made() {
     let start = "main@a ??@libc.so.6 __libc_start_main@libc.so.6 ??@a";
     check(&format!("poll@libc.so.6 ??@mca_btl.so PMPI_Barrier@libmpi.so.40 step@a {start}"), "MPI_Barrier step main");
+    check("usleep@libc.so.6 ompi_mpi_finalize@libmpi.so.40 main@a", "MPI_Finalize main");
     check("opal_progress PMPI_Recv halo main", "MPI_Recv halo main");
     check("PMPI_Send@libmpi.so PMPI_Sendrecv@libmpi.so main@a", "MPI_Sendrecv main");
     check("PMPI_Recv@libmpi.so ompi_recv_f@libmpi_mpifh.so.40 MAIN__@a main@a", "MPI_Recv MAIN__");

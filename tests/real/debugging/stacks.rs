@@ -109,7 +109,10 @@ fn a_lone_rank_is_found_though_open_mpi_gives_it_a_daemon() {
     let user = Sandbox::new();
     user.write("lone.c", "#include <mpi.h>\n#include <unistd.h>\nint main() { MPI_Init(0, 0); return sleep(300); }");
     user.sh("mpicc.openmpi -g lone.c -o lone");
-    assert_eq!(Running::submit(&user, "-n 1 -- ./lone").at("sleep < main", "blocked")["ranks"], "0");
+    let job = Running::submit(&user, "-n 1 -- ./lone");
+    let group = job.at("sleep < main", "blocked");
+    assert_eq!(group["ranks"], "0");
+    assert_eq!(user.json(&["top", "--once", &job.id])["ranks"][0]["pid"], group["pid"]);
 }
 
 #[test]

@@ -75,10 +75,3 @@ pub struct HistoryQuery {
     pub cancelled: Vec<Option<u32>>,
     pub time_limit_seconds: Option<u64>,
 }
-
-impl Status {
-    /// For a job that has left the queue, and whose error file shows only that it ran.
-    pub(super) fn ended_unseen() -> Self {
-        Self { state: Some(State::Running), reason: Some(crate::reason::ENDED_UNSEEN.into()), ..Self::default() }
-    }
-}

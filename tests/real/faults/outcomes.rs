@@ -223,16 +223,3 @@ fn an_exit_code_above_128_is_no_signal() {
     rpc.submit("script", script("exit 132"));
     assert_eq!(rpc.outcome("script"), "failed 132 null");
 }
-
-#[test]
-fn a_script_that_ran_and_was_forgotten_is_not_queued_for_the_grace_period() {
-    let site = Faulty::up(&["slurm"]);
-    site.user.profile("slurm", "poll: {interval: 1s, min_interval: 200ms, grace: 1h}\n");
-    let id = id_of(&site.user.connect().submit("unseen", json!({"script_text": "#!/bin/sh\necho ran", "hold": true})));
-    site.user.kill_daemon();
-    site.bed.sh(&format!("scontrol release {id}"));
-    site.await_empty_queue();
-    site.forget_all_jobs();
-    let job = site.user.connect().job("wait", "unseen");
-    assert!(job["state"] == "lost" && job["reason"].as_str().unwrap().starts_with("it ran and has ended"), "{job:#}");
-}

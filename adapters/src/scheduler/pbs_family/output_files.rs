@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     output_path::{OutputFiles, OutputPath, PathPart},
+    reason,
     scheduler::Status,
 };
 use rmproxy_protocol::{Diagnostic, ErrorKind, Result, State};
@@ -168,7 +169,8 @@ pub(crate) fn of_listed(dialect: &Dialect, jobs: &[Record], id: &str) -> Result<
 /// Without one, the file still shows that the job ran, since only a node makes it. That counts where nothing else will tell.
 pub(crate) fn verdict_in_log(tail: &str, has_history: bool) -> Option<Status> {
     let Some(reason) = tail.lines().rev().find_map(|line| line.trim().strip_prefix("=>> PBS: job killed: ")) else {
-        return (!has_history).then(Status::ended_unseen);
+        let reason = Some(reason::ENDED_UNSEEN.into());
+        return (!has_history).then(|| Status { state: Some(State::Running), reason, ..Status::default() });
     };
     let state = if reason.starts_with("walltime") { State::Timeout } else { State::Failed };
     Some(Status { state: Some(state), reason: Some(reason.into()), ..Status::default() })

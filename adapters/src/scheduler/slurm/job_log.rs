@@ -45,9 +45,7 @@ fn event(line: &str) -> Option<(&str, Event)> {
     })
 }
 
-/// Slurm makes the file when the job starts. So without accounting, one with no such line shows that a job which has
-/// left the queue ran and has ended.
-pub(super) fn verdict(id: &str, index: Option<u32>, tail: &str, has_accounting: bool) -> Option<Status> {
+pub(super) fn verdict(id: &str, index: Option<u32>, tail: &str) -> Option<Status> {
     let id: u64 = id.parse().ok()?;
     // An element goes by an id of its own, which we don't know but which is not below its array's.
     let may_be_ours = |job: &str| match (job.parse::<u64>(), index) {
@@ -66,8 +64,7 @@ pub(super) fn verdict(id: &str, index: Option<u32>, tail: &str, has_accounting: 
             None => last = last.filter(|event| *event != Event::StepOutOfMemory),
         }
     }
-    let Some(last) = last else { return (!has_accounting).then(Status::ended_unseen) };
-    match last {
+    match last? {
         Event::Ended(word @ "CANCELLED") => {
             Some(Status { reason: Some(reason::CANCELLED_WHILE_RUNNING.into()), ..status_for(word) })
         }

@@ -135,7 +135,7 @@ impl Scheduler for Slurm {
     }
 
     fn verdict_in_log(&self, id: &str, index: Option<u32>, tail: &str) -> Option<Status> {
-        job_log::verdict(id, index, tail, self.accounting.is_some())
+        job_log::verdict(id, index, tail)
     }
 
     fn failed_steps_in_log(&self, tail: &str) -> Vec<String> {

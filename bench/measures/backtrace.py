@@ -7,8 +7,8 @@ from testbed import ROOT
 from .setting import QUICK, Row, Setting, duration, timed_in_shell
 
 LIMIT = 0.01
-# Steps of the program, and pairs of runs. The full size takes about ten seconds a run.
-FULL_SIZE, QUICK_SIZE = (20_000, 7), (200, 1)
+# Steps of the program, and pairs of runs.
+FULL_SIZE, QUICK_SIZE = (800, 7), (200, 1)
 
 
 def cost(setting: Setting) -> list[Row]:

@@ -26,7 +26,9 @@ pub(crate) use debug::Debug;
 pub(crate) use growing::Growth;
 
 use crate::{
-    arguments::{Arguments, Command, DaemonCommand, Options},
+    arguments::{
+        Arguments, Command, DaemonCommand, DoctorArguments, FetchArguments, InitArguments, Options, SyncArguments,
+    },
     exit::{self, Exit, Outcome},
     terminal,
 };
@@ -102,20 +104,22 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Requeue(named) => Box::pin(control::apply::<JobRequeue>(options, named.jobs)),
         DaemonCommand::Signal { signal, jobs } => Box::pin(control::signal(options, signal, jobs.jobs)),
         DaemonCommand::Lint(arguments) => Box::pin(lint::lint(options, arguments)),
-        DaemonCommand::Sync { force, dry_run } => Box::pin(project::sync(options, force, dry_run)),
-        DaemonCommand::Fetch { job, wait, force } => Box::pin(fetch::fetch(options, job, wait, force)),
+        DaemonCommand::Sync(SyncArguments { force, dry_run }) => Box::pin(project::sync(options, force, dry_run)),
+        DaemonCommand::Fetch(FetchArguments { job, wait, force }) => Box::pin(fetch::fetch(options, job, wait, force)),
         DaemonCommand::Put(copying) => Box::pin(copying::put(options, copying.paths)),
         DaemonCommand::Get(copying) => Box::pin(copying::get(options, copying.paths)),
         DaemonCommand::Nodes => Box::pin(cluster::nodes(options)),
         DaemonCommand::Queues => Box::pin(cluster::queues(options)),
         DaemonCommand::Clusters => Box::pin(cluster::clusters(options)),
-        DaemonCommand::Init { name, from, force, dry_run } => {
+        DaemonCommand::Init(InitArguments { name, from, force, dry_run }) => {
             Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, from, force, dry_run }))
         }
-        DaemonCommand::Doctor { run, modules, queue, account, folder, timeout } => Box::pin(doctor::doctor(
-            options,
-            DoctorParams { cluster: options.cluster(), run, modules, queue, account, folder, timeout },
-        )),
+        DaemonCommand::Doctor(DoctorArguments { run, modules, queue, account, folder, timeout }) => {
+            Box::pin(doctor::doctor(
+                options,
+                DoctorParams { cluster: options.cluster(), run, modules, queue, account, folder, timeout },
+            ))
+        }
         DaemonCommand::Rpc { method, params } => {
             Box::pin(rpc::call(options, method, rpc::read_params(params.as_deref())?))
         }

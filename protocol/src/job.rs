@@ -135,6 +135,9 @@ pub struct Job {
     /// The allocation that the job runs in.
     #[serde(rename = "in", default, skip_serializing_if = "Option::is_none")]
     pub within: Option<JobKey>,
+    /// The job that it was resubmitted from. Elements keep their indices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<JobKey>,
     /// What was worth saying when the job was submitted.
     #[serde(default)]
     pub diagnostics: Vec<Diagnostic>,

@@ -47,6 +47,8 @@ pub(crate) struct Intent {
     pub holds: Option<rmproxy_protocol::allocation::Holding>,
     /// The allocation that it runs in.
     pub within: Option<JobKey>,
+    /// The job that it was resubmitted from.
+    pub retry_of: Option<JobKey>,
     pub queue: Option<String>,
     pub nodes: Option<u32>,
     pub time_limit_seconds: Option<u64>,
@@ -83,6 +85,7 @@ impl Intent {
             parent: None,
             holds: None,
             within: None,
+            retry_of: None,
             labels: None,
             interconnects: Vec::new(),
             queue: None,
@@ -310,6 +313,7 @@ impl Tracked {
             parent: intent.parent.clone(),
             holds: intent.holds.clone(),
             within: intent.within.clone(),
+            retry_of: intent.retry_of.clone(),
             allocations: allocations.map(|(_, key)| key.clone()).collect(),
             diagnostics: if index.is_none() { intent.diagnostics.clone() } else { Vec::new() },
         };

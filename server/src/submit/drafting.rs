@@ -169,6 +169,7 @@ impl Draft {
             parent: None,
             holds: Settings::of(&self.job.spec).map(|settings| settings.holding),
             within: self.allocation.as_ref().map(|allocation| allocation.key.clone()),
+            retry_of: None,
             labels: plan.labels.clone(),
             interconnects: plan.interconnects.clone(),
             queue: self.allocation.as_ref().map_or(&plan.queue, |allocation| &allocation.job.queue).clone(),

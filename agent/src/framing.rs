@@ -11,9 +11,9 @@
 //! Any other line is noise, such as a banner or a prolog's output.
 
 use serde::{Serialize, de::DeserializeOwned};
-use std::{collections::HashMap, io, marker::PhantomData};
+use std::{collections::BTreeMap, io, marker::PhantomData};
 use tokio_util::{
-    bytes::{Bytes, BytesMut},
+    bytes::{Buf, Bytes, BytesMut},
     codec::Decoder,
 };
 
@@ -74,7 +74,7 @@ fn unescape(mut escaped: &[u8]) -> Option<Vec<u8>> {
 /// Reads the frames of some nodes, whose lines may be mixed, and skips those of all others.
 pub struct FrameDecoder<M> {
     /// Each node's frame so far.
-    unfinished: HashMap<Vec<u8>, Vec<u8>>,
+    unfinished: BTreeMap<Vec<u8>, Vec<u8>>,
     /// A line has come since `awaits_rest` was last called, and its frame goes on.
     has_new_part: bool,
     messages: PhantomData<fn() -> M>,
@@ -132,7 +132,11 @@ impl<M: DeserializeOwned> Decoder for FrameDecoder<M> {
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Frame<M>>> {
         loop {
             let frame = match memchr::memchr(b'\n', &buffer[..buffer.len().min(LINE_BYTES)]) {
-                Some(end) => self.take_line(&buffer.split_to(end + 1)[..end])?,
+                Some(end) => {
+                    let frame = self.take_line(&buffer[..end]);
+                    buffer.advance(end + 1);
+                    frame?
+                }
                 None if buffer.len() < LINE_BYTES => return Ok(None),
                 None => Some(Frame::Noise(String::from_utf8_lossy(&buffer.split_to(LINE_BYTES)).into())),
             };

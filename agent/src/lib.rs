@@ -23,4 +23,4 @@ mod sampling;
 mod serve;
 mod tunnel;
 
-pub use serve::serve;
+pub use serve::run_if_named;

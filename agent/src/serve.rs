@@ -16,7 +16,7 @@ use rmproxy_protocol::{
     channel::{ChannelEnd, own_loopback},
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use std::{collections::HashMap, future::poll_fn, io, os::fd::AsFd, sync::Arc};
+use std::{collections::HashMap, env, future::poll_fn, io, os::fd::AsFd, process::ExitCode, sync::Arc};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::unix::pipe,
@@ -28,8 +28,21 @@ const READ_BUFFER_BYTES: usize = 64 << 10;
 /// Enough for the daemon's limit on channels, with three pipes each.
 const OPEN_FILES: u64 = 4_096;
 
+/// Serves as an agent, if this process is `proxyctl agent --node=NAME` or `proxyctl agent --node-variable=VARIABLE`.
+pub fn run_if_named() -> Option<ExitCode> {
+    let mut words = env::args_os().skip(1).map(|word| word.into_string().unwrap_or_default());
+    words.next().filter(|role| role == "agent")?;
+    let node = match words.next()?.split_once('=')? {
+        ("--node", name) => Ok(name.to_owned()),
+        ("--node-variable", name) => env::var(name).map_err(|_| io::Error::other(format!("{name} names no node"))),
+        _ => return None,
+    };
+    let served = node.and_then(|node| serve(&node)).inspect_err(|error| eprintln!("proxyctl agent: {error}"));
+    Some(if served.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
 /// Serves as the agent of `node` until standard input ends.
-pub fn serve(node: &str) -> io::Result<()> {
+fn serve(node: &str) -> io::Result<()> {
     let files = getrlimit(Resource::Nofile);
     if files.current.is_some_and(|current| current < OPEN_FILES) {
         _ = setrlimit(

@@ -35,6 +35,11 @@ fn main() -> ExitCode {
     }
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     tune_allocator();
+    // Before the arguments are parsed, whose code would stay in its memory.
+    #[cfg(feature = "server")]
+    if let Some(code) = rmproxy_agent::run_if_named() {
+        return code;
+    }
     // The hub's two ends have no user to tell of a failure: the command that needs them takes another way.
     if let Some(ended) = rmproxy_client::link::hub::run_if_named(tokio::io::stdout()) {
         return if ended.is_ok() { ExitCode::SUCCESS } else { exit::OWN_FAILURE.into() };

@@ -10,14 +10,23 @@ use rmproxy_protocol::Result;
 
 impl Options {
     pub(crate) async fn connect(&self) -> Result<Link> {
-        let local = Route::Local(|| Box::pin(local_daemon::connect()));
-        Link::open(self.through_ssh()?.map_or(local, |ssh| Route::Ssh(ssh.into())), terminal::show).await
+        open(self.through_ssh()?).await
+    }
+
+    /// For a command that scripts repeat, and that takes nothing from the login's environment.
+    pub(crate) async fn connect_keeping_session(&self) -> Result<Link> {
+        open(self.through_ssh()?.map(Ssh::keeping_session)).await
     }
 
     /// `None` without a host.
     pub(crate) fn through_ssh(&self) -> Result<Option<Ssh>> {
         self.host().map(|host| Ssh::new(host, self.ssh(), self.remote_path(), terminal::show)).transpose()
     }
+}
+
+async fn open(ssh: Option<Ssh>) -> Result<Link> {
+    let local = Route::Local(|| Box::pin(local_daemon::connect()));
+    Link::open(ssh.map_or(local, |ssh| Route::Ssh(ssh.into())), terminal::show).await
 }
 
 /// Connects again if `failure` is a broken connection, and passes any other on. Safe to drop.

@@ -5,7 +5,7 @@
 
 use std::io;
 use tokio_util::{
-    bytes::{Buf, BytesMut},
+    bytes::{Buf, Bytes, BytesMut},
     codec::Decoder,
 };
 
@@ -14,11 +14,26 @@ pub const MAX_LINE_BYTES: usize = 16 << 20;
 pub const MAX_ATTACHMENT_BYTES: usize = crate::files::MAX_READ_BYTES as usize;
 const ATTACHMENT_START: &str = "bytes ";
 
-/// The bytes of a message on the stream.
-pub fn frame(attachment: &[u8], json: &[u8]) -> Vec<u8> {
-    let header =
-        if attachment.is_empty() { String::new() } else { format!("{ATTACHMENT_START}{}\n", attachment.len()) };
-    [header.as_bytes(), attachment, json, b"\n"].concat()
+/// One message that is to be written.
+#[derive(Default)]
+pub struct Frame {
+    pub attachment: Bytes,
+    /// Without a newline.
+    pub json: Vec<u8>,
+}
+
+impl Frame {
+    pub fn of(json: impl Into<Vec<u8>>) -> Self {
+        Self { attachment: Bytes::new(), json: json.into() }
+    }
+
+    /// Its bytes on the stream, in parts for one vectored write.
+    pub fn into_buf(self) -> impl Buf {
+        let Self { attachment, json } = self;
+        let header =
+            if attachment.is_empty() { String::new() } else { format!("{ATTACHMENT_START}{}\n", attachment.len()) };
+        Bytes::from(header).chain(attachment).chain(Bytes::from(json)).chain(&b"\n"[..])
+    }
 }
 
 /// How the daemon begins the line of an item.
@@ -125,7 +140,8 @@ mod tests {
         #[test]
         fn an_attachment_may_hold_any_bytes(attachment in "(\n|bytes 1|[{}]|\0){1,12}", size in 1usize..9) {
             let (mut codec, mut buffer, mut decoded) = (LineCodec::new(16), BytesMut::new(), Vec::new());
-            let framed = frame(attachment.as_bytes(), b"{}");
+            let mut frame = Frame { attachment: attachment.clone().into(), ..Frame::of("{}") }.into_buf();
+            let framed = frame.copy_to_bytes(frame.remaining());
             for piece in [&framed[..], &framed[..framed.len() - 4]].concat().chunks(size) {
                 buffer.extend_from_slice(piece);
                 decoded.extend(std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()));

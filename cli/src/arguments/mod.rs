@@ -69,15 +69,6 @@ pub(crate) enum Command {
     #[cfg(feature = "server")]
     #[command(hide = true)]
     AllocationQueue { settings: String },
-    #[cfg(feature = "server")]
-    #[command(hide = true)]
-    Agent {
-        #[arg(long, required_unless_present = "node_variable")]
-        node: Option<String>,
-        /// The variable that holds the node's name
-        #[arg(long)]
-        node_variable: Option<String>,
-    },
     /// End the daemon; jobs go on
     Stop,
     /// Close the SSH connection that commands to the --host share; jobs go on

@@ -1,4 +1,4 @@
-//! `connect`, `serve`, `agent`, `stop` and `disconnect`. They block, and need no runtime of ours.
+//! `connect`, `serve`, `stop` and `disconnect`. They block, and need no runtime of ours.
 
 use crate::{
     arguments::Options,
@@ -30,13 +30,6 @@ pub(super) fn serve(options: &Options, on_demand: bool) -> Outcome {
         _ => Role::Foreground,
     };
     Ok(rmproxy_server::serve(role)?)
-}
-
-#[cfg(feature = "server")]
-pub(super) fn agent(node: Option<String>) -> Outcome {
-    let node = node.ok_or_else(|| ErrorKind::InvalidParams.error("the agent was not told its node's name"))?;
-    Ok(rmproxy_agent::serve(&node)
-        .map_err(|error| ErrorKind::Internal.error(format!("the agent on {node}: {error}")))?)
 }
 
 pub(super) fn stop(options: &Options) -> Outcome {

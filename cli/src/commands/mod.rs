@@ -58,8 +58,6 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
         #[cfg(feature = "server")]
         Command::LocalQueue => Ok(rmproxy_server::serve(rmproxy_server::Role::LocalQueue)?),
         #[cfg(feature = "server")]
-        Command::Agent { node, node_variable } => daemon::agent(node.or_else(|| std::env::var(node_variable?).ok())),
-        #[cfg(feature = "server")]
         Command::AllocationQueue { settings } => {
             exit::like_program(Some(rmproxy_server::hold_allocation(&settings)?.into()), None)
         }

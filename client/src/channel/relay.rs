@@ -7,15 +7,19 @@ use rmproxy_protocol::{
     messages::{Stream, SubscriptionId},
     methods::{ChannelAck, ChannelClose, ChannelResize, ChannelSignal, ChannelSubscribe, ChannelWrite},
 };
-use std::{cell::Cell, collections::VecDeque, io, sync::Arc};
+use std::{cell::Cell, collections::VecDeque, io, sync::Arc, time::Duration};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     sync::mpsc,
+    time::timeout,
 };
 use tokio_util::bytes::BytesMut;
 
-/// Output is acknowledged in steps of this size, which is less than any window. An echo then costs no request.
-const ACK_BYTES: u64 = 16 << 10;
+/// Less output than this is not acknowledged, so an echo costs no request. It is less than any window.
+const LEAST_ACK_BYTES: u64 = 16 << 10;
+/// A flood is acknowledged in steps of this size, or when it has paused for `ACK_DELAY`.
+const FLOOD_ACK_BYTES: u64 = 256 << 10;
+const ACK_DELAY: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
 pub enum Control {
@@ -217,8 +221,20 @@ async fn write_output(
     mut stdout: impl AsyncWrite + Unpin,
     mut stderr: impl AsyncWrite + Unpin,
 ) -> io::Result<ChannelEnd> {
-    let mut unacknowledged = 0;
-    while let Some((item, bytes)) = items.recv().await {
+    let (mut unacknowledged, mut written) = (0, 0);
+    loop {
+        let next = match unacknowledged {
+            ..LEAST_ACK_BYTES => Some(items.recv().await),
+            LEAST_ACK_BYTES..FLOOD_ACK_BYTES => timeout(ACK_DELAY, items.recv()).await.ok(),
+            FLOOD_ACK_BYTES.. => None,
+        };
+        let Some(next) = next else {
+            let ack = ChannelAckParams { channel: channel.key.clone(), offset: written };
+            drop(channel.link.latest().call::<ChannelAck>(&ack));
+            unacknowledged = 0;
+            continue;
+        };
+        let (item, bytes) = next.ok_or(io::ErrorKind::UnexpectedEof)?;
         match item {
             ChannelItem::Data { stream, offset, next_offset, .. } => {
                 let sink: &mut (dyn AsyncWrite + Unpin) =
@@ -227,20 +243,11 @@ async fn write_output(
                 sink.flush().await?;
                 // What comes again after a break counts too, since its acknowledgement may have been lost.
                 unacknowledged += next_offset.saturating_sub(offset);
-                if unacknowledged >= ACK_BYTES {
-                    drop(
-                        channel.link.latest().call::<ChannelAck>(&ChannelAckParams {
-                            channel: channel.key.clone(),
-                            offset: next_offset,
-                        }),
-                    );
-                    unacknowledged = 0;
-                }
+                written = next_offset;
             }
             ChannelItem::Eof => _ = stdout.shutdown().await,
             ChannelItem::End(end) => return Ok(end),
             ChannelItem::Consumed { .. } | ChannelItem::Unknown => {}
         }
     }
-    Err(io::ErrorKind::UnexpectedEof.into())
 }

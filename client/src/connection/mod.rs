@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 use inbox::{Answer, Inbox};
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
-    codec::{self, Line, LineCodec, MAX_LINE_BYTES},
+    codec::{Frame, Line, LineCodec, MAX_LINE_BYTES},
     messages::{Feature, Hello, SubscriptionId},
     methods::{Method, Subscription},
 };
@@ -48,7 +48,7 @@ pub struct Client {
     pub hello: Hello,
     last_id: AtomicU64,
     inbox: Arc<Inbox>,
-    outbox: mpsc::UnboundedSender<Vec<u8>>,
+    outbox: mpsc::UnboundedSender<Frame>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
@@ -130,7 +130,8 @@ impl Client {
             return Err(ErrorKind::LimitExceeded.error(message));
         }
         let answer = self.inbox.expect(id)?;
-        self.outbox.send(codec::frame(attachment, &request)).map(|()| answer).map_err(|_| closed())
+        let frame = Frame { attachment: attachment.to_vec().into(), json: request };
+        self.outbox.send(frame).map(|()| answer).map_err(|_| closed())
     }
 
     /// The next item of one subscription. Those of others wait for their own readers. Safe to drop.
@@ -164,13 +165,10 @@ impl Client {
     }
 }
 
-async fn send_all(
-    inbox: Arc<Inbox>,
-    mut unsent: mpsc::UnboundedReceiver<Vec<u8>>,
-    mut writer: impl AsyncWrite + Unpin,
-) {
+async fn send_all(inbox: Arc<Inbox>, mut unsent: mpsc::UnboundedReceiver<Frame>, mut writer: impl AsyncWrite + Unpin) {
     while let Some(frame) = unsent.recv().await {
-        if let Err(error) = async { writer.write_all(&frame).await.and(writer.flush().await) }.await {
+        if let Err(error) = async { writer.write_all_buf(&mut frame.into_buf()).await.and(writer.flush().await) }.await
+        {
             return inbox.break_off(broken(error));
         }
     }

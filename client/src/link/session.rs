@@ -61,7 +61,8 @@ async fn log_in(ssh: &Ssh, login: Login, began: SystemTime) -> Option<Started> {
 
 /// Uses the login of `master`. `None` if that has ended, or has no room.
 async fn share(ssh: &Ssh, login: Login, master: &Path) -> Option<Started> {
-    if let Some(slot) = ssh.sharing.take_slot()
+    if !ssh.keeps_session
+        && let Some(slot) = ssh.sharing.take_slot()
         && let Some(started) = open(ssh, login, Some(slot)).await
     {
         return Some(started);

@@ -41,6 +41,7 @@ pub struct Ssh {
     remote_path: Option<String>,
     has_remote_command: bool,
     pub(super) sharing: Sharing,
+    pub(super) keeps_session: bool,
 }
 
 impl Ssh {
@@ -74,7 +75,21 @@ impl Ssh {
         let overridden = plain.is_none().then(|| ask(&NO_REMOTE_COMMAND)).flatten();
         let has_remote_command = overridden.is_some();
         let sharing = Sharing::new(plain.or(overridden).unwrap_or_default().with_arguments(&arguments), observer);
-        Ok(Self { program, arguments, host: host.into(), remote_path, has_remote_command, sharing })
+        Ok(Self {
+            program,
+            arguments,
+            host: host.into(),
+            remote_path,
+            has_remote_command,
+            sharing,
+            keeps_session: false,
+        })
+    }
+
+    /// Connects through the hub, which then stays a moment for the next command. That spares it a new SSH session and
+    /// the start-up files, but gives it the environment of an earlier login.
+    pub fn keeping_session(self) -> Self {
+        Self { keeps_session: true, ..self }
     }
 
     /// The command that runs the host's `proxyctl` with `arguments`, which are plain words. It blocks while it makes

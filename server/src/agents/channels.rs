@@ -40,7 +40,7 @@ struct State {
 impl State {
     fn hear(&mut self, heard: Result<(FromAgent, Bytes)>) {
         match heard {
-            Ok((FromAgent::Output { stream, .. }, bytes)) => self.output.push(stream, &bytes),
+            Ok((FromAgent::Output { stream, .. }, bytes)) => self.output.push(stream, bytes),
             Ok((FromAgent::Consumed { bytes, .. }, _)) => self.consumed += bytes,
             Ok((FromAgent::Eof { .. }, _)) => self.has_eof = true,
             Ok((FromAgent::End { end, .. }, _)) => self.end = Some(end),
@@ -160,7 +160,7 @@ impl Channel {
 
     /// Shows a warning of ours on the channel's terminal, as `wall` would.
     pub(crate) fn announce(&self, message: &str) {
-        self.state.send_modify(|state| state.output.insert(format!("\r\n\x07proxyctl: {message}\r\n").as_bytes()));
+        self.state.send_modify(|state| state.output.insert(format!("\r\n\x07proxyctl: {message}\r\n").into()));
     }
 
     fn give_credit(&self, change: impl FnOnce(&mut Backlog) -> u64) {
@@ -215,7 +215,7 @@ impl Attachment {
     }
 
     /// The next item, with the bytes of a `data` item.
-    pub(crate) fn next(&mut self) -> Option<(ChannelItem, Vec<u8>)> {
+    pub(crate) fn next(&mut self) -> Option<(ChannelItem, Bytes)> {
         let (state, progress) = (self.state.borrow(), &mut self.progress);
         let item = if progress.consumed != state.consumed {
             progress.consumed = state.consumed;
@@ -231,7 +231,7 @@ impl Attachment {
             progress.offset = *state.output.offsets().end();
             ChannelItem::End(state.end.clone()?)
         };
-        Some((item, Vec::new()))
+        Some((item, Bytes::new()))
     }
 }
 

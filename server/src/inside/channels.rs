@@ -62,7 +62,7 @@ pub(crate) async fn subscribe(
                     slot.send(&end);
                     return Some(());
                 }
-                Some((item, bytes)) => slot.send_attached(&item, &bytes),
+                Some((item, bytes)) => slot.send_attached(&item, bytes),
                 None => {}
             }
         }

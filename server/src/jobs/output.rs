@@ -6,6 +6,10 @@ use crate::{limits, sys::files::if_present};
 use jiff::Timestamp;
 use rmproxy_adapters::SharedFiles;
 use rmproxy_protocol::messages::Stream;
+use rustix::{
+    buffer::spare_capacity,
+    io::{pread, retry_on_intr},
+};
 use std::{
     collections::HashMap,
     fs::{File, Metadata},
@@ -137,11 +141,13 @@ impl Contents {
 impl Window {
     /// Up to `most` bytes from `offset` on.
     pub(crate) fn read(&self, offset: u64, most: u64) -> io::Result<Vec<u8>> {
-        let length = self.length.saturating_sub(offset).min(most);
-        let mut bytes = Vec::with_capacity(length as usize);
-        if length > 0 {
-            (&self.file).seek(SeekFrom::Start(self.start + offset))?;
-            (&self.file).take(length).read_to_end(&mut bytes)?;
+        let mut bytes = Vec::with_capacity(self.length.saturating_sub(offset).min(most) as usize);
+        // `read_to_end` would start with small reads.
+        while bytes.len() < bytes.capacity() {
+            let position = self.start + offset + bytes.len() as u64;
+            if retry_on_intr(|| pread(&self.file, spare_capacity(&mut bytes), position))? == 0 {
+                break;
+            }
         }
         Ok(bytes)
     }

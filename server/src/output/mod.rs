@@ -101,7 +101,7 @@ async fn stream(daemon: &Daemon, found: &Found, params: &OutputParams, feed: &Fe
             match reading {
                 Reading::Piece(piece) => {
                     if params.binary == Some(true) {
-                        slot.send_attached(&OutputItem::Chunk(piece.place), &piece.bytes);
+                        slot.send_attached(&OutputItem::Chunk(piece.place), piece.bytes.into());
                     } else {
                         slot.send_chunk(piece.into_chunk());
                     }

@@ -15,7 +15,7 @@ use jsonrpsee::{
 };
 use rmproxy_protocol::{
     Error, ErrorKind,
-    codec::{self, Line, LineCodec, MAX_LINE_BYTES},
+    codec::{Frame, Line, LineCodec, MAX_LINE_BYTES},
     messages::StatusParams,
     methods::{JobStatus, JobWait, Method},
     reading::{near_match, quoted},
@@ -51,7 +51,7 @@ pub(crate) async fn serve_connection(methods: Methods, stream: UnixStream) {
         let answered = async {
             session.tasks.wait().await;
             // An empty line, which tells the writer that all before it is written.
-            _ = session.outbox.send(Vec::new()).await;
+            _ = session.outbox.send(Frame::default()).await;
             std::future::pending().await
         };
         tokio::select! {
@@ -65,9 +65,9 @@ pub(crate) async fn serve_connection(methods: Methods, stream: UnixStream) {
     }
 }
 
-async fn write_lines(lines: &mut mpsc::Receiver<Vec<u8>>, writer: &mut OwnedWriteHalf) {
-    while let Some(line) = lines.recv().await {
-        if line.is_empty() || writer.write_all(&line).await.is_err() {
+async fn write_lines(lines: &mut mpsc::Receiver<Frame>, writer: &mut OwnedWriteHalf) {
+    while let Some(frame) = lines.recv().await {
+        if frame.json.is_empty() || writer.write_all_buf(&mut frame.into_buf()).await.is_err() {
             return;
         }
     }
@@ -171,10 +171,7 @@ async fn answer(
     drop(replies);
     if let Some(line) = line {
         let attachment = call.attachments.map(|it| std::mem::take(&mut *it.reply.lock())).unwrap_or_default();
-        let bytes =
-            if attachment.is_empty() { (line + "\n").into_bytes() } else { codec::frame(&attachment, line.as_bytes()) };
-        drop(attachment);
-        _ = session.outbox.send(bytes).await;
+        _ = session.outbox.send(Frame { attachment: attachment.into(), json: line.into() }).await;
     }
     drop(turn);
 }

@@ -14,6 +14,7 @@ use futures_util::{
 };
 use rmproxy_protocol::{
     ErrorKind, Result,
+    codec::Frame,
     dap::{DapItem, DapParams},
     messages::Empty,
     methods::{DapSend, DapSubscribe},
@@ -74,8 +75,8 @@ impl rmproxy_debugger::dap::Methods for Within {
                 let _while_read = &open;
                 lines.poll_recv(context)
             });
-            let item = |line: Vec<u8>| {
-                Some(serde_json::from_slice::<Value>(&line).ok()?.pointer_mut("/params/result")?.take())
+            let item = |line: Frame| {
+                Some(serde_json::from_slice::<Value>(&line.json).ok()?.pointer_mut("/params/result")?.take())
             };
             Ok((result, lines.filter_map(move |line| ready(item(line))).boxed()))
         })

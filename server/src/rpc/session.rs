@@ -13,6 +13,7 @@ use crate::{
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
+    codec::Frame,
     messages::{SessionParams, Stalled},
 };
 use serde_json::json;
@@ -26,7 +27,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub(super) struct Session {
     pub caller: Arc<Mutex<Caller>>,
     /// Lines for the client, each with its newline.
-    pub outbox: mpsc::Sender<Vec<u8>>,
+    pub outbox: mpsc::Sender<Frame>,
     /// All that may still have something to say.
     pub tasks: TaskTracker,
     pub input_ended: CancellationToken,
@@ -44,7 +45,7 @@ pub(super) struct Session {
 
 impl Session {
     /// `peer` is the process that has connected.
-    pub(super) fn new(outbox: mpsc::Sender<Vec<u8>>, peer: Option<i32>) -> Self {
+    pub(super) fn new(outbox: mpsc::Sender<Frame>, peer: Option<i32>) -> Self {
         let inheritance = Arc::new(peer.map(Inheritance::of_process).unwrap_or_default());
         let origin = Origin { inheritance, lacks_login: peer.is_some_and(lacks_login), ..Origin::default() };
         // Until the client says otherwise, jobs get no more than any login would give them.
@@ -108,7 +109,7 @@ impl Session {
             let is_new = waited < 2 * limits::STALL_NOTICE && !path.as_os_str().is_empty();
             if let Some(last) = last.as_mut().filter(|last| is_new && *last != path) {
                 let notice = json!({"jsonrpc": "2.0", "method": Stalled::METHOD, "params": Stalled { path: path.to_string_lossy().into() }});
-                _ = session.outbox.try_send(format!("{notice}\n").into_bytes());
+                _ = session.outbox.try_send(Frame::of(notice.to_string()));
                 *last = path.into();
             }
         })

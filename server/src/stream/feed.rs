@@ -4,16 +4,16 @@ use crate::{limits, sys::process::Caller};
 use parking_lot::Mutex;
 use rmproxy_protocol::{
     ErrorKind, Result,
-    codec::{frame, notification_start},
+    codec::{Frame, notification_start},
     messages::{Chunk, OutputItem, SubscriptionId},
     methods::{ChannelSubscribe, Method, OutputSubscribe, Subscription},
 };
 use std::{collections::HashMap, marker::PhantomData, sync::Arc};
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
+use tokio_util::{bytes::Bytes, sync::CancellationToken};
 
 pub(crate) struct Subscriptions {
-    outbox: mpsc::Sender<Vec<u8>>,
+    outbox: mpsc::Sender<Frame>,
     input_ended: CancellationToken,
     closed: CancellationToken,
     /// The last id, and those that are open.
@@ -24,11 +24,7 @@ pub(crate) struct Subscriptions {
 type Open = (CancellationToken, bool);
 
 impl Subscriptions {
-    pub(crate) fn new(
-        outbox: mpsc::Sender<Vec<u8>>,
-        input_ended: CancellationToken,
-        closed: CancellationToken,
-    ) -> Self {
+    pub(crate) fn new(outbox: mpsc::Sender<Frame>, input_ended: CancellationToken, closed: CancellationToken) -> Self {
         Self { outbox, input_ended, closed, open: Mutex::default() }
     }
 
@@ -61,7 +57,7 @@ pub(crate) struct Feed<S> {
 
 /// Room for one item in the connection's outbox.
 pub(crate) struct Slot<'a, S> {
-    permit: mpsc::Permit<'a, Vec<u8>>,
+    permit: mpsc::Permit<'a, Frame>,
     feed: &'a Feed<S>,
 }
 
@@ -88,30 +84,25 @@ impl<S> Drop for Feed<S> {
 
 impl<S: Subscription> Slot<'_, S> {
     pub(crate) fn send(self, item: &S::Item) {
-        self.send_with(|line| serde_json::to_writer(line, item).is_ok());
+        self.send_attached(item, Bytes::new());
     }
 
-    /// With the bytes as the item's attachment.
-    pub(crate) fn send_attached(self, item: &S::Item, bytes: &[u8]) {
-        let mut line = notification_start(S::NOTIFICATION, self.feed.id).into_bytes();
-        if serde_json::to_writer(&mut line, item).is_ok() {
-            line.extend(b"}}");
-            self.permit.send(frame(bytes, &line));
-        }
+    pub(crate) fn send_attached(self, item: &S::Item, attachment: Bytes) {
+        self.send_with(attachment, |line| serde_json::to_writer(line, item).is_ok());
     }
 
-    fn send_with(self, write_item: impl FnOnce(&mut Vec<u8>) -> bool) {
-        let mut line = notification_start(S::NOTIFICATION, self.feed.id).into_bytes();
-        if write_item(&mut line) {
-            line.extend(b"}}\n");
-            self.permit.send(line);
+    fn send_with(self, attachment: Bytes, write_item: impl FnOnce(&mut Vec<u8>) -> bool) {
+        let mut json = notification_start(S::NOTIFICATION, self.feed.id).into_bytes();
+        if write_item(&mut json) {
+            json.extend(b"}}");
+            self.permit.send(Frame { attachment, json });
         }
     }
 }
 
 impl Slot<'_, OutputSubscribe> {
     pub(crate) fn send_chunk(self, chunk: Chunk) {
-        self.send_with(|line| write_chunk(line, chunk));
+        self.send_with(Bytes::new(), |line| write_chunk(line, chunk));
     }
 }
 

@@ -44,7 +44,10 @@ pub(crate) struct Exec {
 
 pub(crate) async fn exec(options: &Options, Exec { place, all_nodes, tty, cwd, command }: Exec) -> Outcome {
     let opening = place.opening(options, Program { command, cwd, ..Program::default() });
-    let mut link = connect(options, &place).await?;
+    let linking = async {
+        if place.job.is_some() && !tty { options.connect_keeping_session().await } else { options.connect().await }
+    };
+    let mut link = connect(options, &place, linking).await?;
     match (all_nodes, tty) {
         (true, _) => every_node::run(&mut link, opening).await,
         (_, true) => shell::on_terminal(&mut link, opening).await,

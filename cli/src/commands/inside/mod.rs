@@ -52,13 +52,14 @@ impl Place {
     }
 }
 
-async fn connect(options: &Options, place: &Place) -> Outcome<Link> {
+/// `linking` is one of the ways in which `options` connect.
+async fn connect(options: &Options, place: &Place, linking: impl Future<Output = Result<Link>>) -> Outcome<Link> {
     if options.json {
         let hint = "a program's output is passed on as it is; `channel.subscribe` gives it as JSON";
         return Err(ErrorKind::InvalidParams.error("this command has no --json").hint(hint).into());
     }
     super::interruptible(async {
-        let link = options.connect().await?;
+        let link = linking.await?;
         link.require(Feature::Channels)?;
         if place.job.is_none() {
             make_project_folder(options, &link).await;

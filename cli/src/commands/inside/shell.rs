@@ -55,7 +55,7 @@ pub(crate) async fn shell(options: &Options, Shell { place, flags }: Shell) -> O
         let hint = "name a job to enter it, or give job flags to get new nodes";
         return Err(ErrorKind::InvalidParams.error("a running job takes no job flags").hint(hint).into());
     }
-    let mut link = connect(options, &place).await?;
+    let mut link = connect(options, &place, options.connect()).await?;
     if !wants_nodes {
         if let Some(job) = &place.job {
             interruptible(until_started(options, &mut link, job)).await?;

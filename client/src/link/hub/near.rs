@@ -28,10 +28,14 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::timeout};
 
 /// The lock is held for an instant, unless its holder was suspended just then.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+
+/// How long a hub waits for another command, if its first asked for that.
+const LINGER: Duration = Duration::from_secs(3);
+const LINGERS: &str = "--linger";
 
 async fn lock_beside(socket: &Path) -> Option<File> {
     locks::wait_for(&socket.with_file_name("hubs.lock"), LOCK_PATIENCE).await
@@ -53,7 +57,8 @@ fn start(ssh: &Ssh, socket: &Path) -> io::Result<UnixStream> {
     let (listener, first) = (UnixListener::bind(socket)?, UnixStream::connect(socket)?);
     let trunk = ssh.connect_many();
     let mut hub = Command::new(std::env::current_exe()?);
-    hub.arg("ssh-hub").arg(socket).arg(trunk.get_program()).args(trunk.get_args());
+    hub.arg("ssh-hub").arg(socket).args(ssh.keeps_session.then_some(LINGERS));
+    hub.arg(trunk.get_program()).args(trunk.get_args());
     // In a group of its own, it is spared this command's Ctrl-C, Ctrl-Z and hang-up.
     hub.process_group(0).stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null());
     tokio::process::Command::from(hub).spawn().map(|_| first)
@@ -64,9 +69,10 @@ fn for_tokio(stream: UnixStream) -> io::Result<tokio::net::UnixStream> {
     tokio::net::UnixStream::from_std(stream)
 }
 
-/// `proxyctl ssh-hub`. Its standard input listens at `socket`, and `ssh` is the command that reaches the other end.
-/// It blocks until its last command has left, or the link has dropped.
-pub(super) fn serve(socket: &Path, ssh: &[OsString]) -> io::Result<()> {
+/// `proxyctl ssh-hub`. Its standard input listens at `socket`, and `words` end in the command that reaches the other
+/// end. It blocks until its last command has left, or the link has dropped.
+pub(super) fn serve(socket: &Path, words: &[OsString]) -> io::Result<()> {
+    let (linger, ssh) = words.strip_prefix(&[LINGERS.into()]).map_or((Duration::ZERO, words), |ssh| (LINGER, ssh));
     let (program, arguments) = ssh.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments);
@@ -85,21 +91,30 @@ pub(super) fn serve(socket: &Path, ssh: &[OsString]) -> io::Result<()> {
         };
         let _lock = tokio::select! {
             _ = trunk => lock_beside(socket).await,
-            lock = accept_until_idle(&listener, socket, &streams) => lock?,
+            lock = accept_until_idle(&listener, socket, &streams, linger) => lock?,
         };
         fs::remove_file(socket)
     })?
 }
 
 /// Returns with the lock, which keeps new commands away.
-async fn accept_until_idle(listener: &UnixListener, socket: &Path, streams: &Arc<Streams>) -> io::Result<Option<File>> {
+async fn accept_until_idle(
+    listener: &UnixListener,
+    socket: &Path,
+    streams: &Arc<Streams>,
+    linger: Duration,
+) -> io::Result<Option<File>> {
     let waiting = tokio::net::UnixListener::from_std(listener.try_clone()?)?;
     let (mut commands, mut id) = (JoinSet::new(), 0);
     loop {
         let command = if commands.is_empty() {
-            let lock = lock_beside(socket).await;
-            let Ok((command, _)) = listener.accept() else { return Ok(lock) };
-            for_tokio(command)?
+            if let Ok(Ok((command, _))) = timeout(linger, waiting.accept()).await {
+                command
+            } else {
+                let lock = lock_beside(socket).await;
+                let Ok((command, _)) = listener.accept() else { return Ok(lock) };
+                for_tokio(command)?
+            }
         } else {
             tokio::select! {
                 // Out of file descriptors, it takes the next command when one has left.

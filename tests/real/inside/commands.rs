@@ -38,6 +38,11 @@ fn exec_reaches_every_node_of_a_plain_job_through_one_step_and_one_login() {
     assert_eq!(laptop.typed(&format!("exec {id} --all-nodes -- sh -c 'test $(hostname) = n1 || exit 9'")).code, 9);
     assert_eq!(laptop.sh("squeue -h -s -o %j | grep -v batch"), "rmproxy-agent");
     assert!(laptop.logins() <= logins + 1);
+    laptop.sh("echo 'echo >>~/sessions' >>$TESTBED_WORK/../home/.bashrc");
+    laptop.sh(&format!("for n in 1 2 3 4; do {} exec {id} -- true; done", laptop.binary.display()));
+    let sessions = std::fs::read(laptop.bed.path("home/sessions")).map_or(0, |lines| lines.len());
+    assert!(sessions < 4, "each exec of a loop has opened an SSH session");
+    until("the hub has ended", || laptop.sh("find run -name 'hub-*'").is_empty());
     let listening = laptop.bed.sh("ss -Hltnp");
     assert!(!listening.contains("proxyctl"), "{listening}");
 

@@ -34,6 +34,8 @@ fn find_ranks(marks: Marks) -> NodeRanks {
     let mut held = NodeRanks::default();
     for (rank, process) in ranks::assign(&processes).into_iter().zip(&processes) {
         if let Some(size) = shim::held_job_size(process.stat.pid) {
+            // In the user's own line of a launcher, only that knows the number.
+            let size = if size > 0 { size } else { rank.and_then(|rank| ranks::size(process, rank)).unwrap_or(1) };
             held.size = Some(size);
             let rank = rank.filter(|_| size > 1).unwrap_or(0);
             held.ranks.push(FoundRank { rank, pid: process.stat.pid, is_held: true });

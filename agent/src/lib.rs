@@ -17,6 +17,7 @@ mod limits;
 mod outbox;
 mod processes;
 mod program;
+mod ptrace;
 mod questions;
 mod ranks;
 mod sampling;

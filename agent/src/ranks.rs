@@ -7,6 +7,10 @@ use std::collections::{HashMap, HashSet};
 const RANK_VARIABLES: [&str; 5] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "RMPROXY_RANK"];
 /// The daemons that start an MPI's ranks on a node. To Slurm, each of them is a rank itself.
 const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_pr"];
+/// How the names begin of the commands that start those daemons, or ranks. Process names are cut to 15 bytes.
+const LAUNCHERS: [&str; 5] = ["srun", "mpirun", "mpiexec", "orterun", "prterun"];
+/// What gives the number of ranks, the surest first.
+const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
 
 /// The rank of each process, in their order, which has parents first. Scripts and launchers have none.
 pub(crate) fn assign(processes: &[Process]) -> Vec<Option<u32>> {
@@ -32,14 +36,36 @@ pub(crate) fn assign(processes: &[Process]) -> Vec<Option<u32>> {
     processes.iter().map(assign_one).collect()
 }
 
+/// What one of `DAEMONS` is for.
+#[derive(PartialEq)]
+enum Daemon {
+    StartsRanks,
+    ServesLoneRank,
+}
+
+fn daemon(Process { stat, .. }: &Process) -> Option<Daemon> {
+    let is_lone = || proc::command_line(stat.pid).iter().any(|word| word.starts_with("--singleton"));
+    DAEMONS.contains(&stat.name.as_str()).then(|| if is_lone() { Daemon::ServesLoneRank } else { Daemon::StartsRanks })
+}
+
 fn starts_ranks(process: &Process) -> bool {
-    DAEMONS.contains(&process.stat.name.as_str()) && !serves_lone_rank(process)
+    daemon(process) == Some(Daemon::StartsRanks)
 }
 
 /// Whether it is the daemon that a program of Open MPI starts for itself when it has no launcher.
-pub(crate) fn serves_lone_rank(Process { stat, .. }: &Process) -> bool {
-    DAEMONS.contains(&stat.name.as_str())
-        && proc::command_line(stat.pid).iter().any(|word| word.starts_with("--singleton"))
+pub(crate) fn serves_lone_rank(process: &Process) -> bool {
+    daemon(process) == Some(Daemon::ServesLoneRank)
+}
+
+/// Whether ranks are to be expected from it, here or on other nodes.
+pub(crate) fn is_launcher(process: &Process) -> bool {
+    LAUNCHERS.iter().any(|name| process.stat.name.starts_with(name)) || starts_ranks(process)
+}
+
+/// How many ranks there are on all nodes, by the variables of one of them.
+pub(crate) fn size(Process { env, .. }: &Process, rank: u32) -> Option<u32> {
+    let of_step = || env.get("SLURM_STEP_NUM_TASKS").filter(|_| env.get("SLURM_PROCID") == Some(&rank.to_string()));
+    SIZE_VARIABLES.iter().find_map(|name| env.get(*name)).or_else(of_step)?.parse().ok()
 }
 
 #[cfg(test)]

@@ -41,6 +41,7 @@ fn has_debugger() -> bool {
 }
 
 /// The number of the job's ranks, if this process is a shim that waits for a debugger and may be attached to.
+/// It is 0 where only the launcher knows it.
 pub fn held_job_size(pid: i32) -> Option<u32> {
     fs::read(format!("/proc/{pid}/comm")).ok().filter(|name| name.trim_ascii_end() == NAME.to_bytes())?;
     arguments_of(pid).map(|shim| shim.size)

@@ -3,7 +3,10 @@
 use super::{capture::Capture, registers::PRESERVED, symbols::Stack, unwinding::Step};
 use crate::proc;
 use rmproxy_protocol::stacks::Activity;
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 /// A thread that has had less than this part of a core sleeps, even if it wakes now and then.
 const BUSY_SHARE: f64 = 0.1;
@@ -30,6 +33,24 @@ pub(super) fn clocks(pid: i32) -> Clocks {
     proc::thread_ids(pid).into_iter().filter_map(clock).collect()
 }
 
+/// Whether a thread is new, or may have come to another place, between two readings.
+pub(super) fn may_have_moved(before: &Clocks, after: &Clocks, tid: i32) -> bool {
+    match (before.get(&tid), after.get(&tid)) {
+        (Some(('S', Some(earlier))), Some((_, Some(later)))) => later.saturating_sub(*earlier) > NO_CPU,
+        _ => true,
+    }
+}
+
+impl Look {
+    /// Adds the threads that this look has left out, because they have slept since the earlier one.
+    pub(super) fn complete(&mut self, earlier: Self) {
+        let seen: HashSet<_> = self.stacks.iter().map(|stack| stack.tid).collect();
+        let is_left_out = |stack: &Stack| self.clocks.contains_key(&stack.tid) && !seen.contains(&stack.tid);
+        let left_out = Vec::from_iter(earlier.stacks.into_iter().filter(is_left_out));
+        self.stacks.extend(left_out);
+    }
+}
+
 /// The main thread decides, unless it waits for others that compute.
 pub(super) fn between(before: &Look, after: &Look, interval: Duration) -> Option<Activity> {
     let (main, others) = after.stacks.split_first()?;
@@ -48,10 +69,12 @@ fn of_thread(before: &Look, after: &Look, stack: &Stack, interval: Duration) -> 
     let states = [before.clocks.get(&stack.tid)?.0, after.clocks.get(&stack.tid)?.0];
     let (time, is_runnable) = (cpu_time(before, after, stack.tid), states == ['R'; 2]);
     let has_worked = time.map_or(is_runnable, |time| time > interval.mul_f64(BUSY_SHARE));
+    // A helper that wakes now and then, as for a heartbeat, does not make a rank busy.
+    let is_helper = states[0] == 'S' && after.stacks.first().is_some_and(|main| main.tid != stack.tid);
     Some(match () {
         // Under the tracer of `backtrace`, a suspended process has the small letter.
         () if states[1] == 'T' || states == ['t'; 2] => Activity::Stopped,
-        () if has_moved(before, after, stack.tid) == Some(true) => Activity::Busy,
+        () if !is_helper && has_moved(before, after, stack.tid) == Some(true) => Activity::Busy,
         () if stack.may_poll && (has_worked || is_runnable) => Activity::Waiting,
         () if is_runnable && time.is_some_and(|time| time < NO_CPU) => Activity::Starved,
         () if has_worked || is_runnable => Activity::Busy,
@@ -61,7 +84,7 @@ fn of_thread(before: &Look, after: &Look, stack: &Stack, interval: Duration) -> 
 
 /// While a thread stays in one call, nothing changes its callers' variables. So a loop's counter shows that the same
 /// `MPI_Barrier` has been called again, whether the compiler keeps it in a register or on the stack.
-/// `None` if the first look has left the thread out.
+/// `None` for a thread that is new.
 fn has_moved(before: &Look, after: &Look, tid: i32) -> Option<bool> {
     let [(old, old_thread), (new, new_thread)] = [before, after].map(|look| {
         (look.stacks.iter().find(|it| it.tid == tid), look.capture.threads.iter().find(|it| it.tid == tid))

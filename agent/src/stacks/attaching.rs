@@ -2,22 +2,20 @@
 
 use super::{
     capture::{Capture, Subject, Thread},
-    ptrace::{self, Held},
     python::PythonThread,
     refusal::{self, Refusal},
     registers::{IS_X86, Registers, X86_FIRST_ARGUMENT},
 };
-use crate::proc;
+use crate::{proc, ptrace::Held};
 use libc::c_long;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::{
-    fs, io,
-    sync::{Arc, mpsc},
-    thread,
+    fs, io, thread,
     time::{Duration, Instant},
 };
 
 /// How long a thread may take to stop, or another `stacks` to let go of it.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_millis(2);
 /// Of a process with more threads, the oldest are read.
 const MOST_THREADS: usize = 1_024;
@@ -43,56 +41,93 @@ const RESUMED_CALLS: &[c_long] = &[
     libc::SYS_pause,
 ];
 
-/// Without `with_sleepers`, the threads that sleep are left out, but for the first.
-pub(super) fn running(subject: &Arc<Subject>, with_sleepers: bool) -> Result<Capture, Refusal> {
+/// A capture as it grows. Nothing ends the wait for a thread that cannot stop, so each piece is given at once.
+pub(super) enum Piece {
+    /// It may have no threads yet.
+    Start(Capture),
+    /// The first stands for the rank, and comes with the frames of all Python's threads.
+    Thread(Thread, Vec<PythonThread>),
+}
+
+/// Gives the first thread that lives, and those of the others that are wanted.
+pub(super) fn running(subject: &Subject, is_wanted: impl Fn(i32) -> bool, give: impl Fn(Piece)) -> Result<(), Refusal> {
+    let explain = |error| refusal::explain(subject.pid, &error);
     if let Some(tracer) = refusal::lasting_tracer(subject.pid) {
         let captured = crate::shim::capture_through_shim(tracer, subject.pid).ok_or_else(|| refusal::traced(tracer))?;
-        return captured.map_err(|error| refusal::explain(subject.pid, &error));
+        return captured.map(|whole| give(Piece::Start(whole))).map_err(explain);
     }
-    let (sender, results) = mpsc::channel();
-    let tracer = Arc::clone(subject);
-    // The tracer is a thread that can be left behind, since nothing ends its wait for a thread that cannot stop.
-    let trace = move || {
-        let mut is_first = true;
-        for tid in proc::thread_ids(tracer.pid).into_iter().take(MOST_THREADS) {
-            if !(is_first || with_sleepers) && proc::state(tid) == Some('S') {
-                continue;
+    give(Piece::Start(subject.capture(Vec::new(), Vec::new())));
+    let mut is_first = true;
+    for tid in proc::thread_ids(subject.pid).into_iter().take(MOST_THREADS) {
+        match (is_first || is_wanted(tid)).then(|| one_thread(subject, tid, is_first)) {
+            Some(Ok(Some(piece))) => {
+                is_first = false;
+                give(piece);
             }
-            let Some(result) = one_thread(&tracer, tid, is_first).transpose() else { continue };
-            is_first = false;
-            if sender.send(result).is_err() {
-                break;
-            }
+            Some(Err(error)) if is_first => return Err(explain(error)),
+            _ => {}
         }
-    };
-    thread::Builder::new().spawn(trace).map_err(|error| refusal::explain(subject.pid, &error))?;
-    let (first, python) = match results.recv_timeout(PATIENCE) {
-        Ok(result) => result.map_err(|error| refusal::explain(subject.pid, &error))?,
-        Err(mpsc::RecvTimeoutError::Timeout) => return Err(refusal::does_not_stop()),
-        Err(mpsc::RecvTimeoutError::Disconnected) => return Err(refusal::ended()),
-    };
-    let others = std::iter::from_fn(|| results.recv_timeout(PATIENCE).ok()).flatten().map(|(thread, _)| thread);
-    Ok(subject.capture([first].into_iter().chain(others).collect(), python))
+    }
+    if is_first { Err(refusal::ended()) } else { Ok(()) }
 }
 
 /// `None` for a thread that has ended.
-fn one_thread(subject: &Subject, tid: i32, with_python: bool) -> io::Result<Option<(Thread, Vec<PythonThread>)>> {
-    let copy = |registers| (subject.thread(tid, registers), if with_python { subject.python() } else { Vec::new() });
+fn one_thread(subject: &Subject, tid: i32, with_python: bool) -> io::Result<Option<Piece>> {
+    let python = || if with_python { subject.python() } else { Vec::new() };
+    let copy = |registers| Piece::Thread(subject.thread(tid, registers), python());
     let deadline = Instant::now() + PATIENCE;
     loop {
-        let Some(state) = proc::state(tid).filter(|state| !"ZX".contains(*state)) else { return Ok(None) };
-        if let Some(sleep) = Sleep::of(tid).filter(|sleep| state == 'D' || (state == 'S' && !sleep.is_resumed(tid))) {
+        let Some((state, core)) = state_and_core(tid).filter(|(state, _)| !"ZX".contains(*state)) else {
+            return Ok(None);
+        };
+        let sleep = "DS".contains(state).then(|| Sleep::of(tid)).flatten();
+        if let Some(sleep) = sleep.filter(|sleep| state == 'D' || !sleep.is_resumed(tid)) {
             let copied = copy(sleep.registers());
             if Sleep::of(tid) == Some(sleep) {
                 return Ok(Some(copied));
             }
         }
-        match Held::stop(tid) {
-            Ok(_held) => return Ok(Some(copy(ptrace::registers(tid)?))),
+        let visit = (state == 'R').then(|| Visit::plan(core)).flatten();
+        match Held::stop(tid, || visit.iter().for_each(Visit::begin)) {
+            Ok(_held) => return Ok(Some(copy(Registers::of(tid)?))),
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => return Ok(None),
             Err(_) if Instant::now() < deadline && refusal::may_pass(tid) => thread::sleep(RETRY),
             Err(error) => return Err(error),
-        }
+        };
+    }
+}
+
+/// The letter that `ps` shows for a thread, and the core that it last ran on.
+fn state_and_core(tid: i32) -> Option<(char, usize)> {
+    let stat = proc::text(tid, &format!("task/{tid}/stat"))?;
+    // Fields 3 and 39 of proc(5).
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    Some((fields.next()?.chars().next()?, fields.nth(35)?.parse().ok()?))
+}
+
+/// Keeps the calling thread on the core of the one that it holds, until this is dropped.
+///
+/// Where every core has a rank, only that one becomes free. On another, the reader would wait for its turn with the rank held.
+struct Visit {
+    there: CpuSet,
+    home: CpuSet,
+}
+
+impl Visit {
+    fn plan(core: usize) -> Option<Self> {
+        let mut there = CpuSet::new();
+        (core < CpuSet::MAX_CPU).then(|| there.set(core))?;
+        Some(Self { there, home: sched_getaffinity(None).ok()? })
+    }
+
+    fn begin(&self) {
+        _ = sched_setaffinity(None, &self.there);
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        _ = sched_setaffinity(None, &self.home);
     }
 }
 

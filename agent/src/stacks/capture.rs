@@ -2,7 +2,6 @@
 
 use super::{
     memory::{self, Mapping},
-    ptrace,
     python::{Interpreter, PythonThread},
     registers::Registers,
 };
@@ -18,7 +17,7 @@ const RED_ZONE: u64 = 128;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Capture {
     pub(super) pid: i32,
-    pub(super) mappings: Vec<Mapping>,
+    pub(super) mappings: Arc<[Mapping]>,
     /// The first is the one that stands for the rank.
     pub(super) threads: Vec<Thread>,
     pub(super) python: Vec<PythonThread>,
@@ -35,10 +34,10 @@ pub(super) struct Thread {
 /// A process, with all that can be learnt before it is held.
 pub(crate) struct Subject {
     pub(super) pid: i32,
-    mappings: Vec<Mapping>,
+    mappings: Arc<[Mapping]>,
     /// Of its memory, just before the mappings were read.
     size: Option<u64>,
-    interpreter: Option<Arc<Interpreter>>,
+    interpreter: Option<Interpreter>,
 }
 
 /// Captures threads that are in a ptrace stop of the calling thread. The first stands for the rank.
@@ -51,21 +50,21 @@ impl Subject {
     /// For Python it takes tens of milliseconds.
     pub(crate) fn open(pid: i32) -> io::Result<Self> {
         let (size, mappings) = (memory::size(pid), memory::mappings(pid)?);
-        Ok(Self { pid, interpreter: Interpreter::find(pid, &mappings).map(Arc::new), mappings, size })
+        Ok(Self { pid, interpreter: Interpreter::find(pid, &mappings), mappings: mappings.into(), size })
     }
 
-    /// With the libraries and threads' stacks that the process has mapped since.
-    pub(super) fn refreshed(self: &Arc<Self>) -> io::Result<Arc<Self>> {
-        let (pid, size) = (self.pid, memory::size(self.pid));
-        if size == self.size {
-            return Ok(self.clone());
+    /// Learns of the libraries and threads' stacks that the process has mapped since.
+    pub(super) fn refresh(&mut self) -> io::Result<()> {
+        let size = memory::size(self.pid);
+        if size != self.size {
+            (self.mappings, self.size) = (memory::mappings(self.pid)?.into(), size);
         }
-        Ok(Self { pid, mappings: memory::mappings(pid)?, size, interpreter: self.interpreter.clone() }.into())
+        Ok(())
     }
 
     /// See the function `stopped`. It fails only for the first thread.
     pub(crate) fn stopped(&self, tids: &[i32]) -> io::Result<Capture> {
-        let mut threads = tids.iter().map(|tid| Ok(self.thread(*tid, ptrace::registers(*tid)?)));
+        let mut threads = tids.iter().map(|tid| Ok(self.thread(*tid, Registers::of(*tid)?)));
         let first = threads.next().unwrap_or_else(|| Err(io::Error::from_raw_os_error(libc::ESRCH)))?;
         Ok(self.capture([first].into_iter().chain(threads.flatten()).collect(), self.python()))
     }
@@ -75,7 +74,7 @@ impl Subject {
     }
 
     pub(super) fn python(&self) -> Vec<PythonThread> {
-        self.interpreter.as_deref().map(Interpreter::threads).unwrap_or_default()
+        self.interpreter.as_ref().map(Interpreter::threads).unwrap_or_default()
     }
 
     pub(super) fn thread(&self, tid: i32, registers: Registers) -> Thread {

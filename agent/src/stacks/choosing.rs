@@ -15,10 +15,6 @@ use std::{
 
 /// What tells apart the ranks of two launches that run at once in one job.
 const LAUNCH_VARIABLES: [&str; 2] = ["PMIX_NAMESPACE", "SLURM_STEP_ID"];
-/// What gives the number of ranks, the surest first.
-const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
-/// Process names are cut to 15 bytes.
-const LAUNCHERS: [&str; 8] = ["srun", "mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "hydra_"];
 /// What runs a program, or takes its output.
 const WRAPPERS: [&str; 16] = [
     "sh",
@@ -61,15 +57,10 @@ pub(crate) fn choose(processes: &[Process]) -> Choice {
         let launch = launches.get(&stat.parent).copied().filter(|(of, _)| *of == rank).map_or(own, |(_, it)| it);
         launches.insert(stat.pid, (rank, launch));
         members.entry((rank, launch)).or_default().push(process);
-        let of_step = || env.get("SLURM_STEP_NUM_TASKS").filter(|_| env.get("SLURM_PROCID") == Some(&rank.to_string()));
-        let size = SIZE_VARIABLES.iter().find_map(|name| env.get(*name)).or_else(of_step);
-        choice.size = choice.size.max(size.and_then(|size| size.parse().ok()));
+        choice.size = choice.size.max(ranks::size(process, rank));
     }
     choice.ranks = members.iter().filter_map(|((rank, _), members)| Some((*rank, program(members)?))).collect();
-    let is_launcher = |process: &Process| {
-        LAUNCHERS.iter().any(|name| process.stat.name.starts_with(name)) && !ranks::serves_lone_rank(process)
-    };
-    if choice.ranks.is_empty() && !choice.has_hidden && !processes.iter().any(is_launcher) {
+    if choice.ranks.is_empty() && !choice.has_hidden && !processes.iter().any(ranks::is_launcher) {
         choice.only = program(&Vec::from_iter(processes));
     }
     choice

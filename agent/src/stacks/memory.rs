@@ -21,11 +21,11 @@ pub(super) struct Mapping {
 
 impl Mapping {
     fn parse(line: &str) -> Option<Self> {
-        let [range, access, offset, device, inode, rest @ ..] = &Vec::from_iter(line.splitn(6, ' '))[..] else {
-            return None;
-        };
+        let mut fields = line.splitn(6, ' ');
+        let mut next = || fields.next();
+        let (range, access, offset, device, inode) = (next()?, next()?, next()?, next()?, next()?);
         let (hex, (start, end)) = (|digits| u64::from_str_radix(digits, 16).ok(), range.split_once('-')?);
-        let path = rest.first().map_or("", |path| path.trim_start());
+        let path = next().unwrap_or_default().trim_ascii_start();
         let deleted = path.strip_suffix(" (deleted)");
         Some(Self {
             start: hex(start)?,
@@ -33,7 +33,7 @@ impl Mapping {
             is_readable: access.contains('r'),
             is_code: access.contains('x'),
             offset: hex(offset)?,
-            identity: format!("{device} {inode}"),
+            identity: [device, inode].join(" "),
             path: deleted.unwrap_or(path).into(),
             is_deleted: deleted.is_some(),
         })

@@ -1,6 +1,8 @@
 //! A thread's registers by their DWARF numbers, on x86-64 and 64-bit Arm.
 
+use crate::ptrace;
 use serde::{Deserialize, Serialize};
+use std::io;
 
 pub(super) const IS_X86: bool = cfg!(target_arch = "x86_64");
 const IS_ARM: bool = cfg!(target_arch = "aarch64");
@@ -23,8 +25,14 @@ pub(super) struct Registers {
 }
 
 impl Registers {
+    /// Of a thread that is in a ptrace stop of the calling thread.
+    pub(super) fn of(tid: i32) -> io::Result<Self> {
+        let unsupported = || io::Error::other("only programs for x86-64 and 64-bit Arm can be unwound");
+        Self::from_kernel(ptrace::Registers::of(tid)?.words()).ok_or_else(unsupported)
+    }
+
     /// From the words of `NT_PRSTATUS`. `None` for another processor, or a 32-bit program.
-    pub(super) fn from_kernel(words: &[u64]) -> Option<Self> {
+    fn from_kernel(words: &[u64]) -> Option<Self> {
         let word = |index: usize| words.get(index).copied();
         match words.len() {
             27 if IS_X86 => Some(Self { pc: words[16], values: std::array::from_fn(|it| word(*X86_ORDER.get(it)?)) }),

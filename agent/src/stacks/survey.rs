@@ -1,8 +1,11 @@
 //! Looks twice at each of a job's ranks on this node, and merges what it sees.
+//!
+//! On a node whose cores all poll, a thread that wakes may wait tens of milliseconds for its turn. So each rank has one
+//! reader, which never waits for another thread of ours, and whatever can be is done in the pause between the looks.
 
 use super::{
     activity::{self, Clocks, Look},
-    attaching,
+    attaching::{self, PATIENCE, Piece},
     capture::{Capture, Subject},
     choosing,
     refusal::{self, Refusal},
@@ -14,76 +17,142 @@ use crate::{
 };
 use rmproxy_protocol::{
     Ranks,
-    stacks::{Group, RankActivity, Unread, merge, merge_unread},
+    stacks::{Activity, Group, RankActivity, Unread, merge, merge_unread},
 };
 use std::{
-    collections::HashMap,
-    sync::{Arc, mpsc},
+    cell::Cell,
+    sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
 };
 
-/// A look at a process that has yet to be unwound, and how long after the first it was taken.
-type Taken = (Capture, Clocks, Duration);
+/// What a reader sends about each look, in this order.
+enum Report {
+    /// With the time since the first look.
+    Clocks(Clocks, Duration),
+    Piece(Piece),
+    End {
+        result: Result<(), Refusal>,
+        is_last: bool,
+    },
+}
+
+/// What is known of one rank so far.
+#[derive(Default)]
+struct Reading {
+    /// Of the look that is under way.
+    clocks: (Clocks, Duration),
+    capture: Option<Capture>,
+    /// The latest that has ended.
+    look: Option<Look>,
+    activity: Option<Activity>,
+    refusal: Option<Refusal>,
+    is_done: bool,
+}
 
 pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: StacksQuestion) -> NodeStacks {
     let choice = choosing::choose(&Finder::new(marks.clone()).list());
-    let (sender, results) = mpsc::channel();
-    let (mut groups, mut unread) = (Vec::new(), Vec::new());
-    let mut refuse = |ranks, Refusal { reason, hint }| unread.push(Unread { run: None, ranks, reason, hint });
+    let ranks = Vec::from_iter(choice.ranks.iter().copied().chain(choice.only.map(|pid| (0, pid))));
+    let (sender, reports) = mpsc::channel();
     // Ranks stop only when they next get a core, so all are asked at once.
-    for (rank, pid) in choice.ranks.iter().copied().chain(choice.only.map(|pid| (0, pid))) {
-        let sender = sender.clone();
-        let watch = move || look_twice(pid, interval, |taken| _ = sender.send((rank, pid, taken)));
-        if let Err(error) = thread::Builder::new().spawn(watch) {
-            refuse(Ranks::one(rank), refusal::explain(pid, &error));
+    for (index, &(_, pid)) in ranks.iter().enumerate() {
+        let own = sender.clone();
+        let reader = move || look_twice(pid, interval, |report| _ = own.send((index, report)));
+        if let Err(error) = thread::Builder::new().spawn(reader) {
+            _ = sender.send((index, Report::End { result: Err(refusal::explain(pid, &error)), is_last: true }));
         }
     }
     drop(sender);
-    let (mut symbols, mut firsts) = (Symbols::default(), HashMap::new());
-    let describe = |rank, pid, look: &Look, activity: Option<_>| Group {
-        host: Some(node.into()),
-        activities: Vec::from_iter(activity.map(|activity| RankActivity { activity, ranks: Ranks::one(rank) })),
-        ..symbols::group(rank, pid, &look.stacks, full)
-    };
-    // The binaries are read for the first looks, in the pause before the second.
-    for (rank, pid, taken) in results {
-        let Ok((capture, clocks, elapsed)) = taken.map_err(|refusal| refuse(Ranks::one(rank), refusal)) else {
-            continue;
-        };
-        let look = Look { stacks: symbols.stacks(&capture, full), capture, clocks };
-        match firsts.remove(&(rank, pid)) {
-            Some(first) => groups.push(describe(rank, pid, &look, activity::between(&first, &look, elapsed))),
-            None => _ = firsts.insert((rank, pid), look),
+    let has_hidden = choice.has_hidden || choosing::has_hidden_task(&marks);
+    let (mut symbols, mut readings) = (Symbols::default(), Vec::from_iter(ranks.iter().map(|_| Reading::default())));
+    while readings.iter().any(|reading| !reading.is_done) {
+        match reports.recv_timeout(PATIENCE) {
+            Ok((index, report)) => readings[index].take(report, &mut symbols, full),
+            Err(RecvTimeoutError::Timeout) => readings.iter_mut().for_each(|it| it.give_up(&mut symbols, full)),
+            Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    groups.extend(firsts.iter().map(|((rank, pid), only)| describe(*rank, *pid, only, None)));
-    if choice.has_hidden || choosing::has_hidden_task(&marks) {
+    let (mut groups, mut unread) = (Vec::new(), Vec::new());
+    let mut refuse = |ranks, Refusal { reason, hint }| unread.push(Unread { run: None, ranks, reason, hint });
+    for ((rank, pid), Reading { look, activity, refusal, .. }) in ranks.into_iter().zip(readings) {
+        let activities = Vec::from_iter(activity.map(|activity| RankActivity { activity, ranks: Ranks::one(rank) }));
+        match look.map(|look| symbols::group(rank, pid, &look.stacks, full)) {
+            Some(group) => groups.push(Group { host: Some(node.into()), activities, ..group }),
+            None => refuse(Ranks::one(rank), refusal.unwrap_or_else(refusal::ended)),
+        }
+    }
+    if has_hidden {
         refuse(Ranks::default(), refusal::not_dumpable());
     }
     let has_ranks = !choice.ranks.is_empty();
     NodeStacks { groups: merge(groups), unread: merge_unread(unread), has_ranks, size: choice.size }
 }
 
-/// Reports a refusal, or one look, or two.
-fn look_twice(pid: i32, interval: Duration, report: impl Fn(Result<Taken, Refusal>)) {
-    let subject = match Subject::open(pid) {
-        Ok(subject) => Arc::new(subject),
-        Err(error) => return report(Err(refusal::explain(pid, &error))),
-    };
-    let start = Instant::now();
-    let look = |is_last| {
-        let subject = subject.refreshed().map_err(|error| refusal::explain(pid, &error))?;
-        let (clocks, elapsed) = (activity::clocks(pid), start.elapsed());
-        Ok((attaching::running(&subject, is_last)?, clocks, elapsed))
-    };
-    let first = look(interval.is_zero());
-    let goes_on = first.is_ok() && !interval.is_zero();
-    report(first);
-    if goes_on {
-        thread::sleep(interval);
-        if let second @ Ok(_) = look(true) {
-            report(second);
+impl Reading {
+    fn take(&mut self, report: Report, symbols: &mut Symbols, full: bool) {
+        match report {
+            _ if self.is_done => {}
+            Report::Clocks(clocks, elapsed) => self.clocks = (clocks, elapsed),
+            Report::Piece(Piece::Start(capture)) => self.capture = Some(capture),
+            Report::Piece(Piece::Thread(thread, python)) => {
+                if let Some(capture) = &mut self.capture {
+                    capture.threads.push(thread);
+                    capture.python.extend(python);
+                }
+            }
+            Report::End { result, is_last } => {
+                (self.refusal, self.is_done) = (result.err(), is_last);
+                self.end_look(symbols, full);
+            }
         }
+    }
+
+    /// Makes do with the threads that have stopped, if the reader waits for one.
+    fn give_up(&mut self, symbols: &mut Symbols, full: bool) {
+        if self.capture.is_some() {
+            self.take(Report::End { result: Err(refusal::does_not_stop()), is_last: true }, symbols, full);
+        }
+    }
+
+    fn end_look(&mut self, symbols: &mut Symbols, full: bool) {
+        let Some(capture) = self.capture.take().filter(|capture| !capture.threads.is_empty()) else { return };
+        let (clocks, elapsed) = std::mem::take(&mut self.clocks);
+        let mut look = Look { stacks: symbols.stacks(&capture, full), capture, clocks };
+        if let Some(first) = self.look.take() {
+            self.activity = activity::between(&first, &look, elapsed);
+            look.complete(first);
+        }
+        self.look = Some(look);
+    }
+}
+
+/// The second look leaves out the threads that have slept since the first.
+fn look_twice(pid: i32, interval: Duration, report: impl Fn(Report)) {
+    let refused = |error| Report::End { result: Err(refusal::explain(pid, &error)), is_last: true };
+    let mut subject = match Subject::open(pid) {
+        Ok(subject) => subject,
+        Err(error) => return report(refused(error)),
+    };
+    let (start, first_copy, mut before) = (Instant::now(), Cell::new(None), Clocks::new());
+    for is_last in [interval.is_zero(), true] {
+        if let Err(error) = subject.refresh() {
+            return report(refused(error));
+        }
+        let clocks = activity::clocks(pid);
+        report(Report::Clocks(clocks.clone(), start.elapsed()));
+        let give = |piece| {
+            if matches!(piece, Piece::Thread(..)) {
+                first_copy.set(first_copy.get().or(Some(Instant::now())));
+            }
+            report(Report::Piece(piece));
+        };
+        let result = attaching::running(&subject, |tid| activity::may_have_moved(&before, &clocks, tid), give);
+        let is_last = is_last || result.is_err();
+        report(Report::End { result, is_last });
+        if is_last {
+            return;
+        }
+        before = clocks;
+        thread::sleep(interval.saturating_sub(first_copy.get().map_or(Duration::ZERO, |at| at.elapsed())));
     }
 }

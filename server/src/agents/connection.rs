@@ -95,6 +95,13 @@ impl Connection {
         }
     }
 
+    /// Sends a question without waiting for the agent's hello, which saves a round trip through a step that is starting.
+    pub(super) async fn ask_early<T: DeserializeOwned>(self: Arc<Self>, node: &str, question: Question) -> Result<T> {
+        let answer = Agent { node: node.into(), loopback: None, connection: self.clone() }.pose(question)?;
+        self.agent(node).await?;
+        answer.await
+    }
+
     async fn run(
         self: Arc<Self>,
         Piped { process, input, output, messages }: Piped,
@@ -258,18 +265,26 @@ impl Agent {
     }
 
     pub(crate) async fn ask<T: DeserializeOwned>(&self, question: Question) -> Result<T> {
+        self.pose(question)?.await
+    }
+
+    /// Sends a question at once. The time for its answer runs from when that is awaited.
+    fn pose<T: DeserializeOwned>(&self, question: Question) -> Result<impl Future<Output = Result<T>> + use<T>> {
         let (sender, reply) = oneshot::channel();
         let mut sender = Some(sender);
         let listening =
             self.listen(Box::new(move |heard| _ = sender.take().map(|sender| sender.send(heard).is_ok())))?;
         self.send(&ToAgent::Ask { id: listening.id, question }, &[]);
-        let Ok(Ok(heard)) = timeout(limits::AGENT_ANSWER, reply).await else {
-            let message = format!("{} has not answered for {} s", self.node, limits::AGENT_ANSWER.as_secs());
-            return Err(ErrorKind::TimedOut.error(message).hint("the node may be down or out of memory"));
-        };
-        let answer = if let (FromAgent::Answer { answer, .. }, _) = heard? { answer? } else { Default::default() };
-        serde_json::from_value(answer)
-            .map_err(|error| ErrorKind::Internal.error(format!("the agent's answer: {error}")))
+        Ok(async move {
+            let Ok(Ok(heard)) = timeout(limits::AGENT_ANSWER, reply).await else {
+                let message =
+                    format!("{} has not answered for {} s", listening.agent.node, limits::AGENT_ANSWER.as_secs());
+                return Err(ErrorKind::TimedOut.error(message).hint("the node may be down or out of memory"));
+            };
+            let answer = if let (FromAgent::Answer { answer, .. }, _) = heard? { answer? } else { Default::default() };
+            serde_json::from_value(answer)
+                .map_err(|error| ErrorKind::Internal.error(format!("the agent's answer: {error}")))
+        })
     }
 }
 

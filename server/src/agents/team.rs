@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rmproxy_adapters::scheduler::{Entry, WayIn};
 use rmproxy_agent::messages::{Environment, Question};
 use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
+use serde::de::DeserializeOwned;
 use std::{collections::HashMap, sync::Arc};
 use tokio::time::Instant;
 
@@ -43,6 +44,21 @@ impl Team {
     /// The agent on a node, by default the first. It is started if need be.
     pub(crate) async fn agent(&self, node: Option<&str>) -> Result<Agent> {
         let node = self.find_node(node)?;
+        self.connection(node).await?.agent(node).await
+    }
+
+    /// Asks a node's agent, which is started if need be.
+    pub(crate) async fn ask<T: DeserializeOwned>(&self, node: &str, question: Question) -> Result<T> {
+        let node = self.find_node(Some(node))?;
+        let connection = self.connection(node).await?;
+        match self.entry.way {
+            WayIn::Step(_) => connection.ask_early(node, question).await,
+            // A shell's start-up files may read what is sent before the agent runs.
+            _ => connection.agent(node).await?.ask(question).await,
+        }
+    }
+
+    async fn connection(&self, node: &String) -> Result<Arc<Connection>> {
         let nodes =
             if matches!(self.entry.way, WayIn::Step(_)) { &self.entry.nodes } else { std::slice::from_ref(node) };
         let slot = self.connections.lock().entry(nodes[0].clone()).or_default().clone();
@@ -54,8 +70,7 @@ impl Team {
                 slot.insert(Connection::start(invocation, nodes.into(), self.place.clone(), job_ended).await?).clone()
             }
         };
-        drop(slot);
-        connection.agent(node).await
+        Ok(connection)
     }
 
     /// A node may be named with or without its domain.

@@ -43,8 +43,7 @@ pub(crate) async fn stacks(daemon: &Daemon, params: StacksParams) -> Result<Stac
 }
 
 async fn ask_nodes(Entered { team, nodes, .. }: &Entered, question: &StacksQuestion) -> Vec<Result<NodeStacks>> {
-    let ask =
-        |node: String| async move { team.agent(Some(&node)).await?.ask(Question::Stacks(question.clone())).await };
+    let ask = |node: String| async move { team.ask(&node, Question::Stacks(question.clone())).await };
     stream::iter(nodes.clone()).map(ask).buffered(limits::NODES_AT_ONCE).collect().await
 }
 

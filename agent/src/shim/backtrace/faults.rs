@@ -3,8 +3,10 @@
 //! Open MPI, gfortran and others catch SIGSEGV, print something, and then raise it again, abort or exit. Java catches it
 //! and goes on. So at first only the registers are noted. They count if the program ends before the handler has.
 
-use super::ptrace::{self, Registers};
-use crate::proc;
+use crate::{
+    proc,
+    ptrace::{self, Registers},
+};
 use std::{
     fs::File,
     os::unix::fs::FileExt,
@@ -40,14 +42,19 @@ pub(super) struct Fault {
 impl Fault {
     /// The thread must have stopped for this signal.
     pub(super) fn of(tid: i32, signal: i32) -> Option<Self> {
-        Some(Self { signal, address: ptrace::fault_address(tid), registers: Registers::of(tid)?, at: Instant::now() })
+        Some(Self {
+            signal,
+            address: ptrace::fault_address(tid),
+            registers: Registers::of(tid).ok()?,
+            at: Instant::now(),
+        })
     }
 
     /// Whether the stopped thread is inside this signal's handler. The kernel has then left the interrupted stack
     /// pointer and program counter side by side on the stack, above the handler's frames.
     pub(super) fn is_being_handled(&self, tid: i32) -> bool {
         let find = || {
-            let (interrupted, [top, _]) = (self.registers.position()?, Registers::of(tid)?.position()?);
+            let (interrupted, [top, _]) = (self.registers.position()?, Registers::of(tid).ok()?.position()?);
             let mut stack = vec![0; HANDLER_BYTES];
             let read = File::open(format!("/proc/{tid}/mem")).ok()?.read_at(&mut stack, top).ok()?;
             memchr::memmem::find(&stack[..read], interrupted.map(u64::to_ne_bytes).as_flattened())
@@ -69,7 +76,7 @@ impl Fault {
 
     /// Runs `look` while the stopped thread has the registers that it had at the signal.
     pub(super) fn as_it_was<T>(&self, tid: i32, look: impl FnOnce() -> T) -> T {
-        let Some(present) = Registers::of(tid) else { return look() };
+        let Ok(present) = Registers::of(tid) else { return look() };
         self.registers.give_to(tid);
         let seen = look();
         present.give_to(tid);

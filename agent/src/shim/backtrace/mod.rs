@@ -3,7 +3,6 @@
 //! The tracer is no parent of the ranks and no child of theirs. If it is killed, they run on.
 
 mod faults;
-mod ptrace;
 mod recorder;
 mod requests;
 mod settings;

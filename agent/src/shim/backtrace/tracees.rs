@@ -1,12 +1,11 @@
 //! The threads that the tracer is attached to, and which of them stand still.
 
-use super::ptrace::{self, Stop};
 use crate::{
     proc,
+    ptrace::{self, Stop},
     stacks::{
         Capture,
         capture::{self, Subject},
-        resume_interrupted_call,
     },
 };
 use std::{
@@ -37,7 +36,7 @@ pub(super) struct Tracees {
 
 impl Tracees {
     pub(super) fn add_rank(&mut self, pid: i32) -> io::Result<()> {
-        ptrace::seize(pid)?;
+        ptrace::follow(pid)?;
         self.ranks.insert(pid);
         self.threads.insert(pid, pid);
         Ok(())
@@ -84,8 +83,6 @@ impl Tracees {
 
     pub(super) fn resume(&mut self, tid: i32) {
         let Some(stop) = self.stopped.remove(&tid) else { return };
-        // Even a signal that the program ignores interrupts its calls while it is traced.
-        resume_interrupted_call(tid);
         ptrace::resume(tid, stop);
         if matches!(stop, Stop::Exit(_)) {
             self.forget(tid);
@@ -168,7 +165,7 @@ impl Tracees {
     fn seize_all(&mut self, pid: i32) -> bool {
         let (mut new, mut has_any) = (vec![pid], false);
         loop {
-            new.retain(|tid| ptrace::seize(*tid).is_ok());
+            new.retain(|tid| ptrace::follow(*tid).is_ok());
             if new.is_empty() {
                 return has_any;
             }

@@ -5,7 +5,6 @@
 
 use super::{
     faults::{self, Fault},
-    ptrace::Stop,
     recorder::{self, LONGEST_HOLD, Recorder},
     requests::{self, Request},
     settings::Settings,
@@ -13,7 +12,7 @@ use super::{
     starting::await_child_signal,
     tracees::Tracees,
 };
-use crate::proc;
+use crate::{proc, ptrace::Stop};
 use rmproxy_protocol::backtrace::Occasion;
 use std::{
     collections::{HashMap, HashSet},

@@ -24,17 +24,22 @@ done
 wait
 """
 
-# It never sleeps, so whatever time it neither runs nor waits for a core, it is held.
+# It never sleeps, so whatever time it neither runs nor waits for a core, it is held. A virtual machine's host takes such
+# time too, but only a hold makes the process give up its core.
 STOPWATCH = """
-import os, time
+import os, resource, time
 def look():
     with open("/proc/self/schedstat") as file:
         return int(file.read().split()[1]) + time.thread_time_ns()
-longest, before, then = 0, look(), time.monotonic_ns()
+def stops():
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 open("ready" + os.environ["SLURM_PROCID"], "w").close()
+longest, earlier, before, then = 0, stops(), look(), time.monotonic_ns()
 while not os.path.exists("enough"):
-    middle, now, after = look(), time.monotonic_ns(), look()
-    longest, before, then = max(longest, now - then - (after - before)), middle, now
+    count, middle, now, after = stops(), look(), time.monotonic_ns(), look()
+    if stops() > earlier:
+        longest = max(longest, now - then - (after - before))
+    earlier, before, then = count, middle, now
 print(longest / 1e9)
 """
 
@@ -87,6 +92,7 @@ def hold(setting: Setting) -> Row:
     login.run(*proxyctl(setting, "wait", job))
     longest = max(map(float, login.run(*proxyctl(setting, "logs", job)).split()))
     login.stop_daemon()
+    assert longest > 0, "the ranks have noticed no hold"
     measure = f"The longest that a Python rank is held, in {looks} runs of `stacks`"
     return Row(measure, duration(longest), target=f"under {duration(LONGEST_HOLD)}", is_met=longest < LONGEST_HOLD)
 

@@ -36,6 +36,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "bridge serve",
         ],
     ),
+    ("debugger", &["board job mi", "gdb", "values", "rank", "session", "dap"]),
     ("client", &["event", "connection", "link", "channel transfer", "project", "copying"]),
 ];
 

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use rmproxy_protocol::{
     Job, Signal, State,
     backtrace::{Backtrace, Death, Occasion, Record},
-    stacks::{Frame, Group, is_mpi_library, merge, merge_unread},
+    stacks::{Frame, Group, fold_recursion, is_mpi_library, merge, merge_unread},
 };
 use std::collections::HashSet;
 
@@ -21,7 +21,6 @@ const ABORTS: [(&str, &str); 4] = [
     ("gfortran_os_error", "had a Fortran runtime error"),
     ("gfortran_error_stop", "reached ERROR STOP"),
 ];
-const REPEATS: usize = 3;
 /// A bound on the work for a damaged record.
 const MOST_ON_A_NODE: usize = 1 << 16;
 /// A record from before the time limit is out of date if the job went on for so long, as after a suspension.
@@ -36,24 +35,6 @@ fn place(frames: &[Frame]) -> Option<Frame> {
         outside_runtimes.filter(|frame| !frame.file.as_deref().is_some_and(is_foreign))
     };
     own().find(|frame| frame.line.is_some()).or_else(|| own().next()).or(frames.first()).cloned()
-}
-
-/// A recursion is cut to `REPEATS` frames.
-fn without_repeats(frames: &[Frame]) -> Vec<Frame> {
-    let mut kept = Vec::<Frame>::new();
-    let is_gap = |frame: &Frame| frame.function == Frame::OMITTED;
-    let mut last_call = None;
-    for run in frames.chunk_by(|inner, outer| inner == outer) {
-        let has_gap = kept.last().is_some_and(is_gap);
-        if has_gap && (is_gap(&run[0]) || last_call == Some(&run[0])) {
-            continue;
-        }
-        kept.extend(
-            run.iter().take(REPEATS).cloned().chain((run.len() > REPEATS).then(|| Frame::named(Frame::OMITTED))),
-        );
-        last_call = Some(&run[0]);
-    }
-    kept
 }
 
 /// What a process did to end itself, if it is in one of `ABORTS`.
@@ -105,7 +86,7 @@ pub(super) fn combine(records: &[Record], job: &Job, lacked_memory: bool) -> Opt
     }
     let crash = first.and_then(|record| record.death.clone()).map(|it| Death {
         place: place(&it.frames),
-        frames: without_repeats(&it.frames),
+        frames: fold_recursion(&it.frames),
         ..it
     });
     let mut seen = HashSet::<u32>::from_iter(crash.iter().map(|crash| crash.rank));

@@ -13,7 +13,7 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4_095;
 
 /// What only a script of ours can do.
-const COMMAND_ONLY: [&str; 13] = [
+const COMMAND_ONLY: [&str; 12] = [
     "parameters",
     "parameters_text",
     "checkpoint",
@@ -25,7 +25,6 @@ const COMMAND_ONLY: [&str; 13] = [
     "labels",
     "bind",
     "elastic",
-    "wait_for_debugger",
     "interconnect",
 ];
 

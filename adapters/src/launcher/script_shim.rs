@@ -1,4 +1,4 @@
-//! Puts the shim into a copy of a batch script, for `backtrace`. No line of the script moves.
+//! Puts the shim into a copy of a batch script, for `backtrace` or a debugger. No line of the script moves.
 //!
 //! The copy names one short file, the starter, which tells the shim what a script of ours would.
 
@@ -10,7 +10,7 @@ use crate::{
     shell::{JobShell, quote, quote_all},
 };
 use rmproxy_protocol::{
-    Diagnostic, Result,
+    Diagnostic, ErrorKind, Result,
     shim::{Mode, Shim},
 };
 
@@ -35,11 +35,10 @@ impl Route {
         if script.contains(STARTER_VARIABLE) {
             return Ok(Self::Variable);
         }
-        let fix = format!("put ${STARTER_VARIABLE} before the program, as in `srun ${STARTER_VARIABLE} ./a.out`");
+        let fix = how_to_mark();
         let (first_line, rest) = script.split_once('\n').unwrap_or((script, ""));
         let interpreter = first_line.strip_prefix("#!").map(str::trim);
-        let is_shell = interpreter.is_none_or(|it| it.split(' ').any(|word| word.ends_with("sh")));
-        let commands = if is_shell { commands(script) } else { Vec::new() };
+        let commands = commands(script);
         let (mut copy, mut unclear) = (script.to_owned(), None);
         for (number, words) in commands.iter().rev() {
             match program_start(words) {
@@ -66,6 +65,28 @@ impl Route {
         }
     }
 
+    /// A session has the ranks of one launch, so the script must leave no doubt which.
+    pub(crate) fn for_debugger(script: &str, starter: &str) -> Result<Self> {
+        if script.contains(STARTER_VARIABLE) {
+            return Ok(Self::Variable);
+        }
+        let mut launches = commands(script);
+        launches.retain(|(_, words)| words.iter().any(|(_, word)| starts_elsewhere(word)));
+        let problem = match &launches[..] {
+            [] => "the script has no line of srun or mpirun, so its program cannot be found".into(),
+            [(number, words)] => match program_start(words) {
+                Some(at) => {
+                    return Ok(Self::Launchers(format!("{}{} {}", &script[..at], quote(starter), &script[at..])));
+                }
+                None => format!("the program in line {number} of the script is out of reach"),
+            },
+            [(first, _), (second, _), ..] => {
+                format!("lines {first} and {second} of the script both start a program, and only one can be debugged")
+            }
+        };
+        Err(ErrorKind::InvalidSpec.error(problem).hint(how_to_mark()))
+    }
+
     pub(crate) fn copy(&self) -> Option<&str> {
         match self {
             Self::Variable => None,
@@ -88,11 +109,20 @@ impl Route {
     }
 }
 
+fn how_to_mark() -> String {
+    format!("put ${STARTER_VARIABLE} before the program, as in `srun ${STARTER_VARIABLE} ./a.out`")
+}
+
 /// A word, after its offset in the script.
 type Word<'a> = (usize, &'a str);
 
-/// The words of each command, with the number of its first line. Comments and here-documents are left out.
+/// The words of each command, with the number of its first line. Comments and here-documents are left out, and a
+/// script that is not for a shell has none.
 fn commands(script: &str) -> Vec<(usize, Vec<Word<'_>>)> {
+    let interpreter = script.lines().next().and_then(|line| line.strip_prefix("#!"));
+    if interpreter.is_some_and(|it| !it.split_whitespace().any(|word| word.ends_with("sh"))) {
+        return Vec::new();
+    }
     let (mut commands, mut goes_on) = (Vec::<(usize, Vec<Word>)>::new(), false);
     for line in own_lines(&Vec::from_iter(lines(script))) {
         let code = line.text.strip_suffix(" \\").or(line.text.strip_suffix("\t\\"));
@@ -160,6 +190,19 @@ mod tests {
         {
             assert!(shown(&format!("#!/bin/sh\n{line}\n")).contains("line 2 of the script is out of reach"), "{line}");
         }
+    }
+
+    #[test]
+    fn a_debugger_gets_the_only_launch_or_the_marked_one() {
+        let shown = |script| match Route::for_debugger(script, "/S") {
+            Ok(route) => route.copy().unwrap_or("as it is").to_owned(),
+            Err(error) => error.message,
+        };
+        assert_eq!(shown("#!/bin/sh\ncd a\nmpirun -n 2 ./a b\n"), "#!/bin/sh\ncd a\nmpirun -n 2 /S ./a b\n");
+        assert_eq!(shown("srun hostname\nsrun $RMPROXY_SHIM ./a\n"), "as it is");
+        assert!(shown("srun hostname\nsrun ./a\n").starts_with("lines 1 and 2 "));
+        assert!(shown("#!/bin/sh\n./a\n").contains("no line of srun"));
+        assert!(shown("srun $OPTIONS ./a\n").contains("line 1 of the script is out of reach"));
     }
 
     proptest! {

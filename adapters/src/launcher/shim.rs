@@ -24,7 +24,7 @@ pub(super) fn around(ranks: &Ranks, launcher: &str) -> Result<Vec<String>> {
     };
     // In the user's own line of a launcher, only that knows the number of ranks.
     let in_own_line = program_at(&Vec::from_iter(command.iter().map(String::as_str)));
-    let in_own_line = in_own_line.filter(|_| launcher == "none" && work.wait_for_debugger.is_none());
+    let in_own_line = in_own_line.filter(|_| launcher == "none");
     let refusal = match choice::own_launcher(ranks) {
         _ if launcher == "bluegene" => Some(invalid(field, "a BlueGene's nodes cannot run proxyctl", "leave it out")),
         Some(_) if in_own_line.is_some() => None,

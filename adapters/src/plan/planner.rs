@@ -14,7 +14,7 @@ use crate::{
     scheduler::{Parent, Prepared, Scheduler, Submission},
     script::{self, JobScript},
 };
-use rmproxy_protocol::{ArraySpec, Diagnostic, Indices, Result, Walltime};
+use rmproxy_protocol::{ArraySpec, Diagnostic, Indices, Result, Walltime, shim::Mode};
 use std::collections::BTreeMap;
 
 /// A job, and all that is known about where it is to run.
@@ -104,8 +104,12 @@ fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
     let (job, mut attributes) = (input.job, input.job.attributes.clone());
     launcher::bluegene::machine(input.profile, input.scheduler, &attributes)?;
     let mut diagnostics = Vec::new();
-    let starter = format!("{}/{}", backtrace::folder(input.state_folder(), input.token), backtrace::STARTER_FILE);
-    let route = job.backtrace.then(|| Route::find(&work.script.text, &starter, &mut diagnostics)).transpose()?;
+    let (starter, wait) =
+        (backtrace::starter(input.state_folder(), input.token, job.backtrace), job.spec.wait_for_debugger);
+    let route = match wait {
+        Some(_) => Some(Route::for_debugger(&work.script.text, &starter)?),
+        None => job.backtrace.then(|| Route::find(&work.script.text, &starter, &mut diagnostics)).transpose()?,
+    };
     if route == Some(Route::Variable) {
         attributes.env.insert(backtrace::STARTER_VARIABLE.into(), starter);
     }
@@ -138,7 +142,8 @@ fn script_job(input: &PlanInput, work: &ScriptJob) -> Result<Plan> {
     }
     prepared.command.env.extend(attributes.env.clone());
     let starter = route.zip(input.answers.shim_binary.as_ref()).map(|(route, binary)| {
-        let mode = backtrace::recording(input.state_folder(), &job.cwd, input.token);
+        let recording = || backtrace::recording(input.state_folder(), &job.cwd, input.token);
+        let mode = wait.map_or_else(recording, |wait| Mode::Hold(wait.seconds()));
         route.starter(binary, mode, &input.scheduler.job_shell(), prepared.array.is_some())
     });
     Ok(Plan { starter, ..assemble(attributes, prepared, script.text.clone(), diagnostics) })

@@ -10,7 +10,7 @@ use crossterm::{
 };
 use rmproxy_protocol::{ErrorKind, Result};
 use rustyline::{
-    ColorMode, Config, Helper,
+    Cmd, ColorMode, ConditionalEventHandler, Config, Event, EventContext, EventHandler, Helper, KeyEvent, RepeatCount,
     completion::Completer,
     error::ReadlineError,
     highlight::{CmdKind, Highlighter},
@@ -41,6 +41,8 @@ struct Drawn {
     after_cursor: String,
     /// Enter has been pressed, and the cursor is about to leave these rows.
     is_entered: bool,
+    /// Ctrl-Z has been pressed.
+    is_suspending: bool,
 }
 
 static DRAWN: Mutex<Option<Drawn>> = Mutex::new(None);
@@ -114,6 +116,17 @@ impl Hinter for Observer {
 
 impl Helper for Observer {}
 
+/// Makes Ctrl-Z end the read, so that the main thread can suspend the process. A SIGTSTP from rustyline's thread would take
+/// effect only after that has made the terminal raw again.
+struct SuspendKey;
+
+impl ConditionalEventHandler for SuspendKey {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, _: &EventContext) -> Option<Cmd> {
+        drawn().get_or_insert_default().is_suspending = true;
+        Some(Cmd::Interrupt)
+    }
+}
+
 type Rustyline = Box<rustyline::Editor<Observer, FileHistory>>;
 /// The editor as its thread gives it back, what it read, and what it showed last.
 type Returned = (Rustyline, rustyline::Result<String>, Option<Drawn>);
@@ -140,6 +153,9 @@ impl Editor {
         let editor = config.max_history_size(HISTORY_LINES).and_then(|it| rustyline::Editor::with_config(it.build()));
         let mut editor = editor.map_err(cannot_read)?;
         editor.set_helper(Some(Observer));
+        if cfg!(unix) {
+            editor.bind_sequence(KeyEvent::ctrl('Z'), EventHandler::Conditional(Box::new(SuspendKey)));
+        }
         let history = std::env::home_dir().map(|home| home.join(HISTORY_FILE));
         history.iter().for_each(|path| _ = editor.load_history(path));
         Ok(Self { idle: Some(editor.into()), reading: None, draft: Drawn::default(), history })
@@ -147,6 +163,24 @@ impl Editor {
 
     /// Safe to drop: the prompt stays, and the next call goes on with it.
     pub(crate) async fn read(&mut self, prompt: &str) -> Result<Typed> {
+        loop {
+            self.begin(prompt)?;
+            return match self.returned().await {
+                Some((Ok(text), _)) => Ok(Typed::Text(text)),
+                Some((_, Some(last))) if last.is_suspending => {
+                    self.draft = last;
+                    suspend();
+                    continue;
+                }
+                Some((Err(ReadlineError::Interrupted), _)) => Ok(Typed::Interrupt),
+                Some((Err(ReadlineError::Eof), _)) | None => Ok(Typed::End),
+                Some((Err(error), _)) => Err(cannot_read(error)),
+            };
+        }
+    }
+
+    /// Puts the prompt up, unless it is.
+    fn begin(&mut self, prompt: &str) -> Result<()> {
         if let Some(mut editor) = self.idle.take() {
             let (prompt, draft, (sender, returned)) =
                 (prompt.to_owned(), std::mem::take(&mut self.draft), oneshot::channel());
@@ -158,12 +192,7 @@ impl Editor {
             });
             self.reading = Some((thread.map_err(cannot_read)?, returned));
         }
-        match self.returned().await {
-            Some((Ok(text), _)) => Ok(Typed::Text(text)),
-            Some((Err(ReadlineError::Interrupted), _)) => Ok(Typed::Interrupt),
-            Some((Err(ReadlineError::Eof), _)) | None => Ok(Typed::End),
-            Some((Err(error), _)) => Err(cannot_read(error)),
-        }
+        Ok(())
     }
 
     async fn returned(&mut self) -> Option<(rustyline::Result<String>, Option<Drawn>)> {
@@ -203,6 +232,12 @@ fn interrupt(thread: &JoinHandle<()>) {
 
 #[cfg(not(unix))]
 fn interrupt(_: &JoinHandle<()>) {}
+
+/// Stops the shell's whole job, as the terminal would, and returns after `fg`.
+fn suspend() {
+    #[cfg(unix)]
+    let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(0), nix::sys::signal::SIGTSTP);
+}
 
 fn cannot_read(error: impl std::fmt::Display) -> rmproxy_protocol::Error {
     ErrorKind::Storage.error(format!("cannot read from the terminal: {error}"))

@@ -3,7 +3,7 @@
 use super::{BAD, BOLD, GOOD, WAITING, text};
 use anstyle::Style;
 use rmproxy_client::project::Sources;
-use rmproxy_protocol::stacks::{Activity, Frame, Group, Threads};
+use rmproxy_protocol::stacks::{Activity, Frame, Group, Threads, fold_recursion, merge};
 use std::io::{self, IsTerminal};
 use unicode_width::UnicodeWidthStr;
 
@@ -14,9 +14,15 @@ const WIDEST_LABEL: usize = 24;
 const WIDEST_FUNCTION: usize = 48;
 
 /// A line for each group, the innermost call first. Where that is too wide for the terminal, a line for each frame.
+/// A recursion is cut short, so ranks that differ only in its depth share a line.
 pub(crate) fn groups(groups: &[Group], sources: &Sources) -> String {
     let width = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
-    draw(groups, sources, width.map(|(columns, _)| columns.into()).filter(|columns| *columns > 0))
+    let mut groups = groups.to_vec();
+    for Group { frames, threads, .. } in &mut groups {
+        *frames = fold_recursion(frames);
+        threads.iter_mut().for_each(|threads| threads.frames = fold_recursion(&threads.frames));
+    }
+    draw(&merge(groups), sources, width.map(|(columns, _)| columns.into()).filter(|columns| *columns > 0))
 }
 
 /// A line for each frame, whatever the width.
@@ -76,7 +82,14 @@ fn draw(groups: &[Group], sources: &Sources, width: Option<usize>) -> String {
         });
         rows.extend(group.threads.iter().map(|Threads { ranks, count, frames }| {
             let whose = if *ranks == group.ranks { String::new() } else { format!(" of {}", ranks.named()) };
-            let label = format!("  + {count} thread{}{whose}", if *count == 1 { "" } else { "s" });
+            let noun = if *count == 1 {
+                "thread"
+            } else if ranks.len() == 1 {
+                "threads"
+            } else {
+                "threads in all"
+            };
+            let label = format!("  + {count} {noun}{whose}");
             Row { label, style: DIM, calls: calls(frames), remark: String::new(), is_of_threads: true }
         }));
     }

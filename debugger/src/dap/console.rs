@@ -6,7 +6,7 @@ use rmproxy_protocol::{
     debug::{DebugEvaluateParams, DebugGdbParams, DebugRanksParams, Evaluation},
     debug_text,
     methods::{DebugEvaluate, DebugGdb, DebugStacks},
-    stacks::{Frame, Unread},
+    stacks::{Frame, Unread, fold_recursion},
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -77,7 +77,7 @@ impl Adapter {
                 let rows = stacks
                     .groups
                     .iter()
-                    .map(|it| (&it.ranks, Vec::from_iter(it.frames.iter().map(call)).join("  <  ")));
+                    .map(|it| (&it.ranks, Vec::from_iter(fold_recursion(&it.frames).iter().map(call)).join("  <  ")));
                 debug_text::rows(rows.chain(stacks.unread.iter().map(debug_text::unread)))
             }
         };

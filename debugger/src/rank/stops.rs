@@ -4,6 +4,9 @@ use super::{Rank, link::Library, motion::MAIN_THREAD};
 use crate::{gdb::Failure, mi::Value};
 use rmproxy_protocol::debug::{Motion, RankState, RankStatus, StopReason};
 
+/// A bad address this near the stack pointer is beyond the end of the stack.
+const NEAR_STACK: u64 = 64 << 10;
+
 /// Whether the stop comes from `Process::interrupt`.
 pub(super) fn is_interruption(stop: &Value) -> bool {
     stop.text("reason") == Some("signal-received") && matches!(stop.text("signal-name"), Some("SIGWINCH" | "SIGSTOP"))
@@ -46,7 +49,9 @@ impl Rank {
                         return Ok(());
                     }
                 }
-                RankStatus { signal: own("signal-name"), ..because(StopReason::Signal, own("signal-meaning")) }
+                let overflows = stop.text("signal-name") == Some("SIGSEGV") && self.has_overflowed_stack().await;
+                let meaning = if overflows { Some("stack overflow".into()) } else { own("signal-meaning") };
+                RankStatus { signal: own("signal-name"), ..because(StopReason::Signal, meaning) }
             }
             ("breakpoint-hit", _) if abort.is_some() => because(StopReason::Signal, abort.map(String::from)),
             ("breakpoint-hit", Some(goal)) if goal.target == stop.number("bkptno") => because(StopReason::Step, None),
@@ -74,6 +79,18 @@ impl Rank {
             }
         };
         self.halt(status).await
+    }
+
+    /// For a thread that has stopped at SIGSEGV.
+    async fn has_overflowed_stack(&mut self) -> bool {
+        let distance = r#""(long) $_siginfo._sifields._sigfault.si_addr - (long) $sp""#;
+        let command = format!("-data-evaluate-expression --thread {} --frame 0 --language c {distance}", self.thread);
+        let Ok(reply) = self.link.run(&command).await else { return false };
+        reply
+            .results
+            .text("value")
+            .and_then(|it| it.parse::<i64>().ok())
+            .is_some_and(|it| it.unsigned_abs() < NEAR_STACK)
     }
 
     /// Ends the rank's motion, and tells where it is.

@@ -110,13 +110,8 @@ impl Session {
             let answers =
                 self.on_each(ranks, move |rank| Box::pin(rank.command((thread, frame), command.clone()))).await;
             let (texts, unread) = sort_out(answers);
-            let mut groups = Vec::<GdbOutput>::new();
-            for (rank, text) in texts {
-                match groups.iter_mut().find(|group| group.text == text) {
-                    Some(group) => group.ranks = group.ranks.iter().chain([rank]).collect(),
-                    None => groups.push(GdbOutput { ranks: Ranks::one(rank), text }),
-                }
-            }
+            let groups =
+                stacks::merge_answers(texts).into_iter().map(|(ranks, text)| GdbOutput { ranks, text }).collect();
             Ok(GdbOutputs { groups, unread })
         };
         self.once(once, Box::pin(running)).await

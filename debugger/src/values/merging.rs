@@ -2,16 +2,14 @@
 
 use super::summary::{CHECKSUM, FIRST_NAN, is_cut};
 use rmproxy_protocol::{
-    Ranks,
     debug::{Evaluation, ValueGroup, Variable},
-    stacks::Unread,
+    stacks::{Unread, merge_answers},
 };
-use std::{collections::HashMap, hash::Hash};
 
 /// Merges each rank's value, or its reason for having none.
 pub fn merge(answers: Vec<(u32, Result<Variable, String>)>) -> Evaluation {
     let (mut groups, mut unread) = (Vec::new(), Vec::new());
-    for (ranks, answer) in group(answers) {
+    for (ranks, answer) in merge_answers(answers) {
         match answer {
             Ok(mut variable) => {
                 if ranks.len() > 1 && is_cut(&variable.value) && !variable.value.contains(CHECKSUM) {
@@ -32,17 +30,6 @@ pub fn merge(answers: Vec<(u32, Result<Variable, String>)>) -> Evaluation {
     Evaluation { groups, minimum, maximum, nan, unread }
 }
 
-/// The ranks that have each answer, by their first rank.
-fn group<T: Eq + Hash>(answers: Vec<(u32, T)>) -> Vec<(Ranks, T)> {
-    let mut ranks = HashMap::<T, Vec<u32>>::new();
-    for (rank, answer) in answers {
-        ranks.entry(answer).or_default().push(rank);
-    }
-    let mut groups = Vec::from_iter(ranks.into_iter().map(|(answer, ranks)| (Ranks::from_iter(ranks), answer)));
-    groups.sort_by_key(|(ranks, _)| ranks.first());
-    groups
-}
-
 /// A number, and its exact value if it is an integer, since a large one is rounded as an `f64`.
 type Number = (f64, Option<i128>);
 
@@ -55,6 +42,7 @@ fn number(value: &str) -> Option<Number> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use rmproxy_protocol::Ranks;
 
     fn merged(values: &[&str]) -> Evaluation {
         let answer = |value: &str| match value.strip_prefix('!') {

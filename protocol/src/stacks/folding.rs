@@ -34,6 +34,11 @@ const STARTERS: [&str; 9] = [
 /// What Fortran's bindings add to a call's name, in the order in which it is taken off.
 const BINDING_SUFFIXES: [&str; 6] = ["_large", "_f08ts", "_f08", "_fts", "_cdesc", "_f"];
 
+/// So many rounds of a recursion are kept.
+const KEPT_ROUNDS: usize = 3;
+/// The most calls in one round of a recursion that is noticed.
+const LONGEST_ROUND: usize = 8;
+
 /// Without the insides of MPI, OpenMP and the languages' libraries, and without what runs before `main`. Frames are innermost first.
 ///
 /// A rank that polls is somewhere else in MPI at each look, so only folded stacks merge.
@@ -47,6 +52,26 @@ pub fn fold(mut frames: Vec<Frame>) -> Vec<Frame> {
         }
     }
     frames
+}
+
+/// With one `Frame::OMITTED` for all but the innermost rounds of each recursion, also of functions that call each other.
+pub fn fold_recursion(mut frames: &[Frame]) -> Vec<Frame> {
+    let mut kept = Vec::new();
+    while let Some((first, rest)) = frames.split_first() {
+        let recursion = (1..=LONGEST_ROUND).find_map(|length| {
+            let round = frames.get(..length)?;
+            (frames.chunks(length).take_while(|next| *next == round).count() > KEPT_ROUNDS).then_some(round)
+        });
+        let Some(round) = recursion else {
+            kept.push(first.clone());
+            frames = rest;
+            continue;
+        };
+        kept.extend(frames[..round.len() * KEPT_ROUNDS].iter().cloned().chain([Frame::named(Frame::OMITTED)]));
+        // The middle of a very deep stack has been left out before.
+        frames = &frames[frames.iter().take_while(|it| round.contains(it) || it.function == Frame::OMITTED).count()..];
+    }
+    kept
 }
 
 fn drop_starters(frames: &mut Vec<Frame>) {

@@ -1,6 +1,7 @@
 //! Merges equal stacks. Merging what was merged gives the same, so nodes merge first, and the daemon merges theirs.
 
 use super::{Group, RankActivity, Threads, Unread};
+use crate::Ranks;
 use std::{cmp::Reverse, collections::HashMap, hash::Hash, mem::take};
 
 /// Joins the groups that have the same frames, in linear time but for sorting ranges. The largest comes first.
@@ -22,6 +23,15 @@ pub fn merge_unread(unread: impl IntoIterator<Item = Unread>) -> Vec<Unread> {
     };
     let mut merged = Vec::from_iter(equals.map(join));
     merged.sort_by(|a, b| (&a.run, &a.ranks, &a.reason).cmp(&(&b.run, &b.ranks, &b.reason)));
+    merged
+}
+
+/// The ranks that gave each answer, by their first rank.
+pub fn merge_answers<T: Hash + Eq>(answers: impl IntoIterator<Item = (u32, T)>) -> Vec<(Ranks, T)> {
+    let equals = sort_out(answers.into_iter().map(|(rank, answer)| (rank, Some(answer))), |it| it.1.take());
+    let join = |(answer, all): (Option<T>, Vec<(u32, _)>)| Some((Ranks::from_iter(all.iter().map(|it| it.0)), answer?));
+    let mut merged = Vec::from_iter(equals.filter_map(join));
+    merged.sort_by_key(|(ranks, _)| ranks.first());
     merged
 }
 

@@ -5,8 +5,8 @@ mod merging;
 #[cfg(test)]
 mod tests;
 
-pub use folding::{fold, is_fortran, is_mpi_library, is_openmp_library, is_runtime_library, mpi_call};
-pub use merging::{merge, merge_unread};
+pub use folding::{fold, fold_recursion, is_fortran, is_mpi_library, is_openmp_library, is_runtime_library, mpi_call};
+pub use merging::{merge, merge_answers, merge_unread};
 
 use crate::{JobRef, Ranks};
 use schemars::JsonSchema;

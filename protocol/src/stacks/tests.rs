@@ -43,6 +43,18 @@ fn the_users_own_code_stays() {
     check("read@libc.so.6", "read");
 }
 
+#[test]
+fn a_recursion_is_cut_to_three_rounds() {
+    for (frames, folded) in [
+        ("g f f f main", "g f f f main"),
+        ("g f f f f f ... f f main", "g f f f ... main"),
+        ("a b a b a b a b a ...", "a b a b a b ..."),
+        ("f f f f g h h h h main", "f f f ... g h h h ... main"),
+    ] {
+        assert_eq!(fold_recursion(&stack(frames)), stack(folded));
+    }
+}
+
 fn rank(rank: u32, frames: &str) -> Group {
     let ranks = Ranks::one(rank);
     Group {
@@ -81,6 +93,12 @@ proptest! {
         let ranks: Ranks = members.iter().rev().copied().collect::<Ranks>().to_string().parse().unwrap();
         prop_assert_eq!(ranks.len(), members.len());
         prop_assert!((0..41).all(|rank| ranks.contains(rank) == members.contains(&rank)));
+    }
+
+    #[test]
+    fn folding_a_recursion_loses_no_function(text in "([a-c] |a b ){0,40}main") {
+        let (frames, folded) = (stack(&text), fold_recursion(&stack(&text)));
+        prop_assert!(folded.len() <= frames.len() && frames.iter().all(|frame| folded.contains(frame)));
     }
 
     #[test]

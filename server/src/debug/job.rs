@@ -6,7 +6,7 @@ use crate::{
     control::control,
     daemon::{Daemon, Entered, Found, enter},
     inside, limits,
-    sys::process::Caller,
+    sys::{file_threads::blocking_on, process::Caller},
 };
 use futures_util::{StreamExt, TryStreamExt, future::BoxFuture, stream};
 use rmproxy_adapters::profile::inside::Ability;
@@ -103,6 +103,9 @@ impl DebuggedJob {
             let hint = "attach to some of its ranks, or use `proxyctl stacks`, which has no limit";
             return Err(ErrorKind::LimitExceeded.error(message).hint(hint));
         }
+        if ranks.values().any(|(_, it)| it.is_held) {
+            self.end_holding().await?;
+        }
         let launch = Arc::new(self.gdb(&entered).await?);
         let debuggee = |(agent, FoundRank { rank, pid, is_held })| Debuggee {
             rank,
@@ -111,6 +114,13 @@ impl DebuggedJob {
             process: Box::new(RankProcess { agent, pid, gdb: launch.clone() }),
         };
         Ok(ranks.into_values().map(debuggee).collect())
+    }
+
+    /// The session is for the ranks that are held now, and a script may launch more.
+    async fn end_holding(&self) -> Result<()> {
+        let Some(token) = self.found.job.tracked().intent.token.clone() else { return Ok(()) };
+        let daemon = self.daemon.clone();
+        blocking_on(daemon.store.backtrace_folder(&token), move || daemon.store.end_holding(&token)).await
     }
 
     /// The gdb on the job's PATH, so that the job's modules can bring one.

@@ -27,13 +27,21 @@ impl Store {
         backtrace::folder(&self.root.to_string_lossy(), token).into()
     }
 
-    /// `starter` is the text of the file that a batch script starts its program with.
-    pub(crate) fn prepare_backtraces(&self, token: &Token, starter: Option<&str>) -> Result<()> {
-        let folder = self.backtrace_folder(token);
+    fn starter(&self, token: &Token, records: bool) -> PathBuf {
+        backtrace::starter(&self.root.to_string_lossy(), token, records).into()
+    }
+
+    /// `records` is for a job with `backtrace`. `starter` is the text of the file that a batch script starts its program with.
+    pub(crate) fn prepare_shim(&self, token: &Token, records: bool, starter: Option<&str>) -> Result<()> {
+        let folder = if records { self.backtrace_folder(token) } else { self.backtraces_of(&token.key) };
         fs::create_dir_all(&folder).map_err(cannot("create", &folder))?;
-        let (file, Some(text)) = (folder.join(backtrace::STARTER_FILE), starter) else { return Ok(()) };
-        replace(&file, text.as_bytes())?;
-        fs::set_permissions(&file, Permissions::from_mode(0o700)).map_err(cannot("write", &file))
+        starter.map_or(Ok(()), |text| write_program(&self.starter(token, records), text))
+    }
+
+    /// Keeps a batch script's later launches from waiting for a debugger.
+    pub(crate) fn end_holding(&self, token: &Token) -> Result<()> {
+        let file = self.starter(token, false);
+        if file.exists() { write_program(&file, backtrace::IDLE_STARTER) } else { Ok(()) }
     }
 
     /// It needs the job's intent, for the spare folder.
@@ -54,6 +62,11 @@ impl Store {
         keys.filter(|key| fs::exists(self.folder(key)).is_ok_and(|is| !is))
             .try_for_each(|key| self.remove_backtraces(&key))
     }
+}
+
+fn write_program(file: &Path, text: &str) -> Result<()> {
+    replace(file, text.as_bytes())?;
+    fs::set_permissions(file, Permissions::from_mode(0o700)).map_err(cannot("write", file))
 }
 
 /// The records in the folder of one attempt. Those that cannot be read are left out.

@@ -191,8 +191,8 @@ impl Draft {
                 .and_then(|()| fs::set_permissions(file, Permissions::from_mode(0o700)).map_err(cannot("write", file)))
                 .inspect_err(|_| _ = store.remove(&self.token.key))?;
         }
-        if claim == Claim::Won && self.job.backtrace {
-            let prepared = store.prepare_backtraces(&self.token, self.plan.starter.as_deref());
+        if claim == Claim::Won && (self.job.backtrace || self.plan.starter.is_some()) {
+            let prepared = store.prepare_shim(&self.token, self.job.backtrace, self.plan.starter.as_deref());
             prepared.inspect_err(|_| _ = store.remove(&self.token.key))?;
         }
         Ok(claim)

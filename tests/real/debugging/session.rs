@@ -179,6 +179,7 @@ fn threads_templates_exceptions_and_overflows_stop_in_the_users_code() {
 
     let mut debugger = Debugger::launch(&user, "deep", json!({"command": ["./threads", "deep"]}));
     assert_eq!(debugger.go("continue", ""), "0 signal SIGSEGV @down");
+    assert_eq!(debugger.call("status", json!({}))["groups"][0]["detail"], "stack overflow");
     assert!(calls(&debugger.call("stacks", json!({}))["groups"][0]).ends_with("down < down < ..."));
     debugger.call("quit", json!({}));
 }

@@ -198,6 +198,8 @@ fn busy_sleeping_and_stopped_ranks_are_told_apart_behind_their_wrappers() {
         Some(calls(&found["groups"][0]))
             .is_some_and(|it| it.contains("descend < ... < descend") && it.ends_with("main"))
     });
+    let shown = user.run(&["stacks", &deep.id]).stdout;
+    assert!(shown.matches("descend").count() <= 4 && shown.contains("main"), "{shown}");
     let handler = Running::submit(&user, "-- ./waiting handler");
     handler.at("sleep < in_handler < <signal handler called> < raise < main", "blocked");
 }

@@ -52,6 +52,18 @@ fn step_to_the_end(desk: &Desk) {
     assert!(ran.code == 0 && !ran.stdout.contains('\x1b') && ran.stderr.contains("building"), "{ran:#?}");
 }
 
+/// The loop's second launch is not held, and the breakpoint with a typo fails the commands.
+fn debug_a_batch_script(desk: &Desk, launcher: &str) {
+    let launches = format!("for turn in 1 2; do\n  {launcher} ./relaxing\ndone\n");
+    desk.write("heat/job.sh", format!("#!/bin/sh\n#SBATCH -N 2 -n 3\n{launches}echo done with $1\n"));
+    let ran =
+        piped(desk, "job.sh both", "break relax\nbreak relxing.c:3\ncontinue\nprint grid->rank\ndelete\ncontinue\n");
+    has_in_order(&ran, &["ranks 0-2 stopped in main", "rank 0 0\nrank 1 1\nrank 2 2\n", "done with both"]);
+    assert_eq!(ran.stdout.matches("begins\n").count(), 6, "{ran:#?}");
+    assert!(ran.code == 1 && ran.stderr.contains("breakpoint 2 at relxing.c:3 was never in effect"), "{ran:#?}");
+    assert_eq!(desk.last_job_ends(), "completed");
+}
+
 #[test]
 fn scripts_step_ranks_on_slurm_and_catch_a_crash_in_an_allocation() {
     let desk = Desk::up("slurm");
@@ -63,6 +75,8 @@ fn scripts_step_ranks_on_slurm_and_catch_a_crash_in_an_allocation() {
     assert!(!ran.stderr.contains("CANCELLED"), "{ran:#?}");
     assert_eq!(desk.last_job_ends(), "cancelled");
     assert_eq!(desk.result("--host distant status dev")["state"], "running");
+    Ran::of(&mut desk.in_project("cancel dev")).ok();
+    debug_a_batch_script(&desk, "srun --mpi=pmix");
 }
 
 /// Types a command, and waits until the screen has a text once more than before, and then the prompt.
@@ -78,6 +92,10 @@ fn answers(terminal: &Terminal, keys: &str, text: &str, prompt: &str) {
 fn a_session_on_a_terminal_outlasts_ctrl_c_a_dropped_link_and_its_client() {
     let desk = Desk::up("slurm");
     let terminal = desk.terminal();
+    terminal.enter("$P debug --hold job.yaml; echo left with $?");
+    terminal.shows("held");
+    answers(&terminal, "\x03", "left with 130", LAPTOP);
+    assert_eq!(desk.last_job_ends(), "cancelled");
     answers(&terminal, "$P debug --key heat job.yaml -- ./relaxing wait\r", "stopped in main", "(all)");
     terminal.enter("continue");
     until("all ranks have begun", || terminal.text().matches("begins").count() == 3);
@@ -87,6 +105,15 @@ fn a_session_on_a_terminal_outlasts_ctrl_c_a_dropped_link_and_its_client() {
     answers(&terminal, "6 * 7\x01print \r", "rank 1   42", "(rank 1)");
     answers(&terminal, "\x1b[A\r", "rank 1   42", "(rank 1)");
     answers(&terminal, "print 11\rprint 12\r", "rank 1   12", "(rank 1)");
+
+    terminal.press("print 3 *");
+    terminal.prompts("(rank 1) print 3 *");
+    terminal.press("\x1a");
+    terminal.prompts(LAPTOP);
+    assert!(terminal.is_cooked());
+    terminal.enter("fg");
+    terminal.prompts("(rank 1) print 3 *");
+    answers(&terminal, " 5\r", "rank 1   15", "(rank 1)");
 
     // Output and a new connection leave the line and its cursor as they were.
     terminal.press("print 10 + 1\x1b[D");
@@ -135,7 +162,8 @@ fn scripts_step_mpich_on_local_and_leave_an_attached_job_running() {
     assert!(piped(&desk, "--attach heat --ranks 1", "print rank\n").ok().ends_with("\nrank 1   1\n"));
     desk.sh("touch $TESTBED_WORK/../home/work/heat/go");
     assert_eq!(desk.last_job_ends(), "completed");
-    assert!(piped(&desk, "job.sbatch", "").stderr.contains("submit it and use"));
+    debug_a_batch_script(&desk, "mpiexec.mpich -n 3");
+    has_in_order(&piped(&desk, "-- mpiexec.mpich -n 2 ./relaxing", "quit"), &["ranks 0-1 stopped in main"]);
     let ran = piped(&desk, "--attach heat", "");
     assert!(ran.code == 125 && ran.stderr.contains("error: "), "{ran:#?}");
 }

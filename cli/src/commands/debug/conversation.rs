@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     commands::interruptible,
-    exit::{Exit, Outcome},
+    exit::{self, Exit, Outcome},
     terminal::{self, editor::Typed, spinner, wording},
 };
 use rmproxy_client::project::Sources;
@@ -54,8 +54,14 @@ impl<'a> Conversation<'a> {
         Self { session, input, output, view, job, is_script, has_failed: false }
     }
 
-    pub(super) fn script_has_failed(&self) -> bool {
-        self.is_script && self.has_failed
+    /// It fails for a script with a command that failed, or with a breakpoint that no rank ever found.
+    pub(super) fn verdict(&mut self) -> Outcome {
+        if !self.is_script {
+            return Ok(());
+        }
+        let misses = self.view.missed_breakpoints();
+        misses.iter().for_each(|error| terminal::report(error, false));
+        if self.has_failed || !misses.is_empty() { Err(Exit::Code(exit::CHECK_FAILED)) } else { Ok(()) }
     }
 
     pub(super) async fn hold(&mut self) -> Outcome<Ending> {
@@ -70,11 +76,17 @@ impl<'a> Conversation<'a> {
             terminal::note(
                 "this is the session that launched the job: `quit` ends the job, and `detach` lets it run on",
             );
+        } else if session.is_joined() {
+            terminal::note("the job has a session already: `quit` ends that for all who share it");
+        }
+        if unless_interrupted(self.wait_for_ranks()).await.transpose()?.is_none() {
+            spinner::hide();
+            if !session.is_joined() {
+                interruptible(self.quit(false)).await?;
+            }
+            return Err(Exit::Code(exit::INTERRUPTED));
         }
         let (mut next, mut repeated) = (None, None);
-        if unless_interrupted(self.wait_for_ranks()).await.transpose()?.is_none() {
-            next = self.interrupt();
-        }
         while session.end().is_none() {
             let command = match next.take() {
                 Some(command) => Ok(command),
@@ -119,7 +131,7 @@ impl<'a> Conversation<'a> {
         terminal::report(&error, false);
     }
 
-    /// What a Ctrl-C does. It never ends the session.
+    /// What a Ctrl-C does once there are ranks. It never ends the session.
     fn interrupt(&self) -> Option<Command> {
         let state = self.session.state()?;
         let runs = state.groups.iter().any(|it| matches!(it.status.state, RankState::Running | RankState::Blocked));
@@ -176,7 +188,7 @@ impl<'a> Conversation<'a> {
         while tokio::time::timeout(QUEUE_LOOKS, self.session.until(is_ready)).await.is_err() {
             self.job = self.session.link.insist::<JobStatus>(&params).await.unwrap_or_else(|_| self.job.clone());
             match self.job.state {
-                State::Running => spinner::show("starting gdb on the ranks"),
+                State::Running => spinner::show("waiting for the ranks, and starting their gdbs"),
                 _ => spinner::show_or_mention(&wording::summary(&self.job)),
             }
         }
@@ -186,7 +198,7 @@ impl<'a> Conversation<'a> {
 
     async fn obey(&mut self, command: Command) -> Outcome {
         if !matches!(command, Command::Break { .. } | Command::Delete(_) | Command::Breakpoints | Command::Help) {
-            self.wait_for_ranks().await?;
+            self.view.report_news().await?;
         }
         let (link, session, ranks, frame) =
             (&self.session.link, self.session.key(), self.view.focus.clone(), self.view.frame);

@@ -22,6 +22,7 @@ quit                        q    end a job that was launched here, and let an at
 detach                           leave, and let the job run on
 
 Any other command goes to the gdb of each rank in focus, as in `info locals` or `watch x`; `help COMMAND` is gdb's help.
+`gdb COMMAND` sends one that is listed above, as in `gdb info breakpoints`.
 An empty line repeats next, step, up, down or list.";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -103,6 +104,7 @@ pub(super) fn parse(line: &str) -> Result<Command> {
         _ if is("q", "quit") || word == "exit" => bare(Command::Quit { detach: false }),
         "detach" => bare(Command::Quit { detach: true }),
         "h" | "help" | "?" if rest.is_empty() => Ok(Command::Help),
+        "gdb" if !rest.is_empty() => Ok(Command::Gdb(rest.into())),
         _ => Ok(Command::Gdb(line.into())),
     }
 }
@@ -199,6 +201,11 @@ mod tests {
             Quit { detach: false }
         "#]]
         .assert_eq(&parsed.concat());
+    }
+
+    #[test]
+    fn gdb_gets_a_command_of_ours_when_it_is_named() {
+        assert_eq!(parse("gdb  delete 1"), Ok(Command::Gdb("delete 1".into())));
     }
 
     #[test]

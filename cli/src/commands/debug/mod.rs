@@ -40,6 +40,7 @@ pub(super) const RANKS_WAIT: Walltime = Walltime::from_seconds(600);
 
 const USAGE: &str = "proxyctl debug [OPTIONS] -- PROGRAM [ARGS]...
        proxyctl debug [OPTIONS] SPEC.yaml
+       proxyctl debug [OPTIONS] SCRIPT [ARGS]...
        proxyctl debug --attach JOB";
 
 const EXAMPLES: &str = r"Examples:
@@ -50,10 +51,10 @@ const EXAMPLES: &str = r"Examples:
 
 At its prompt, `help` lists the commands. Ctrl-C pauses the ranks.
 `quit` ends a job that was launched here, and lets an attached one run on.
-The exit code is the job's if it ran to its end, 1 if a command from a pipe failed, and else 0.";
+The exit code is the job's if it failed, 1 if a command from a pipe failed, and else 0.";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES, override_usage = USAGE, mut_args = without_scripts)]
+#[command(after_help = EXAMPLES, override_usage = USAGE)]
 pub(crate) struct Debug {
     /// Debug this running job, or come back to its session
     #[arg(long, value_name = "JOB", conflicts_with_all = ["file", "after_dashes", "key", "within", "dry_run"])]
@@ -65,24 +66,10 @@ pub(crate) struct Debug {
     submission: Submission,
 }
 
-fn without_scripts(argument: clap::Arg) -> clap::Arg {
-    match argument.get_id().as_str() {
-        "file" => argument.value_name("SPEC").help("A spec (.yaml, .yml or .json)"),
-        "arguments" => argument.hide(true),
-        _ => argument,
-    }
-}
-
 pub(super) async fn debug(options: &Options, Debug { attach, ranks, submission }: Debug) -> Outcome {
     if options.json {
         let hint = "for a program, there are `proxyctl dap` and the methods `debug.*`";
         return Err(ErrorKind::InvalidParams.error("this command has no --json").hint(hint).into());
-    } else if let Some(name) = submission.source.script_name() {
-        let hint = "put `--` before a program; for a batch script, submit it and use `proxyctl debug --attach JOB`";
-        return Err(ErrorKind::InvalidSpec
-            .error(format!("{name} is no spec, and a batch script cannot be launched in the debugger"))
-            .hint(hint)
-            .into());
     } else if submission.dry_run {
         return submit::preview(options, submission, Some(RANKS_WAIT)).await;
     }
@@ -108,8 +95,7 @@ pub(super) async fn debug(options: &Options, Debug { attach, ranks, submission }
     input.lock().await.withdraw().await;
     let label = wording::label(&job);
     match ending {
-        Ok(Ending::Left) if conversation.script_has_failed() => Err(Exit::Code(exit::CHECK_FAILED)),
-        Ok(Ending::Left) => Ok(()),
+        Ok(Ending::Left) => conversation.verdict(),
         Ok(Ending::JobIsEnding) => {
             let mut watch = Watch::new(job);
             interruptible(watch.wait(&mut link)).await?;
@@ -117,7 +103,7 @@ pub(super) async fn debug(options: &Options, Debug { attach, ranks, submission }
             if let Some(project) = options.project.as_ref().filter(|_| fetches && has_outputs) {
                 interruptible(super::fetch::bring(&mut link, project, &watch.job, force)).await?;
             }
-            exit::like(&watch.job)
+            exit::like(&watch.job).and(conversation.verdict())
         }
         // As with `| head`. Nobody will come back for the stopped ranks.
         Err(closed @ Exit::Code(exit::PIPE_CLOSED)) => {

@@ -4,7 +4,7 @@ use crate::terminal::{self, editor::above_prompt};
 use rmproxy_client::link::SharedLink;
 use rmproxy_protocol::{
     Error, ErrorKind, Ranks, Result,
-    debug::{DebugEnd, DebugItem, DebugKey, DebugMessage, DebugOpening, DebugParams, DebugState},
+    debug::{DebugEnd, DebugItem, DebugKey, DebugMessage, DebugOpening, DebugParams, DebugPhase, DebugState},
     methods::DebugSubscribe,
 };
 use std::convert::Infallible;
@@ -14,6 +14,8 @@ use tokio::sync::watch;
 pub(super) struct Known {
     pub state: Option<DebugState>,
     pub end: Option<DebugEnd>,
+    /// The first state was that of a session with ranks.
+    had_begun: bool,
 }
 
 pub(super) struct Session {
@@ -50,6 +52,11 @@ impl Session {
         !self.opening.launched && self.known.borrow().state.as_ref().is_some_and(|state| state.launched)
     }
 
+    /// Whether `--attach` has come to a session that another command opened.
+    pub(super) fn is_joined(&self) -> bool {
+        self.is_rejoined_launch() || (!self.opening.launched && self.known.borrow().had_begun)
+    }
+
     pub(super) async fn until(&self, holds: impl FnMut(&Known) -> bool) {
         _ = self.known.subscribe().wait_for(holds).await;
     }
@@ -57,6 +64,7 @@ impl Session {
     /// Takes the state from a reply or an item, unless a newer one has come.
     pub(super) fn learn(&self, state: DebugState) {
         self.known.send_modify(|known| {
+            known.had_begun |= known.state.is_none() && state.phase == DebugPhase::Ready;
             if known.state.as_ref().is_none_or(|old| old.version <= state.version) {
                 known.state = Some(state);
             }

@@ -12,7 +12,7 @@ use crate::{
 use rmproxy_client::project::Sources;
 use rmproxy_protocol::{
     Ranks, Result,
-    debug::{DebugRanksParams, DebugState, RankGroup, RankState, RankStatus},
+    debug::{Breakpoint, DebugRanksParams, DebugState, RankGroup, RankState, RankStatus},
     debug_text,
     methods::DebugStacks,
     stacks::{Frame, Stacks},
@@ -27,6 +27,8 @@ pub(super) struct View<'a> {
     pub focus: Option<Ranks>,
     /// `None` is the innermost frame of the user's own code.
     pub frame: Option<u32>,
+    /// The breakpoints that had no place when they were set here.
+    pub unplaced: Vec<Breakpoint>,
     files: SourceFiles,
     /// The file and line of the first rank that was shown.
     here: Option<(String, u32)>,
@@ -44,8 +46,8 @@ pub(super) fn show(lines: &str) -> Outcome {
 impl<'a> View<'a> {
     pub(super) fn new(session: &'a Session, sources: Sources) -> Self {
         let files = SourceFiles::new(session.link.clone(), sources.clone());
-        let told = Vec::new();
-        Self { session, sources, focus: None, frame: None, files, here: None, listed: None, told }
+        let (unplaced, told) = (Vec::new(), Vec::new());
+        Self { session, sources, focus: None, frame: None, unplaced, files, here: None, listed: None, told }
     }
 
     pub(super) fn prompt(&self) -> String {
@@ -133,6 +135,9 @@ impl<'a> View<'a> {
         let Stacks { groups, unread, .. } = self.stacks().await?;
         if !groups.is_empty() {
             terminal::print(&stacks::groups(&groups, &self.sources))?;
+        }
+        if groups.iter().flat_map(|group| &group.frames).any(|frame| frame.function.starts_with("_PyEval_")) {
+            terminal::note("these are the interpreter's frames; after `detach`, `proxyctl stacks` shows Python's own");
         }
         show(&debug_text::rows(unread.iter().map(debug_text::unread)))
     }

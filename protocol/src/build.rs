@@ -1,6 +1,6 @@
 //! A spec's `build`, and the method that runs it.
 
-use crate::{Error, Severity, Spec, Walltime, sync::Project};
+use crate::{Diagnostic, Error, Severity, Spec, Walltime, sync::Project};
 use schemars::JsonSchema;
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -106,6 +106,8 @@ pub struct BuildParams {
 pub enum BuildItem {
     /// What the build printed on either stream: whole lines, unless it paused within one.
     Output { text: String },
+    /// Before the output: the build may change the files of unfinished jobs.
+    Warning { diagnostic: Diagnostic },
     /// Nothing more will come.
     End(BuildEnd),
     #[serde(other)]

@@ -39,6 +39,7 @@ pub struct FileInfo {
     /// What a symbolic link points to.
     pub link: Option<String>,
     /// From `fs.stat` of a folder that is reached through a symbolic link: its path without any.
+    /// From `fetch.plan` for a frozen run: where the file is read.
     pub real_path: Option<String>,
     /// In lower-case hexadecimal, on request.
     pub sha256: Option<String>,

@@ -117,6 +117,9 @@ pub struct Job {
     pub interconnect: Option<String>,
     pub time_limit_seconds: Option<u64>,
     pub cwd: Option<String>,
+    /// Set for a job that has a frozen copy of its project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub frozen: Option<Box<crate::runs::Frozen>>,
     /// The output file. For an array it is the one that its elements share, or else it holds `{index}`.
     pub stdout: Option<String>,
     pub stderr: Option<String>,

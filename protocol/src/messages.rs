@@ -27,6 +27,7 @@ impl Hello {
             Feature::StallNotices,
             Feature::Channels,
             Feature::Allocations,
+            Feature::FrozenRuns,
             Feature::Usage,
             Feature::Stacks,
             Feature::Debug,
@@ -59,6 +60,8 @@ pub enum Feature {
     Channels,
     /// `job.allocate`, and `in` for `job.submit` and `job.preview`.
     Allocations,
+    /// `freeze` in `job.submit`, `reservation.*`, `patterns` in `fetch.plan`, and `job` in `fetch.record`.
+    FrozenRuns,
     /// `job.usage` and `usage.subscribe`.
     Usage,
     /// `debug.*`.
@@ -114,6 +117,8 @@ pub struct SubmitParams {
     pub no_lint: Option<bool>,
     /// The spec's `build` has been seen to. Without this, a spec that has one is refused.
     pub built: Option<bool>,
+    /// Start the job in a copy of its project's remote folder.
+    pub freeze: Option<crate::runs::Freeze>,
     /// A running allocation. The job runs on its nodes, and not through the scheduler's queue.
     #[serde(rename = "in")]
     pub within: Option<JobRef>,

@@ -13,6 +13,7 @@ use crate::{
     growing::*,
     lint::*,
     messages::*,
+    runs::*,
     schema::Describer,
     stacks::{Stacks, StacksParams},
     sync::*,
@@ -54,6 +55,7 @@ macro_rules! methods {
             describer.items::<OutputSubscribe>();
             describer.items::<FsSubscribe>();
             describer.items::<BuildSubscribe>();
+            describer.items::<ReservationSubscribe>();
             describer.items::<ChannelSubscribe>();
             describer.items::<UsageSubscribe>();
             describer.items::<DebugSubscribe>();
@@ -107,6 +109,8 @@ methods! {
     SyncFinish "sync.finish" (FinishParams) -> Synced, "Ends a sync, after its files were written.";
     BuildSubscribe "build.subscribe" (BuildParams) -> SubscriptionId, "Runs a spec's build: its output, then an end.";
     BuildUnsubscribe "build.unsubscribe" (UnsubscribeParams) -> bool, "Ends a build.";
+    ReservationSubscribe "reservation.subscribe" (ReserveParams) -> SubscriptionId, "Reserves a remote folder for a sync, a build and a frozen submit.";
+    ReservationUnsubscribe "reservation.unsubscribe" (UnsubscribeParams) -> bool, "Gives up a reservation.";
     FetchPlanning "fetch.plan" (FetchParams) -> FetchPlan, "Says which of a job's outputs to fetch.";
     FetchRecord "fetch.record" (FetchedParams) -> Empty, "Notes fetched files, so that no sync sends them back.";
     JobAllocate "job.allocate" (AllocateParams) -> Job, "Submits a job that holds nodes for later runs.";
@@ -169,6 +173,12 @@ impl Subscription for BuildSubscribe {
     const NOTIFICATION: &str = "build";
     type Unsubscribe = BuildUnsubscribe;
     type Item = BuildItem;
+}
+
+impl Subscription for ReservationSubscribe {
+    const NOTIFICATION: &str = "reservation";
+    type Unsubscribe = ReservationUnsubscribe;
+    type Item = ReserveItem;
 }
 
 impl Subscription for ChannelSubscribe {

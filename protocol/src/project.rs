@@ -23,4 +23,22 @@ pub struct ProjectFile {
     /// More files not to send, written like the lines of a .gitignore.
     #[serde(default)]
     pub exclude: Vec<String>,
+    /// Whether each job gets its own copy of the remote folder. By default `shared`.
+    pub runs: Option<Runs>,
+    /// What frozen runs use in place, such as large inputs. Written like `exclude`.
+    #[serde(default)]
+    pub share: Vec<String>,
+    /// More files that a frozen job may rewrite, of which it gets its own copy. Written like `exclude`.
+    #[serde(default)]
+    pub writable: Vec<String>,
+}
+
+/// Where a project's jobs run.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Runs {
+    /// Each in a copy of the remote folder, made after the build.
+    Frozen,
+    /// All in the remote folder itself.
+    Shared,
 }

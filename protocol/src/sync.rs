@@ -20,6 +20,9 @@ pub struct Project {
     pub local: String,
     /// As in the project file: `~/` and relative paths start from the remote home.
     pub remote: String,
+    /// What `reservation.subscribe` granted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -111,6 +114,9 @@ pub struct SyncPlan {
     /// The same files, each with its reason and a version to overrule.
     #[serde(default)]
     pub kept_files: Vec<Conflict>,
+    /// Warnings of the unfinished jobs whose files the sync changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -165,6 +171,9 @@ pub struct FetchParams {
     /// Leave out outputs that `hashes` lacks. A running job can make new ones faster than they are asked about.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub hashed_only: bool,
+    /// Fetch these, in the place of the job's `outputs`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -173,7 +182,10 @@ pub struct FetchPlan {
     pub root: String,
     /// Paths to add to `hashes` in another call. The lists below are whole only once this is empty.
     pub hash: Vec<String>,
-    /// What to read from `root` and write to the same `path` in the local folder.
+    /// For a frozen run, the local folder of its results, such as `runs/12-heat`. Every path starts with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// What to write to its `path` in the local folder. Read it from its `real_path`, or else that `path` in `root`.
     pub get: Vec<FileInfo>,
     /// Outputs that would replace local changes. The others are fetched all the same.
     pub conflicts: Vec<Conflict>,
@@ -200,6 +212,9 @@ pub struct FetchedParams {
     /// They were not fetched, but copied to their own place on the other side.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copied: Option<Direction>,
+    /// The job, if its plan had a `folder`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<JobRef>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -30,6 +30,7 @@ mod inventory;
 mod lint;
 mod output;
 mod project;
+mod runs;
 mod status;
 mod submit;
 mod upload;

@@ -137,6 +137,27 @@ pub(crate) const SYNCS: usize = 4;
 /// Outdated lines that even a small project's record may have before it is written anew.
 pub(crate) const RECORD_SPARE_LINES: usize = 1_000;
 pub(crate) const OUTPUT_FILES: usize = 50_000;
+/// What comes of a frozen run's logs and files when no pattern names them.
+pub(crate) const RESULT_BYTES: u64 = 100 << 20;
+pub(crate) const RESULT_FILES: usize = 10_000;
+/// A run's own copies of the files that its job names, and of other small inputs.
+pub(crate) const NAMED_COPIES: usize = 1_000;
+pub(crate) const NAMED_COPY_BYTES: u64 = 32 << 20;
+pub(crate) const SMALL_COPIES: usize = 200;
+pub(crate) const SMALL_COPY_BYTES: u64 = 4 << 20;
+pub(crate) const SMALL_INPUT_BYTES: u64 = 1 << 20;
+/// So many small files that a job names are searched for the names of others.
+pub(crate) const SEARCHED_FILES: usize = 8;
+/// Freezing a file of this size earns a note about `share`.
+pub(crate) const LARGE_FROZEN_BYTES: u64 = 256 << 20;
+/// A run that has no manifest after this long was given up.
+pub(crate) const LONGEST_FREEZE: Duration = Duration::from_secs(6 * 3_600);
+/// How often a build or a reservation that waits looks whether its folder is free.
+pub(crate) const TURN_TICK: Duration = Duration::from_millis(25);
+/// A reservation whose client has neither written nor built for this long goes to the next.
+pub(crate) const RESERVATION_IDLE: Duration = Duration::from_secs(120);
+/// A log that was written this long after its job's end has another's output.
+pub(crate) const LATE_WRITE_SECONDS: i64 = 300;
 pub(crate) const BUILD_TIME: rmproxy_protocol::Walltime = rmproxy_protocol::Walltime::from_seconds(600);
 /// How long a build has between TERM and KILL.
 pub(crate) const BUILD_KILL_WAIT: Duration = Duration::from_secs(2);

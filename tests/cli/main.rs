@@ -6,6 +6,7 @@ mod checkpoints;
 mod copying;
 mod explaining;
 mod following;
+mod freezing;
 mod inside;
 mod laptop;
 mod linting;

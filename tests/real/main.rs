@@ -13,6 +13,7 @@ mod dependencies;
 mod environment;
 mod explaining;
 mod faults;
+mod freezing;
 mod gridengine;
 mod growing;
 mod inside;

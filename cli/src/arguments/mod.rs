@@ -172,7 +172,7 @@ pub(crate) enum DaemonCommand {
     Lint(Lint),
     /// Send the project's changed files to the cluster
     Sync(SyncArguments),
-    /// Bring a job's `outputs` into the project
+    /// Bring a job's results into the project
     Fetch(FetchArguments),
     /// Copy files and folders to the cluster; repeating it resumes
     #[command(
@@ -192,7 +192,7 @@ pub(crate) enum DaemonCommand {
     Queues,
     /// List the clusters and their health
     Clusters,
-    /// Write a commented profile from the live cluster
+    /// Write a commented profile from the live cluster, or with --project make this folder a project
     Init(InitArguments),
     /// Check the cluster's profile, commands, controller and state directory, and say how to fix each
     Doctor(DoctorArguments),

@@ -7,7 +7,7 @@ use clap::{
 
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  proxyctl init\n  proxyctl --host login init tambo --dry-run\n  proxyctl init --from flux"
+    after_help = "Examples:\n  proxyctl --host login init --project\n  proxyctl init\n  proxyctl --host login init tambo --dry-run\n  proxyctl init --from flux"
 )]
 pub(crate) struct InitArguments {
     /// The profile's name [default: the cluster's]
@@ -15,10 +15,13 @@ pub(crate) struct InitArguments {
     /// Write a shipped profile instead: flux, htcondor or task-spooler
     #[arg(long, value_name = "PROFILE")]
     pub from: Option<String>,
-    /// Replace a profile of that name
+    /// Make this folder a project with frozen runs instead [default folder on the cluster: ~/ and this one's name]
+    #[arg(long, value_name = "REMOTE", num_args = 0..=1, default_missing_value = "", conflicts_with_all = ["name", "from"])]
+    pub project: Option<String>,
+    /// Replace a profile of that name, or the project file
     #[arg(long)]
     pub force: bool,
-    /// Print the profile, and write nothing
+    /// Print the file, and write nothing
     #[arg(long)]
     pub dry_run: bool,
 }

@@ -43,6 +43,9 @@ pub(crate) struct Submission {
     /// Submit the job whatever the linter would say
     #[arg(long)]
     pub no_lint: bool,
+    /// Fetch these files when the job has ended, in the place of the spec's `outputs` (repeatable)
+    #[arg(long, value_name = "PATTERN", help_heading = "Sync, build and fetch")]
+    pub outputs: Vec<String>,
     #[command(flatten)]
     pub steps: Steps,
     #[command(flatten)]
@@ -58,7 +61,7 @@ pub(crate) struct Steps {
     /// Skip the spec's `build`
     #[arg(long)]
     pub no_build: bool,
-    /// Leave the spec's `outputs` on the cluster, for `proxyctl fetch`
+    /// Leave the job's results on the cluster, for `proxyctl fetch`
     #[arg(long)]
     pub no_fetch: bool,
     /// Replace and delete also files that changed on the other side, keeping a copy

@@ -14,14 +14,20 @@ use rmproxy_protocol::{
 
 const MOST_ERRORS: usize = 20;
 
-/// `root` is the project's remote folder, if it is known.
-pub(super) async fn build(link: &mut Link, options: &Options, spec: &Spec, root: Option<&str>) -> Outcome {
-    let project = options.project.as_ref();
+/// `root` is the project's remote folder, if it is known. With `has_warned`, the sync has named the unfinished jobs.
+pub(super) async fn build(
+    link: &mut Link,
+    options: &Options,
+    project: Option<&Project>,
+    spec: &Spec,
+    root: Option<&str>,
+    has_warned: bool,
+) -> Outcome {
     let identity = project.map(Project::identity).transpose()?;
     let params = BuildParams { cluster: options.cluster(), spec: spec.clone(), project: identity };
     let folders = root.zip(project).map(|(root, project)| (format!("{root}/"), format!("{}/", project.root.display())));
     let end = loop {
-        match watch(link, &params, folders.as_ref()).await {
+        match watch(link, &params, folders.as_ref(), has_warned).await {
             Ok(end) => break end,
             // The daemon ends a build that nobody listens to, so it starts again.
             Err(error) => link.recover(error).await?,
@@ -41,7 +47,12 @@ pub(super) async fn build(link: &mut Link, options: &Options, spec: &Spec, root:
     Err(Error { message: format!("{}, so the job was not submitted", error.message), ..error }.into())
 }
 
-async fn watch(link: &mut Link, params: &BuildParams, folders: Option<&(String, String)>) -> Result<BuildEnd> {
+async fn watch(
+    link: &mut Link,
+    params: &BuildParams,
+    folders: Option<&(String, String)>,
+    has_warned: bool,
+) -> Result<BuildEnd> {
     let subscription = link.call::<BuildSubscribe>(params).await?;
     loop {
         spinner::show("building");
@@ -54,7 +65,8 @@ async fn watch(link: &mut Link, params: &BuildParams, folders: Option<&(String, 
                 }
             }
             BuildItem::End(end) => return Ok(end),
-            BuildItem::Unknown => {}
+            BuildItem::Warning { diagnostic } if !has_warned => terminal::diagnose(&[diagnostic]),
+            BuildItem::Warning { .. } | BuildItem::Unknown => {}
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::project::{list, list_conflicts, required};
 use crate::{
-    arguments::Options,
+    arguments::{FetchArguments, Options},
     exit::Outcome,
     interrupts::even_if_files_hang,
     terminal::{self, progress, wording},
@@ -12,9 +12,9 @@ use rmproxy_client::{
     link::Link,
     project::{self, Fetched, Project},
 };
-use rmproxy_protocol::{ErrorKind, Job, JobRef, Severity, messages::StatusParams, methods::JobStatus, sync::FetchPlan};
+use rmproxy_protocol::{ErrorKind, Job, Severity, messages::StatusParams, methods::JobStatus, sync::FetchPlan};
 
-pub(super) async fn fetch(options: &Options, job: JobRef, wait: bool, force: bool) -> Outcome {
+pub(super) async fn fetch(options: &Options, FetchArguments { job, patterns, wait, force }: FetchArguments) -> Outcome {
     let (project, mut link) = (required(options)?, options.connect().await?);
     let params = StatusParams { cluster: options.cluster(), job, refresh: false, expand: false };
     let mut watch = Watch::new(link.insist::<JobStatus>(&params).await?);
@@ -23,8 +23,8 @@ pub(super) async fn fetch(options: &Options, job: JobRef, wait: bool, force: boo
     } else if !watch.job.is_final {
         terminal::note(&format!("{}, so more may come; --wait waits for its end", wording::summary(&watch.job)));
     }
-    let plan = bring(&mut link, project, &watch.job, force).await?;
-    if plan.get.is_empty() && plan.unchanged > 0 {
+    let plan = bring_matching(&mut link, project, &watch.job, patterns, force).await?;
+    if plan.get.is_empty() && (plan.unchanged > 0 || (plan.folder.is_some() && plan.diagnostics.is_empty())) {
         terminal::note("there is nothing new to fetch");
     }
     if options.json { terminal::print_json(&plan) } else { Ok(()) }
@@ -32,11 +32,27 @@ pub(super) async fn fetch(options: &Options, job: JobRef, wait: bool, force: boo
 
 /// Fetches all that it can, and then fails if that is not all.
 pub(super) async fn bring(link: &mut Link, project: &Project, job: &Job, force: bool) -> Outcome<FetchPlan> {
-    let Fetched { plan, paths, bytes, mut failures } =
-        even_if_files_hang(project::fetch(link, project, job, force)).await?;
+    bring_matching(link, project, job, Vec::new(), force).await
+}
+
+async fn bring_matching(
+    link: &mut Link,
+    project: &Project,
+    job: &Job,
+    patterns: Vec<String>,
+    force: bool,
+) -> Outcome<FetchPlan> {
+    let Fetched { plan, mut paths, bytes, mut failures } =
+        even_if_files_hang(project::fetch(link, project, job, patterns, force)).await?;
+    let mark = plan.folder.as_ref().map(|folder| format!("{folder}/.gitignore"));
+    paths.retain(|path| Some(path) != mark.as_ref());
     if let Some(first) = paths.first() {
-        let what = if paths.len() == 1 { project.shown(first) } else { progress::files(paths.len()) };
-        terminal::note(&format!("fetched {what} ({})", progress::size(bytes)));
+        let (count, size) = (progress::files(paths.len()), progress::size(bytes));
+        terminal::note(&match &plan.folder {
+            Some(folder) => format!("fetched {count} ({size}) to {}/", project.shown(folder)),
+            None if paths.len() == 1 => format!("fetched {} ({size})", project.shown(first)),
+            None => format!("fetched {count} ({size})"),
+        });
     }
     failures.dedup();
     failures.iter().take(progress::MOST_LISTED).for_each(|error| terminal::report(error, false));

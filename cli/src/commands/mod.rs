@@ -16,6 +16,7 @@ mod follow_file;
 mod growing;
 pub(crate) mod inside;
 mod lint;
+mod new_project;
 mod project;
 mod rpc;
 mod status;
@@ -26,9 +27,7 @@ pub(crate) use debug::Debug;
 pub(crate) use growing::Growth;
 
 use crate::{
-    arguments::{
-        Arguments, Command, DaemonCommand, DoctorArguments, FetchArguments, InitArguments, Options, SyncArguments,
-    },
+    arguments::{Arguments, Command, DaemonCommand, DoctorArguments, InitArguments, Options, SyncArguments},
     exit::{self, Exit, Outcome},
     terminal,
 };
@@ -103,13 +102,16 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Signal { signal, jobs } => Box::pin(control::signal(options, signal, jobs.jobs)),
         DaemonCommand::Lint(arguments) => Box::pin(lint::lint(options, arguments)),
         DaemonCommand::Sync(SyncArguments { force, dry_run }) => Box::pin(project::sync(options, force, dry_run)),
-        DaemonCommand::Fetch(FetchArguments { job, wait, force }) => Box::pin(fetch::fetch(options, job, wait, force)),
+        DaemonCommand::Fetch(arguments) => Box::pin(fetch::fetch(options, arguments)),
         DaemonCommand::Put(copying) => Box::pin(copying::put(options, copying.paths)),
         DaemonCommand::Get(copying) => Box::pin(copying::get(options, copying.paths)),
         DaemonCommand::Nodes => Box::pin(cluster::nodes(options)),
         DaemonCommand::Queues => Box::pin(cluster::queues(options)),
         DaemonCommand::Clusters => Box::pin(cluster::clusters(options)),
-        DaemonCommand::Init(InitArguments { name, from, force, dry_run }) => {
+        DaemonCommand::Init(InitArguments { project: Some(remote), force, dry_run, .. }) => {
+            return new_project::create(options, &remote, force, dry_run);
+        }
+        DaemonCommand::Init(InitArguments { name, from, force, dry_run, project: None }) => {
             Box::pin(cluster::init(options, InitParams { cluster: options.cluster(), name, from, force, dry_run }))
         }
         DaemonCommand::Doctor(DoctorArguments { run, modules, queue, account, folder, timeout }) => {

@@ -14,14 +14,15 @@ use rmproxy_client::{
 use rmproxy_protocol::{
     ErrorKind, JobKey, JobRef, Result, Spec,
     files::FolderParams,
-    messages::StatusParams,
+    messages::{Feature, StatusParams},
     methods::{FsMkdir, JobStatus},
+    runs::Freeze,
     sync::{Conflict, SyncPlan, Synced},
 };
 
 pub(super) fn required(options: &Options) -> Result<&Project> {
     options.project.as_ref().ok_or_else(|| {
-        let hint = "write a .rmproxy.yaml with lines such as `host: login` and `remote: ~/heat`";
+        let hint = "`proxyctl --host login init --project` writes the .rmproxy.yaml that makes it one";
         ErrorKind::InvalidParams.error("this folder is in no project").hint(hint)
     })
 }
@@ -30,7 +31,9 @@ pub(super) async fn sync(options: &Options, force: bool, dry_run: bool) -> Outco
     let project = required(options)?;
     let (listing, mode) =
         (Listing::start(project, force, Vec::new(), terminal::show), if dry_run { Mode::Look } else { Mode::Send });
-    let (plan, synced) = synchronize(&mut options.connect().await?, project, listing, mode).await?;
+    let mut link = options.connect().await?;
+    let reserved = if dry_run { project.clone() } else { project.reserve(&mut link).await? };
+    let (plan, synced) = synchronize(&mut link, &reserved, listing, mode).await?;
     match (mode, options.json) {
         (Mode::Look, true) => terminal::print_json(&plan),
         (Mode::Look, false) => print_plan(project, &plan),
@@ -48,6 +51,7 @@ async fn synchronize(link: &mut Link, project: &Project, listing: Listing, mode:
         let message = format!("nothing was sent, because it would undo changes on the cluster:{list}");
         return Err(ErrorKind::FileChanged.error(message).hint(hint));
     }
+    terminal::diagnose(&plan.diagnostics);
     if mode == Mode::Send && !plan.kept.is_empty() {
         // A daemon of release 0.1.0 has only one reason, and does not give it.
         let reason =
@@ -102,12 +106,22 @@ pub(super) fn has_build(spec: &Spec) -> bool {
     spec.build.is_some() || varies(spec, "build")
 }
 
-pub(super) fn has_outputs(spec: &Spec) -> bool {
+fn has_outputs(spec: &Spec) -> bool {
     !spec.outputs.is_empty() || varies(spec, "outputs")
 }
 
-/// Connects, syncs and builds. `key` is one that the user chose.
-pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKey>, steps: Steps) -> Outcome<Link> {
+/// Whether a job has anything to fetch.
+pub(super) fn has_results(options: &Options, spec: &Spec) -> bool {
+    has_outputs(spec) || options.project.as_ref().is_some_and(Project::is_frozen)
+}
+
+/// Connects, syncs and builds. Also gives the submit's `freeze`. `key` is one that the user chose.
+pub(super) async fn get_ready(
+    options: &Options,
+    spec: &Spec,
+    key: Option<&JobKey>,
+    steps: Steps,
+) -> Outcome<(Link, Option<Freeze>)> {
     let listing = start_listing(options, spec, steps);
     let must_build = !steps.no_build && has_build(spec);
     if options.project.is_none() && options.host().is_some() && has_outputs(spec) {
@@ -119,11 +133,13 @@ pub(super) async fn get_ready(options: &Options, spec: &Spec, key: Option<&JobKe
         // A repeated command must not change the files under its job.
         if link.insist::<JobStatus>(&StatusParams { cluster: None, job, refresh: false, expand: false }).await.is_ok() {
             terminal::note(&format!("the key {key} already names a job, so nothing is sent or built"));
-            return Ok(link);
+            let freeze = options.project.as_ref().map(Project::freeze).transpose()?.flatten();
+            let can_freeze = link.client().has(Feature::FrozenRuns);
+            return Ok((link, freeze.filter(|_| can_freeze)));
         }
     }
-    sync_and_build(&mut link, options, spec, listing, must_build).await?;
-    Ok(link)
+    let freeze = sync_and_build(&mut link, options, spec, listing, must_build).await?;
+    Ok((link, freeze))
 }
 
 /// Lists the project's files in the background, if they are to be sent.
@@ -132,26 +148,47 @@ pub(super) fn start_listing(options: &Options, spec: &Spec, steps: Steps) -> Opt
     Some(Listing::start(project, steps.force, project.output_folders(spec), terminal::show))
 }
 
+/// Gives the `freeze` of the submit that must follow: until then, other clients of a frozen project wait.
 pub(super) async fn sync_and_build(
     link: &mut Link,
     options: &Options,
     spec: &Spec,
     listing: Option<Listing>,
     must_build: bool,
+) -> Outcome<Option<Freeze>> {
+    let Some(project) = &options.project else {
+        if must_build {
+            build::build(link, options, None, spec, None, false).await?;
+        }
+        return Ok(None);
+    };
+    let project = project.reserve(link).await?;
+    let prepared = prepare(link, options, &project, spec, listing, must_build).await;
+    prepared.inspect_err(|_| project.release(link))?;
+    Ok(project.freeze()?)
+}
+
+async fn prepare(
+    link: &mut Link,
+    options: &Options,
+    project: &Project,
+    spec: &Spec,
+    listing: Option<Listing>,
+    must_build: bool,
 ) -> Outcome {
-    let mut root = None;
-    if let Some((project, listing)) = options.project.as_ref().zip(listing) {
-        let (_, synced) = synchronize(link, project, listing, Mode::Send).await?;
+    let (mut root, mut has_warned) = (None, false);
+    if let Some(listing) = listing {
+        let (plan, synced) = synchronize(link, project, listing, Mode::Send).await?;
         if synced.sent + synced.deleted > 0 {
             terminal::note(&summary(options, &synced));
         }
         if let Some(path) = spec.cwd.clone().filter(|cwd| project.has_folder_for(cwd)) {
             link.insist::<FsMkdir>(&FolderParams { path }).await?;
         }
-        root = Some(synced.root);
+        (root, has_warned) = (Some(synced.root), !plan.diagnostics.is_empty());
     }
     if must_build {
-        build::build(link, options, spec, root.as_deref()).await?;
+        build::build(link, options, Some(project), spec, root.as_deref(), has_warned).await?;
     }
     Ok(())
 }

@@ -12,7 +12,10 @@ use crate::{
     terminal::{self, drawing::Source, spinner, wording},
     watch::{Wanted, Watch},
 };
-use rmproxy_client::link::{Link, SharedLink};
+use rmproxy_client::{
+    link::{Link, SharedLink},
+    project::Project,
+};
 use rmproxy_protocol::{
     Error, ErrorKind, Job, JobKey, Result, Severity, Spec, State, Walltime,
     explain::ResubmitParams,
@@ -28,6 +31,10 @@ fn spec(options: &Options, submission: Submission) -> Result<(Spec, Source)> {
     let name = submission.source.script_name();
     let mut spec = submission.source.into_spec(options.host().is_some())?;
     submission.flags.apply(&mut spec)?;
+    if !submission.outputs.is_empty() {
+        spec.outputs = submission.outputs;
+        spec.clusters.values_mut().for_each(|overrides| overrides.0.retain(|field, _| field != "outputs"));
+    }
     let is_here = options.host().is_none();
     let path = spec.script.as_ref().map(|path| Path::new(spec.cwd.as_deref().unwrap_or(".")).join(path));
     let saved = path
@@ -78,6 +85,9 @@ pub(super) async fn preview(options: &Options, submission: Submission, ranks_wai
     {
         terminal::note(&format!("this script would be submitted with: {command}"));
     }
+    if !is_refused && options.project.as_ref().is_some_and(Project::is_frozen) {
+        terminal::note("a submit would first freeze the remote folder, and put the run's folder in these paths");
+    }
     terminal::print_file(&preview.script).and(verdict)
 }
 
@@ -104,7 +114,7 @@ impl KeyedSubmit {
         let within = submission.within.clone();
         let no_lint = submission.no_lint.then_some(true);
         let (spec, script) = spec(options, submission)?;
-        let link = interruptible(project::get_ready(options, &spec, chosen_key.as_ref(), steps)).await?;
+        let (link, freeze) = interruptible(project::get_ready(options, &spec, chosen_key.as_ref(), steps)).await?;
         spec.backtrace.map_or(Ok(()), |_| link.require(Feature::Backtrace))?;
         if within.is_some() {
             link.require(Feature::Allocations)?;
@@ -112,7 +122,15 @@ impl KeyedSubmit {
         let (key, built) = (chosen_key.unwrap_or_else(JobKey::generate), project::has_build(&spec).then_some(true));
         Ok(Self {
             link,
-            params: SubmitParams { cluster: options.cluster(), key: Some(key.clone()), spec, no_lint, built, within },
+            params: SubmitParams {
+                cluster: options.cluster(),
+                key: Some(key.clone()),
+                spec,
+                no_lint,
+                built,
+                freeze,
+                within,
+            },
             key,
             script,
             json: options.json,
@@ -163,7 +181,7 @@ pub(super) async fn submit(options: &Options, submission: Submission) -> Outcome
     send_and_print(options, KeyedSubmit::prepare(options, submission).await?).await
 }
 
-/// Submits a job whose ranks wait so long for the debugger. Also says whether it has `outputs`.
+/// Submits a job whose ranks wait so long for the debugger. Also says whether it has results.
 pub(super) async fn for_debugger(
     options: &Options,
     submission: Submission,
@@ -173,7 +191,7 @@ pub(super) async fn for_debugger(
     submit.link.require(Feature::Debug)?;
     submit.params.spec.wait_for_debugger.get_or_insert(ranks_wait);
     let job = submit.send_unless_interrupted().await?;
-    Ok((submit.link, job, project::has_outputs(&submit.params.spec)))
+    Ok((submit.link, job, project::has_results(options, &submit.params.spec)))
 }
 
 pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome {
@@ -269,7 +287,7 @@ impl Run {
 
     /// Also after a job that failed, whose outputs may say why.
     async fn fetch(&mut self, options: &Options, steps: Steps) -> Outcome {
-        let is_wanted = !steps.no_fetch && project::has_outputs(&self.submit.params.spec);
+        let is_wanted = !steps.no_fetch && project::has_results(options, &self.submit.params.spec);
         let (Some(project), Some(Watch { job, .. }), true) = (&options.project, &self.watch, is_wanted) else {
             return Ok(());
         };

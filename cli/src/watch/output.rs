@@ -126,6 +126,8 @@ impl Output {
             }
             OutputItem::End { job, error } => {
                 self.streams.remove(position);
+                let overwritten = job.diagnostics.iter().filter(|it| it.code == "output_overwritten");
+                overwritten.for_each(|it| terminal::diagnose(std::slice::from_ref(it)));
                 Received::End { job, error }
             }
             OutputItem::Unknown => Received::Other,

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 use rmproxy_protocol::{
-    Error, ErrorKind, Job, Result,
+    Error, ErrorKind, Job, JobRef, Result,
     files::FileInfo,
     messages::Feature,
     methods::{FetchPlanning, FetchRecord},
@@ -29,13 +29,30 @@ pub struct Fetched {
     pub failures: Vec<Error>,
 }
 
-/// Fetches all that it can.
-pub async fn fetch(link: &mut Link, project: &Project, job: &Job, force: bool) -> Result<Fetched> {
+/// Fetches all that it can. `patterns` take the place of the job's `outputs`.
+pub async fn fetch(
+    link: &mut Link,
+    project: &Project,
+    job: &Job,
+    patterns: Vec<String>,
+    force: bool,
+) -> Result<Fetched> {
+    if !patterns.is_empty() {
+        link.require(Feature::FrozenRuns)?;
+    }
     (link.observer)(Event::Busy("looking for outputs"));
     let (identity, cluster) = (project.identity()?, Some(job.cluster.clone()));
     let (hashes, overrule, knows_overruling) = (Hashes::new(), Vec::new(), link.client().has(Feature::Overrule));
-    let mut params =
-        FetchParams { project: identity, cluster, job: job.reference(), hashes, force, overrule, hashed_only: false };
+    let mut params = FetchParams {
+        project: identity,
+        cluster,
+        job: job.reference(),
+        hashes,
+        force,
+        overrule,
+        hashed_only: false,
+        patterns,
+    };
     let mut stamps = HashMap::new();
     let plan = loop {
         let plan = link.insist::<FetchPlanning>(&params).await?;
@@ -73,7 +90,7 @@ pub async fn fetch(link: &mut Link, project: &Project, job: &Job, force: bool) -
         }
     }
     let paths = hashes.iter().map(|(path, _)| path.clone()).collect();
-    record(link, project, hashes, None).await?;
+    note(link, project, hashes, None, plan.folder.as_ref().map(|_| job.reference())).await?;
     Ok(Fetched { plan, paths, bytes, failures })
 }
 
@@ -81,12 +98,24 @@ pub async fn fetch(link: &mut Link, project: &Project, job: &Job, force: bool) -
 pub(crate) async fn record(
     link: &mut Link,
     project: &Project,
+    hashes: Vec<(String, String)>,
+    copied: Option<Direction>,
+) -> Result<()> {
+    note(link, project, hashes, copied, None).await
+}
+
+/// `job` is the frozen run that they came from.
+async fn note(
+    link: &mut Link,
+    project: &Project,
     mut hashes: Vec<(String, String)>,
     copied: Option<Direction>,
+    job: Option<JobRef>,
 ) -> Result<()> {
     while !hashes.is_empty() && (copied.is_none() || link.client().has(Feature::Overrule)) {
         let hashes = hashes.drain(..page_length(hashes.iter().map(|(path, _)| path.len()))).collect();
-        link.insist::<FetchRecord>(&FetchedParams { project: project.identity()?, hashes, copied }).await?;
+        link.insist::<FetchRecord>(&FetchedParams { project: project.identity()?, hashes, copied, job: job.clone() })
+            .await?;
     }
     Ok(())
 }
@@ -99,5 +128,6 @@ fn download(project: &Project, root: &str, info: &FileInfo, stamp: Option<&Stamp
     let local = local::inside(&project.root, &info.path)?;
     local::refuse_link(&local)?;
     let replaces = Some(stamp.copied().unwrap_or(Stamp::of(None)));
-    Ok(Download { remote: format!("{root}/{}", info.path), info: info.clone(), local, replaces, keep: None })
+    let remote = info.real_path.clone().unwrap_or_else(|| format!("{root}/{}", info.path));
+    Ok(Download { remote, info: info.clone(), local, replaces, keep: None })
 }

@@ -9,6 +9,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rmproxy_protocol::{
     ErrorKind, Result,
     project::FILE_NAME,
+    runs::{RESULTS_FOLDER, RESULTS_MARK},
     sync::{LocalFile, SyncParams, is_project_path},
 };
 use std::{
@@ -29,8 +30,9 @@ pub(super) fn list(project: &Project, needed: Vec<String>, observer: Observer) -
     let mut exclude = GitignoreBuilder::new(".");
     project.file.exclude.iter().try_for_each(|line| exclude.add_line(None, line).map(drop)).map_err(refuse)?;
     let (exclude, outer) = (exclude.build().map_err(refuse)?, outer_gitignores(&project.root)?);
-    let (gitignores, files, empty_folders, local_only) = Default::default();
-    let mut walk = Walk { observer, exclude, outer, needed, gitignores, files, empty_folders, local_only };
+    let (gitignores, files, empty_folders, local_only, has_skipped_results) = Default::default();
+    let mut walk =
+        Walk { observer, exclude, outer, needed, gitignores, files, empty_folders, local_only, has_skipped_results };
     let now = local::microseconds(SystemTime::now());
     walk.visit(&project.root, "", local::entries(&project.root, observer)?)?;
     let Walk { files, empty_folders, local_only, .. } = walk;
@@ -71,6 +73,7 @@ struct Walk {
     empty_folders: Vec<String>,
     needed: Vec<String>,
     local_only: Vec<String>,
+    has_skipped_results: bool,
 }
 
 impl Walk {
@@ -93,13 +96,17 @@ impl Walk {
                 continue;
             }
             if found.is_dir() {
+                if prefix.strip_suffix('/') == Some(RESULTS_FOLDER) && has_results(&folder.join(&name)) {
+                    self.has_skipped_results = true;
+                    continue;
+                }
                 let (before, entries) = (self.listed(), local::entries(&folder.join(&name), self.observer)?);
                 if is_ignored.is_none() && works_only_here(&name, &entries) {
                     self.local_only.push(path);
                     continue;
                 }
                 self.visit(&folder.join(name), &format!("{path}/"), entries)?;
-                if self.listed() == before {
+                if self.listed() == before && !(path == RESULTS_FOLDER && self.has_skipped_results) {
                     self.empty_folders.push(path);
                 }
                 continue;
@@ -126,6 +133,11 @@ impl Walk {
         let mut verdicts = [self.exclude.matched(path, is_folder)].into_iter().chain(nearest_first).chain(outer);
         verdicts.find(|verdict| !verdict.is_none()).map(|verdict| verdict.is_ignore())
     }
+}
+
+/// Whether a frozen run's results were fetched to this folder.
+fn has_results(folder: &Path) -> bool {
+    fs::read(folder.join(".gitignore")).is_ok_and(|text| text.starts_with(RESULTS_MARK.as_bytes()))
 }
 
 fn gitignore(path: &Path) -> Result<Gitignore> {

@@ -3,6 +3,7 @@
 mod copied;
 mod fetching;
 mod listing;
+mod reserving;
 mod sources;
 mod syncing;
 
@@ -37,6 +38,7 @@ pub struct Project {
     pub file: ProjectFile,
     /// The current folder, relative to `root`.
     below: PathBuf,
+    reservation: Option<reserving::Reservation>,
 }
 
 impl Project {
@@ -52,7 +54,13 @@ impl Project {
         let reading =
             fs::File::open(&path).and_then(|file| file.take(MAX_YAML_BYTES as u64 + 1).read_to_end(&mut bytes));
         let file = reading.map_err(cannot("read", path.as_ref())).and_then(|_| read(&bytes, &path))?;
-        Ok(Some(Self { root: root.into(), file, below: here.strip_prefix(root).unwrap_or(&here).into() }))
+        let below = here.strip_prefix(root).unwrap_or(&here).into();
+        Ok(Some(Self { root: root.into(), file, below, reservation: None }))
+    }
+
+    /// Refuses the text of a project file that could not be used.
+    pub fn check_file(text: &str) -> Result<()> {
+        read(text.as_bytes(), FILE_NAME).map(drop)
     }
 
     /// How the daemon knows it. The first use makes its id.
@@ -64,7 +72,8 @@ impl Project {
         }
         let id = fs::read_to_string(&path).map_err(cannot("read", &path))?;
         let name = self.root.file_name().unwrap_or_default().to_string_lossy();
-        Ok(sync::Project { local: format!("{}/{name}", id.trim()), remote: self.file.remote.clone() })
+        let reservation = self.reservation.as_ref().map(|reservation| reservation.name.clone());
+        Ok(sync::Project { local: format!("{}/{name}", id.trim()), remote: self.file.remote.clone(), reservation })
     }
 
     pub(crate) fn remote_root(&self) -> String {

@@ -24,7 +24,22 @@ impl Sources {
         }
     }
 
+    /// The text with its paths into frozen runs leading into the remote folder. Python's frames have such paths.
+    fn out_of_runs(&self, text: &str) -> String {
+        let bases = self.roots.iter().flat_map(|root| [".runs/", "/.rmproxy/runs/"].map(|end| (root, end)));
+        bases.fold(text.into(), |text: String, (root, end)| {
+            let base = format!("{root}{end}");
+            let mut pieces = text.split(&base);
+            let start = pieces.next().unwrap_or_default().to_owned();
+            pieces.fold(start, |done, piece| match piece.split_once('/') {
+                Some((run, rest)) if !run.contains(' ') => format!("{done}{root}/{rest}"),
+                _ => format!("{done}{base}{piece}"),
+            })
+        })
+    }
+
     fn in_project(&self, remote: &str) -> Option<(&Project, String)> {
+        let remote = &self.out_of_runs(remote);
         let below = |root: &String| normal("".as_ref(), Path::new(remote).strip_prefix(root).ok()?);
         self.project.as_ref().zip(self.roots.iter().find_map(below))
     }
@@ -52,6 +67,7 @@ impl Sources {
 
     /// The text with the project's files named as the user would type them here.
     pub fn in_text(&self, text: &str) -> String {
+        let text = &self.out_of_runs(text);
         // One root may be a part of the other.
         let roots = self.roots.iter().map(|root| format!("{root}/"));
         match roots.filter(|root| text.contains(root)).max_by_key(String::len).zip(self.project.as_ref()) {

@@ -56,7 +56,7 @@ pub async fn sync(
     (link.observer)(Event::Busy("looking for changes"));
     let Listed { mut params, local_only } =
         listed.await.map_err(|_| ErrorKind::Internal.error("the files could not be listed"))??;
-    params.force = force;
+    (params.project, params.force) = (project.identity()?, force);
     if force && mode == Mode::Send && !link.client().has(Feature::Overrule) {
         let message = "the daemon is too old to keep a copy of what --force replaces";
         return Err(ErrorKind::Unsupported.error(message).hint("run `proxyctl deploy`"));

@@ -6,7 +6,7 @@ mod running;
 use crate::{
     daemon::Daemon,
     limits,
-    project::Mirror,
+    project::{Mirror, Turn, exposed},
     stream::Feed,
     submit::target,
     sys::{
@@ -24,7 +24,7 @@ use rmproxy_protocol::{
     build::{BuildEnd, BuildItem, BuildParams},
     methods::BuildSubscribe,
 };
-use running::{Running, Turn};
+use running::Running;
 use std::{path::PathBuf, process::ExitStatus, sync::Arc, time::Duration};
 use tokio::{io::AsyncReadExt, time::timeout};
 
@@ -48,7 +48,14 @@ pub(crate) async fn build(
 ) -> Result<impl Future<Output = Option<()>>> {
     let mirror = params.project.as_ref().map(|project| Mirror::of(project, &daemon.places)).transpose()?;
     let build = prepare(&daemon, params, &feed).await?;
+    let warning = match mirror.as_ref().filter(|_| build.is_some()) {
+        Some(mirror) => exposed::by_build(&daemon, &mirror.root).await,
+        None => None,
+    };
     Ok(async move {
+        if let Some(diagnostic) = warning {
+            feed.reserve().await?.send(&BuildItem::Warning { diagnostic });
+        }
         let end = match build {
             Some(build) => Box::pin(carry_out(build, mirror, &feed)).await,
             None => BuildEnd::default(),
@@ -89,7 +96,7 @@ async fn prepare(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscrib
 async fn carry_out(build: Build, mirror: Option<Mirror>, feed: &Feed<BuildSubscribe>) -> BuildEnd {
     let (cwd, time) = (build.cwd.clone(), build.time);
     let mut log = Log { feed, unsent: Vec::new(), line: String::new(), reader: Default::default(), found: Vec::new() };
-    let status = run(build, &mut log).await;
+    let status = run(build, mirror.clone(), &mut log).await;
     log.read("\n");
     let found = log.found;
     let diagnostics = blocking_on(cwd.clone(), move || places::locate(found, &cwd, mirror.as_ref())).await;
@@ -111,7 +118,7 @@ async fn carry_out(build: Build, mirror: Option<Mirror>, feed: &Feed<BuildSubscr
 }
 
 /// `None` if the time ran out.
-async fn run(build: Build, log: &mut Log<'_>) -> Result<Option<ExitStatus>> {
+async fn run(build: Build, mirror: Option<Mirror>, log: &mut Log<'_>) -> Result<Option<ExitStatus>> {
     let turn = match Turn::take(&build.cwd) {
         Some(turn) => turn,
         None => {
@@ -121,6 +128,7 @@ async fn run(build: Build, log: &mut Log<'_>) -> Result<Option<ExitStatus>> {
     };
     let limit = Duration::from_secs(build.time.seconds());
     let started = blocking_on(build.cwd.clone(), move || {
+        mirror.iter().for_each(Mirror::note_change);
         // People write their set-up for bash.
         let shell = find_program("bash", build.env.get("PATH").map(String::as_str));
         Running::start(&shell.unwrap_or_else(|| "/bin/sh".into()), &build, turn)

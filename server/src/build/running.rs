@@ -3,13 +3,13 @@
 use super::Build;
 use crate::{
     limits,
+    project::Turn,
     sys::{file_threads::blocking_on, process::set_umask, process_tree},
 };
-use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use std::{
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::Path,
     process::{ExitStatus, Stdio},
 };
 use tokio::{
@@ -22,36 +22,6 @@ use tokio::{
 const KEEPER: &str = r#"exec 3<&0 </dev/null
 (trap '' TERM; read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 &
 exec 3<&-; trap : TERM; "$0" "$1"; exit"#;
-
-static BUSY_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-/// The right to build in a folder. Two builds at once would spoil each other's files.
-pub(super) struct Turn(PathBuf);
-
-impl Turn {
-    pub(super) fn take(folder: &Path) -> Option<Self> {
-        let mut busy = BUSY_FOLDERS.lock();
-        busy.iter().all(|other| other != folder).then(|| {
-            busy.push(folder.into());
-            Self(folder.into())
-        })
-    }
-
-    pub(super) async fn wait(folder: &Path) -> Self {
-        loop {
-            tokio::time::sleep(limits::GRANT_TICK).await;
-            if let Some(turn) = Self::take(folder) {
-                return turn;
-            }
-        }
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        BUSY_FOLDERS.lock().retain(|folder| *folder != self.0);
-    }
-}
 
 /// Dropping it ends the build.
 pub(super) struct Running(Option<Processes>);

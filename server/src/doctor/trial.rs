@@ -122,6 +122,7 @@ impl Trial<'_> {
         let params = SubmitParams {
             within: None,
             built: None,
+            freeze: None,
             cluster: Some(self.cluster.name.clone()),
             key: Some(key.clone()),
             spec,

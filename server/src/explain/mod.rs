@@ -1,6 +1,7 @@
 //! `job.explain`: gathers what is known about a job. The words are the adapters'.
 
 mod backtrace;
+mod frozen;
 mod running;
 
 use crate::{
@@ -90,7 +91,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
     }
     let records = daemon.unless_state_hangs(backtrace::records(daemon, &found, &job)).await.flatten();
     let now = Timestamp::now();
-    Ok(explain::explain(Facts {
+    Ok(frozen::with_advice(explain::explain(Facts {
         job,
         array,
         spec,
@@ -103,7 +104,7 @@ pub(crate) async fn explain(daemon: &Daemon, params: ExplainParams) -> Result<Ex
         live,
         records,
         now,
-    }))
+    })))
 }
 
 /// The element that an array is explained by: the first that went wrong, else that waits, else the longest.

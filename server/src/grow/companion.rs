@@ -175,6 +175,7 @@ async fn submit(daemon: &Daemon, main_job: &Found, key: &JobKey, params: &GrowPa
         spec,
         no_lint: None,
         built: Some(true),
+        freeze: None,
         within: None,
     };
     submit_as(daemon, caller, request, Some(&companion)).await

@@ -1,6 +1,7 @@
 //! `output.subscribe`: a job's output from any offset, until the job has ended and all is sent.
 
 mod any_file;
+mod overwritten;
 
 pub(crate) use any_file::follow_file;
 
@@ -39,7 +40,10 @@ pub(crate) async fn output(
     params.rank.map(|rank| rank_filter(&found, &params, rank)).transpose()?;
     Ok(async move {
         let error = stream(&daemon, &found, &params, &feed).await.err();
-        feed.reserve().await?.send(&OutputItem::End { job: found.describe().into(), error });
+        let mut job = found.describe();
+        let stream = params.stream.or(params.offset.map(|_| Stream::Stdout));
+        job.diagnostics.extend(Box::pin(overwritten::note(&daemon, &found.describe(), stream)).await);
+        feed.reserve().await?.send(&OutputItem::End { job: job.into(), error });
         Some(())
     })
 }

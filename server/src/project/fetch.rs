@@ -13,42 +13,62 @@ use crate::{
 };
 use jiff::Timestamp;
 use rmproxy_protocol::{
-    Diagnostic, Job, Result, hashing,
+    Diagnostic, Job, Result,
+    files::FileInfo,
+    hashing,
     reading::quoted,
     sync::{Conflict, Direction, FetchParams, FetchPlan, FetchedParams},
 };
 use std::{
+    collections::BTreeMap,
     fs::{self, Metadata},
     os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
 };
 
-/// `patterns` are the job's `outputs`.
+/// Files on the cluster, by the paths that they are to have in the local folder.
+pub(super) type Sources = BTreeMap<String, (PathBuf, Metadata)>;
+
+pub(super) fn below(root: &Path, files: BTreeMap<String, Metadata>) -> Sources {
+    files.into_iter().map(|(path, found)| (path.clone(), (root.join(path), found))).collect()
+}
+
+/// For a job in the shared folder. `patterns` are its `outputs`.
 pub(super) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params: &FetchParams) -> Result<FetchPlan> {
     let cwd = job.cwd.as_deref().unwrap_or_default();
-    let Outputs { mut files, diagnostics, .. } = Outputs::expand(mirror, cwd.as_ref(), patterns)?;
+    let Outputs { mut files, mut diagnostics, .. } = Outputs::expand(mirror, cwd.as_ref(), patterns)?;
     files.retain(|path, _| !params.hashed_only || params.hashes.contains_key(path));
-    let mut plan = FetchPlan { root: mirror.root_text(), diagnostics, ..FetchPlan::default() };
+    let files = below(&mirror.root, files);
+    let plan = compare(mirror, &files, params)?;
+    let fetched = plan.get.iter().filter_map(|file| Some((&file.path, &files.get(&file.path)?.1)));
+    diagnostics.extend(not_the_jobs(job, fetched));
+    Ok(FetchPlan { diagnostics, ..plan })
+}
+
+/// Compares the files with the client's, or asks for the hashes that this takes.
+pub(super) fn compare(mirror: &Mirror, files: &Sources, params: &FetchParams) -> Result<FetchPlan> {
+    let mut plan = FetchPlan { root: mirror.root_text(), ..FetchPlan::default() };
     plan.hash = files.keys().filter(|path| !params.hashes.contains_key(*path)).cloned().collect();
     if !plan.hash.is_empty() {
         return Ok(plan);
     }
     let (mut record, overruling) = (Record::load(mirror)?, Overruling::new(params.force, &params.overrule));
-    for (path, found) in &files {
+    for (path, (there, found)) in files {
         let path = path.clone();
-        let there = mirror.root.join(&path);
-        checkpoint().map_err(cannot("read", &there))?;
+        checkpoint().map_err(cannot("read", there))?;
+        let real_path = (*there != mirror.root.join(&path)).then(|| there.to_string_lossy().into());
+        let info = FileInfo { real_path, ..files::describe(there, path.clone(), found) };
         let Some(Some(hash)) = params.hashes.get(&path) else {
-            plan.get.push(files::describe(&there, path, found));
+            plan.get.push(info);
             continue;
         };
-        if fs::read_link(&there).is_ok_and(|target| hashing::of_link(&target.to_string_lossy()) == *hash) {
+        if fs::read_link(there).is_ok_and(|target| hashing::of_link(&target.to_string_lossy()) == *hash) {
             plan.unchanged += 1;
             continue;
         }
-        let (local, remote) = (Content::of(hash), content(&there, found)?);
+        let (local, remote) = (Content::of(hash), content(there, found)?);
         let is_fetched = record.get(&path).is_some_and(|base| base.origin == Origin::Fetched);
         let base = record.get(&path).map(|base| base.content);
-        let info = files::describe(&there, path.clone(), found);
         if remote == Some(local) {
             note(&mut record, &path, local);
             plan.unchanged += 1;
@@ -76,8 +96,6 @@ pub(super) fn plan_fetch(mirror: &Mirror, job: &Job, patterns: &[String], params
         }
     }
     record.save()?;
-    let fetched = plan.get.iter().filter_map(|file| files.get_key_value(&file.path));
-    plan.diagnostics.extend(not_the_jobs(job, fetched));
     Ok(plan)
 }
 
@@ -97,7 +115,7 @@ fn not_the_jobs<'a>(job: &Job, files: impl Iterator<Item = (&'a String, &'a Meta
         count => format!("; so may {count} more"),
     };
     let message = format!("{} was last written {when}, and may be another job's{more}", quoted(path));
-    let hint = Some("jobs share the remote folder: give each its own `cwd` or file names".into());
+    let hint = Some("jobs share the remote folder: with `runs: frozen` in .rmproxy.yaml, each has its own".into());
     Some(Diagnostic { hint, ..Diagnostic::warning("output_of_another_job", message) })
 }
 

@@ -1,8 +1,9 @@
 //! Expands a spec's `outputs` into files of the project.
 
-use super::{Mirror, normal};
+use super::Mirror;
 use crate::{
     limits,
+    runs::normal,
     sys::{file_threads::checkpoint, files::cannot},
 };
 use glob::{MatchOptions, Pattern};

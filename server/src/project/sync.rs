@@ -39,6 +39,7 @@ pub(crate) struct Syncs {
 }
 
 struct OpenSync {
+    mirror: Mirror,
     comparison: Comparison,
     actions: Actions,
     copies: Copies,
@@ -46,6 +47,8 @@ struct OpenSync {
     has_started: bool,
     /// Some file has arrived with its time.
     keeps_times: bool,
+    /// The request that is under way has written.
+    is_writing: bool,
 }
 
 impl Syncs {
@@ -91,13 +94,22 @@ impl Syncs {
         let (actions, done) = (comparison.plan()?, Synced { root: mirror.root_text(), ..Synced::default() });
         let copies = Copies::new(&mirror.root);
         self.last_id += 1;
-        let sync = OpenSync { comparison, actions, copies, done, has_started: false, keeps_times: false };
+        let (mirror, has_started, keeps_times, is_writing) = (mirror.clone(), false, false, false);
+        let sync = OpenSync { mirror, comparison, actions, copies, done, has_started, keeps_times, is_writing };
         Ok(self.open.entry(self.last_id).or_insert(sync).describe(self.last_id))
     }
 
     /// The remote folder of an open sync.
     pub(crate) fn root(&self, id: SyncId) -> Result<&Path> {
         Ok(&self.open.get(&id).ok_or_else(|| unknown(id))?.comparison.root)
+    }
+
+    /// The paths that a sync is going to replace or delete, once its plan is whole and has no conflicts.
+    pub(crate) fn changing(&self, id: SyncId) -> Vec<String> {
+        let actions = self.open.get(&id).map(|sync| &sync.actions);
+        let Some(actions) = actions.filter(|it| it.hash.is_empty() && it.conflicts.is_empty()) else { return vec![] };
+        let replaced = actions.send.iter().filter(|(_, sending)| sending.replaces.is_some()).map(|(path, _)| path);
+        replaced.chain(actions.delete.keys()).cloned().collect()
     }
 
     pub(crate) fn compare(&mut self, params: CompareParams) -> Result<SyncPlan> {
@@ -123,6 +135,9 @@ impl Syncs {
             || ErrorKind::InvalidParams.error(format!("{} is not in the plan's `send`", quoted(&part.path)));
         let sending =
             *sync.actions.send.get(&part.path).filter(|_| !part.folder && !part.touch).ok_or_else(unplanned)?;
+        if !std::mem::replace(&mut sync.is_writing, true) {
+            sync.mirror.note_change();
+        }
         sync.start(umask)?;
         if let Some(modified) = part.modified {
             sync.stamp_rewritten(writer, modified);
@@ -154,7 +169,11 @@ impl Syncs {
     }
 
     pub(crate) fn save(&mut self, id: SyncId) -> Result<()> {
-        self.open.get_mut(&id).ok_or_else(|| unknown(id))?.comparison.record.save()
+        let sync = self.open.get_mut(&id).ok_or_else(|| unknown(id))?;
+        if std::mem::take(&mut sync.is_writing) {
+            sync.mirror.note_change();
+        }
+        sync.comparison.record.save()
     }
 
     pub(crate) fn copies(&mut self, id: SyncId) -> Option<&mut Copies> {
@@ -225,6 +244,7 @@ impl OpenSync {
         files::make_folders(&self.comparison.root, umask)?;
         // Last first, which puts a folder after its contents.
         while let Some((path, deleting)) = self.actions.delete.last_key_value() {
+            self.mirror.note_change();
             let deleted = delete(&self.comparison, &mut self.copies, path, *deleting);
             self.done.deleted += u64::from(deleted.inspect_err(|_| _ = self.comparison.record.save())?);
             self.comparison.record.set(path, None);

@@ -131,11 +131,14 @@ fn add_files(table: &mut Table) {
     table.add_file_work::<SyncBegin, _>(|daemon, call, params| {
         upload::sync::begin(daemon, call.session.writes.clone(), params)
     });
-    table.add_file_work::<SyncCompare, _>(|_, call, params| upload::sync::compare(call.session.writes.clone(), params));
+    table.add_file_work::<SyncCompare, _>(|daemon, call, params| {
+        upload::sync::compare(daemon, call.session.writes.clone(), params)
+    });
     table.add_file_work::<SyncFinish, _>(|_, Call { session, .. }, params| {
         upload::sync::finish(session.writes.clone(), session.caller().umask, params)
     });
     table.add_subscription::<BuildSubscribe, _, _>(build::build);
+    table.add_subscription::<ReservationSubscribe, _, _>(project::reserve);
     table.add_file_work::<FetchPlanning, _>(|daemon, _, params| project::plan_fetch(daemon, params));
     table.add::<FetchRecord, _>(|daemon, _, params| project::record_fetched(daemon, params));
 }

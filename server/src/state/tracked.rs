@@ -29,6 +29,7 @@ pub(crate) struct Intent {
     /// Set for a `local` job, which no other host may judge or signal.
     pub host: Option<String>,
     pub cwd: Option<String>,
+    pub frozen: Option<Box<rmproxy_protocol::runs::Frozen>>,
     pub output: Option<OutputFiles>,
     /// Where the elements' output goes when they end.
     pub shared_output: Option<rmproxy_adapters::SharedFiles>,
@@ -77,6 +78,7 @@ impl Intent {
             submitter: None,
             host: None,
             cwd: row.cwd.clone(),
+            frozen: None,
             output: None,
             shared_output: None,
             array: None,
@@ -306,6 +308,7 @@ impl Tracked {
             interconnect: view.interconnect.map(String::from),
             time_limit_seconds: intent.time_limit_seconds,
             cwd: intent.cwd.clone(),
+            frozen: intent.frozen.clone(),
             stdout: intent.output.as_ref().map(|output| path(&output.stdout, &shared.stdout)),
             stderr: intent.output.as_ref().map(|output| path(&output.stderr, &shared.stderr)),
             host: intent.host.clone(),

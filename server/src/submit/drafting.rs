@@ -28,7 +28,7 @@ use rmproxy_adapters::{
     report::Token,
     scheduler::{Parent, SchedulerKind},
 };
-use rmproxy_protocol::{Diagnostic, ErrorKind, JobKind, Result, Spec};
+use rmproxy_protocol::{Diagnostic, ErrorKind, JobKind, Result, Spec, runs::Frozen};
 use std::{
     fs::{self, Permissions},
     io,
@@ -48,6 +48,8 @@ pub(super) struct Draft {
     /// Where the plan's script must be saved before the submit command runs.
     script_file: Option<PathBuf>,
     pub allocation: Option<Allocation>,
+    /// Its frozen run, and the spec to store, whose paths are the shared folder's.
+    pub frozen: Option<(Frozen, Spec)>,
 }
 
 /// What a draft is made from.
@@ -133,7 +135,16 @@ impl Draft {
                 plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
                 plan.diagnostics.extend(obstacles);
                 let needs_file = plan.command.name_script_file(&text(&file)) || job.spec.script_text.is_some();
-                Ok(Self { backend, caller, token, job, plan, script_file: needs_file.then_some(file), allocation })
+                Ok(Self {
+                    backend,
+                    caller,
+                    token,
+                    job,
+                    plan,
+                    script_file: needs_file.then_some(file),
+                    allocation,
+                    frozen: None,
+                })
             })
             .await
         };
@@ -161,6 +172,7 @@ impl Draft {
             submitter: Some((host.clone(), std::process::id())),
             host: (self.backend.profile.scheduler == SchedulerKind::LOCAL).then(|| host.clone()),
             cwd: Some(self.caller.cwd.clone()),
+            frozen: self.frozen.as_ref().map(|(frozen, _)| Box::new(frozen.clone())),
             output: plan.output.clone(),
             shared_output: plan.shared_output.clone(),
             array: plan.array.clone(),
@@ -184,7 +196,8 @@ impl Draft {
 
     /// Claims the key, and puts in place what the job needs. It blocks.
     pub(super) fn claim(&self, store: &Store, intent: &Intent) -> Result<Claim> {
-        let claim = store.claim(&self.token, intent, &self.job.spec)?;
+        let spec = self.frozen.as_ref().map_or(&*self.job.spec, |(_, spec)| spec);
+        let claim = store.claim(&self.token, intent, spec)?;
         if let (Claim::Won, Some(file)) = (&claim, &self.script_file) {
             // Some schedulers run the file itself.
             store::replace(file, self.plan.script.as_bytes())

@@ -5,13 +5,14 @@
 
 use super::{
     drafting::{Draft, DraftInput, Purpose},
-    finish, look_up, note_hold, run_command,
+    finish, freezing, look_up, note_hold, run_command,
 };
 use crate::{
     cluster::{Backend, Cluster},
     daemon::{Daemon, stored_spec},
     jobs::JobCell,
     limits,
+    runs::Run,
     state::{Fact, Observation},
     store::Claim,
     sys::process::Caller,
@@ -99,14 +100,17 @@ pub(super) async fn complete(daemon: &Daemon, job: &Arc<JobCell>, caller: Caller
     answer
 }
 
-async fn go_on(daemon: &Daemon, job: &Arc<JobCell>, caller: Caller) -> Result<()> {
+async fn go_on(daemon: &Daemon, job: &Arc<JobCell>, mut caller: Caller) -> Result<()> {
     let cluster = daemon.catalog.current().await?.of_job(job).await?;
     // The part that was under way may have arrived, and later ones may have to wait for it.
     daemon.jobs.reload(std::slice::from_ref(job)).await;
     cluster.poll_anew(cluster.poll_settings().min_interval + limits::PATIENCE).await;
     let intent = job.tracked().intent.clone();
     let (Some(spec), Some(token)) = (stored_spec(daemon, job).await?, intent.token) else { return Ok(()) };
-    let spec = CheckedSpec::new(&Arc::new(Spec { cwd: intent.cwd, ..spec }), None)?;
+    let mut spec = CheckedSpec::new(&Arc::new(Spec { cwd: intent.cwd, ..spec }), None)?;
+    if let Some(frozen) = &intent.frozen {
+        freezing::move_again(daemon, &cluster, Run::of(frozen), &mut spec, &mut caller).await?;
+    }
     let input = DraftInput { allocation: None, spec, token, purpose: Purpose::Submit, lints: false };
     let draft = Draft::new(daemon, &cluster, caller, input).await?;
     // The site or the profile may have changed since.

@@ -6,6 +6,7 @@
 mod allocations;
 mod drafting;
 mod elastic_files;
+mod freezing;
 mod later_parts;
 mod lint_job;
 mod parents;
@@ -15,6 +16,7 @@ mod resubmit;
 
 pub(crate) use allocations::allocate;
 pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};
+pub(crate) use freezing::Code;
 pub(crate) use resolving::{read_script, target};
 pub(crate) use resubmit::resubmit;
 
@@ -22,13 +24,14 @@ use crate::{
     cluster::{Backend, Cluster, is_named_by},
     daemon::{Daemon, send_waiting_cancel},
     jobs::JobCell,
-    limits,
+    limits, project,
     state::{Fact, Intent, Observation, Tracked},
     store::Claim,
     sys::{file_threads::blocking_on, process::Caller},
 };
 use drafting::{Draft, DraftInput, Purpose};
 use elastic_files::write_elastic_files;
+use freezing::NewRun;
 use jiff::Timestamp;
 use rmproxy_adapters::{
     Command, Ending,
@@ -68,14 +71,40 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
     })
 }
 
-pub(crate) async fn submit(daemon: &Daemon, caller: Caller, params: SubmitParams) -> Result<Job> {
-    submit_as(daemon, caller, params, None).await
+pub(crate) async fn submit(daemon: &Daemon, caller: Caller, mut params: SubmitParams) -> Result<Job> {
+    let code = params.freeze.take().map(Code::Today);
+    submit_from(daemon, caller, params, code).await
+}
+
+/// With `code`, the job is a frozen run of it.
+pub(crate) async fn submit_from(
+    daemon: &Daemon,
+    caller: Caller,
+    params: SubmitParams,
+    code: Option<Code>,
+) -> Result<Job> {
+    let submitted = submit_with(daemon, caller, params, code.as_ref(), None).await;
+    // A repeated or refused submit has not come as far as its freeze.
+    if let Some(Code::Today(freeze)) = &code {
+        project::release(&freeze.project);
+    }
+    submitted
 }
 
 pub(crate) async fn submit_as(
     daemon: &Daemon,
     caller: Caller,
     params: SubmitParams,
+    companion: Option<&Companion>,
+) -> Result<Job> {
+    submit_with(daemon, caller, params, None, companion).await
+}
+
+async fn submit_with(
+    daemon: &Daemon,
+    caller: Caller,
+    params: SubmitParams,
+    code: Option<&Code>,
     companion: Option<&Companion>,
 ) -> Result<Job> {
     let (spec, named) = (Arc::new(params.spec), params.cluster.as_deref());
@@ -95,12 +124,16 @@ pub(crate) async fn submit_as(
             None => catalog.resolve_for_submit(named, &caller).await?,
         };
         let target = target(daemon, &cluster, &spec)?;
-        let checked = CheckedSpec::new(&spec, target.as_ref())?;
+        let mut checked = CheckedSpec::new(&spec, target.as_ref())?;
         if checked.build.is_some() && params.built != Some(true) {
             let hint = "run it with `build.subscribe`, then submit with `built: true`; `proxyctl` does both";
             return Err(ErrorKind::InvalidSpec.in_field("build", "`job.submit` does not build").hint(hint));
         }
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
+        let (mut jobs_caller, mut run) = (caller.clone(), None);
+        if let Some(code) = code.cloned() {
+            run = Some(Box::pin(NewRun::make(daemon, &cluster, code, &token, &mut checked, &mut jobs_caller)).await?);
+        }
         let input = DraftInput {
             spec: checked,
             token,
@@ -108,24 +141,37 @@ pub(crate) async fn submit_as(
             purpose: Purpose::Submit,
             lints: params.no_lint != Some(true),
         };
-        let mut draft = Draft::new(daemon, &cluster, caller.clone(), input).await?;
-        placement::check(daemon, named, &cluster, &mut draft)?;
-        draft.plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
-        // Before the slot, which a folder that hangs would keep from other submits.
-        draft.prepare_output().await?;
-        // Taken before the claim: an intent that waits its turn would be lost with the daemon.
-        let slot = cluster.submit_slots.acquire().await;
-        if daemon.stopping.is_cancelled() {
-            // The connection is about to close, and the client will ask the next daemon.
-            return std::future::pending().await;
+        let submitting = async {
+            let mut draft = Draft::new(daemon, &cluster, jobs_caller, input).await?;
+            placement::check(daemon, named, &cluster, &mut draft)?;
+            draft.plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
+            if let Some(run) = &run {
+                Box::pin(run.attach(&mut draft)).await;
+            }
+            // Before the slot, which a folder that hangs would keep from other submits.
+            draft.prepare_output().await?;
+            // Taken before the claim: an intent that waits its turn would be lost with the daemon.
+            let _slot = cluster.submit_slots.acquire().await;
+            if daemon.stopping.is_cancelled() {
+                return Ok(None);
+            }
+            daemon.submits.track_future(claim_and_run(daemon, &cluster, draft, companion)).await
+        };
+        let mut submitted = submitting.await;
+        if let Some(run) = run.filter(|_| !matches!(submitted, Ok(Some(_)))) {
+            run.discard().await;
+            submitted = submitted.map_err(|error| run.reword(error));
         }
-        let submitted = daemon.submits.track_future(claim_and_run(daemon, &cluster, draft, companion)).await?;
-        drop(slot);
+        let submitted = submitted?;
         if let Some(job) = submitted {
             if job.tracked().id.is_none() {
                 cluster.poll_anew(cluster.poll_settings().min_interval + limits::PATIENCE).await;
             }
             return Ok(Box::pin(later_parts::complete(daemon, &job, caller)).await);
+        }
+        if daemon.stopping.is_cancelled() {
+            // The connection is about to close, and the client will ask the next daemon.
+            return std::future::pending().await;
         }
         may_exist = true;
     }

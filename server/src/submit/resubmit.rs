@@ -99,7 +99,15 @@ fn moved_rows(old: &str, new: &str, chosen: &Indices) -> Option<Diagnostic> {
 }
 
 fn order(cluster: Option<String>, params: &ResubmitParams, spec: Spec, within: Option<JobRef>) -> SubmitParams {
-    SubmitParams { cluster, key: params.key.clone(), spec, no_lint: params.no_lint, built: Some(true), within }
+    SubmitParams {
+        cluster,
+        key: params.key.clone(),
+        spec,
+        no_lint: params.no_lint,
+        built: Some(true),
+        freeze: None,
+        within,
+    }
 }
 
 /// The stored spec, tied to the directory that it had, and held neither in the queue nor for a debugger.

@@ -44,17 +44,24 @@ pub(super) async fn submit(
     options.project.iter().for_each(|project| project.place(&mut spec));
     let steps = Steps { no_sync: false, no_build: false, no_fetch: true, force: false };
     let listing = project::start_listing(options, &spec, steps);
-    match leaving
+    let freeze = match leaving
         .run_until_cancelled(project::sync_and_build(link, options, &spec, listing, project::has_build(&spec)))
         .await
     {
-        Some(Ok(())) => {}
+        Some(Ok(freeze)) => freeze,
         Some(Err(Exit::Failed(error))) => return Err(error),
         _ => return Err(ErrorKind::InvalidState.error("the launch was given up before the job was submitted")),
-    }
+    };
     let (built, within) = (project::has_build(&spec).then_some(true), within.map(|job| job.0));
-    let params =
-        SubmitParams { cluster: options.cluster(), key: Some(JobKey::generate()), spec, no_lint: None, built, within };
+    let params = SubmitParams {
+        cluster: options.cluster(),
+        key: Some(JobKey::generate()),
+        spec,
+        no_lint: None,
+        built,
+        freeze,
+        within,
+    };
     let job = link.insist::<JobSubmit>(&params).await.inspect_err(|error| terminal::diagnose(&error.diagnostics))?;
     terminal::diagnose(&job.diagnostics);
     Ok(json!({"job": job.reference(), "stopOnEntry": stop_on_entry, "noDebug": no_debug}))

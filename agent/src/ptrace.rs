@@ -49,11 +49,10 @@ pub(crate) struct Held {
 }
 
 impl Held {
-    /// It blocks for as long as the thread cannot stop, as in an uninterruptible sleep. `meanwhile` runs before that wait.
-    pub(crate) fn stop(tid: i32, meanwhile: impl FnOnce()) -> io::Result<Self> {
+    /// It blocks for as long as the thread cannot stop, as in an uninterruptible sleep.
+    pub(crate) fn stop(tid: i32) -> io::Result<Self> {
         check(request!(PTRACE_SEIZE, tid, 0))?;
         check(request!(PTRACE_INTERRUPT, tid, 0))?;
-        meanwhile();
         let mut info = MaybeUninit::<libc::siginfo_t>::zeroed();
         // Without WNOWAIT the kernel would forget a signal on its way, which would be lost if we were killed.
         let flags = libc::WSTOPPED | libc::WEXITED | libc::WNOWAIT | libc::__WALL | libc::__WNOTHREAD;

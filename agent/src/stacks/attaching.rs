@@ -8,7 +8,6 @@ use super::{
 };
 use crate::{proc, ptrace::Held};
 use libc::c_long;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::{
     fs, io, thread,
     time::{Duration, Instant},
@@ -77,9 +76,7 @@ fn one_thread(subject: &Subject, tid: i32, with_python: bool) -> io::Result<Opti
     let copy = |registers| Piece::Thread(subject.thread(tid, registers), python());
     let deadline = Instant::now() + PATIENCE;
     loop {
-        let Some((state, core)) = state_and_core(tid).filter(|(state, _)| !"ZX".contains(*state)) else {
-            return Ok(None);
-        };
+        let Some(state) = proc::state(tid).filter(|state| !"ZX".contains(*state)) else { return Ok(None) };
         let sleep = "DS".contains(state).then(|| Sleep::of(tid)).flatten();
         if let Some(sleep) = sleep.filter(|sleep| state == 'D' || !sleep.is_resumed(tid)) {
             let copied = copy(sleep.registers());
@@ -87,47 +84,12 @@ fn one_thread(subject: &Subject, tid: i32, with_python: bool) -> io::Result<Opti
                 return Ok(Some(copied));
             }
         }
-        let visit = (state == 'R').then(|| Visit::plan(core)).flatten();
-        match Held::stop(tid, || visit.iter().for_each(Visit::begin)) {
+        match Held::stop(tid) {
             Ok(_held) => return Ok(Some(copy(Registers::of(tid)?))),
             Err(error) if error.raw_os_error() == Some(libc::ESRCH) => return Ok(None),
             Err(_) if Instant::now() < deadline && refusal::may_pass(tid) => thread::sleep(RETRY),
             Err(error) => return Err(error),
-        };
-    }
-}
-
-/// The letter that `ps` shows for a thread, and the core that it last ran on.
-fn state_and_core(tid: i32) -> Option<(char, usize)> {
-    let stat = proc::text(tid, &format!("task/{tid}/stat"))?;
-    // Fields 3 and 39 of proc(5).
-    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    Some((fields.next()?.chars().next()?, fields.nth(35)?.parse().ok()?))
-}
-
-/// Keeps the calling thread on the core of the one that it holds, until this is dropped.
-///
-/// Where every core has a rank, only that one becomes free. On another, the reader would wait for its turn with the rank held.
-struct Visit {
-    there: CpuSet,
-    home: CpuSet,
-}
-
-impl Visit {
-    fn plan(core: usize) -> Option<Self> {
-        let mut there = CpuSet::new();
-        (core < CpuSet::MAX_CPU).then(|| there.set(core))?;
-        Some(Self { there, home: sched_getaffinity(None).ok()? })
-    }
-
-    fn begin(&self) {
-        _ = sched_setaffinity(None, &self.there);
-    }
-}
-
-impl Drop for Visit {
-    fn drop(&mut self) {
-        _ = sched_setaffinity(None, &self.home);
+        }
     }
 }
 

@@ -58,7 +58,7 @@ pub(super) fn may_pass(tid: i32) -> bool {
 
 /// A seccomp filter refuses ptrace before the kernel looks for the thread.
 fn forbids_every_attach() -> bool {
-    crate::ptrace::Held::stop(0, || ()).is_err_and(|error| error.raw_os_error() != Some(libc::ESRCH))
+    crate::ptrace::Held::stop(0).is_err_and(|error| error.raw_os_error() != Some(libc::ESRCH))
 }
 
 pub(crate) fn explain(pid: i32, error: &io::Error) -> Refusal {

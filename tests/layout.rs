@@ -13,7 +13,7 @@ const LAYERS: &[(&str, &[&str])] = &[
         &[
             "compilers directive labels node_list output_path query reason report shell waste",
             "job",
-            "backtrace elastic profile scheduler",
+            "backtrace elastic handover profile scheduler",
             "allocation explain lint mpi",
             "launcher",
             "script",
@@ -33,7 +33,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "runs",
             "project",
             "output submit",
-            "build debug doctor explain grow lint upload",
+            "build debug doctor explain grow lint records upload",
             "rpc",
             "bridge serve",
         ],

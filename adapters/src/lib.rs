@@ -10,6 +10,7 @@ pub mod compilers;
 pub mod directive;
 pub mod elastic;
 pub mod explain;
+pub mod handover;
 pub mod job;
 mod labels;
 mod launcher;

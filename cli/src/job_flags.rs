@@ -48,6 +48,13 @@ impl JobFlags {
         Ok(())
     }
 
+    /// The fields that the flags set. No table is read.
+    pub(crate) fn changes(&self) -> Spec {
+        let mut changes = Spec::default();
+        self.clone().replace_fields(&mut changes);
+        changes
+    }
+
     fn replace_fields(self, spec: &mut Spec) {
         let Self { resources, scheduling, surroundings, launch, checkpoint, bluegene } = self;
         // A spec holds one of each pair, so a flag for either replaces both.

@@ -26,6 +26,19 @@ pub(crate) struct JobSource {
 }
 
 impl JobSource {
+    /// The spec or the batch script as it was named.
+    pub(crate) fn file(&self) -> Option<&str> {
+        self.file.as_deref()
+    }
+
+    /// The fields that the words after that file set.
+    pub(crate) fn words(&self) -> Spec {
+        match self.script_name() {
+            Some(_) => Spec { script_args: [&self.arguments[..], &self.after_dashes].concat(), ..Spec::default() },
+            None => Spec { command: Some(self.after_dashes.clone()).filter(|it| !it.is_empty()), ..Spec::default() },
+        }
+    }
+
     /// The batch script as it was named, if the job is one.
     pub(crate) fn script_name(&self) -> Option<String> {
         self.file.clone().filter(|file| !is_spec(file))
@@ -58,6 +71,11 @@ impl JobSource {
     }
 }
 
+/// A spec or a batch script.
+pub(crate) fn read_file(file: &str, remote: bool) -> Result<Spec> {
+    if is_spec(file) { read_spec(file) } else { script(file, remote) }
+}
+
 pub(crate) fn read_spec(file: &str) -> Result<Spec> {
     let bytes = read(file, MAX_YAML_BYTES).map_err(|error| error.hint("a spec is a file on this machine"))?;
     let mut spec: Spec = from_yaml(&bytes, file, ErrorKind::InvalidSpec)?;
@@ -88,7 +106,7 @@ pub(crate) fn table(path: &Path) -> Result<Option<String>> {
     path.exists().then(|| table::decode(&read(&name, table::MAX_BYTES)?, &name)).transpose()
 }
 
-fn is_spec(file: &str) -> bool {
+pub(crate) fn is_spec(file: &str) -> bool {
     let extension = Path::new(file).extension().unwrap_or_default();
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }

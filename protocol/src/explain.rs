@@ -1,6 +1,10 @@
 //! What `job.explain` and `job.resubmit` are asked, and what an explanation holds.
 
-use crate::{Job, JobKey, JobRef, Memory, Spec, messages::Stream};
+use crate::{
+    Job, JobKey, JobRef, Memory, Spec,
+    messages::Stream,
+    record::{Code, Origin},
+};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -36,6 +40,17 @@ pub struct ResubmitParams {
     /// Submit the job whatever the linter would say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub no_lint: Option<bool>,
+    /// By default `exact` for a frozen run. Any other job runs its folder and its `script` as they are now.
+    pub code: Option<Code>,
+    /// With `code: latest`, as for `job.submit`.
+    pub freeze: Option<crate::runs::Freeze>,
+    /// It takes the place of the stored spec, except for `after`. `changes` apply to it.
+    pub spec: Option<Box<Spec>>,
+    /// Whether a frozen run starts with the files that the first job wrote. By default it does if that job had a
+    /// `checkpoint` and did not complete.
+    pub go_on: Option<bool>,
+    /// Unless `code` is `latest`, only its `command_line` and `git` can count.
+    pub origin: Option<Box<Origin>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

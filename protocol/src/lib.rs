@@ -27,6 +27,7 @@ pub mod outline;
 mod overrides;
 pub mod project;
 pub mod reading;
+pub mod record;
 pub mod runs;
 pub mod schema;
 pub mod shim;

@@ -30,6 +30,7 @@ impl Hello {
             Feature::FrozenRuns,
             Feature::Usage,
             Feature::Stacks,
+            Feature::Records,
             Feature::Debug,
             Feature::Backtrace,
             Feature::Dap,
@@ -68,6 +69,9 @@ pub enum Feature {
     Debug,
     /// `job.stacks`, and `real_path` in the result of `fs.stat`.
     Stacks,
+    /// `job.show`, `job.diff`, `runs.clean` and `job.preview_resubmit`; `origin` and `fresh` in `job.submit`; and `code`,
+    /// `freeze`, `spec`, `go_on` and `origin` in `job.resubmit`.
+    Records,
     /// `backtrace` and `wait_for_debugger` in a spec.
     Backtrace,
     /// `dap.*`.
@@ -119,6 +123,10 @@ pub struct SubmitParams {
     pub built: Option<bool>,
     /// Start the job in a copy of its project's remote folder.
     pub freeze: Option<crate::runs::Freeze>,
+    /// Start a frozen run without the files that the jobs in `after` wrote.
+    pub fresh: Option<bool>,
+    /// For `job.show`.
+    pub origin: Option<Box<crate::record::Origin>>,
     /// A running allocation. The job runs on its nodes, and not through the scheduler's queue.
     #[serde(rename = "in")]
     pub within: Option<JobRef>,

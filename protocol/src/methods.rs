@@ -13,6 +13,7 @@ use crate::{
     growing::*,
     lint::*,
     messages::*,
+    record::*,
     runs::*,
     schema::Describer,
     stacks::{Stacks, StacksParams},
@@ -72,6 +73,10 @@ methods! {
     JobWait "job.wait" (JobParams) -> Job, "Answers when the job is final.";
     JobExplain "job.explain" (ExplainParams) -> Explanation, "Says why a job waits or ended, and what to do next.";
     JobResubmit "job.resubmit" (ResubmitParams) -> Job, "Submits a job again from its stored spec, with changes.";
+    JobPreviewResubmit "job.preview_resubmit" (ResubmitParams) -> Preview, "Shows what a resubmit would run, and runs nothing.";
+    JobShow "job.show" (ShowParams) -> JobRecord, "What a job ran: its spec, script, modules and commit.";
+    JobCompare "job.diff" (DiffParams) -> JobDiff, "How two jobs differ in settings and code.";
+    RunsClean "runs.clean" (CleanParams) -> Cleaning, "Lists the frozen runs that can go, and on request removes them.";
     JobCancel "job.cancel" (JobParams) -> Job, "Cancels a job. A finished job is returned as it is.";
     JobHold "job.hold" (JobParams) -> Job, "Keeps a queued job from starting.";
     JobRelease "job.release" (JobParams) -> Job, "Lets a held job start.";

@@ -36,6 +36,7 @@ mod submit;
 mod upload;
 
 mod bridge;
+mod records;
 mod rpc;
 mod serve;
 

@@ -101,6 +101,17 @@ pub(crate) const FINISHED_IN_MEMORY: usize = 1_000;
 /// So many elements of an array count as one such job.
 pub(crate) const ELEMENTS_PER_JOB: usize = 20;
 pub(crate) const FINISHED_IN_MEMORY_FOR: Duration = Duration::from_secs(3_600);
+/// A job's record has a hash for each of so many synced files. A larger project gets one for each top folder.
+pub(crate) const LISTED_SOURCES: usize = 1_000;
+/// `job.diff` only names a larger file, and all after so many bytes of differences.
+pub(crate) const COMPARED_FILE_BYTES: u64 = 1 << 20;
+pub(crate) const DIFF_BYTES: usize = 2 << 20;
+/// After this, the rest of a file's diff is right but not the shortest.
+pub(crate) const DIFF_PATIENCE: Duration = Duration::from_millis(500);
+/// The jobs whose files one job can go on from.
+pub(crate) const HANDOVER_SOURCES: usize = 1_000;
+/// The jobs that one `resubmit --failed` brings back.
+pub(crate) const DEPENDENTS_BROUGHT_BACK: usize = 100;
 pub(crate) const RECORD_KEPT: Duration = Duration::from_secs(90 * 86_400);
 pub(crate) const PRUNE_EVERY: Duration = Duration::from_secs(86_400);
 

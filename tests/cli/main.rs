@@ -13,7 +13,9 @@ mod linting;
 mod listing;
 mod overruling;
 mod racing;
+mod records;
 mod remote;
+mod resubmitting;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;

@@ -28,6 +28,7 @@ mod mpi;
 mod overrides;
 mod profiles;
 mod projects;
+mod records;
 mod rigs;
 mod scripts;
 mod site;

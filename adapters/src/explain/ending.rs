@@ -1,6 +1,12 @@
 //! Jobs that ended without completing.
 
-use super::{facts::Facts, finding::Finding, log, usage::span, waiting::disappointment};
+use super::{
+    facts::Facts,
+    finding::Finding,
+    log,
+    usage::span,
+    waiting::{disappointment, retry_of_parent},
+};
 use rmproxy_protocol::{JobKind, Memory, Signal, Spec, State, Walltime, explain::Cause};
 
 /// Phrases in the reasons that schedulers give for an end, in their own words.
@@ -63,7 +69,8 @@ pub(super) fn find(facts: &Facts) -> Finding {
         _ if said == Some(Cause::DependencyFailed) || let_down.is_some() => {
             let why = let_down.unwrap_or("a job that it waited for did not end as required".into());
             Finding::new(Cause::DependencyFailed, format!("never ran: {why}"))
-                .advise(format!("to run it all the same: {}", facts.again("")))
+                .advise_if(retry_of_parent(facts))
+                .advise(format!("to run it without that job: {}", facts.again("")))
         }
         (State::Cancelled, _) if !has_started => Finding::new(Cause::Cancelled, "was cancelled before it started"),
         (State::Cancelled, Some(Cause::Cancelled)) => Finding::new(Cause::Cancelled, "was cancelled while it ran"),

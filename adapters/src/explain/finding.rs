@@ -16,6 +16,10 @@ impl Finding {
         Self { cause, words: words.into(), details: Vec::new(), advice: Vec::new(), suggested: None }
     }
 
+    pub(super) fn advise_if(self, advice: Option<String>) -> Self {
+        advice.into_iter().fold(self, Self::advise)
+    }
+
     pub(super) fn advise(mut self, advice: impl Into<String>) -> Self {
         self.advice.push(advice.into());
         self

@@ -51,7 +51,8 @@ fn queued(facts: &Facts) -> Finding {
     if is_over && matches!(cause, Cause::Dependency | Cause::DependencyFailed) {
         let why = disappointment(facts).unwrap_or("a job that it waits for did not end as required".into());
         return Finding::new(Cause::DependencyFailed, format!("can never start: {why}"))
-            .advise(format!("{cancel}, and to run it all the same, {}", facts.again("")));
+            .advise_if(retry_of_parent(facts))
+            .advise(format!("to run it without that job: {cancel}, and then {}", facts.again("")));
     }
     if !blocking.is_empty() && matches!(cause, Cause::Dependency | Cause::Queued) {
         let more = if blocking.len() > 3 { format!(" and {} more", blocking.len() - 3) } else { String::new() };
@@ -79,6 +80,15 @@ fn awaited(parent: &Awaited) -> String {
         None => "",
     };
     format!("job {}{state}{goal}", parent.name)
+}
+
+/// How to retry the parent that failed, which brings this job back.
+pub(super) fn retry_of_parent(facts: &Facts) -> Option<String> {
+    let parent = facts.insight.parents.iter().find(|it| it.has_disappointed() && it.on == Some(Condition::Success))?;
+    let name = parent.name.split('[').next().filter(|_| facts.spec.is_some())?;
+    Some(format!(
+        "`proxyctl resubmit {name} --failed` retries what failed there, and brings this job back to wait for it"
+    ))
 }
 
 /// Names the parent that ended the wrong way.

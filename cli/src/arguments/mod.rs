@@ -6,6 +6,7 @@ mod copying;
 mod jobs;
 mod options;
 mod project;
+mod records;
 mod resubmitting;
 mod setup;
 mod submitting;
@@ -14,6 +15,7 @@ pub(crate) use copying::Copying;
 pub(crate) use jobs::{Jobs, Logs, Selection, StreamName};
 pub(crate) use options::Options;
 pub(crate) use project::{FetchArguments, SyncArguments};
+pub(crate) use records::{Clean, Diff, Show};
 pub(crate) use resubmitting::Resubmission;
 pub(crate) use setup::{DoctorArguments, InitArguments, Lint};
 pub(crate) use submitting::{Steps, Submission};
@@ -116,8 +118,14 @@ pub(crate) enum DaemonCommand {
         /// The job's id or key; JOB[7] is one element of an array
         job: JobRef,
     },
-    /// Submit a job again, with changes, and print the new id
+    /// Submit a job again, as it was or with today's code, and print the new id
     Resubmit(Box<Resubmission>),
+    /// Print what a job ran: its command, spec, script, modules, git commit and uncommitted changes
+    Show(Show),
+    /// Print how two jobs differ in settings and code
+    Diff(Diff),
+    /// Free the space of frozen runs that have ended and were fetched
+    Clean(Clean),
     /// Run a program on the login node, or inside a running job
     Exec(inside::Exec),
     /// Open a shell on the login node, inside a running job, or on new nodes

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Options {
     /// The cluster's profile, or `local` [default: the installed scheduler]
@@ -52,6 +52,11 @@ impl Options {
 
     pub(crate) fn cluster(&self) -> Option<String> {
         given(&self.cluster).map(String::from)
+    }
+
+    /// The same for another cluster.
+    pub(crate) fn on_cluster(&self, cluster: &str) -> Self {
+        Self { cluster: Some(cluster.into()), ..self.clone() }
     }
 
     pub(crate) fn host(&self) -> Option<&str> {

@@ -37,6 +37,9 @@ pub(crate) struct Submission {
     /// Run it in this allocation, and not through the queue
     #[arg(long = "in", value_name = "JOB")]
     pub within: Option<JobRef>,
+    /// In a frozen project, start without the files that the jobs in --after wrote
+    #[arg(long)]
+    pub fresh: bool,
     /// Print the batch script, and submit nothing
     #[arg(long)]
     pub dry_run: bool,

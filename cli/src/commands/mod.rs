@@ -18,6 +18,8 @@ pub(crate) mod inside;
 mod lint;
 mod new_project;
 mod project;
+mod records;
+mod resubmit;
 mod rpc;
 mod status;
 mod submit;
@@ -88,7 +90,10 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Submit(job) => return submit::submit(options, *job).await,
         DaemonCommand::Grow(growth) => return growing::grow(options, growth).await,
         DaemonCommand::Shrink { allocations } => Box::pin(growing::shrink(options, allocations)),
-        DaemonCommand::Resubmit(again) => return submit::resubmit(options, *again).await,
+        DaemonCommand::Resubmit(again) => return resubmit::resubmit(options, *again).await,
+        DaemonCommand::Show(asked) => Box::pin(records::show(options, asked)),
+        DaemonCommand::Diff(asked) => Box::pin(records::diff(options, asked)),
+        DaemonCommand::Clean(asked) => Box::pin(records::clean(options, asked)),
         DaemonCommand::Explain { job } => Box::pin(explain::explain(options, job)),
         DaemonCommand::Status(selection) => Box::pin(status::status(options, selection)),
         DaemonCommand::Wait { job } => Box::pin(follow::wait(options, job)),

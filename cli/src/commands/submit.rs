@@ -1,12 +1,14 @@
-//! `submit`, `resubmit` and `run`.
+//! `submit` and `run`.
 
 use super::{
     explain, follow,
     inside::{Listeners, PortPair},
-    interruptible, project, was_interrupted,
+    interruptible, project,
+    records::origin,
+    was_interrupted,
 };
 use crate::{
-    arguments::{Options, Resubmission, Steps, Submission},
+    arguments::{Options, Steps, Submission},
     exit::{self, Exit, Outcome},
     job_source,
     terminal::{self, drawing::Source, spinner, wording},
@@ -18,9 +20,8 @@ use rmproxy_client::{
 };
 use rmproxy_protocol::{
     Error, ErrorKind, Job, JobKey, Result, Severity, Spec, State, Walltime,
-    explain::ResubmitParams,
-    messages::{Feature, JobParams, PreviewParams, SubmitParams},
-    methods::{JobCancel, JobPreview, JobResubmit, JobSubmit, Method},
+    messages::{Feature, JobParams, Preview, PreviewParams, SubmitParams},
+    methods::{JobCancel, JobPreview, JobSubmit, Method},
     reading::MAX_YAML_BYTES,
 };
 use std::path::Path;
@@ -73,11 +74,16 @@ pub(super) async fn preview(options: &Options, submission: Submission, ranks_wai
     preview
         .diagnostics
         .retain(|it| !(would_sync && it.code == "not_yet_submittable" && it.field.as_deref() == Some("cwd")));
-    terminal::diagnose_in(&script, &preview.diagnostics);
+    print_preview(options, &script, &preview)
+}
+
+/// Fails if a submit would be refused.
+pub(super) fn print_preview(options: &Options, script: &Source, preview: &Preview) -> Outcome {
+    terminal::diagnose_in(script, &preview.diagnostics);
     let is_refused = preview.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
     let verdict = if is_refused { Err(Exit::Code(exit::OWN_FAILURE)) } else { Ok(()) };
     if options.json {
-        return terminal::print_json(&preview).and(verdict);
+        return terminal::print_json(preview).and(verdict);
     } else if is_refused {
         terminal::note("a submit would be refused");
     } else if let Ok(command) = shlex::try_join(preview.submit_command.iter().map(String::as_str))
@@ -86,7 +92,7 @@ pub(super) async fn preview(options: &Options, submission: Submission, ranks_wai
         terminal::note(&format!("this script would be submitted with: {command}"));
     }
     if !is_refused && options.project.as_ref().is_some_and(Project::is_frozen) {
-        terminal::note("a submit would first freeze the remote folder, and put the run's folder in these paths");
+        terminal::note("a frozen run has its own folder in these paths");
     }
     terminal::print_file(&preview.script).and(verdict)
 }
@@ -100,16 +106,17 @@ fn show_causes(script: &Source, error: &mut Error, json: bool) {
 }
 
 /// A submission that is safe to repeat, because it has a key.
-struct KeyedSubmit<M: Method = JobSubmit> {
-    link: Link,
-    key: JobKey,
-    params: M::Params,
-    script: Source,
-    json: bool,
+pub(super) struct KeyedSubmit<M: Method = JobSubmit> {
+    pub link: Link,
+    pub key: JobKey,
+    pub params: M::Params,
+    pub script: Source,
+    pub json: bool,
 }
 
 impl KeyedSubmit {
     async fn prepare(options: &Options, submission: Submission) -> Outcome<Self> {
+        let (origin, fresh) = (origin::of_submission(options, &submission), submission.fresh);
         let (chosen_key, steps) = (submission.key.clone(), submission.steps);
         let within = submission.within.clone();
         let no_lint = submission.no_lint.then_some(true);
@@ -119,6 +126,8 @@ impl KeyedSubmit {
         if within.is_some() {
             link.require(Feature::Allocations)?;
         }
+        let is_recorded = link.client().has(Feature::Records);
+        let origin = if is_recorded { interruptible(async { Ok(origin.await.ok()) }).await? } else { None };
         let (key, built) = (chosen_key.unwrap_or_else(JobKey::generate), project::has_build(&spec).then_some(true));
         Ok(Self {
             link,
@@ -129,6 +138,8 @@ impl KeyedSubmit {
                 no_lint,
                 built,
                 freeze,
+                fresh: (fresh && is_recorded).then_some(true),
+                origin: origin.map(Box::new),
                 within,
             },
             key,
@@ -194,26 +205,7 @@ pub(super) async fn for_debugger(
     Ok((submit.link, job, project::has_results(options, &submit.params.spec)))
 }
 
-pub(super) async fn resubmit(options: &Options, again: Resubmission) -> Outcome {
-    let Resubmission { job, failed: failed_only, force, no_lint, key, flags } = again;
-    let (key, mut changes) = (key.unwrap_or_else(JobKey::generate), Spec::default());
-    flags.apply(&mut changes)?;
-    let link = interruptible(async { Ok(options.connect().await?) }).await?;
-    changes.backtrace.map_or(Ok(()), |_| link.require(Feature::Backtrace))?;
-    let params = ResubmitParams {
-        cluster: options.cluster(),
-        job,
-        key: Some(key.clone()),
-        changes,
-        failed_only,
-        force,
-        no_lint: no_lint.then_some(true),
-    };
-    let script = Source { name: "the job's script".into(), text: String::new() };
-    send_and_print(options, KeyedSubmit::<JobResubmit> { link, key, params, script, json: options.json }).await
-}
-
-async fn send_and_print<M: Method<Result = Job>>(options: &Options, mut submit: KeyedSubmit<M>) -> Outcome {
+pub(super) async fn send_and_print<M: Method<Result = Job>>(options: &Options, mut submit: KeyedSubmit<M>) -> Outcome {
     let job = submit.send_unless_interrupted().await?;
     if options.json {
         terminal::print_json(&job)
@@ -223,15 +215,29 @@ async fn send_and_print<M: Method<Result = Job>>(options: &Options, mut submit: 
 }
 
 pub(super) async fn run(options: &Options, submission: Submission, ports: &[PortPair]) -> Outcome {
-    let wanted = Wanted { only: None, follow: true, tail: None, rank: None, json: options.json };
     let steps = submission.steps;
     let listeners = Listeners::bind(ports).await?;
     let submit = KeyedSubmit::prepare(options, submission).await?;
     if !ports.is_empty() {
         submit.link.require(Feature::Channels)?;
     }
+    let spec = submit.params.spec.clone();
+    see_through(options, submit, &spec, steps, (!ports.is_empty()).then_some(listeners)).await
+}
+
+/// Submits, streams the output, fetches the results, and ends as the job did.
+pub(super) async fn see_through<M: Method<Result = Job>>(
+    options: &Options,
+    submit: KeyedSubmit<M>,
+    spec: &Spec,
+    steps: Steps,
+    listeners: Option<Listeners>,
+) -> Outcome {
+    let wanted = Wanted { only: None, follow: true, tail: None, rank: None, json: options.json };
     let (link, (on_start, started)) = (submit.link.share(), oneshot::channel());
-    let mut run = Run { submit, watch: None, wanted, on_start: (!ports.is_empty()).then_some(on_start) };
+    let (has_results, is_traced) = (project::has_results(options, spec), spec.backtrace == Some(true));
+    let on_start = listeners.is_some().then_some(on_start);
+    let mut run = Run { submit, watch: None, wanted, on_start, has_results, is_traced };
     let outcome = tokio::select! {
         outcome = interruptible(run.see_through(false)) => outcome,
         never = forward(listeners, link, started, options.json) => never,
@@ -250,16 +256,18 @@ pub(super) async fn run(options: &Options, submission: Submission, ports: &[Port
 }
 
 /// Forwards the ports once the job runs. If that fails, the job goes on. It never returns.
-async fn forward<T>(listeners: Listeners, link: SharedLink, started: oneshot::Receiver<Job>, json: bool) -> T {
-    if let Ok(job) = started.await {
+async fn forward<T>(listeners: Option<Listeners>, link: SharedLink, started: oneshot::Receiver<Job>, json: bool) -> T {
+    if let (Some(listeners), Ok(job)) = (listeners, started.await) {
         let error = listeners.serve(&link, &job, None, |url| terminal::note(&format!("open {url}"))).await;
         terminal::report(&error, json);
     }
     std::future::pending().await
 }
 
-struct Run {
-    submit: KeyedSubmit,
+struct Run<M: Method> {
+    submit: KeyedSubmit<M>,
+    has_results: bool,
+    is_traced: bool,
     /// Set once the submit is answered.
     watch: Option<Watch>,
     wanted: Wanted,
@@ -267,7 +275,7 @@ struct Run {
     on_start: Option<oneshot::Sender<Job>>,
 }
 
-impl Run {
+impl<M: Method<Result = Job>> Run<M> {
     /// Goes on from wherever an earlier call was dropped. A submit that was cut short is
     /// repeated, since only its answer tells whether there is a job to cancel.
     async fn see_through(&mut self, cancel: bool) -> Outcome {
@@ -287,7 +295,7 @@ impl Run {
 
     /// Also after a job that failed, whose outputs may say why.
     async fn fetch(&mut self, options: &Options, steps: Steps) -> Outcome {
-        let is_wanted = !steps.no_fetch && project::has_results(options, &self.submit.params.spec);
+        let is_wanted = !steps.no_fetch && self.has_results;
         let (Some(project), Some(Watch { job, .. }), true) = (&options.project, &self.watch, is_wanted) else {
             return Ok(());
         };
@@ -308,9 +316,9 @@ impl Run {
         match &self.watch {
             Some(watch) if outcome.is_ok() => {
                 follow::end_output(&watch.job, &self.wanted)?;
-                match self.submit.params.spec.backtrace {
-                    Some(true) => explain::briefly_traced(options, &mut self.submit.link, &watch.job).await,
-                    _ => explain::briefly(options, &mut self.submit.link, &watch.job, false).await,
+                match self.is_traced {
+                    true => explain::briefly_traced(options, &mut self.submit.link, &watch.job).await,
+                    false => explain::briefly(options, &mut self.submit.link, &watch.job, false).await,
                 }
                 exit::like(&watch.job)
             }

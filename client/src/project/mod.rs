@@ -2,7 +2,9 @@
 
 mod copied;
 mod fetching;
+mod git;
 mod listing;
+mod origin;
 mod reserving;
 mod sources;
 mod syncing;
@@ -10,6 +12,7 @@ mod syncing;
 pub(crate) use copied::LastCopied;
 pub(crate) use fetching::record;
 pub use fetching::{Fetched, fetch};
+pub use git::git_state;
 pub(crate) use listing::works_only_here;
 pub use sources::Sources;
 pub use syncing::{Listing, Mode, sync};

@@ -123,6 +123,8 @@ impl Trial<'_> {
             within: None,
             built: None,
             freeze: None,
+            fresh: None,
+            origin: None,
             cluster: Some(self.cluster.name.clone()),
             key: Some(key.clone()),
             spec,

@@ -176,6 +176,8 @@ async fn submit(daemon: &Daemon, main_job: &Found, key: &JobKey, params: &GrowPa
         no_lint: None,
         built: Some(true),
         freeze: None,
+        fresh: None,
+        origin: None,
         within: None,
     };
     submit_as(daemon, caller, request, Some(&companion)).await

@@ -10,6 +10,7 @@ mod planning;
 mod record;
 mod reservation;
 mod results;
+mod sources;
 mod sync;
 mod turn;
 

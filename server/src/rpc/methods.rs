@@ -5,8 +5,8 @@ use super::{
     table::{Call, Table},
 };
 use crate::{
-    build, control, daemon::Daemon, doctor, explain, files, grow, inside, inventory, lint, output, project, status,
-    submit, upload,
+    build, control, daemon::Daemon, doctor, explain, files, grow, inside, inventory, lint, output, project, records,
+    status, submit, upload,
 };
 use jsonrpsee::{Methods, RpcModule};
 use rmproxy_protocol::{
@@ -18,10 +18,17 @@ use rmproxy_protocol::{
 use std::{future::ready, sync::Arc};
 
 /// Methods whose replies can be of any size.
-pub(super) const LARGE: &[&str] =
-    &[JobListing::NAME, JobPreview::NAME, ClusterNodes::NAME, ClusterQueues::NAME, Discover::NAME];
+pub(super) const LARGE: &[&str] = &[
+    JobListing::NAME,
+    JobPreview::NAME,
+    JobPreviewResubmit::NAME,
+    ClusterNodes::NAME,
+    ClusterQueues::NAME,
+    Discover::NAME,
+];
 /// More such methods, which wait for a file system and so take turns among themselves.
-pub(super) const FILE_READS: &[&str] = &[FsList::NAME, FsStat::NAME, FsRead::NAME, FetchPlanning::NAME];
+pub(super) const FILE_READS: &[&str] =
+    &[FsList::NAME, FsStat::NAME, FsRead::NAME, FetchPlanning::NAME, JobShow::NAME, JobCompare::NAME];
 
 pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     let mut table = Table(RpcModule::from_arc(daemon));
@@ -47,6 +54,12 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<JobResubmit, _>(|daemon, call, params| async move {
         submit::resubmit(&daemon, daemon.catalog.logged_in(call.session.caller()).await, params).await
     });
+    table.add_query::<JobPreviewResubmit, _>(|daemon, call, params| async move {
+        submit::preview_resubmit(&daemon, daemon.catalog.logged_in(call.session.caller()).await, params).await
+    });
+    table.add_file_work::<JobShow, _>(|daemon, _, params| async move { records::show(&daemon, params).await });
+    table.add_file_work::<JobCompare, _>(|daemon, _, params| async move { records::diff(&daemon, params).await });
+    table.add::<RunsClean, _>(|daemon, _, params| async move { records::clean(&daemon, params).await });
     table.add_verb::<JobCancel>(Verb::Cancel);
     table.add_verb::<JobHold>(Verb::Hold);
     table.add_verb::<JobRelease>(Verb::Release);

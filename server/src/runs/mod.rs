@@ -216,10 +216,6 @@ impl Run {
     }
 
     /// The files that the job made or changed, by their paths in the run.
-    pub(crate) fn written(&self) -> Result<BTreeMap<String, Metadata>> {
-        self.written_since(&self.manifest()?)
-    }
-
     pub(crate) fn written_since(&self, manifest: &Manifest) -> Result<BTreeMap<String, Metadata>> {
         let mut written = BTreeMap::new();
         scan::walk(&self.folder, &mut Vec::new(), |path, found| {

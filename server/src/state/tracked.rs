@@ -50,6 +50,9 @@ pub(crate) struct Intent {
     pub within: Option<JobKey>,
     /// The job that it was resubmitted from.
     pub retry_of: Option<JobKey>,
+    /// The frozen runs whose files it copies as it starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub goes_on_from: Vec<JobKey>,
     pub queue: Option<String>,
     pub nodes: Option<u32>,
     pub time_limit_seconds: Option<u64>,
@@ -88,6 +91,7 @@ impl Intent {
             holds: None,
             within: None,
             retry_of: None,
+            goes_on_from: Vec::new(),
             labels: None,
             interconnects: Vec::new(),
             queue: None,

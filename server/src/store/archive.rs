@@ -107,6 +107,17 @@ impl Store {
         Ok(None)
     }
 
+    /// Visits the finished jobs that were submitted from `since` on, in no order, and some of them twice.
+    pub(crate) fn visit_archived(&self, since: Timestamp, mut visit: impl FnMut(Job)) -> Result<()> {
+        for path in self.days()?.into_iter().filter(|(name, _)| *name >= day(since)).flat_map(|(_, paths)| paths) {
+            let mut places = Vec::new();
+            let file =
+                scan(&path, |line| places.extend((line.submitted >= since.as_nanosecond()).then_some(line.json)))?;
+            places.into_iter().filter_map(|json| read_job(file.as_ref()?, json)).for_each(&mut visit);
+        }
+        Ok(())
+    }
+
     /// Removes each file to which no job was added for `RECORD_KEPT`, with the records of its jobs. A file
     /// that lists a job which only a later release can read is left to that release.
     pub(crate) fn prune(&self) -> Result<()> {

@@ -5,6 +5,7 @@ mod archive;
 mod backtraces;
 mod later;
 mod record;
+mod submission;
 #[cfg(test)]
 mod tests;
 mod without_links;
@@ -13,6 +14,7 @@ pub(crate) use archive::Position;
 pub(crate) use backtraces::read_records;
 pub(crate) use later::is_from_later_release;
 pub(crate) use record::{Claim, Record};
+pub(crate) use submission::Submission;
 
 use crate::sys::files::{cannot, if_present, names_in};
 use rmproxy_adapters::report::{LOG_SUFFIX, Report};

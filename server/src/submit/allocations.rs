@@ -45,8 +45,17 @@ pub(crate) async fn allocate(daemon: &Daemon, caller: Caller, params: AllocatePa
     // Two requests for one name must not both find it free.
     let _only_one = daemon.allocating.lock().await;
     let key = key_for(daemon, &name, &spec).await?;
-    let request =
-        SubmitParams { cluster: named, key: Some(key), spec, no_lint, built: None, freeze: None, within: None };
+    let request = SubmitParams {
+        cluster: named,
+        key: Some(key),
+        spec,
+        no_lint,
+        built: None,
+        freeze: None,
+        fresh: None,
+        origin: None,
+        within: None,
+    };
     let mut job = Box::pin(submit(daemon, caller, request)).await?;
     job.diagnostics.extend(overruled);
     Ok(job)

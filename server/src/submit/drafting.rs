@@ -2,8 +2,10 @@
 
 use super::{
     allocations::Allocation,
+    lineage,
     lint_job::{self, Linted},
     parents,
+    recording::Recorded,
     resolving::{check_folder, on_file, resolve, text, unusable},
 };
 use crate::{
@@ -50,6 +52,7 @@ pub(super) struct Draft {
     pub allocation: Option<Allocation>,
     /// Its frozen run, and the spec to store, whose paths are the shared folder's.
     pub frozen: Option<(Frozen, Spec)>,
+    pub recorded: Box<Recorded>,
 }
 
 /// What a draft is made from.
@@ -58,6 +61,8 @@ pub(super) struct DraftInput {
     pub token: Token,
     pub purpose: Purpose,
     pub lints: bool,
+    /// The script that gives it the files of the jobs that it goes on from.
+    pub first_call: Option<String>,
     /// The one that it is to run in.
     pub allocation: Option<Allocation>,
 }
@@ -85,7 +90,7 @@ impl Purpose {
 impl Draft {
     /// The one way from a spec to a submit command, for previews too.
     pub(super) async fn new(daemon: &Daemon, cluster: &Cluster, mut caller: Caller, input: DraftInput) -> Result<Self> {
-        let DraftInput { spec, token, purpose, lints, allocation } = input;
+        let DraftInput { spec, token, purpose, lints, first_call, allocation } = input;
         let (mut backend, home) = (cluster.backend().await?, &daemon.places.home);
         if let Some(allocation) = &allocation {
             backend = queue_of(daemon, &backend, &allocation.key).into();
@@ -96,7 +101,8 @@ impl Draft {
         // A copy of a script keeps its name, after which the scheduler names the job.
         let own_name = spec.script.as_deref().and_then(|path| Path::new(path).file_name()?.to_str());
         let file = daemon.store.script_path(&token.key, spec.script_name.as_deref().or(own_name).unwrap_or("script"));
-        let job = resolve(spec.clone(), backend.profile.clone(), &caller.cwd, home, &file).await.map(Arc::new);
+        let job = resolve(spec.clone(), backend.profile.clone(), &caller.cwd, home, &file).await;
+        let job = job.and_then(|job| lineage::call_first(job, first_call.as_deref(), &file)).map(Arc::new);
         let linted = match &job {
             Ok(job) if lints => lint_job::check(cluster, &backend, &caller, job).await,
             _ => Linted::default(),
@@ -134,7 +140,8 @@ impl Draft {
                 })?;
                 plan.diagnostics.extend(plan.launcher_choice.take().filter(|_| purpose == Purpose::Preview));
                 plan.diagnostics.extend(obstacles);
-                let needs_file = plan.command.name_script_file(&text(&file)) || job.spec.script_text.is_some();
+                let needs_file = plan.command.name_script_file(&text(&file))
+                    || job.script().is_some_and(|script| script.path == text(&file));
                 Ok(Self {
                     backend,
                     caller,
@@ -144,6 +151,7 @@ impl Draft {
                     script_file: needs_file.then_some(file),
                     allocation,
                     frozen: None,
+                    recorded: Box::default(),
                 })
             })
             .await
@@ -181,7 +189,8 @@ impl Draft {
             parent: None,
             holds: Settings::of(&self.job.spec).map(|settings| settings.holding),
             within: self.allocation.as_ref().map(|allocation| allocation.key.clone()),
-            retry_of: None,
+            retry_of: self.recorded.retry_of.clone(),
+            goes_on_from: self.recorded.goes_on_from.clone(),
             labels: plan.labels.clone(),
             interconnects: plan.interconnects.clone(),
             queue: self.allocation.as_ref().map_or(&plan.queue, |allocation| &allocation.job.queue).clone(),
@@ -203,6 +212,10 @@ impl Draft {
             store::replace(file, self.plan.script.as_bytes())
                 .and_then(|()| fs::set_permissions(file, Permissions::from_mode(0o700)).map_err(cannot("write", file)))
                 .inspect_err(|_| _ = store.remove(&self.token.key))?;
+        }
+        if claim == Claim::Won {
+            let saved = store.save_submission(&self.token.key, &self.recorded.submission);
+            _ = saved.inspect_err(|error| tracing::warn!("{error}"));
         }
         if claim == Claim::Won && (self.job.backtrace || self.plan.starter.is_some()) {
             let prepared = store.prepare_shim(&self.token, self.job.backtrace, self.plan.starter.as_deref());

@@ -26,7 +26,7 @@ pub(crate) enum Code {
 
 /// A run whose job is yet to be submitted.
 pub(super) struct NewRun {
-    frozen: Frozen,
+    pub frozen: Frozen,
     diagnostics: Vec<Diagnostic>,
     /// The spec with the shared folder's paths. That is what is stored, so that it can be frozen again.
     asked: CheckedSpec,

@@ -5,7 +5,7 @@
 
 use super::{
     drafting::{Draft, DraftInput, Purpose},
-    finish, freezing, look_up, note_hold, run_command,
+    finish, freezing, lineage, look_up, note_hold, run_command,
 };
 use crate::{
     cluster::{Backend, Cluster},
@@ -111,7 +111,9 @@ async fn go_on(daemon: &Daemon, job: &Arc<JobCell>, mut caller: Caller) -> Resul
     if let Some(frozen) = &intent.frozen {
         freezing::move_again(daemon, &cluster, Run::of(frozen), &mut spec, &mut caller).await?;
     }
-    let input = DraftInput { allocation: None, spec, token, purpose: Purpose::Submit, lints: false };
+    let goes_on = intent.frozen.as_deref().filter(|_| !intent.goes_on_from.is_empty());
+    let first_call = goes_on.map(|frozen| lineage::script_path(&Run::of(frozen)));
+    let input = DraftInput { allocation: None, first_call, spec, token, purpose: Purpose::Submit, lints: false };
     let draft = Draft::new(daemon, &cluster, caller, input).await?;
     // The site or the profile may have changed since.
     if draft.plan.part_size != intent.part_size || draft.plan.output != intent.output {

@@ -4,21 +4,28 @@
 //! daemon whose claim created it runs that command.
 
 mod allocations;
+mod dependents;
 mod drafting;
 mod elastic_files;
+mod elements;
 mod freezing;
 mod later_parts;
+mod lineage;
 mod lint_job;
 mod parents;
 mod placement;
+mod recording;
 mod resolving;
 mod resubmit;
+mod which_code;
 
 pub(crate) use allocations::allocate;
 pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};
 pub(crate) use freezing::Code;
+pub(crate) use lineage::label;
+pub(crate) use recording::{Sources, changed_since, shared_cwd, submission_of};
 pub(crate) use resolving::{read_script, target};
-pub(crate) use resubmit::resubmit;
+pub(crate) use resubmit::{preview_resubmit, resubmit};
 
 use crate::{
     cluster::{Backend, Cluster, is_named_by},
@@ -33,6 +40,8 @@ use drafting::{Draft, DraftInput, Purpose};
 use elastic_files::write_elastic_files;
 use freezing::NewRun;
 use jiff::Timestamp;
+use lineage::Lineage;
+use recording::Recording;
 use rmproxy_adapters::{
     Command, Ending,
     job::{CheckedSpec, overrides::Target},
@@ -56,8 +65,14 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
     let spec = Arc::new(params.spec);
     let target = target(daemon, &cluster, &spec)?;
     let checked = CheckedSpec::new(&spec, target.as_ref())?;
-    let input =
-        DraftInput { spec: checked, token, allocation, purpose: Purpose::Preview, lints: params.no_lint != Some(true) };
+    let input = DraftInput {
+        spec: checked,
+        token,
+        allocation,
+        purpose: Purpose::Preview,
+        first_call: None,
+        lints: params.no_lint != Some(true),
+    };
     let mut draft = Draft::new(daemon, &cluster, caller, input).await?;
     placement::check(daemon, params.cluster.as_deref(), &cluster, &mut draft)?;
     let mut plan = draft.plan;
@@ -73,17 +88,18 @@ pub(crate) async fn preview(daemon: &Daemon, caller: Caller, params: PreviewPara
 
 pub(crate) async fn submit(daemon: &Daemon, caller: Caller, mut params: SubmitParams) -> Result<Job> {
     let code = params.freeze.take().map(Code::Today);
-    submit_from(daemon, caller, params, code).await
+    submit_from(daemon, caller, params, code, Lineage::default()).await
 }
 
 /// With `code`, the job is a frozen run of it.
-pub(crate) async fn submit_from(
+async fn submit_from(
     daemon: &Daemon,
     caller: Caller,
     params: SubmitParams,
     code: Option<Code>,
+    lineage: Lineage,
 ) -> Result<Job> {
-    let submitted = submit_with(daemon, caller, params, code.as_ref(), None).await;
+    let submitted = submit_with(daemon, caller, params, code.as_ref(), &lineage, None).await;
     // A repeated or refused submit has not come as far as its freeze.
     if let Some(Code::Today(freeze)) = &code {
         project::release(&freeze.project);
@@ -97,7 +113,7 @@ pub(crate) async fn submit_as(
     params: SubmitParams,
     companion: Option<&Companion>,
 ) -> Result<Job> {
-    submit_with(daemon, caller, params, None, companion).await
+    submit_with(daemon, caller, params, None, &Lineage::default(), companion).await
 }
 
 async fn submit_with(
@@ -105,6 +121,7 @@ async fn submit_with(
     caller: Caller,
     params: SubmitParams,
     code: Option<&Code>,
+    lineage: &Lineage,
     companion: Option<&Companion>,
 ) -> Result<Job> {
     let (spec, named) = (Arc::new(params.spec), params.cluster.as_deref());
@@ -130,11 +147,18 @@ async fn submit_with(
             return Err(ErrorKind::InvalidSpec.in_field("build", "`job.submit` does not build").hint(hint));
         }
         let token = Token { key: key.clone(), nonce: fastrand::u32(..) };
+        let mut lineage = lineage.clone();
+        if code.is_some() && params.fresh != Some(true) {
+            Box::pin(lineage.add_parents(daemon, &cluster.name, &checked.after)).await?;
+        }
+        let mut recording =
+            Box::pin(Recording::begin(daemon, params.origin.as_deref().cloned(), code, lineage)).await?;
         let (mut jobs_caller, mut run) = (caller.clone(), None);
         if let Some(code) = code.cloned() {
             run = Some(Box::pin(NewRun::make(daemon, &cluster, code, &token, &mut checked, &mut jobs_caller)).await?);
         }
-        let input = DraftInput {
+        let mut input = DraftInput {
+            first_call: None,
             spec: checked,
             token,
             allocation,
@@ -142,12 +166,16 @@ async fn submit_with(
             lints: params.no_lint != Some(true),
         };
         let submitting = async {
+            if let Some(run) = &run {
+                input.first_call = Box::pin(recording.plan_handover(daemon, &run.frozen)).await?;
+            }
             let mut draft = Draft::new(daemon, &cluster, jobs_caller, input).await?;
             placement::check(daemon, named, &cluster, &mut draft)?;
             draft.plan.diagnostics.extend(misspelt_clusters(target.as_ref(), &spec));
             if let Some(run) = &run {
                 Box::pin(run.attach(&mut draft)).await;
             }
+            Box::pin(recording.finish(&mut draft)).await?;
             // Before the slot, which a folder that hangs would keep from other submits.
             draft.prepare_output().await?;
             // Taken before the claim: an intent that waits its turn would be lost with the daemon.

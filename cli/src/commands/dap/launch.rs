@@ -2,7 +2,7 @@
 
 use crate::{
     arguments::{Options, Steps},
-    commands::{debug::RANKS_WAIT, project},
+    commands::{debug::RANKS_WAIT, project, records::origin},
     exit::Exit,
     job_source, terminal,
 };
@@ -10,7 +10,7 @@ use rmproxy_client::link::Link;
 use rmproxy_protocol::{
     ErrorKind, JobKey, Result, Spec,
     dap::{JobName, Request},
-    messages::SubmitParams,
+    messages::{Feature, SubmitParams},
     methods::JobSubmit,
     project::FILE_NAME,
     reading,
@@ -53,6 +53,8 @@ pub(super) async fn submit(
         _ => return Err(ErrorKind::InvalidState.error("the launch was given up before the job was submitted")),
     };
     let (built, within) = (project::has_build(&spec).then_some(true), within.map(|job| job.0));
+    let is_recorded = link.client().has(Feature::Records);
+    let origin = if is_recorded { origin::with_git(options, origin::here(options, None)).await.ok() } else { None };
     let params = SubmitParams {
         cluster: options.cluster(),
         key: Some(JobKey::generate()),
@@ -60,6 +62,8 @@ pub(super) async fn submit(
         no_lint: None,
         built,
         freeze,
+        fresh: None,
+        origin: origin.map(Box::new),
         within,
     };
     let job = link.insist::<JobSubmit>(&params).await.inspect_err(|error| terminal::diagnose(&error.diagnostics))?;

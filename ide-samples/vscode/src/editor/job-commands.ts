@@ -7,7 +7,7 @@ import { inert } from "../model/inert";
 import { canResubmit, VERBS } from "../model/job-rows";
 import { reference } from "../model/job-table";
 import type { JobTree } from "../model/job-tree";
-import { explanation, label, plural, status } from "../model/wording";
+import { explanation, label, plural, resubmission, status } from "../model/wording";
 import { describe, Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import { browse } from "./files";
@@ -160,7 +160,12 @@ async function resubmit({ host, job }: Chosen, changes?: wire.Explanation["sugge
   const choice = partly ? await vscode.window.showInformationMessage(question, { modal: true }, failed, all) : all;
   if (!choice) return;
   await host.ready();
-  await host.resubmit({ ...reference(job), changes: changes ?? undefined, failed_only: choice === failed });
+  const again = await host.resubmit({
+    ...reference(job),
+    changes: changes ?? undefined,
+    failed_only: choice === failed,
+  });
+  void vscode.window.showInformationMessage(inert(resubmission(job, again)));
 }
 
 export async function explain(chosen: Chosen[]): Promise<void> {

@@ -98,3 +98,16 @@ export function finding({ message, hint }: wire.Diagnostic): string {
 export function isTroubled(health: wire.Health): boolean {
   return health.status === "unreachable" || health.status === "misconfigured";
 }
+
+/** Says which code a resubmitted job runs, and what became of the jobs that waited for the first. */
+export function resubmission(first: wire.Job, again: wire.Job): string {
+  const [old, now] = [label(first), label(again)];
+  const code = again.frozen
+    ? `Job ${now} runs the code that was frozen for job ${old}.`
+    : `Job ${now} runs the stored spec of job ${old}, with the files that are on the cluster now.`;
+  const told = ["earlier_code", "changed_code", "files_taken", "dependent_back", "dependent_left"];
+  const sentences = (again.diagnostics ?? [])
+    .filter((note) => told.includes(note.code))
+    .map(({ message }) => `${message.charAt(0).toUpperCase()}${message.slice(1).replace(/; --.*/, "")}.`);
+  return [code, ...sentences, "Nothing was synced or built: to run your latest edits, use Run."].join(" ");
+}

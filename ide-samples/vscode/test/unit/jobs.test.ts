@@ -5,7 +5,7 @@ import { jobRow } from "../../src/model/job-rows";
 import { JobTable } from "../../src/model/job-table";
 import { PAGE } from "../../src/model/job-tree";
 import { tally } from "../../src/model/tally";
-import { status } from "../../src/model/wording";
+import { resubmission, status } from "../../src/model/wording";
 import { madeUpJob } from "../support/crowd";
 import { crowdedHost } from "../support/crowded-host";
 
@@ -65,4 +65,12 @@ test("the count has an array's elements, held jobs apart, and each job once", ()
 
 test("a job that waits after a checkpoint says that it has run before", () => {
   assert.equal(status(madeUpJob(1, { attempt: 2, reason: "BeginTime" }), 0), "queued · attempt 2 · BeginTime");
+});
+
+test("a resubmit says which code runs, and which jobs came back", () => {
+  const back = { severity: "note" as const, code: "dependent_back", message: "job 2 is back as job 4" };
+  const shared = resubmission(madeUpJob(1), madeUpJob(3, { diagnostics: [back] }));
+  assert.match(shared, /files that are on the cluster now\. Job 2 is back as job 4\. .* use Run\.$/);
+  const frozen = madeUpJob(3, { frozen: { folder: "/heat.runs/k3.0", shared: "/heat" } });
+  assert.match(resubmission(madeUpJob(1), frozen), /\(3\) runs the code that was frozen for job .*\(1\)/);
 });

@@ -11,7 +11,7 @@ pub(crate) const REFUSAL: &str =
     "Your project timed out.\n1. Open the portal\n2. Renew it\n3. Wait a day\n4. Submit again";
 
 /// Runs `test` for a user of each.
-fn on_both(test: impl Fn(&User, &str) + Sync) {
+pub(crate) fn on_both(test: impl Fn(&User, &str) + Sync) {
     let test = &test;
     std::thread::scope(|scope| {
         for scheduler in ["pbs", "torque"] {
@@ -21,7 +21,7 @@ fn on_both(test: impl Fn(&User, &str) + Sync) {
     });
 }
 
-fn commands_of(scheduler: &str) -> String {
+pub(crate) fn commands_of(scheduler: &str) -> String {
     format!("{}/tests/stand-ins/batch/{scheduler}/bin", env!("CARGO_MANIFEST_DIR"))
 }
 
@@ -295,11 +295,13 @@ fn a_clean_up_job_outlasts_the_daemon_a_plain_qdel_and_a_refused_release() {
 }
 
 /// An `mpirun` that starts one rank on the second host as Open MPI does over rsh, with the variables that `-x` names.
+/// Its daemon there must find the program that started it, and that host has a temporary folder of its own.
 const MPIRUN: &str = r#"#!/bin/sh
 [ "$1" != --version ] || exec echo 'mpirun (Open MPI) 4.1.4'
 while [ "$1" != ./rank ]; do [ "$1" != -x ] || named="$named $2='$(printenv "$2")'"; shift; done
 umask 027; ulimit -S -s 4321
-exec "$OMPI_MCA_plm_rsh_agent" node2 "cd '$PWD'; $named ./rank"
+case ${OMPI_MCA_plm_rsh_agent%% *} in "${TMPDIR:-/tmp}"/*) exit 139 ;; esac
+exec $OMPI_MCA_plm_rsh_agent node2 "cd '$PWD'; $named ./rank"
 "#;
 
 #[test]
@@ -346,6 +348,14 @@ fn output_is_found_in_a_folder_and_under_a_variable() {
 fn ranks_without_a_number_of_nodes_start_under_pbs_sched() {
     let lines = user("torque").ok("run -n 6 --launcher none -- sh -c 'cat $PBS_NODEFILE'");
     assert_eq!(lines, "node1\n".repeat(3) + &"node2\n".repeat(3));
+}
+
+#[test]
+fn unequal_nodes_start_under_pbs_sched() {
+    let user = user("torque");
+    let hosts = |size: &str| user.ok(&format!("run {size} --launcher none -- sh -c 'echo $(cat $PBS_NODEFILE)'"));
+    assert_eq!(hosts("-N 2 -n 3"), "node1 node1 node2 node2\n");
+    assert_eq!(hosts("-N 2 -n 5"), "node1 node1 node1 node2 node2\n");
 }
 
 #[test]

@@ -136,7 +136,8 @@ pub trait Scheduler: Send + Sync {
         None
     }
 
-    /// What the scheduler remembers of jobs that `poll` did not list. Nothing, without accounting.
+    /// What the scheduler remembers of jobs that `poll` did not list. Without accounting, at most those that the
+    /// poll missed.
     fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>>;
 
     /// What the site can do so that finished jobs are remembered, if they are not and one setting does it.
@@ -148,6 +149,11 @@ pub trait Scheduler: Send + Sync {
     /// last evidence for a job that the scheduler has forgotten.
     fn verdict_in_log(&self, _id: &str, _index: Option<u32>, _tail: &str) -> Option<Status> {
         None
+    }
+
+    /// Whether the lines that `verdict_in_log` reads say which job they are about. Jobs may share an error file.
+    fn log_names_job(&self) -> bool {
+        true
     }
 
     /// Reads `Insight::failed_steps` from the end of a job's error file, for when `inspect` has none.

@@ -161,7 +161,8 @@ fn history_may_be_off_or_be_turned_off() {
     assert!(!without.capabilities().accounting);
     let from_log = |reply| {
         let ids = ["4", "6", "7", "11", "24", "26", "9999"].map(|id| wanted(id, false));
-        show_jobs(&ask(without.history(ids.into()), [reply]).1.unwrap())
+        let unknown = fails(153, "", "qstat: Unknown Job Id 9999.pbs0\n");
+        show_jobs(&ask(without.history(ids.into()), [unknown, reply]).1.unwrap())
     };
     expect![[r#"
         4 "" Hidden {state:timeout,reason:it exceeded its walltime}
@@ -173,6 +174,9 @@ fn history_may_be_off_or_be_turned_off() {
     "#]]
     .assert_eq(&from_log(says(capture("history-off_tracejob.txt"))));
     assert_eq!(from_log(fails(1, "", "tracejob: Couldn't find Job Id 4.pbs0 in logs of past 2 days\n")), "");
+    let missed = |replies: Vec<_>| ask(without.history(vec![wanted("56", false)]), replies).1;
+    assert_eq!(missed(vec![says(capture("qstat-json_token.json")), says("")]).unwrap()[0].id, "56");
+    assert!(missed(vec![says("")]).is_err(), "silence does not say that a job is unknown");
 
     let with = Cluster::pbs("").scheduler;
     assert!(with.capabilities().accounting);
@@ -281,10 +285,13 @@ fn control_verbs() {
     let job = || says(capture("qstat-json_token.json"));
     let down = |program, code| fails(code, "", &text(&format!("server-down_{program}.stderr.txt")));
     let array = || says(text("qstat-json_array-parent.json").replace("\"-\"", "\"4-5\""));
+    let late = || fails(168, "", "qdel: Request invalid for state of job\n");
     let results = [
         control(Verb::Cancel, "", &[], vec![job(), says("")]),
         control(Verb::Cancel, "", &[], vec![job(), fails(35, "", "qdel: Job has finished 4.pbs1\n")]),
         control(Verb::Cancel, "", &[1, 2], vec![fails(168, "", "qdel: Request invalid for state of job 4[1].pbs1\n")]),
+        control(Verb::Cancel, "", &[1, 3, 4, 6], vec![says(""), says(""), late()]),
+        control(Verb::Cancel, "", &[1, 3], vec![late(), late()]),
         control(Verb::Cancel, "", &[], vec![down("qstat", 255), down("qdel", 162)]),
         control(Verb::Hold, "", &[4, 5], vec![array(), says("")]),
         control(Verb::Hold, "", &[4], vec![array()]),
@@ -300,6 +307,13 @@ fn control_verbs() {
         InvalidState: qdel: Job has finished 4.pbs1 []
         $ qdel 4[1] 4[2]
         ok
+        $ qdel 4[6]
+        $ qdel 4[3] 4[4]
+        $ qdel 4[1]
+        ok
+        $ qdel 4[3]
+        $ qdel 4[1]
+        InvalidState: qdel: Request invalid for state of job []
         $ qstat -E -f -F json 4
         $ qdel 4
         SchedulerUnavailable: qdel: Couldn't connect to cluster: pbs1 []

@@ -195,3 +195,23 @@ fn nothing_is_no_jobs_but_a_part_is_an_error() {
     "#]]
     .assert_eq(&replies.map(|reply| torque.poll([reply])).concat());
 }
+
+#[test]
+fn a_job_that_a_poll_missed_is_gone_only_if_the_server_says_so() {
+    let [stdout, stderr] = ["xml", "stderr.txt"].map(|end| text(&format!("torque_qstat-tx_some-unknown.{end}")));
+    let refused = "qstat: cannot connect to server head (errno=111) Connection refused\n";
+    let replies = [
+        fails(153, &stdout, &stderr),
+        fails(153, "", &stderr),
+        says(""),
+        fails(111, "", &format!("{refused}{stderr}")),
+    ];
+    let torque = Cluster::torque("", "alice");
+    let found = replies.map(|reply| {
+        let query = torque.scheduler.history(vec![wanted("999", false), wanted("0", false), wanted("998", true)]);
+        let (commands, rows) = ask(query, [reply]);
+        assert_eq!(commands, "$ qstat -t -x 999 0 998[]\n");
+        rows.ok().map(|rows| rows.into_iter().map(|row| row.id).collect::<String>())
+    });
+    assert_eq!(found, [Some("0".into()), Some(String::new()), None, None]);
+}

@@ -3,23 +3,25 @@
 //! The evidence is tried in order: the state directory, the scheduler's history, the job's error
 //! file. Only when all are silent for the grace period is the job gone.
 
-use super::{Daemon, matching::apply_rows};
+use super::{
+    Daemon,
+    dependencies::{Standing, standing},
+    error_files,
+    matching::apply_rows,
+};
 use crate::{
     cluster::{Backend, Cluster},
-    jobs::{JobCell, OutputFile},
+    jobs::JobCell,
     limits,
     state::{Cancel, Fact, Observation, Tracked, Unit},
-    sys::file_threads::{blocking_on, note_progress},
 };
 use futures_util::future::join_all;
 use jiff::Timestamp;
-
-use rmproxy_adapters::{PathPart, scheduler::Status};
-use rmproxy_protocol::{Dependency, Diagnostic, Indices, JobKind, State};
+use rmproxy_adapters::scheduler::Status;
+use rmproxy_protocol::{Diagnostic, Indices, State};
 use std::{sync::Arc, time::Duration};
-use tokio::task::JoinHandle;
 
-fn absent(job: &Tracked, poll: Timestamp) -> impl Iterator<Item = &Unit> {
+pub(super) fn absent(job: &Tracked, poll: Timestamp) -> impl Iterator<Item = &Unit> {
     job.unfinished().filter(move |unit| unit.listed_at < Some(poll))
 }
 
@@ -64,7 +66,8 @@ pub(super) async fn investigate(
         jobs.iter().for_each(|job| keep_late_elements(job, poll));
     }
     // Each job's files are read in a task of their own, so that one whose folder hangs holds up no other.
-    let readings: Vec<_> = jobs.iter().filter_map(|job| read_logs(daemon, backend, job, poll)).collect();
+    let readings: Vec<_> =
+        jobs.iter().filter_map(|job| error_files::read(daemon, backend, job, poll, is_history_silent)).collect();
     _ = tokio::time::timeout(limits::HUNG_AFTER, join_all(readings)).await;
     for job in jobs {
         super::allocations::end_with_allocation(daemon, &job).await;
@@ -86,52 +89,12 @@ fn keep_late_elements(job: &JobCell, poll: Timestamp) {
     });
 }
 
-/// Looks once, when a job is first missed, for the scheduler's own note of why it ended it.
-fn read_logs(daemon: &Daemon, backend: &Backend, job: &Arc<JobCell>, poll: Timestamp) -> Option<JoinHandle<()>> {
-    let (created, missed) = {
-        let tracked = job.tracked();
-        let newly = absent(&tracked, poll).filter(|unit| unit.absent_since.is_none());
-        let is_shared = tracked.is_array()
-            && tracked.intent.output.as_ref().is_some_and(|output| !output.stderr.0.contains(&PathPart::Index));
-        let names = |unit: &Unit| {
-            let (id, native) = tracked.native(unit.index)?;
-            // Whether the mere file is evidence. It may be another job's, and a command job's report may be late.
-            let file_counts = match unit.progress.cancel() {
-                Cancel::None => tracked.intent.kind != JobKind::Command && (!is_shared || unit.progress.has_run()),
-                _ => unit.progress.has_run(),
-            };
-            Some((unit.index, unit.progress.attempt(), id.clone(), native, file_counts))
-        };
-        (tracked.intent.created_at, newly.filter_map(names).collect::<Vec<_>>())
-    };
-    let first = OutputFile::errors_of(job, missed.first()?.0)?;
-    let (scheduler, cell) = (backend.scheduler.clone(), job.clone());
-    let verdicts = blocking_on(first.path, move || {
-        let verdict = |(index, attempt, id, native, file_counts): (_, _, String, _, bool)| {
-            note_progress();
-            let tail = OutputFile::errors_of(&cell, index)?.tail(created)?;
-            let status = scheduler.verdict_in_log(&id, native, &tail)?;
-            let status = (status.state.is_some_and(State::is_final) || file_counts).then(|| status.into())?;
-            Some(Observation::now(Indices::new(index), Fact::Seen { attempt, status }))
-        };
-        missed.into_iter().filter_map(verdict).collect::<Vec<_>>()
-    });
-    let (jobs, job) = (daemon.jobs.clone(), job.clone());
-    job.bookkeeping().unread_logs += 1;
-    Some(tokio::spawn(async move {
-        jobs.observe(&job, verdicts.await);
-        job.bookkeeping().unread_logs -= 1;
-    }))
-}
-
 /// A job that never ran, and whose parent ended the wrong way, was cancelled at our own request.
 async fn read_parents(daemon: &Daemon, job: &Arc<JobCell>, poll: Timestamp) {
     let after = job.tracked().intent.after.clone();
-    for Dependency { job: parent, on } in after {
-        let Ok(key) = parent.name.parse() else { continue };
-        let Ok(Some(found)) = daemon.jobs.load(&key).await else { continue };
-        let end = found.tracked().state(parent.index);
-        if end.is_final() && end != State::Lost && !on.is_met_by(end) && job.tracked().id.is_some() {
+    for dependency in &after {
+        let Standing::Unmet(end) = standing(daemon, dependency).await else { continue };
+        if end != State::Lost && job.tracked().id.is_some() {
             let reason = Some(format!("the job that it depends on ended as {end}"));
             let status = Arc::new(Status { state: Some(State::Cancelled), reason, ..Status::default() });
             let cancel = |unit: &Unit| {

@@ -2,7 +2,10 @@
 //!
 //! The scheduler keeps such a job waiting and lists it as deferred, so any daemon can take over at any time.
 
-use super::{Daemon, control_of_part};
+use super::{
+    Daemon, control_of_part,
+    dependencies::{Standing, standing},
+};
 use crate::{
     cluster::{Backend, Cluster},
     jobs::JobCell,
@@ -12,7 +15,7 @@ use rmproxy_adapters::{
     reason,
     scheduler::{ListedJob, Mark, Status},
 };
-use rmproxy_protocol::{Condition, Dependency, Diagnostic, JobKind, Result, State, Verb};
+use rmproxy_protocol::{Dependency, Diagnostic, Result, State, Verb};
 use std::{collections::BTreeSet, sync::Arc};
 
 enum Verdict {
@@ -63,18 +66,13 @@ async fn settle_one(daemon: &Daemon, cluster: &Cluster, backend: &Backend, job: 
 
 async fn judge(daemon: &Daemon, parents: &[Dependency]) -> Verdict {
     let mut verdict = Verdict::Start;
-    for Dependency { job, on } in parents {
-        let Ok(key) = job.name.parse() else { return Verdict::Wait };
-        let Ok(parent) = daemon.jobs.load(&key).await else { return Verdict::Wait };
-        // Only the record of a job that has ended is removed.
-        let end = parent.as_ref().map_or(State::Lost, |parent| parent.tracked().state(job.index));
-        // A command job that had succeeded would have said so.
-        let is_command = parent.is_some_and(|parent| parent.tracked().intent.kind == JobKind::Command);
-        let has_failed_unseen = end == State::Lost && is_command && *on == Condition::Failure;
-        if !end.is_final() {
-            verdict = Verdict::Wait;
-        } else if !on.is_met_by(end) && !has_failed_unseen {
-            return Verdict::Cancel(format!("{}: {job} ended as {end}", reason::PARENT_FAILED));
+    for parent in parents {
+        match standing(daemon, parent).await {
+            Standing::Open => verdict = Verdict::Wait,
+            Standing::Met => {}
+            Standing::Unmet(end) => {
+                return Verdict::Cancel(format!("{}: {} ended as {end}", reason::PARENT_FAILED, parent.job));
+            }
         }
     }
     verdict

@@ -1,6 +1,7 @@
 //! PBS Professional and OpenPBS, with or without job history.
 
 mod dependents;
+mod elements;
 mod json;
 mod lint;
 mod listing;
@@ -174,14 +175,20 @@ impl Scheduler for Pbs {
 
     fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
         if self.has_history() {
-            listing::history(self.qstat, &self.server.user, wanted)
-        } else {
-            server_log::search(wanted)
+            return listing::history(self.qstat, &self.server.user, wanted);
         }
+        self.qstat.jobs(&["-t"], pbs_family::id::of_missed(&wanted)).and_then(|jobs| {
+            let listed = outcome::rows(&jobs);
+            server_log::search(wanted).map(|ended| listed.into_iter().chain(ended).collect())
+        })
     }
 
     fn verdict_in_log(&self, _id: &str, _index: Option<u32>, tail: &str) -> Option<Status> {
         output_files::verdict_in_log(tail, self.server.settings.is_true("job_history_enable"))
+    }
+
+    fn log_names_job(&self) -> bool {
+        false
     }
 
     fn history_advice(&self) -> Option<&'static str> {
@@ -223,6 +230,7 @@ impl Scheduler for Pbs {
         match request.verb {
             Verb::Hold | Verb::Release if !request.indices.is_empty() => self.hold_elements(request),
             Verb::Cancel if request.indices.is_empty() => self.dependents.cancel(request),
+            Verb::Cancel => elements::cancel(request),
             _ => control::apply(&request),
         }
     }

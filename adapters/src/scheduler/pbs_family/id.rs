@@ -2,6 +2,8 @@
 //!
 //! Listings shorten the server's name, so the number alone is what we call the id.
 
+use crate::scheduler::HistoryQuery;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Part {
     Job,
@@ -41,4 +43,13 @@ pub(crate) fn native(number: &str, is_array: bool, index: Option<u32>) -> String
         None if is_array => format!("{number}[]"),
         None => number.into(),
     }
+}
+
+/// The ids of those jobs that are known to be the user's, and that a poll has missed.
+///
+/// A server without history is asked about each by name. A list may wrongly be empty, and a job that writes its
+/// output as it comes would then look like one that has ended.
+pub(crate) fn of_missed(wanted: &[HistoryQuery]) -> Vec<String> {
+    let id = |job: &HistoryQuery| Some(native(job.id.as_deref().filter(|id| is_number(id))?, job.is_array, None));
+    wanted.iter().filter(|job| job.since.is_some()).filter_map(id).collect()
 }

@@ -2,22 +2,25 @@
 
 use super::xml;
 use crate::{
-    query::Query,
+    query::{Ending, Query},
     reason,
     scheduler::{
         ListedJob, Status,
         pbs_family::{
             client,
-            id::{NativeId, Part},
+            id::{NativeId, Part, is_number},
             job_row::{self, ended, exited},
             record::Record,
         },
     },
 };
-use rmproxy_protocol::State;
+use rmproxy_protocol::{ErrorKind, State};
 
 /// 256 and TERM, which is what qdel sends.
 const TERMINATED: i32 = 271;
+
+/// What qstat says of a job and of an array that the server does not have.
+const UNKNOWN: [&str; 2] = ["Unknown Job Id", "Unknown Array ID"];
 
 /// One job, or everybody's: with `-u`, qstat prints a table.
 pub(super) fn jobs(id: Option<&str>) -> Query<Vec<Record>> {
@@ -25,6 +28,27 @@ pub(super) fn jobs(id: Option<&str>) -> Query<Vec<Record>> {
     Query::read(client("qstat", ["-t", "-x"].into_iter().chain(id)), move |output| {
         let is_unknown = is_one && output.stderr_text().contains("Unknown Job Id");
         if is_unknown { Ok(Vec::new()) } else { xml::read(&output, "Job", "Job_Id") }
+    })
+}
+
+/// Those of `ids` that the server still has. It must say of the others that it does not know them.
+pub(super) fn jobs_among(ids: Vec<String>) -> Query<Vec<Record>> {
+    if ids.is_empty() {
+        return Query::ready(Vec::new());
+    }
+    // An array may be known and have no elements.
+    let needs_answer = ids.iter().any(|id| is_number(id));
+    Query::read(client("qstat", ["-t", "-x"].map(String::from).into_iter().chain(ids)), move |output| {
+        let stderr = output.stderr_text();
+        let some_are_gone = UNKNOWN.iter().any(|words| stderr.contains(words)) && !stderr.contains("cannot connect");
+        if some_are_gone && matches!(output.ending, Ending::Exited(_)) {
+            return Ok(xml::records(&output.stdout_text(), "Job", "Job_Id"));
+        }
+        let jobs = xml::read(&output, "Job", "Job_Id")?;
+        if jobs.is_empty() && needs_answer {
+            return Err(ErrorKind::SchedulerUnavailable.error("qstat neither lists a job nor says that it is unknown"));
+        }
+        Ok(jobs)
     })
 }
 

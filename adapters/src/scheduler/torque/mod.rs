@@ -158,9 +158,10 @@ impl Scheduler for Torque {
         listing::jobs(None).map(move |jobs| listing::rows(jobs.iter().filter(|job| server.owns(job))))
     }
 
-    /// The poll lists a job for `keep_completed` after its end, and nothing does after that.
-    fn history(&self, _wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
-        Query::ready(Vec::new())
+    /// The poll lists a job for `keep_completed` after its end, and nothing does after that. This finds only
+    /// those that a poll has wrongly left out.
+    fn history(&self, wanted: Vec<HistoryQuery>) -> Query<Vec<ListedJob>> {
+        listing::jobs_among(pbs_family::id::of_missed(&wanted)).map(|jobs| listing::rows(jobs.iter()))
     }
 
     fn verdict_in_log(&self, _id: &str, _index: Option<u32>, tail: &str) -> Option<Status> {
@@ -168,6 +169,10 @@ impl Scheduler for Torque {
             return output_files::verdict_in_log(tail, false);
         }
         Some(Status { may_be_cancelled: Some(true), ..job_row::ended(State::Timeout, "it exceeded its walltime") })
+    }
+
+    fn log_names_job(&self) -> bool {
+        false
     }
 
     fn history_advice(&self) -> Option<&'static str> {

@@ -35,6 +35,22 @@ fn fill(ranks: &Chunks, nodes: &[Node], properties: &[String]) -> Option<Vec<Chu
     Some([(larger, each + 1), (count - larger, each)].into_iter().filter(|size| size.0 > 0).map(chunks).collect())
 }
 
+/// Under pbs_sched, the server may put chunks of two sizes on one node, and the job then hangs before its script starts.
+/// Where a node has room for that, all chunks get the larger size.
+fn even_out(request: &mut QsubOptions, layout: &mut Layout, nodes: &[Node]) {
+    let [larger, smaller] = &layout.groups[..] else { return };
+    let both = larger.cpus.saturating_add(smaller.cpus);
+    let is_too_small = |node: &Node| node.cpus.is_some_and(|cpus| u64::from(cpus) < both);
+    if layout.is_scripts || (!nodes.is_empty() && nodes.iter().all(is_too_small)) {
+        return;
+    }
+    let message =
+        format!("Torque's pbs_sched cannot place unequal nodes, so the job asks for ppn={} on each", larger.cpus);
+    request.diagnostics.push(Diagnostic::note("nodes_evened", message));
+    layout.groups[0].count = layout.chunks();
+    layout.groups.truncate(1);
+}
+
 /// `nodes_to_fill` are the cluster's, if its scheduler does not know `-l procs`.
 pub(super) fn add_nodes(request: &mut QsubOptions, nodes_to_fill: Option<&[Node]>) -> Result<()> {
     let (job, attributes) = (request.job, request.job.attributes);
@@ -63,6 +79,9 @@ pub(super) fn add_nodes(request: &mut QsubOptions, nodes_to_fill: Option<&[Node]
     }
     if let (false, Some(nodes)) = (layout.is_by_node, nodes_to_fill) {
         layout.groups = fill(&layout.groups[0], nodes, &properties).unwrap_or(layout.groups);
+    }
+    if let Some(nodes) = nodes_to_fill {
+        even_out(request, &mut layout, nodes);
     }
     let chunks = |Chunks { count, cpus, gpus, own, .. }: &Chunks| {
         let size = [format!("ppn={cpus}")].into_iter().chain(gpus.map(|gpus| format!("gpus={gpus}")));

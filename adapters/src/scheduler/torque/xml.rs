@@ -34,6 +34,11 @@ fn record(mut rest: &str, title: &str) -> Record {
 }
 
 /// The elements called `kind`, each named after its child `title`.
+pub(super) fn records(text: &str, kind: &str, title: &str) -> Vec<Record> {
+    text.split(&format!("<{kind}>")).skip(1).map(|content| record(content, title)).collect()
+}
+
+/// The same from a command's reply, if that is whole.
 pub(super) fn read(output: &Output, kind: &str, title: &str) -> Result<Vec<Record>> {
     let text = output.stdout_text();
     // Older releases print nothing for no jobs.
@@ -46,5 +51,5 @@ pub(super) fn read(output: &Output, kind: &str, title: &str) -> Result<Vec<Recor
         let message = format!("the reply of {} is cut short, or is not XML", output.program);
         return Err(ErrorKind::SchedulerUnavailable.error(message).scheduler_output(output.stderr_text()));
     }
-    Ok(text.split(&format!("<{kind}>")).skip(1).map(|content| record(content, title)).collect())
+    Ok(records(&text, kind, title))
 }

@@ -1,6 +1,7 @@
 """qdel, qhold, qrls and qsig."""
 
 import getopt
+import re
 import sys
 
 from batch_core import control
@@ -38,11 +39,21 @@ def change_one(site: Site, jobs: Jobs, job: Job, index: int | None, signal: str)
     return None
 
 
+def without_lost_elements(ids: list[str]) -> list[str]:
+    """OpenPBS's qdel can lose the elements that come after a gap in the indices, without a word."""
+    indices = [int(match[1]) for text in ids if (match := re.search(r"\[(\d+)\]", text))]
+    if len(indices) < len(ids):
+        return ids
+    return [text for place, text in enumerate(ids) if indices[place] == indices[0] + place]
+
+
 def change(site: Site, args: list[str]) -> None:
     """It goes on after an error, and exits with the code of the last."""
     options, ids = getopt.getopt(args, "s:" if site.program == "qsig" else "")
     if not ids:
         raise getopt.GetoptError("no job")
+    if site.program == "qdel" and not site.is_torque:
+        ids = without_lost_elements(ids)
     cluster, code, signal = site.connect(), 0, dict(options).get("-s", "TERM")
     with cluster.session() as jobs:
         for text in ids:

@@ -9,7 +9,7 @@ from batch_core.cluster import Cluster, Jobs
 from batch_core.job import Job, Task
 
 from .attributes import Attributes, exit_status, of_job, of_queues, of_server, print_text
-from .site import CPUS, OWNER, SERVER, Site, find, job_id, keeps_history, nodes
+from .site import CPUS, OWNER, SERVER, Site, find, job_id, keeps_history, lists_nothing, nodes
 
 VERSION = "23.06.06"
 NO_HISTORY = "PBS is not configured to maintain job history"
@@ -122,6 +122,8 @@ def qselect(site: Site, args: list[str]) -> None:
     options, cluster = dict(getopt.getopt(args, "N:u:x")[0]), site.connect()
     if "-x" in options and not keeps_history(cluster):
         site.fail(0, NO_HISTORY)
+    if lists_nothing(cluster):
+        return
     with cluster.session() as jobs:
         for job in jobs.values():
             is_wanted = OWNER.startswith(f"{options['-u']}@") and options.get("-N", job.name) == job.name

@@ -20,7 +20,11 @@ def node_file(site: Site, options: dict[str, str]) -> list[str] | None:
     # Nothing keeps PBS from taking a group that the job did not want.
     group = list(nodes().values())[-1] if "group=" in options.get("place", "") else None
     free, lines = dict.fromkeys(nodes(), CPUS), []
-    for term in options.get("nodes", options.get("select", "1")).split("+"):
+    terms = options.get("nodes", options.get("select", "1")).split("+")
+    if site.is_torque and len(terms) > 1 and sum(map(int, re.findall(r"ppn=(\d+)", options["nodes"]))) <= CPUS:
+        # The server puts two of them on one node, where the job hangs.
+        return None
+    for term in terms:
         count, *items = term.split(":")
         sizes = {name: int(number) for name, number in re.findall(r"(\w+)=(\d+)\b", term)}
         wanted = {item.removeprefix("fabric=") for item in items if "=" not in item or item.startswith("fabric=")}

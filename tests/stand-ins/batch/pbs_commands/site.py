@@ -1,6 +1,7 @@
 """The imitated server: its names, its ids and its errors."""
 
 import getpass
+import os
 import re
 import sys
 from dataclasses import dataclass
@@ -61,3 +62,14 @@ def find(cluster: Cluster, jobs: Jobs, text: str) -> tuple[Job, int | None] | No
 
 def keeps_history(cluster: Cluster) -> bool:
     return not (cluster.folder / "no-history").exists()
+
+
+def lists_nothing(cluster: Cluster) -> bool:
+    """Whether a list of all jobs is to be wrongly empty. Each time adds a line to the file that asks for it."""
+    try:
+        with open(cluster.folder / "empty-lists", "r+") as counted:
+            counted.seek(0, os.SEEK_END)
+            counted.write("empty\n")
+    except FileNotFoundError:
+        return False
+    return True

@@ -8,7 +8,7 @@ from batch_core.cluster import Jobs
 from batch_core.job import Job, Task
 
 from .attributes import Attributes, exit_status, of_job, of_queues, of_server, print_text
-from .site import CPUS, SERVER, Site, find, job_id, keeps_history, nodes
+from .site import CPUS, SERVER, Site, find, job_id, keeps_history, lists_nothing, nodes
 
 VERSION = "6.1.3"
 
@@ -36,6 +36,11 @@ def row(jobs: Jobs, job: Job, task: Task) -> Attributes:
     return attributes | {name: int(number) for name, number in numbers.items() if number is not None}
 
 
+def print_jobs(jobs: Jobs, named: list[tuple[Job, int | None] | None]) -> None:
+    rows = [row(jobs, job, task) for job, index in filter(None, named) for task in job.select(index)]
+    print(f'<?xml version="1.0"?>\n<Data>{"".join(element("Job", row) for row in rows)}</Data>')
+
+
 def qstat(site: Site, args: list[str]) -> None:
     if args == ["--version"]:
         print(f"Version: {VERSION}\nCommit: 0", file=sys.stderr)
@@ -46,13 +51,20 @@ def qstat(site: Site, args: list[str]) -> None:
             print_text("Server: ", {SERVER: of_server(VERSION) | {"keep_completed": 300 * keeps_history(cluster)}})
         case ["-Q", "-f"]:
             print_text("Queue: ", of_queues())
-        case ["-t", "-x", *ids] if len(ids) <= 1:
+        case ["-t", "-x"]:
             with cluster.session() as jobs:
-                named = [find(cluster, jobs, text) for text in ids or map(job_id, jobs.values())]
-                if ids and None in named:
-                    site.fail(153, f"Unknown Job Id Error {ids[0]}")
-                rows = [row(jobs, job, task) for job, index in filter(None, named) for task in job.select(index)]
-            print(f'<?xml version="1.0"?>\n<Data>{"".join(element("Job", row) for row in rows)}</Data>')
+                print_jobs(
+                    jobs, [] if lists_nothing(cluster) else [find(cluster, jobs, job_id(job)) for job in jobs.values()]
+                )
+        case ["-t", "-x", *ids]:
+            with cluster.session() as jobs:
+                named = {text: find(cluster, jobs, text) for text in ids}
+                for found in filter(None, named.values()):
+                    print_jobs(jobs, [found])
+            unknown = [text for text, found in named.items() if not found]
+            for text in unknown:
+                site.complain(f"Unknown Job Id Error {text}")
+            sys.exit(153 if unknown else 0)
         case _:
             raise getopt.GetoptError("conflicting options.")
 

@@ -30,5 +30,5 @@ fn a_fixed_sweep_brings_back_its_merge_which_gets_every_part() {
     assert!(typed("diff sweep retry").ok().contains("\n+test $SLURM_ARRAY_TASK_ID && echo new"));
 
     typed("clean --yes").ok();
-    assert_eq!(site.sh("ls on-cluster.runs | cut -d. -f1 | grep -c -e sweep -e retry -e merge"), "1");
+    assert_eq!(site.sh("ls on-cluster.runs | cut -d. -f1 | grep -x -e sweep -e retry -e merge"), "retry\nsweep");
 }

@@ -20,7 +20,7 @@ impl Process {
     /// `None` for a process that has ended.
     pub(crate) fn read(pid: i32) -> Option<Self> {
         let environ = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        let env = Arc::new(variables(&environ).map(|(name, value)| (name.into(), value.into())).collect());
+        let env = environment(&environ);
         Some(Self { stat: Stat::read(pid)?, env })
     }
 }
@@ -59,8 +59,15 @@ impl Finder {
         let environ = proc::read(pid, "environ").unwrap_or_default();
         let is_marked = || !self.marks.is_empty() && self.marks.iter().all(|mark| has(&environ, mark));
         let is_member = (is_descendant || (is_marked() && is_on_this_node(pid))) && !is_agent(pid) && !is_tracer(pid);
-        is_member.then(|| Arc::new(variables(&environ).map(|(name, value)| (name.into(), value.into())).collect()))
+        is_member.then(|| environment(&environ))
     }
+}
+
+/// A command that runs without a launcher calls itself rank 0, and the ranks that it may start would inherit that.
+fn environment(environ: &[u8]) -> Arc<Environment> {
+    let is_unlaunched = variables(environ).any(|variable| variable == ("RMPROXY_LAUNCHER", "none"));
+    let kept = variables(environ).filter(|(name, _)| !is_unlaunched || *name != "RMPROXY_RANK");
+    Arc::new(kept.map(|(name, value)| (name.into(), value.into())).collect())
 }
 
 fn variables(environ: &[u8]) -> impl Iterator<Item = (&str, &str)> {

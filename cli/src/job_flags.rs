@@ -55,6 +55,10 @@ impl JobFlags {
         changes
     }
 
+    pub(crate) fn names_stdin(&self) -> bool {
+        self.surroundings.stdin.is_some()
+    }
+
     fn replace_fields(self, spec: &mut Spec) {
         let Self { resources, scheduling, surroundings, launch, checkpoint, bluegene } = self;
         // A spec holds one of each pair, so a flag for either replaces both.
@@ -63,6 +67,9 @@ impl JobFlags {
         }
         if resources.gpus_per_node.is_some() || resources.gpus_per_task.is_some() {
             (spec.gpus_per_node, spec.gpus_per_task) = (resources.gpus_per_node, resources.gpus_per_task);
+        }
+        if surroundings.stdin.is_some() {
+            spec.stdin_text = None;
         }
         replace!(spec, resources; nodes, tasks, tasks_per_node, cpus_per_task, gpu_type, time, exclusive;);
         replace!(spec, scheduling; name, queue, account, qos, reservation, constraint, hold, array, parameters; after, scheduler_args);
@@ -136,7 +143,7 @@ struct Scheduling {
     /// Submit the job held
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     hold: Option<bool>,
-    /// Run once for each index: 1-100, 1,4,7, or 1-100%10 for ten at a time
+    /// Run once for each index: 1-100, 1,4,7, or 1-100%10 for ten at a time. It is {index} in the command
     #[arg(short, long, value_name = "INDICES")]
     array: Option<ArraySpec>,
     /// A CSV table: run once for each row, with its cells as variables and as {COLUMN} in the command
@@ -168,7 +175,7 @@ struct Surroundings {
     /// Shell code to run once before the launch (repeatable)
     #[arg(long, value_name = "CODE")]
     setup: Vec<String>,
-    /// A file for the program to read
+    /// A file on the cluster for the program to read [default: what is piped in]
     #[arg(long, value_name = "FILE")]
     stdin: Option<String>,
     /// The output file; {id} and {index} stand for the job's id and array index
@@ -226,13 +233,16 @@ struct Checkpointing {
     /// The code with which the program exits when it has saved [default: 0]
     #[arg(long, value_name = "CODE")]
     saved_exit_code: Option<u8>,
+    /// For a program that stops by itself: run it again until this shell code succeeds
+    #[arg(long = "checkpoint-until", id = "checkpoint_until", value_name = "CODE")]
+    until: Option<String>,
 }
 
 impl Checkpointing {
     fn apply(self, section: &mut Option<Checkpoint>) {
         let is_wanted = self.checkpoint || section.is_some();
         let mut options = section.take().unwrap_or_default();
-        replace!(options, self; signal, before, max_restarts, saved_exit_code;);
+        replace!(options, self; signal, before, max_restarts, saved_exit_code, until;);
         *section = if is_wanted { Some(options) } else { unless_empty(options) };
     }
 }

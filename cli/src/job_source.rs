@@ -1,7 +1,7 @@
 //! Turns what `submit` and `run` are given (a spec, a script or a program) into a spec.
 
 use clap::{Args, ValueHint};
-use rmproxy_adapters::job::table;
+use rmproxy_adapters::{job::table, lint::foreign_options};
 use rmproxy_protocol::{
     ErrorKind, Result, Spec,
     reading::{MAX_YAML_BYTES, from_yaml, quoted},
@@ -10,7 +10,8 @@ use std::{fs::File, io::Read, path::Path};
 
 /// The largest script that Slurm takes by default.
 const MAX_SCRIPT_BYTES: usize = 4 << 20;
-const PROGRAM_HINT: &str = "to run a program rather than a batch script, put `--` before it";
+/// How programs start on Linux and macOS.
+const PROGRAM_STARTS: [&[u8]; 3] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
 
 #[derive(Args)]
 pub(crate) struct JobSource {
@@ -23,6 +24,9 @@ pub(crate) struct JobSource {
     /// A program and its arguments, which no shell reads
     #[arg(last = true, value_name = "PROGRAM")]
     after_dashes: Vec<String>,
+    /// Whether the job gets what is piped into the command.
+    #[arg(skip)]
+    pub takes_input: bool,
 }
 
 impl JobSource {
@@ -46,7 +50,16 @@ impl JobSource {
 
     /// `remote` says that the daemon cannot see this machine's files.
     pub(crate) fn into_spec(self, remote: bool) -> Result<Spec> {
-        let Self { file, arguments, after_dashes } = self;
+        let takes_input = self.takes_input;
+        let mut spec = self.read(remote)?;
+        if takes_input {
+            crate::piped_input::attach(&mut spec);
+        }
+        Ok(spec)
+    }
+
+    fn read(self, remote: bool) -> Result<Spec> {
+        let Self { file, arguments, after_dashes, .. } = self;
         let Some(file) = file else {
             if after_dashes.is_empty() {
                 let hint = "give a spec, a batch script, or `-- PROGRAM [ARGS]`";
@@ -57,7 +70,9 @@ impl JobSource {
         if !is_spec(&file) {
             return Ok(Spec { script_args: [arguments, after_dashes].concat(), ..script(&file, remote)? });
         }
-        if let Some(extra) = arguments.first() {
+        if let Some(refusal) = foreign_options::refusal(&arguments) {
+            return Err(refusal);
+        } else if let Some(extra) = arguments.first() {
             let message = format!("{} is not an option, and a spec takes no arguments", quoted(extra));
             return Err(ErrorKind::InvalidSpec.error(message).hint("`proxyctl submit --help` lists the options"));
         }
@@ -116,10 +131,11 @@ fn script(file: &str, remote: bool) -> Result<Spec> {
     if remote && !path.exists() {
         return Ok(Spec { script: Some(file.into()), ..Spec::default() });
     }
-    let bytes = read(file, MAX_SCRIPT_BYTES).map_err(|error| error.hint(PROGRAM_HINT))?;
+    let as_program = format!("to run a program rather than a batch script, put `--` before it: `-- {file} ...`");
+    let bytes = read(file, MAX_SCRIPT_BYTES).map_err(|error| error.hint(as_program.clone()))?;
     let refuse = |problem: &str| ErrorKind::InvalidSpec.error(format!("{file} {problem}"));
-    if bytes.starts_with(b"\x7fELF") {
-        return Err(refuse("is a program, not a batch script").hint(PROGRAM_HINT));
+    if PROGRAM_STARTS.iter().any(|start| bytes.starts_with(start)) {
+        return Err(refuse("is a program, not a batch script").hint(as_program));
     }
     if bytes.len() > MAX_SCRIPT_BYTES {
         let problem = format!("is larger than {} MiB", MAX_SCRIPT_BYTES >> 20);

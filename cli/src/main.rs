@@ -3,15 +3,17 @@
 mod arguments;
 mod commands;
 mod exit;
+mod foreign_flags;
 mod interrupts;
 mod job_flags;
 mod job_source;
 mod local_daemon;
+mod piped_input;
 mod routes;
 mod terminal;
 mod watch;
 
-use arguments::Arguments;
+use arguments::{Arguments, Command, DaemonCommand};
 use clap::Parser;
 use exit::Exit;
 use std::process::ExitCode;
@@ -44,13 +46,22 @@ fn main() -> ExitCode {
     if let Some(ended) = rmproxy_client::link::hub::run_if_named(tokio::io::stdout()) {
         return if ended.is_ok() { ExitCode::SUCCESS } else { exit::OWN_FAILURE.into() };
     }
-    let Arguments { mut options, command } = match Arguments::try_parse() {
+    let parsed = Arguments::try_parse();
+    if let Some(error) = foreign_flags::find(parsed.is_ok()) {
+        terminal::report(&error, false);
+        return exit::OWN_FAILURE.into();
+    }
+    let Arguments { mut options, mut command } = match parsed {
         Ok(arguments) => arguments,
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { exit::OWN_FAILURE.into() } else { ExitCode::SUCCESS };
         }
     };
+    // The other commands that submit a job read their standard input themselves.
+    if let Command::Daemon(DaemonCommand::Run { submission, .. } | DaemonCommand::Submit(submission)) = &mut command {
+        submission.source.takes_input = !submission.flags.names_stdin();
+    }
     let outcome =
         options.enter_project(&command).map_err(Exit::from).and_then(|()| commands::execute(&options, command));
     terminal::spinner::hide();

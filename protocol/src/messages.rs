@@ -32,6 +32,8 @@ impl Hello {
             Feature::Stacks,
             Feature::Records,
             Feature::Debug,
+            Feature::StdinText,
+            Feature::CheckpointUntil,
             Feature::Backtrace,
             Feature::Dap,
         ];
@@ -72,6 +74,10 @@ pub enum Feature {
     /// `job.show`, `job.diff`, `runs.clean` and `job.preview_resubmit`; `origin` and `fresh` in `job.submit`; and `code`,
     /// `freeze`, `spec`, `go_on` and `origin` in `job.resubmit`.
     Records,
+    /// `stdin_text` in a spec.
+    StdinText,
+    /// `until` in a spec's `checkpoint`.
+    CheckpointUntil,
     /// `backtrace` and `wait_for_debugger` in a spec.
     Backtrace,
     /// `dap.*`.

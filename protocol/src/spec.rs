@@ -61,6 +61,8 @@ pub struct Spec {
     pub modules: Vec<String>,
     /// A file for the program to read.
     pub stdin: Option<String>,
+    /// Text for the program to read, in the place of a file.
+    pub stdin_text: Option<String>,
     /// The output file. `{id}` and `{index}` stand for the job's id and the array index.
     pub stdout: Option<String>,
     /// The error file, written like `stdout`.
@@ -115,6 +117,16 @@ pub struct Spec {
     pub clusters: BTreeMap<String, crate::Overrides>,
 }
 
+impl Spec {
+    /// The limit of `stdin_text`, which the job's script holds.
+    pub const MAX_STDIN_BYTES: usize = 512 << 10;
+
+    /// Whether `checkpoint.until` is given.
+    pub fn has_until(&self) -> bool {
+        self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.until.is_some())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dependency {
@@ -135,6 +147,9 @@ pub struct Checkpoint {
     pub max_restarts: Option<u32>,
     /// The exit code with which the program says, after the signal, that it has saved and is not done. By default 0.
     pub saved_exit_code: Option<u8>,
+    /// Shell code that succeeds once the work is finished, for a program that stops by itself. Until then it is run
+    /// again whenever it exits with 0 or `saved_exit_code`, and it gets a signal only if `signal` is given.
+    pub until: Option<String>,
 }
 
 /// How a job must end for those that wait for it to start.

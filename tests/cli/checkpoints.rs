@@ -74,3 +74,32 @@ fn what_cannot_work_is_refused_by_name() {
         assert!(refusal.contains(said), "{options}: {refusal}");
     }
 }
+
+#[test]
+fn each_failure_names_the_next_flag() {
+    let user = user();
+    let refusal = user.refused("submit -t 1h --checkpoint-signal TERM --launcher openmpi -n 2 -- true");
+    assert!(refusal.contains("--launcher fork"), "{refusal}");
+    let ran = user.attempt(&format!("run --key a {SAVING} 2 1"));
+    assert!(
+        ran.stderr.contains("--checkpoint-signal") && ran.stderr.contains("resubmit 1 --saved-exit-code 1"),
+        "{ran:#?}"
+    );
+    user.ok("resubmit a --key b --saved-exit-code 1");
+    assert_eq!(end(&user, "b"), "completed");
+}
+
+#[test]
+fn a_program_that_stops_by_itself_runs_until_its_work_is_finished() {
+    let user = user();
+    let run = |options: &str, code: &str| {
+        user.attempt(&format!(
+            "run -t 1h --checkpoint-until 'test -e done' {options} -- sh -c 'echo $RMPROXY_ATTEMPT; {code}'"
+        ))
+    };
+    let failing = run("", "exit 3");
+    assert_eq!((failing.code, &*failing.stdout), (3, "1\n"), "{failing:#?}");
+    let endless = run("--max-restarts 1", "true");
+    assert_eq!((endless.code, &*endless.stdout), (124, "1\n2\n"), "{endless:#?}");
+    assert_eq!(run("--saved-exit-code 85", "test $RMPROXY_ATTEMPT = 3 || exit 85; touch done").ok(), "1\n2\n3\n");
+}

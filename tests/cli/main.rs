@@ -16,6 +16,7 @@ mod racing;
 mod records;
 mod remote;
 mod resubmitting;
+mod slips;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;

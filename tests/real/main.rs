@@ -29,6 +29,7 @@ mod overrides;
 mod profiles;
 mod projects;
 mod records;
+mod ranks;
 mod rigs;
 mod scripts;
 mod site;

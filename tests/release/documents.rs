@@ -33,7 +33,7 @@ fn specs_profiles_and_project_files_are_still_accepted() {
 }
 
 /// A job with one of these fields is stored with `format: 2`.
-const IN_FORMAT_2: [&str; 2] = ["backtrace", "wait_for_debugger"];
+const IN_FORMAT_2: [&str; 4] = ["backtrace", "wait_for_debugger", "stdin_text", "until"];
 
 /// A job's spec is stored in its `intent.json`, where an older release reads it as strictly as on the wire.
 #[test]

@@ -103,13 +103,17 @@ impl CompanionScript<'_> {
     }
 }
 
+/// Whether the job is an allocation or a companion, and runs no program of the user's. `folder` is the job's own.
+pub(crate) fn holds_nodes(job: &CommandJob, folder: &str) -> bool {
+    job.command.get(1).is_some_and(|role| role == ALLOCATION_ROLE)
+        || job.command.last() == Some(&format!("{folder}/{HOLD_FILE}"))
+}
+
 /// The hosts that a job's MPI is to be shown, if it is not to find them by itself. `folder` is the job's own.
 pub(crate) fn hosts_for_mpi(job: &CommandJob, shell: &JobShell, folder: &str) -> Option<Hosts> {
     if !job.elastic {
-        // A companion needs the scheduler's variables as they are, and so does an allocation.
-        let is_allocation = job.command.get(1).is_some_and(|role| role == ALLOCATION_ROLE);
-        let is_companion = job.command.last() == Some(&format!("{folder}/{HOLD_FILE}"));
-        return shell.hosts_for_mpi().filter(|_| !is_companion && !is_allocation).cloned();
+        // Such a job needs the scheduler's variables as they are.
+        return shell.hosts_for_mpi().filter(|_| !holds_nodes(job, folder)).cloned();
     }
     let start = format!(r#"/bin/sh {}/{RSH_FILE} "$host" "$line""#, quote(folder));
     Some(Hosts { start: Some(start), ..shell.hosts.clone() })

@@ -22,6 +22,7 @@ pub(super) fn find(facts: &Facts) -> Option<Finding> {
     let newest_first = || lines.iter().rev().map(|line| line.trim_end());
     let finding = newest_first().find_map(|line| failed_step(facts, line));
     finding
+        .or_else(|| newest_first().find_map(|line| other_saved_code(facts, line)))
         .or_else(|| newest_first().find_map(|line| killed_for_memory(facts, line)))
         .or_else(|| newest_first().find_map(|line| not_started(facts, line)))
         .or_else(|| newest_first().take(LAST_WORDS).find_map(|line| complaint(facts, line)))
@@ -40,6 +41,17 @@ fn failed_step(facts: &Facts, line: &str) -> Option<Finding> {
         None => Finding::new(Cause::SetupFailed, format!("failed with exit code {code} in its set-up, at: {step}"))
             .advise("the program did not start; that step has to succeed on a compute node"),
     })
+}
+
+/// Our own script says that the program answered the checkpoint's signal with a code that was not expected.
+fn other_saved_code(facts: &Facts, line: &str) -> Option<Finding> {
+    let code = between(line.strip_prefix("rmproxy: attempt ")?, "give --saved-exit-code ", ";")?;
+    let code = code.parse::<u8>().ok().filter(|code| *code < 128)?;
+    let again = facts.again(&format!("--saved-exit-code {code}"));
+    Some(
+        Finding::new(Cause::ExitCode, format!("failed with exit code {code} after the signal to save"))
+            .advise(format!("if that is how the program ends when it has saved: {again}")),
+    )
 }
 
 fn killed_for_memory(facts: &Facts, line: &str) -> Option<Finding> {

@@ -4,7 +4,8 @@ use rmproxy_protocol::{ErrorKind, Result, Spec};
 use serde_json::Value;
 
 /// A spec holds one field of each group, so a change to any replaces all.
-const RIVALS: [&[&str]; 4] = [
+const RIVALS: [&[&str]; 5] = [
+    &["stdin", "stdin_text"],
     &["memory", "memory_per_cpu"],
     &["gpus_per_node", "gpus_per_task"],
     &["command", "script", "script_text"],

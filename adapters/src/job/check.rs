@@ -13,7 +13,8 @@ const MAX_NAME_BYTES: usize = 255;
 const MAX_PATH_BYTES: usize = 4_095;
 
 /// What only a script of ours can do.
-const COMMAND_ONLY: [&str; 12] = [
+const COMMAND_ONLY: [&str; 13] = [
+    "stdin_text",
     "parameters",
     "parameters_text",
     "checkpoint",
@@ -80,7 +81,7 @@ pub(crate) fn check_values(spec: &Spec) -> Result<()> {
     for (field, value) in &fields {
         check_text(field, value)?;
     }
-    for (first, second) in [("memory", "memory_per_cpu"), ("gpus_per_node", "gpus_per_task")] {
+    for (first, second) in [("stdin", "stdin_text"), ("memory", "memory_per_cpu"), ("gpus_per_node", "gpus_per_task")] {
         if fields.contains_key(first) && fields.contains_key(second) {
             return Err(invalid(first, format!("it cannot be combined with `{second}`"), "give only one of them"));
         }
@@ -99,6 +100,9 @@ pub(crate) fn check_values(spec: &Spec) -> Result<()> {
     }
     if let Some(module) = spec.modules.iter().find(|module| module.trim().is_empty() || module.starts_with('-')) {
         return Err(invalid("modules", format!("{} is not a module", quoted(module)), "name one, as in gcc/13"));
+    }
+    if spec.checkpoint.as_ref().and_then(|it| it.until.as_ref()).is_some_and(|code| code.trim().is_empty()) {
+        return Err(invalid("checkpoint.until", "it is empty", "give a test, as in `test -e done`, or leave it out"));
     }
     if !spec.wrapper.is_empty() {
         check_program("wrapper", &spec.wrapper)?;
@@ -148,12 +152,13 @@ fn check_variable(name: &str) -> Result<()> {
 fn check_text(field: &str, value: &Value) -> Result<()> {
     let (word_limit, limit) = match field {
         "script_text" => (MAX_SCRIPT_BYTES, MAX_SCRIPT_BYTES),
+        "stdin_text" => (Spec::MAX_STDIN_BYTES, Spec::MAX_STDIN_BYTES),
         "parameters_text" => return crate::job::table::check_text(value.as_str().unwrap_or_default()),
         "name" | "script_name" => (MAX_NAME_BYTES, MAX_NAME_BYTES),
         "script" | "parameters" | "cwd" | "stdin" | "stdout" | "stderr" => (MAX_PATH_BYTES, MAX_PATH_BYTES),
         _ => (MAX_WORD_BYTES, MAX_FIELD_BYTES),
     };
-    if value.as_str().is_some_and(|text| text.trim().is_empty()) {
+    if field != "stdin_text" && value.as_str().is_some_and(|text| text.trim().is_empty()) {
         return Err(invalid(field, "it is empty", "give it a value, or leave it out"));
     }
     let (mut unread, mut total) = (vec![value], 0);

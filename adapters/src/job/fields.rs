@@ -9,7 +9,8 @@ use std::borrow::Cow;
 const ADDITIVE: [&str; 4] = ["modules", "setup", "scheduler_args", "launcher_args"];
 
 /// Ways to say the same thing: giving one drops the defaults of all.
-const RIVALS: [&[&str]; 3] = [&["nodes", "tasks"], &["memory", "memory_per_cpu"], &["gpus_per_node", "gpus_per_task"]];
+const RIVALS: [&[&str]; 4] =
+    [&["stdin", "stdin_text"], &["nodes", "tasks"], &["memory", "memory_per_cpu"], &["gpus_per_node", "gpus_per_task"]];
 
 /// The fields that are set.
 pub(crate) fn fields_of(spec: &impl Serialize) -> Map<String, Value> {

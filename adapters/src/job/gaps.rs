@@ -1,4 +1,4 @@
-//! `{COLUMN}` and `{index}` in the words of a sweep's command.
+//! `{COLUMN}` and `{index}` in the words of an array's command.
 
 use super::table::is_variable;
 
@@ -34,6 +34,16 @@ pub(crate) fn pieces<'a>(word: &'a str, columns: &[String]) -> Vec<Piece<'a>> {
     pieces.push(Piece::Text(&word[taken..]));
     pieces.retain(|piece| *piece != Piece::Text("") || word.is_empty());
     pieces
+}
+
+/// Whether a word is code with a variable `index` of its own, as in Python's `for index in a: print(f"{index}")`.
+pub(crate) fn has_own_index(word: &str) -> bool {
+    word.match_indices("index").any(|(at, name)| {
+        let (before, after) = (&word[..at], word[at + name.len()..].trim_start());
+        let is_assigned = after.starts_with('=') && !after.starts_with("={");
+        (before.is_empty() || before.ends_with([' ', '\n', '\t', ';', '(']))
+            && (is_assigned || after.starts_with(',') || after.starts_with("in "))
+    })
 }
 
 #[cfg(test)]

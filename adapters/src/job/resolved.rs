@@ -5,6 +5,7 @@ use super::{
     check::check_values,
     checked::CheckedSpec,
     fields::{fields_of, with_defaults},
+    programs,
     setup::Setup,
     sweep,
     table::Table,
@@ -51,6 +52,8 @@ pub struct CommandJob {
     pub command: Vec<String>,
     pub wrapper: Vec<String>,
     pub setup: Setup,
+    /// What the program reads, in the place of the job's `stdin`.
+    pub stdin_text: Option<String>,
     /// A launcher's name, or `auto`.
     pub launcher: String,
     pub launcher_args: Vec<String>,
@@ -114,7 +117,10 @@ impl ResolvedJob {
                 attributes.name = Some(job.name.clone());
                 Work::Command(Box::new(job))
             }
-            (None, Some(script)) => Work::Script(ScriptJob { script, args: merged.script_args.clone() }),
+            (None, Some(script)) => {
+                programs::refuse_as_script(&script, &merged)?;
+                Work::Script(ScriptJob { script, args: merged.script_args.clone() })
+            }
             (None, None) => return Err(ErrorKind::Internal.error("the job's script was not read")),
         };
         let (stdin, stdout, stderr) = (merged.stdin.clone(), merged.stdout.clone(), merged.stderr.clone());
@@ -164,6 +170,7 @@ impl CommandJob {
             command: command.into(),
             wrapper: spec.wrapper.clone(),
             setup: Setup::of(spec),
+            stdin_text: spec.stdin_text.clone(),
             launcher: spec.launcher.clone().unwrap_or_else(|| "auto".into()),
             launcher_args: spec.launcher_args.clone(),
             labels: spec.labels == Some(true),

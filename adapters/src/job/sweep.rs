@@ -27,6 +27,8 @@ pub(crate) fn read(spec: &Spec) -> Result<Option<(Table, ArraySpec)>> {
     if let Some(column) = table.columns.iter().find(|column| spec.env.contains_key(*column)) {
         return Err(invalid("env", format!("{column} is also a column of {name}"), "set it in only one of the two"));
     }
+    let odd_rows = std::mem::take(&mut table.odd_rows).into_iter();
+    table.diagnostics.extend(odd_rows.filter(|(row, _)| array.indices.as_slice().contains(row)).map(|(_, it)| it));
     let chosen = array.indices.as_slice().len();
     if chosen < table.rows.len() {
         let message = format!("`array` chooses {chosen} of the {count} rows of {name}");

@@ -1,5 +1,6 @@
 //! The table of a sweep: CSV as spreadsheets save it, with a variable for each column and an element for each row.
 
+use super::odd_rows;
 use rmproxy_protocol::{Diagnostic, Error, ErrorKind, Indices, Result, reading::quoted};
 use std::collections::HashSet;
 
@@ -24,6 +25,8 @@ pub struct Table {
     /// Each has a cell for every column. The first is the element 1.
     pub rows: Vec<Vec<String>>,
     pub diagnostics: Vec<Diagnostic>,
+    /// Rows that seem to be no cases, such as one of totals: the element, and the warning for a job that runs it.
+    pub(super) odd_rows: Vec<(u32, Diagnostic)>,
 }
 
 fn mistake(name: &str, line: usize, problem: impl AsRef<str>, fix: &str) -> Error {
@@ -149,7 +152,9 @@ impl Table {
         let is_named = |position: usize| header.get(position).is_some_and(|column| !column.is_empty());
         let columns = header.iter().filter(|column| !column.is_empty()).map(|column| (*column).into()).collect();
         let mut table = Self { columns, ..Self::default() };
+        let mut lines = Vec::new();
         for (line, cells) in records {
+            lines.push(line);
             if cells.len() < width {
                 let problem = format!("the row has {} of the {width} cells that the header names", cells.len());
                 return Err(mistake(name, line, problem, "fill it up; an empty cell needs its separator too"));
@@ -177,6 +182,7 @@ impl Table {
             }
             table.rows.push(row);
         }
+        table.odd_rows = odd_rows::find(&table.columns, &table.rows, |row| format!("{name}:{}", lines[row]));
         if table.rows.is_empty() { Err(no_rows()) } else { Ok(table) }
     }
 

@@ -3,6 +3,7 @@
 use super::{
     native, pmi,
     ranks::{LaunchInput, Ranks, has_option},
+    torch,
 };
 use crate::{
     job::invalid,
@@ -72,7 +73,13 @@ pub(crate) fn names<'a>(bluegene: Option<Generation>, profile: &'a Profile, sche
         "native" => scheduler.job_shell().rank_starter.is_some(),
         other => other != "bluegene",
     };
-    BUILT_IN_LAUNCHERS.into_iter().filter(works).chain(profile.launchers.keys().map(String::as_str)).collect()
+    let torch = Some(torch::NAME).filter(|name| torch::is_named(name, profile));
+    BUILT_IN_LAUNCHERS
+        .into_iter()
+        .chain(torch)
+        .filter(works)
+        .chain(profile.launchers.keys().map(String::as_str))
+        .collect()
 }
 
 /// The name of the command's program, if that starts the ranks itself.

@@ -1,11 +1,11 @@
 //! Settles a job's size, and hands it to the launcher that is chosen.
 
 use super::{
-    bluegene, choice, defined, fork, hydra,
+    bluegene, choice, defined, fork, hydra, identity,
     launch::Launch,
     mpirun, native, none, openmpi,
     ranks::{LaunchInput, Ranks},
-    shim, srun,
+    shim, srun, torch,
 };
 use crate::{
     job::{Attributes, invalid},
@@ -27,6 +27,11 @@ pub(crate) fn launch(
         machine.map(|generation| bluegene::Block::fit(generation, input, attributes, diagnostics)).transpose()?;
     let count = match &block {
         Some(block) => block.ranks,
+        None if torch::is_named(&input.work.launcher, input.profile) => {
+            count_ranks(attributes)?;
+            torch::shape(input, attributes, diagnostics)?;
+            count_ranks(attributes)?
+        }
         None => count_ranks(attributes)?,
     };
     let from_home = |words: &[String]| {
@@ -38,16 +43,21 @@ pub(crate) fn launch(
     };
     let command = [from_home(&input.work.wrapper), from_home(&input.work.command)].concat();
     let interconnects = interconnects::acceptable(input.work.interconnect.as_ref(), input.profile)?;
-    let mut ranks = Ranks { input, attributes, count, command, interconnects };
-    let choice::Choice { name, reason } = choice::choose(&ranks, machine, diagnostics)?;
+    let mut ranks = Ranks { input, attributes, count, command, interconnects, is_torch: false };
+    let choice::Choice { mut name, mut reason } = choice::choose(&ranks, machine, diagnostics)?;
+    if ranks.is_elastic() && !["none", "mpirun", "openmpi", "hydra"].contains(&&*name) {
+        let problem = format!("the launcher `{name}` cannot start ranks on hosts that come later");
+        return Err(invalid("elastic", problem, "use the MPI's own launcher, or leave `elastic` out"));
+    }
+    if torch::is_named(&name, input.profile) {
+        ranks.is_torch = true;
+        name = torch::starter(&ranks, &choice::names(machine, input.profile, input.scheduler));
+        reason = "`torch` starts this job's ranks with it".into();
+    }
     let cannot_bind = ["none", "fork", "native", "bluegene"].contains(&&*name);
     if cannot_bind && input.job.is_explicit("bind") && input.work.bind.is_some_and(|bind| bind != Binding::None) {
         let fix = "leave it out, or choose a `launcher` that can, such as srun or mpirun";
         return Err(invalid("bind", format!("the launcher `{name}` cannot bind ranks"), fix));
-    }
-    if ranks.is_elastic() && !["none", "mpirun", "openmpi", "hydra"].contains(&&*name) {
-        let problem = format!("the launcher `{name}` cannot start ranks on hosts that come later");
-        return Err(invalid("elastic", problem, "use the MPI's own launcher, or leave `elastic` out"));
     }
     // After the choice, which goes by the user's own words.
     ranks.command = shim::around(&ranks, &name)?;
@@ -68,6 +78,7 @@ pub(crate) fn launch(
             None => none::launch(&ranks),
         },
     }?;
+    identity::add(&ranks, &name, &mut launch);
     diagnostics.extend(ranks.mpi().and_then(|mpi| choice::mismatch(&ranks, &name, mpi)));
     diagnostics.extend(native::unreached_nodes(&ranks, &name));
     launch.foreign_interconnects = check_options(&ranks, &name, diagnostics);

@@ -3,6 +3,7 @@
 use super::{
     launch::{Launch, PLAIN_LABEL},
     ranks::Ranks,
+    torch,
 };
 use crate::{job::invalid, scheduler::SchedulerKind, shell::ShellFile};
 use rmproxy_protocol::{Diagnostic, Result};
@@ -23,16 +24,19 @@ pub(super) fn launch(ranks: &Ranks, diagnostics: &mut Vec<Diagnostic>) -> Result
         let problem = format!("the launcher `fork` starts at most {MAX_RANKS} ranks, and the job has {count}");
         return Err(invalid("tasks", problem, "ask for fewer, or choose a cluster"));
     }
-    if count > 1 && ranks.input.profile.scheduler != SchedulerKind::LOCAL {
+    let has_one_node = ranks.attributes.nodes.is_some_and(|nodes| nodes.get() == 1);
+    if count > 1 && !has_one_node && ranks.input.profile.scheduler != SchedulerKind::LOCAL {
         diagnostics.push(Diagnostic::warning("first_node_only", "`fork` starts all ranks on the job's first node"));
     }
     let start = if ranks.labels() { START_LABELLED.code() } else { "rmproxy_start".into() };
+    let for_torch = if ranks.is_torch { format!("; {}", torch::in_each_rank(ranks, "fork")) } else { String::new() };
     Ok(Launch {
         preparation: ranks.labels().then(|| LABELLER.code()).into_iter().collect(),
         command: ranks.command.clone(),
         start: Some(format!(
-            "export RMPROXY_SIZE={count} RMPROXY_RANK=0\n\
+            "export RMPROXY_SIZE={count} RMPROXY_LOCAL_SIZE={count} RMPROXY_RANK=0\n\
              while [ \"$RMPROXY_RANK\" -lt {count} ]; do\n    \
+                 export RMPROXY_LOCAL_RANK=$RMPROXY_RANK{for_torch}\n    \
                  {start}\n    \
                  RMPROXY_RANK=$((RMPROXY_RANK + 1))\n\
              done"

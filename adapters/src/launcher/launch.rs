@@ -15,6 +15,8 @@ pub(crate) struct Launch {
     pub launcher: Vec<String>,
     /// The user's options for the launcher, and what it is to run.
     pub command: Vec<String>,
+    /// Where in `command` the shell goes that each rank starts as. `preparation` sets `$rmproxy_sh` and `$rmproxy_rank` for it.
+    pub rank_shell_at: Option<usize>,
     /// Shell code that starts each rank with `rmproxy_start`, instead of starting the command once.
     pub start: Option<String>,
     /// Shell code to run when the ranks have ended.

@@ -7,6 +7,7 @@ mod dispatch;
 mod fork;
 pub(crate) mod hosts;
 mod hydra;
+mod identity;
 mod launch;
 mod mpirun;
 mod native;
@@ -18,6 +19,7 @@ mod ranks;
 mod script_shim;
 mod shim;
 mod srun;
+pub(crate) mod torch;
 mod variables;
 
 pub(crate) use choice::names;

@@ -8,17 +8,13 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
     let missing = || invalid("launcher", "this cluster has no command of its own for ranks", "use mpirun");
     let starter = ranks.input.shell.rank_starter.as_ref().ok_or_else(missing)?;
     let gpus = ranks.attributes.gpus_per_task.map(u32::from);
-    let (words, rank_variable) =
-        (starter.command(ranks.count, ranks.threads(), nodes(ranks), gpus), &starter.rank_variable);
+    let words = starter.command(ranks.count, ranks.threads(), nodes(ranks), gpus);
     if ranks.labels() {
         let fix = "give the scheduler's own option in `launcher_args`";
         return Err(invalid("labels", "the launcher `native` cannot label lines", fix));
     }
-    let tell_rank = format!("export RMPROXY_RANK=\"${{{rank_variable}?}}\" RMPROXY_SIZE={}; exec \"$@\"", ranks.count);
-    let shell = ["/bin/sh", "-c", &tell_rank, "rank"].map(String::from);
     // Such commands tend to copy mpirun's `:`.
-    ranks.arguments_of("the launcher")?;
-    let command = [&ranks.input.work.launcher_args[..], &shell, &ranks.command].concat();
+    let command = ranks.arguments_of("the launcher")?;
     Ok(Launch { launcher: words, command, ..Launch::default() })
 }
 

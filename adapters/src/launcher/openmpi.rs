@@ -38,7 +38,7 @@ pub(super) fn preparation(ranks: &Ranks) -> Vec<String> {
     let is_placed = ranks.input.work.bind.is_some() || ranks.has_option(&["bind-to", "map-by", "rankfile", "cpu-list"]);
     let settings = [
         ranks.is_local().then_some(OVERSUBSCRIBE),
-        (!is_placed && (ranks.is_local() || ranks.threads() > 1)).then_some(UNBOUND),
+        (!is_placed && (ranks.is_local() || ranks.threads() > 1 || ranks.is_torch)).then_some(UNBOUND),
     ];
     // Over ssh, ranks get only the variables that are named.
     let named = variables::pass_on(ranks, &["-x".into(), "{name}".into()]);

@@ -52,6 +52,8 @@ pub(super) struct Ranks<'a> {
     pub command: Vec<String>,
     /// Those that the job may get.
     pub interconnects: Vec<(&'a String, &'a InterconnectProfile)>,
+    /// They get PyTorch's variables.
+    pub is_torch: bool,
 }
 
 impl Ranks<'_> {

@@ -4,6 +4,7 @@ use super::{
     launch::{Launch, PLAIN_LABEL},
     pmi,
     ranks::{Ranks, has_option},
+    torch,
 };
 use crate::shell::{ShellFile, quote};
 use rmproxy_protocol::{Binding, Result};
@@ -31,7 +32,8 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
         Binding::Numa => "--cpu-bind=ldoms".into(),
     });
     let pmi = pmi::choose(ranks)?.map(|plugin| format!("--mpi={plugin}"));
-    let mut launch = step(ranks, [each, threads, bind, pmi].into_iter().flatten())?;
+    let for_torch = if ranks.is_torch { torch::srun_options(ranks) } else { Vec::new() };
+    let mut launch = step(ranks, [each, threads, bind, pmi].into_iter().flatten().chain(for_torch))?;
     if ranks.mpi().is_none() && !has_option(&ranks.input.work.launcher_args, &["mpi"]) {
         let program = quote(ranks.input.work.command.first().map_or("", String::as_str));
         launch.preparation.push(format!("rmproxy_bin={program}\n{}", CHOOSE_PMI.code()));

@@ -6,11 +6,13 @@ pub mod cluster;
 pub mod complete;
 mod dialects;
 mod documents;
+pub mod foreign_options;
 mod options;
 mod placement;
 mod refusals;
 mod script;
 pub(crate) mod script_arguments;
+pub mod slips;
 mod subject;
 
 pub use crate::directive::{

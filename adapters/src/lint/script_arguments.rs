@@ -1,6 +1,6 @@
 //! Arguments of a script that were meant for the scheduler, as in `proxyctl run a.sh --gres=gpu:1`.
 
-use super::dialects;
+use super::{dialects, foreign_options};
 use crate::{directive::Dialect, scheduler::SchedulerKind};
 use regex::Regex;
 use rmproxy_protocol::{Diagnostic, reading::quoted};
@@ -36,12 +36,12 @@ pub(crate) fn check(script: &str, arguments: &[String], scheduler: SchedulerKind
         let is_telling = (name.len() > 2 || has_resources) && !COMMON.split_whitespace().any(|common| common == name);
         is_option(name) && (!reads_arguments || is_telling && !mentions(&code, name))
     };
-    let (_, word) = arguments.iter().enumerate().find(is_misplaced)?;
+    let (at, word) = arguments.iter().enumerate().find(is_misplaced)?;
     let message = format!("{} goes to the script as an argument, and the scheduler does not see it", quoted(word));
-    let hint =
-        "if it is for the scheduler, put --scheduler-arg= before each of its words, or use one of our own options";
+    let way = foreign_options::refusal(&arguments[at..]).and_then(|refusal| refusal.hint);
+    let hint = format!("if it is for the scheduler: {}", way.as_deref().unwrap_or("pass it on with --scheduler-arg"));
     Some(Diagnostic {
-        hint: Some(hint.into()),
+        hint: Some(hint),
         field: Some("script_args".into()),
         ..Diagnostic::warning("scheduler_option_as_argument", message)
     })

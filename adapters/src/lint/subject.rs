@@ -4,6 +4,7 @@ use super::{
     asks::Asks,
     cluster, dialects, documents, refusals,
     script::{self, Context},
+    slips,
 };
 use crate::{
     job::{Attributes, CheckedSpec, JobFiles, ResolvedJob, UserScript, overrides::Target, with_defaults},
@@ -123,6 +124,8 @@ impl Subject {
                     Attributes::of(with_defaults(spec, defaults).as_deref().unwrap_or(spec))
                 }
             };
+            diagnostics
+                .extend(slips::check(spec, defaults, &[]).into_iter().map(|it| refusals::place_in_spec(it, &text)));
             let (found, directives) =
                 spec.script_text.as_ref().map(|text| around.script(text, false)).unwrap_or_default();
             // Their places are in the script, and not in this text.

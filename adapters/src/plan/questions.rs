@@ -73,7 +73,7 @@ fn about_ranks(job: &ResolvedJob, profile: &Profile, scheduler: &dyn Scheduler) 
     }
     let keeps_libraries = |word: &&String| !is_container(word) && !word.starts_with("LD_LIBRARY_PATH=");
     let arguments = arguments.iter().take(WORDS_BEFORE_PROGRAM).take_while(keeps_libraries);
-    let is_launched = has_world && work.launcher != "none";
+    let is_launched = has_world && work.launcher != "none" && !launcher::torch::is_named(&work.launcher, profile);
     Questions {
         nodes: work.interconnect.is_some(),
         mpi_plugins: false,

@@ -3,7 +3,11 @@
 //! The script keeps the time itself: Slurm's own `--signal` comes up to a minute early, and looks like a user's.
 
 use super::job_script::JobScript;
-use crate::{job::invalid, report::UNFINISHED_CODE, shell::ShellFile};
+use crate::{
+    job::invalid,
+    report::UNFINISHED_CODE,
+    shell::{ShellFile, quote},
+};
 use rmproxy_protocol::{Checkpoint, Result, Walltime};
 
 const CHECKPOINT: ShellFile = ShellFile(include_str!("checkpoint.sh"));
@@ -33,12 +37,20 @@ impl JobScript<'_> {
         let passed_on = self.launch.signals.unwrap_or(SIGNALS);
         if !passed_on.split(' ').any(|name| name == signal) {
             let problem = format!("{signal} cannot be passed on to the ranks under this launcher");
-            return Err(invalid("checkpoint.signal", problem, format!("use one of: {passed_on}")));
+            let other = match self.profile.scheduler.name() {
+                _ if !SIGNALS.split(' ').any(|name| name == signal) => String::new(),
+                "slurm" => format!("give --launcher srun, which passes {signal} on, or "),
+                _ => format!("for a program without MPI give --launcher fork, which passes {signal} on, or "),
+            };
+            return Err(invalid("checkpoint.signal", problem, format!("{other}use one of: {passed_on}")));
         }
         let requeue = self.shell.requeue.as_deref().unwrap_or("false");
         let end_processes = self.shell.end_processes.as_deref().unwrap_or(":");
         let margin = (before / 5).clamp(1, LONGEST_MARGIN);
+        // A program that stops by itself may not survive a signal that nobody named.
+        let signal = if checkpoint.until.is_some() && checkpoint.signal.is_none() { "" } else { &signal };
         let mut lines = vec![
+            format!("rmproxy_until={}", quote(checkpoint.until.as_deref().unwrap_or_default())),
             format!(
                 "rmproxy_save_signal={signal} rmproxy_due={} rmproxy_saving={} rmproxy_max_restarts={}",
                 time.seconds() - before,

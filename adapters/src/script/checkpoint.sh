@@ -2,7 +2,7 @@
 # Signals the program before its time limit, and has the job run again. It follows supervise.sh.
 #
 # Reads: rmproxy_save_signal, rmproxy_due, rmproxy_saving, rmproxy_max_restarts, rmproxy_saved_code, rmproxy_unfinished,
-#   rmproxy_dying, rmproxy_prefix, rmproxy_signal, rmproxy_signals, rmproxy_pending, RMPROXY_ATTEMPT, PATH
+#   rmproxy_until, rmproxy_dying, rmproxy_prefix, rmproxy_signal, rmproxy_signals, rmproxy_pending, RMPROXY_ATTEMPT, PATH
 # Sets: rmproxy_start_timer, rmproxy_conclude, rmproxy_awaited, rmproxy_ended, RMPROXY_RUN
 # Hooks: rmproxy_requeue, rmproxy_end_processes, rmproxy_report, rmproxy_end
 
@@ -32,7 +32,9 @@ rmproxy_alarm() {
     if [ "$rmproxy_signal" = TERM ]; then
         return
     elif [ -n "$rmproxy_asked" ]; then
-        rmproxy_again "still ran at the end of its time, after $rmproxy_save_signal"
+        [ -z "$rmproxy_save_signal" ] ||
+            rmproxy_say "did not stop at $rmproxy_save_signal: if the program saves at another signal, name that with --checkpoint-signal"
+        rmproxy_again "still ran at the end of its time${rmproxy_save_signal:+, after $rmproxy_save_signal}"
     fi
     rmproxy_asked=1 rmproxy_pending="$rmproxy_pending $rmproxy_save_signal"
 }
@@ -66,10 +68,14 @@ rmproxy_again() {
 rmproxy_conclude() {
     trap '' IO
     [ -z "$rmproxy_timer" ] || kill "$rmproxy_timer" 2>/dev/null
-    if [ -n "$rmproxy_asked" ] && [ "$1" -eq "$rmproxy_saved_code" ]; then
+    [ -n "$rmproxy_save_signal" ] || rmproxy_asked=
+    if [ -n "$rmproxy_until" ] && { [ "$1" -eq 0 ] || [ "$1" -eq "$rmproxy_saved_code" ]; }; then
+        (eval "$rmproxy_until") </dev/null >/dev/null || rmproxy_again "stopped before its \`until\` was met"
+        set -- 0
+    elif [ -n "$rmproxy_asked" ] && [ "$1" -eq "$rmproxy_saved_code" ]; then
         rmproxy_again "stopped after $rmproxy_save_signal"
     elif [ -n "$rmproxy_asked" ] && [ "$1" -ne 0 ] && [ "$rmproxy_signal" != TERM ]; then
-        rmproxy_say "ended with code $1 after $rmproxy_save_signal, so it is not run again: the program must catch that signal, save, and exit with $rmproxy_saved_code"
+        rmproxy_say "ended with code $1 after $rmproxy_save_signal, so it is not run again: if the program has saved, give --saved-exit-code $1; if it saves at another signal, name that with --checkpoint-signal"
     fi
     rmproxy_end_attempt
     rmproxy_end "$1"

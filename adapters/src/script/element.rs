@@ -5,7 +5,7 @@ use super::{
     parts,
 };
 use crate::{
-    job::gaps::{Piece, pieces},
+    job::gaps::{Piece, has_own_index, pieces},
     output_path::PathPart,
     shell::{ShellFile, quote},
 };
@@ -73,10 +73,14 @@ impl JobScript<'_> {
         vec![GATHER.code(), call]
     }
 
-    /// One word of the shell, with the element's cells in its gaps.
+    /// One word of the shell, with the element's index and cells in its gaps.
     pub(super) fn filled(&self, word: &str) -> String {
-        let Some(table) = &self.work.table else { return quote(word) };
-        let pieces = pieces(word, &table.columns).into_iter().map(|piece| match piece {
+        let columns = match &self.work.table {
+            Some(table) => &table.columns[..],
+            None if self.attributes.array.is_some() && word.contains("{index}") && !has_own_index(word) => &[],
+            None => return quote(word),
+        };
+        let pieces = pieces(word, columns).into_iter().map(|piece| match piece {
             Piece::Text(text) | Piece::Unknown(text) => quote(text),
             Piece::Cell(column) => format!("\"${column}\""),
             Piece::Index => "\"$RMPROXY_ARRAY_INDEX\"".into(),

@@ -5,6 +5,7 @@ mod build;
 mod checkpoint;
 mod element;
 mod environment;
+mod input;
 mod interconnect;
 mod job_script;
 pub(crate) mod parts;

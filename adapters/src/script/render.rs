@@ -1,6 +1,9 @@
 //! Puts the sections of a job's script in order, and writes those that every job has.
 
-use super::job_script::{JobScript, path_word};
+use super::{
+    input,
+    job_script::{JobScript, path_word},
+};
 use crate::{
     backtrace, elastic,
     launcher::Launch,
@@ -84,21 +87,27 @@ impl JobScript<'_> {
     }
 
     fn run(&self) -> Vec<String> {
-        let Launch { preparation, launcher, command, start, cleanup, .. } = self.launch;
+        let Launch { preparation, launcher, command, start, cleanup, rank_shell_at, .. } = self.launch;
         let mut lines: Vec<_> = self
             .work
             .elastic
             .then(|| elastic::preparation(self.elastic_folder))
             .into_iter()
             .chain(preparation.clone())
+            .chain(self.work.stdin_text.as_deref().map(input::preparation))
             .collect();
         let cleanup = cleanup
             .iter()
             .copied()
             .chain(self.work.elastic.then_some(elastic::CLEANUP))
+            .chain(self.work.stdin_text.as_ref().map(|_| input::CLEANUP))
             .map(String::from)
             .reduce(|a, b| format!("{a}; {b}"));
-        let command = command.iter().map(|word| self.filled(word)).collect::<Vec<_>>().join(" ");
+        let mut command: Vec<_> = command.iter().map(|word| self.filled(word)).collect();
+        if let Some(at) = *rank_shell_at {
+            command.insert(at, r#"$rmproxy_sh -c "$rmproxy_rank" rmproxy"#.into());
+        }
+        let command = command.join(" ");
         let words = match launcher[..] {
             [] => command,
             [_, ref options @ ..] if self.launch.finds_launcher => {
@@ -111,11 +120,12 @@ impl JobScript<'_> {
         let has_equals = self.launch.argv().first().is_some_and(may_have_equals);
         let shield = if has_equals { r#"/bin/sh -c 'exec "$@"' sh "# } else { "" };
         let stdin = self.job.stdin.as_deref().map_or("/dev/null".into(), |path| self.job.absolute(path));
+        let stdin = if self.work.stdin_text.is_some() { input::FILE.into() } else { self.filled(&stdin) };
         let own_code_test = if self.launch.names_signals { SIGNAL_NAMED } else { EXIT_NAMED };
         lines.extend((!launcher.is_empty()).then(|| own_code_test.code()));
         lines.extend(start.iter().map(|code| format!("rmproxy_start_all() {{\n{code}\n}}")));
         lines.extend(cleanup.map(|code| format!("rmproxy_clean_up() {{ {code}; }}")));
-        lines.push(format!("rmproxy_program() {{\n    exec $rmproxy_env {shield}{words} <{}\n}}", self.filled(&stdin)));
+        lines.push(format!("rmproxy_program() {{\n    exec $rmproxy_env {shield}{words} <{stdin}\n}}"));
         lines.extend(self.work.checkpoint.as_ref().map(|_| "rmproxy_start_timer".into()));
         lines.push(r#"rmproxy_run "$@""#.into());
         lines

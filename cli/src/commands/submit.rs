@@ -74,6 +74,8 @@ pub(super) async fn preview(options: &Options, submission: Submission, ranks_wai
     preview
         .diagnostics
         .retain(|it| !(would_sync && it.code == "not_yet_submittable" && it.field.as_deref() == Some("cwd")));
+    // It may also bring the program.
+    preview.diagnostics.retain(|it| !(would_sync && it.code == "missing_program" && it.message.contains("not exist")));
     print_preview(options, &script, &preview)
 }
 
@@ -120,9 +122,11 @@ impl KeyedSubmit {
         let (chosen_key, steps) = (submission.key.clone(), submission.steps);
         let within = submission.within.clone();
         let no_lint = submission.no_lint.then_some(true);
-        let (spec, script) = spec(options, submission)?;
+        let (mut spec, script) = spec(options, submission)?;
         let (link, freeze) = interruptible(project::get_ready(options, &spec, chosen_key.as_ref(), steps)).await?;
         spec.backtrace.map_or(Ok(()), |_| link.require(Feature::Backtrace))?;
+        crate::piped_input::fit(&link, &mut spec);
+        spec.has_until().then(|| link.require(Feature::CheckpointUntil)).transpose()?;
         if within.is_some() {
             link.require(Feature::Allocations)?;
         }

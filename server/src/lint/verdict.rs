@@ -5,7 +5,7 @@ use rmproxy_adapters::lint::as_diagnostic;
 use rmproxy_protocol::{Diagnostic, ErrorKind, Severity, Spec, messages::PreviewParams};
 
 /// The warnings of a preview that are about the file alone.
-const WARNINGS: [&str; 2] = ["missing_mpi_plugin", "scheduler_option_as_argument"];
+const WARNINGS: [&str; 3] = ["missing_mpi_plugin", "odd_row", "scheduler_option_as_argument"];
 
 /// Fields that name a file, which may be written or sent only later.
 const FILES: [&str; 2] = ["script", "parameters"];

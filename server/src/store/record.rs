@@ -54,6 +54,7 @@ impl Store {
         let folder = self.folder(&token.key);
         let (draft, path) = (folder.join(format!("{:08x}{DRAFT}", token.nonce)), folder.join(INTENT));
         let is_later = intent.within.is_some() || spec.backtrace.is_some() || spec.wait_for_debugger.is_some();
+        let is_later = is_later || spec.stdin_text.is_some() || spec.has_until();
         let linked = fs::create_dir_all(&folder).and_then(|()| {
             let mut file = File::create(&draft)?;
             file.write_all(&serde_json::to_vec(&IntentFile {

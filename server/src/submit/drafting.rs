@@ -7,6 +7,7 @@ use super::{
     parents,
     recording::Recorded,
     resolving::{check_folder, on_file, resolve, text, unusable},
+    slips,
 };
 use crate::{
     cluster::{Backend, Cluster},
@@ -95,6 +96,7 @@ impl Draft {
         if let Some(allocation) = &allocation {
             backend = queue_of(daemon, &backend, &allocation.key).into();
         }
+        let seeks_slips = lints;
         // The linter knows the limits of queues, which do not apply in an allocation.
         let lints = lints && allocation.is_none();
         caller.cwd = text(&absolute(spec.directory(&backend.profile.defaults), &caller.cwd, home));
@@ -112,10 +114,15 @@ impl Draft {
         }
 
         let planned = async move {
-            let (after, obstacles) =
+            let (after, mut obstacles) =
                 check_surroundings(daemon, cluster, &caller, &token, &spec, allocation.as_ref(), purpose).await?;
             // Its error comes second: a missing `cwd` is the better explanation of a missing script.
             let job = job?;
+            if seeks_slips {
+                let is_unbuilt = purpose == Purpose::Preview && spec.build.is_some();
+                let setting = slips::Setting { is_unbuilt, is_in_allocation: allocation.is_some() };
+                obstacles.extend(Box::pin(slips::check(&backend, &caller, &job, setting)).await);
+            }
             let answers = find_out(&backend, &caller, home, &job).await?;
             // It is looked up before the plan is made, since a folder on the PATH may hang.
             let has_bash = locate_program("bash", Some(&backend.runner.environment.search_path())).await.is_some();

@@ -18,6 +18,7 @@ mod recording;
 mod resolving;
 mod resubmit;
 mod which_code;
+mod slips;
 
 pub(crate) use allocations::allocate;
 pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 use rmproxy_adapters::{
-    job::{CheckedSpec, JobFiles, ResolvedJob, UserScript, overrides::Target, table},
+    job::{CheckedSpec, JobFiles, PROGRAM_HINT, ResolvedJob, UserScript, overrides::Target, table},
     profile::Profile,
 };
 use rmproxy_protocol::{Error, ErrorKind, Result, Spec};
@@ -34,11 +34,17 @@ pub(super) async fn resolve(
     home: &Path,
     script_file: &Path,
 ) -> Result<ResolvedJob> {
-    let script = match (&spec.script, &spec.script_text) {
-        (Some(path), _) => Some(on_file(absolute(path, cwd, home), |path| read_script("script", path)).await?),
-        (None, Some(script)) => Some(UserScript { path: text(script_file), text: script.clone() }),
-        (None, None) => None,
-    };
+    let script =
+        match (&spec.script, &spec.script_text) {
+            (Some(path), _) => {
+                let read = on_file(absolute(path, cwd, home), |path| read_script("script", path)).await;
+                Some(read.map_err(|error| {
+                    error.hint(format!("check the path, which is one on the cluster; {PROGRAM_HINT}"))
+                })?)
+            }
+            (None, Some(script)) => Some(UserScript { path: text(script_file), text: script.clone() }),
+            (None, None) => None,
+        };
     let table = match spec.unread_table() {
         Some(path) => Some(on_file(absolute(path, cwd, home), read_table).await?),
         None => None,

@@ -216,7 +216,25 @@ mod tests {
             "-np 4",
             "-cwd",
         ];
-        expect![[r#""#]].assert_eq(&lines.map(|line| hint(line).unwrap() + "\n").concat());
+        expect![[r#"
+            use --gpus-per-node 2 --gpu-type a100; or pass it on as it is, with --scheduler-arg=--gres=gpu:a100:2
+            pass it on with --scheduler-arg=--gres --scheduler-arg=scratch:9
+            pass it on with --scheduler-arg=--mail-type --scheduler-arg=END
+            pass it on with --scheduler-arg=-w --scheduler-arg=n1
+            pass it on with --scheduler-arg=-wn1
+            use --after 1 --after 2 --after 3:any; or pass it on as it is, with --scheduler-arg=--dependency=afterok:1:2,afterany:3
+            use --after 4:failure; or pass it on as it is, with --scheduler-arg=-W --scheduler-arg=depend=afternotok:4
+            use --after 5:any --after 6:any; or pass it on as it is, with --scheduler-arg=-hold_jid --scheduler-arg=5,6
+            use --nodes 2 --tasks-per-node 8 --memory 4gb --time 1:00:00; or pass it on as it is, with --scheduler-arg=-l --scheduler-arg=select=2:ncpus=8:mpiprocs=8:mem=4gb,walltime=1:00:00
+            use --tasks 4 for ranks, or --cpus-per-task 4 for threads; or pass it on as it is, with --scheduler-arg=-pe --scheduler-arg=smp --scheduler-arg=4
+            use --stdout '{id}.log'; or pass it on as it is, with --scheduler-arg=--output --scheduler-arg=%j.log
+            use --inherit-env --env A=1; or pass it on as it is, with --scheduler-arg=--export=ALL,A=1
+            use -- sh -c 'a | b'
+            pass it on with --scheduler-arg=--requeue
+            pass it on with --launcher-arg=--mpi=pmix
+            use --tasks 4
+            leave it out: a job starts in the current folder, or in --cwd
+        "#]].assert_eq(&lines.map(|line| hint(line).unwrap() + "\n").concat());
         assert_eq!(hint("--nonsense"), None);
     }
 

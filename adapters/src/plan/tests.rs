@@ -60,9 +60,9 @@ fn sizes_choose_the_launcher() {
         nodes: 4000000000, tasks_per_node: 2
             InvalidSpec: `nodes`: 4000000000 nodes x 2 tasks is too many (ask for fewer)
         launcher: srn
-            InvalidSpec: `launcher`: this cluster has no launcher "srn"; did you mean `srun`? (use one of: auto, none, fork, srun, mpirun, openmpi, hydra)
+            InvalidSpec: `launcher`: this cluster has no launcher "srn"; did you mean `srun`? (use one of: auto, none, fork, srun, mpirun, openmpi, hydra, torch)
         launcher: bluegene
-            Unsupported: `launcher`: this cluster has no launcher "bluegene" (use one of: auto, none, fork, srun, mpirun, openmpi, hydra)
+            Unsupported: `launcher`: this cluster has no launcher "bluegene" (use one of: auto, none, fork, srun, mpirun, openmpi, hydra, torch)
         launcher: none, launcher_args: [-v]
             InvalidSpec: `launcher_args`: the launcher `none` takes no arguments (leave them out, or choose a `launcher` such as mpirun)
         bluegene: {mode: vn}

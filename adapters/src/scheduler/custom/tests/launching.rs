@@ -40,14 +40,14 @@ fn a_scheduler_with_only_start_ranks_gets_its_ranks_on_all_nodes() {
         launched("", None, "nodes: 2, command: [grid, info]"),
     ];
     expect![[r#"
-        grid run -n2 -N2 /bin/sh -c export RMPROXY_RANK="${RANK?}" RMPROXY_SIZE=2; exec "$@" rank a
-        grid run -n4 /bin/sh -c export RMPROXY_RANK="${RANK?}" RMPROXY_SIZE=4; exec "$@" rank a
-        grid run -n4 -N2 /bin/sh -c export RMPROXY_RANK="${RANK?}" RMPROXY_SIZE=4; exec "$@" rank a (launcher_mismatch)
-        grid run -n2 -N2 /bin/sh -c export RMPROXY_RANK="${RANK?}" RMPROXY_SIZE=2; exec "$@" rank a
+        grid run -n2 -N2 a
+        grid run -n4 a
+        grid run -n4 -N2 a (launcher_mismatch)
+        grid run -n2 -N2 a
         /mpi/run -n 2 a
         mpirun -n 2 a (unreached_nodes)
         grid run a (own_launcher)
-        grid run -n2 -N2 /bin/sh -c export RMPROXY_RANK="${RANK?}" RMPROXY_SIZE=2; exec "$@" rank grid info
+        grid run -n2 -N2 grid info
     "#]]
     .assert_eq(&lines.concat());
 }
@@ -63,10 +63,10 @@ fn with_hosts_too_only_the_listed_mpis_go_through_start_ranks() {
         launched("hosts: {variable: HOSTS}", None, "nodes: 2"),
     ];
     expect![[r#"
-        grid run -n2 -N2 /bin/sh -c export RMPROXY_RANK="${RANK?}" RMPROXY_SIZE=2; exec "$@" rank a
+        grid run -n2 -N2 a
         /mpi/run -n 2 -prepend-rank a
         /mpi/run -n 2 a
-        grid run -n2 -N2 /bin/sh -c export RMPROXY_RANK="${RANK?}" RMPROXY_SIZE=2; exec "$@" rank a
+        grid run -n2 -N2 a
         mpirun -n 2 a
     "#]]
     .assert_eq(&lines.concat());

@@ -73,9 +73,9 @@ fn mistakes_name_their_cause_and_fix() {
         error: "--nodez" is not an option, and a spec takes no arguments
         hint: `proxyctl submit --help` lists the options
         error: cannot read hostname: No such file or directory (os error 2)
-        hint: to run a program rather than a batch script, put `--` before it
+        hint: to run a program rather than a batch script, put `--` before it: `-- hostname ...`
         error: /bin/sh is a program, not a batch script
-        hint: to run a program rather than a batch script, put `--` before it
+        hint: to run a program rather than a batch script, put `--` before it: `-- /bin/sh ...`
         error: /dev/zero is larger than 4 MiB
         hint: keep the script's data in a file of its own
         error: invalid value '30' for '--time <TIME>': the time "30" is ambiguous: add a unit, as in 30m or 30h

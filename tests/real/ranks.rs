@@ -44,10 +44,12 @@ fn on_slurm_and_in_an_allocation() {
         "#!/bin/sh\necho $PET_NODE_RANK/$PET_NNODES $PET_NPROC_PER_NODE $PET_MASTER_ADDR $PET_MASTER_PORT\n",
     );
     assert_eq!(without_port(&run("--launcher torch -- ./torchrun")).0, ["0/2 2 n1", "1/2 2 n1"]);
-    assert_ne!(site.typed("run --launcher torch -n 2 -t 5m -- sh -c 'test $RANK = 1 && exit 3; sleep 999'").code, 124);
+    let failed = site.typed("run --launcher torch -n 2 -t 5m -- sh -c 'test $RANK = 1 && exit 3; sleep 999'");
+    assert!(failed.stderr.contains("rank 1 exited with code 3"), "{failed:#?}");
 
     // The first node is taken, so rank 0 is not beside the run's script.
-    site.ok("alloc --key dev -N 2 --tasks-per-node 2 -C ib -t 1h");
+    let held = site.typed("alloc --key dev -N 2 --tasks-per-node 2 -C ib -t 1h");
+    assert!(held.code == 0 && !held.stderr.contains("warning"), "{held:#?}");
     site.ok(&format!("submit --in dev -n 2 -- sh -c '{GATE}'"));
     let on_second = ["0/2 0/2 n2 n2", "1/2 1/2 n2 n2"];
     for launcher in ["srun", "openmpi", "hydra"] {

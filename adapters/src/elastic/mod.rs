@@ -2,7 +2,7 @@
 //! through the state directory, so no scheduler has to let one job into another.
 
 use crate::{
-    job::{ALLOCATION_ROLE, CommandJob},
+    job::CommandJob,
     shell::{Hosts, JobShell, ShellFile, quote},
 };
 use rmproxy_protocol::{JobKey, JobRef, Spec};
@@ -105,8 +105,7 @@ impl CompanionScript<'_> {
 
 /// Whether the job is an allocation or a companion, and runs no program of the user's. `folder` is the job's own.
 pub(crate) fn holds_nodes(job: &CommandJob, folder: &str) -> bool {
-    job.command.get(1).is_some_and(|role| role == ALLOCATION_ROLE)
-        || job.command.last() == Some(&format!("{folder}/{HOLD_FILE}"))
+    job.is_allocation() || job.command.last() == Some(&format!("{folder}/{HOLD_FILE}"))
 }
 
 /// The hosts that a job's MPI is to be shown, if it is not to find them by itself. `folder` is the job's own.

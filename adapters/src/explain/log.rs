@@ -26,6 +26,7 @@ pub(super) fn find(facts: &Facts) -> Option<Finding> {
         .or_else(|| newest_first().find_map(|line| killed_for_memory(facts, line)))
         .or_else(|| newest_first().find_map(|line| not_started(facts, line)))
         .or_else(|| newest_first().take(LAST_WORDS).find_map(|line| complaint(facts, line)))
+        .or_else(|| ended_by_srun(facts, lines))
 }
 
 /// Our own script names the step at which it ended.
@@ -52,6 +53,15 @@ fn other_saved_code(facts: &Facts, line: &str) -> Option<Finding> {
         Finding::new(Cause::ExitCode, format!("failed with exit code {code} after the signal to save"))
             .advise(format!("if that is how the program ends when it has saved: {again}")),
     )
+}
+
+/// With `--kill-on-bad-exit`, srun gives the code of the ranks that it ended, and not of the one that failed.
+fn ended_by_srun(facts: &Facts, lines: &[String]) -> Option<Finding> {
+    let end = lines.iter().position(|line| line.starts_with("srun: ") && line.contains("Terminating "))?;
+    let (place, code) = lines[..end].iter().find_map(|line| line.split_once(": Exited with exit code "))?;
+    let ranks = place.rsplit(": ").next()?.replace("task", "rank");
+    let words = format!("failed: {ranks} exited with code {}, and srun ended the others", code.trim());
+    matches!(facts.job.signal, Some(9 | 15)).then(|| Finding::new(Cause::ExitCode, words))
 }
 
 fn killed_for_memory(facts: &Facts, line: &str) -> Option<Finding> {

@@ -163,6 +163,11 @@ impl ResolvedJob {
 }
 
 impl CommandJob {
+    /// Whether the command is our own, which holds an allocation's nodes.
+    pub fn is_allocation(&self) -> bool {
+        self.command.get(1).is_some_and(|role| role == super::ALLOCATION_ROLE)
+    }
+
     fn new(command: &[String], spec: &Spec, table: Option<Table>) -> Self {
         let program = command.first().and_then(|path| path.rsplit('/').find(|part| !part.is_empty()));
         Self {

@@ -32,8 +32,8 @@ pub(super) fn launch(ranks: &Ranks) -> Result<Launch> {
         Binding::Numa => "--cpu-bind=ldoms".into(),
     });
     let pmi = pmi::choose(ranks)?.map(|plugin| format!("--mpi={plugin}"));
-    let for_torch = if ranks.is_torch { torch::srun_options(ranks) } else { Vec::new() };
-    let mut launch = step(ranks, [each, threads, bind, pmi].into_iter().flatten().chain(for_torch))?;
+    let for_torch = ranks.is_torch.then(|| torch::SRUN_OPTION.into());
+    let mut launch = step(ranks, [each, threads, bind, pmi, for_torch].into_iter().flatten())?;
     if ranks.mpi().is_none() && !has_option(&ranks.input.work.launcher_args, &["mpi"]) {
         let program = quote(ranks.input.work.command.first().map_or("", String::as_str));
         launch.preparation.push(format!("rmproxy_bin={program}\n{}", CHOOSE_PMI.code()));

@@ -4,7 +4,6 @@
 
 use super::ranks::{LaunchInput, Ranks};
 use crate::{
-    directive::release,
     job::{Attributes, invalid, is_torchrun},
     profile::Profile,
     shell::{ShellFile, quote},
@@ -16,6 +15,9 @@ pub(super) const NAME: &str = "torch";
 
 /// What the script sets for all ranks.
 pub(super) const SHARED: [&str; 2] = ["MASTER_ADDR", "MASTER_PORT"];
+
+/// A rank that fails must end the others, which would wait for it for half an hour.
+pub(super) const SRUN_OPTION: &str = "--kill-on-bad-exit=1";
 
 const CHOOSE_PORT: ShellFile = ShellFile(include_str!("choose_port.sh"));
 
@@ -40,7 +42,23 @@ pub(super) fn shape(input: &LaunchInput, attributes: &mut Attributes, diagnostic
         let message = format!("a node has more GPUs than ranks: for a rank on each GPU, give --tasks-per-node {gpus}");
         diagnostics.push(Diagnostic::note("fewer_ranks_than_gpus", message));
     }
+    if attributes.gpus_per_task == Some(NonZeroU32::MIN) && tasks > 1 && supports("gpus_per_node") {
+        share_gpus(attributes, each, diagnostics);
+    }
     Ok(())
+}
+
+/// Asks for the ranks' GPUs by the node. Slurm would show each rank only its own, as number 0, where PyTorch picks one
+/// by LOCAL_RANK and NCCL needs to see the others. (`--gpu-bind=none` leaves CUDA_VISIBLE_DEVICES empty in Slurm 22.05.)
+fn share_gpus(attributes: &mut Attributes, each: Option<u32>, diagnostics: &mut Vec<Diagnostic>) {
+    match attributes.tasks_per_node.or(each.and_then(NonZeroU32::new)) {
+        Some(each) => (attributes.gpus_per_node, attributes.gpus_per_task) = (Some(each), None),
+        None => {
+            let message = "each rank may see only its own GPU, as number 0, and not as number LOCAL_RANK";
+            let hint = Some("give --nodes and --tasks-per-node".into());
+            diagnostics.push(Diagnostic { hint, ..Diagnostic::warning("gpus_bound_to_ranks", message) });
+        }
+    }
 }
 
 /// Turns the ranks of each node into one `torchrun`, which has all their CPUs and GPUs and starts them as its workers.
@@ -78,16 +96,6 @@ pub(super) fn starter(ranks: &Ranks, available: &[&str]) -> String {
         own => own,
     }
     .into()
-}
-
-/// A rank that fails must end the others, which would wait for it for half an hour.
-pub(super) fn srun_options(ranks: &Ranks) -> Vec<String> {
-    // From 21.08 on, such a rank would see only its own GPU, as number 0. PyTorch picks one by LOCAL_RANK, and NCCL
-    // needs to see the others.
-    let binds_gpus = ranks.input.scheduler.version().and_then(|it| release(&it)).is_none_or(|it| it >= (21, 8));
-    let has_one_gpu = ranks.attributes.gpus_per_task == Some(NonZeroU32::MIN);
-    let options = [Some("--kill-on-bad-exit=1"), (binds_gpus && has_one_gpu).then_some("--gpu-bind=none")];
-    options.into_iter().flatten().map(String::from).collect()
 }
 
 /// Shell code for the script. The job's `env` and `setup` may choose the address and port, but the submitter's shell

@@ -33,6 +33,9 @@ pub(super) struct Setting {
 }
 
 pub(super) async fn check(backend: &Backend, caller: &Caller, job: &ResolvedJob, setting: Setting) -> Vec<Diagnostic> {
+    if job.command_job().is_some_and(CommandJob::is_allocation) {
+        return Vec::new();
+    }
     let table = job.command_job().and_then(|work| work.table.as_ref());
     let mut found = lint::slips::check(&job.spec, &backend.profile.defaults, table.map_or(&[], |it| &it.columns[..]));
     if let Some(work) = job.command_job() {
@@ -106,7 +109,7 @@ async fn missing(
             false if program.contains(' ') => return Some(several_words(program)),
             false => "check its spelling, give its path, or load its module with --module".into(),
         };
-        return Some((format!("{} is not on the PATH{here}", quoted(program)), hint));
+        return Some((format!("{} is not on the PATH{}", quoted(program), here.replace(" on", " of")), hint));
     }
     let script = words.get(1).filter(|word| runs(program, word) && !word.contains(['{', '$', '*']))?;
     let cwd = PathBuf::from(&job.cwd);

@@ -17,8 +17,8 @@ mod placement;
 mod recording;
 mod resolving;
 mod resubmit;
-mod which_code;
 mod slips;
+mod which_code;
 
 pub(crate) use allocations::allocate;
 pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};

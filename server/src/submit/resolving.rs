@@ -34,17 +34,14 @@ pub(super) async fn resolve(
     home: &Path,
     script_file: &Path,
 ) -> Result<ResolvedJob> {
-    let script =
-        match (&spec.script, &spec.script_text) {
-            (Some(path), _) => {
-                let read = on_file(absolute(path, cwd, home), |path| read_script("script", path)).await;
-                Some(read.map_err(|error| {
-                    error.hint(format!("check the path, which is one on the cluster; {PROGRAM_HINT}"))
-                })?)
-            }
-            (None, Some(script)) => Some(UserScript { path: text(script_file), text: script.clone() }),
-            (None, None) => None,
-        };
+    let or_program = |error: Error| error.hint(format!("check the path, which is one on the cluster; {PROGRAM_HINT}"));
+    let script = match (&spec.script, &spec.script_text) {
+        (Some(path), _) => {
+            Some(on_file(absolute(path, cwd, home), |path| read_script("script", path)).await.map_err(or_program)?)
+        }
+        (None, Some(script)) => Some(UserScript { path: text(script_file), text: script.clone() }),
+        (None, None) => None,
+    };
     let table = match spec.unread_table() {
         Some(path) => Some(on_file(absolute(path, cwd, home), read_table).await?),
         None => None,

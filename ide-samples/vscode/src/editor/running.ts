@@ -8,7 +8,8 @@ import { LOCAL } from "../link/route";
 import { isYaml } from "../model/documents";
 import { DOUBLE_CLICK_MS, targetName, type Host } from "../model/host";
 import type { Operator } from "../model/operator";
-import { exitCode, hasOutputs, preview, start, watch, type Run } from "../model/run";
+import { reserved } from "../model/reservation";
+import { exitCode, hasResults, preview, start, watch, type Run } from "../model/run";
 import { withTables } from "../model/tables";
 import { fetchJob, syncProject } from "../model/transfers";
 import { finding, label, summary } from "../model/wording";
@@ -43,7 +44,10 @@ export function runCommands(hosts: Hosts): vscode.Disposable[] {
       const project = await currentProject();
       const host = await hosts.connect(project.host ?? LOCAL);
       await saveFiles(project);
-      inTerminal("Sync", async (pane) => void (await syncProject(host, project, operatorOf(pane, host, project))));
+      inTerminal("Sync", async (pane) => {
+        const operator = operatorOf(pane, host, project);
+        await reserved(host, project, operator, (project) => syncProject(host, project, operator));
+      });
     }),
     command("newProject", () => newProject(hosts)),
   ];
@@ -124,7 +128,7 @@ export async function carryOut(run: Run, pane: Pane, wait: boolean): Promise<num
   }
   pane.claim(host, job);
   const ended = await watch(host, job, pane.screen, { signal: pane.signal });
-  if (project && hasOutputs(run.spec)) await fetchJob(host, ended, project, operator);
+  if (project && hasResults(run)) await fetchJob(host, ended, project, operator);
   return exitCode(ended);
 }
 
@@ -168,7 +172,7 @@ async function newProject(hosts: Hosts): Promise<void> {
     const { host, cluster } = await hosts.choose();
     const prompt = `The folder on ${host.name} that this one is copied to before each run.`;
     const remote = await answered(vscode.window.showInputBox({ prompt, value: `~/${folder.name}` }));
-    const fields = { version: 1, host: host.name === LOCAL ? undefined : host.name, cluster, remote };
+    const fields = { version: 1, host: host.name === LOCAL ? undefined : host.name, cluster, remote, runs: "frozen" };
     await vscode.workspace.fs.writeFile(file, Buffer.from(stringify(fields)));
   }
   await vscode.window.showTextDocument(file);

@@ -64,6 +64,8 @@ export async function followOutput(link: Link, job: wire.Job, screen: Screen, wa
       });
     }, wanted.signal);
     if (end.error) screen.say(end.error.message, "warning");
+    const overwritten = end.job.diagnostics?.find(({ code }) => code === "output_overwritten");
+    if (overwritten) screen.say(overwritten.message, "warning");
     return end.job;
   };
   const [ended] = await Promise.all([follow("stdout"), follow("stderr")]);

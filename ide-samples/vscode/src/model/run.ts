@@ -9,8 +9,9 @@ import type * as wire from "../protocol/generated";
 import { followFile, followOutput, followState, readFeed, sharedFiles, type Wanted } from "./follow";
 import { targetName, type Host, type Target } from "./host";
 import type { Operator } from "./operator";
+import { reserved } from "./reservation";
 import type { Screen } from "./screen";
-import { syncProject } from "./transfers";
+import { syncProject, warn } from "./transfers";
 import { summary } from "./wording";
 
 export interface Run {
@@ -53,6 +54,7 @@ async function build({ target, project }: Run, spec: wire.Spec, operator: Operat
     screen.say("Building");
     return readFeed(client, "build.subscribe", params, signal, (item) => {
       if (item.type === "output") screen.print("stdout", item.text);
+      if (item.type === "warning") warn(screen, [item.diagnostic]);
       return item.type === "end" ? item : undefined;
     });
   }, signal);
@@ -60,7 +62,14 @@ async function build({ target, project }: Run, spec: wire.Spec, operator: Operat
   if (end.error) throw Failure.from(end.error);
 }
 
-export async function start(run: Run, operator: Operator): Promise<wire.Job> {
+export function start(run: Run, operator: Operator): Promise<wire.Job> {
+  if (!run.project) return syncBuildAndSubmit(run, operator);
+  return reserved(run.target.host, run.project, operator, (project) =>
+    syncBuildAndSubmit({ ...run, project }, operator),
+  );
+}
+
+async function syncBuildAndSubmit(run: Run, operator: Operator): Promise<wire.Job> {
   const { target, project } = run;
   const { host } = target;
   // Naming `local` tells the daemon that the user chose it, which is not so where it is merely the default.
@@ -76,13 +85,14 @@ export async function start(run: Run, operator: Operator): Promise<wire.Job> {
   if (layers(spec).some((layer) => layer.build)) await build(run, spec, operator);
   signal.throwIfAborted();
   screen.say(`Submitting to ${targetName(target)}`);
-  const job = await host.submit({ cluster, spec, built: true }, signal).catch(async (error: unknown) => {
+  const freeze = project?.frozen && { project: project.wire, ...project.frozen };
+  const job = await host.submit({ cluster, spec, built: true, freeze }, signal).catch(async (error: unknown) => {
     const findings = error instanceof Failure ? error.data.diagnostics : undefined;
     const errors = findings?.filter(({ severity }) => severity === "error").map(({ message }) => message);
     if (!errors?.length || !(await operator.overrule("This job has mistakes.", errors, "Submit Anyway"))) throw error;
-    return host.submit({ cluster, spec, built: true, no_lint: true }, signal);
+    return host.submit({ cluster, spec, built: true, freeze, no_lint: true }, signal);
   });
-  for (const { message } of job.diagnostics ?? []) screen.say(message, "warning");
+  warn(screen, job.diagnostics);
   return job;
 }
 
@@ -118,7 +128,12 @@ export async function watch(host: Host, job: wire.Job, screen: Screen, wanted: W
   }
 }
 
-export function hasOutputs(spec: wire.Spec): boolean {
+/** Whether the run has anything to fetch. */
+export function hasResults({ project, spec }: Run): boolean {
+  return project?.frozen !== undefined || hasOutputs(spec);
+}
+
+function hasOutputs(spec: wire.Spec): boolean {
   return layers(spec).some((layer) => layer.outputs?.length);
 }
 

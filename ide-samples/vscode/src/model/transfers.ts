@@ -34,6 +34,7 @@ export async function syncProject(
     const { plan, localOnly } = await transfer(host, signal, (client) => sync(client, request));
     if (plan.conflicts.length === 0) {
       mentionLocalOnly(screen, localOnly);
+      warn(screen, plan.diagnostics);
       mentionKept(screen, `${host.name} keeps its own`, plan, "changed only on the cluster");
       const more = deleted ? `, deleted ${deleted}` : "";
       screen.say(sent || deleted ? `Sent ${plural(sent, "file")}${more}` : "Nothing to send");
@@ -58,7 +59,7 @@ export async function fetchJob(host: Host, job: wire.Job, project: Project, oper
       if (fetched.size > 0) screen.say(`Fetched ${[...fetched].slice(0, MOST_NAMED).join(", ")}${more}`);
       mentionCopies(screen, copies.folder ?? "", copies.paths);
     });
-    for (const { message } of plan.diagnostics) screen.say(message, "warning");
+    warn(screen, plan.diagnostics);
     if (fetched.size + failures.length + plan.conflicts.length === 0) screen.say("There is nothing new to fetch");
     for (const failure of failures.slice(0, MOST_LISTED)) screen.say(describe(failure), "error");
     const question = `Replace ${plural(plan.conflicts.length, "local file")} with the job's?`;
@@ -71,6 +72,13 @@ export async function fetchJob(host: Host, job: wire.Job, project: Project, oper
     throw new Failure("storage", `${plural(failures.length, "output")} could not be fetched`, {
       hint: "the job's Fetch Outputs tries again",
     });
+  }
+}
+
+/** A hint that names a command of `proxyctl` is left out. */
+export function warn(screen: Screen, diagnostics: wire.Diagnostic[] = []): void {
+  for (const { message, hint } of diagnostics) {
+    screen.say(hint && !/`proxyctl | --\w/.test(hint) ? `${message}\n  ${hint}` : message, "warning");
   }
 }
 

@@ -44,7 +44,8 @@ export async function fetchOutputs(client: Client, request: FetchRequest): Promi
       if (isReplaced && overruled.has(file.path)) await copies.keep(file.path);
       return isReplaced;
     };
-    const sha256 = await download(client, { ...file, path: `${plan.root}/${file.path}` }, to, signal, makeWay);
+    const path = file.real_path ?? `${plan.root}/${file.path}`;
+    const sha256 = await download(client, { ...file, path }, to, signal, makeWay);
     if (isReplaced) await times.stamp(to, modifiedOf(file));
     return sha256;
   }
@@ -53,7 +54,7 @@ export async function fetchOutputs(client: Client, request: FetchRequest): Promi
     for (const file of plan.get.toSorted((a, b) => modifiedOf(a) - modifiedOf(b))) {
       try {
         written.push([file.path, await bring(file)]);
-        request.arrived(file.path);
+        if (file.path !== `${plan.folder}/.gitignore`) request.arrived(file.path);
       } catch (error) {
         if (signal.aborted || isFailure(error, "connection")) throw error;
         failures.push(error);
@@ -61,7 +62,8 @@ export async function fetchOutputs(client: Client, request: FetchRequest): Promi
     }
   } finally {
     for (const page of pages(written, ([path]) => path)) {
-      await client.call("fetch.record", { project: project.wire, hashes: Object.fromEntries(page) });
+      const job = plan.folder ? reference(request.job).job : undefined;
+      await client.call("fetch.record", { project: project.wire, hashes: Object.fromEntries(page), job });
     }
   }
   return { plan, failures };

@@ -1,6 +1,6 @@
 // Lists the files that a sync is about.
 
-import { readdir, readlink } from "node:fs/promises";
+import { readdir, readFile, readlink } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type * as wire from "../protocol/generated";
 import { gitignoreIn, isIgnored, outerRules, rules, within, type Rules } from "./ignoring";
@@ -9,6 +9,9 @@ import type { ProjectFile } from "./project";
 
 /** Each file that is being looked at costs some kilobytes, which a large project must not pay for all at once. */
 const LOOKED_AT_ONCE = 64;
+
+/** The start of the .gitignore that comes with a frozen run's results. */
+const RESULTS_MARK = "# Results of the frozen run ";
 
 export interface Listing {
   files: wire.LocalFile[];
@@ -38,6 +41,8 @@ export async function listFiles({ root, exclude }: ProjectFile, needed: string[]
   async function walk(base: string, above: Rules[]): Promise<boolean> {
     const entries = await readdir(join(root, base), { withFileTypes: true });
     const names = entries.map(({ name }) => name);
+    // It counts as listed, or a `runs` with only results would be made on the cluster.
+    if (/^runs\/[^/]+\/$/.test(base) && (await hasResults(join(root, base)))) return true;
     if (base && isIgnored(above, base) === undefined && worksOnlyHere(basename(base), names)) {
       listing.localOnly.push(base.slice(0, -1));
       return false;
@@ -65,6 +70,10 @@ export async function listFiles({ root, exclude }: ProjectFile, needed: string[]
   await walk("", [rules(exclude), ...(await outerRules(root))]);
   listing.localOnly.sort();
   return listing;
+}
+
+async function hasResults(folder: string): Promise<boolean> {
+  return (await readFile(join(folder, ".gitignore"), "utf8").catch(() => "")).startsWith(RESULTS_MARK);
 }
 
 /** Whether a folder has programs or absolute paths of this machine in it, and would break its like on the cluster. */

@@ -17,6 +17,8 @@ export interface ProjectFile {
   cluster?: string;
   remote: string;
   exclude: string[];
+  /** Set with `runs: frozen`. */
+  frozen?: { share: string[]; writable: string[] };
 }
 
 export interface Project extends ProjectFile {
@@ -44,11 +46,15 @@ function parse(text: string, path: string): Omit<ProjectFile, "root"> {
     return value;
   });
   if (!remote) throw refuse('"remote" is missing', "name the folder on the cluster, as in remote: ~/project");
-  const exclude = fields.exclude ?? [];
-  if (!Array.isArray(exclude) || !exclude.every((line) => typeof line === "string")) {
-    throw refuse('"exclude" must be a list of patterns');
-  }
-  return { host, cluster, remote, exclude };
+  const patterns = (key: string): string[] => {
+    const lines = fields[key] ?? [];
+    if (Array.isArray(lines) && lines.every((line) => typeof line === "string")) return lines;
+    throw refuse(`"${key}" must be a list of patterns`);
+  };
+  const [exclude, share, writable] = [patterns("exclude"), patterns("share"), patterns("writable")];
+  const runs = fields.runs ?? "shared";
+  if (runs !== "frozen" && runs !== "shared") throw refuse('"runs" must be frozen or shared');
+  return { host, cluster, remote, exclude, ...(runs === "frozen" && { frozen: { share, writable } }) };
 }
 
 /** Gives the folder the id by which the daemon knows it, unless it has one. */

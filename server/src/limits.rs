@@ -161,6 +161,8 @@ pub(crate) const SMALL_INPUT_BYTES: u64 = 1 << 20;
 pub(crate) const SEARCHED_FILES: usize = 8;
 /// Freezing a file of this size earns a note about `share`.
 pub(crate) const LARGE_FROZEN_BYTES: u64 = 256 << 20;
+/// The most that one submit copies into the store.
+pub(crate) const FREEZE_BYTES: u64 = 10 << 30;
 /// A run that has no manifest after this long was given up.
 pub(crate) const LONGEST_FREEZE: Duration = Duration::from_secs(6 * 3_600);
 /// How often a build or a reservation that waits looks whether its folder is free.

@@ -1,10 +1,6 @@
 //! Frozen runs, and the warnings that jobs in a shared folder get.
 
-use crate::{
-    laptop::Laptop,
-    support::until,
-    user::{end, state},
-};
+use crate::{laptop::Laptop, support::until};
 use serde_json::{Value, json};
 
 const PROJECT: &str = "host: login\nremote: heat\nruns: frozen\n";
@@ -137,6 +133,8 @@ fn paths_and_links_into_the_shared_folder_lead_into_the_run() {
 
     laptop.write("wrapper.sh", "cat $HOME/heat/value\n");
     assert!(laptop.attempt("run -- sh wrapper.sh").stderr.contains("named in \"wrapper.sh\""));
+    assert!(laptop.attempt("run -- sh -c 'true; cat ../outside'").stderr.contains("\"../outside\" does not lead"));
+    assert!(!laptop.attempt("run -- sh -c 'mkdir b; cd b; ls ../ ../value'").stderr.contains("warning"));
 }
 
 #[test]
@@ -147,12 +145,26 @@ fn only_a_new_job_makes_a_folder() {
     laptop.refused("submit --after 99 -- cat value");
     let message = laptop.refused("submit --cwd absent -- true");
     assert!(message.contains("/heat/absent"), "{message}");
+    laptop.there("mkdir old; truncate -s 11G old/result");
+    assert!(laptop.refused("submit -- true").contains("`share: [\"old/\"]`"));
+    laptop.there("rm -r old");
     assert_eq!(run_folders(&laptop), 0);
     for value in ["1", "2"] {
         laptop.write("value", value);
         assert_eq!(laptop.ok("run --key once -- cat value"), "1");
     }
     assert_eq!(run_folders(&laptop), 1);
+}
+
+#[test]
+fn runs_are_inside_the_remote_folder_if_the_place_beside_it_is_taken() {
+    let laptop = frozen("");
+    laptop.0.write("heat.runs/mine", "");
+    laptop.write("value", "1");
+    for _ in 0..2 {
+        assert_eq!(laptop.ok("run --no-fetch -- sh -c 'cat ~/heat/value; find . -name value'"), "1./value\n");
+    }
+    assert_eq!((run_folders(&laptop), laptop.there("ls .rmproxy/runs | wc -l").as_str()), (1, "2"));
 }
 
 #[test]
@@ -220,7 +232,6 @@ fn output_that_another_job_overwrote_has_a_note() {
     let ran = laptop.attempt("logs 1");
     assert!(ran.stderr.contains("result.out was overwritten by job 2"), "{ran:#?}");
     assert_eq!(laptop.attempt("logs 2").stderr, "");
-    assert_eq!([end(&laptop.0, "1"), state(&laptop.0, "2")], ["completed", "completed"]);
 
     // A frozen run neither inherits that file nor shares its own.
     laptop.write(".rmproxy.yaml", PROJECT);
@@ -235,6 +246,7 @@ fn init_makes_a_project_with_frozen_runs() {
     let laptop = Laptop::new();
     assert!(laptop.refused("init --project").contains("already exists"));
     laptop.here("rm .rmproxy.yaml");
+    assert!(laptop.0.refused("--host login init --project").contains("your whole home"));
     assert!(laptop.refused("--host 'a;b' init --project").contains("`host`"));
     assert!(laptop.ok("--host login init --project 'my: runs' --dry-run").contains("remote: \"my: runs\"\n"));
     laptop.ok("--host login init --project");

@@ -22,6 +22,10 @@ runs: frozen
 pub(super) fn create(options: &Options, remote: &str, force: bool, dry_run: bool) -> Outcome {
     let cannot = |error| ErrorKind::Storage.error(format!("cannot write {FILE_NAME}: {error}"));
     let here = std::env::current_dir().map_err(cannot)?;
+    if std::env::home_dir().is_some_and(|home| home.starts_with(&here)) {
+        let message = format!("a project in {} would send your whole home to the cluster", here.display());
+        return Err(ErrorKind::InvalidParams.error(message).hint("run this in the folder of your code").into());
+    }
     let name = here.file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_start_matches('.').replace('$', "_");
     let remote = match (remote, options.host()) {

@@ -63,7 +63,9 @@ pub(super) async fn preview(options: &Options, submission: Submission, ranks_wai
     spec.wait_for_debugger = spec.wait_for_debugger.or(ranks_wait);
     let params = PreviewParams { cluster: options.cluster(), spec, no_lint, within };
     let mut preview = interruptible(async {
-        let preview = options.connect().await?.call::<JobPreview>(&params).await;
+        let link = options.connect().await?;
+        options.project.iter().try_for_each(|project| project.check_daemon(&link))?;
+        let preview = link.call::<JobPreview>(&params).await;
         Ok(preview.map_err(|mut error| {
             show_causes(&script, &mut error, options.json);
             error

@@ -3,7 +3,7 @@
 use super::Project;
 use crate::{event::Event, link::Link};
 use rmproxy_protocol::{
-    Result,
+    Error, Result,
     messages::{Feature, SubscriptionId, UnsubscribeParams},
     methods::{ReservationSubscribe, ReservationUnsubscribe},
     project::Runs,
@@ -22,6 +22,12 @@ impl Project {
         self.file.runs == Some(Runs::Frozen)
     }
 
+    /// Refuses a daemon that would not freeze this project's runs.
+    pub fn check_daemon(&self, link: &Link) -> Result<()> {
+        let Some(error) = link.require(Feature::FrozenRuns).err().filter(|_| self.is_frozen()) else { return Ok(()) };
+        Err(Error { message: error.message.replace("for this", "for `runs: frozen`, and needs an upgrade"), ..error })
+    }
+
     /// Waits for the remote folder of a project with frozen runs. Sync, build and submit with the project that it gives.
     pub async fn reserve(&self, link: &mut Link) -> Result<Self> {
         if !self.is_frozen() {
@@ -29,10 +35,7 @@ impl Project {
         }
         let params = ReserveParams { project: self.identity()? };
         loop {
-            link.require(Feature::FrozenRuns).map_err(|mut error| {
-                error.message = error.message.replace("for this", "for `runs: frozen`, and needs an upgrade");
-                error
-            })?;
+            self.check_daemon(link)?;
             match wait(link, &params).await {
                 Ok(reservation) => return Ok(Self { reservation: Some(reservation), ..self.clone() }),
                 Err(error) => link.recover(error).await?,

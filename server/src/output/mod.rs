@@ -42,7 +42,7 @@ pub(crate) async fn output(
         let error = stream(&daemon, &found, &params, &feed).await.err();
         let mut job = found.describe();
         let stream = params.stream.or(params.offset.map(|_| Stream::Stdout));
-        job.diagnostics.extend(Box::pin(overwritten::note(&daemon, &found.describe(), stream)).await);
+        job.diagnostics.extend(Box::pin(overwritten::note(&daemon, &found, stream)).await);
         feed.reserve().await?.send(&OutputItem::End { job: job.into(), error });
         Some(())
     })

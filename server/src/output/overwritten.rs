@@ -1,11 +1,23 @@
 //! Notices that a job's output file has since been written by another, as when both have `-o result.out`.
 
-use crate::{daemon::Daemon, jobs::JobCell, limits, sys::file_threads::blocking_on};
+use crate::{
+    daemon::{Daemon, Found},
+    jobs::JobCell,
+    limits,
+    sys::file_threads::blocking_on,
+};
 use jiff::Timestamp;
+use rmproxy_adapters::{OutputFiles, OutputPath, PathPart};
 use rmproxy_protocol::{Diagnostic, Job, messages::Stream};
 
 /// `only` is the stream that was read, if not both were. A file that has both counts as standard output.
-pub(super) async fn note(daemon: &Daemon, job: &Job, only: Option<Stream>) -> Option<Diagnostic> {
+pub(super) async fn note(daemon: &Daemon, found: &Found, only: Option<Stream>) -> Option<Diagnostic> {
+    let has_id = |path: &OutputPath| path.0.contains(&PathPart::Id);
+    let are_own = |files: &OutputFiles| has_id(&files.stdout) && has_id(&files.stderr);
+    if found.job.tracked().intent.output.as_ref().is_none_or(are_own) {
+        return None;
+    }
+    let job = &found.describe();
     let errors = job.stderr.as_ref().filter(|_| job.stderr != job.stdout);
     for (stream, path) in [(Stream::Stdout, job.stdout.as_ref()), (Stream::Stderr, errors)] {
         let is_read = only.is_none_or(|only| only == stream) && job.started_at.is_some();

@@ -45,7 +45,7 @@ impl Run {
             self.fill(manifest, &writable::choose(&names, listed, &cwd, &job.spec.outputs), &roots)?;
         }
         let imports = python::editable_folders(&self.shared, manifest, &job, &names, diagnostics);
-        diagnostics.extend(unmoved(manifest, &names, &spellings));
+        diagnostics.extend(unmoved(manifest, &job.spec, &names, &spellings));
         if inside.is_none() {
             let message = format!("the job starts outside the project, in {}, which is not frozen", job.cwd.display());
             diagnostics
@@ -64,7 +64,9 @@ impl Run {
                 (job.spec.script_text, job.spec.script_name) = (Some(moved), name.or(job.spec.script_name.take()));
             }
         }
-        let mut lost: Vec<_> = names.words.iter().filter(|word| leaves(word, &job.cwd, &roots)).cloned().collect();
+        // Shell code may change its directory first, so only a path that leads somewhere counts.
+        let is_lost = |word: &&String| leaves(word, &job.cwd, &roots) && job.cwd.join(word).exists();
+        let mut lost: Vec<_> = names.words.iter().filter(is_lost).cloned().collect();
         let spec = &mut job.spec;
         let lists = [&mut spec.script_args, &mut spec.setup, &mut spec.wrapper, &mut spec.launcher_args];
         let files = [&mut spec.script, &mut spec.stdin, &mut spec.stdout, &mut spec.stderr, &mut spec.parameters];
@@ -122,14 +124,17 @@ fn leaves(word: &str, cwd: &Path, roots: &Roots) -> bool {
     word.starts_with("../")
         && roots.inside(cwd).is_some()
         && roots.inside(&path).is_none()
+        && !cwd.starts_with(&path)
         && (path.exists() || (!word.contains(char::is_whitespace) && path.parent().is_some_and(Path::is_dir)))
 }
 
 /// A warning of the job's own text files that name the shared folder. They are the user's, and are not rewritten.
-fn unmoved(manifest: &Manifest, names: &Names, spellings: &Spellings) -> Option<Diagnostic> {
+fn unmoved(manifest: &Manifest, spec: &Spec, names: &Names, spellings: &Spellings) -> Option<Diagnostic> {
     let names_shared = |text: &str| spellings.named_in(text).any(|path| !manifest.shares(path.as_ref()));
-    let files = names.texts.iter().filter(|(_, text)| !text.contains('\0') && names_shared(text));
-    let files = some_of(&files.map(|(path, _)| path.to_string()).collect::<Vec<_>>())?;
+    let table = spec.parameters_text.as_ref().map(|text| (spec.parameters.as_deref().unwrap_or("parameters"), text));
+    let files = names.texts.iter().map(|(path, text)| (*path, text)).chain(table);
+    let files = files.filter(|(_, text)| !text.contains('\0') && names_shared(text));
+    let files = some_of(&files.map(|(path, _)| path.to_owned()).collect::<Vec<_>>())?;
     let message = format!("the shared folder is named in {files}, and what the job uses there is not frozen");
     let hint = Some("use relative paths, or list that path under `share` in .rmproxy.yaml".into());
     Some(Diagnostic { hint, ..Diagnostic::warning("path_not_frozen", message) })

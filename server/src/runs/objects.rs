@@ -10,13 +10,13 @@ use super::{
 use crate::{
     limits,
     sys::{
-        file_threads::checkpoint,
+        file_threads::{checkpoint, note_progress},
         files::{cannot, if_present, names_in},
     },
 };
 use rmproxy_protocol::{Diagnostic, ErrorKind, Result, reading::quoted};
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     fs::{self, File, Permissions},
     io::{self, Read},
     os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
@@ -60,33 +60,36 @@ impl Objects {
     /// Copies the scanned files that it lacks.
     pub(super) fn store(&self, shared: &Path, scan: Scan, diagnostics: &mut Vec<Diagnostic>) -> Result<Manifest> {
         let Scan { mut manifest, last_change } = scan;
-        let (roots, mut remarks, mut has_waited) = (Roots::of(shared), Remarks::default(), false);
-        let mut vanished = Vec::new();
-        for (path, entry) in &mut manifest.entries {
-            let Entry::File(stored) = entry else { continue };
+        let (roots, mut remarks, mut missing) = (Roots::of(shared), Remarks::default(), Vec::new());
+        for (path, stored) in manifest.files() {
             let object = self.path(stored);
             let found = checkpoint().and_then(|()| if_present(fs::symlink_metadata(&object)));
             let found = found.map_err(cannot("read", &object))?;
             remarks.altered.extend(found.as_ref().filter(|found| !stored.matches(found)).map(|_| path.clone()));
             if !found.is_some_and(|found| stored.matches(&found) && found.mode() & 0o777 == read_only(stored.mode)) {
-                if !std::mem::replace(&mut has_waited, true) {
-                    wait_for_next_time_stamp(last_change);
-                }
-                let source = shared.join(path);
-                let Some(file) = if_present(open(&source)).map_err(cannot("freeze", &source))? else {
-                    vanished.push(path.clone());
-                    continue;
-                };
-                let listed = *stored;
-                *stored = self.add(&file, path, listed, &roots).map_err(cannot("freeze", &source))?;
-                remarks.unsteady.extend((*stored != listed).then(|| path.clone()));
-                remarks.large.extend((stored.size >= limits::LARGE_FROZEN_BYTES).then(|| path.clone()));
-            }
-            if (stored.is_executable() || path.contains(".so")) && self.path(stored).with_extension(PINNED).exists() {
-                remarks.pinned.push(path.clone());
+                missing.push((path.clone(), *stored));
             }
         }
-        vanished.iter().for_each(|path| _ = manifest.entries.remove(path));
+        check_size(&missing)?;
+        if !missing.is_empty() {
+            wait_for_next_time_stamp(last_change);
+        }
+        for (path, listed) in missing {
+            let source = shared.join(&path);
+            let Some(file) = if_present(open(&source)).map_err(cannot("freeze", &source))? else {
+                manifest.entries.remove(&path);
+                continue;
+            };
+            let stored = self.add(&file, &path, listed, &roots).map_err(cannot("freeze", &source))?;
+            remarks.unsteady.extend((stored != listed).then(|| path.clone()));
+            remarks.large.extend((stored.size >= limits::LARGE_FROZEN_BYTES).then(|| path.clone()));
+            manifest.entries.insert(path, Entry::File(stored));
+        }
+        let is_pinned = |(path, stored): &(&String, &Stored)| {
+            note_progress();
+            (stored.is_executable() || path.contains(".so")) && self.path(stored).with_extension(PINNED).exists()
+        };
+        remarks.pinned = manifest.files().filter(is_pinned).map(|(path, _)| path.clone()).collect();
         diagnostics.extend(remarks.diagnostics());
         Ok(manifest)
     }
@@ -132,6 +135,22 @@ impl Objects {
         }
         Ok(bytes)
     }
+}
+
+/// A folder that has been in use for long may hold old results, whose copy would fill the user's quota.
+fn check_size(missing: &[(String, Stored)]) -> Result<()> {
+    let mut sizes = BTreeMap::<_, u64>::new();
+    for (path, stored) in missing {
+        let size = sizes.entry(path.split_inclusive('/').next().unwrap_or(path)).or_default();
+        *size = size.saturating_add(stored.size);
+    }
+    let all = sizes.values().fold(0, |all: u64, size| all.saturating_add(*size));
+    let largest = sizes.into_iter().max_by_key(|(_, size)| *size);
+    let Some((largest, size)) = largest.filter(|_| all > limits::FREEZE_BYTES) else { return Ok(()) };
+    let (all, size, most, largest) = (all >> 30, size >> 30, limits::FREEZE_BYTES >> 30, quoted(largest));
+    let message = format!("freezing would copy {all} GiB, of which {largest} has {size}; the limit is {most} GiB");
+    let hint = format!("let runs use it in place, with `share: [{largest}]` in .rmproxy.yaml");
+    Err(ErrorKind::LimitExceeded.error(message).hint(hint))
 }
 
 fn read_only(mode: u32) -> u32 {

@@ -45,7 +45,7 @@ def measure(setting: Setting) -> list[Row]:
         for runs in sorted(projects, reverse=turn % 2 == 1):
             (projects[runs] / "src/part0/file0.c").write_text(f"int edit{turn};\n")
             times[runs].append(submit(runs))
-    versions = login.run("sh", "-c", "cat frozen.runs/*/src/part0/file0.c | grep edit | sort").split("\n")
+    versions = login.run("sh", "-c", "grep -h edit frozen.runs/*/src/part0/file0.c | sort").split("\n")
     if [line for line in versions if line] != [f"int edit{turn};" for turn in range(ROUNDS)]:
         raise RuntimeError(f"the runs do not each have their own edit: {versions}")
     space = (kilobytes() - before) / ROUNDS / 1_000

@@ -43,12 +43,13 @@ test("runs at once take turns, and a failed build lets the next one in", async (
 });
 
 test("in a shared folder, a run names the jobs that it changes and the files edited only there", async (context) => {
-  const { target, project, root, there } = await connectedProject(context, { value: "one", notes: "" });
-  await start({ target, project, folder: root, spec: HELD }, operator());
+  const { host, target, project, root, there } = await connectedProject(context, { value: "one", notes: "" });
+  const first = await start({ target, project, folder: root, spec: HELD }, operator());
   write(root, { value: "two" });
   write(there, { notes: "theirs" });
   const user = operator();
-  await start({ target, project, folder: root, spec: HELD }, user);
+  const second = await start({ target, project, folder: root, spec: HELD }, user);
+  for (const job of [first, second]) await host.link.call("job.cancel", reference(job));
   assert.match(user.shown(), /changes "value" under the unfinished job 1 \(heat, held\)[^]*runs: frozen/);
   assert.match(user.shown(), /the build may change files under the unfinished job 1/);
   assert.match(user.shown(), /notes: changed only on the cluster/);

@@ -191,6 +191,10 @@ fn read_again(
     if spec.parameters == stored.parameters && spec.parameters_text.is_none() && flags.parameters.is_some() {
         spec.parameters_text = stored.parameters_text;
     }
+    if spec.command.is_some() && spec.stdin.is_none() && spec.stdin_text.is_none() {
+        // It was piped in.
+        spec.stdin_text = stored.stdin_text;
+    }
     origin.sha256 = origin::hash_of(&file);
     Ok((Some(spec), origin))
 }

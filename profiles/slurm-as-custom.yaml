@@ -67,6 +67,9 @@ custom:
     cancel: {command: [scancel, "{id}"]}
     signal: {command: [scancel, --batch, "--signal={signal}", "{id}"]}
     requeue: {command: [scontrol, requeue, "{id}"]}
+    update:
+      time: [scontrol, update, "JobId={id}", "TimeLimit={time_minutes}"]
+      queue: [scontrol, update, "JobId={id}", "Partition={queue}"]
     element: "{id}_{index}"
     refused: ['Invalid job id', 'already (completing|finished)', 'disabled']
 

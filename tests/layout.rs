@@ -33,7 +33,7 @@ const LAYERS: &[(&str, &[&str])] = &[
             "runs",
             "project",
             "output submit",
-            "build debug doctor explain grow lint records upload",
+            "build debug doctor explain grow lint records sweep upload",
             "rpc",
             "bridge serve",
         ],

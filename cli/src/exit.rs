@@ -12,6 +12,8 @@ pub(crate) const OWN_FAILURE: u8 = rmproxy_client::link::ssh::OWN_FAILURE;
 /// This code and the next are what a shell reports for SIGINT and SIGPIPE.
 pub(crate) const INTERRUPTED: u8 = 130;
 pub(crate) const PIPE_CLOSED: u8 = 141;
+/// The user has left a job running. A shell reports this for SIGQUIT.
+pub(crate) const LEFT: u8 = 131;
 
 pub(crate) type Outcome<T = ()> = Result<T, Exit>;
 

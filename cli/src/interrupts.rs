@@ -1,4 +1,5 @@
-//! Ctrl-C during a transfer, which reads and writes this machine's files on the thread that hears the signal.
+//! The key that leaves a job running, and Ctrl-C during a transfer, which reads and writes this machine's files on the
+//! thread that hears the signal.
 
 use crate::{exit, terminal};
 use std::{
@@ -13,6 +14,21 @@ use tokio::{
 const PATIENCE: Duration = Duration::from_secs(2);
 
 static IS_TRANSFERRING: AtomicBool = AtomicBool::new(false);
+
+/// What a user presses to leave a job running.
+pub(crate) const LEAVE_KEY: &str = if cfg!(windows) { "Ctrl-Break" } else { "Ctrl-\\" };
+
+/// Returns when that key is pressed.
+pub(crate) async fn leave_key() -> exit::Exit {
+    #[cfg(unix)]
+    let presses = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::quit());
+    #[cfg(windows)]
+    let presses = tokio::signal::windows::ctrl_break();
+    let Ok(mut presses) = presses else { return std::future::pending().await };
+    presses.recv().await;
+    terminal::acknowledge_interrupt();
+    exit::Exit::Code(exit::LEFT)
+}
 
 /// Runs `transfer` beside a thread that ends the process if a Ctrl-C goes unheard, because a local file system hangs.
 pub(crate) async fn even_if_files_hang<T>(transfer: impl Future<Output = T>) -> T {

@@ -87,6 +87,9 @@ pub struct Node {
     pub load: Option<f64>,
     pub memory_mib: Option<u64>,
     pub gpus: Option<u32>,
+    /// The GPUs that no job has. It is 0 on a node that takes no jobs.
+    #[serde(default)]
+    pub gpus_free: Option<u32>,
     pub features: Vec<String>,
     pub queues: Vec<String>,
     /// The user's jobs that were last seen on it: the key of each, or its id if it has none.
@@ -126,6 +129,9 @@ pub struct Queue {
     pub nodes_idle: Option<u32>,
     pub cpus: Option<u32>,
     pub cpus_idle: Option<u32>,
+    /// The jobs that have not started, of all users whose jobs the scheduler shows.
+    #[serde(default)]
+    pub jobs_waiting: Option<u32>,
 }
 
 /// An implementation of MPI. Its derivatives count as it: MVAPICH as `mpich`, Spectrum MPI as `openmpi`.

@@ -29,6 +29,7 @@ impl Hello {
             Feature::Allocations,
             Feature::FrozenRuns,
             Feature::Usage,
+            Feature::ManyJobs,
             Feature::Stacks,
             Feature::Records,
             Feature::Debug,
@@ -67,6 +68,8 @@ pub enum Feature {
     FrozenRuns,
     /// `job.usage` and `usage.subscribe`.
     Usage,
+    /// `job.control`, `job.update`, `job.sweep`, and `since` in `job.list`.
+    ManyJobs,
     /// `debug.*`.
     Debug,
     /// `job.stacks`, and `real_path` in the result of `fs.stat`.
@@ -204,6 +207,8 @@ pub struct ListParams {
     pub is_final: Option<bool>,
     /// Only jobs whose name contains this text.
     pub name: Option<String>,
+    /// Only jobs that had not ended before this time.
+    pub since: Option<jiff::Timestamp>,
     /// The size of a page: 1,000 by default, 10,000 at most.
     pub limit: Option<u32>,
     /// The `next_cursor` of the page before.

@@ -5,6 +5,7 @@ use crate::{
     allocation::*,
     build::*,
     channel::*,
+    control::*,
     dap::*,
     debug::*,
     doctor::*,
@@ -17,6 +18,7 @@ use crate::{
     runs::*,
     schema::Describer,
     stacks::{Stacks, StacksParams},
+    sweep::*,
     sync::*,
     usage::*,
 };
@@ -84,6 +86,9 @@ methods! {
     JobResume "job.resume" (JobParams) -> Job, "Continues a suspended job.";
     JobRequeue "job.requeue" (JobParams) -> Job, "Stops a running job and queues its next attempt.";
     JobSignal "job.signal" (SignalParams) -> Job, "Sends a signal to a running job.";
+    JobControl "job.control" (ControlParams) -> ControlReport, "Cancels, holds or releases many jobs at once.";
+    JobUpdate "job.update" (UpdateParams) -> Job, "Changes the time limit, queue or name of a job that waits.";
+    JobSweep "job.sweep" (SweepParams) -> Sweep, "An array and its retries as one table, with failures by cause.";
     JobGrow "job.grow" (GrowParams) -> Grant, "Gets a running job more hosts, and answers when it has them.";
     JobShrink "job.shrink" (ShrinkParams) -> Job, "Gives back the hosts of one `job.grow`.";
     EventsSubscribe "events.subscribe" (EventsParams) -> SubscriptionId, "A snapshot, then jobs as they change.";

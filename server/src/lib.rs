@@ -33,6 +33,7 @@ mod project;
 mod runs;
 mod status;
 mod submit;
+mod sweep;
 mod upload;
 
 mod bridge;

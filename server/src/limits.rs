@@ -52,6 +52,8 @@ pub(crate) const SCRIPT_BYTES: u64 = 4 << 20;
 /// Per cluster, so that a frozen one holds up no other.
 pub(crate) const SUBMITS_AT_ONCE: usize = 4;
 pub(crate) const COMMANDS_AT_ONCE: usize = 4;
+/// The jobs that one command cancels, holds or releases.
+pub(crate) const JOBS_PER_COMMAND: usize = 500;
 pub(crate) const COMMAND_OUTPUT_BYTES: u64 = 64 << 20;
 pub(crate) const LOGIN_SHELL_TIMEOUT: Duration = Duration::from_secs(30);
 pub(crate) const LOGIN_OUTPUT_BYTES: u64 = 4 << 20;
@@ -70,6 +72,10 @@ pub(crate) const EXPLAIN_PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) const EXPLAINED_LINES: usize = 20;
 pub(crate) const EXPLAINED_LINE_CHARS: usize = 500;
 pub(crate) const EXPLAINED_PARENTS: usize = 100;
+/// The jobs in a sweep: its array and the retries.
+pub(crate) const SWEEP_JOBS: usize = 2_000;
+/// Beyond so many groups, a sweep's failures are told apart by their endings alone.
+pub(crate) const FAILURE_GROUPS: usize = 20;
 /// So much of an attempt's records is read.
 pub(crate) const BACKTRACE_BYTES: u64 = 32 << 20;
 /// A job that someone waits for is polled after this share of its age.

@@ -11,6 +11,7 @@ mod inside;
 mod laptop;
 mod linting;
 mod listing;
+mod many;
 mod overruling;
 mod racing;
 mod records;
@@ -20,6 +21,7 @@ mod slips;
 mod submitting;
 #[path = "../support/mod.rs"]
 mod support;
+mod sweep_table;
 mod sweeps;
 mod sync_model;
 mod syncing;

@@ -3,6 +3,7 @@
 mod explaining;
 mod forgetting;
 mod lsf;
+mod many;
 mod pbs;
 #[path = "../support/mod.rs"]
 mod support;

@@ -24,6 +24,7 @@ mod lint_agreement;
 mod linting;
 mod login;
 mod login_shell;
+mod many;
 mod mpi;
 mod overrides;
 mod profiles;

@@ -43,7 +43,7 @@ fn a_line_that_is_no_longer_accepted_is_found() {
     // As if the command, a flag, a value or an argument were gone, or a value or an argument now required.
     let gone = expand(
         "gone\n{run|submit|resubmit 7|put a|serve} {--gone|--gone 2|-Z}\nrun --dry-run=yes\nstatus --state gone\n\
-         run --bind gone\nwait 7 8\nrun --key a --key b\nrun --nodes\nwait\ndoctor -q debug",
+         run --bind gone\nexplain 7 8\nrun --key a --key b\nrun --nodes\nwait\ndoctor -q debug",
     );
     assert_eq!((gone.len(), refused(binary(), &gone).len()), (24, 24));
 }

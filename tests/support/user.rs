@@ -98,6 +98,10 @@ impl Foreground {
         kill_process_group(Pid::from_child(&self.child), Signal::INT).unwrap();
     }
 
+    pub(crate) fn press_ctrl_backslash(&self) {
+        kill_process_group(Pid::from_child(&self.child), Signal::QUIT).unwrap();
+    }
+
     pub(crate) fn close_stdout(&mut self) {
         self.stdout = None;
     }

@@ -148,6 +148,14 @@ impl Scheduler for InAllocation {
         self.queue.control(control)
     }
 
+    fn update(&self, update: crate::scheduler::Update) -> Query<crate::scheduler::Setting> {
+        if let crate::scheduler::Setting::Queue(_) = update.setting {
+            let error = ErrorKind::Unsupported.in_field("queue", "a run in an allocation is in no queue");
+            return Query::Done(Err(error.hint("cancel it, and submit it without --in")));
+        }
+        self.queue.update(update)
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
         self.outer.nodes()
     }

@@ -4,6 +4,7 @@ mod backtrace;
 mod ending;
 mod facts;
 mod finding;
+pub mod grouping;
 mod log;
 mod records;
 mod running;

@@ -3,7 +3,7 @@
 
 use super::{registry::Registration, *};
 use crate::{job::Attributes, report::Token};
-use rmproxy_protocol::{Diagnostic, ErrorKind, Indices, NodeState};
+use rmproxy_protocol::{Diagnostic, ErrorKind, Indices, NodeState, State};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -46,6 +46,7 @@ pub enum QueueRequest {
     Submit(Box<LocalJob>),
     List,
     Control(Control),
+    Update(Update),
     Load {
         cores: Option<u32>,
     },
@@ -185,6 +186,14 @@ fn cores_needed(attributes: &Attributes) -> u32 {
     ranks.saturating_mul(count(attributes.cpus_per_task))
 }
 
+fn check_queue(queue: &str) -> Result<()> {
+    if queue == "local" {
+        return Ok(());
+    }
+    let problem = format!("`local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
+    Err(ErrorKind::InvalidSpec.in_field("queue", problem).hint("leave `queue` out, or choose a cluster"))
+}
+
 fn notes(attributes: &Attributes) -> Vec<Diagnostic> {
     let mut notes = Vec::new();
     if let Some(nodes) = attributes.nodes.filter(|nodes| nodes.get() > 1) {
@@ -240,12 +249,7 @@ impl Scheduler for Local {
         let attributes = job.attributes;
         let time =
             self.caps.admit((attributes.exclusive != Some(true)).then(|| cores_needed(attributes)), attributes.time)?;
-        if let Some(queue) = attributes.queue.as_deref().filter(|queue| *queue != "local") {
-            let problem = format!("`local` has no queue {}", rmproxy_protocol::reading::quoted(queue));
-            return Err(ErrorKind::InvalidSpec
-                .in_field("queue", problem)
-                .hint("leave `queue` out, or choose a cluster"));
-        }
+        attributes.queue.as_deref().map_or(Ok(()), check_queue)?;
         if let Some(script) = job.script.filter(|script| {
             script.text.starts_with('\u{feff}')
                 || script.text.lines().next().is_some_and(|line| line.contains('\r'))
@@ -345,6 +349,26 @@ impl Scheduler for Local {
 
     fn control(&self, control: Control) -> Query<()> {
         ask(&QueueRequest::Control(control), |reply| matches!(reply, QueueReply::Done).then_some(()))
+    }
+
+    fn update(&self, update: Update) -> Query<Setting> {
+        let admitted = match &update.setting {
+            Setting::Time(time) => self.caps.admit(None, Some(*time)).map(drop),
+            Setting::Queue(queue) => check_queue(queue),
+            Setting::Name(_) => Ok(()),
+        };
+        let setting = update.setting.clone();
+        Query::Done(admitted)
+            .and_then(|()| ask(&QueueRequest::Update(update), |reply| matches!(reply, QueueReply::Done).then_some(())))
+            .map(|()| setting)
+    }
+
+    fn count_waiting(&self, queues: Vec<Queue>) -> Query<Vec<Queue>> {
+        self.poll(Vec::new()).map(move |rows| {
+            let waiting = rows.iter().filter(|row| matches!(row.status.state, Some(State::Queued | State::Held)));
+            let count: usize = waiting.map(|row| row.indices.as_ref().map_or(1, |all| all.as_slice().len())).sum();
+            queues.into_iter().map(|queue| Queue { jobs_waiting: count.try_into().ok(), ..queue }).collect()
+        })
     }
 
     fn nodes(&self) -> Query<Vec<Node>> {

@@ -16,6 +16,7 @@ mod registry;
 mod slurm;
 mod submission;
 mod torque;
+mod update;
 
 pub use entry::{Entry, WayIn};
 pub use facts::Facts;
@@ -28,6 +29,7 @@ pub use pbs::PbsProfile;
 pub use registry::{SchedulerKind, Site};
 pub use submission::{Parent, Prepared, Submission, Submitted};
 pub use torque::TorqueProfile;
+pub use update::{Setting, Update};
 
 use crate::{
     output_path::OutputFiles,
@@ -186,6 +188,22 @@ pub trait Scheduler: Send + Sync {
 
     fn control(&self, control: Control) -> Query<()>;
 
+    /// Cancels, holds or releases whole jobs in one command. With false, nothing was done: each needs its own `control`.
+    fn control_together(&self, _verb: Verb, _jobs: Vec<Control>) -> Query<bool> {
+        Query::ready(false)
+    }
+
+    /// Changes a job that waits. It gives the setting as the scheduler has it: a rounded time, or a legal name.
+    /// A refusal that needs no command comes at once, as `Query::Done`.
+    fn update(&self, update: Update) -> Query<Setting> {
+        Query::Done(Err(update.setting.unchangeable("this scheduler cannot change a job")))
+    }
+
+    /// Whether a renamed script writes under its new name. Slurm fills in `%x` from a variable that sbatch has set.
+    fn renames_output(&self) -> bool {
+        false
+    }
+
     /// Lets a job start that has `Prepared::deferred` parents, and is listed with the reason `DEFERRED`.
     fn end_deferral(&self, _id: &str, _is_array: bool) -> Query<()> {
         Query::ready(())
@@ -199,6 +217,11 @@ pub trait Scheduler: Send + Sync {
     fn nodes(&self) -> Query<Vec<Node>>;
 
     fn queues(&self) -> Query<Vec<Queue>>;
+
+    /// Fills in `jobs_waiting`, where that takes a list of everybody's jobs and so is not part of `queues`.
+    fn count_waiting(&self, queues: Vec<Queue>) -> Query<Vec<Queue>> {
+        Query::ready(queues)
+    }
 
     /// What jobs are checked against before they are submitted.
     fn facts(&self) -> Query<Facts> {

@@ -345,16 +345,16 @@ fn nodes_queues_and_output_files() {
     }
     expect![[r#"
         $ pbsnodes -a -v -F json
-        Node { name: "pbs1[0]", state: Mixed, native_state: Some("free"), reason: None, cpus: Some(4), cpus_allocated: Some(1), load: None, memory_mib: Some(2048), gpus: None, features: ["ib"], queues: [], jobs: [] }
-        Node { name: "pbs1[1]", state: Allocated, native_state: Some("job-busy"), reason: None, cpus: Some(4), cpus_allocated: Some(4), load: None, memory_mib: Some(2048), gpus: None, features: ["ib"], queues: [], jobs: [] }
-        Node { name: "pbs1[2]", state: Allocated, native_state: Some("job-busy"), reason: None, cpus: Some(4), cpus_allocated: Some(4), load: None, memory_mib: Some(2048), gpus: None, features: ["myri"], queues: [], jobs: [] }
-        Node { name: "pbs1[3]", state: Allocated, native_state: Some("job-busy"), reason: None, cpus: Some(4), cpus_allocated: Some(4), load: None, memory_mib: Some(2048), gpus: None, features: ["myri"], queues: [], jobs: [] }
+        Node { name: "pbs1[0]", state: Mixed, native_state: Some("free"), reason: None, cpus: Some(4), cpus_allocated: Some(1), load: None, memory_mib: Some(2048), gpus: None, gpus_free: None, features: ["ib"], queues: [], jobs: [] }
+        Node { name: "pbs1[1]", state: Allocated, native_state: Some("job-busy"), reason: None, cpus: Some(4), cpus_allocated: Some(4), load: None, memory_mib: Some(2048), gpus: None, gpus_free: None, features: ["ib"], queues: [], jobs: [] }
+        Node { name: "pbs1[2]", state: Allocated, native_state: Some("job-busy"), reason: None, cpus: Some(4), cpus_allocated: Some(4), load: None, memory_mib: Some(2048), gpus: None, gpus_free: None, features: ["myri"], queues: [], jobs: [] }
+        Node { name: "pbs1[3]", state: Allocated, native_state: Some("job-busy"), reason: None, cpus: Some(4), cpus_allocated: Some(4), load: None, memory_mib: Some(2048), gpus: None, gpus_free: None, features: ["myri"], queues: [], jobs: [] }
         SchedulerUnavailable: pbsnodes: cannot connect to server pbs1, error=15010 []
-        Node { name: "n1", state: Drained, native_state: Some("offline"), reason: Some("fan"), cpus: Some(4), cpus_allocated: Some(0), load: None, memory_mib: None, gpus: None, features: [], queues: [], jobs: [] }
-        Node { name: "n2", state: Idle, native_state: Some("free"), reason: None, cpus: None, cpus_allocated: Some(0), load: None, memory_mib: None, gpus: None, features: [], queues: [], jobs: [] }
-        Queue { name: "closed", default: false, available: false, native_state: Some("disabled,stopped"), max_time_seconds: None, default_time_seconds: None, max_nodes: None, nodes: None, nodes_idle: None, cpus: None, cpus_idle: None }
-        Queue { name: "small", default: false, available: true, native_state: Some("enabled,started"), max_time_seconds: Some(600), default_time_seconds: None, max_nodes: None, nodes: None, nodes_idle: None, cpus: None, cpus_idle: None }
-        Queue { name: "workq", default: true, available: true, native_state: Some("enabled,started"), max_time_seconds: None, default_time_seconds: None, max_nodes: None, nodes: None, nodes_idle: None, cpus: None, cpus_idle: None }
+        Node { name: "n1", state: Drained, native_state: Some("offline"), reason: Some("fan"), cpus: Some(4), cpus_allocated: Some(0), load: None, memory_mib: None, gpus: None, gpus_free: None, features: [], queues: [], jobs: [] }
+        Node { name: "n2", state: Idle, native_state: Some("free"), reason: None, cpus: None, cpus_allocated: Some(0), load: None, memory_mib: None, gpus: None, gpus_free: None, features: [], queues: [], jobs: [] }
+        Queue { name: "closed", default: false, available: false, native_state: Some("disabled,stopped"), max_time_seconds: None, default_time_seconds: None, max_nodes: None, nodes: None, nodes_idle: None, cpus: None, cpus_idle: None, jobs_waiting: Some(0) }
+        Queue { name: "small", default: false, available: true, native_state: Some("enabled,started"), max_time_seconds: Some(600), default_time_seconds: None, max_nodes: None, nodes: None, nodes_idle: None, cpus: None, cpus_idle: None, jobs_waiting: Some(0) }
+        Queue { name: "workq", default: true, available: true, native_state: Some("enabled,started"), max_time_seconds: None, default_time_seconds: None, max_nodes: None, nodes: None, nodes_idle: None, cpus: None, cpus_idle: None, jobs_waiting: Some(3) }
         $ qstat -E -x -f -F json 32
         /home/alice/pbsw/live.out
         $ qstat -E -x -f -F json 4[]

@@ -1,6 +1,7 @@
 //! The PBS and Torque adapters, against captures and written replies.
 
 mod corpus;
+mod gpus;
 mod linting;
 mod listing;
 mod odd_input;

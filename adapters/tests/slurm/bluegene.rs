@@ -81,7 +81,7 @@ fn a_midplane_that_is_listed_twice_is_one_node() {
 #[test]
 fn a_partition_has_its_limits() {
     let answer = |command: &Command| table(command, "%P|%a|%l|%D|%F|%C|%s|%N", rows(&capture("bgp/sinfo-o_partition")));
-    expect![[r#"[Queue { name: "main", default: true, available: true, native_state: Some("up"), max_time_seconds: Some(86400), default_time_seconds: None, max_nodes: None, nodes: Some(4096), nodes_idle: Some(288), cpus: Some(16384), cpus_idle: Some(1152) }]"#]].assert_eq(&format!("{:?}", bluegene("bgp").queues().answer_with(answer).unwrap()));
+    expect![[r#"[Queue { name: "main", default: true, available: true, native_state: Some("up"), max_time_seconds: Some(86400), default_time_seconds: None, max_nodes: None, nodes: Some(4096), nodes_idle: Some(288), cpus: Some(16384), cpus_idle: Some(1152), jobs_waiting: None }]"#]].assert_eq(&format!("{:?}", bluegene("bgp").queues().answer_with(answer).unwrap()));
 }
 
 #[test]

@@ -39,6 +39,10 @@ fn corpus_nodes_are_read() {
     let (header, body) = text.split_once('\n').unwrap();
     let names = [("NODELIST", "%N"), ("STATE", "%T"), ("CPUS(A/I/O/T)", "%C"), ("GRES", "%G"), ("PRIO_TIER", "%R")];
     let header = names.iter().fold(header.to_owned(), |header, (name, field)| header.replacen(name, field, 1));
-    let nodes = open(CURRENT).nodes().answer_with(|command| table(command, &header, rows(body))).unwrap();
+    let answer = |command: &rmproxy_adapters::Command| match command.args.iter().any(|it| it.contains("GresUsed")) {
+        true => crate::support::output("sinfo", 1, "", "Invalid job format specification"),
+        false => table(command, &header, rows(body)),
+    };
+    let nodes = open(CURRENT).nodes().answer_with(answer).unwrap();
     assert_eq!((nodes[0].state, nodes[0].cpus, nodes[0].gpus), (NodeState::Down, Some(80), Some(8)));
 }

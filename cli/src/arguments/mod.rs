@@ -12,7 +12,7 @@ mod setup;
 mod submitting;
 
 pub(crate) use copying::Copying;
-pub(crate) use jobs::{Jobs, Logs, Selection, StreamName};
+pub(crate) use jobs::{Jobs, Logs, Selection, StreamName, Targets, Update, Waiting};
 pub(crate) use options::Options;
 pub(crate) use project::{FetchArguments, SyncArguments};
 pub(crate) use records::{Clean, Diff, Show};
@@ -96,15 +96,9 @@ pub(crate) enum DaemonCommand {
     #[command(after_help = SUBMIT_EXAMPLES, override_usage = usage("submit"))]
     Submit(Box<Submission>),
     /// List active and recent jobs, or describe the named ones
-    #[command(after_help = "Examples:\n  proxyctl status\n  proxyctl status 4711 '4712[7]'\n  \
-        proxyctl status --state failed,timeout --limit 5")]
     Status(Selection),
-    /// Wait until a job ends, and exit with its code
-    #[command(after_help = "Example:\n  proxyctl wait 4711 && echo done\n\nCtrl-C leaves the job alone.")]
-    Wait {
-        /// The job's id or key
-        job: JobRef,
-    },
+    /// Wait until jobs end or start, and exit with their code
+    Wait(Waiting),
     /// Print a job's output
     #[command(
         after_help = "Examples:\n  proxyctl logs -f 4711\n  proxyctl logs --tail 20 --stream stderr '4712[7]'\n  \
@@ -115,8 +109,8 @@ pub(crate) enum DaemonCommand {
     /// Say why a job waits or how it ended, what it used, and what to do next
     #[command(after_help = "Examples:\n  proxyctl explain 4711\n  proxyctl explain '4712[7]'")]
     Explain {
-        /// The job's id or key; JOB[7] is one element of an array
-        job: JobRef,
+        /// The job's id or key; JOB[7] is one element of an array [default: your latest job]
+        job: Option<JobRef>,
     },
     /// Submit a job again, as it was or with today's code, and print the new id
     Resubmit(Box<Resubmission>),
@@ -143,12 +137,15 @@ pub(crate) enum DaemonCommand {
     /// Speak the Debug Adapter Protocol on standard input and output, for an editor
     Dap(crate::commands::Dap),
     /// Cancel jobs
-    #[command(after_help = "Example:\n  proxyctl cancel 4711 '4712[7]'")]
-    Cancel(Jobs),
+    #[command(after_help = "Examples:\n  proxyctl cancel 4711 '4712[7]'\n  proxyctl cancel --name 'mesh-*'\n  \
+        proxyctl cancel --state queued,held\n  proxyctl cancel --all --dry-run")]
+    Cancel(Targets),
     /// Keep queued jobs from starting
-    Hold(Jobs),
+    Hold(Targets),
     /// Let held jobs start
-    Release(Jobs),
+    Release(Targets),
+    /// Change the time limit, queue or name of a job that waits, and keep its place
+    Update(Box<Update>),
     /// Pause running jobs
     Suspend(Jobs),
     /// Continue suspended jobs
@@ -191,7 +188,8 @@ pub(crate) enum DaemonCommand {
     /// Copy files and folders from the cluster; repeating it resumes
     #[command(
         override_usage = "proxyctl get [OPTIONS] REMOTE\n       proxyctl get [OPTIONS] REMOTE... LOCAL",
-        after_help = "Examples:\n  proxyctl --host login get run7/result.h5\n  proxyctl --host login get run7 archive"
+        after_help = "Examples:\n  proxyctl --host login get run7/result.h5\n  proxyctl --host login get run7 archive\n  \
+            proxyctl --host login get 'run*/result.csv' tables"
     )]
     Get(Copying),
     /// List the cluster's nodes

@@ -18,7 +18,7 @@ Examples:
   proxyctl --host login run job.yaml > result.txt
   proxyctl run -n 256 --mode VN -- ./namd2 apoa1.conf
 
-Ctrl-C cancels the job; a second one leaves without waiting.
+Ctrl-C cancels the job; a second one leaves without waiting. Ctrl-\\ leaves the job running.
 The exit code is the job's, or 128+N after signal N, 122 if the job was lost, 123 if it was
 cancelled, 124 if it ran out of time, 125 if proxyctl itself failed, and 130 after Ctrl-C.";
 

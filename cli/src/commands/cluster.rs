@@ -37,12 +37,16 @@ pub(super) async fn nodes(options: &Options) -> Outcome {
                 Cell::maybe(node.load.map(|load| format!("{load:.2}"))),
                 Cell::maybe(node.memory_mib.map(|mebibytes| format!("{:.1}G", mebibytes as f64 / 1024.0))),
                 Cell::maybe(node.gpus.filter(|gpus| *gpus > 0)),
+                Cell::maybe(node.gpus_free.filter(|_| node.gpus != Some(0))),
                 Cell::new(node.queues.join(",")),
                 Cell::new(node.features.join(",")),
                 Cell::maybe(node.reason),
             ]
         });
-        table(["NODE", "STATE", "CPUS", "USED", "LOAD", "MEMORY", "GPUS", "QUEUES", "FEATURES", "REASON"], rows)
+        table(
+            ["NODE", "STATE", "CPUS", "USED", "LOAD", "MEMORY", "GPUS", "FREE GPUS", "QUEUES", "FEATURES", "REASON"],
+            rows,
+        )
     })
     .await
 }
@@ -54,6 +58,7 @@ pub(super) async fn queues(options: &Options) -> Outcome {
             [
                 name(&queue.name, queue.default),
                 Cell::new(state).styled(style),
+                Cell::maybe(queue.jobs_waiting),
                 Cell::maybe(queue.nodes),
                 Cell::maybe(queue.nodes_idle),
                 Cell::maybe(queue.cpus),
@@ -63,8 +68,18 @@ pub(super) async fn queues(options: &Options) -> Outcome {
                 Cell::maybe(queue.default_time_seconds.map(Walltime::from_seconds)),
             ]
         });
-        let headings =
-            ["QUEUE", "STATE", "NODES", "IDLE NODES", "CPUS", "IDLE CPUS", "MAX NODES", "MAX TIME", "DEFAULT TIME"];
+        let headings = [
+            "QUEUE",
+            "STATE",
+            "WAITING",
+            "NODES",
+            "IDLE NODES",
+            "CPUS",
+            "IDLE CPUS",
+            "MAX NODES",
+            "MAX TIME",
+            "DEFAULT TIME",
+        ];
         table(headings, rows)
     })
     .await

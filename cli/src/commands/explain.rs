@@ -22,9 +22,15 @@ const TRACED_PATIENCE: Duration = Duration::from_secs(15);
 const SHORT_LINES: usize = 5;
 const SHORT_STACKS: usize = 8;
 
-pub(super) async fn explain(options: &Options, job: JobRef) -> Outcome {
-    let params = ExplainParams { cluster: options.cluster(), job, refresh: None };
+pub(super) async fn explain(options: &Options, job: Option<JobRef>) -> Outcome {
     let mut link = options.connect().await?;
+    let (cluster, job) = match job {
+        Some(job) => (options.cluster(), job),
+        None => {
+            super::follow::latest(options, &mut link).await.map(|job| (Some(job.cluster.clone()), job.reference()))?
+        }
+    };
+    let params = ExplainParams { cluster, job, refresh: None };
     let mut explanation = link.insist::<JobExplain>(&params).await?;
     let sources = Sources::find(options.project.as_ref().filter(|_| explanation.backtrace.is_some()), &link).await;
     if !options.json {

@@ -1,48 +1,83 @@
 //! `wait` and `logs`.
 
 use crate::{
-    arguments::{Logs, Options, StreamName},
+    arguments::{Logs, Options, StreamName, Waiting},
     exit::{self, Exit, Outcome},
     terminal::{self, wording},
     watch::{Wanted, Watch},
 };
 use rmproxy_client::link::Link;
 use rmproxy_protocol::{
-    Job, JobRef, State,
+    ErrorKind, Job, JobRef, State,
     files::FileFollowParams,
-    messages::{OutputItem, StatusParams, Stream},
-    methods::JobStatus,
+    messages::{ListParams, OutputItem, StatusParams, Stream},
+    methods::{JobListing, JobStatus},
 };
 
-async fn find(options: &Options, job: JobRef) -> Outcome<(Link, Watch)> {
-    let mut link = options.connect().await?;
+async fn find(options: &Options, link: &mut Link, job: JobRef) -> Outcome<Watch> {
     let params = StatusParams { cluster: options.cluster(), job, refresh: false, expand: false };
-    let job = link.insist::<JobStatus>(&params).await?;
-    Ok((link, Watch::new(job)))
+    Ok(Watch::new(link.insist::<JobStatus>(&params).await?))
 }
 
-pub(super) async fn wait(options: &Options, job: JobRef) -> Outcome {
-    let (mut link, mut watch) = find(options, job).await?;
-    watch.wait(&mut link).await?;
-    if options.json {
-        terminal::print_json(&watch.job)?;
+/// The job that was submitted last, but for those that only hold hosts for another. The user is told which it is.
+pub(super) async fn latest(options: &Options, link: &mut Link) -> Outcome<Job> {
+    let mut params = ListParams { cluster: options.cluster(), limit: Some(20), ..ListParams::default() };
+    loop {
+        let page = link.insist::<JobListing>(&params).await?;
+        if let Some(job) = page.jobs.into_iter().find(|job| job.parent.is_none()) {
+            terminal::note(&format!("your latest job is {} ({})", wording::label(&job), job.name));
+            return Ok(job);
+        }
+        let none = || ErrorKind::UnknownJob.error("you have no jobs").hint("`proxyctl run -- PROGRAM` starts one");
+        params.cursor = Some(page.next_cursor.ok_or_else(none)?);
     }
-    super::explain::briefly(options, &mut link, &watch.job, true).await;
-    exit::like(&watch.job)
+}
+
+pub(super) async fn wait(options: &Options, Waiting { jobs, started }: Waiting) -> Outcome {
+    let (mut link, mut watches) = (options.connect().await?, Vec::new());
+    // A mistyped name shows now, and not after the jobs before it.
+    for job in jobs {
+        watches.push(find(options, &mut link, job).await?);
+    }
+    let (is_one, mut outcome) = (watches.len() == 1, Ok(()));
+    for mut watch in watches {
+        watch.wait_until(&mut link, if started { has_started } else { |_| false }).await?;
+        watch.unsubscribe(&link).await;
+        let job = &watch.job;
+        if options.json {
+            terminal::print_json(job)?;
+        }
+        if job.is_final && job.state != State::Completed {
+            super::explain::briefly(options, &mut link, job, true).await;
+            outcome = outcome.and(exit::like(job));
+        } else if started || !is_one {
+            terminal::say(&wording::summary(job));
+        }
+    }
+    outcome
+}
+
+/// An array has when one of its elements has.
+fn has_started(job: &Job) -> bool {
+    matches!(job.state, State::Running | State::Suspended) || (job.array.is_some() && job.started_at.is_some())
 }
 
 pub(super) async fn logs(options: &Options, Logs { job, file, follow, tail, rank, stream }: Logs) -> Outcome {
-    let (Some(job), None) = (job.clone(), &file) else {
-        let (path, cluster) = (file.unwrap_or_default(), options.cluster());
+    if let Some(path) = file {
+        let cluster = options.cluster();
         let params = FileFollowParams { path, cluster, job, tail, follow: Some(follow), ..Default::default() };
         return super::follow_file::logs(options, params).await;
-    };
+    }
     let only = stream.map(|name| match name {
         StreamName::Stdout => Stream::Stdout,
         StreamName::Stderr => Stream::Stderr,
     });
     let wanted = Wanted { only, follow, tail, rank, json: options.json };
-    let (mut link, mut watch) = find(options, job).await?;
+    let mut link = options.connect().await?;
+    let mut watch = match job {
+        Some(job) => find(options, &mut link, job).await?,
+        None => Watch::new(latest(options, &mut link).await?),
+    };
     watch.print(&mut link, &wanted).await?;
     if watch.incomplete {
         return Err(Exit::Code(exit::OWN_FAILURE));

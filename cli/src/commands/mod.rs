@@ -35,7 +35,7 @@ use crate::{
 };
 use clap::CommandFactory;
 use rmproxy_protocol::{
-    ErrorKind,
+    ErrorKind, Verb,
     doctor::DoctorParams,
     messages::{InitParams, Stream},
     methods::{JobCancel, JobHold, JobRelease, JobRequeue, JobResume, JobSuspend},
@@ -96,11 +96,14 @@ async fn ask(options: &Options, request: DaemonCommand) -> Outcome {
         DaemonCommand::Clean(asked) => Box::pin(records::clean(options, asked)),
         DaemonCommand::Explain { job } => Box::pin(explain::explain(options, job)),
         DaemonCommand::Status(selection) => Box::pin(status::status(options, selection)),
-        DaemonCommand::Wait { job } => Box::pin(follow::wait(options, job)),
+        DaemonCommand::Wait(waiting) => Box::pin(follow::wait(options, waiting)),
         DaemonCommand::Logs(logs) => Box::pin(follow::logs(options, logs)),
-        DaemonCommand::Cancel(named) => Box::pin(control::apply::<JobCancel>(options, named.jobs)),
-        DaemonCommand::Hold(named) => Box::pin(control::apply::<JobHold>(options, named.jobs)),
-        DaemonCommand::Release(named) => Box::pin(control::apply::<JobRelease>(options, named.jobs)),
+        DaemonCommand::Cancel(targets) => Box::pin(control::apply_to_many::<JobCancel>(options, Verb::Cancel, targets)),
+        DaemonCommand::Hold(targets) => Box::pin(control::apply_to_many::<JobHold>(options, Verb::Hold, targets)),
+        DaemonCommand::Release(targets) => {
+            Box::pin(control::apply_to_many::<JobRelease>(options, Verb::Release, targets))
+        }
+        DaemonCommand::Update(update) => Box::pin(control::update(options, *update)),
         DaemonCommand::Suspend(named) => Box::pin(control::apply::<JobSuspend>(options, named.jobs)),
         DaemonCommand::Resume(named) => Box::pin(control::apply::<JobResume>(options, named.jobs)),
         DaemonCommand::Requeue(named) => Box::pin(control::apply::<JobRequeue>(options, named.jobs)),

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     arguments::{Options, Steps, Submission},
     exit::{self, Exit, Outcome},
-    job_source,
+    interrupts, job_source,
     terminal::{self, drawing::Source, spinner, wording},
     watch::{Wanted, Watch},
 };
@@ -246,6 +246,7 @@ pub(super) async fn see_through<M: Method<Result = Job>>(
     let mut run = Run { submit, watch: None, wanted, on_start, has_results, is_traced };
     let outcome = tokio::select! {
         outcome = interruptible(run.see_through(false)) => outcome,
+        left = interrupts::leave_key() => Err(left),
         never = forward(listeners, link, started, options.json) => never,
     };
     if !was_interrupted(&outcome) {
@@ -253,7 +254,10 @@ pub(super) async fn see_through<M: Method<Result = Job>>(
         // A job's own failure counts for more than that of the fetch.
         return run.conclude(options, outcome).await.and(fetched);
     }
-    terminal::note("cancelling the job; press Ctrl-C again to leave without waiting");
+    terminal::note(&format!(
+        "cancelling the job; press Ctrl-C again to leave without waiting\nto leave a job running, press {} instead",
+        interrupts::LEAVE_KEY
+    ));
     let outcome = interruptible(run.see_through(true)).await;
     match run.conclude(options, outcome).await {
         Err(Exit::Failed(error)) => Err(error.into()),
@@ -334,7 +338,7 @@ impl<M: Method<Result = Job>> Run<M> {
                 terminal::note(&format!("{summary}; `proxyctl logs -f {label}` follows it again"));
                 outcome
             }
-            None if was_interrupted(&outcome) => {
+            None if matches!(outcome, Err(Exit::Code(exit::INTERRUPTED | exit::LEFT))) => {
                 self.submit.admit_doubt();
                 outcome
             }

@@ -42,27 +42,31 @@ impl Cell {
 
 /// A column that is empty in every row is left out.
 pub(crate) fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [Cell; N]>) -> String {
-    let mut rows: Vec<_> = rows.into_iter().collect();
+    table_of(&headings, rows.into_iter().map(Vec::from).collect())
+}
+
+/// Like `table`, for any number of columns. Each row has a cell for each heading.
+pub(crate) fn table_of(headings: &[&str], mut rows: Vec<Vec<Cell>>) -> String {
     let is_used = |column: &usize| rows.is_empty() || rows.iter().any(|row| !row[*column].text.is_empty());
-    let columns: Vec<_> = (0..N).filter(is_used).collect();
-    rows.insert(0, headings.map(|heading| Cell::new(heading).styled(BOLD)));
+    let columns: Vec<_> = (0..headings.len()).filter(is_used).collect();
+    rows.insert(0, headings.iter().map(|heading| Cell::new(heading).styled(BOLD)).collect());
     align(&rows, &columns)
 }
 
 /// A label and a value on each line. Those without a value are left out.
 pub(crate) fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, Cell)>) -> String {
     let known = fields.into_iter().filter(|(_, value)| !value.text.is_empty());
-    let rows: Vec<_> = known.map(|(label, value)| [Cell::new(label).styled(BOLD), value]).collect();
+    let rows: Vec<_> = known.map(|(label, value)| vec![Cell::new(label).styled(BOLD), value]).collect();
     align(&rows, &[0, 1])
 }
 
-fn align<const N: usize>(rows: &[[Cell; N]], columns: &[usize]) -> String {
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].shown().width()).max().unwrap_or(0));
-    let line = |row: &[Cell; N]| {
-        let padded = columns.iter().map(|&column| {
+fn align(rows: &[Vec<Cell>], columns: &[usize]) -> String {
+    let width = |column: &usize| rows.iter().map(|row| row[*column].shown().width()).max().unwrap_or(0);
+    let widths: Vec<_> = columns.iter().map(width).collect();
+    let line = |row: &Vec<Cell>| {
+        let padded = columns.iter().zip(&widths).map(|(&column, width)| {
             let (text, style) = (row[column].shown(), row[column].style);
-            format!("{style}{text}{style:#}{}", " ".repeat(widths[column] + GAP - text.width()))
+            format!("{style}{text}{style:#}{}", " ".repeat(width + GAP - text.width()))
         });
         padded.collect::<String>().trim_end().to_owned()
     };

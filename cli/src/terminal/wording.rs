@@ -38,17 +38,27 @@ pub(crate) fn summary(job: &Job) -> String {
 /// What the state alone does not say.
 pub(crate) fn detail(job: &Job) -> Option<String> {
     let ending = ending(job).filter(|_| job.state == State::Failed);
-    let reason = job.reason.clone().filter(|reason| !reason.is_empty());
-    let ending = ending.filter(|ending| reason.as_ref().is_none_or(|reason| !reason.contains(ending)));
-    let parts: Vec<_> = [job.array.as_ref().map(counts), ending, reason].into_iter().flatten().collect();
-    (!parts.is_empty()).then(|| parts.join("; "))
+    let parts = [job.array.as_ref().map(counts), with_reason(ending, job.reason.as_deref())];
+    parts.into_iter().flatten().reduce(|counts, rest| format!("{counts}; {rest}"))
+}
+
+/// Both, unless the reason says it all.
+pub(crate) fn with_reason(ending: Option<String>, reason: Option<&str>) -> Option<String> {
+    match (ending, reason.filter(|reason| !reason.is_empty())) {
+        (Some(ending), Some(reason)) if !reason.contains(&ending) => Some(format!("{ending}; {reason}")),
+        (ending, reason) => reason.map(String::from).or(ending),
+    }
 }
 
 pub(crate) fn ending(job: &Job) -> Option<String> {
-    match job.signal.map(|number| (number, Signal::from_number(number))) {
+    ending_of(job.exit_code, job.signal)
+}
+
+pub(crate) fn ending_of(exit_code: Option<i32>, signal: Option<i32>) -> Option<String> {
+    match signal.map(|number| (number, Signal::from_number(number))) {
         Some((_, Some(signal))) => Some(format!("SIG{signal}")),
         Some((number, None)) => Some(format!("signal {number}")),
-        None => job.exit_code.map(|code| format!("exit code {code}")),
+        None => exit_code.map(|code| format!("exit code {code}")),
     }
 }
 

@@ -15,8 +15,8 @@ use rmproxy_client::{connection::Notification, link::Link};
 use rmproxy_protocol::{
     Diagnostic, Error, ErrorKind, Health, Job, JobRef, State,
     allocation::ENDING_SOON,
-    messages::{Event, EventsParams, StatusParams, SubscriptionId},
-    methods::{EventsSubscribe, JobStatus},
+    messages::{Event, EventsParams, StatusParams, SubscriptionId, UnsubscribeParams},
+    methods::{EventsSubscribe, EventsUnsubscribe, JobStatus},
 };
 use tokio::sync::oneshot;
 
@@ -147,6 +147,13 @@ impl Watch {
             self.events = Some((link.epoch(), subscription));
         }
         Ok(())
+    }
+
+    /// Makes room for other jobs' subscriptions. A broken link has done so already.
+    pub(crate) async fn unsubscribe(&mut self, link: &Link) {
+        if let Some((_, subscription)) = self.events.take().filter(|(epoch, _)| *epoch == link.epoch()) {
+            _ = link.call::<EventsUnsubscribe>(&UnsubscribeParams { subscription }).await;
+        }
     }
 
     async fn refresh(&mut self, link: &mut Link) -> Result<(), Error> {

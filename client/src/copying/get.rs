@@ -1,6 +1,6 @@
 //! `get`.
 
-use super::{Copied, Paths, refuse_clash, remote_path};
+use super::{Copied, Paths, patterns, refuse_clash, remote_path};
 use crate::{
     event::Event,
     link::Link,
@@ -34,13 +34,27 @@ struct Wanted {
 pub async fn get(link: &mut Link, project: Option<&Project>, paths: &Paths) -> Result<(Copied, Vec<Error>)> {
     let Paths { sources, target, .. } = paths;
     let is_folder = sources.len() > 1 || target.ends_with(std::path::is_separator) || Path::new(&target).is_dir();
+    if paths.has_target && target.contains('*') && !Path::new(target).exists() {
+        let message = format!("the last path is the target, and {target} looks like a pattern");
+        return Err(ErrorKind::InvalidParams.error(message).hint("end with a folder, such as ."));
+    }
     let mut wanted = Wanted::default();
     let sources = sources.iter().map(|source| remote_path(link.host(), project, source));
     let mut found = stat_all(link, &sources.chain(project.map(Project::remote_root)).collect::<Vec<_>>()).await?;
     let root = project.and_then(|_| found.pop()?.ok()).map(|root| PathBuf::from(root.path));
     let in_project = |remote: &str| project::normal("".as_ref(), Path::new(remote).strip_prefix(root.as_ref()?).ok()?);
-    for info in found {
-        let info = info?;
+    for (typed, info) in paths.sources.iter().zip(found) {
+        // A name such as run[1] is first taken as it is.
+        let info = match (info, patterns::split(&remote_path(link.host(), None, typed))) {
+            (Err(error), Some((folder, pattern))) if error.kind == ErrorKind::NotFound => {
+                // In a project, each match keeps its place.
+                let is_in_place = !paths.has_target && project.is_some_and(|it| it.path_of(typed.as_ref()).is_some());
+                let target = if is_in_place { Path::new(".").join(folder) } else { PathBuf::from(target) };
+                wanted.add_matches(link, &remote_path(None, project, folder), pattern, &target).await?;
+                continue;
+            }
+            (info, _) => info?,
+        };
         let name = info.path.rsplit('/').next().unwrap_or_default().to_owned();
         match info.kind {
             FileKind::Folder => match project.and_then(|project| paths.own_place(project, in_project(&info.path))) {
@@ -141,6 +155,30 @@ impl Wanted {
             }
             Err(error) => self.failures.push(error),
         }
+    }
+
+    /// Each keeps its path below `folder`, so that `*/out.csv` gives no two files one name.
+    async fn add_matches(&mut self, link: &mut Link, folder: &str, pattern: &str, target: &Path) -> Result<()> {
+        let folder = folder.trim_end_matches('/');
+        let matches = patterns::expand(link, folder, pattern).await?;
+        if matches.is_empty() {
+            let error = ErrorKind::NotFound.error(format!("nothing matches {folder}/{pattern}"));
+            return Err(error.hint("`*` stands for a part of one name, and `**/` for any folders"));
+        }
+        let remotes: Vec<_> = matches.iter().map(|path| format!("{folder}/{path}")).collect();
+        for (path, info) in matches.into_iter().zip(stat_all(link, &remotes).await?) {
+            match info {
+                Ok(info) if info.kind == FileKind::File => self.add(info.path.clone(), target, path, info),
+                Ok(info) if info.kind == FileKind::Folder => {
+                    self.add_folder(link, &info.path, target, Some(&path)).await?
+                }
+                Err(error) if error.kind != ErrorKind::NotFound => self.failures.push(error),
+                _ => (link.observer)(Event::Warning(&format!(
+                    "{folder}/{path} is left out: it is not a file or a folder"
+                ))),
+            }
+        }
+        Ok(())
     }
 
     /// Without a `name` for it in `target`, it is a project's folder and `target` is its counterpart.

@@ -1,6 +1,7 @@
 //! `put` and `get`: which paths they mean, and what they have done.
 
 mod get;
+mod patterns;
 mod put;
 
 pub use get::get;

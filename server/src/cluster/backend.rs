@@ -31,6 +31,7 @@ pub(crate) struct Backend {
     pub installation: Option<Installation>,
     nodes: Shared<Vec<Node>>,
     queues: Shared<Vec<Queue>>,
+    counted_queues: Shared<Vec<Queue>>,
 }
 
 /// An answer and its time. All who ask within `poll.nodes_interval` share it.
@@ -55,6 +56,7 @@ impl Backend {
             installation,
             nodes: Shared::default(),
             queues: Shared::default(),
+            counted_queues: Shared::default(),
         })
     }
 
@@ -73,6 +75,7 @@ impl Backend {
             runner: Runner { allocation: Some(Box::new(send)), ..runner },
             nodes: Shared::default(),
             queues: Shared::default(),
+            counted_queues: Shared::default(),
         }
     }
 
@@ -88,7 +91,18 @@ impl Backend {
         self.ask_once(&self.queues, |scheduler| scheduler.queues()).await
     }
 
-    async fn ask_once<T: Clone>(&self, shared: &Shared<T>, question: fn(&dyn Scheduler) -> Query<T>) -> Result<T> {
+    /// If the jobs cannot be counted, the queues are still worth knowing.
+    pub(crate) async fn queues_with_waiting(&self) -> Result<Vec<Queue>> {
+        let queues = self.queues().await?;
+        let counted = self.ask_once(&self.counted_queues, |scheduler| scheduler.count_waiting(queues.clone())).await;
+        Ok(counted.unwrap_or(queues))
+    }
+
+    async fn ask_once<T: Clone>(
+        &self,
+        shared: &Shared<T>,
+        question: impl FnOnce(&dyn Scheduler) -> Query<T>,
+    ) -> Result<T> {
         let mut shared = shared.lock().await;
         match &*shared {
             Some((time, answer)) if time.elapsed() < self.profile.poll.nodes_interval => answer.clone(),

@@ -1,25 +1,28 @@
-//! The control verbs.
+//! The control verbs for one job. `job.control` and `job.update` are beside them.
+
+mod batch;
+mod many;
+mod update;
+
+pub(crate) use many::control_many;
+pub(crate) use update::update;
 
 use crate::{
     cluster::Cluster,
     daemon::{Daemon, Found, age, control_of_part, find, identify, send_cancel},
+    jobs::JobCell,
     state::{Fact, Observation, Unit},
 };
 use jiff::Timestamp;
 use rmproxy_adapters::scheduler::Status;
-use rmproxy_protocol::{Error, ErrorKind, Indices, Job, Result, Signal, State, Verb, messages::JobParams};
-use std::sync::Arc;
+use rmproxy_protocol::{Error, ErrorKind, Indices, Job, JobRef, Result, Signal, State, Verb, messages::JobParams};
+use std::{fmt::Display, sync::Arc};
 
 pub(crate) async fn control(daemon: &Daemon, params: JobParams, verb: Verb, signal: Option<Signal>) -> Result<Job> {
     let mut found = find(daemon, params.cluster.as_deref(), &params.job).await?;
     let cluster = daemon.catalog.current().await?.of_job(&found.job).await?;
-    let is_named_by_key = found.job.key.as_ref().is_some_and(|key| key.as_str() == params.job.name);
-    let backend = cluster.open_backend();
-    if !is_named_by_key && backend.as_ref().is_some_and(|it| it.scheduler.names_a_piece(&params.job.name)) {
-        let (piece, whole) = (&params.job, found.name());
-        let error = ErrorKind::InvalidParams.error(format!("cannot {verb} {piece}: it is only a piece of job {whole}"));
-        return Err(error.hint(format!("name all of it as {whole}; JOB[7] is one element of an array")));
-    }
+    refuse_piece(&cluster, &found, &params.job, verb)?;
+    let (is_named_by_key, backend) = (is_key_of(&found, &params.job), cluster.open_backend());
     // The state decides what may be done, and an id may have passed to a newer job. Where the scheduler cannot be
     // asked about one id, only a recent poll rules that out.
     let is_identified = found.job.tracked().intent.host.is_some()
@@ -32,16 +35,33 @@ pub(crate) async fn control(daemon: &Daemon, params: JobParams, verb: Verb, sign
         cluster.poll_anew(cluster.poll_settings().min_interval + crate::limits::PATIENCE).await;
         found = find(daemon, params.cluster.as_deref(), &params.job).await?;
     }
-    let (state, host) = (found.job.tracked().state(found.index), found.job.tracked().intent.host.clone());
-    if let Some(host) = host.filter(|host| *host != daemon.places.host && !state.is_final()) {
-        let message = format!("job {} is a local job of the host {host}", found.name());
-        return Err(ErrorKind::InvalidState.error(message).hint(format!("{verb} it from there")));
-    }
+    refuse_other_host(daemon, &found, verb)?;
     match verb {
-        Verb::Cancel => cancel(daemon, &cluster, &found).await?,
+        Verb::Cancel => cancel(daemon, &cluster, &found, Indices::new(found.index)).await?,
         _ => change(daemon, &cluster, &found, verb, signal).await?,
     }
     Ok(found.describe())
+}
+
+fn is_key_of(found: &Found, named: &JobRef) -> bool {
+    found.job.key.as_ref().is_some_and(|key| key.as_str() == named.name)
+}
+
+/// A step's id finds its job, which is more than the user has named.
+fn refuse_piece(cluster: &Cluster, found: &Found, named: &JobRef, verb: impl Display) -> Result<()> {
+    if is_key_of(found, named) || !cluster.open_backend().is_some_and(|it| it.scheduler.names_a_piece(&named.name)) {
+        return Ok(());
+    }
+    let whole = found.name();
+    let error = ErrorKind::InvalidParams.error(format!("cannot {verb} {named}: it is only a piece of job {whole}"));
+    Err(error.hint(format!("name all of it as {whole}; JOB[7] is one element of an array")))
+}
+
+fn refuse_other_host(daemon: &Daemon, found: &Found, verb: impl Display) -> Result<()> {
+    let (state, host) = (found.job.tracked().state(found.index), found.job.tracked().intent.host.clone());
+    let Some(host) = host.filter(|host| *host != daemon.places.host && !state.is_final()) else { return Ok(()) };
+    let message = format!("job {} is a local job of the host {host}", found.name());
+    Err(ErrorKind::InvalidState.error(message).hint(format!("{verb} it from there")))
 }
 
 /// The states in which a verb does something, and the state to which it leads.
@@ -65,24 +85,58 @@ fn targets(found: &Found, verb: Verb) -> Vec<(Option<u32>, u32)> {
     job.units_of(found.index).iter().filter(applies).map(|unit| (unit.index, unit.progress.attempt())).collect()
 }
 
-/// The wish is saved first, so that it outlives this daemon, an unclear submit or a dead controller.
-async fn cancel(daemon: &Daemon, cluster: &Cluster, found: &Found) -> Result<()> {
+/// While it lives, the poller leaves the job's cancel to this request. Some schedulers refuse a second one.
+struct Cancelling(Arc<JobCell>);
+
+impl Cancelling {
+    fn begin(job: &Arc<JobCell>) -> Self {
+        job.bookkeeping().cancelling += 1;
+        Self(job.clone())
+    }
+}
+
+impl Drop for Cancelling {
+    fn drop(&mut self) {
+        self.0.bookkeeping().cancelling -= 1;
+    }
+}
+
+/// Saves the wish, so that it outlives this daemon, an unclear submit or a dead controller. False if the job has ended.
+async fn request_cancel(daemon: &Daemon, found: &Found, elements: Option<Indices>) -> bool {
     let state = found.job.tracked().state(found.index);
     if state.is_final() && state != State::Lost {
-        return Ok(());
+        return false;
     }
-    daemon.jobs.observe(&found.job, [Observation::now(Indices::new(found.index), Fact::CancelRequested)]);
+    daemon.jobs.observe(&found.job, [Observation::now(elements, Fact::CancelRequested)]);
     // A disk that is full or hangs must not keep anyone from cancelling the job that is the cause.
     daemon.unless_state_hangs(daemon.jobs.save(&found.job)).await;
+    true
+}
+
+/// Without `elements`, the whole job.
+async fn cancel(daemon: &Daemon, cluster: &Cluster, found: &Found, elements: Option<Indices>) -> Result<()> {
+    let _cancelling = Cancelling::begin(&found.job);
+    if !request_cancel(daemon, found, elements.clone()).await {
+        return Ok(());
+    }
     // Also for elements to which a cancel was sent before: it may have been refused.
-    let is_named = |unit: &Unit| found.index.is_none_or(|index| unit.index == Some(index));
+    let is_named = |unit: &Unit| is_among(unit, elements.as_ref());
     let sent = async { send_cancel(daemon, cluster, &*cluster.backend().await?, &found.job, is_named).await };
     let result = sent.await;
     daemon.replan_polls();
-    result.map_err(|error| match error.kind {
+    result.map_err(as_recorded)
+}
+
+fn is_among(unit: &Unit, elements: Option<&Indices>) -> bool {
+    elements.is_none_or(|all| unit.index.is_some_and(|index| all.as_slice().binary_search(&index).is_ok()))
+}
+
+/// The error for a cancel that was saved and could not be sent.
+fn as_recorded(error: Error) -> Error {
+    match error.kind {
         ErrorKind::SchedulerUnavailable => error.hint("the cancel is recorded, and is sent when the scheduler answers"),
         _ => error,
-    })
+    }
 }
 
 async fn change(daemon: &Daemon, cluster: &Cluster, found: &Found, verb: Verb, signal: Option<Signal>) -> Result<()> {
@@ -121,18 +175,23 @@ async fn change(daemon: &Daemon, cluster: &Cluster, found: &Found, verb: Verb, s
             }
             Err(error) => return Err(error),
         }
-        // The scheduler said yes; the poll that follows corrects us if it did otherwise.
-        let status = Arc::new(Status { state: next, ..Status::default() });
-        let observations = targets.chunk_by(|a, b| a.1 == b.1).filter(|_| next.is_some()).map(|alike| {
-            let attempt = alike[0].1.saturating_add((verb == Verb::Requeue).into());
-            let indices = Indices::new(alike.iter().filter_map(|(index, _)| *index));
-            Observation::now(indices, Fact::Seen { attempt, status: status.clone() })
-        });
-        daemon.jobs.observe(&found.job, observations);
-        found.job.bookkeeping().last_activity = Timestamp::now();
-        cluster.poll_soon();
+        note_change(daemon, cluster, found, verb, targets);
     }
     refusal.filter(|_| !has_changed).map_or(Ok(()), Err)
+}
+
+/// The scheduler said yes; the poll that follows corrects us if it did otherwise.
+fn note_change(daemon: &Daemon, cluster: &Cluster, found: &Found, verb: Verb, targets: &[(Option<u32>, u32)]) {
+    let next = effect(verb).1;
+    let status = Arc::new(Status { state: next, ..Status::default() });
+    let observations = targets.chunk_by(|a, b| a.1 == b.1).filter(|_| next.is_some()).map(|alike| {
+        let attempt = alike[0].1.saturating_add((verb == Verb::Requeue).into());
+        let indices = Indices::new(alike.iter().filter_map(|(index, _)| *index));
+        Observation::now(indices, Fact::Seen { attempt, status: status.clone() })
+    });
+    daemon.jobs.observe(&found.job, observations);
+    found.job.bookkeeping().last_activity = Timestamp::now();
+    cluster.poll_soon();
 }
 
 fn wrong_state(found: &Found, verb: Verb, state: State) -> Error {

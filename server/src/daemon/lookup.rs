@@ -215,17 +215,24 @@ pub(super) fn unknown(id: &str, cluster: Option<&Cluster>) -> Error {
     ErrorKind::UnknownJob.error(format!("you have no job {id}{place}")).hint("`proxyctl status` lists your jobs")
 }
 
-/// The job's spec without what only a later release knows. It is to be looked at, and never submitted.
+/// The job's spec, with its updates, and without what only a later release knows. It is never to be submitted.
 pub(crate) async fn known_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<Spec>> {
-    let (store, Some(key)) = (daemon.store.clone(), job.key.clone()) else { return Ok(None) };
-    blocking_on(store.folder(&key), move || store.known_spec(&key)).await
+    let (store, Some(token)) = (daemon.store.clone(), job.tracked().intent.token.clone()) else { return Ok(None) };
+    blocking_on(store.folder(&token.key), move || {
+        store.known_spec(&token.key)?.map(|spec| store.updated(&token, spec)).transpose()
+    })
+    .await
 }
 
+/// The job's spec, with its updates.
 pub(crate) async fn stored_spec(daemon: &Daemon, job: &JobCell) -> Result<Option<Spec>> {
-    let (store, Some(key)) = (daemon.store.clone(), job.key.clone()) else { return Ok(None) };
-    let stored = blocking_on(store.folder(&key), move || store.spec(&key)).await?;
-    // A restored record has an empty spec.
-    Ok(stored.filter(|stored| *stored != Spec::default()))
+    let (store, Some(token)) = (daemon.store.clone(), job.tracked().intent.token.clone()) else { return Ok(None) };
+    blocking_on(store.folder(&token.key), move || {
+        // A restored record has an empty spec.
+        let stored = store.spec(&token.key)?.filter(|stored| *stored != Spec::default());
+        stored.map(|spec| store.updated(&token, spec)).transpose()
+    })
+    .await
 }
 
 /// A job that `child` was told to wait for, from our records alone. A newer job with the same id is not it.

@@ -95,6 +95,9 @@ async fn list(
 async fn send_waiting_cancels(daemon: &Daemon, cluster: &Cluster, backend: &Backend) {
     let is_waiting = |job: &Tracked| job.id.is_some() && is_unsettled(job);
     for job in daemon.jobs.select(|job| cluster.may_judge(job) && is_waiting(&job.tracked())) {
+        if job.bookkeeping().cancelling > 0 {
+            continue;
+        }
         if let Err(error) = send_waiting_cancel(daemon, cluster, backend, &job).await {
             tracing::warn!(key = ?job.key, "cannot cancel: {error}");
             break;

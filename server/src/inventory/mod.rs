@@ -8,7 +8,7 @@ use crate::{cluster::Cluster, daemon::Daemon, limits};
 use futures_util::future::join_all;
 use rmproxy_adapters::{NodeFinder, scheduler::SchedulerKind};
 use rmproxy_protocol::{
-    Error, Health, HealthStatus, Result, State,
+    Error, Health, HealthStatus, NodeState, Result, State,
     messages::{ClusterList, ClusterParams, NodeList, QueueList},
 };
 use std::sync::Arc;
@@ -56,6 +56,9 @@ fn unusable_default(scheduler: SchedulerKind, why: Error) -> rmproxy_protocol::C
 pub(crate) async fn nodes(daemon: &Daemon, params: ClusterParams) -> Result<NodeList> {
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
     let mut nodes = cluster.backend().await?.nodes().await?;
+    for node in nodes.iter_mut().filter(|node| matches!(node.state, NodeState::Down | NodeState::Drained)) {
+        node.gpus_free = node.gpus_free.map(|_| 0);
+    }
     let running = daemon.jobs.select(|job| {
         let tracked = job.tracked();
         tracked.intent.cluster == cluster.name && matches!(tracked.state(None), State::Running | State::Suspended)
@@ -77,5 +80,5 @@ pub(crate) async fn nodes(daemon: &Daemon, params: ClusterParams) -> Result<Node
 
 pub(crate) async fn queues(daemon: &Daemon, params: ClusterParams) -> Result<QueueList> {
     let cluster = daemon.catalog.current().await?.resolve(params.cluster.as_deref()).await?;
-    Ok(QueueList { queues: cluster.backend().await?.queues().await?, cluster: cluster.name.clone() })
+    Ok(QueueList { queues: cluster.backend().await?.queues_with_waiting().await?, cluster: cluster.name.clone() })
 }

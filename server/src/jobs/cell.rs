@@ -33,6 +33,8 @@ pub(crate) struct Bookkeeping {
     pub asked: bool,
     /// This daemon is running its submit command.
     pub submitting: bool,
+    /// How many requests are sending its cancel. The poller does not send it meanwhile.
+    pub cancelling: u32,
     /// For an external array: its earlier elements have been looked for.
     pub is_completed: bool,
     /// How many readings of its own files, for its reports or the scheduler's verdict, have yet to end.
@@ -59,6 +61,7 @@ impl JobCell {
             last_activity: tracked.intent.created_at,
             asked: false,
             submitting: false,
+            cancelling: 0,
             is_completed: false,
             unread_logs: 0,
             has_reported_beside: false,

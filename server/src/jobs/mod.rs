@@ -211,6 +211,15 @@ impl Jobs {
             let (store, Some(key)) = (self.store.clone(), job.key.clone()) else { continue };
             match blocking_on(store.folder(&key), move || store.load(&key)).await {
                 Ok(Some(record)) if record.intent.token == job.tracked().intent.token => {
+                    // Polls bring the rest of what another daemon has updated.
+                    job.update(|tracked| {
+                        if tracked.intent.name != record.intent.name {
+                            tracked.intent.name = record.intent.name;
+                            tracked.intent.native_name = record.intent.native_name;
+                            tracked.intent.output = record.intent.output;
+                        }
+                        false
+                    });
                     self.fold(job, record.observations, false);
                 }
                 Ok(_) if !restoring::was_submitted(job) && !job.bookkeeping().submitting => {

@@ -15,7 +15,7 @@ use rmproxy_adapters::{
     allocation::{Nodes, Settings},
     report::{Report, ReportEvent, UNFINISHED_CODE},
     scheduler::{
-        Control, ListedJob, Mark, Parent, Status,
+        Control, ListedJob, Mark, Parent, Setting, Status, Update,
         local::{Load, LocalJob, QueueReply, QueueRequest},
     },
 };
@@ -143,6 +143,7 @@ impl Queue {
             QueueRequest::KeepBusy => Ok(QueueReply::Done),
             QueueRequest::List => Ok(QueueReply::Jobs(self.list())),
             QueueRequest::Control(control) => self.control(&control).map(|()| QueueReply::Done),
+            QueueRequest::Update(update) => self.update(update).map(|()| QueueReply::Done),
             QueueRequest::Load { cores: limit } => {
                 Ok(QueueReply::Load(Load { host: self.host.clone(), cores: cores(limit), busy: self.busy_cores() }))
             }
@@ -238,6 +239,18 @@ impl Queue {
             Verb::Release => entry.queued.extend(entry.held.extract_if(.., is_chosen)),
             Verb::Cancel => self.cancel_waiting(id, is_chosen),
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, Update { id, setting, .. }: Update) -> Result<(), String> {
+        let waiting = number(&id).filter(|number| self.runs.iter().all(|run| run.id != *number));
+        let entry = waiting.and_then(|number| self.entries.get_mut(&number));
+        let job = &mut entry.ok_or_else(|| format!("job {id} no longer waits"))?.job;
+        match setting {
+            Setting::Time(time) => job.time_limit_seconds = Some(time.seconds()),
+            Setting::Name(name) => job.name = name,
+            Setting::Queue(_) => {}
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     build, control, daemon::Daemon, doctor, explain, files, grow, inside, inventory, lint, output, project, records,
-    status, submit, upload,
+    status, submit, sweep, upload,
 };
 use jsonrpsee::{Methods, RpcModule};
 use rmproxy_protocol::{
@@ -28,7 +28,7 @@ pub(super) const LARGE: &[&str] = &[
 ];
 /// More such methods, which wait for a file system and so take turns among themselves.
 pub(super) const FILE_READS: &[&str] =
-    &[FsList::NAME, FsStat::NAME, FsRead::NAME, FetchPlanning::NAME, JobShow::NAME, JobCompare::NAME];
+    &[FsList::NAME, FsStat::NAME, FsRead::NAME, FetchPlanning::NAME, JobShow::NAME, JobCompare::NAME, JobSweep::NAME];
 
 pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     let mut table = Table(RpcModule::from_arc(daemon));
@@ -69,6 +69,9 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     table.add::<JobSignal, _>(|daemon, _, SignalParams { cluster, job, signal }| async move {
         control::control(&daemon, JobParams { cluster, job }, Verb::Signal, Some(signal)).await
     });
+    table.add::<JobControl, _>(|daemon, _, params| async move { control::control_many(&daemon, params).await });
+    table.add::<JobUpdate, _>(|daemon, _, params| async move { control::update(&daemon, params).await });
+    table.add_file_work::<JobSweep, _>(|daemon, _, params| sweep::sweep(daemon, params));
     table.add::<JobGrow, _>(
         |daemon, call, params| async move { grow::grow(&daemon, params, &call.session.closed).await },
     );

@@ -2,6 +2,7 @@
 
 use crate::{cluster::is_named_by, daemon::Daemon, limits, store::Position, sys::file_threads::blocking_on};
 use futures_util::future::join_all;
+use jiff::Timestamp;
 use rmproxy_protocol::{
     ErrorKind, Job, Result, State,
     messages::{JobList, ListParams},
@@ -13,6 +14,11 @@ fn accepts(filter: &ListParams, cluster: &str, name: &str, state: State) -> bool
         && filter.name.as_ref().is_none_or(|part| name.contains(part))
         && filter.is_final.is_none_or(|is_final| is_final == state.is_final())
         && (filter.states.is_empty() || filter.states.contains(&state))
+}
+
+/// Where a job's end is not known, the last news of it counts.
+fn lasted_until(job: &Job, time: Timestamp) -> bool {
+    !job.is_final || job.ended_at.or(job.observed_at) >= Some(time)
 }
 
 pub(crate) async fn list(daemon: &Daemon, params: ListParams) -> Result<JobList> {
@@ -35,6 +41,7 @@ pub(crate) async fn list(daemon: &Daemon, params: ListParams) -> Result<JobList>
     let cells = jobs.select(|job| {
         let tracked = job.tracked();
         accepts(&params, &tracked.intent.cluster, &tracked.intent.name, tracked.state(None))
+            && params.since.is_none_or(|since| lasted_until(&tracked.describe(None, false, since), since))
     });
     let positioned = cells.into_iter().map(|job| (job.position(), job));
     let in_memory: BTreeMap<_, _> =
@@ -55,7 +62,11 @@ pub(crate) async fn list(daemon: &Daemon, params: ListParams) -> Result<JobList>
                 .and_then(|key| jobs.with_key(key))
                 .is_some_and(|cell| cell.tracked().state(None) != job.state)
         };
-        let wanted = move |job: &Job| accepts(&filter, &job.cluster, &job.name, job.state) && !is_outdated(job);
+        let wanted = move |job: &Job| {
+            accepts(&filter, &job.cluster, &job.name, job.state)
+                && filter.since.is_none_or(|since| lasted_until(job, since))
+                && !is_outdated(job)
+        };
         let archived = blocking_on(store.history(), move || store.archived(cursor.as_ref(), limit + 1, wanted));
         page.extend(daemon.unless_state_hangs(archived).await.transpose()?.into_iter().flatten());
     }

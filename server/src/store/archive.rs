@@ -89,6 +89,19 @@ impl Store {
         Ok(jobs)
     }
 
+    /// The finished jobs that were submitted from `since` on and repeat another, each with the key of that one.
+    pub(crate) fn archived_retries(&self, since: Timestamp) -> Result<Vec<(JobKey, JobKey)>> {
+        let mut retries = Vec::new();
+        for path in self.days()?.into_iter().filter(|(name, _)| *name >= day(since)).flat_map(|(_, paths)| paths) {
+            let mut places = Vec::new();
+            let file =
+                scan(&path, |line| places.extend((line.submitted >= since.as_nanosecond()).then_some(line.json)))?;
+            let jobs = places.into_iter().filter_map(|json| read_job(file.as_ref()?, json));
+            retries.extend(jobs.filter_map(|job| job.key.zip(job.retry_of)));
+        }
+        Ok(retries)
+    }
+
     /// The newest archived job with this id, in `cluster` or in any.
     pub(crate) fn archived_key(&self, cluster: Option<&str>, id: &str) -> Result<Option<JobKey>> {
         for (_, paths) in self.days()? {

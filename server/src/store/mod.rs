@@ -3,6 +3,7 @@
 
 mod archive;
 mod backtraces;
+mod changes;
 mod later;
 mod record;
 mod submission;
@@ -12,6 +13,7 @@ mod without_links;
 
 pub(crate) use archive::Position;
 pub(crate) use backtraces::read_records;
+pub(crate) use changes::Changes;
 pub(crate) use later::is_from_later_release;
 pub(crate) use record::{Claim, Record};
 pub(crate) use submission::Submission;

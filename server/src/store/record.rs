@@ -144,7 +144,10 @@ impl Store {
     pub(crate) fn load(&self, key: &JobKey) -> Result<Option<Record>> {
         // Read first: a job that ends meanwhile is then archived twice, not left in the index.
         let is_active = self.marker(key).exists();
-        let Some(intent) = self.intent(key)? else { return Ok(None) };
+        let Some(mut intent) = self.intent(key)? else { return Ok(None) };
+        if let Some(token) = intent.token.clone() {
+            self.changes(&token)?.iter().for_each(|changes| changes.apply_to(&mut intent));
+        }
         let folder = self.folder(key);
         let mut record = Record { intent, observations: Vec::new(), damaged: Vec::new(), is_active };
         for name in names_in(&folder).map_err(cannot("list", &folder))?.iter().filter(|name| name.ends_with(".jsonl")) {

@@ -2,9 +2,10 @@
 
 use super::*;
 
-/// Notes when each call of `command` starts.
+/// Notes when each call of `command` starts. Counting the queues' waiting jobs is no poll, and has the floor of sinfo.
 fn count(site: &Faulty, command: &str) {
-    site.wrap(command, &format!("date +%s.%N >>{command}.calls; real \"$@\""));
+    let calls = format!("case $1 in --states=PENDING) calls=sinfo ;; *) calls={command} ;; esac");
+    site.wrap(command, &format!("{calls}; date +%s.%N >>$calls.calls; real \"$@\""));
 }
 
 fn gaps(site: &Faulty, command: &str) -> Vec<f64> {

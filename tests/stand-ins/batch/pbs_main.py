@@ -4,7 +4,7 @@ import getopt
 import sys
 from pathlib import Path
 
-from pbs_commands import controlling, pbs_listing, placing, submitting, torque_listing
+from pbs_commands import altering, controlling, pbs_listing, placing, submitting, torque_listing
 from pbs_commands.site import Site
 
 
@@ -15,7 +15,8 @@ def main() -> None:
         "qsub": submitting.qsub,
         "qstat": torque_listing.qstat if site.is_torque else pbs_listing.qstat,
         "pbsnodes": torque_listing.pbsnodes if site.is_torque else pbs_listing.pbsnodes,
-        "qalter": submitting.qalter,
+        "qalter": altering.qalter,
+        "qmove": altering.qmove,
         "pbs_tmrsh": placing.pbs_tmrsh,
         "pbsdsh": placing.pbsdsh,
         "qselect": pbs_listing.qselect,

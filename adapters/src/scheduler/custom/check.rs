@@ -234,6 +234,19 @@ impl CustomProfile {
                 present("control.refused", &control.refused, "`otherwise` is tried after these errors")?;
             }
         }
+        let updates = [
+            ("time", &control.update.time, &["time_seconds", "time_minutes", "time_hms"][..]),
+            ("queue", &control.update.queue, &["queue"]),
+            ("name", &control.update.name, &["name"]),
+        ];
+        for (field, argv, values) in updates {
+            let (at, legal) = (format!("control.update.{field}"), [&["id", "user"], values].concat());
+            command(&at, argv, &legal, &["id"])?;
+            words(&at, argv, &legal, values)?;
+        }
+        let keeps_token = control.update.name.is_empty() || self.submit.carries_token();
+        let fix = "remove it, or give {token} a place of its own in `submit.command`";
+        ensure(keeps_token, "control.update.name", "a job is recognised by its name here", fix)?;
         words("control.element", control.element.as_slice(), &["id", "index"], &["id"])?;
         words("control.element", control.element.as_slice(), &["id", "index"], &["index"])?;
         patterns("control.refused", &control.refused)

@@ -1,9 +1,12 @@
-//! The control verbs.
+//! The control verbs, and updates.
 
-use super::{Custom, pattern::says_any, template};
+use super::{Custom, fields::plain, pattern::says_any, template};
 use crate::{
     query::{Ending, Query},
-    scheduler::Control,
+    scheduler::{
+        Control, Setting, Update,
+        update::{clock, in_whole_minutes},
+    },
 };
 use rmproxy_protocol::{Error, ErrorKind};
 
@@ -29,6 +32,40 @@ impl Custom {
         };
         let error = ErrorKind::Unsupported.error(format!("this cluster's profile has no `custom.control.{missing}`"));
         Query::Done(Err(error.hint("add it to the profile, or use the scheduler's own command")))
+    }
+
+    pub(super) fn change(&self, Update { id, setting, .. }: Update) -> Query<Setting> {
+        let (section, field) = (&self.profile.control.update, setting.field());
+        let (words, setting) = match setting {
+            Setting::Time(time) if template::mentions(&section.time, "time_minutes") => {
+                (&section.time, Setting::Time(in_whole_minutes(time)))
+            }
+            Setting::Time(_) => (&section.time, setting),
+            Setting::Queue(_) => (&section.queue, setting),
+            Setting::Name(name) => (&section.name, Setting::Name(self.profile.submit.legal_name(&name, ""))),
+        };
+        if words.is_empty() {
+            let why = format!("this cluster's profile has no `custom.control.update.{field}`");
+            return Query::Done(Err(setting.unchangeable(why)));
+        }
+        let values = match &setting {
+            Setting::Time(time) => vec![
+                ("time_seconds", time.seconds().to_string()),
+                ("time_minutes", (time.seconds() / 60).to_string()),
+                ("time_hms", clock(*time)),
+            ],
+            Setting::Queue(text) | Setting::Name(text) => match plain(field, text, "") {
+                Ok(text) => vec![(field, text)],
+                Err(error) => return Query::Done(Err(error)),
+            },
+        };
+        let values: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_str())).chain([("id", &*id)]).collect();
+        let profile = self.profile.clone();
+        Query::read(self.command(words, &values), move |output| match output.ending {
+            Ending::Exited(0) if !says_any(&output, &profile.control.refused) => Ok(setting),
+            Ending::Exited(_) => Err(output.failure(ErrorKind::SchedulerRefused)),
+            _ => Err(output.failure(ErrorKind::SchedulerUnavailable)),
+        })
     }
 
     /// An element that has just ended must not shield the others.

@@ -123,7 +123,7 @@ pub(super) fn value(name: &str, submit: &CustomSubmit, job: &Submission, in_dire
 }
 
 /// We do not know how the scheduler splits or unquotes a value, so it holds nothing that any would.
-fn plain(field: &str, text: &str, more: &str) -> Result<String> {
+pub(super) fn plain(field: &str, text: &str, more: &str) -> Result<String> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_.@/+-".contains(c) || more.contains(c);
     if text.chars().all(is_plain) && !text.starts_with('-') {
         return Ok(text.into());

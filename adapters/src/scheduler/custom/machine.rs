@@ -5,10 +5,21 @@ use crate::{node_list, query::Query};
 use rmproxy_protocol::{Node, NodeState, Queue};
 use std::collections::HashMap;
 
-pub(super) const NODE_GROUPS: [&str; 10] =
-    ["name", "state", "reason", "cpus", "cpus_allocated", "load", "memory_mib", "gpus", "features", "queues"];
+pub(super) const NODE_GROUPS: [&str; 11] = [
+    "name",
+    "state",
+    "reason",
+    "cpus",
+    "cpus_allocated",
+    "load",
+    "memory_mib",
+    "gpus",
+    "gpus_free",
+    "features",
+    "queues",
+];
 
-pub(super) const QUEUE_GROUPS: [&str; 11] = [
+pub(super) const QUEUE_GROUPS: [&str; 12] = [
     "name",
     "state",
     "default",
@@ -20,6 +31,7 @@ pub(super) const QUEUE_GROUPS: [&str; 11] = [
     "nodes_idle",
     "cpus",
     "cpus_idle",
+    "jobs_waiting",
 ];
 
 pub(super) const NODE_STATES: [NodeState; 5] =
@@ -45,6 +57,7 @@ impl Custom {
                 load: row.get("load").filter(|load: &f64| load.is_finite()),
                 memory_mib: row.get("memory_mib"),
                 gpus: row.get("gpus"),
+                gpus_free: row.get("gpus_free"),
                 features: list("features"),
                 queues: list("queues"),
             };
@@ -69,6 +82,7 @@ impl Custom {
                 nodes_idle: row.get("nodes_idle"),
                 cpus: row.get("cpus"),
                 cpus_idle: row.get("cpus_idle"),
+                jobs_waiting: row.get("jobs_waiting"),
             })
         })
     }

@@ -130,6 +130,10 @@ impl Scheduler for Custom {
         self.apply(control)
     }
 
+    fn update(&self, update: Update) -> Query<Setting> {
+        self.change(update)
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
         self.list_nodes()
     }

@@ -143,6 +143,10 @@ impl CustomSubmit {
 
     fn native_name(&self, name: &str, job: &Submission) -> String {
         let suffix = if self.carries_token() { String::new() } else { format!("-{:08x}", job.token.nonce) };
+        self.legal_name(name, &suffix)
+    }
+
+    pub(super) fn legal_name(&self, name: &str, suffix: &str) -> String {
         let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "j" };
         let legal = name.chars().map(|c| if c.is_ascii_alphanumeric() || "_.-".contains(c) { c } else { '_' });
         let room = usize::from(self.max_name_length.unwrap_or(64)).saturating_sub(suffix.len());

@@ -126,10 +126,21 @@ sections! {
         resume: CustomVerb,
         requeue: CustomVerb,
         signal: CustomVerb,
+        update: CustomUpdate,
         /// What `{id}` becomes for one element of an array.
         element: Option<String>,
         /// Errors that mean that the scheduler said no. After any other, a cancel is sent again.
         refused: Vec<Pattern>,
+    }
+
+    /// The commands that change a job that waits.
+    pub(super) struct CustomUpdate {
+        /// With `{time_seconds}`, `{time_minutes}` or `{time_hms}`.
+        time: Vec<String>,
+        /// With `{queue}`.
+        queue: Vec<String>,
+        /// With `{name}`. The job's token must be carried by something else than its name.
+        name: Vec<String>,
     }
 
     pub(super) struct CustomVerb {

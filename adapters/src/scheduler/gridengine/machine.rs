@@ -6,7 +6,7 @@ use super::{
     xml::{self, all, field, named},
 };
 use crate::query::Query;
-use rmproxy_protocol::{Node, NodeState, Queue};
+use rmproxy_protocol::{Indices, Node, NodeState, Queue};
 use std::collections::BTreeSet;
 
 fn mebibytes(text: &str) -> Option<u64> {
@@ -14,7 +14,14 @@ fn mebibytes(text: &str) -> Option<u64> {
     units.into_iter().find_map(|(unit, size)| Some((text.strip_suffix(unit)?.parse::<f64>().ok()? * size) as u64))
 }
 
-fn node(host: roxmltree::Node) -> Option<Node> {
+/// What is left of a resource that the host counts. qhost does not say how much there is in all.
+fn left_of(host: roxmltree::Node, resource: &str) -> Option<u32> {
+    let value = all(host, "resourcevalue").find(|value| value.attribute("name") == Some(resource))?;
+    let amount = value.text().filter(|_| value.attribute("dominance") == Some("hc"))?;
+    amount.trim().parse::<f64>().ok().map(|amount| amount as u32)
+}
+
+fn node(host: roxmltree::Node, gpu_resource: Option<&str>) -> Option<Node> {
     let name = host.attribute("name").filter(|name| *name != "global")?;
     let instances: Vec<_> = all(host, "queue").collect();
     let count = |queue, key| named(queue, key).and_then(|count| count.parse::<u32>().ok()).unwrap_or(0);
@@ -41,14 +48,19 @@ fn node(host: roxmltree::Node) -> Option<Node> {
         cpus_allocated: Some(used),
         load: load.filter(|_| named(host, "load_avg").is_some()),
         memory_mib: named(host, "mem_total").and_then(mebibytes),
+        gpus_free: gpu_resource.and_then(|resource| left_of(host, resource)),
         queues: instances.iter().filter_map(|queue| queue.attribute("name")).map(String::from).collect(),
         ..Node::default()
     })
 }
 
-pub(super) fn nodes() -> Query<Vec<Node>> {
-    Query::read(client("qhost", ["-xml", "-q"]), |output| {
-        xml::parse(&answer(&output)?, &["qhost"], |root| all(root, "host").filter_map(node).collect())
+pub(super) fn nodes(gpu_resource: Option<String>) -> Query<Vec<Node>> {
+    let mut qhost = client("qhost", ["-xml", "-q"]);
+    qhost.args.extend(gpu_resource.iter().flat_map(|name| ["-F".into(), name.clone()]));
+    Query::read(qhost, move |output| {
+        xml::parse(&answer(&output)?, &["qhost"], |root| {
+            all(root, "host").filter_map(|host| node(host, gpu_resource.as_deref())).collect()
+        })
     })
 }
 
@@ -69,11 +81,40 @@ fn queue(summary: roxmltree::Node, settings: &[QueueSettings], nodes: &[Node]) -
 }
 
 pub(super) fn queues(settings: Vec<QueueSettings>) -> Query<Vec<Queue>> {
-    nodes().and_then(|nodes| {
+    nodes(None).and_then(|nodes| {
         Query::read(client("qstat", ["-g", "c", "-xml"]), move |output| {
             xml::parse(&answer(&output)?, &["job_info"], |root| {
                 all(root, "cluster_queue_summary").filter_map(|summary| queue(summary, &settings, &nodes)).collect()
             })
         })
+    })
+}
+
+/// Whether a request such as `long.q`, `long.q@n1` or `*.q` lets a job into the queue.
+fn admits(request: &str, queue: &str) -> bool {
+    let wanted = request.split('@').next().unwrap_or(request);
+    match wanted.split_once('*') {
+        Some((start, end)) => queue.starts_with(start) && queue.ends_with(end.trim_matches('*')),
+        None => wanted == queue,
+    }
+}
+
+/// A job gets its queue only when it starts, so it counts in each that it asks for, or else in all.
+pub(super) fn count_waiting(mut queues: Vec<Queue>) -> Query<Vec<Queue>> {
+    Query::read(client("qstat", ["-xml", "-r", "-u", "*", "-s", "p"]), move |output| {
+        queues.iter_mut().for_each(|queue| queue.jobs_waiting = Some(0));
+        xml::parse(&answer(&output)?, &["job_info"], |root| {
+            for job in all(root, "job_list") {
+                let tasks = field(job, "tasks").and_then(|tasks| tasks.parse::<Indices>().ok());
+                let elements = tasks.map_or(1, |all| all.as_slice().len() as u32);
+                let requests: Vec<_> = all(job, "hard_req_queue").filter_map(xml::content).collect();
+                for queue in &mut queues {
+                    if requests.is_empty() || requests.iter().any(|request| admits(request, &queue.name)) {
+                        queue.jobs_waiting = queue.jobs_waiting.map(|count| count.saturating_add(elements));
+                    }
+                }
+            }
+        })?;
+        Ok(queues)
     })
 }

@@ -157,8 +157,24 @@ impl Scheduler for GridEngine {
         )
     }
 
+    fn control_together(&self, verb: Verb, jobs: Vec<Control>) -> Query<bool> {
+        control::send(verb, jobs.into_iter().map(|job| job.id).collect()).map(|()| true)
+    }
+
+    fn update(&self, update: Update) -> Query<Setting> {
+        control::update(update)
+    }
+
+    fn renames_output(&self) -> bool {
+        true
+    }
+
+    fn count_waiting(&self, queues: Vec<Queue>) -> Query<Vec<Queue>> {
+        machine::count_waiting(queues)
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
-        machine::nodes()
+        machine::nodes(self.gpu_resource().map(|resource| resource.name))
     }
 
     fn queues(&self) -> Query<Vec<Queue>> {

@@ -85,7 +85,7 @@ pub(super) fn prepare(engine: &GridEngine, job: &Submission) -> Result<Prepared>
     })
 }
 
-fn legal_name(name: &str) -> String {
+pub(super) fn legal_name(name: &str) -> String {
     let plain = |c: char| if c.is_ascii_graphic() && !"/:@\\*?'\"[]{}|()".contains(c) { c } else { '_' };
     let legal: String = name.chars().map(plain).collect();
     let is_keyword = ["none", "all", "template"].iter().any(|word| legal.eq_ignore_ascii_case(word));

@@ -8,7 +8,7 @@ use crate::job::{Attributes, invalid};
 use rmproxy_protocol::{ErrorKind, Result, reading::quoted};
 
 /// Grid Engine's names are printable ASCII, and it gives no reason when it refuses another.
-fn word(field: &str, value: &str) -> Result<String> {
+pub(super) fn word(field: &str, value: &str) -> Result<String> {
     if value.starts_with('-') || !value.chars().all(|c| c.is_ascii_graphic()) {
         let fix = "use ASCII without spaces, and do not start with -";
         return Err(invalid(field, format!("Grid Engine cannot take {}", quoted(value)), fix));

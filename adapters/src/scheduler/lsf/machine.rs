@@ -21,6 +21,33 @@ pub(super) fn nodes() -> Query<Vec<Node>> {
     })
 }
 
+/// Asked for apart, because early fix packs refuse these fields.
+pub(super) fn add_gpus(mut nodes: Vec<Node>) -> Query<Vec<Node>> {
+    Query::read(command("bhosts", ["-X", "-o", "host_name ngpus ngpus_alloc", "-json"]), move |output| {
+        let records = records::read(&output).unwrap_or_default();
+        let hosts: HashMap<_, _> = records.iter().filter_map(|it| Some((it.get("HOST_NAME")?, it))).collect();
+        for node in &mut nodes {
+            let count = |field| hosts.get(node.name.as_str())?.number::<u32>(field);
+            let (all, used) = (count("NGPUS"), count("NGPUS_ALLOC"));
+            (node.gpus, node.gpus_free) = (all, all.zip(used).map(|(all, used)| all.saturating_sub(used)));
+        }
+        Ok(nodes)
+    })
+}
+
+/// The column PEND of bqueues would count slots, and not jobs.
+pub(super) fn count_waiting(mut queues: Vec<Queue>) -> Query<Vec<Queue>> {
+    Query::read(command("bjobs", ["-u", "all", "-o", "jobid stat queue", "-json"]), move |output| {
+        let mut jobs = records::read(&output)?;
+        jobs.retain(|job| matches!(job.get("STAT"), Some("PEND" | "PSUSP")));
+        for queue in &mut queues {
+            let waiting = jobs.iter().filter(|job| job.get("QUEUE") == Some(queue.name.as_str())).count();
+            queue.jobs_waiting = waiting.try_into().ok();
+        }
+        Ok(queues)
+    })
+}
+
 fn mebibytes(text: &str) -> Option<u64> {
     let (number, scale) = [('M', 1.0), ('G', 1024.0), ('T', 1024.0 * 1024.0)]
         .into_iter()

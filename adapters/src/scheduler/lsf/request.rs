@@ -110,7 +110,7 @@ pub(super) fn prepare(lsf: &Lsf, job: &Submission) -> Result<Prepared> {
 }
 
 /// Brackets would make an array, and `*`, `/` and quotes have meanings where jobs are named.
-fn legal_name(name: &str) -> String {
+pub(super) fn legal_name(name: &str) -> String {
     let legal = |c: char| if c.is_alphanumeric() || "_-.+".contains(c) { c } else { '_' };
     let name: String = name.trim_start_matches('-').chars().take(MAX_NAME_CHARACTERS).map(legal).collect();
     if name.chars().all(|c| c.is_ascii_digit()) { format!("job{name}") } else { name }

@@ -14,6 +14,8 @@ use rmproxy_protocol::{ErrorKind, Node};
 fn node(vnode: &Record, profile: &PbsProfile) -> Node {
     let available = |resource: &dyn std::fmt::Display| format!("resources_available.{resource}");
     let cpus_allocated = vnode.number("resources_assigned.ncpus").unwrap_or(0);
+    let gpus = vnode.number::<u32>(&available(&profile.gpu_resource()));
+    let gpus_assigned = vnode.number(&format!("resources_assigned.{}", profile.gpu_resource())).unwrap_or(0);
     let labels = [&profile.interconnect_resource, &profile.gpu_type_resource].into_iter().flatten();
     Node {
         jobs: Vec::new(),
@@ -25,7 +27,8 @@ fn node(vnode: &Record, profile: &PbsProfile) -> Node {
         cpus_allocated: Some(cpus_allocated),
         load: None,
         memory_mib: vnode.get("resources_available.mem").and_then(mebibytes),
-        gpus: vnode.number(&available(&profile.gpu_resource())),
+        gpus,
+        gpus_free: gpus.map(|all| all.saturating_sub(gpus_assigned)),
         features: labels
             .flat_map(|resource| vnode.list(&available(resource)).map(String::from).collect::<Vec<_>>())
             .collect(),

@@ -91,6 +91,10 @@ impl Pbs {
         })
     }
 
+    fn longest_name(&self) -> usize {
+        if self.qstat.release < 13 { 15 } else { 230 }
+    }
+
     /// Asking for a history that is not kept does no harm.
     fn has_history(&self) -> bool {
         self.server.hides_settings() || self.server.settings.is_true("job_history_enable")
@@ -241,6 +245,14 @@ impl Scheduler for Pbs {
 
     fn refuses_late_cancel(&self) -> bool {
         true
+    }
+
+    fn control_together(&self, verb: Verb, jobs: Vec<Control>) -> Query<bool> {
+        control::together(verb, &jobs, |ids| self.qstat.jobs(&[], ids))
+    }
+
+    fn update(&self, update: Update) -> Query<Setting> {
+        pbs_family::update::apply(update, self.longest_name())
     }
 
     fn nodes(&self) -> Query<Vec<Node>> {

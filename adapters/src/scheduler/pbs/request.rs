@@ -47,7 +47,7 @@ pub(super) fn prepare(pbs: &Pbs, job: &Submission) -> Result<Prepared> {
         Some(_) => Err(unsupported("after", "PBS cannot wait for one element of an array", "name the whole array")),
         None => Ok(format!("{condition}:{}", native(&parent.id, parent.is_array, None))),
     })?;
-    let mut prepared = request.finish(if pbs.qstat.release < 13 { 15 } else { 230 })?;
+    let mut prepared = request.finish(pbs.longest_name())?;
     // Otherwise qsub leaves a process behind, which later submits go through.
     prepared.command.args.insert(0, "-f".into());
     prepared.prologue.push(COPY_VERDICT.code());

@@ -17,6 +17,7 @@ pub(super) mod record;
 pub(super) mod request;
 pub(super) mod server;
 pub(super) mod submit_reply;
+pub(super) mod update;
 
 use crate::{
     directive::OptionInfo,

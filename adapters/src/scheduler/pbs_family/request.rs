@@ -65,7 +65,7 @@ pub(crate) fn unsupported(field: &str, problem: impl Display, fix: impl Into<Str
     ErrorKind::Unsupported.in_field(field, format!("{problem}")).hint(fix)
 }
 
-fn legal_name(name: &str, longest: usize) -> String {
+pub(super) fn legal_name(name: &str, longest: usize) -> String {
     let start = (!name.starts_with(|c: char| c.is_ascii_alphabetic())).then_some('j');
     start.into_iter().chain(name.chars().map(|c| if is_plain(c) { c } else { '_' })).take(longest).collect()
 }

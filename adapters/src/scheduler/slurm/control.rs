@@ -1,4 +1,4 @@
-//! Cancelling, holding, suspending, requeueing and signalling jobs.
+//! Cancelling, holding, suspending, requeueing, signalling and updating jobs.
 
 use super::{
     environment::client,
@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     query::{Command, Ending, Output, Query},
-    scheduler::Control,
+    scheduler::{Control, Setting, Update, update::in_whole_minutes},
     shell::ShellFile,
 };
 use rmproxy_protocol::{Error, ErrorKind, Signal, State, Verb};
@@ -95,14 +95,58 @@ pub(super) fn apply(control: Control) -> Query<()> {
 
 fn cancel(id: String, indices: &[u32]) -> Query<()> {
     let elements = if indices.is_empty() { [None].into() } else { indices.iter().copied().map(Some).collect() };
+    cancel_all(job_arguments(&id, &elements), id)
+}
+
+/// `id` names the `jobs` in an error.
+fn cancel_all(jobs: Vec<String>, id: String) -> Query<()> {
     // Only with --verbose does scancel mention an unknown job, and it exits 0 even then.
-    let arguments = std::iter::once("--verbose".into()).chain(job_arguments(&id, &elements));
+    let arguments = std::iter::once("--verbose".into()).chain(jobs);
     Query::read(client("scancel", arguments), move |output| {
         let said = output.stderr_text();
         let mut errors = said.lines().filter(|line| line.contains("Kill job error")).peekable();
         let has_errors = errors.peek().is_some();
         let is_done = if has_errors { errors.all(|line| line.contains("already complet")) } else { output.succeeded() };
         if is_done { Ok(()) } else { Err(failure(&id, &output)) }
+    })
+}
+
+pub(super) fn together(verb: Verb, jobs: &[Control]) -> Query<bool> {
+    let ids: Vec<_> = jobs.iter().map(|job| job.id.clone()).collect();
+    if !ids.iter().all(|id| is_number(id)) {
+        return Query::ready(false);
+    }
+    let list = ids.join(",");
+    let sent = match verb {
+        Verb::Cancel => cancel_all(ids, list),
+        _ => run_all(list.clone(), vec![Some(client("scontrol", [verb.to_string(), list]))], false),
+    };
+    sent.map(|()| true)
+}
+
+pub(super) fn update(Update { id, setting, .. }: Update) -> Query<Setting> {
+    if !is_number(&id) {
+        return Query::Done(Err(unknown_job(&id)));
+    }
+    let setting = if let Setting::Time(time) = setting { Setting::Time(in_whole_minutes(time)) } else { setting };
+    let assignment = match &setting {
+        Setting::Time(time) => format!("TimeLimit={}", time.seconds() / 60),
+        Setting::Queue(queue) => format!("Partition={queue}"),
+        Setting::Name(name) => format!("JobName={name}"),
+    };
+    Query::read(client("scontrol", ["update".into(), format!("JobId={id}"), assignment]), move |output| {
+        if output.succeeded() {
+            return Ok(setting);
+        }
+        let error = failure(&id, &output);
+        Err(match (error.kind, setting) {
+            (ErrorKind::SchedulerRefused, Setting::Time(_)) => {
+                error.hint("the partition or the site may allow no more; `proxyctl queues` shows the limits")
+            }
+            (ErrorKind::SchedulerRefused, Setting::Queue(_)) => error.hint("`proxyctl queues` lists the partitions"),
+            (ErrorKind::SchedulerRefused, Setting::Name(_)) => Error { hint: None, ..error },
+            _ => error,
+        })
     })
 }
 

@@ -1,7 +1,8 @@
-//! Nodes and partitions, from sinfo.
+//! Nodes and partitions, from sinfo, and the jobs that wait for them.
 
 use super::{
     environment::client,
+    job_row::JobId,
     table::{Table, count, present, seconds},
 };
 use crate::query::Query;
@@ -37,7 +38,8 @@ fn gpus(resources: &str) -> u32 {
         let mut parts = resource.split('(').next()?.split(':');
         (parts.next()? == "gpu").then(|| parts.next_back().and_then(count).unwrap_or(1))
     };
-    resources.split(',').filter_map(amount).fold(0, u32::saturating_add)
+    // Among those in use, GPUs without a type are `gpu:(null):2`.
+    resources.replace("(null)", "").split(',').filter_map(amount).fold(0, u32::saturating_add)
 }
 
 pub(super) fn nodes() -> Query<Vec<Node>> {
@@ -67,6 +69,7 @@ pub(super) fn nodes_with(options: &[&str]) -> Query<Vec<Node>> {
                     load: load.parse().ok().filter(|load: &f64| load.is_finite()),
                     memory_mib: memory.parse().ok(),
                     gpus: Some(gpus(resources)),
+                    gpus_free: None,
                     features: present(features).into_iter().flat_map(|all| all.split(',')).map(Into::into).collect(),
                     queues: vec![partition.into()],
                 }),
@@ -84,6 +87,41 @@ pub(super) fn nodes_with(options: &[&str]) -> Query<Vec<Node>> {
         // sinfo gives them in no fixed order.
         nodes.iter_mut().for_each(|node| node.queues.sort_unstable());
         Ok(nodes)
+    })
+}
+
+/// Only `--Format` has the GPUs in use, and old releases lack it. They then stay unknown.
+pub(super) fn add_free_gpus(mut nodes: Vec<Node>) -> Query<Vec<Node>> {
+    if nodes.iter().all(|node| node.gpus == Some(0)) {
+        return Query::ready(nodes);
+    }
+    Query::read(client("sinfo", ["--Node", "--noheader", "--Format=NodeList:128,GresUsed:512"]), move |output| {
+        let text = output.stdout_text();
+        let rows = text.lines().filter_map(|line| line.trim().split_once(' '));
+        let used: HashMap<_, _> = rows.map(|(name, resources)| (name, gpus(resources.trim()))).collect();
+        for node in nodes.iter_mut().filter(|_| output.succeeded()) {
+            node.gpus_free = node.gpus.zip(used.get(node.name.as_str())).map(|(all, used)| all.saturating_sub(*used));
+        }
+        Ok(nodes)
+    })
+}
+
+/// Each element of an array counts, and a job that names several partitions counts in each.
+pub(super) fn count_waiting(mut queues: Vec<Queue>) -> Query<Vec<Queue>> {
+    let table = Table::new();
+    let format = format!("--format={}", table.format(["%P", "%i"]));
+    Query::read(client("squeue", ["--states=PENDING", "--all", &format]), move |output| {
+        let mut waiting = HashMap::<String, u32>::new();
+        table.rows(&output, 2, |row| {
+            let elements = JobId::parse(row[1]).and_then(|id| id.indices).map_or(1, |all| all.as_slice().len() as u32);
+            for partition in row[0].split(',') {
+                let count = waiting.entry(partition.into()).or_default();
+                *count = count.saturating_add(elements);
+            }
+            Some(())
+        })?;
+        queues.iter_mut().for_each(|queue| queue.jobs_waiting = Some(waiting.get(&queue.name).copied().unwrap_or(0)));
+        Ok(queues)
     })
 }
 
@@ -113,9 +151,19 @@ pub(super) fn queues_with(options: &[&str]) -> Query<Vec<Queue>> {
                 nodes_idle,
                 cpus,
                 cpus_idle,
+                jobs_waiting: None,
             });
             Some(())
         })?;
         Ok(queues)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn gpus_are_counted_in_each_form() {
+        let forms = ["gpu:a100:4(S:0,1),mps:400", "gpu:(null):0(IDX:N/A)", "gpu:a:2(IDX:0,3),gpu:b:1(IDX:4)", "(null)"];
+        assert_eq!(forms.map(super::gpus), [4, 0, 3, 0]);
+    }
 }

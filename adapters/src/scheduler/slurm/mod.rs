@@ -166,8 +166,20 @@ impl Scheduler for Slurm {
         control::apply(control)
     }
 
+    fn control_together(&self, verb: Verb, jobs: Vec<Control>) -> Query<bool> {
+        control::together(verb, &jobs)
+    }
+
+    fn update(&self, update: Update) -> Query<Setting> {
+        control::update(update)
+    }
+
+    fn count_waiting(&self, queues: Vec<Queue>) -> Query<Vec<Queue>> {
+        machine::count_waiting(queues)
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
-        machine::nodes()
+        machine::nodes().and_then(machine::add_free_gpus)
     }
 
     fn queues(&self) -> Query<Vec<Queue>> {

@@ -35,6 +35,8 @@ fn node(node: &Record) -> Node {
         load: reported("loadave").and_then(|load| load.parse().ok()),
         memory_mib: reported("physmem").and_then(mebibytes),
         gpus: node.number("gpus"),
+        // Only a node that was built with NVIDIA's library reports on each GPU.
+        gpus_free: node.get("gpu_status").map(|status| status.matches("gpu_state=Unallocated").count() as u32),
         features: node.list("properties").map(String::from).collect(),
         queues: Vec::new(),
     }

@@ -214,6 +214,14 @@ impl Scheduler for Torque {
         true
     }
 
+    fn control_together(&self, verb: Verb, jobs: Vec<Control>) -> Query<bool> {
+        control::together(verb, &jobs, listing::jobs_among)
+    }
+
+    fn update(&self, update: Update) -> Query<Setting> {
+        pbs_family::update::apply(update, request::LONGEST_NAME)
+    }
+
     fn nodes(&self) -> Query<Vec<Node>> {
         machine::nodes()
     }

@@ -21,7 +21,7 @@ const NOTE_TIMEOUT: ShellFile = ShellFile(include_str!("note_timeout.sh"));
 pub(super) const TIMEOUT_NOTE: &str = "rmproxy: the job has reached its walltime";
 
 /// The server takes 256 characters, and an element's name has its index added.
-const LONGEST_NAME: usize = 230;
+pub(super) const LONGEST_NAME: usize = 230;
 
 /// What a Torque site has chosen for itself.
 #[serde_with::skip_serializing_none]

@@ -17,6 +17,7 @@ def main() -> None:
         "bkill": controlling.bkill,
         "bstop": controlling.bstop,
         "bresume": controlling.bresume,
+        "bmod": controlling.bmod,
         "lsid": machine.lsid,
         "bparams": machine.bparams,
         "bqueues": machine.bqueues,

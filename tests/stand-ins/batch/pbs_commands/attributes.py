@@ -54,9 +54,15 @@ def exit_status(task: Task, time_limit: int) -> int | None:
     return 256 + task.signal if task.signal else task.exit_code
 
 
-def of_queues() -> dict[str, Attributes]:
+def of_queues(jobs: Jobs) -> dict[str, Attributes]:
+    def state_count(queue: str) -> str:
+        waiting = [task for job in jobs.values() if job.queue == queue for task in job.tasks if task.phase == "waiting"]
+        held = sum(task.held for task in waiting)
+        return f"Transit:0 Queued:{len(waiting) - held} Held:{held} Waiting:0 "
+
+    common: Attributes = {"queue_type": "Execution", "enabled": "True", "started": "True"}
     return {
-        name: {"queue_type": "Execution", "resources_max": {"walltime": limit}, "enabled": "True", "started": "True"}
+        name: {**common, "resources_max": {"walltime": limit}, "state_count": state_count(name)}
         for name, limit in QUEUES.items()
     }
 

@@ -113,7 +113,8 @@ def qstat(site: Site, args: list[str]) -> None:
         more = {"job_history_enable": str(keeps_history(cluster)), "node_group_key": "fabric"}
         print_json("Server", {SERVER: {**of_server(VERSION), **more}})
     elif "-Q" in options:
-        print_json("Queue", of_queues())
+        with cluster.session() as jobs:
+            print_json("Queue", of_queues(jobs))
     else:
         sys.exit(list_jobs(site, cluster, options, ids))
 

@@ -50,7 +50,8 @@ def qstat(site: Site, args: list[str]) -> None:
         case ["-B", "-f"]:
             print_text("Server: ", {SERVER: of_server(VERSION) | {"keep_completed": 300 * keeps_history(cluster)}})
         case ["-Q", "-f"]:
-            print_text("Queue: ", of_queues())
+            with cluster.session() as jobs:
+                print_text("Queue: ", of_queues(jobs))
         case ["-t", "-x"]:
             with cluster.session() as jobs:
                 print_jobs(

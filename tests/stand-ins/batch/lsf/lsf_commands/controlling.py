@@ -1,12 +1,13 @@
-"""bkill, bstop and bresume."""
+"""bkill, bstop, bresume and bmod."""
 
+import os
 import signal
 from collections.abc import Callable
 
 from batch_core import control
 from batch_core.job import Task
 
-from .client import connect, fail, parse, select, suffix
+from .client import QUEUES, connect, fail, parse, select, suffix
 
 
 def change(names: list[str], done: str, action: Callable[[Task], None]) -> None:
@@ -48,3 +49,23 @@ def bresume(words: list[str]) -> None:
         control.resume(task)
 
     change(parse(words, "", "")[1], "resumed", resume)
+
+
+def bmod(words: list[str]) -> None:
+    options, (name,) = parse(words, "", "-W -q -J")
+    given = {option: values[-1] for option, values in options.items()}
+    with connect().session() as jobs:
+        found = select(jobs, name) or fail(f"Job <{name}>: No matching job found")
+        job = found[0][0]
+        queue = given.get("-q", job.queue)
+        if queue not in QUEUES:
+            fail(f"{queue}: No such queue. Job not modified.")
+        if "-W" in given:
+            hours, _, minutes = given["-W"].rpartition(":")
+            limit = int(hours or 0) * 60 + int(minutes)
+            if limit > QUEUES[queue]:
+                fail("RUNLIMIT: Cannot exceed queue's hard limit(s). Job not modified.")
+            job.time_limit_seconds = limit * float(os.environ.get("STAND_IN_LSF_MINUTE", "60"))
+            job.details["minutes"] = f"{limit}.0"
+        job.name, job.queue = given.get("-J", job.name), queue
+    print(f"Parameters of job <{name}> are being changed")

@@ -63,7 +63,7 @@ def record(job: Job, task: Task) -> dict[str, str]:
 
 
 def bjobs(words: list[str]) -> None:
-    options, names = parse(words, "-a -json", "-o")
+    options, names = parse(words, "-a -json", "-o -u")
     cluster = connect()
     with cluster.session() as jobs:
         found = [pair for name in names or map(str, jobs) for pair in select(jobs, name)]

@@ -33,7 +33,7 @@ def bhosts(words: list[str]) -> None:
     options, _ = parse(words, "-X -json", "-o")
     with connect().session() as jobs:
         used = sum(int(j.details.get("-n", "1")) for j in jobs.values() for t in j.tasks if t.phase == "running")
-    host = {"host_name": HOST, "status": "ok", "max": str(SLOTS), "njobs": str(used)}
+    host = {"host_name": HOST, "status": "ok", "max": str(SLOTS), "njobs": str(used), "ngpus": "4", "ngpus_alloc": "1"}
     print_records("bhosts", "HOSTS", options, [host])
 
 

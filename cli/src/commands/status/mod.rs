@@ -1,5 +1,9 @@
 //! `status`: a table of jobs, or all that is known about some.
 
+mod spreadsheet;
+mod sweep;
+mod watching;
+
 use super::for_each;
 use crate::{
     arguments::{Options, Selection},
@@ -13,8 +17,8 @@ use crate::{
 use jiff::{Timestamp, tz::TimeZone};
 use rmproxy_client::link::Link;
 use rmproxy_protocol::{
-    Job, JobRef, Result, Walltime,
-    messages::{JobList, ListParams, StatusParams},
+    ErrorKind, Job, Result, Walltime,
+    messages::{Feature, JobList, ListParams, StatusParams},
     methods::{JobListing, JobStatus, Method},
 };
 use std::collections::BTreeSet;
@@ -22,23 +26,28 @@ use std::collections::BTreeSet;
 /// The finished jobs that a plain `status` shows.
 const RECENT_JOBS: u32 = 10;
 const PAGE: u32 = 1_000;
-/// A larger array is shown as a summary, unless `--all` is given.
-const LISTED_ELEMENTS: usize = 200;
 const NAME_WIDTH: usize = 40;
 
 pub(super) async fn status(options: &Options, selection: Selection) -> Outcome {
-    let Selection { jobs, all, states, name, limit } = selection;
-    let mut link = options.connect().await?;
-    if !jobs.is_empty() {
-        return describe(options, &mut link, jobs, all).await;
+    let Selection { jobs, states, csv, watch, .. } = &selection;
+    let filters_rows = !jobs.is_empty() && !states.is_empty();
+    if (*csv || filters_rows) && (options.json || *watch || jobs.len() > 1) {
+        let message = "--csv, and --state with a JOB, are for the table of one array, without --json or --watch";
+        return Err(ErrorKind::InvalidParams
+            .error(message)
+            .hint("`proxyctl rpc job.sweep` gives that table as JSON")
+            .into());
     }
-    let is_plain = !all && !options.json && states.is_empty() && name.is_none() && limit.is_none();
-    let params = ListParams { cluster: options.cluster(), states, name, refresh: true, ..ListParams::default() };
-    let list = if is_plain {
-        active_and_recent(&mut link, params).await?
-    } else {
-        newest(&mut link, params, limit.unwrap_or(if all { u32::MAX } else { PAGE })).await?
-    };
+    let mut link = options.connect().await?;
+    if selection.since.is_some() || *csv || filters_rows {
+        link.require(Feature::ManyJobs)?;
+    }
+    if *watch {
+        return watching::watch(options, &mut link, &selection).await;
+    } else if !jobs.is_empty() {
+        return describe(options, &mut link, &selection).await;
+    }
+    let list = list(options, &mut link, &selection, true).await?;
     if options.json {
         return terminal::print_json(&list);
     }
@@ -47,12 +56,24 @@ pub(super) async fn status(options: &Options, selection: Selection) -> Outcome {
     } else {
         terminal::print(&job_table(&list.jobs))?;
     }
-    if list.next_cursor.is_some() && limit.is_none() {
+    if list.next_cursor.is_some() && selection.limit.is_none() {
         terminal::note("--all lists older jobs too");
     }
     warn_of_trouble(&list);
     terminal::diagnose(&list.diagnostics);
     Ok(())
+}
+
+async fn list(options: &Options, link: &mut Link, selection: &Selection, refresh: bool) -> Result<JobList> {
+    let Selection { all, since, limit, .. } = *selection;
+    let (states, name) = (selection.states.clone(), selection.name.clone());
+    let is_plain = !all && !options.json && states.is_empty() && name.is_none() && limit.is_none() && since.is_none();
+    let params = ListParams { cluster: options.cluster(), states, name, since, refresh, ..ListParams::default() };
+    if is_plain {
+        active_and_recent(link, params).await
+    } else {
+        newest(link, params, limit.unwrap_or(if all { u32::MAX } else { PAGE })).await
+    }
 }
 
 async fn newest(link: &mut Link, mut params: ListParams, limit: u32) -> Result<JobList> {
@@ -120,27 +141,22 @@ fn state(job: &Job) -> Cell {
     Cell::new(job.state).styled(wording::style(job.state))
 }
 
-async fn describe(options: &Options, link: &mut Link, jobs: Vec<JobRef>, all: bool) -> Outcome {
+async fn describe(options: &Options, link: &mut Link, selection: &Selection) -> Outcome {
     let (mut separator, mut active_clusters) = ("", BTreeSet::new());
-    let outcome = for_each(options, jobs, async |job| {
-        let params = StatusParams { cluster: options.cluster(), job, refresh: true, expand: options.json || all };
+    let outcome = for_each(options, selection.jobs.clone(), async |job| {
+        let params = StatusParams { cluster: options.cluster(), job, refresh: true, expand: options.json };
         if options.json {
             // Passed on unread: the elements of a large array take more memory as values than as text.
             let json = link.client().call_raw(JobStatus::NAME, &params).await?;
             return terminal::print_json_text(Box::<str>::from(json).into());
         }
-        let mut job = link.call::<JobStatus>(&params).await?;
-        if !all && job.array.as_ref().is_some_and(|array| array.indices.as_slice().len() <= LISTED_ELEMENTS) {
-            job = link.call::<JobStatus>(&StatusParams { refresh: false, expand: true, ..params.clone() }).await?;
+        let job = link.call::<JobStatus>(&params).await?;
+        if selection.csv {
+            return spreadsheet::print(&sweep::fetch(link, &job, &selection.states, true).await?);
         }
         terminal::print(&format!("{}{}", std::mem::replace(&mut separator, "\n"), details(&job)))?;
-        if let Some(elements) = job.array.as_ref().and_then(|array| array.elements.as_ref()) {
-            terminal::print(&format!("\n{}", element_table(elements)))?;
-        } else if job.array.is_some() {
-            let name = &params.job;
-            terminal::note(&format!(
-                "`proxyctl status --all {name}` lists every element, and `{name}[INDEX]` names one"
-            ));
+        if job.array.is_some() || !selection.states.is_empty() {
+            sweep::print(link, &job, selection).await?;
         }
         terminal::diagnose(&job.diagnostics);
         active_clusters.extend((!job.is_final).then_some(job.cluster));
@@ -191,17 +207,4 @@ fn details(job: &Job) -> String {
         ("stderr", Cell::maybe(job.stderr.as_ref())),
         ("confirmed", Cell::maybe(age)),
     ])
-}
-
-fn element_table(elements: &[Job]) -> String {
-    let rows = elements.iter().map(|job| {
-        [
-            Cell::new(wording::label(job)),
-            state(job),
-            Cell::maybe(job.node_list.as_ref()),
-            Cell::maybe(wording::elapsed(job)),
-            Cell::maybe(wording::detail(job)),
-        ]
-    });
-    table(["ELEMENT", "STATE", "NODES", "ELAPSED", "DETAIL"], rows)
 }

@@ -156,7 +156,7 @@ async fn describe(options: &Options, link: &mut Link, selection: &Selection) -> 
         }
         terminal::print(&format!("{}{}", std::mem::replace(&mut separator, "\n"), details(&job)))?;
         if job.array.is_some() || !selection.states.is_empty() {
-            sweep::print(link, &job, selection).await?;
+            sweep::print(link, &job, &params.job, selection).await?;
         }
         terminal::diagnose(&job.diagnostics);
         active_clusters.extend((!job.is_final).then_some(job.cluster));

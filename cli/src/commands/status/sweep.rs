@@ -11,7 +11,7 @@ use crate::{
 };
 use rmproxy_client::link::Link;
 use rmproxy_protocol::{
-    Job, Result, State,
+    Job, JobRef, Result, State,
     messages::{Feature, StatusParams},
     methods::{JobStatus, JobSweep},
     sweep::{Sweep, SweepParams, SweepRow},
@@ -49,9 +49,9 @@ fn append(sweep: &mut Sweep, Sweep { columns, rows, next_cursor, .. }: Sweep) {
     sweep.next_cursor = next_cursor;
 }
 
-pub(super) async fn print(link: &mut Link, job: &Job, selection: &Selection) -> Outcome {
-    let label = wording::label(job);
-    let more = format!("`proxyctl status --all {label}` lists every element, and `{label}[INDEX]` names one");
+/// `name` is what the user has called the job.
+pub(super) async fn print(link: &mut Link, job: &Job, name: &JobRef, selection: &Selection) -> Outcome {
+    let more = format!("`proxyctl status --all {name}` lists every element, and `{name}[INDEX]` names one");
     if !link.client().has(Feature::ManyJobs) {
         let size = job.array.as_ref().map_or(0, |array| array.indices.as_slice().len());
         if selection.all || size <= LISTED_ROWS as usize {

@@ -45,7 +45,7 @@ pub(super) enum Piece {
     /// It may have no threads yet.
     Start(Capture),
     /// The first stands for the rank, and comes with the frames of all Python's threads.
-    Thread(Thread, Vec<PythonThread>),
+    Thread(Box<Thread>, Vec<PythonThread>),
 }
 
 /// Gives the first thread that lives, and those of the others that are wanted.
@@ -73,7 +73,7 @@ pub(super) fn running(subject: &Subject, is_wanted: impl Fn(i32) -> bool, give: 
 /// `None` for a thread that has ended.
 fn one_thread(subject: &Subject, tid: i32, with_python: bool) -> io::Result<Option<Piece>> {
     let python = || if with_python { subject.python() } else { Vec::new() };
-    let copy = |registers| Piece::Thread(subject.thread(tid, registers), python());
+    let copy = |registers| Piece::Thread(subject.thread(tid, registers).into(), python());
     let deadline = Instant::now() + PATIENCE;
     loop {
         let Some(state) = proc::state(tid).filter(|state| !"ZX".contains(*state)) else { return Ok(None) };

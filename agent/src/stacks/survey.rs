@@ -96,7 +96,7 @@ impl Reading {
             Report::Piece(Piece::Start(capture)) => self.capture = Some(capture),
             Report::Piece(Piece::Thread(thread, python)) => {
                 if let Some(capture) = &mut self.capture {
-                    capture.threads.push(thread);
+                    capture.threads.push(*thread);
                     capture.python.extend(python);
                 }
             }

@@ -90,7 +90,7 @@ impl Recording {
             resumed,
             completes,
         };
-        draft.recorded = Box::new(Recorded { retry_of, goes_on_from, submission });
+        *draft.recorded = Recorded { retry_of, goes_on_from, submission };
         Ok(())
     }
 }

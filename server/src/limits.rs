@@ -165,6 +165,11 @@ pub(crate) const SMALL_COPY_BYTES: u64 = 4 << 20;
 pub(crate) const SMALL_INPUT_BYTES: u64 = 1 << 20;
 /// So many small files that a job names are searched for the names of others.
 pub(crate) const SEARCHED_FILES: usize = 8;
+/// So are this many source files.
+pub(crate) const SEARCHED_SOURCES: usize = 200;
+pub(crate) const SEARCHED_SOURCE_BYTES: u64 = 4 << 20;
+/// More files than this, with one folder and extension, are the last to be copied on a guess.
+pub(crate) const FILES_ALIKE: usize = 20;
 /// Freezing a file of this size earns a note about `share`.
 pub(crate) const LARGE_FROZEN_BYTES: u64 = 256 << 20;
 /// The most that one submit copies into the store.

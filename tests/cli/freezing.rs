@@ -68,6 +68,32 @@ fn a_program_may_rewrite_its_inputs_and_harms_no_other_run() {
 }
 
 #[test]
+fn among_many_files_a_lone_one_and_one_that_the_sources_name_are_writable() {
+    let laptop = frozen("");
+    (0..300).for_each(|number| laptop.write(&format!("cases/{number}.in"), "x"));
+    laptop.write("z/deep/state", "x");
+    laptop.write("src/io.c", "fopen(\"cases/99.in\", \"r+\");");
+    assert_eq!(laptop.ok("run -- sh -c 'stat -c %h z/*/* cases/9[89].*'"), "1\n2\n1\n");
+}
+
+#[test]
+fn a_path_into_the_working_copy_and_a_cmake_build_in_the_job_get_a_warning() {
+    let laptop = frozen("");
+    laptop.write(".rmproxy.yaml", "remote: heat\nruns: frozen\nexclude: [unsent]\n");
+    laptop.here("touch value unsent; printf '#!/bin/sh\\ncd ${HOME}/laptop/heat\\n' >job.sh");
+    let warns = |line: &str, part: &str| {
+        let ran = laptop.attempt(&format!("submit {line}"));
+        assert_eq!(ran.code, 0, "{ran:#?}");
+        ran.stderr.contains(part)
+    };
+    let lines = ["job.sh", "-- sh -c 'cat ~/laptop/heat/value'", "-- sh -c 'cat value ~/laptop/heat/unsent'"];
+    assert_eq!(lines.map(|line| warns(line, "the folder that you edit")), [true, true, false]);
+    assert!(!warns("-- sh -c 'make -C build'", "warning"));
+    laptop.there("mkdir build; touch build/CMakeCache.txt");
+    assert!(warns("-- sh -c 'make -C build'", "build/CMakeCache.txt names the shared folder"));
+}
+
+#[test]
 fn results_come_to_a_folder_of_their_own_and_go_no_further() {
     let laptop = frozen("exclude: ['!*.csv']\n");
     laptop.write("runs/mine.txt", "an input");

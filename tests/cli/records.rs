@@ -158,6 +158,18 @@ fn clean_removes_only_what_was_shown_and_is_safe_to_lose() {
 }
 
 #[test]
+fn clean_keeps_results_that_a_fetch_has_missed() {
+    let laptop = frozen();
+    laptop.ok("run --outputs 'result/*' -- sh -c 'mkdir results; echo r >results/a'");
+    laptop.write("latin.sh", "echo r >$(printf 'caf\\351')\n");
+    assert_has(&laptop.attempt("run -- sh latin.sh").stderr, &["not UTF-8 are not fetched"]);
+    assert_has(&laptop.ok("clean --yes"), &["not fetched: results/a", "not fetched: caf"]);
+    laptop.ok("fetch 1 results");
+    laptop.ok("clean --yes");
+    assert_eq!(laptop.0.sh("ls heat.runs | wc -l"), "1");
+}
+
+#[test]
 fn at_a_terminal_clean_asks_first() {
     let user = User::new();
     user.write("heat/.rmproxy.yaml", "remote: there\nruns: frozen\n");

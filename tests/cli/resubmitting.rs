@@ -118,6 +118,25 @@ fn a_job_after_another_gets_its_files_and_keeps_its_own_code_while_no_daemon_run
 }
 
 #[test]
+fn edits_between_two_jobs_outrank_what_the_first_one_wrote_and_built() {
+    let laptop = frozen();
+    laptop.write("Makefile", "heat: heat.c\n\t@cp heat.c heat; chmod +x heat\n");
+    let command = "make -s; echo $(./heat) $(cat edited reset); echo w | tee -a edited >>reset";
+    laptop.write("job.yaml", format!("build: echo r >reset\ncommand: [sh, -c, '{command}']\n"));
+    laptop.here("echo 'echo old' >heat.c; echo 1 >edited");
+    laptop.ok("submit --key a --hold job.yaml");
+    laptop.here("echo 'echo new' >heat.c; echo 2 >edited");
+    assert_has(&laptop.attempt("submit --key b --after a job.yaml").stderr, &["lacks your changes to heat.c"]);
+    laptop.ok("submit --key c --after b job.yaml");
+    laptop.ok("release a");
+    let ran = laptop.attempt("logs -f b");
+    assert_eq!(ran.stdout, "new 2 r w\n", "{ran:#?}");
+    assert_has(&ran.stderr, &["keeps your newer edited", "job 1 built heat before your change to heat.c"]);
+    let ran = laptop.attempt("logs -f c");
+    assert!(ran.stdout == "new 2 w r w w\n" && !ran.stderr.contains("proxyctl:"), "{ran:#?}");
+}
+
+#[test]
 fn a_checkpointed_job_goes_on_from_its_state() {
     let laptop = frozen();
     let counts = "command: [sh, -c, 'echo x >>state; wc -l <state; exit 1']\ntime: 1h\n";
@@ -174,7 +193,8 @@ fn a_dependent_of_a_retried_sweep_gets_the_files_of_every_try() {
     laptop.ok("release sweep");
     assert_eq!([end(&laptop.0, "sweep"), end(&laptop.0, "merge")], ["failed", "cancelled"]);
     laptop.write("work.sh", "echo new >part$RMPROXY_ARRAY_INDEX\n");
-    laptop.ok("resubmit sweep --failed --latest --key retry");
+    let said = laptop.attempt("resubmit sweep --failed --latest --key retry").stderr;
+    assert_has(&said, &["warning: job 2 waited for it, and is back as job 4, without the later changes to work.sh"]);
     assert_eq!(laptop.ok("logs -f 4"), "old new old\n");
     assert_eq!(laptop.ok("run --after retry -- sh -c 'echo $(cat part*)'"), "old new old\n");
 }

@@ -20,6 +20,10 @@ pub struct Source {
     pub stamp: String,
     /// A file that lists its frozen files, a line such as `./src/a.c` for each.
     pub listing: String,
+    /// The same for the new run's files that are newer than the frozen ones, and so stay.
+    pub edited: String,
+    /// The same for those of them that a build reads.
+    pub build_inputs: String,
 }
 
 /// The script that copies into `run`. A later source replaces an earlier one's files. `logs` are paths in a run that are
@@ -30,8 +34,8 @@ pub fn script(run: &str, notes: &str, sources: &[Source], logs: &[String]) -> St
         none if none.is_empty() => "false".into(),
         patterns => format!("case $1 in {patterns}) true ;; *) false ;; esac"),
     };
-    let take = |Source { job, folder, stamp, listing }: &Source| {
-        format!("take_from {}", quote_all(&[job.clone(), folder.clone(), stamp.clone(), listing.clone()]))
+    let take = |Source { job, folder, stamp, listing, edited, build_inputs }: &Source| {
+        format!("take_from {}", quote_all(&[job, folder, stamp, listing, edited, build_inputs].map(String::clone)))
     };
     let takes = sources.iter().map(take).collect::<Vec<_>>().join(" &&\n    ");
     let (run, notes, code) = (quote(run), quote(notes), TAKE_OVER.code());

@@ -48,6 +48,8 @@ struct Results {
     named: Sources,
     /// The logs first, then the smallest. They are fetched up to a limit.
     others: Vec<(String, (PathBuf, fs::Metadata))>,
+    /// A result that cannot be fetched, since its name is not UTF-8.
+    unnamed: Vec<String>,
     diagnostics: Vec<Diagnostic>,
 }
 
@@ -55,7 +57,7 @@ impl Results {
     /// Without `patterns`, they are all that the job wrote.
     fn of(run: &Run, job: &Job, patterns: &[String]) -> Result<Self> {
         let (manifest, mut results) = (run.manifest()?, Self { others: logs(run, job), ..Self::default() });
-        let mut written = Vec::from_iter(run.written_since(&manifest)?);
+        let mut written = Vec::from_iter(run.written_since(&manifest, &mut results.unnamed)?);
         if let Some((path, _)) = written.iter().find(|(path, found)| found.nlink() > 1 && manifest.file(path).is_some())
         {
             let message = format!("a job has overwritten the read-only {}, which runs have in common", quoted(path));
@@ -63,6 +65,11 @@ impl Results {
             results.diagnostics.push(Diagnostic { hint, ..Diagnostic::warning("frozen_file_altered", message) });
         }
         if patterns.is_empty() {
+            results.diagnostics.extend(results.unnamed.first().map(|path| {
+                let message = format!("files whose names are not UTF-8 are not fetched, such as {}", quoted(path));
+                let hint = Some(format!("rename them in {}", run.folder.display()));
+                Diagnostic { hint, ..Diagnostic::warning("output_skipped", message) }
+            }));
             written.retain(|(path, _)| is_project_path(path));
             written.sort_by_key(|(_, found)| found.len());
             let logs: Vec<_> = results.others.iter().map(|(path, _)| path.clone()).collect();
@@ -87,7 +94,7 @@ impl Results {
 
     /// All that is named, and as much of the rest as the limits allow.
     fn within_limits(self, job: &str) -> (Sources, Vec<Diagnostic>) {
-        let Self { named: mut files, others, mut diagnostics } = self;
+        let Self { named: mut files, others, mut diagnostics, .. } = self;
         let (mut bytes, mut count, mut left_out) = (0u64, 0, Vec::new());
         for (path, (source, found)) in others {
             if bytes.saturating_add(found.len()) <= limits::RESULT_BYTES && count < limits::RESULT_FILES {
@@ -165,8 +172,16 @@ fn file_name(text: &str) -> String {
 }
 
 /// The results and logs that no client has fetched as they are now, each with its size. `outputs` are the spec's.
+///
+/// If one of those finds nothing, it may be mistyped, and all that the job wrote counts.
 pub(crate) fn unfetched(run: &Run, job: &Job, outputs: &[String]) -> Result<Vec<(String, u64)>> {
-    let (Results { named, others, .. }, notes) = (Results::of(run, job, outputs)?, run.notes());
+    let mut results = Results::of(run, job, outputs)?;
+    let is_amiss = |it: &Diagnostic| ["output_missing", "output_outside"].contains(&it.code.as_str());
+    if !outputs.is_empty() && results.diagnostics.iter().any(is_amiss) {
+        results = Results::of(run, job, &[])?;
+    }
+    let is_skipped = results.diagnostics.iter().any(|it| it.code == "output_skipped");
+    let (Results { named, others, unnamed, .. }, notes) = (results, run.notes());
     let mut fetched = HashMap::<_, Vec<_>>::new();
     for name in names_in(&notes).map_err(cannot("list", &notes))?.iter().filter(|it| it.starts_with(RECORD_PREFIX)) {
         for (path, entry) in Record::load(&Mirror::at(run, notes.join(name)))?.entries {
@@ -184,5 +199,7 @@ pub(crate) fn unfetched(run: &Run, job: &Job, outputs: &[String]) -> Result<Vec<
         };
         unfetched.extend((!is_fetched).then_some((path, found.len())));
     }
+    // Its size is not known.
+    unfetched.extend(unnamed.into_iter().filter(|_| is_skipped).map(|path| (path, u64::MAX)));
     Ok(unfetched)
 }

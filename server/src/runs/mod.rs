@@ -9,7 +9,10 @@
 //!
 //! They lie beside the shared folder, so that a build's `find . -delete` or recursive glob does not reach them.
 
+mod edits;
+mod escapes;
 mod folder;
+mod kinds;
 mod manifest;
 mod moving;
 mod names;
@@ -215,10 +218,14 @@ impl Run {
         make().map_err(cannot("create", base))
     }
 
-    /// The files that the job made or changed, by their paths in the run.
-    pub(crate) fn written_since(&self, manifest: &Manifest) -> Result<BTreeMap<String, Metadata>> {
+    /// The files that the job made or changed, by their paths in the run. `unnamed` gets those that have no such path.
+    pub(crate) fn written_since(
+        &self,
+        manifest: &Manifest,
+        unnamed: &mut Vec<String>,
+    ) -> Result<BTreeMap<String, Metadata>> {
         let mut written = BTreeMap::new();
-        scan::walk(&self.folder, &mut Vec::new(), |path, found| {
+        scan::walk(&self.folder, unnamed, |path, found| {
             if found.is_file() && !manifest.file(path).is_some_and(|stored| stored.matches(found)) {
                 written.insert(path.to_owned(), found.clone());
             }

@@ -1,7 +1,7 @@
 //! Moves a job from the shared folder into its run: its directory, and the paths in its spec, script and variables.
 
 use super::{
-    Manifest, Patterns, Run,
+    Manifest, Patterns, Run, escapes,
     names::Names,
     normal,
     objects::some_of,
@@ -26,6 +26,8 @@ pub(crate) struct RunJob {
     /// What it inherits.
     pub env: Environment,
     pub home: PathBuf,
+    /// The folder from which it was submitted.
+    pub typed_in: PathBuf,
 }
 
 impl Run {
@@ -40,12 +42,15 @@ impl Run {
         let roots = Roots::of(&self.shared);
         let (inside, spellings) = (roots.inside(&job.cwd), Spellings::new(self, &roots, &job.home));
         let (cwd, script) = (inside.clone().unwrap_or_default(), self.script_of(manifest, &job, &roots));
-        let names = Names::of(self, manifest, &job, script.as_ref().map(|script| script.text.as_str()), &cwd);
+        let script_text = script.as_ref().map(|script| script.text.as_str());
+        let names = Names::of(self, manifest, &job, script_text, &cwd);
         if let Some(listed) = writable {
-            self.fill(manifest, &writable::choose(&names, listed, &cwd, &job.spec.outputs), &roots)?;
+            self.fill(manifest, &writable::choose(self, &names, listed, &cwd, &job.spec.outputs), &roots)?;
         }
         let imports = python::editable_folders(&self.shared, manifest, &job, &names, diagnostics);
         diagnostics.extend(unmoved(manifest, &job.spec, &names, &spellings));
+        diagnostics.extend(escapes::working_copy(self, manifest, &job, &names, script_text));
+        diagnostics.extend(escapes::cmake_build(manifest, &names));
         if inside.is_none() {
             let message = format!("the job starts outside the project, in {}, which is not frozen", job.cwd.display());
             diagnostics

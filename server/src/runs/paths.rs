@@ -67,11 +67,15 @@ impl Spellings {
             pairs.push((text(root), text(&run.folder)));
             for start in ["~", "$HOME", "${HOME}", "\"$HOME\"", "\"${HOME}\""] {
                 let from_home = |path: &Path| Some(format!("{start}/{}", path.strip_prefix(home).ok()?.display()));
-                pairs.extend(from_home(root).map(|old| (old, from_home(&run.folder).unwrap_or(text(&run.folder)))));
+                let new = from_home(&run.folder).unwrap_or(text(&run.folder));
+                pairs.extend(from_home(root).map(|old| (old, new)));
             }
         }
         // What is added must need no quoting, whatever quotes it lands in.
-        pairs.retain(|(old, new)| new.strip_prefix(old.as_str()).unwrap_or(new).chars().all(is_path_character));
+        pairs.retain(|(old, new)| {
+            let common = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).count();
+            new.chars().skip(common).all(is_path_character)
+        });
         Self(pairs)
     }
 
@@ -134,6 +138,12 @@ mod tests {
         }
         let others = "~/heat2 ~/heat.old ~/heat$N /mnt/nowhere/me/heat ${X}/nowhere/me/heat ~/heat/.rmproxy/replaced";
         assert_eq!(spellings.moved(others), others);
+    }
+
+    #[test]
+    fn runs_elsewhere_in_the_home_are_reached_from_there() {
+        let spellings = spellings("/nowhere/me/work/heat.runs/k.1");
+        assert_eq!(spellings.moved("~/heat $HOME/heat"), "~/work/heat.runs/k.1 $HOME/work/heat.runs/k.1");
     }
 
     proptest! {

@@ -22,8 +22,7 @@ pub(super) fn editable_folders(
 ) -> BTreeSet<PathBuf> {
     let (roots, mut folders, mut unfrozen) = (Roots::of(shared), BTreeSet::new(), Vec::new());
     for prefix in environments(shared, manifest, job, names) {
-        let pattern = format!("{}/lib/python3*/site-packages", glob::Pattern::escape(&prefix.to_string_lossy()));
-        for packages in glob::glob(&pattern).into_iter().flatten().flatten() {
+        for packages in site_packages(&prefix) {
             let installs = Installs::read(&packages, &roots);
             unfrozen.extend(installs.copied);
             if installs.folders.is_empty() || installs.has_renamed {
@@ -39,6 +38,18 @@ pub(super) fn editable_folders(
         Diagnostic { hint: Some(hint.into()), ..Diagnostic::warning("package_not_frozen", message) }
     }));
     folders
+}
+
+/// The names of the packages that the job's environments import from `folder`.
+pub(super) fn editable_packages(folder: &Path, manifest: &Manifest, job: &RunJob, names: &Names) -> Vec<String> {
+    let (roots, prefixes) = (Roots::of(folder), environments(folder, manifest, job, names));
+    let all = prefixes.iter().flat_map(|prefix| site_packages(prefix));
+    all.flat_map(|packages| Installs::read(&packages, &roots).editable).collect()
+}
+
+fn site_packages(prefix: &Path) -> Vec<PathBuf> {
+    let pattern = format!("{}/lib/python3*/site-packages", glob::Pattern::escape(&prefix.to_string_lossy()));
+    glob::glob(&pattern).into_iter().flatten().flatten().collect()
 }
 
 /// Folders that may be environments: the project's, the active one, the user's own, and those that the job names.

@@ -34,7 +34,8 @@ pub(super) fn scan(shared: &Path, share: &Patterns, diagnostics: &mut Vec<Diagno
         return Err(ErrorKind::InvalidState.error(message).hint("`proxyctl sync` makes it"));
     }
     let mut scan = Scan { manifest: Manifest::default(), last_change: (0, 0) };
-    let walked = walk(shared, diagnostics, |path, found| {
+    let mut unnamed = Vec::new();
+    let walked = walk(shared, &mut unnamed, |path, found| {
         let entry = if share.matches(path, found.is_dir()) || (found.is_dir() && is_environment(&shared.join(path))) {
             Entry::Shared
         } else if found.is_file() {
@@ -56,6 +57,10 @@ pub(super) fn scan(shared: &Path, share: &Patterns, diagnostics: &mut Vec<Diagno
         }
         Ok(is_entered)
     });
+    diagnostics.extend(unnamed.first().map(|path| {
+        let message = format!("the run lacks files whose names are not UTF-8, such as {}", quoted(path));
+        Diagnostic::warning("not_frozen", message)
+    }));
     let hint = "list the folders that runs are to use in place under `share` in .rmproxy.yaml";
     walked.map(|()| scan).map_err(|error: Error| error.hint(hint))
 }
@@ -86,9 +91,10 @@ fn holds_runs(shared: &Path, path: &str) -> bool {
 }
 
 /// Visits all below `root` but our own files, git's and Python's caches. `visit` says whether to enter a folder.
+/// A name that is not UTF-8 is not visited, and the first one goes to `unnamed`.
 pub(super) fn walk(
     root: &Path,
-    diagnostics: &mut Vec<Diagnostic>,
+    unnamed: &mut Vec<String>,
     mut visit: impl FnMut(&str, &Metadata) -> Result<bool>,
 ) -> Result<()> {
     let mut prefixes = vec![String::new()];
@@ -98,10 +104,8 @@ pub(super) fn walk(
             let entry = checkpoint().and(entry).map_err(cannot("list", &folder))?;
             let name = entry.file_name();
             let Some(name) = name.to_str() else {
-                if diagnostics.iter().all(|found| found.code != "not_frozen") {
-                    let path = quoted(&format!("{prefix}{}", name.display()));
-                    let message = format!("the run lacks files whose names are not UTF-8, such as {path}");
-                    diagnostics.push(Diagnostic::warning("not_frozen", message));
+                if unnamed.is_empty() {
+                    unnamed.push(format!("{prefix}{}", name.display()));
                 }
                 continue;
             };

@@ -1,6 +1,6 @@
 //! After a retry of what failed, submits again the jobs that the failure cancelled, each to wait for the retry.
 
-use super::{lineage::label, resubmit::repeat_after};
+use super::{changed_since, lineage::label, resubmit::repeat_after, submission_of};
 use crate::{
     control::control,
     daemon::{Daemon, recorded_parent, stored_spec},
@@ -10,7 +10,7 @@ use crate::{
 };
 use rmproxy_protocol::{
     Condition, Dependency, Diagnostic, ErrorKind, Job, JobKey, JobRef, Result, State, Verb, hashing,
-    messages::JobParams,
+    messages::JobParams, record::some_of,
 };
 use std::{collections::HashMap, sync::Arc};
 
@@ -200,12 +200,7 @@ pub(super) async fn bring_back(
         };
         match outcome {
             Ok(again) => {
-                let code = if job.frozen.is_some() { ", with the code that it had" } else { "" };
-                let message = format!(
-                    "job {name} waited for it, and is back as job {}{code}",
-                    label(&again.describe(None, false))
-                );
-                notes.push(Diagnostic::note("dependent_back", message));
+                notes.push(note_of_return(daemon, &job, &label(&again.describe(None, false))).await);
                 relatives.replaced.insert(key.clone(), again);
                 let_down.push(key);
             }
@@ -213,6 +208,21 @@ pub(super) async fn bring_back(
         }
     }
     notes
+}
+
+/// It warns if `job`, which is back as `again`, lacks changes that the project has had since.
+async fn note_of_return(daemon: &Daemon, job: &Job, again: &str) -> Diagnostic {
+    let back = format!("job {} waited for it, and is back as job {again}", label(job));
+    let changed = changed_since(daemon, &submission_of(daemon, job).await.unwrap_or_default()).await;
+    let Some(files) = changed.filter(|files| !files.is_empty()).map(|files| some_of(&files)) else {
+        return Diagnostic::note("dependent_back", back);
+    };
+    let message = match job.frozen {
+        Some(_) => format!("{back}, without the later changes to {files}"),
+        None => format!("{back}, with the spec and script text that it had; the folder has changed in {files}"),
+    };
+    let hint = format!("for today's code: `proxyctl cancel {again}`, then `proxyctl resubmit {again} --latest`");
+    Diagnostic { hint: Some(hint), ..Diagnostic::warning("dependent_back", message) }
 }
 
 fn key_after(retry: &Job, child: &JobKey) -> Option<JobKey> {

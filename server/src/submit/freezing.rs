@@ -104,7 +104,7 @@ pub(super) async fn move_again(
 async fn job_of(daemon: &Daemon, cluster: &Cluster, spec: &CheckedSpec, caller: &Caller) -> Result<RunJob> {
     let (backend, home) = (cluster.backend().await?, daemon.places.home.clone());
     let cwd = absolute(spec.directory(&backend.profile.defaults), &caller.cwd, &home);
-    Ok(RunJob { spec: Spec::clone(spec), cwd, env: (*caller.env).clone(), home })
+    Ok(RunJob { spec: Spec::clone(spec), cwd, env: (*caller.env).clone(), home, typed_in: (&caller.cwd).into() })
 }
 
 fn take_over(job: RunJob, spec: &mut CheckedSpec, caller: &mut Caller) -> Result<()> {

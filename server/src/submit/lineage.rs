@@ -119,11 +119,13 @@ impl Handover {
     }
 
     /// Writes the script that the job will call. `output` are the job's own logs. It blocks.
-    pub(super) fn write(&self, output: Option<&OutputFiles>) -> Result<()> {
+    ///
+    /// It says so if the earlier jobs have other sources, since the job also gets what they build.
+    pub(super) fn write(&self, output: Option<&OutputFiles>) -> Result<Option<Diagnostic>> {
         let inside = |run: &Run, log: &str| Some(text(Path::new(log).strip_prefix(&run.folder).ok()?));
         let own = output.into_iter().flat_map(|output| [&output.stdout, &output.stderr]);
         let mut logs: Vec<_> = own.filter_map(|log| inside(&self.run, &log.resolve(None, None))).collect();
-        let mut sources = Vec::new();
+        let (mut sources, mut note) = (Vec::new(), None);
         for (number, (job, run)) in self.sources.iter().enumerate() {
             // A log under a name of the user's choice may be what the next job reads.
             let id = job.id.as_deref().and_then(|id| id.split(['[', '.']).next());
@@ -132,18 +134,28 @@ impl Handover {
             logs.extend(
                 [&job.stdout, &job.stderr].into_iter().flatten().filter_map(|log| inside(run, log)).filter(is_default),
             );
-            let listing = self.run.notes().join(format!("frozen-{number}"));
-            let paths: String = run.manifest()?.files().map(|(path, _)| format!("./{path}\n")).collect();
-            store::replace(&listing, paths.as_bytes())?;
+            let list = |name: &str, paths: &mut dyn Iterator<Item = &String>| -> Result<String> {
+                let file = self.run.notes().join(format!("{name}-{number}"));
+                let lines: String = paths.filter(|it| !it.contains('\n')).map(|path| format!("./{path}\n")).collect();
+                store::replace(&file, lines.as_bytes()).map(|()| text(&file))
+            };
+            let (edits, manifest) = (self.run.edits_since(run)?, run.manifest()?);
+            if note.is_none() && !edits.build_inputs.is_empty() {
+                let (name, files) = (label(job), some_of(&edits.build_inputs));
+                let message = format!("whatever job {name} builds as it runs lacks your changes to {files}");
+                note = Some(Diagnostic::note("earlier_code", message));
+            }
             sources.push(Source {
                 job: label(job),
                 folder: text(&run.folder),
                 stamp: text(&run.stamp()),
-                listing: text(&listing),
+                listing: list("frozen", &mut manifest.files().map(|(path, _)| path))?,
+                edited: list("edited", &mut edits.files.iter())?,
+                build_inputs: list("build-inputs", &mut edits.build_inputs.iter())?,
             });
         }
         let script = handover::script(&text(&self.run.folder), &text(&self.run.notes()), &sources, &logs);
-        store::replace(script_path(&self.run).as_ref(), script.as_bytes())
+        store::replace(script_path(&self.run).as_ref(), script.as_bytes()).map(|()| note)
     }
 }
 

@@ -75,7 +75,8 @@ impl Recording {
         if let Some(handover) = handover {
             draft.plan.diagnostics.push(handover.note(!resumed.is_empty()));
             let output = draft.plan.output.clone();
-            blocking_on(&draft.job.cwd, move || handover.write(output.as_ref())).await?;
+            let note = blocking_on(&draft.job.cwd, move || handover.write(output.as_ref())).await?;
+            draft.plan.diagnostics.extend(note);
         }
         let inherited = draft.backend.runner.environment.extend(&draft.caller.env);
         let loaded = inherited.get("LOADEDMODULES").into_iter().flat_map(|list| list.split_terminator(':'));

@@ -91,6 +91,7 @@ fn a_path_into_the_working_copy_and_a_cmake_build_in_the_job_get_a_warning() {
     assert!(!warns("-- sh -c 'make -C build'", "warning"));
     laptop.there("mkdir build; touch build/CMakeCache.txt");
     assert!(warns("-- sh -c 'make -C build'", "build/CMakeCache.txt names the shared folder"));
+    assert!(!warns("-- sh -c 'echo make # make sure'", "warning"));
 }
 
 #[test]

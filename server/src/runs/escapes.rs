@@ -7,7 +7,7 @@ use super::{
     paths::{Roots, Spellings},
     python,
 };
-use rmproxy_protocol::{Diagnostic, project::FILE_NAME};
+use rmproxy_protocol::{Diagnostic, Spec, project::FILE_NAME};
 
 /// A user who edits on the cluster has a working copy there, beside the shared folder. Paths into it are not moved,
 /// since it also has the files that are not synced.
@@ -38,9 +38,13 @@ pub(super) fn working_copy(
 }
 
 /// CMake's build folder names the sources and itself by their absolute paths.
-pub(super) fn cmake_build(manifest: &Manifest, names: &Names) -> Option<Diagnostic> {
-    let has = |word: &str| names.words.contains(word);
-    let builds = has("make") || has("ninja") || (has("cmake") && has("--build"));
+pub(super) fn cmake_build(manifest: &Manifest, spec: &Spec, script: Option<&str>) -> Option<Diagnostic> {
+    let code = spec.command.iter().flatten().chain(&spec.setup).map(String::as_str).chain(script);
+    let lines = code.flat_map(str::lines).filter(|line| !line.trim_start().starts_with('#'));
+    let builds = lines.flat_map(|line| line.split([';', '&', '|', '('])).any(|command| {
+        let mut words = command.split_whitespace();
+        matches!((words.next(), words.next()), (Some("make" | "ninja"), _) | (Some("cmake"), Some("--build")))
+    });
     let (cache, _) = manifest.files().find(|(path, _)| builds && last_name(path) == "CMakeCache.txt")?;
     let message = format!("{cache} names the shared folder, so a build inside the job compiles what is there by then");
     let hint = Some("build before the submit, with the spec's `build`".into());

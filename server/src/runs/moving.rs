@@ -50,7 +50,7 @@ impl Run {
         let imports = python::editable_folders(&self.shared, manifest, &job, &names, diagnostics);
         diagnostics.extend(unmoved(manifest, &job.spec, &names, &spellings));
         diagnostics.extend(escapes::working_copy(self, manifest, &job, &names, script_text));
-        diagnostics.extend(escapes::cmake_build(manifest, &names));
+        diagnostics.extend(escapes::cmake_build(manifest, &job.spec, script_text));
         if inside.is_none() {
             let message = format!("the job starts outside the project, in {}, which is not frozen", job.cwd.display());
             diagnostics

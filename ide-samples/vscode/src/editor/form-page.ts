@@ -34,7 +34,7 @@ export async function openInForm(hosts: Hosts, home: vscode.Uri, document: vscod
   const run = await runOf(hosts, document);
   if (run.spec.script_name === basename(document.fileName))
     throw new Failure("invalid_spec", "only a spec opens in the form");
-  new FormPage(hosts, home, run, document.getText(), document.uri);
+  new FormPage(hosts, home, { ...run, file: undefined }, document.getText(), document.uri);
 }
 
 /** Writing to the disk behind an editor's unsaved changes would leave two versions. */

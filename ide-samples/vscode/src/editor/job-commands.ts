@@ -13,7 +13,7 @@ import type * as wire from "../protocol/generated";
 import { browse } from "./files";
 import type { Hosts } from "./hosts";
 import { answered, busy, command, confirm, report } from "./messages";
-import { fetchInTerminal } from "./running";
+import { fetchInTerminal, resubmitLatest } from "./running";
 import { showOutput } from "./terminals";
 import { showText } from "./texts";
 
@@ -71,6 +71,14 @@ export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
       "resubmit",
       ({ job }) => canResubmit(job),
       (chosen) => each("resubmit", chosen, resubmit),
+    ),
+    one(
+      "resubmitLatest",
+      ({ job }) => canResubmit(job),
+      async ({ host, job }) => {
+        const failedOnly = await askFailedOnly(job);
+        if (failedOnly !== undefined) await resubmitLatest(hosts, host, job, failedOnly);
+      },
     ),
     many(
       "copyId",
@@ -152,18 +160,24 @@ async function each(verb: string, chosen: Chosen[], act: (chosen: Chosen) => Pro
   if (failures.length > 0) throw new Error(`Cannot ${verb} ${count}${failures[0]}`);
 }
 
-async function resubmit({ host, job }: Chosen, changes?: wire.Explanation["suggested"]): Promise<void> {
+/** Whether to repeat only an array's elements that did not complete. Undefined if the user declines to choose. */
+async function askFailedOnly(job: wire.Job): Promise<boolean | undefined> {
   const completed = job.array?.counts.completed;
   const partly = completed && job.state !== "completed";
   const [failed, all] = ["Those That Did Not Complete", "All"];
   const question = inert(`Which elements of ${label(job)} should run again?`);
   const choice = partly ? await vscode.window.showInformationMessage(question, { modal: true }, failed, all) : all;
-  if (!choice) return;
+  return choice ? choice === failed : undefined;
+}
+
+async function resubmit({ host, job }: Chosen, changes?: wire.Explanation["suggested"]): Promise<void> {
+  const failedOnly = await askFailedOnly(job);
+  if (failedOnly === undefined) return;
   await host.ready();
   const again = await host.resubmit({
     ...reference(job),
     changes: changes ?? undefined,
-    failed_only: choice === failed,
+    failed_only: failedOnly,
   });
   void vscode.window.showInformationMessage(inert(resubmission(job, again)));
 }

@@ -7,6 +7,7 @@ import { stringify } from "yaml";
 import { LOCAL } from "../link/route";
 import { isYaml } from "../model/documents";
 import { DOUBLE_CLICK_MS, targetName, type Host } from "../model/host";
+import { latestRun } from "../model/latest";
 import type { Operator } from "../model/operator";
 import { reserved } from "../model/reservation";
 import { exitCode, hasResults, preview, start, watch, type Run } from "../model/run";
@@ -88,7 +89,7 @@ export async function runOf(hosts: Hosts, document: vscode.TextDocument, place: 
   const spec = isYaml(name)
     ? await readSpec(target.host, text, name, folder)
     : { script_text: text, script_name: name };
-  return { target, spec, folder, project };
+  return { target, spec, folder, project, file: document.isUntitled ? undefined : name };
 }
 
 export async function readSpec(host: Host, text: string, name: string, folder?: string): Promise<wire.Spec> {
@@ -100,7 +101,7 @@ export async function readSpec(host: Host, text: string, name: string, folder?: 
 
 /** A run that is asked for again before it has its job, or by a double click, is only shown. */
 export function submit(run: Run): void {
-  const asked = JSON.stringify([targetName(run.target), run.folder, run.spec]);
+  const asked = JSON.stringify([targetName(run.target), run.folder, run.spec, run.repeats]);
   for (const [other, { pane, at }] of starts) {
     if (!pane.starting && Date.now() - at > DOUBLE_CLICK_MS) starts.delete(other);
   }
@@ -130,6 +131,13 @@ export async function carryOut(run: Run, pane: Pane, wait: boolean): Promise<num
   const ended = await watch(host, job, pane.screen, { signal: pane.signal });
   if (project && hasResults(run)) await fetchJob(host, ended, project, operator);
   return exitCode(ended);
+}
+
+export async function resubmitLatest(hosts: Hosts, host: Host, job: wire.Job, failed_only: boolean): Promise<void> {
+  const read = async (path: string) =>
+    (await runOf(hosts, await documentAt(vscode.Uri.file(path)), { host: host.name, cluster: job.cluster })).spec;
+  const run = await latestRun(host, job, await currentProject(), read);
+  submit({ ...run, repeats: run.repeats && { ...run.repeats, failed_only } });
 }
 
 export async function fetchInTerminal(host: Host, job: wire.Job): Promise<void> {

@@ -4,6 +4,7 @@ import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client, Method, Params, Result } from "../protocol/client";
 import { Failure, isFailure } from "../protocol/failure";
+import type { Feature } from "../protocol/generated";
 import { openSession, Refusal, type Login } from "./session";
 
 const FIRST_PAUSE_MS = 250;
@@ -66,6 +67,11 @@ export class Link extends EventEmitter<{ state: []; connected: [Client]; gaveUp:
   /** Repeats a call until it is answered. Only for requests that are safe to repeat. */
   insist<M extends Method>(method: M, params: Params<M>, signal?: AbortSignal): Promise<Result<M>> {
     return this.persist((client) => client.call(method, params), signal);
+  }
+
+  /** Whether the daemon has announced it. */
+  has(feature: Feature, signal?: AbortSignal): Promise<boolean> {
+    return this.persist((client) => Promise.resolve(client.has(feature)), signal);
   }
 
   /** Starts `work` again on each new connection, until it ends in another way than by losing one, or `signal` aborts. */

@@ -20,6 +20,11 @@ export interface Run {
   /** The local folder that the spec's relative paths start from. */
   folder?: string;
   project?: Project;
+  /** The file that the spec was read from, named from `folder`, and the fields that were given beside it. */
+  file?: string;
+  flags?: wire.Spec | null;
+  /** The job that this one repeats with today's code. */
+  repeats?: Pick<wire.Methods["job.resubmit"]["params"], "cluster" | "job" | "changes" | "failed_only">;
 }
 
 /** `root` is the project's folder on the host. */
@@ -86,14 +91,25 @@ async function syncBuildAndSubmit(run: Run, operator: Operator): Promise<wire.Jo
   signal.throwIfAborted();
   screen.say(`Submitting to ${targetName(target)}`);
   const freeze = project?.frozen && { project: project.wire, ...project.frozen };
-  const job = await host.submit({ cluster, spec, built: true, freeze }, signal).catch(async (error: unknown) => {
+  const origin = (await host.link.has("records", signal)) ? originOf(run) : undefined;
+  const send = (no_lint?: true) =>
+    run.repeats
+      ? host.resubmit({ ...run.repeats, code: "latest", spec: run.file ? spec : undefined, freeze, origin, no_lint })
+      : host.submit({ cluster, spec, built: true, freeze, origin, no_lint }, signal);
+  const job = await send().catch(async (error: unknown) => {
     const findings = error instanceof Failure ? error.data.diagnostics : undefined;
     const errors = findings?.filter(({ severity }) => severity === "error").map(({ message }) => message);
     if (!errors?.length || !(await operator.overrule("This job has mistakes.", errors, "Submit Anyway"))) throw error;
-    return host.submit({ cluster, spec, built: true, freeze, no_lint: true }, signal);
+    return send(true);
   });
   warn(screen, job.diagnostics);
   return job;
+}
+
+/** What lets a later resubmit find today's spec. */
+function originOf({ project, folder, file, flags }: Run): wire.Origin | undefined {
+  if (!project) return undefined;
+  return { project: { ...project.wire, reservation: undefined }, folder: relativeFolder(project, folder), file, flags };
 }
 
 /** Shows the job's states and output until it ends. */

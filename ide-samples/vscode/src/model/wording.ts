@@ -109,5 +109,5 @@ export function resubmission(first: wire.Job, again: wire.Job): string {
   const sentences = (again.diagnostics ?? [])
     .filter((note) => told.includes(note.code))
     .map(({ message }) => `${message.charAt(0).toUpperCase()}${message.slice(1).replace(/; --.*/, "")}.`);
-  return [code, ...sentences, "Nothing was synced or built: to run your latest edits, use Run."].join(" ");
+  return [code, ...sentences, "Nothing was synced or built: for that, use Resubmit with Today's Code."].join(" ");
 }

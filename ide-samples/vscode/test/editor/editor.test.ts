@@ -265,6 +265,8 @@ step("runs a task, explains its failure and resubmits it", async () => {
   await editor.choose(/^report/, "Resubmit");
   const reports = editor.page.getByRole("treeitem", { name: /^report \d+ · failed/ });
   await until("a second run", async () => (await reports.count()) === 2);
+  await editor.choose(/^report/, "Resubmit with Today's Code");
+  await until("a third run", async () => (await reports.count()) === 3);
   await closeEditors();
   await closeTerminals();
 });

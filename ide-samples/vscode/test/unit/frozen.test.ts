@@ -3,7 +3,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { reference } from "../../src/model/job-table";
-import { start, watch } from "../../src/model/run";
+import { latestRun } from "../../src/model/latest";
+import { start, watch, type Run } from "../../src/model/run";
 import { fetchJob, syncProject } from "../../src/model/transfers";
 import { connectedProject, texts } from "../support/connected-project";
 import { operator, write } from "../support/local-site";
@@ -27,6 +28,26 @@ test("queued runs keep their own files, and their results come to runs/ and stay
   assert.deepEqual(texts(root, "runs/1-heat/result", "runs/2-heat/result"), ["one", "two"]);
   await syncProject(host, project, operator());
   assert(!existsSync(join(there, "runs")));
+});
+
+test("a resubmit with today's code builds it, and reads only a file of the project again", async (context) => {
+  const { host, target, project, root } = await connectedProject(context, { ...FROZEN, "job.yaml": "", ".key": "" });
+  const specOf = (word: string) => ({ build: "cp value built", command: ["sh", "-c", `echo ${word} $(cat built)`] });
+  const ran = async (run: Run, value: string) => {
+    const user = operator();
+    write(root, { value });
+    const job = await watch(host, await start(run, user), user.screen, user);
+    return { job, shown: user.shown() };
+  };
+  const read = () => Promise.resolve(specOf("new"));
+  const first = { target, project, folder: root, spec: specOf("old") };
+  for (const [file, word] of [["job.yaml", "new"] as const, [undefined, "old"] as const]) {
+    const { job } = await ran({ ...first, file }, "one");
+    const { shown } = await ran(await latestRun(host, job, project, read), "two");
+    assert.match(shown, new RegExp(`today's code, which differs[^]*${word} two`));
+  }
+  const { job } = await ran({ ...first, file: ".key" }, "one");
+  await assert.rejects(latestRun(host, job, project, read), /hidden or outside the project/);
 });
 
 test("runs at once take turns, and a failed build lets the next one in", async (context) => {

@@ -70,7 +70,7 @@ test("a job that waits after a checkpoint says that it has run before", () => {
 test("a resubmit says which code runs, and which jobs came back", () => {
   const back = { severity: "note" as const, code: "dependent_back", message: "job 2 is back as job 4" };
   const shared = resubmission(madeUpJob(1), madeUpJob(3, { diagnostics: [back] }));
-  assert.match(shared, /files that are on the cluster now\. Job 2 is back as job 4\. .* use Run\.$/);
+  assert.match(shared, /files that are on the cluster now\. Job 2 is back as job 4\. .* with Today's Code\.$/);
   const frozen = madeUpJob(3, { frozen: { folder: "/heat.runs/k3.0", shared: "/heat" } });
   assert.match(resubmission(madeUpJob(1), frozen), /\(3\) runs the code that was frozen for job .*\(1\)/);
 });

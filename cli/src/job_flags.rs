@@ -55,8 +55,10 @@ impl JobFlags {
         changes
     }
 
+    /// Whether the job has another input, or this command's own is the table.
     pub(crate) fn names_stdin(&self) -> bool {
-        self.surroundings.stdin.is_some()
+        let is_own_input = |path: &str| ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"].contains(&path);
+        self.surroundings.stdin.is_some() || self.scheduling.parameters.as_deref().is_some_and(is_own_input)
     }
 
     fn replace_fields(self, spec: &mut Spec) {

@@ -21,6 +21,9 @@ fn a_selection_takes_whole_names_and_says_what_it_touched() {
     assert_eq!([end(&user, "run1"), state(&user, "run10")], ["cancelled", "held"]);
     assert_eq!(user.ok("release --all"), "released job 2 (run10)\nreleased job 3 (other)\n");
     user.ok("wait run10 other");
+    ["run[1]", "run1"].iter().for_each(|name| _ = user.ok(&format!("submit --hold -J '{name}' -- true")));
+    assert_eq!(user.ok("cancel --name 'run[1]'"), "cancelled job 4 (run[1])\n");
+    assert_eq!(user.ok("cancel --name 'run[0-9]'"), "cancelled job 5 (run1)\n");
 
     for line in ["cancel", "cancel --dry-run", "cancel 1 --all", "hold --state running", "cancel --state failed"] {
         user.refused(line);

@@ -127,10 +127,17 @@ fn piped_input_reaches_the_program_as_it_is() {
         ("yes | \"$0\" run -- cat", "larger than 512 KiB"),
         ("printf 'a\\0' | \"$0\" run -- cat", "not UTF-8 text"),
         ("echo x | { \"$0\" run -- cat; true; }", "may read that too"),
+        ("until test -e over; do sleep 1; done | { exec \"$0\" run -- touch over; }", "nothing came within"),
     ] {
         let ran = in_shell(&user, "/bin/sh", code);
         assert!(ran.code == 0 && ran.stdout.is_empty() && ran.stderr.contains(why), "{code}: {ran:#?}");
     }
+}
+
+#[test]
+fn a_piped_table_is_not_taken_for_the_programs_input() {
+    let code = "printf 'a\\nvalue\\n' | \"$0\" run --parameters /dev/stdin -- printenv a";
+    assert_eq!(in_shell(&User::new(), "/bin/sh", code).ok(), "value\n");
 }
 
 #[test]

@@ -45,7 +45,37 @@ fn on_pbs() {
 
 #[test]
 fn on_torque() {
-    exercise(&pbs::user("torque"), "small");
+    let user = pbs::user("torque");
+    exercise(&user, "small");
+    user.ok("submit --hold --key kept -t 5m --array 1-2 -- true");
+    assert!(user.refused("update kept -t 1m -q small").contains("cannot move an array"));
+    assert_eq!(user.result("status kept")["time_limit_seconds"], 300);
+}
+
+/// These are cancelled one by one, with polls in between, and PBS refuses a second cancel.
+#[test]
+fn arrays_among_plain_jobs_are_cancelled_once_on_pbs() {
+    let user = pbs::user("pbs");
+    (0..5).for_each(|_| _ = user.ok("submit --hold -- true"));
+    user.ok("submit --hold --array 1-2 -- true");
+    assert_eq!(user.ok("cancel --all").lines().count(), 6);
+
+    user.ok("submit --hold --key parent -- true");
+    user.ok("submit --key array --after parent --array 1-2 -- true");
+    user.ok("submit --key plain --after parent -- true");
+    user.ok("cancel parent");
+    until("all are cancelled", || user.result("status --state cancelled")["jobs"].as_array().unwrap().len() == 9);
+}
+
+#[test]
+fn an_outage_cancels_nothing_by_its_last_known_state() {
+    let user = pbs::user("pbs");
+    user.ok("submit --hold --key k -- true");
+    until("it is held", || user.result("status k")["state"] == "held");
+    let down = user.write("batch/down", "");
+    assert!(user.refused("cancel --state held").contains("may be in another state"));
+    std::fs::remove_file(down).unwrap();
+    assert_eq!(user.result("status k")["cancel_requested"], false);
 }
 
 #[test]

@@ -37,6 +37,10 @@ pub(super) fn read(source: Source, warn: fn(&str)) -> Result<String, String> {
     let mut input = stdin().map_err(|error| error.to_string())?;
     let [first, whole] = if source == Source::Pipeline { OF_PIPELINE } else { OF_PARENT };
     if source != Source::File && !is_ready_by(Instant::now() + first) {
+        // The user wrote this pipe, and the command may be over before its first byte.
+        if source == Source::Pipeline {
+            return Err(format!("nothing came within {} seconds", first.as_secs()));
+        }
         _ = std::thread::Builder::new().spawn(move || {
             if events(PollTimeout::NONE).contains(PollFlags::POLLIN) && input.read(&mut [0]).is_ok_and(|it| it > 0) {
                 warn("it began only after the job was submitted");

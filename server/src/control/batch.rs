@@ -39,12 +39,13 @@ impl Target {
 }
 
 /// One poll stands in for asking about each job. A cluster that is known to be down is hardly waited for.
-pub(super) async fn poll(cluster: &Cluster) {
+/// False if the scheduler did not answer in time.
+pub(super) async fn poll(cluster: &Cluster) -> bool {
     let patience = match cluster.health().status {
         HealthStatus::Ok | HealthStatus::Unknown => cluster.poll_settings().min_interval + limits::PATIENCE * 3,
         _ => limits::PATIENCE,
     };
-    cluster.poll_anew(patience).await;
+    cluster.poll_anew(patience).await
 }
 
 /// Gives each target its outcome. Their cluster has been polled `since` that time, if it answers.
@@ -56,6 +57,9 @@ pub(super) async fn apply(daemon: &Daemon, verb: Verb, mut all: Vec<&mut Target>
             (matches!(state, State::Running | State::Suspended), Reverse(target.found.job.position()))
         });
     }
+    // Held to the end: `together` saves the cancels, and may then leave them to be sent one by one.
+    let _cancelling: Vec<_> =
+        all.iter().filter(|_| verb == Verb::Cancel).map(|target| Cancelling::begin(&target.found.job)).collect();
     let mut outage = None;
     let mut rest = &mut all[..];
     // In runs, which keeps that order.
@@ -100,12 +104,11 @@ async fn together(daemon: &Daemon, verb: Verb, run: &mut [&mut Target]) -> Resul
     if !backend.capabilities.verbs.contains(&verb) {
         return Ok(());
     }
-    let (mut controls, mut changes, mut cancelling) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut controls, mut changes) = (Vec::new(), Vec::new());
     for target in run.iter() {
         changes.push(targets(&target.found, verb));
         controls.push(control_of_part(&target.found.job.tracked(), 0, verb, None, Vec::new()));
         if verb == Verb::Cancel {
-            cancelling.push(Cancelling::begin(&target.found.job));
             request_cancel(daemon, &target.found, None).await;
         }
     }

@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 use glob::Pattern;
 use jiff::Timestamp;
 use rmproxy_protocol::{
-    ErrorKind, Indices, JobKind, JobRef, Result, State, Verb,
+    Error, ErrorKind, Indices, JobKind, JobRef, Result, State, Verb,
     control::{ControlParams, ControlReport, ControlResult, MAX_NAMED_JOBS},
 };
 use std::{collections::BTreeMap, sync::Arc};
@@ -95,8 +95,11 @@ async fn look_up(daemon: &Daemon, params: &ControlParams, job: &JobRef) -> Resul
 /// Also gives the external jobs that were left out. They may be what the user is working in, such as a desktop session.
 async fn select(daemon: &Daemon, params: &ControlParams) -> Result<(Vec<Result<Target>>, Vec<JobRef>)> {
     let clusters = daemon.catalog.current().await?.select(params.cluster.as_deref()).await?;
-    tokio::join!(daemon.catch_up(), join_all(clusters.iter().map(|cluster| poll(cluster))));
-    let pattern = params.name.as_deref().and_then(|name| Pattern::new(name).ok());
+    let (_, answers) = tokio::join!(daemon.catch_up(), join_all(clusters.iter().map(|cluster| poll(cluster))));
+    let silent: Vec<_> = clusters.iter().zip(answers).filter(|(_, answered)| !answered).map(|it| &it.0.name).collect();
+    // A job's own name, such as run[1], is not also a pattern for run1.
+    let is_a_name = |name: &&str| name.contains('[') && daemon.jobs.any(|job| job.tracked().intent.name == **name);
+    let pattern = params.name.as_deref().filter(|name| !is_a_name(name)).and_then(|name| Pattern::new(name).ok());
     let mut jobs = daemon.jobs.select(|job| {
         let tracked = job.tracked();
         let (intent, name) = (&tracked.intent, params.name.as_ref());
@@ -114,10 +117,22 @@ async fn select(daemon: &Daemon, params: &ControlParams) -> Result<(Vec<Result<T
         if is_external && !params.external && params.name.is_none() {
             left_out.push(found.name());
         } else {
-            targets.push(target(daemon, found, elements, params.verb).await);
+            let mut target = target(daemon, found, elements, params.verb).await;
+            // A job that was last seen waiting may have run for hours, and its cancel would be sent later.
+            let goes_by_state = params.verb == Verb::Cancel && !params.states.is_empty();
+            if let Some(target) = target.as_mut().ok().filter(|it| goes_by_state && silent.contains(&&it.cluster.name))
+            {
+                target.outcome.get_or_insert(Err(unknown_state(&target.cluster)));
+            }
+            targets.push(target);
         }
     }
     Ok((targets, left_out))
+}
+
+fn unknown_state(cluster: &Cluster) -> Error {
+    let message = format!("not cancelled: {} does not answer, so the job may be in another state by now", cluster.name);
+    ErrorKind::SchedulerUnavailable.error(message).hint("repeat the command later, or name the job to cancel it anyway")
 }
 
 /// `None` if nothing of the job is selected. Otherwise its elements, unless all are selected that have not ended.

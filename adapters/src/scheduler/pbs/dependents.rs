@@ -126,7 +126,9 @@ impl Repair {
             // Only a job that expects such links can be given one.
             Relink::apply_all(to_unlink, &["-W", "depend=on:9999"]).and_then(move |sink| {
                 qdel.then(move |result| {
-                    let ids = to_delete.into_iter().filter(|_| result.is_ok()).chain(sink).collect();
+                    let mut ids: Vec<_> = to_delete.into_iter().filter(|_| result.is_ok()).chain(sink).collect();
+                    // qdel aborts if an array's id comes before a plain one.
+                    ids.sort_by_key(|id| id.contains('['));
                     // One command for each, since qdel does not keep to the order of its arguments.
                     let lists = [Vec::from_iter(placeholder), ids].into_iter().filter(|ids| !ids.is_empty());
                     run_all(lists.map(|ids| client("qdel", ids)).collect()).and_then(|()| Query::Done(result))

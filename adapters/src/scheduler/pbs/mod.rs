@@ -248,6 +248,10 @@ impl Scheduler for Pbs {
     }
 
     fn control_together(&self, verb: Verb, jobs: Vec<Control>) -> Query<bool> {
+        // OpenPBS's qdel aborts if an array's id comes before a plain one.
+        if verb == Verb::Cancel && jobs.iter().any(|job| job.is_array) {
+            return Query::ready(false);
+        }
         control::together(verb, &jobs, |ids| self.qstat.jobs(&[], ids))
     }
 

@@ -219,6 +219,10 @@ impl Scheduler for Torque {
     }
 
     fn update(&self, update: Update) -> Query<Setting> {
+        // qmove reports success for an array, and moves none of its elements.
+        if update.is_array && matches!(update.setting, Setting::Queue(_)) {
+            return Query::Done(Err(update.setting.unchangeable("Torque cannot move an array to another queue")));
+        }
         pbs_family::update::apply(update, request::LONGEST_NAME)
     }
 

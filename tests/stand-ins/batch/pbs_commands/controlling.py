@@ -1,8 +1,10 @@
 """qdel, qhold, qrls and qsig."""
 
 import getopt
+import os
 import re
 import sys
+from itertools import pairwise
 
 from batch_core import control
 from batch_core.cluster import Jobs, end_dependents, is_met
@@ -53,6 +55,8 @@ def change(site: Site, args: list[str]) -> None:
     if not ids:
         raise getopt.GetoptError("no job")
     if site.program == "qdel" and not site.is_torque:
+        if any("[]" in first and "[" not in second for first, second in pairwise(ids)):
+            os.abort()  # As OpenPBS's does when an array's id comes before a plain one.
         ids = without_lost_elements(ids)
     cluster, code, signal = site.connect(), 0, dict(options).get("-s", "TERM")
     with cluster.session() as jobs:

@@ -15,6 +15,8 @@ fn a_selection_takes_whole_names_and_says_what_it_touched() {
         user.ok(&format!("submit --hold --key {name} -J {name} -- true"));
     }
     assert_eq!(user.ok("cancel --name 'run*' --dry-run"), "would cancel job 1 (run1)\nwould cancel job 2 (run10)\n");
+    let listed = user.ok("status --name 'r*0'");
+    assert!(listed.contains("run10") && !listed.contains("run1 "), "{listed}");
     let missed = user.attempt("cancel --name run");
     assert!(missed.code == 0 && missed.stdout.is_empty() && missed.stderr.contains("'*run*'"), "{missed:#?}");
     assert_eq!(user.ok("cancel --name run1"), "cancelled job 1 (run1)\n");

@@ -66,7 +66,7 @@ pub(crate) struct Selection {
     /// Only jobs, or an array's rows, in these states
     #[arg(long = "state", value_name = "STATE", value_delimiter = ',', ignore_case = true, value_parser = states())]
     pub states: Vec<State>,
-    /// Only jobs whose name contains this text
+    /// Only jobs whose name contains this text, or matches it as a pattern, such as 'mesh-*'
     #[arg(long, value_name = "TEXT")]
     pub name: Option<String>,
     /// Leave out the jobs that ended before this: 2h or 3d ago, today, yesterday, 2026-03-01, or '2026-03-01 14:00'

@@ -9,9 +9,13 @@ use rmproxy_protocol::{
 };
 use std::{collections::BTreeMap, sync::Arc};
 
+fn matches_as_pattern(pattern: &str, name: &str) -> bool {
+    pattern.contains(['*', '?', '[']) && glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name))
+}
+
 fn accepts(filter: &ListParams, cluster: &str, name: &str, state: State) -> bool {
     filter.cluster.as_ref().is_none_or(|wanted| is_named_by(cluster, wanted))
-        && filter.name.as_ref().is_none_or(|part| name.contains(part))
+        && filter.name.as_ref().is_none_or(|part| name.contains(part) || matches_as_pattern(part, name))
         && filter.is_final.is_none_or(|is_final| is_final == state.is_final())
         && (filter.states.is_empty() || filter.states.contains(&state))
 }

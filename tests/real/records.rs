@@ -19,7 +19,7 @@ fn a_fixed_sweep_brings_back_its_merge_which_gets_every_part() {
     typed("release sweep").ok();
     assert_ne!(typed("wait sweep").code, 0);
 
-    site.write("heat/sweep.sbatch", &SWEEP.replace("!= 2 && echo old", "&& echo new"));
+    site.write("heat/sweep.sbatch", SWEEP.replace("!= 2 && echo old", "&& echo new"));
     let ran = typed("resubmit sweep --failed --latest --key retry");
     let back = ran.stderr.split("is back as job ").nth(1).unwrap_or_else(|| panic!("{ran:#?}"));
     let merge = back.split(',').next().unwrap();

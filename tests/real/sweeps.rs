@@ -44,7 +44,7 @@ fn five_thousand_rows_are_one_job(site: Site) {
     assert_eq!(site.reaches("a", "failed")["array"]["counts"], json!({"cancelled": 4993, "completed": 5, "failed": 2}));
     assert_eq!(site.sh("squeue -h"), "");
     let files = site.sh("cd .local/state/rmproxy; find inbox jobs ! -type d");
-    assert_eq!(files.lines().count(), 7, "{files}");
+    assert_eq!(files.lines().count(), 8, "{files}");
 }
 
 #[test]

@@ -39,12 +39,15 @@ pub(crate) async fn blocking_on<T: Send + 'static>(
         Box::new(move || _ = sender.send(result)) as Box<dyn FnOnce()>
     });
     POOL.add(Task { path: Arc::clone(&path), caller: Some(Arc::downgrade(&caller)), run });
+    let mut patience = limits::STALL_NOTICE;
     loop {
-        if let Ok(result) = tokio::time::timeout(limits::STALL_NOTICE, &mut receiver).await {
+        if let Ok(result) = tokio::time::timeout(patience, &mut receiver).await {
             let result = result.expect("a task is dropped only after its caller");
             return result.unwrap_or_else(|panic| resume_unwind(panic));
         }
         let waited = caller.lock().elapsed();
+        // Work that has made progress is looked at again just when its notice would be due.
+        patience = limits::STALL_NOTICE.checked_sub(waited).unwrap_or(limits::STALL_NOTICE);
         if waited >= limits::STALL_NOTICE && !path.as_os_str().is_empty() {
             _ = STALL_LISTENER.try_with(|listener| listener(&path, waited));
         }

@@ -192,6 +192,8 @@ final class Follower {
                 last = item;
                 console.write(item.output());
             } else if (item.type.equals("end")) {
+                item.job.diagnostics.stream().filter(found -> "output_overwritten".equals(found.code))
+                        .forEach(found -> err.remark(found.advice()));
                 take(item.job);
                 end.complete(item);
             }

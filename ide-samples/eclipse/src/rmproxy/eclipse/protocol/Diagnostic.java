@@ -4,6 +4,7 @@ import java.util.List;
 
 public final class Diagnostic {
     public String severity;
+    public String code;
     public String message;
     public String hint;
     public Range range;

@@ -39,6 +39,7 @@ public final class Sittings implements IStartup {
 
     private void second() throws Exception {
         test("a job outlives Eclipse, is attached again, and Terminate cancels it", Watching::attachAndTerminate);
+        test("output that a later job has overwritten is said to be so", Watching::overwrittenOutput);
         test("a password and a code are asked for, and a start-up file's shell is named", Connecting::secondFactor);
         test("a local connection runs a job", Connecting::local);
     }

@@ -15,13 +15,18 @@ import static rmproxy.eclipse.test.Screen.type;
 import static rmproxy.eclipse.test.Screen.until;
 import static rmproxy.eclipse.test.Screen.window;
 
+import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.eclipse.debug.core.DebugPlugin;
+import org.eclipse.debug.core.ILaunchManager;
 import org.eclipse.swt.SWT;
 import org.eclipse.swt.custom.SashForm;
 import org.eclipse.swt.widgets.Canvas;
 import org.eclipse.swt.widgets.Event;
 import org.eclipse.swt.widgets.Shell;
+import org.eclipse.ui.console.ConsolePlugin;
 import org.eclipse.ui.console.TextConsole;
 
 final class Watching {
@@ -118,5 +123,20 @@ final class Watching {
         Launching.console("cavity",
                 "<terminated> cavity [Parallel Job] job " + Site.slurm("cavity", "%i") + " cancelled");
         until("Slurm to have cancelled it", () -> Site.slurm("cavity", "%T").equals("CANCELLED"));
+    }
+
+    static void overwrittenOutput() throws Exception {
+        for (String name : List.of("early", "late")) {
+            Shell dialog = Launching.newJob(name, "echo", name);
+            type(dialog, "Output file:", "result.out");
+            close(dialog, "Run");
+            Launching.console(name, "completed (exit code 0)");
+        }
+        ILaunchManager launches = DebugPlugin.getDefault().getLaunchManager();
+        launches.removeLaunches(launches.getLaunches());
+        until("the consoles to close", () -> Stream.of(ConsolePlugin.getDefault().getConsoleManager().getConsoles())
+                .noneMatch(console -> console.getName().contains("early")));
+        act("|early|completed|", "Show Output");
+        Launching.prints(Launching.console("early", "completed"), "was overwritten by job " + Site.slurm("late", "%i"));
     }
 }

@@ -153,6 +153,11 @@ impl Job {
         let name = self.key.as_ref().map(JobKey::as_str).or(id).unwrap_or_default();
         JobRef { name: name.into(), index: self.index }
     }
+
+    /// What a person calls the job: its id, or its key until it has one.
+    pub fn label(&self) -> String {
+        self.id.clone().unwrap_or_else(|| self.reference().to_string())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

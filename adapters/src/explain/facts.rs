@@ -38,7 +38,7 @@ pub struct Live {
 
 impl Facts {
     pub(super) fn label(&self) -> String {
-        label(&self.job)
+        self.job.label()
     }
 
     /// How a command names the job: a shell would expand brackets.
@@ -50,8 +50,8 @@ impl Facts {
     /// How to run it again with other `flags`.
     pub(super) fn again(&self, flags: &str) -> String {
         let target = match &self.array {
-            Some(array) if self.job.state == State::Completed => label(array),
-            Some(array) if array.is_final => format!("{} --failed", label(array)),
+            Some(array) if self.job.state == State::Completed => array.label(),
+            Some(array) if array.is_final => format!("{} --failed", array.label()),
             _ => self.argument(),
         };
         match (&self.spec, flags) {
@@ -61,8 +61,4 @@ impl Facts {
             (Some(_), _) => format!("`proxyctl resubmit {target} {flags}`"),
         }
     }
-}
-
-pub(super) fn label(job: &Job) -> String {
-    job.id.clone().unwrap_or_else(|| job.reference().to_string())
 }

@@ -13,7 +13,6 @@ mod waiting;
 
 pub use facts::{Facts, Live};
 
-use facts::label;
 use rmproxy_protocol::{
     State,
     explain::{Cause, Explanation},
@@ -41,7 +40,7 @@ pub fn explain(facts: Facts) -> Explanation {
     let mut summary = format!("job {} {}", facts.label(), finding.words);
     if let Some((whole, array)) = facts.array.as_ref().and_then(|whole| Some((whole, whole.array.as_ref()?))) {
         let counts: Vec<_> = array.counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
-        let counts = format!("array {}: {}", label(whole), counts.join(", "));
+        let counts = format!("array {}: {}", whole.label(), counts.join(", "));
         let is_flawless = job.state == State::Completed && facts.insight.failed_steps.is_empty();
         summary = if is_flawless { counts } else { format!("{counts}; {summary}") };
         finding.details.extend((job.state == State::Completed).then(|| format!("{} ran longest", facts.label())));

@@ -65,14 +65,13 @@ pub(super) async fn apply_to_many<M: Method<Params = JobParams, Result = Job>>(
 fn print(options: &Options, params: &ControlParams, ControlResult { job, elements, error }: ControlResult) -> Outcome {
     if let Some(mut error) = error {
         // A scheduler's own words need not say which job they are about.
-        if let Some(label) = job.as_ref().map(wording::label).filter(|it| !error.message.contains(&format!("job {it}")))
-        {
+        if let Some(label) = job.as_ref().map(Job::label).filter(|it| !error.message.contains(&format!("job {it}"))) {
             error.message = format!("job {label}: {}", error.message);
         }
         return Err(error.into());
     }
     let Some(job) = job else { return Ok(()) };
-    let what = format!("{}{}", wording::label(&job), elements.map(|it| format!("[{it}]")).unwrap_or_default());
+    let what = format!("{}{}", job.label(), elements.map(|it| format!("[{it}]")).unwrap_or_default());
     let line = match params.verb {
         _ if options.json => return terminal::print_json(&job),
         verb if params.dry_run => format!("would {verb} job {what} ({})", job.name),
@@ -101,7 +100,7 @@ pub(super) async fn update(options: &Options, Update { job, flags }: Update) -> 
         name.as_ref().map(|_| format!("the name {}", job.name)),
     ];
     let values: Vec<_> = values.into_iter().flatten().collect();
-    terminal::print(&text::line(&format!("job {} now has {}", wording::label(&job), values.join(" and "))))?;
+    terminal::print(&text::line(&format!("job {} now has {}", job.label(), values.join(" and "))))?;
     job.diagnostics.retain(|it| it.severity != Severity::Note);
     terminal::diagnose(&job.diagnostics);
     Ok(())
@@ -110,10 +109,8 @@ pub(super) async fn update(options: &Options, Update { job, flags }: Update) -> 
 pub(super) async fn signal(options: &Options, signal: Signal, jobs: Vec<JobRef>) -> Outcome {
     let requests = jobs.into_iter().map(|job| SignalParams { cluster: options.cluster(), job, signal });
     let link = options.connect().await?;
-    send::<JobSignal>(options, &link, requests.collect(), |job| {
-        format!("sent SIG{signal} to job {}", wording::label(job))
-    })
-    .await
+    send::<JobSignal>(options, &link, requests.collect(), |job| format!("sent SIG{signal} to job {}", job.label()))
+        .await
 }
 
 async fn send<M: Method<Result = Job>>(

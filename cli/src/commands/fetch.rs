@@ -61,7 +61,7 @@ async fn bring_matching(
         let list = list(project, plan.kept.iter().map(|path| (&**path, "changed only here")));
         terminal::note(&format!("you keep your own version of {}:{list}", progress::files(plan.kept.len())));
     }
-    let label = wording::label(job);
+    let label = job.label();
     if !plan.conflicts.is_empty() {
         let list = list_conflicts(project, &plan.conflicts);
         let hint =

@@ -25,7 +25,7 @@ pub(super) async fn latest(options: &Options, link: &mut Link) -> Outcome<Job> {
     loop {
         let page = link.insist::<JobListing>(&params).await?;
         if let Some(job) = page.jobs.into_iter().find(|job| job.parent.is_none()) {
-            terminal::note(&format!("your latest job is {} ({})", wording::label(&job), job.name));
+            terminal::note(&format!("your latest job is {} ({})", job.label(), job.name));
             return Ok(job);
         }
         let none = || ErrorKind::UnknownJob.error("you have no jobs").hint("`proxyctl run -- PROGRAM` starts one");

@@ -13,7 +13,7 @@ use crate::{
     exit::Outcome,
     interrupts::even_if_files_hang,
     job_source,
-    terminal::{self, drawing::Source, wording},
+    terminal::{self, drawing::Source},
 };
 use rmproxy_adapters::job::changed;
 use rmproxy_client::{
@@ -79,7 +79,7 @@ async fn prepare(options: &Options, again: &Resubmission, params: &mut ResubmitP
         true => unsent_changes(&mut link, options, &record).await,
         false => Vec::new(),
     };
-    let (first, name) = (record.origin.clone().unwrap_or_default(), wording::label(&record.job));
+    let (first, name) = (record.origin.clone().unwrap_or_default(), record.job.label());
     // A job from outside a project does not get this one's files.
     let options = &mut options.on_cluster(&record.job.cluster);
     options.project.take_if(|_| !record.in_project);
@@ -129,12 +129,12 @@ async fn is_worth_building(link: &mut Link, record: &JobRecord, again: &Resubmis
     let is_chosen = again.force || again.flags.changes().array.is_some();
     if !is_chosen && !record.job.is_final && !link.insist::<JobStatus>(&status(record.job.reference())).await?.is_final
     {
-        let message = format!("job {} has not ended", wording::label(&record.job));
+        let message = format!("job {} has not ended", record.job.label());
         return Err(ErrorKind::InvalidState
             .error(message)
             .hint("wait for it or cancel it first; --force submits it beside the first"));
     } else if again.failed && record.job.state == State::Completed {
-        let message = format!("job {} has nothing that failed", wording::label(&record.job));
+        let message = format!("job {} has nothing that failed", record.job.label());
         return Err(ErrorKind::InvalidState.error(message).hint("leave out --failed to run all of it again"));
     }
     Ok(true)
@@ -148,7 +148,7 @@ fn read_again(
     changes: &mut Spec,
 ) -> Result<(Option<Spec>, Origin)> {
     let (first, stored) = (record.origin.clone().unwrap_or_default(), record.spec.clone().unwrap_or_default());
-    let name = wording::label(&record.job);
+    let name = record.job.label();
     let mut origin = match from {
         Some(file) => Origin { flags: first.flags.clone(), ..origin::here(options, Some(file)) },
         None if first.folder.is_none() => origin::here(options, None),
@@ -226,7 +226,7 @@ async fn unsent_changes(link: &mut Link, options: &Options, record: &JobRecord) 
 
 /// Names what was changed here and will not run. The daemon does so for what has reached the cluster.
 fn warn_of_edits(options: &Options, record: &JobRecord, mut edited: Vec<String>, is_exact: bool) {
-    let (name, origin) = (wording::label(&record.job), record.origin.clone().unwrap_or_default());
+    let (name, origin) = (record.job.label(), record.origin.clone().unwrap_or_default());
     let (place, spec) = (Place::of(options, &origin), record.spec.clone().unwrap_or_default());
     let told = record.changed_since.as_deref().filter(|_| record.frozen).unwrap_or_default();
     edited.retain(|path| !told.contains(path));

@@ -213,11 +213,7 @@ pub(super) async fn for_debugger(
 
 pub(super) async fn send_and_print<M: Method<Result = Job>>(options: &Options, mut submit: KeyedSubmit<M>) -> Outcome {
     let job = submit.send_unless_interrupted().await?;
-    if options.json {
-        terminal::print_json(&job)
-    } else {
-        terminal::print(&terminal::text::line(&wording::label(&job)))
-    }
+    if options.json { terminal::print_json(&job) } else { terminal::print(&terminal::text::line(&job.label())) }
 }
 
 pub(super) async fn run(options: &Options, submission: Submission, ports: &[PortPair]) -> Outcome {
@@ -316,7 +312,7 @@ impl<M: Method<Result = Job>> Run<M> {
                 Err(Exit::Code(exit::OWN_FAILURE))
             }
             Err(left) => {
-                terminal::note(&format!("`proxyctl fetch {}` fetches the rest", wording::label(job)));
+                terminal::note(&format!("`proxyctl fetch {}` fetches the rest", job.label()));
                 Err(left)
             }
         }
@@ -334,7 +330,7 @@ impl<M: Method<Result = Job>> Run<M> {
             }
             Some(Watch { job, .. }) if !job.is_final && !matches!(outcome, Err(Exit::Code(exit::PIPE_CLOSED))) => {
                 spinner::hide();
-                let (summary, label) = (wording::summary(job), wording::label(job));
+                let (summary, label) = (wording::summary(job), job.label());
                 terminal::note(&format!("{summary}; `proxyctl logs -f {label}` follows it again"));
                 outcome
             }

@@ -5,11 +5,6 @@ use anstyle::Style;
 use jiff::Timestamp;
 use rmproxy_protocol::{ArraySummary, Health, HealthStatus, Job, Signal, State, Walltime};
 
-/// What a person calls the job: its id, or its key until it has one.
-pub(crate) fn label(job: &Job) -> String {
-    job.id.clone().unwrap_or_else(|| job.reference().to_string())
-}
-
 pub(crate) fn style(state: State) -> Style {
     match state {
         State::Completed => GOOD,
@@ -30,8 +25,8 @@ pub(crate) fn summary(job: &Job) -> String {
         state => format!("is {state}"),
     };
     match detail(job) {
-        Some(detail) => format!("job {} {state} ({detail})", label(job)),
-        None => format!("job {} {state}", label(job)),
+        Some(detail) => format!("job {} {state} ({detail})", job.label()),
+        None => format!("job {} {state}", job.label()),
     }
 }
 

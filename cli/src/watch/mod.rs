@@ -113,7 +113,7 @@ impl Watch {
             Received::Chunk(chunk) => {
                 link.progressed();
                 if output.job.index != self.job.index && !wanted.json {
-                    output.announce(&wording::label(&self.job));
+                    output.announce(&self.job.label());
                 }
                 self.last_byte = wanted.print(chunk, &notification.attachment, output.job.index)?.or(self.last_byte);
             }
@@ -169,7 +169,7 @@ impl Watch {
         match notification.parse()? {
             Event::Snapshot { jobs, health } => {
                 if jobs.is_empty() {
-                    let message = format!("the daemon no longer knows job {}", wording::label(&self.job));
+                    let message = format!("the daemon no longer knows job {}", self.job.label());
                     return Err(ErrorKind::UnknownJob.error(message).hint("ask the scheduler itself how it ended"));
                 }
                 jobs.into_iter().for_each(|job| self.take_job(job));
@@ -186,7 +186,7 @@ impl Watch {
     fn take_job(&mut self, job: Job) {
         if job.index == self.job.index && (job.is_final || !self.job.is_final) {
             if job.attempt > self.job.attempt {
-                terminal::note(&format!("job {} was requeued: this is attempt {}", wording::label(&job), job.attempt));
+                terminal::note(&format!("job {} was requeued: this is attempt {}", job.label(), job.attempt));
             }
             let is_news = |it: &&Diagnostic| it.code == ENDING_SOON && !self.job.diagnostics.contains(it);
             job.diagnostics.iter().filter(is_news).for_each(|warning| terminal::warn(&warning.message));

@@ -168,7 +168,7 @@ impl Adapter {
 
 fn summary(job: &Job) -> String {
     let reason = job.reason.iter().map(|reason| format!(" ({reason})")).collect::<String>();
-    format!("job {}: {}{reason}", job.id.clone().unwrap_or_else(|| job.reference().to_string()), job.state)
+    format!("job {}: {}{reason}", job.label(), job.state)
 }
 
 /// As a shell would report it.

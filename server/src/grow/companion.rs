@@ -188,7 +188,7 @@ fn later(time: Timestamp, seconds: u64) -> i64 {
 }
 
 fn not_running(job: &Job) -> Error {
-    let name = job.id.clone().unwrap_or_else(|| job.reference().to_string());
+    let name = job.label();
     let message = format!("job {name} cannot grow: its state is {}, not running", job.state);
     ErrorKind::InvalidState.error(message).hint("only a running job can grow")
 }

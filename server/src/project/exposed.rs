@@ -1,6 +1,10 @@
 //! Warns of the unfinished jobs whose files a sync or a build is about to change.
 
-use crate::{daemon::Daemon, jobs::JobCell, runs::Patterns};
+use crate::{
+    daemon::Daemon,
+    jobs::JobCell,
+    runs::{Patterns, first_and_more},
+};
 use rmproxy_protocol::{Diagnostic, Job, reading::quoted, runs::Frozen};
 use std::path::Path;
 
@@ -10,11 +14,10 @@ const FREEZE: &str = "with `runs: frozen` in .rmproxy.yaml, each job keeps the f
 
 /// `changing` are the paths that the sync replaces or deletes.
 pub(crate) async fn by_sync(daemon: &Daemon, root: &Path, changing: &[String]) -> Vec<Diagnostic> {
-    let Some(first) = changing.first() else { return Vec::new() };
+    let Some(files) = first_and_more(changing) else { return Vec::new() };
     let jobs = unfinished(daemon, root).await;
     let (frozen, in_place): (Vec<_>, Vec<_>) = jobs.iter().partition(|job| job.frozen.is_some());
-    let more = if changing.len() > 1 { format!(" and {} more", changing.len() - 1) } else { String::new() };
-    let mut warnings = Vec::from_iter(warning(&format!("the sync changes {}{more}", quoted(first)), &in_place, FREEZE));
+    let mut warnings = Vec::from_iter(warning(&format!("the sync changes {files}"), &in_place, FREEZE));
 
     // Most runs of a project have the same patterns.
     let mut lists: Vec<_> = frozen.iter().filter_map(|job| Some(&job.frozen.as_ref()?.share)).collect();
@@ -57,9 +60,7 @@ async fn unfinished(daemon: &Daemon, root: &Path) -> Vec<Job> {
 }
 
 fn warning(change: &str, jobs: &[&Job], hint: &str) -> Option<Diagnostic> {
-    let name = |job: &&Job| {
-        format!("{} ({}, {})", job.id.clone().unwrap_or_else(|| job.reference().to_string()), job.name, job.state)
-    };
+    let name = |job: &&Job| format!("{} ({}, {})", job.label(), job.name, job.state);
     let mut names: Vec<_> = jobs.iter().take(MOST_NAMED).map(name).collect();
     names.extend((jobs.len() > MOST_NAMED).then(|| format!("and {} more", jobs.len() - MOST_NAMED)));
     let whom = match jobs.len() {

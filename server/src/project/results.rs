@@ -146,7 +146,7 @@ pub(super) fn plan(
         results.others.clear();
         results.diagnostics.retain(|diagnostic| diagnostic.code != "output_not_written");
     }
-    let id = job.id.clone().unwrap_or_else(|| job.reference().to_string());
+    let id = job.label();
     let (mut files, diagnostics) = results.within_limits(&id);
     let mut folder = format!("{RESULTS_FOLDER}/{}-{}", file_name(&id), file_name(&job.name));
     // Another cluster, or this one after a reset, may have had a job of that id and name.

@@ -6,7 +6,6 @@ use crate::{
     limits,
     project::{Mirror, Turn, unfetched},
     runs::{Run, Runs},
-    submit::label,
     sys::file_threads::blocking_on,
 };
 use jiff::Timestamp;
@@ -29,7 +28,7 @@ pub(crate) async fn clean(daemon: &Daemon, params: CleanParams) -> Result<Cleani
     for job in &params.jobs {
         let job = find(daemon, params.cluster.as_deref(), job).await?.describe();
         let (Some(frozen), None) = (&job.frozen, job.index) else {
-            let message = format!("job {} has no folder of its own", label(&job));
+            let message = format!("job {} has no folder of its own", job.label());
             return Err(ErrorKind::InvalidParams
                 .error(message)
                 .hint("name a whole job of a project with `runs: frozen`"));
@@ -178,7 +177,7 @@ fn needed_by(daemon: &Daemon, key: &JobKey) -> Option<String> {
         !tracked.is_final() && tracked.intent.goes_on_from.contains(key)
     };
     let job = daemon.jobs.select(needs).first()?.describe(None, false);
-    Some(format!("job {} goes on from its files", label(&job)))
+    Some(format!("job {} goes on from its files", job.label()))
 }
 
 async fn reason_to_keep(
@@ -192,7 +191,7 @@ async fn reason_to_keep(
     if !job.is_final {
         return Some("it has not ended".into());
     } else if may_run(cell) && !is_named {
-        return Some(format!("it is lost, and may still run (`clean {}` removes it)", label(job)));
+        return Some(format!("it is lost, and may still run (`clean {}` removes it)", job.label()));
     } else if params.unfetched {
         return None;
     }

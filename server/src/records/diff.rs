@@ -4,7 +4,7 @@ use super::{files, show::Stored};
 use crate::{
     daemon::{Daemon, find},
     runs::Run,
-    submit::{label, shared_cwd},
+    submit::shared_cwd,
     sys::file_threads::{blocking_on, computing},
 };
 use rmproxy_protocol::{
@@ -24,7 +24,7 @@ pub(crate) async fn diff(daemon: &Daemon, params: DiffParams) -> Result<JobDiff>
     let to = Stored::of(daemon, &find(daemon, cluster, &params.to).await?).await?;
     let (mut old, mut new, mut diagnostics) = (settings(&from), settings(&to), Vec::new());
     for (side, other) in [(&from, &mut new), (&to, &mut old)] {
-        let name = label(&side.job);
+        let name = side.job.label();
         if side.spec.is_none() {
             diagnostics.push(Diagnostic::warning("not_recorded", format!("no spec is recorded for job {name}")));
             other.retain(|name, _| ["cluster", "cwd"].contains(&name.as_str()));
@@ -96,7 +96,7 @@ async fn code(from: &Stored, to: &Stored, diagnostics: &mut Vec<Diagnostic>) -> 
     let Some((old, new)) = sources else {
         let unknown = if from.submission.sources.is_none() { from } else { to };
         let message =
-            format!("the files are not compared, since those of job {} were not recorded", label(&unknown.job));
+            format!("the files are not compared, since those of job {} were not recorded", unknown.job.label());
         let hint = Some("they are recorded for each submit in a project".into());
         diagnostics.push(Diagnostic { hint, ..Diagnostic::note("not_recorded", message) });
         return Ok(Vec::new());

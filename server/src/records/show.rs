@@ -5,7 +5,7 @@ use crate::{
     project::Mirror,
     runs::Run,
     store::Submission,
-    submit::{changed_since, label, read_script, shared_cwd, submission_of},
+    submit::{changed_since, read_script, shared_cwd, submission_of},
     sys::{file_threads::blocking_on, files::absolute},
 };
 use rmproxy_protocol::{
@@ -88,7 +88,7 @@ async fn labels(daemon: &Daemon, keys: &[JobKey]) -> Vec<String> {
     let mut labels = Vec::new();
     for key in keys {
         let job = daemon.jobs.load(key).await.ok().flatten();
-        labels.push(job.map_or(key.to_string(), |job| label(&job.describe(None, false))));
+        labels.push(job.map_or(key.to_string(), |job| job.describe(None, false).label()));
     }
     labels
 }

@@ -3,7 +3,7 @@
 use super::{
     Entry, Manifest, Run, RunJob,
     names::{Names, last_name},
-    objects::some_of,
+    objects::first_and_more,
     paths::{Roots, Spellings},
     python,
 };
@@ -32,7 +32,7 @@ pub(super) fn working_copy(
     used.sort();
     used.dedup();
     used.extend(python::editable_packages(copy, manifest, job, names));
-    let message = format!("the job uses {} from the folder that you edit, which is not frozen", some_of(&used)?);
+    let message = format!("the job uses {} from the folder that you edit, which is not frozen", first_and_more(&used)?);
     let hint = Some("use paths from the job's own directory, also in PATH and PYTHONPATH".into());
     Some(Diagnostic { hint, ..Diagnostic::warning("path_not_frozen", message) })
 }

@@ -25,6 +25,7 @@ mod writable;
 
 pub(crate) use manifest::{Entry, Manifest, Stored};
 pub(crate) use moving::RunJob;
+pub(crate) use objects::first_and_more;
 pub(crate) use paths::{Patterns, normal};
 
 use crate::{

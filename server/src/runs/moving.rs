@@ -4,7 +4,7 @@ use super::{
     Manifest, Patterns, Run, escapes,
     names::Names,
     normal,
-    objects::some_of,
+    objects::first_and_more,
     paths::{Roots, Spellings},
     python, writable,
 };
@@ -85,7 +85,7 @@ impl Run {
             }
         }
         lost.sort();
-        diagnostics.extend(some_of(&lost).map(|paths| {
+        diagnostics.extend(first_and_more(&lost).map(|paths| {
             let message = format!("from the run's folder, {paths} does not lead where it does from the shared folder");
             let hint = Some("write it as an absolute path".into());
             Diagnostic { hint, ..Diagnostic::warning("path_leaves_run", message) }
@@ -139,7 +139,7 @@ fn unmoved(manifest: &Manifest, spec: &Spec, names: &Names, spellings: &Spelling
     let table = spec.parameters_text.as_ref().map(|text| (spec.parameters.as_deref().unwrap_or("parameters"), text));
     let files = names.texts.iter().map(|(path, text)| (*path, text)).chain(table);
     let files = files.filter(|(_, text)| !text.contains('\0') && names_shared(text));
-    let files = some_of(&files.map(|(path, _)| path.to_owned()).collect::<Vec<_>>())?;
+    let files = first_and_more(&files.map(|(path, _)| path.to_owned()).collect::<Vec<_>>())?;
     let message = format!("the shared folder is named in {files}, and what the job uses there is not frozen");
     let hint = Some("use relative paths, or list that path under `share` in .rmproxy.yaml".into());
     Some(Diagnostic { hint, ..Diagnostic::warning("path_not_frozen", message) })

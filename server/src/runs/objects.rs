@@ -192,28 +192,28 @@ fn wait_for_next_time_stamp((seconds, nanoseconds): (i64, i64)) {
 }
 
 /// The first path, and how many more there are.
-pub(super) fn some_of(paths: &[String]) -> Option<String> {
+pub(crate) fn first_and_more(paths: &[String]) -> Option<String> {
     let first = quoted(paths.first()?);
     Some(if paths.len() == 1 { first } else { format!("{first} and {} more", paths.len() - 1) })
 }
 
 impl Remarks {
     fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
-        let altered = some_of(&self.altered).map(|files| {
+        let altered = first_and_more(&self.altered).map(|files| {
             let message =
                 format!("a job has overwritten the read-only {files}, also for other runs; this one has its own");
             (Diagnostic::warning("frozen_file_altered", message), "list such files under `writable` in .rmproxy.yaml")
         });
-        let unsteady = some_of(&self.unsteady).map(|files| {
+        let unsteady = first_and_more(&self.unsteady).map(|files| {
             let message = format!("something wrote to {files} while the run was frozen");
             (Diagnostic::warning("changed_while_frozen", message), "the run has what was there at that moment")
         });
-        let pinned = some_of(&self.pinned).map(|files| {
+        let pinned = first_and_more(&self.pinned).map(|files| {
             let message = format!("the libraries of {files} come from the shared folder, which later builds change");
             let hint = "link with $ORIGIN in the run path, as CMake does with -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON";
             (Diagnostic::warning("libraries_not_frozen", message), hint)
         });
-        let large = some_of(&self.large).map(|files| {
+        let large = first_and_more(&self.large).map(|files| {
             let message = format!("freezing has copied {files}, of {} MiB or more", limits::LARGE_FROZEN_BYTES >> 20);
             (Diagnostic::note("large_file_frozen", message), "runs use in place what `share` lists in .rmproxy.yaml")
         });

@@ -3,7 +3,7 @@
 //! An environment is shared between runs, and an editable install in it points at the shared folder. `PYTHONPATH`
 //! comes before it, so that is where the run's copy goes.
 
-use super::{Entry, Manifest, RunJob, names::Names, objects::some_of, paths::Roots};
+use super::{Entry, Manifest, RunJob, names::Names, objects::first_and_more, paths::Roots};
 use crate::sys::files::{absolute, names_in};
 use rmproxy_protocol::Diagnostic;
 use std::{
@@ -31,7 +31,7 @@ pub(super) fn editable_folders(
             folders.extend(installs.folders.into_iter().filter(|folder| !manifest.shares(folder)));
         }
     }
-    diagnostics.extend(some_of(&unfrozen).map(|packages| {
+    diagnostics.extend(first_and_more(&unfrozen).map(|packages| {
         let message =
             format!("Python's package {packages} is not frozen: a later sync or build can change it under this job");
         let hint = "install it with `pip install -e .`, from a folder that has the package's name, or use PYTHONPATH";

@@ -1,6 +1,6 @@
 //! After a retry of what failed, submits again the jobs that the failure cancelled, each to wait for the retry.
 
-use super::{changed_since, lineage::label, resubmit::repeat_after, submission_of};
+use super::{changed_since, resubmit::repeat_after, submission_of};
 use crate::{
     control::control,
     daemon::{Daemon, recorded_parent, stored_spec},
@@ -109,7 +109,7 @@ impl Relatives {
             let first = first_try(daemon, cell.clone()).await;
             let Some(stand_in) = self.stand_in(&cell, named.index).or_else(|| self.stand_in(&first, named.index))
             else {
-                let name = label(&cell.describe(None, false));
+                let name = cell.describe(None, false).label();
                 let hint = format!("`proxyctl resubmit {name} --failed` brings it back");
                 return Err(ErrorKind::InvalidState
                     .error(format!("it also needs job {name}, which did not complete"))
@@ -173,7 +173,7 @@ pub(super) async fn bring_back(
             break;
         }
         let (job, new_key) = (child.describe(None, false), retry.and_then(|retry| key_after(retry, &key)));
-        let (name, retries) = (label(&job), relatives.retries_of(&child));
+        let (name, retries) = (job.label(), relatives.retries_of(&child));
         let outcome = match (retries.iter().find(|again| again.key == new_key), retry) {
             (Some(again), _) => Ok(again.clone()),
             // It has been repeated, and that job has its own turn.
@@ -200,7 +200,7 @@ pub(super) async fn bring_back(
         };
         match outcome {
             Ok(again) => {
-                notes.push(note_of_return(daemon, &job, &label(&again.describe(None, false))).await);
+                notes.push(note_of_return(daemon, &job, &again.describe(None, false).label()).await);
                 relatives.replaced.insert(key.clone(), again);
                 let_down.push(key);
             }
@@ -212,7 +212,7 @@ pub(super) async fn bring_back(
 
 /// It warns if `job`, which is back as `again`, lacks changes that the project has had since.
 async fn note_of_return(daemon: &Daemon, job: &Job, again: &str) -> Diagnostic {
-    let back = format!("job {} waited for it, and is back as job {again}", label(job));
+    let back = format!("job {} waited for it, and is back as job {again}", job.label());
     let changed = changed_since(daemon, &submission_of(daemon, job).await.unwrap_or_default()).await;
     let Some(files) = changed.filter(|files| !files.is_empty()).map(|files| some_of(&files)) else {
         return Diagnostic::note("dependent_back", back);

@@ -107,7 +107,7 @@ impl Handover {
     }
 
     fn names(&self) -> String {
-        let names: Vec<_> = self.sources.iter().map(|(job, _)| label(job)).collect();
+        let names: Vec<_> = self.sources.iter().map(|(job, _)| job.label()).collect();
         some_of(&names)
     }
 
@@ -141,12 +141,12 @@ impl Handover {
             };
             let (edits, manifest) = (self.run.edits_since(run)?, run.manifest()?);
             if note.is_none() && !edits.build_inputs.is_empty() {
-                let (name, files) = (label(job), some_of(&edits.build_inputs));
+                let (name, files) = (job.label(), some_of(&edits.build_inputs));
                 let message = format!("whatever job {name} builds as it runs lacks your changes to {files}");
                 note = Some(Diagnostic::note("earlier_code", message));
             }
             sources.push(Source {
-                job: label(job),
+                job: job.label(),
                 folder: text(&run.folder),
                 stamp: text(&run.stamp()),
                 listing: list("frozen", &mut manifest.files().map(|(path, _)| path))?,
@@ -177,9 +177,4 @@ pub(super) fn call_first(mut job: ResolvedJob, script: Option<&str>, copy: &Path
 pub(super) async fn has_taken_over(frozen: &Frozen) -> bool {
     let done = Run::of(frozen).notes().join(handover::DONE_FILE);
     blocking_on(done.clone(), move || done.exists()).await
-}
-
-/// What a person calls the job.
-pub(crate) fn label(job: &Job) -> String {
-    job.id.clone().unwrap_or_else(|| job.reference().to_string())
 }

@@ -23,7 +23,6 @@ mod which_code;
 pub(crate) use allocations::allocate;
 pub(crate) use elastic_files::{Companion, elastic_folder, login_environment, state_folder};
 pub(crate) use freezing::Code;
-pub(crate) use lineage::label;
 pub(crate) use recording::{Sources, changed_since, shared_cwd, submission_of};
 pub(crate) use resolving::{read_script, target};
 pub(crate) use resubmit::{preview_resubmit, resubmit};

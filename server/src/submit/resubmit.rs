@@ -3,7 +3,7 @@
 use super::{
     Code, dependents,
     elements::{choose_elements, moved_rows, throttle, with_way_round},
-    lineage::{Lineage, label},
+    lineage::Lineage,
     preview, shared_cwd, submission_of, submit_from,
     which_code::{self, Choice, First},
 };
@@ -189,7 +189,7 @@ async fn check_run(old: &Job, code: Option<&Code>) -> Result<()> {
     if blocking_on(&frozen.folder, move || run.exists()).await {
         return Ok(());
     }
-    let message = format!("job {} cannot be repeated exactly: its frozen run has been removed", label(old));
+    let message = format!("job {} cannot be repeated exactly: its frozen run has been removed", old.label());
     Err(ErrorKind::NotFound.error(message).hint("--latest runs today's code"))
 }
 

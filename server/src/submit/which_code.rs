@@ -2,7 +2,7 @@
 
 use super::{
     Code,
-    lineage::{Lineage, has_taken_over, label},
+    lineage::{Lineage, has_taken_over},
     read_script,
     recording::changed_since,
 };
@@ -37,7 +37,7 @@ pub(super) struct Choice {
 
 /// For an exact repeat, `spec` gets the first job's text of a script that has been edited.
 pub(super) async fn choose(daemon: &Daemon, first: &First, params: &ResubmitParams, spec: &mut Spec) -> Result<Choice> {
-    let (name, frozen) = (label(&first.job), first.job.frozen.as_deref());
+    let (name, frozen) = (first.job.label(), first.job.frozen.as_deref());
     let is_latest = params.code == Some(record::Code::Latest);
     if params.freeze.is_some() && !is_latest {
         return Err(ErrorKind::InvalidParams

@@ -290,7 +290,7 @@ impl<'a> Conversation<'a> {
         match self.session.end() {
             Some(DebugEnd { error: Some(error), .. }) => Err(error.into()),
             Some(DebugEnd { message, .. }) => {
-                terminal::note(&message.replacen("the job", &format!("job {}", wording::label(&self.job)), 1));
+                terminal::note(&message.replacen("the job", &format!("job {}", self.job.label()), 1));
                 Ok(())
             }
             None => Ok(()),

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     arguments::{Options, Submission},
     exit::{self, Exit, Outcome},
-    terminal::{self, spinner, wording},
+    terminal::{self, spinner},
     watch::Watch,
 };
 use clap::Args;
@@ -93,7 +93,7 @@ pub(super) async fn debug(options: &Options, Debug { attach, ranks, submission }
         exit = told_to_end() => Err(exit),
     };
     input.lock().await.withdraw().await;
-    let label = wording::label(&job);
+    let label = job.label();
     match ending {
         Ok(Ending::Left) => conversation.verdict(),
         Ok(Ending::JobIsEnding) => {

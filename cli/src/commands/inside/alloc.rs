@@ -5,7 +5,7 @@ use crate::{
     commands::{explain, interruptible, was_interrupted},
     exit::{Exit, Outcome},
     job_flags::JobFlags,
-    terminal::{self, spinner, text, wording},
+    terminal::{self, spinner, text},
     watch::Watch,
 };
 use clap::Args;
@@ -51,7 +51,7 @@ pub(crate) async fn alloc(options: &Options, Alloc { key, idle, no_lint, flags }
     if options.json {
         return terminal::print_json(&job);
     }
-    let label = wording::label(&job);
+    let label = job.label();
     if let Some(holds) = &job.holds {
         let (name, idle) = (if is_named { holds.name.as_str() } else { &label }, holds.idle);
         let nodes = if nodes.len() > 4 { format!("{} nodes", nodes.len()) } else { nodes.join(", ") };

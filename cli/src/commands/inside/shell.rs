@@ -65,7 +65,7 @@ pub(crate) async fn shell(options: &Options, Shell { place, flags }: Shell) -> O
     spec.name.get_or_insert_with(|| "shell".into());
     let params = AllocateParams { cluster: options.cluster(), key: None, spec, idle: Some(IDLE), no_lint: None };
     let (job, _) = alloc::obtain(options, &mut link, params).await?;
-    terminal::note(&format!("this is job {}; leaving the shell ends it", terminal::wording::label(&job)));
+    terminal::note(&format!("this is job {}; leaving the shell ends it", job.label()));
     let outcome =
         enter(&mut link, Place { job: Some(job.reference()), ..place }.opening(options, Program::default())).await;
     alloc::give_back(&mut link, &JobParams { cluster: Some(job.cluster.clone()), job: job.reference() }).await;

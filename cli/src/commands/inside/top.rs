@@ -96,7 +96,7 @@ impl Screen {
     }
 
     fn show(&self, job: &Job, sample: &Sample) -> Outcome {
-        let (label, elapsed) = (wording::label(job), wording::elapsed(job).unwrap_or_default());
+        let (label, elapsed) = (job.label(), wording::elapsed(job).unwrap_or_default());
         let title = text::line(&format!("job {label} ({}), running for {elapsed}; q quits", job.name));
         let page = format!("{title}\n\n{}", draw(sample, Some(raw::size().rows.into())));
         terminal::pass_on(Stream::Stdout, CLEAR_SCREEN.as_bytes())?;

@@ -4,7 +4,7 @@ use super::{coloured, connect};
 use crate::{
     arguments::{Diff, Options},
     exit::Outcome,
-    terminal::{self, text, wording},
+    terminal::{self, text},
 };
 use rmproxy_protocol::{
     methods::JobCompare,
@@ -18,7 +18,7 @@ pub(in crate::commands) async fn diff(options: &Options, Diff { from, to, name_o
         return terminal::print_json(&found);
     }
     let JobDiff { from, to, settings, files, diagnostics } = &found;
-    let (from, to, mut lines) = (wording::label(from), wording::label(to), String::new());
+    let (from, to, mut lines) = (from.label(), to.label(), String::new());
     if !settings.is_empty() {
         lines += &format!("--- {from} (settings)\n+++ {to} (settings)\n");
     }

@@ -40,8 +40,7 @@ pub(in crate::commands) async fn show(options: &Options, asked: Show) -> Outcome
     if asked.patch && git(&record).is_some_and(|git| git.truncated) {
         terminal::warn("not all changes were recorded: there were too many, or git was too slow");
     }
-    let unknown =
-        || ErrorKind::Unsupported.error(format!("no {what} is recorded for job {}", wording::label(&record.job)));
+    let unknown = || ErrorKind::Unsupported.error(format!("no {what} is recorded for job {}", record.job.label()));
     terminal::print_file(&part.ok_or_else(unknown)?)
 }
 
@@ -58,7 +57,7 @@ fn whole(record: &JobRecord) -> String {
     match &record.script {
         // Most of a script that we wrote is the same in every job.
         Some(script) if record.job.kind == JobKind::Command => {
-            let (label, lines) = (wording::label(&record.job), script.lines().count());
+            let (label, lines) = (record.job.label(), script.lines().count());
             parts.push(heading(&format!("Script (`proxyctl show {label} --script` prints all {lines} lines)")));
             parts.push(text::lines(&excerpt(script)));
         }
@@ -101,7 +100,7 @@ fn summary(record: &JobRecord) -> String {
         paths => some_of(paths),
     });
     table::fields([
-        ("Job", Cell::new(format!("{} ({}) on {}", wording::label(job), job.name, job.cluster))),
+        ("Job", Cell::new(format!("{} ({}) on {}", job.label(), job.name, job.cluster))),
         ("State", Cell::new(job.state).styled(wording::style(job.state))),
         ("Submitted", Cell::maybe(time)),
         ("Typed", origin.as_ref().map(|origin| words(&origin.command_line)).unwrap_or_default()),

@@ -110,7 +110,7 @@ fn job_table(jobs: &[Job]) -> String {
     let zone = TimeZone::system();
     let rows = under_parents(jobs).map(|(indent, job)| {
         [
-            Cell::new(format!("{indent}{}", wording::label(job))),
+            Cell::new(format!("{indent}{}", job.label())),
             Cell::maybe(mixes_clusters.then_some(&job.cluster)),
             Cell::new(&job.name).at_most(NAME_WIDTH),
             state(job),

@@ -117,7 +117,7 @@ async fn print_elements(link: &Link, job: &Job) -> Outcome {
     let elements = link.call::<JobStatus>(&params).await?.array.and_then(|array| array.elements).unwrap_or_default();
     let rows = elements.iter().map(|job| {
         [
-            Cell::new(wording::label(job)),
+            Cell::new(job.label()),
             super::state(job),
             Cell::maybe(job.node_list.as_ref()),
             Cell::maybe(wording::elapsed(job)),

@@ -43,8 +43,9 @@ export class Editor {
   page!: Page;
   private browser?: Browser;
   private server?: ChildProcess;
+  private url = "";
 
-  async start(folder: string, workspace: string, settings: object): Promise<void> {
+  async start(folder: string, settings: object): Promise<void> {
     const [data, home] = [join(folder, "data"), join(folder, "home")];
 
     mkdirSync(home);
@@ -60,14 +61,23 @@ export class Editor {
     this.server.stdout?.on("data", (text: Buffer) => (said += text.toString()));
     const fonts = { ...env, FONTCONFIG_FILE: resolve("test/editor/fonts.conf") };
     this.browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: OFFLINE, env: fonts });
-    const url = await until("code-server", () => /listening on (http:\S+)/.exec(said)?.[1]);
-    this.page = await this.browser.newPage({
+    this.url = await until("code-server", () => /listening on (http:\S+)/.exec(said)?.[1]);
+  }
+
+  /** Closes the last window. The new one remembers nothing, not even a host. */
+  async openWindow(workspace: string): Promise<void> {
+    for (const context of this.browser!.contexts()) {
+      // A window that is only closed leaves its extensions running, in case it comes back.
+      await this.page.goto("about:blank");
+      await context.close();
+    }
+    this.page = await this.browser!.newPage({
       viewport: { width: 1360, height: 820 },
       colorScheme: "dark",
       locale: "en-GB",
     });
     this.page.setDefaultTimeout(PATIENCE_MS);
-    await this.page.goto(`${url}?folder=${workspace}`);
+    await this.page.goto(`${this.url}?folder=${workspace}`);
   }
 
   async stop(): Promise<void> {
@@ -99,6 +109,24 @@ export class Editor {
 
   async command(title: string): Promise<void> {
     await this.quickOpen(`>${title}`, title);
+  }
+
+  async closeEditors(): Promise<void> {
+    await this.command("View: Close All Editors");
+  }
+
+  async closeTerminals(): Promise<void> {
+    await this.command("Terminal: Kill All Terminals");
+  }
+
+  async statusBar(text: RegExp): Promise<void> {
+    await this.page.locator(".statusbar-item", { hasText: text }).waitFor();
+  }
+
+  /** Resolves once the new workbench is there. */
+  async reload(): Promise<void> {
+    await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
+    await this.page.locator(".command-center-center").waitFor();
   }
 
   async open(file: string): Promise<void> {

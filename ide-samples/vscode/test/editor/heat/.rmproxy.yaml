@@ -1,3 +1,0 @@
-version: 1
-host: login
-remote: ~/heat

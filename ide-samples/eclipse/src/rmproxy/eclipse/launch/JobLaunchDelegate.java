@@ -22,7 +22,7 @@ import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.Ui;
 
 /** Runs a "Parallel Job" configuration. */
-public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
+public class JobLaunchDelegate extends LaunchConfigurationDelegate {
     public static final String TYPE = "rmproxy.eclipse.parallelJob";
 
     private static final int CANCEL_CHECK_MILLIS = 100;
@@ -61,7 +61,18 @@ public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
         }
     }
 
-    private static void submit(ILaunchConfiguration configuration, ILaunch launch)
+    /** May change or refuse the parameters of {@code job.submit}, before anything is synced or built. */
+    protected void amend(Connection connection, JsonObject params) throws ProxyException, InterruptedException {
+        // A plain run is submitted as it was configured.
+    }
+
+    /** Hears of the job once its console has joined the launch. It runs in the background, and Cancel interrupts it. */
+    protected void submitted(ILaunch launch, Connection connection, ClusterJob job)
+            throws ProxyException, CoreException, InterruptedException {
+        // A plain run has only its console.
+    }
+
+    private void submit(ILaunchConfiguration configuration, ILaunch launch)
             throws ProxyException, CoreException, InterruptedException {
         var request = new JobRequest(configuration, false);
         Connection connection = request.connection();
@@ -69,19 +80,20 @@ public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
         connection.connect();
         connection.session();
         JsonObject params = request.params();
+        amend(connection, params);
         String title = configuration.getName() + " [Parallel Job]";
         if (!JobRequest.mayBuild(params.getAsJsonObject("spec"))) {
-            send(connection, params, launch, title);
+            submitted(launch, connection, send(connection, params, launch, title));
             return;
         }
         try (var build = new BuildProcess(launch, title, Job.getJobManager().currentJob()::cancel)) {
             build.run(connection, Json.object("cluster", params.get("cluster"), "spec", params.get("spec")));
             params.addProperty("built", true);
-            send(connection, params, launch, title);
+            submitted(launch, connection, send(connection, params, launch, title));
         }
     }
 
-    private static void send(Connection connection, JsonObject params, ILaunch launch, String title)
+    private static ClusterJob send(Connection connection, JsonObject params, ILaunch launch, String title)
             throws ProxyException, InterruptedException {
         // A call would send its request before it noticed.
         if (Thread.interrupted()) {
@@ -93,6 +105,7 @@ public final class JobLaunchDelegate extends LaunchConfigurationDelegate {
         try {
             ClusterJob job = Json.read(connection.insist("job.submit", params), ClusterJob.class);
             JobProcess.start(launch, title, connection, job, null);
+            return job;
         } catch (InterruptedException cancelled) {
             throw new ProxyException("the launch was cancelled while the job was being submitted", doubt);
         } catch (ProxyException error) {

@@ -62,7 +62,9 @@ public final class JobRequest {
         // The form also wins over what a spec says for single clusters.
         clusterEntries(spec).forEach(entry -> overlay(entry, changes, true));
         String cluster = Setting.CLUSTER.of(configuration);
+        String allocation = text(Setting.IN);
         return Json.object("cluster", cluster.isEmpty() ? null : cluster, "spec", spec,
+                "in", allocation.isEmpty() ? null : allocation,
                 "no_lint", !Setting.NO_LINT.of(configuration).isEmpty());
     }
 

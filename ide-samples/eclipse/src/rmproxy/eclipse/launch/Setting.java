@@ -10,6 +10,13 @@ import rmproxy.eclipse.Plugin;
 public enum Setting {
     CONNECTION(Form.OWN), CLUSTER(Form.OWN), SOURCE(Form.OWN), PATH(Form.OWN), ARGUMENTS(Form.OWN), NO_LINT(Form.OWN),
 
+    /** The synchronized project of a program or script on the cluster, by its name in the workspace. */
+    PROJECT(Form.OWN),
+    /** The allocation to run in, by its id or key. */
+    IN(Form.OWN),
+
+    BUILD(Form.TEXT), OUTPUTS(Form.WORDS),
+
     NAME(Form.TEXT), CWD(Form.TEXT), MODULES(Form.WORDS), STDOUT(Form.TEXT), STDERR(Form.TEXT),
 
     QUEUE(Form.TEXT), ACCOUNT(Form.TEXT), TIME(Form.TEXT), MEMORY(Form.TEXT), LAUNCHER(Form.TEXT),

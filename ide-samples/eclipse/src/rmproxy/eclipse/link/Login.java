@@ -53,20 +53,20 @@ public final class Login {
             Thread listener = Plugin.spawn("messages of " + endpoint.name(), this::listen);
             Thread prober = Plugin.spawn("probe of " + endpoint.name(), this::probe);
             BufferedReader replies = process.inputReader(StandardCharsets.UTF_8);
-            boolean greeted;
+            JsonObject hello;
             try {
-                greeted = greets(replies);
+                hello = greeting(replies);
             } finally {
                 prober.interrupt();
                 prober.join();
             }
-            if (!greeted) {
+            if (hello == null) {
                 listener.join(LAST_WORDS_MILLIS);
                 // Unread words may be a refusal, and an answer to a prompt may have been a wrong password.
                 boolean inDoubt = listener.isAlive() || askpass != null && askpass.hasAsked();
                 throw failure(complaints.verdict(settings.isDirect()), inDoubt);
             }
-            session = new Session(endpoint, process, replies);
+            session = new Session(endpoint, process, replies, hello);
             return session;
         } catch (IOException error) {
             throw new ProxyException(error.getMessage(), "install it, or give its path in the connection's settings");
@@ -125,8 +125,8 @@ public final class Login {
         }
     }
 
-    /** Skips what the shell's start-up files print. */
-    private boolean greets(BufferedReader replies) throws ProxyException {
+    /** Skips what the shell's start-up files print. Null if the daemon never greets. */
+    private JsonObject greeting(BufferedReader replies) throws ProxyException {
         try {
             for (String line; (line = replies.readLine()) != null;) {
                 if (line.startsWith(HELLO)) {
@@ -135,12 +135,12 @@ public final class Login {
                         throw new ProxyException("proxyctl on " + endpoint.place() + " speaks another protocol",
                                 "install the same release of proxyctl and of the plug-in");
                     }
-                    return true;
+                    return hello;
                 }
             }
-            return false;
+            return null;
         } catch (IOException | JsonParseException cutOff) {
-            return false;
+            return null;
         }
     }
 

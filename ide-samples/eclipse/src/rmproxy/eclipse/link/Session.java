@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.io.Writer;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
@@ -26,27 +27,59 @@ public final class Session implements AutoCloseable {
     private final Endpoint endpoint;
     private final Process process;
     private final Writer requests;
+    private final String version;
+    private final Set<String> features;
     private final AtomicLong lastId = new AtomicLong();
     private final Map<Long, Call> calls = new ConcurrentHashMap<>();
-    private final Map<Long, Consumer<Item>> subscribers = new ConcurrentHashMap<>();
+    private final Map<Long, Consumer<JsonObject>> subscribers = new ConcurrentHashMap<>();
     private final CompletableFuture<Void> ended = new CompletableFuture<>();
 
-    private record Call(CompletableFuture<JsonElement> result, Consumer<Item> subscriber) {
+    private record Call(CompletableFuture<JsonElement> result, Consumer<JsonObject> subscriber) {
     }
 
-    Session(Endpoint endpoint, Process process, BufferedReader replies) {
+    Session(Endpoint endpoint, Process process, BufferedReader replies, JsonObject hello) {
         this.endpoint = endpoint;
         this.process = process;
+        version = hello.get("version").getAsString();
+        features = hello.has("features") ? Set.copyOf(Json.list(hello, "features", String[].class)) : Set.of();
         requests = process.outputWriter(StandardCharsets.UTF_8);
         Plugin.spawn("replies of " + endpoint.name(), () -> read(replies));
+    }
+
+    /** The daemon's release. */
+    public String version() {
+        return version;
+    }
+
+    public boolean has(String feature) {
+        return features.contains(feature);
+    }
+
+    /** Fails if the daemon is too old for {@code purpose}, such as "debugging". */
+    public void require(String feature, String purpose) throws ProxyException {
+        if (!has(feature)) {
+            throw new ProxyException("proxyctl " + version + " on " + endpoint.place() + " is too old for " + purpose,
+                    "install a newer one in Preferences > Parallel Jobs");
+        }
     }
 
     public JsonElement call(String method, JsonObject params) throws ProxyException, InterruptedException {
         return result(request(method, params, null));
     }
 
+    /** Sends a request and does not wait for its reply, which {@link #result} does. */
+    public CompletableFuture<JsonElement> start(String method, JsonObject params) {
+        return request(method, params, null);
+    }
+
     /** The subscriber runs on the thread that reads the link, so a slow one slows the daemon's sending. */
     public long subscribe(String topic, JsonObject params, Consumer<Item> subscriber)
+            throws ProxyException, InterruptedException {
+        return subscribeJson(topic, params, item -> subscriber.accept(Json.read(item, Item.class)));
+    }
+
+    /** As {@link #subscribe}, for items of other types. */
+    public long subscribeJson(String topic, JsonObject params, Consumer<JsonObject> subscriber)
             throws ProxyException, InterruptedException {
         CompletableFuture<JsonElement> reply = request(topic + ".subscribe", params, subscriber);
         try {
@@ -90,7 +123,7 @@ public final class Session implements AutoCloseable {
         return new ProxyException(ProxyException.Kind.LINK_LOST, "the link to " + endpoint.place() + " broke", null);
     }
 
-    private CompletableFuture<JsonElement> request(String method, JsonObject params, Consumer<Item> subscriber) {
+    private CompletableFuture<JsonElement> request(String method, JsonObject params, Consumer<JsonObject> subscriber) {
         long id = lastId.incrementAndGet();
         var reply = new CompletableFuture<JsonElement>();
         calls.put(id, new Call(reply, subscriber));
@@ -103,8 +136,8 @@ public final class Session implements AutoCloseable {
         return reply;
     }
 
-    private static JsonElement result(CompletableFuture<JsonElement> reply)
-            throws ProxyException, InterruptedException {
+    /** Waits for a reply that can fail only with a {@link ProxyException}. */
+    public static <T> T result(CompletableFuture<T> reply) throws ProxyException, InterruptedException {
         try {
             return reply.get();
         } catch (ExecutionException failure) {
@@ -144,10 +177,10 @@ public final class Session implements AutoCloseable {
     private void receive(JsonObject message) {
         if (message.has("method")) {
             JsonObject params = message.getAsJsonObject("params");
-            Consumer<Item> subscriber =
+            Consumer<JsonObject> subscriber =
                     params.has("subscription") ? subscribers.get(params.get("subscription").getAsLong()) : null;
             if (subscriber != null) {
-                SafeRunner.run(() -> subscriber.accept(Json.read(params.get("result"), Item.class)));
+                SafeRunner.run(() -> subscriber.accept(params.getAsJsonObject("result")));
             }
         } else if (message.get("id").isJsonNull()) {
             // The daemon could not read a request, and so cannot say which.

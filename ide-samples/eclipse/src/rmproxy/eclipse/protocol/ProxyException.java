@@ -22,6 +22,7 @@ public final class ProxyException extends Exception {
     private final transient ErrorData data;
 
     private static final class ErrorData {
+        String kind;
         String hint;
         String schedulerOutput;
         List<Diagnostic> diagnostics = List.of();
@@ -49,6 +50,11 @@ public final class ProxyException extends Exception {
 
     public boolean isLinkLost() {
         return kind == Kind.LINK_LOST;
+    }
+
+    /** Whether the daemon gave an error of this kind, such as "not_found". */
+    public boolean is(String errorKind) {
+        return errorKind.equals(data.kind);
     }
 
     public List<Diagnostic> diagnostics() {

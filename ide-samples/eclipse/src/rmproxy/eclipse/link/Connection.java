@@ -77,6 +77,11 @@ public final class Connection {
         return clusters.stream().filter(it -> name.isEmpty() ? it.isDefault : it.name.equals(name)).findFirst();
     }
 
+    /** Whether the link is up, and its daemon has announced the feature. */
+    public synchronized boolean has(String feature) {
+        return session != null && session.has(feature);
+    }
+
     public synchronized State state() {
         return state;
     }

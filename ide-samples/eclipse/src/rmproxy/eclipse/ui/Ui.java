@@ -2,6 +2,7 @@ package rmproxy.eclipse.ui;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.eclipse.core.runtime.IStatus;
 import org.eclipse.jface.action.LegacyActionTools;
@@ -113,6 +114,14 @@ public final class Ui {
     public static void show(Control control, boolean visible) {
         control.setVisible(visible);
         ((GridData) control.getLayoutData()).exclude = !visible;
+    }
+
+    /** Such as 512 B or 1.5 GiB. */
+    public static String bytes(long count) {
+        int power = count < 1024 ? 0 : (63 - Long.numberOfLeadingZeros(count)) / 10;
+        return power == 0
+                ? count + " B"
+                : String.format(Locale.ROOT, "%.1f %ciB", count / Math.pow(1024, power), " KMGTPE".charAt(power));
     }
 
     /** Such as 1:05:09 or 2d 0:30:00. */

@@ -7,7 +7,11 @@ import org.eclipse.swt.widgets.Composite;
 import org.eclipse.swt.widgets.Control;
 import org.eclipse.swt.widgets.Shell;
 import org.eclipse.swt.widgets.Text;
+import rmproxy.eclipse.link.Connection;
+import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.protocol.Explanation;
+import rmproxy.eclipse.protocol.Json;
+import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.Ui;
 
 /** Why a job waits or ended as it did, in text that can be copied. */
@@ -19,6 +23,14 @@ final class ExplanationDialog extends MessageDialog {
         body = explanation.body();
         setShellStyle(SWT.DIALOG_TRIM | SWT.RESIZE);
         setBlockOnOpen(false);
+    }
+
+    static void show(Connection connection, ClusterJob job) {
+        String title = "Explain Job " + job.label();
+        Background.start(title, () -> {
+            var explanation = Json.read(connection.insist("job.explain", job.params()), Explanation.class);
+            Ui.later(() -> new ExplanationDialog(Ui.shell(), title, explanation).open());
+        });
     }
 
     @Override

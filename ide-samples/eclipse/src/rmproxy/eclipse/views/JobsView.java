@@ -8,10 +8,8 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.eclipse.jface.action.Action;
-import org.eclipse.jface.action.IContributionManager;
 import org.eclipse.jface.action.IToolBarManager;
 import org.eclipse.jface.action.MenuManager;
 import org.eclipse.jface.action.Separator;
@@ -30,9 +28,6 @@ import rmproxy.eclipse.console.JobProcess;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.protocol.ClusterJob;
-import rmproxy.eclipse.protocol.Explanation;
-import rmproxy.eclipse.protocol.Json;
-import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.Columns;
 import rmproxy.eclipse.ui.Ui;
 
@@ -82,48 +77,31 @@ public final class JobsView extends ConnectionView {
     }
 
     private void createActions() {
-        Action output = forOne("Show Output", "output", this::showOutput);
-        Action explain = forOne("Explain", "explain", this::explain);
         var menu = new MenuManager();
         IToolBarManager bar = getViewSite().getActionBars().getToolBarManager();
-        for (IContributionManager manager : List.of(menu, bar)) {
-            manager.add(output);
-            manager.add(explain);
-            manager.add(new Separator());
-        }
-        for (Verb verb : Verb.values()) {
-            Action action = action(verb.label, verb == Verb.CANCEL ? Plugin.icon("cancel") : null,
-                    () -> verb.apply(getSite().getShell(), shown, table.selection()));
-            enablers.add(() -> action.setEnabled(!table.selection().isEmpty()
-                    && table.selection().stream().allMatch(job -> verb.suits(shown, job))));
-            menu.add(action);
-            if (verb == Verb.CANCEL) {
-                bar.add(action);
+        for (List<JobCommand> group : JobCommands.groups()) {
+            for (JobCommand command : group) {
+                Action action = action(command.label(), command.icon() == null ? null : Plugin.icon(command.icon()),
+                        () -> {
+                            shown.connect();
+                            command.work().accept(shown, table.selection());
+                        });
+                enablers.add(() -> action
+                        .setEnabled(!table.selection().isEmpty() && command.suits().test(shown, table.selection())));
+                menu.add(action);
+                if (command.icon() != null) {
+                    bar.add(action);
+                }
             }
+            menu.add(new Separator());
         }
         Control control = table.viewer().getControl();
         control.setMenu(menu.createContextMenu(control));
     }
 
-    private Action forOne(String text, String icon, Consumer<ClusterJob> work) {
-        Action action = action(text, Plugin.icon(icon), () -> table.selection().forEach(work));
-        enablers.add(() -> action.setEnabled(table.selection().size() == 1));
-        return action;
-    }
-
     private void showOutput(ClusterJob job) {
         shown.connect();
         JobProcess.attach(shown, job);
-    }
-
-    private void explain(ClusterJob job) {
-        Connection connection = shown;
-        connection.connect();
-        String title = "Explain Job " + job.label();
-        Background.start(title, () -> {
-            var explanation = Json.read(connection.insist("job.explain", job.params()), Explanation.class);
-            Ui.later(() -> new ExplanationDialog(Ui.shell(), title, explanation).open());
-        });
     }
 
     @Override

@@ -38,6 +38,12 @@ enum Verb {
         return name().toLowerCase(Locale.ROOT);
     }
 
+    JobCommand command() {
+        return new JobCommand(label, this == CANCEL ? "cancel" : null,
+                (connection, jobs) -> jobs.stream().allMatch(job -> suits(connection, job)),
+                (connection, jobs) -> apply(Ui.shell(), connection, jobs));
+    }
+
     boolean suits(Connection connection, ClusterJob job) {
         // The elements of an array can be in any state.
         boolean inState = job.array != null ? !job.isFinal : states.contains(job.state);

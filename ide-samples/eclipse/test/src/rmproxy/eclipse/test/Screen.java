@@ -30,13 +30,15 @@ import org.eclipse.swt.widgets.TableItem;
 import org.eclipse.swt.widgets.Text;
 import org.eclipse.swt.widgets.ToolBar;
 import org.eclipse.swt.widgets.ToolItem;
+import org.eclipse.swt.widgets.Tree;
+import org.eclipse.swt.widgets.TreeItem;
 import org.eclipse.swt.widgets.Widget;
 import org.eclipse.ui.IWorkbenchWindow;
 import org.eclipse.ui.PlatformUI;
 
 /** Finds and works widgets by their labels. Whatever looks for something waits for it. */
 final class Screen {
-    private static final Duration PATIENCE = Duration.ofSeconds(90);
+    private static final Duration PATIENCE = Duration.ofSeconds(Long.parseLong(System.getenv("TEST_PATIENCE")));
     private static final Display DISPLAY = PlatformUI.getWorkbench().getDisplay();
 
     private static volatile AssertionError aborted;
@@ -90,6 +92,17 @@ final class Screen {
         find(what, () -> Optional.of(condition.call()).filter(met -> met));
     }
 
+    /** Waits off the UI thread, for what is not on the screen. */
+    static void await(String what, Callable<Boolean> condition) throws Exception {
+        Instant deadline = Instant.now().plus(PATIENCE);
+        while (!condition.call()) {
+            if (Instant.now().isAfter(deadline)) {
+                throw new AssertionError("waited in vain for " + what);
+            }
+            Thread.sleep(200);
+        }
+    }
+
     static void same(Object expected, Object actual) {
         if (!expected.equals(actual)) {
             throw new AssertionError("expected <" + expected + "> but found <" + actual + ">");
@@ -132,8 +145,19 @@ final class Screen {
         } else if (widget instanceof TableItem row) {
             return IntStream.range(0, row.getParent().getColumnCount()).mapToObj(row::getText)
                     .collect(Collectors.joining("|"));
+        } else if (widget instanceof Tree tree) {
+            return rows(tree.getItems()).map(Screen::text).collect(Collectors.joining("\n"));
+        } else if (widget instanceof TreeItem row) {
+            return IntStream.range(0, Math.max(row.getParent().getColumnCount(), 1)).mapToObj(row::getText)
+                    .collect(Collectors.joining("|"));
         }
         return widget instanceof Item item ? item.getText().replace("&", "") : "";
+    }
+
+    /** The items, each followed by what is unfolded below it. */
+    static Stream<TreeItem> rows(TreeItem[] items) {
+        return Stream.of(items).flatMap(
+                item -> Stream.concat(Stream.of(item), item.getExpanded() ? rows(item.getItems()) : Stream.empty()));
     }
 
     static void sees(Control root, String words) throws Exception {
@@ -227,16 +251,47 @@ final class Screen {
         });
     }
 
-    /** Selects the row whose cells, joined by bars, contain {@code cells}. */
-    static Table select(Control root, String cells) throws Exception {
-        return find("the row " + cells, () -> all(root, Table.class).flatMap(table -> Stream.of(table.getItems()))
-                .filter(row -> text(row).contains(cells)).findFirst().map(row -> {
-                    row.getParent().setSelection(row);
-                    var event = new Event();
-                    event.item = row;
-                    row.getParent().notifyListeners(SWT.Selection, event);
-                    return row.getParent();
-                }));
+    /** Selects the row of a table or a tree whose cells, joined by bars, contain {@code cells}. */
+    static Control select(Control root, String cells) throws Exception {
+        return find("the row " + cells, () -> Stream
+                .<Item>concat(all(root, Table.class).flatMap(table -> Stream.of(table.getItems())),
+                        all(root, Tree.class).flatMap(tree -> rows(tree.getItems())))
+                .filter(row -> text(row).contains(cells)).findFirst().map(Screen::select));
+    }
+
+    private static Control select(Item row) {
+        Control owner;
+        if (row instanceof TreeItem item) {
+            item.getParent().setSelection(item);
+            owner = item.getParent();
+        } else {
+            ((TableItem) row).getParent().setSelection((TableItem) row);
+            owner = ((TableItem) row).getParent();
+        }
+        var event = new Event();
+        event.item = row;
+        owner.notifyListeners(SWT.Selection, event);
+        return owner;
+    }
+
+    /** Chooses from the context menu of a row of the Jobs view, such as {@code "|heat|running|"}. */
+    static void onJob(String cells, String... path) throws Exception {
+        run(() -> window().getActivePage().showView("rmproxy.eclipse.jobs"));
+        menu(select(main(), cells), path);
+    }
+
+    /** The innermost first, as with Escape. */
+    static void closeDialogs() {
+        List<Shell> open = DISPLAY.syncCall(() -> Stream.of(DISPLAY.getShells())
+                .filter(shell -> shell.isVisible() && shell != window().getShell()).toList());
+        for (int index = open.size() - 1; index >= 0; index--) {
+            Shell shell = open.get(index);
+            post(() -> {
+                if (!shell.isDisposed()) {
+                    shell.close();
+                }
+            });
+        }
     }
 
     static String describe() {

@@ -28,6 +28,25 @@ final class Site {
         return command("squeue", "--noheader", "--states=all", "--name=" + name, "--format=" + format);
     }
 
+    /** Cancels all jobs, and returns once their nodes are free. */
+    static void emptyQueue() throws Exception {
+        String jobs = command("squeue", "--noheader", "--format=%F");
+        for (String id : jobs.lines().distinct().toList()) {
+            // It fails for a job that has just ended.
+            new ProcessBuilder("scancel", id).start().waitFor();
+        }
+        Screen.await("Slurm's queue to empty", () -> command("squeue", "--noheader").isEmpty());
+    }
+
+    /** Runs a shell command as the cluster's user, in the home. Its proxyctl talks to the plug-in's daemon. */
+    static String asUser(String script) throws IOException, InterruptedException {
+        return command("/usr/sbin/runuser", "-u", Files.getOwner(HOME).getName(), "--", "env", "-i", "-C",
+                HOME.toString(),
+                "HOME=" + HOME, "PATH=" + HOME + "/.local/share/rmproxy/bin:/usr/bin:/bin",
+                "RMPROXY_RUNTIME_DIR=" + HOME + "/run", "SLURM_CONF=" + System.getenv("SLURM_CONF"), "sh", "-c",
+                script);
+    }
+
     static void touch(String file) throws IOException {
         Files.writeString(HOME.resolve(file), "");
     }

@@ -2,22 +2,27 @@ package rmproxy.eclipse.test;
 
 import java.nio.file.Files;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.eclipse.core.runtime.Platform;
+import org.eclipse.debug.core.DebugPlugin;
+import org.eclipse.debug.core.ILaunchManager;
 import org.eclipse.swt.widgets.Display;
 import org.eclipse.ui.IStartup;
 import org.eclipse.ui.PlatformUI;
 
 /**
- * Two sittings at one workspace, with Eclipse closed in between. The tests see the plug-in only as a user does, and
- * each builds on what the one before left behind.
+ * The runs of the workbench, whose tests see the plug-in only as a user does. The first and the second share a
+ * workspace, and each of their tests builds on what the one before left behind. The third plays the scenarios.
  */
 public final class Sittings implements IStartup {
-    private int passed;
+    /** The classes that implement {@link Scenario}, one on each line. */
+    private static final String SCENARIOS = """
+            Browsing
+            """;
 
-    private interface Test {
-        void run() throws Exception;
-    }
+    private int passed;
+    private int failed;
 
     private void first() throws Exception {
         test("a connection is added and tested, with ssh's prompts in dialogs", Connecting::addAndTest);
@@ -59,26 +64,63 @@ public final class Sittings implements IStartup {
         String sitting = System.getenv("TEST_SITTING");
         try {
             Screen.run(() -> Screen.window().getShell().setBounds(Display.getCurrent().getBounds()));
-            if (sitting.equals("first")) {
-                first();
-            } else {
-                second();
+            switch (sitting) {
+                case "first" -> first();
+                case "second" -> second();
+                default -> scenarios();
             }
-            Files.writeString(Site.RUN.resolve(sitting + ".verdict"), "passed\n");
-            System.out.println(passed + " passed, 0 failed");
-            Screen.post(PlatformUI.getWorkbench()::close);
+            if (failed == 0) {
+                Files.writeString(Site.RUN.resolve(sitting + ".verdict"), "passed\n");
+                Screen.post(() -> {
+                    Screen.window().getActivePage().closeAllEditors(false);
+                    PlatformUI.getWorkbench().close();
+                });
+            }
         } catch (Exception | AssertionError failure) {
-            failure.printStackTrace(System.out);
-            System.out.println(Screen.describe() + "\n" + passed + " passed, 1 failed");
-            Screen.shoot("failure");
+            report("the " + sitting + " sitting", failure);
         } finally {
+            System.out.println(passed + " passed, " + failed + " failed");
             if (!Files.exists(Site.RUN.resolve(sitting + ".verdict"))) {
                 Runtime.getRuntime().halt(1);
             }
         }
     }
 
-    private void test(String name, Test test) throws Exception {
+    private void scenarios() throws Exception {
+        Screen.run(() -> PlatformUI.getWorkbench().showPerspective("rmproxy.eclipse.perspective", Screen.window()));
+        String chosen = System.getenv("TEST_SCENARIOS");
+        for (String name : (chosen.isBlank() ? SCENARIOS : chosen).strip().split("\\s+")) {
+            Screen.sees(Screen.main(), "Connected to login.tambo");
+            Class.forName(getClass().getPackageName() + "." + name).asSubclass(Scenario.class).getDeclaredConstructor()
+                    .newInstance().play(this::attempt);
+            Screen.closeDialogs();
+            Screen.run(() -> Screen.window().getActivePage().closeAllEditors(false));
+            ILaunchManager launches = DebugPlugin.getDefault().getLaunchManager();
+            launches.removeLaunches(launches.getLaunches());
+            Site.emptyQueue();
+        }
+    }
+
+    private void attempt(String name, Screen.Act test) {
+        try {
+            if (Pattern.compile(System.getenv("TEST_ONLY")).matcher(name).find()) {
+                test(name, test);
+            }
+        } catch (Exception | AssertionError failure) {
+            report(name, failure);
+            Screen.abort(null);
+            Screen.closeDialogs();
+        }
+    }
+
+    private void report(String name, Throwable failure) {
+        System.out.println("FAILED: " + name);
+        failure.printStackTrace(System.out);
+        System.out.println(Screen.describe());
+        Screen.shoot("failure-" + ++failed);
+    }
+
+    private void test(String name, Screen.Act test) throws Exception {
         long start = System.nanoTime();
         test.run();
         passed++;

@@ -1,0 +1,30 @@
+package rmproxy.eclipse.views;
+
+import java.util.List;
+import java.util.stream.Stream;
+import rmproxy.eclipse.console.JobProcess;
+
+/** The Jobs view's context menu, group by group. */
+final class JobCommands {
+    private JobCommands() {
+    }
+
+    static List<List<JobCommand>> groups() {
+        return List.of(looking(), inside(), results(), Stream.of(Verb.values()).map(Verb::command).toList());
+    }
+
+    private static List<JobCommand> looking() {
+        return List.of(JobCommand.forOne("Show Output", "output", (connection, job) -> true, JobProcess::attach),
+                JobCommand.forOne("Explain", "explain", (connection, job) -> true, ExplanationDialog::show));
+    }
+
+    /** What reaches into a running job. */
+    private static List<JobCommand> inside() {
+        return List.of();
+    }
+
+    /** What brings a job's files, or runs it again. */
+    private static List<JobCommand> results() {
+        return List.of();
+    }
+}

@@ -2,63 +2,29 @@
 
 import * as vscode from "vscode";
 import { hasOutput } from "../model/follow";
-import type { Host } from "../model/host";
 import { inert } from "../model/inert";
 import { canResubmit, VERBS } from "../model/job-rows";
 import { reference } from "../model/job-table";
 import type { JobTree } from "../model/job-tree";
-import { explanation, label, plural, resubmission, status } from "../model/wording";
+import { explanation, label, plural, resubmission } from "../model/wording";
 import { describe, Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import { browse } from "./files";
 import type { Hosts } from "./hosts";
+import { jobPicker, type Chosen } from "./job-picker";
 import { answered, busy, command, confirm, report } from "./messages";
 import { fetchInTerminal, resubmitLatest } from "./running";
 import { showOutput } from "./terminals";
 import { showText } from "./texts";
 
-export interface Chosen {
-  host: Host;
-  job: wire.Job;
-}
-
-type Test = (chosen: Chosen) => boolean;
+export type { Chosen };
 
 /** Requests in flight for one command, well below the daemon's limit. */
 const AT_ONCE = 8;
 const SIGNALS = ["USR1", "USR2", "TERM", "INT", "HUP", "KILL"];
 
 export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
-  function itemsFor(fits: Test) {
-    const all = hosts.all().flatMap((host) => host.jobs.all().map((job) => ({ host, job })));
-    const items = all.filter(fits).map((chosen) => ({
-      ...chosen,
-      label: inert(label(chosen.job)),
-      description: inert(`${status(chosen.job, Date.now())} · ${chosen.host.name}`),
-    }));
-    if (items.length === 0) throw new Failure("unknown_job", "there is no job that allows this now");
-    return items;
-  }
-
-  function inRows(ids: string[]): Chosen[] {
-    return ids.map((id) => tree.row(id)).flatMap((row) => (row?.job ? [{ host: row.host, job: row.job }] : []));
-  }
-
-  const one = (name: string, fits: Test, act: (chosen: Chosen) => unknown) =>
-    command(name, async (id?: string) => {
-      const options = { placeHolder: "Which job?", matchOnDescription: true };
-      await act(inRows(id ? [id] : [])[0] ?? (await answered(vscode.window.showQuickPick(itemsFor(fits), options))));
-    });
-
-  const many = (name: string, fits: Test, act: (chosen: Chosen[]) => unknown) =>
-    command(name, async (id?: string, selection?: string[]) => {
-      const options = { placeHolder: `Which jobs to ${name}?`, matchOnDescription: true, canPickMany: true as const };
-      const chosen = id
-        ? inRows(selection ?? [id]).filter(fits)
-        : await answered(vscode.window.showQuickPick(itemsFor(fits), options));
-      if (chosen.length > 0) await act(chosen);
-    });
-
+  const { one, many } = jobPicker(hosts, tree);
   return [
     ...VERBS.map((verb) =>
       many(

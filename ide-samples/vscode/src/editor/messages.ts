@@ -33,11 +33,17 @@ export function command<A extends unknown[]>(name: string, run: (...args: A) => 
   });
 }
 
-export async function confirm(question: string, reasons: string[], action: string): Promise<boolean> {
+/** A dialog takes the focus and a space or Enter presses its first button, so that one is `refusal`. */
+export async function confirm(question: string, reasons: string[], action: string, refusal = "No"): Promise<boolean> {
   const more =
     reasons.length > MOST_REASONS ? [`and ${(reasons.length - MOST_REASONS).toLocaleString("en")} more`] : [];
   const detail = [...reasons.slice(0, MOST_REASONS).map(inert), ...more].join("\n");
-  return (await vscode.window.showWarningMessage(inert(question), { modal: true, detail }, action)) === action;
+  const buttons: vscode.MessageItem[] = [
+    { title: refusal },
+    { title: action },
+    { title: "Close", isCloseAffordance: true },
+  ];
+  return (await vscode.window.showWarningMessage(inert(question), { modal: true, detail }, ...buttons)) === buttons[1];
 }
 
 export function busy<T>(title: string, work: () => Promise<T>): Thenable<T> {

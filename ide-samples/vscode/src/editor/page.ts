@@ -7,12 +7,7 @@ export class Page<Sent, Received> {
   readonly panel: vscode.WebviewPanel;
   closed = false;
 
-  constructor(
-    home: vscode.Uri,
-    name: "form" | "cluster",
-    title: string,
-    receive: (message: Received) => Promise<void>,
-  ) {
+  constructor(home: vscode.Uri, name: string, title: string, receive: (message: Received) => Promise<void>) {
     this.panel = vscode.window.createWebviewPanel(`rmproxy.${name}`, title, vscode.ViewColumn.Active, {
       enableScripts: true,
       retainContextWhenHidden: true,

@@ -1,7 +1,6 @@
 // Submitting and previewing files, and a project's sync, build problems and outputs.
 
 import { basename, dirname, join } from "node:path";
-import { join as shellLine } from "shlex";
 import * as vscode from "vscode";
 import { stringify } from "yaml";
 import { LOCAL } from "../link/route";
@@ -10,36 +9,30 @@ import { DOUBLE_CLICK_MS, targetName, type Host } from "../model/host";
 import { latestRun } from "../model/latest";
 import type { Operator } from "../model/operator";
 import { reserved } from "../model/reservation";
-import { exitCode, hasResults, preview, start, watch, type Run } from "../model/run";
+import { exitCode, hasResults, start, watch, type Run } from "../model/run";
 import { withTables } from "../model/tables";
 import { fetchJob, syncProject } from "../model/transfers";
-import { finding, label, summary } from "../model/wording";
+import { label, summary } from "../model/wording";
 import { findProject, openProject, PROJECT_FILE, type Project } from "../project/project";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import { askToReplace } from "./conflicts";
-import { remoteUri } from "./files";
 import { placeOf, type Hosts, type Place } from "./hosts";
-import { folderOf, SEVERITIES } from "./language";
-import { answered, command, confirm } from "./messages";
+import { folderOf } from "./language";
+import { answered, command, confirm, report } from "./messages";
+import { showPreview } from "./preview";
+import { buildProblems, clearProblems, showProblems } from "./problems";
 import { inTerminal, type Pane } from "./terminals";
-import { showText } from "./texts";
 
-const problems = vscode.languages.createDiagnosticCollection("rmproxy build");
 const starts = new Map<string, { pane: Pane; at: number }>();
 
 export function runCommands(hosts: Hosts): vscode.Disposable[] {
   return [
-    problems,
+    buildProblems(),
     command("submit", async (uri?: vscode.Uri) => submit(await runOf(hosts, await documentAt(uri)))),
     command("preview", async (uri?: vscode.Uri) => {
       const document = await documentAt(uri);
-      const run = await runOf(hosts, document);
-      const { script, submit_command, diagnostics } = await preview(run);
-      const notes = diagnostics.map((found) => `${found.severity}: ${finding(found)}`);
-      const head = [`For ${targetName(run.target)}:`, shellLine(submit_command), ...notes].join("\n");
-      const text = `${script.trimEnd()}\n\n${head.replace(/^/gm, "# ")}\n`;
-      await showText(`Preview of ${basename(document.fileName)}`, text, "shellscript", vscode.ViewColumn.Beside);
+      await showPreview(await runOf(hosts, document), basename(document.fileName));
     }),
     command("sync", async () => {
       const project = await currentProject();
@@ -120,7 +113,8 @@ export async function carryOut(run: Run, pane: Pane, wait: boolean): Promise<num
     project,
     target: { host },
   } = run;
-  const operator = operatorOf(pane, host, project);
+  const operator = operatorOf(pane, host, project, run.folder && run.file && join(run.folder, run.file));
+  clearProblems();
   if (project) await saveFiles(project);
   const job = await start(run, operator);
   if (!wait) {
@@ -155,19 +149,8 @@ async function saveFiles({ root }: Project): Promise<void> {
   }
 }
 
-function operatorOf({ screen, signal }: Pane, host: Host, project?: Project): Operator {
-  const built = (found: wire.BuildDiagnostic[]): void => {
-    problems.clear();
-    problems.set(
-      found.map(({ path, in_project, line, column, severity, message }) => {
-        const local = in_project && project ? join(project.root, path) : host.name === LOCAL ? path : undefined;
-        const at = new vscode.Position(Math.max(line, 1) - 1, Math.max(column ?? 1, 1) - 1);
-        const problem = new vscode.Diagnostic(new vscode.Range(at, at), message, SEVERITIES[severity]);
-        problem.source = "build";
-        return [local ? vscode.Uri.file(local) : remoteUri(host, path), [problem]];
-      }),
-    );
-  };
+function operatorOf({ screen, signal }: Pane, host: Host, project?: Project, spec?: string): Operator {
+  const built = (end: wire.BuildEnd): void => void showProblems(end, host, project, spec).catch(report);
   return { screen, signal, built, overrule: confirm, replace: askToReplace };
 }
 

@@ -88,6 +88,7 @@ export function jobRow(host: Host, job: wire.Job, parent: string, now: number): 
     hasOutput(job) && "output",
     !job.array && "ranks",
     job.key && "own",
+    job.state === "running" && "running",
     canResubmit(job) && "resubmit",
   ];
   const elsewhere = job.cluster !== host.cluster()?.name && job.cluster;

@@ -9,5 +9,5 @@ export interface Operator {
   overrule(question: string, reasons: string[], action: string): Promise<boolean>;
   /** Asks whether to replace files. A yes counts for all of `conflicts`, so the user must be shown each. */
   replace(question: string, conflicts: wire.Conflict[], note: string): Promise<boolean>;
-  built(diagnostics: wire.BuildDiagnostic[]): void;
+  built(end: wire.BuildEnd): void;
 }

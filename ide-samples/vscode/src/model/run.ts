@@ -63,7 +63,7 @@ async function build({ target, project }: Run, spec: wire.Spec, operator: Operat
       return item.type === "end" ? item : undefined;
     });
   }, signal);
-  operator.built(end.diagnostics);
+  operator.built(end);
   if (end.error) throw Failure.from(end.error);
 }
 

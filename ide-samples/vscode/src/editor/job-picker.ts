@@ -1,0 +1,56 @@
+// Commands that act on jobs: on the rows that they were called from, or else on those that the user picks.
+
+import * as vscode from "vscode";
+import type { Host } from "../model/host";
+import { inert } from "../model/inert";
+import type { JobTree } from "../model/job-tree";
+import { label, status } from "../model/wording";
+import { Failure } from "../protocol/failure";
+import type * as wire from "../protocol/generated";
+import type { Hosts } from "./hosts";
+import { answered, command } from "./messages";
+
+export interface Chosen {
+  host: Host;
+  job: wire.Job;
+}
+
+type Test = (chosen: Chosen) => boolean;
+/** A row's id, or the job itself where other code calls the command. */
+type Subject = string | Chosen;
+
+export function jobPicker(hosts: Hosts, tree: JobTree) {
+  function itemsFor(fits: Test) {
+    const all = hosts.all().flatMap((host) => host.jobs.all().map((job) => ({ host, job })));
+    const items = all.filter(fits).map((chosen) => ({
+      ...chosen,
+      label: inert(label(chosen.job)),
+      description: inert(`${status(chosen.job, Date.now())} · ${chosen.host.name}`),
+    }));
+    if (items.length === 0) throw new Failure("unknown_job", "there is no job that allows this now");
+    return items;
+  }
+
+  function jobsOf(subjects: Subject[]): Chosen[] {
+    const rows = subjects.map((subject) => (typeof subject === "string" ? tree.row(subject) : subject));
+    return rows.flatMap((row) => (row?.job ? [{ host: row.host, job: row.job }] : []));
+  }
+
+  const one = (name: string, fits: Test, act: (chosen: Chosen) => unknown) =>
+    command(name, async (subject?: Subject) => {
+      const options = { placeHolder: "Which job?", matchOnDescription: true };
+      const [given] = jobsOf(subject ? [subject] : []);
+      await act(given ?? (await answered(vscode.window.showQuickPick(itemsFor(fits), options))));
+    });
+
+  const many = (name: string, fits: Test, act: (chosen: Chosen[]) => unknown) =>
+    command(name, async (subject?: Subject, selection?: string[]) => {
+      const options = { placeHolder: `Which jobs to ${name}?`, matchOnDescription: true, canPickMany: true as const };
+      const chosen = subject
+        ? jobsOf(selection ?? [subject]).filter(fits)
+        : await answered(vscode.window.showQuickPick(itemsFor(fits), options));
+      if (chosen.length > 0) await act(chosen);
+    });
+
+  return { one, many };
+}

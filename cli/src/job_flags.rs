@@ -151,7 +151,7 @@ struct Scheduling {
     /// A CSV table: run once for each row, with its cells as variables and as {COLUMN} in the command
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     parameters: Option<String>,
-    /// Start after that job ends, by default in success (repeatable)
+    /// Start after that job ends in success (the default), failure or any state (repeatable)
     #[arg(long, value_name = "JOB[:success|failure|any]", value_parser = dependency)]
     after: Vec<Dependency>,
     /// One more argument for the submit command (repeatable)

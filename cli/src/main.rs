@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod deploying;
 mod exit;
 mod foreign_flags;
 mod interrupts;
@@ -54,6 +55,7 @@ fn main() -> ExitCode {
     let Arguments { mut options, mut command } = match parsed {
         Ok(arguments) => arguments,
         Err(usage) => {
+            let usage = arguments::help::arranged(usage);
             let _ = usage.print();
             return if usage.use_stderr() { exit::OWN_FAILURE.into() } else { ExitCode::SUCCESS };
         }

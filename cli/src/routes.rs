@@ -2,6 +2,7 @@
 
 use crate::{
     arguments::Options,
+    deploying::offer,
     exit::{Exit, Outcome},
     local_daemon, terminal,
 };
@@ -10,12 +11,22 @@ use rmproxy_protocol::Result;
 
 impl Options {
     pub(crate) async fn connect(&self) -> Result<Link> {
-        open(self.through_ssh()?).await
+        self.connect_offering(|ssh| ssh).await
     }
 
     /// For a command that scripts repeat, and that takes nothing from the login's environment.
     pub(crate) async fn connect_keeping_session(&self) -> Result<Link> {
-        open(self.through_ssh()?.map(Ssh::keeping_session)).await
+        self.connect_offering(Ssh::keeping_session).await
+    }
+
+    /// On a terminal, it offers to install or upgrade the host's daemon.
+    async fn connect_offering(&self, adjust: fn(Ssh) -> Ssh) -> Result<Link> {
+        let opened = open(self.through_ssh()?.map(adjust)).await;
+        if self.host().is_none() || !Box::pin(offer::make(self, &opened)).await? {
+            return opened;
+        }
+        drop(opened);
+        open(self.through_ssh()?.map(adjust)).await
     }
 
     /// `None` without a host.

@@ -4,9 +4,11 @@
 mod allocations;
 mod checkpoints;
 mod copying;
+mod deploying;
 mod explaining;
 mod following;
 mod freezing;
+mod help;
 mod inside;
 mod laptop;
 mod linting;

@@ -16,9 +16,9 @@ printf 'Welcome! [no newline]'
 mkdir -p remote && cd remote
 PATH=/usr/bin:/bin exec bash -c "${@: -1}"
 "#;
-const HOST: &str = "--host login --ssh ./ssh";
+pub(crate) const HOST: &str = "--host login --ssh ./ssh";
 
-fn with_ssh() -> User {
+pub(crate) fn with_ssh() -> User {
     let user = User::new();
     user.program("ssh", SSH);
     user

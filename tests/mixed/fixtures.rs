@@ -27,7 +27,8 @@ fn the_command_lines_are_accepted_by_the_release_and_have_all_that_its_help_list
         let home = tempfile::tempdir().unwrap();
         let help = |command: &[&str]| Ran::of(powerless(&binary, home.path()).args(command).arg("-h")).ok();
         let overview = help(&[]);
-        let rows = overview.lines().skip_while(|row| *row != "Commands:").skip(1).take_while(|row| !row.is_empty());
+        let rows = overview.lines().skip_while(|row| !row.ends_with(':'));
+        let rows = rows.take_while(|row| !row.to_lowercase().ends_with("options:")).filter(|row| row.starts_with("  "));
         let commands: Vec<_> = rows.filter_map(|row| row[2..].split(' ').next()).filter(|it| !it.is_empty()).collect();
         assert!(commands.contains(&"run"), "{overview}");
         for command in commands.into_iter().filter(|command| *command != "help") {

@@ -3,6 +3,7 @@
 //! Doc comments are the text of `--help`.
 
 mod copying;
+pub(crate) mod help;
 mod jobs;
 mod options;
 mod project;
@@ -26,17 +27,18 @@ use rmproxy_protocol::{JobRef, Signal};
 use std::path::PathBuf;
 use submitting::{RUN_EXAMPLES, SUBMIT_EXAMPLES, usage};
 
+const HELP_WIDTH: usize = 110;
 const EXAMPLES: &str = "\
 Examples:
   proxyctl --cluster local run -n 2 -- echo hello    try it on this machine
-  proxyctl --host login deploy                       install it on a cluster, once
-  proxyctl --host login run -N 2 -n 4 -- ./hello     run there, and stream the output
+  proxyctl --host login run -N 2 -n 4 -- ./hello     run on a cluster, and stream the output
   proxyctl submit job.sbatch                         submit a batch script
-  proxyctl status                                    list your jobs";
+  proxyctl status                                    list your jobs
+  proxyctl run -h                                    the options of a command";
 
 /// Run and watch MPI jobs on a cluster, over your own SSH
 #[derive(Parser)]
-#[command(name = "proxyctl", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "proxyctl", version, after_help = EXAMPLES, max_term_width = HELP_WIDTH)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -48,17 +50,21 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     #[command(flatten)]
     Daemon(DaemonCommand),
-    /// Install proxyctl in your home on the --host
+    /// Install or upgrade proxyctl in your home on the --host
     #[command(after_help = "Examples:\n  proxyctl --host login deploy\n  proxyctl --host login deploy --binary FILE")]
     Deploy {
-        /// A Linux build of proxyctl [default: this one]
+        /// A Linux build of proxyctl [default: this package's, for the host's architecture]
         #[arg(long, value_name = "FILE")]
         binary: Option<PathBuf>,
     },
     /// Speak JSON-RPC with the daemon on standard input and output
     #[command(after_help = r#"Example:
   echo '{"jsonrpc":"2.0","id":1,"method":"job.list"}' | proxyctl connect"#)]
-    Connect,
+    Connect {
+        /// After a break: wait for the network to the --host, as commands do, but never repeat a refused login
+        #[arg(long)]
+        reconnect: bool,
+    },
     /// Run the daemon in the foreground; other commands start one when they need it
     #[cfg(feature = "server")]
     Serve {

@@ -16,7 +16,7 @@ pub(super) const RUN_EXAMPLES: &str = "\
 Examples:
   proxyctl run -N 2 -n 4 -- ./hello_mpi
   proxyctl --host login run job.yaml > result.txt
-  proxyctl run -n 256 --mode VN -- ./namd2 apoa1.conf
+  proxyctl run -p debug -t 10m job.sbatch
 
 Ctrl-C cancels the job; a second one leaves without waiting. Ctrl-\\ leaves the job running.
 The exit code is the job's, or 128+N after signal N, 122 if the job was lost, 123 if it was

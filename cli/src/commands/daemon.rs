@@ -11,8 +11,9 @@ use rmproxy_protocol::{ErrorKind, messages::DaemonInfo};
 use serde::Deserialize;
 use std::process::ExitStatus;
 
-pub(super) fn connect(options: &Options) -> Outcome {
+pub(super) fn connect(options: &Options, reconnect: bool) -> Outcome {
     match options.through_ssh()? {
+        Some(ssh) if reconnect => check(&ssh, ssh.block_on(ssh.resume(tokio::io::stdin(), tokio::io::stdout()))?),
         Some(ssh) => check(&ssh, ssh.proxyctl("connect").status().map_err(|error| ssh.cannot_start(error))?),
         None => Ok(local_daemon::bridge()?),
     }

@@ -53,7 +53,7 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
             outcome
         }
         Command::Deploy { binary } => deploy::deploy(options, binary),
-        Command::Connect => daemon::connect(options),
+        Command::Connect { reconnect } => daemon::connect(options, reconnect),
         #[cfg(feature = "server")]
         Command::Serve { on_demand } => daemon::serve(options, on_demand),
         #[cfg(feature = "server")]

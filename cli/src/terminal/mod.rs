@@ -7,6 +7,7 @@ pub(crate) mod editor;
 mod events;
 pub(crate) mod keyboard;
 pub(crate) mod progress;
+pub(crate) mod question;
 pub(crate) mod raw;
 pub(crate) mod spinner;
 pub(crate) mod stacks;

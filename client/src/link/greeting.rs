@@ -17,6 +17,8 @@ const PROBE: &str = concat!(
     "\n"
 );
 pub(super) const PROBE_ECHO: &str = "rmproxy-probe-reached-a-shell";
+/// What the daemon's first line has.
+pub(super) const HELLO: &str = r#""method":"hello""#;
 const PROBE_AFTER: Duration = Duration::from_secs(3);
 const MAX_LINE_BYTES: u64 = 4096;
 

@@ -6,6 +6,7 @@ mod greeting;
 pub mod hub;
 mod locks;
 mod process;
+mod resuming;
 mod script;
 mod session;
 mod settings;
@@ -198,4 +199,12 @@ impl Link {
 fn pause(failures: u32) -> Duration {
     let longest = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_PAUSE);
     longest.mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> std::io::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A thread may still be reading the standard input.
+    runtime.shutdown_background();
+    Ok(outcome)
 }

@@ -96,6 +96,8 @@ async fn relay(messages: ChildStderr, heard: Arc<Heard>, observer: Observer) -> 
         heard.is_muted.fetch_or(line.contains(PROBE_ECHO), Relaxed);
         // The mechanics of sharing, which ssh or we recover from.
         let is_noise = line.starts_with("mux_client_") || line.contains("disabling multiplexing");
+        // The exit code says the same, and our error adds the fix.
+        let is_noise = is_noise || line.trim_end().ends_with("exec: proxyctl: not found");
         if !is_noise && !heard.is_muted.load(Relaxed) {
             observer(Event::Login(line.trim_end()));
         }

@@ -3,6 +3,7 @@
 use super::{
     Refusal,
     complaints::Verdict,
+    greeting::HELLO,
     hub,
     process::{AtInterrupt, LAST_WORDS, Process},
     sharing::Login,
@@ -53,8 +54,7 @@ async fn log_in(ssh: &Ssh, login: Login, began: SystemTime) -> Option<Started> {
     }
     // Whoever types a command may try again, but not with each of the commands that waited for one login.
     if ssh.sharing.last_refusal().is_some_and(|refused| login == Login::Automatic || refused > began) {
-        let message = format!("another command has failed to log in to {}", ssh.host);
-        return Some(Err(for_good(ErrorKind::Connection.error(message).hint(NOT_RETRIED))));
+        return Some(Err(another_was_refused(ssh)));
     }
     open(ssh, login, ssh.sharing.take_slot()).await
 }
@@ -86,7 +86,7 @@ async fn open(ssh: &Ssh, login: Login, slot: Option<File>) -> Option<Started> {
         Err(error) => return Some(Err(for_good(ssh.cannot_start(error)))),
     };
     let hello = tokio::select! {
-        hello = pipes.skip_to(r#""method":"hello""#) => hello.unwrap_or_default(),
+        hello = pipes.skip_to(HELLO) => hello.unwrap_or_default(),
         () = process.found_no_room() => {
             ssh.sharing.note_crowding();
             return None;
@@ -115,7 +115,7 @@ fn check_protocol(ssh: &Ssh, client: Client) -> Result<Client, Error> {
 }
 
 /// Why there was no hello. `None` if ssh has not even ended.
-async fn diagnose(ssh: &Ssh, login: Login, process: Process) -> Option<Refusal> {
+pub(super) async fn diagnose(ssh: &Ssh, login: Login, process: Process) -> Option<Refusal> {
     let (status, complaints) = timeout(2 * LAST_WORDS, process.end()).await.ok()?.ok()?;
     let error = ssh.failure(status);
     Some(match (complaints.verdict(ssh.sharing.is_direct()), status.code()) {
@@ -130,6 +130,11 @@ async fn diagnose(ssh: &Ssh, login: Login, process: Process) -> Option<Refusal> 
     })
 }
 
-fn for_good(error: Error) -> Refusal {
+pub(super) fn another_was_refused(ssh: &Ssh) -> Refusal {
+    let message = format!("another command has failed to log in to {}", ssh.host);
+    for_good(ErrorKind::Connection.error(message).hint(NOT_RETRIED))
+}
+
+pub(super) fn for_good(error: Error) -> Refusal {
     Refusal { error, transient: false }
 }

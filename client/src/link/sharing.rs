@@ -130,12 +130,20 @@ impl Sharing {
 
     /// The host has lately refused a session, so it allows fewer than the slots count on.
     pub(super) fn is_crowded(&self) -> bool {
-        let age = self.file("crowded").and_then(changed).map(|noted| noted.elapsed().unwrap_or_default());
-        age.is_some_and(|age| age < CROWDING_REMEMBERED)
+        self.has_mark("crowded", CROWDING_REMEMBERED)
     }
 
     pub(super) fn note_crowding(&self) {
-        self.file("crowded").map(File::create);
+        self.leave_mark("crowded");
+    }
+
+    /// Notes something about this account for later commands.
+    pub(super) fn leave_mark(&self, name: &str) {
+        self.file(name).map(File::create);
+    }
+
+    pub(super) fn has_mark(&self, name: &str, lifetime: Duration) -> bool {
+        self.file(name).and_then(changed).is_some_and(|noted| noted.elapsed().unwrap_or_default() < lifetime)
     }
 
     /// Makes way for a new login, beside a master that has no room even for the hub. Its sessions go on.

@@ -31,6 +31,7 @@ const OPTIONS: [&str; 7] =
 const NO_REMOTE_COMMAND: [&str; 2] = ["-o", "RemoteCommand=none"];
 /// After so long without an answer, a login that has worked is said to be stuck. One that may be prompting gets twice that.
 const LONG_SILENCE: Duration = Duration::from_secs(15);
+const DECLINE_REMEMBERED: Duration = Duration::from_secs(24 * 3600);
 const STARTUP_FILES: &str = "~/.bashrc there (or ~/.zshenv, ~/.cshrc)";
 
 pub struct Ssh {
@@ -180,6 +181,20 @@ impl Ssh {
         ))
     }
 
+    /// Whether the next command would share a connection, and so ask for no password.
+    pub fn is_logged_in(&self) -> bool {
+        self.sharing.master().is_some()
+    }
+
+    /// Whether the user has lately said no to upgrading the host's `proxyctl`.
+    pub fn upgrade_was_declined(&self) -> bool {
+        self.sharing.has_mark("declined", DECLINE_REMEMBERED)
+    }
+
+    pub fn note_declined_upgrade(&self) {
+        self.sharing.leave_mark("declined");
+    }
+
     pub fn disconnect(&self) -> Ended {
         self.sharing.end()
     }
@@ -198,13 +213,7 @@ impl Ssh {
                 let hint = format!("check that `{}` logs you in; --ssh passes options to it", self.login_command());
                 (format!("cannot log in to {host}"), hint)
             }
-            Some(NOT_FOUND) if self.remote_path.is_some() => (
-                format!("there is no proxyctl at the --remote-path on {host}"),
-                format!("correct the path, or {deploy}"),
-            ),
-            Some(NOT_FOUND) => {
-                (format!("proxyctl is not installed on {host}"), format!("{deploy}, or give its --remote-path"))
-            }
+            Some(NOT_FOUND) => return self.not_installed(),
             Some(CANNOT_RUN) => (format!("the proxyctl on {host} does not run there"), deploy),
             Some(code) if code == i32::from(OWN_FAILURE) => {
                 (format!("proxyctl on {host} cannot start"), "see its message above".into())
@@ -215,6 +224,18 @@ impl Ssh {
                 );
                 (format!("proxyctl on {host} ended without answering ({status})"), hint)
             }
+        };
+        ErrorKind::Connection.error(message).hint(hint)
+    }
+
+    /// The failure of a host that has no `proxyctl`.
+    pub fn not_installed(&self) -> Error {
+        let host = &self.host;
+        let deploy = format!("run `proxyctl --host {host} deploy`");
+        let (message, hint) = if self.remote_path.is_some() {
+            (format!("there is no proxyctl at the --remote-path on {host}"), format!("correct the path, or {deploy}"))
+        } else {
+            (format!("proxyctl is not installed on {host}"), format!("{deploy}, or give its --remote-path"))
         };
         ErrorKind::Connection.error(message).hint(hint)
     }

@@ -14,9 +14,10 @@ mod streams;
 #[cfg(unix)]
 pub(super) use near::join;
 
+use super::block_on;
 use std::{io, process::Stdio};
 use streams::{Stream, Streams};
-use tokio::{io::Stdout, process::Command, runtime::Builder};
+use tokio::{io::Stdout, process::Command};
 
 /// OpenSSH for Windows shares no connection, so nothing comes here.
 #[cfg(not(unix))]
@@ -51,12 +52,4 @@ fn connect_many(output: Stdout) -> io::Result<()> {
         let (streams, outbox) = Streams::new();
         streams.run(outbox, tokio::io::stdin(), output, connect).await;
     })
-}
-
-fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(work);
-    // A thread may still be reading the standard input.
-    runtime.shutdown_background();
-    Ok(outcome)
 }

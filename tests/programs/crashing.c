@@ -60,6 +60,20 @@ static void wait_for_ever(void) {
     for (;;) pause(); /* at: waiting */
 }
 
+static void *rest(void *unused) {
+    for (;;) pause();
+    return unused;
+}
+
+/* Leaves SIGTERM to another thread, as the kernel does when the main one is busy with a signal. */
+static void wait_deaf(void) {
+    pthread_t thread;
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    if (!pthread_create(&thread, NULL, rest, NULL) && !pthread_sigmask(SIG_BLOCK, &term, NULL)) wait_for_ever();
+}
+
 #define WAY(name) (!strcmp(way, name))
 
 static void fail(const char *way) {
@@ -74,6 +88,7 @@ static void fail(const char *way) {
     if (WAY("overflow")) recurse(0);
     if (WAY("kill")) raise(SIGKILL); /* at: kill */
     if (WAY("hang")) wait_for_ever();
+    if (WAY("deaf")) wait_deaf();
     if (WAY("epoll")) {
         /* The child's SIGCHLD is ignored, so it must not end the wait. */
         struct epoll_event event;

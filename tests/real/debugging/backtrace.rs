@@ -155,6 +155,16 @@ fn a_hang_is_recorded_before_the_time_limit_and_a_checkpoint_goes_on() {
     assert_eq!(crash_of(&user, "saves", "SIGFPE", line_of("fpe"))["job"]["attempt"], 2);
 }
 
+#[test]
+fn the_main_thread_is_recorded_whichever_thread_gets_the_cancel() {
+    let user = local();
+    typed(&user, "submit --backtrace --key deaf -- ./crashing deaf").ok();
+    until("it waits", || typed(&user, "stacks deaf").stdout.contains("wait_for_ever"));
+    typed(&user, "cancel deaf").ok();
+    typed(&user, "wait deaf");
+    assert_eq!(ranks_at(&explained(&user, "deaf"), line_of("waiting")), ["0"]);
+}
+
 fn status(pid: u32, name: &str) -> String {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim_start_matches(':').trim().into()

@@ -200,7 +200,9 @@ impl Tracer {
                 let is_program = is_program(pid, &self.tracees);
                 if is_rank || is_program {
                     let dies = is_program && faults::has_default_action(tid, signal);
-                    self.record(Occasion::Signal, dying(Some(signal)).filter(|_| dies));
+                    // The kernel gives a signal from outside to any thread, but the main one stands for the rank.
+                    let main = Dying { tid: pid, pid, signal: Some(signal), fault: None };
+                    self.record(Occasion::Signal, dies.then_some(main));
                 }
             }
             Stop::Exit(status) => {

@@ -82,7 +82,8 @@ pub(crate) fn status(tid: i32, name: &str) -> Option<String> {
 
 /// The letter that `ps` shows.
 pub(crate) fn state(tid: i32) -> Option<char> {
-    status(tid, "State")?.chars().next()
+    // `status` has it too, but costs the kernel more.
+    text(tid, &format!("task/{tid}/stat"))?.rsplit_once(") ")?.1.chars().next()
 }
 
 /// The thread that traces it.

@@ -2,7 +2,7 @@
 
 use super::usage::runs_in;
 use crate::{
-    daemon::{Daemon, Entered, enter},
+    daemon::{Daemon, Entered, enter_all_nodes},
     limits,
 };
 use futures_util::{StreamExt, future::join_all, stream};
@@ -25,7 +25,7 @@ pub(crate) async fn stacks(daemon: &Daemon, params: StacksParams) -> Result<Stac
     if !(0.0..=LONGEST_INTERVAL_SECONDS).contains(&interval_seconds) {
         return Err(ErrorKind::InvalidParams.in_field("interval_seconds", "it must be from 0 to 10"));
     }
-    let entered = &enter(daemon, &JobParams { cluster, job }, &[Ability::Debugging]).await?;
+    let entered = &enter_all_nodes(daemon, &JobParams { cluster, job }, &[Ability::Debugging]).await?;
     let runs = match entered.job.holds {
         Some(_) => runs_in(daemon, &entered.job),
         None => vec![(None, entered.marks.clone())],
@@ -58,7 +58,7 @@ fn gather(
     }
     let has_ranks = answers.iter().flatten().any(|answer| answer.has_ranks);
     let size = answers.iter().flatten().filter_map(|answer| answer.size).max().unwrap_or_default();
-    let (mut groups, mut unread) = (Vec::new(), Vec::new());
+    let (mut groups, mut unread, mut silent) = (Vec::new(), Vec::new(), Vec::new());
     for (node, answer) in nodes.iter().zip(answers) {
         match answer {
             // Where no process is a rank, the first node's program is rank 0.
@@ -68,15 +68,20 @@ fn gather(
             }
             Ok(answer) => unread.extend(answer.unread.into_iter().filter(|it| it.ranks.is_empty())),
             Err(Error { message, hint, .. }) => {
-                unread.push(Unread { reason: format!("{node} gave no stacks: {message}"), hint, ..Unread::default() })
+                silent.push(Unread { reason: format!("{node} gave no stacks: {message}"), hint, ..Unread::default() })
             }
         }
     }
-    if unread.iter().all(|it| !it.ranks.is_empty()) {
-        let seen = groups.iter().map(|it: &Group| &it.ranks).chain(unread.iter().map(|it| &it.ranks)).collect();
-        let (ranks, reason) = (missing(&seen, size), "no process was found: it has ended, or has yet to start".into());
-        unread.extend((!ranks.is_empty()).then(|| Unread { ranks, reason, ..Unread::default() }));
+    let seen = groups.iter().map(|it: &Group| &it.ranks).chain(unread.iter().map(|it| &it.ranks)).collect();
+    let ranks = missing(&seen, size);
+    if size > 0 && ranks.is_empty() {
+        // A process that hides its variables is then no rank, but a helper such as `ssh-agent`.
+        unread.retain(|it| !it.ranks.is_empty());
+    } else if !ranks.is_empty() && unread.iter().all(|it| !it.ranks.is_empty()) && silent.is_empty() {
+        let reason = "no process was found: it has ended, or has yet to start".into();
+        unread.push(Unread { ranks, reason, ..Unread::default() });
     }
+    unread.extend(silent);
     groups.iter_mut().for_each(|group| group.run.clone_from(&run));
     unread.iter_mut().for_each(|unread| unread.run.clone_from(&run));
     Ok((groups, unread))
@@ -117,5 +122,16 @@ mod tests {
         assert_eq!(unread(vec![node("0-3"), node("4-7")]), []);
         let silent = unread(vec![node("0-3"), Err(ErrorKind::TimedOut.error("it is down"))]);
         assert_eq!(Vec::from_iter(silent.iter().map(|it| &it.reason)), ["n2 gave no stacks: it is down"]);
+    }
+
+    #[test]
+    fn a_hidden_process_is_mentioned_only_while_a_rank_is_missing() {
+        let unread = |ranks: &str| {
+            let groups = vec![Group { ranks: ranks.parse().unwrap(), ..Group::default() }];
+            let unread = vec![Unread { reason: "hidden".into(), ..Unread::default() }];
+            let answer = NodeStacks { groups, unread, has_ranks: true, size: Some(4) };
+            Vec::from_iter(gather(None, &["n1".into()], vec![Ok(answer)]).unwrap().1.into_iter().map(|it| it.reason))
+        };
+        assert_eq!((unread("0-2"), unread("0-3")), (vec!["hidden".to_owned()], vec![]));
     }
 }

@@ -103,8 +103,14 @@ fn any_job_on_slurm_can_be_read_and_a_hidden_one_is_explained() {
     site.write("hang.c", C);
     site.sh("mpicc.openmpi -g hang.c -o hang");
     let id = site.sh("sbatch --parsable -N 2 -n 2 --wrap 'srun --mpi=pmix ./hang'").trim().into();
-    let found = hung(&Running { user: &site, id }, C, "0", IN_C);
+    let job = Running { user: &site, id };
+    let found = hung(&job, C, "0", IN_C);
     assert_ne!(found["groups"][0]["host"], found["groups"][1]["host"]);
+    // The step that began without asking for the script's node serves a command on that node too.
+    let first = site.sh(&format!("squeue -h -j {} -o %B", job.id));
+    assert_eq!(site.ok(&format!("exec {} -- printenv SLURMD_NODENAME", job.id)), first.trim());
+    assert_eq!(site.sh("squeue -h -s -o %j").matches("rmproxy-agent").count(), 1);
+    drop(job);
 
     let allocation = Running { user: &site, id: site.ok("alloc -N 2 -n 4") };
     assert!(site.refused(&format!("stacks {}", allocation.id)).contains("nothing runs"));

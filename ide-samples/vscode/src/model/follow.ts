@@ -21,6 +21,7 @@ export async function readFeed<M extends Feed, T>(
   params: Params<M>,
   signal: AbortSignal,
   receive: (item: Item<M>) => T | undefined,
+  subscribed?: () => void,
 ): Promise<T> {
   signal.throwIfAborted();
   let settle: (outcome: { value: T } | "aborted" | "broken") => void = () => {};
@@ -33,6 +34,7 @@ export async function readFeed<M extends Feed, T>(
       const value = signal.aborted ? undefined : receive(item);
       if (value !== undefined) settle({ value });
     });
+    subscribed?.();
     const ending = await outcome;
     unsubscribe();
     if (typeof ending === "object") return ending.value;

@@ -182,6 +182,12 @@ pub struct ServerUrl {
     pub url: Option<String>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ServerPorts {
+    /// The one that was printed last comes first.
+    pub ports: Vec<u16>,
+}
+
 /// This process's `JobNodes::loopback`: the kernel's boot and the network namespace. `None` off Linux.
 pub fn own_loopback() -> Option<String> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;

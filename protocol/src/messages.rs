@@ -37,6 +37,7 @@ impl Hello {
             Feature::CheckpointUntil,
             Feature::Backtrace,
             Feature::Dap,
+            Feature::JobSources,
         ];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }
@@ -85,6 +86,8 @@ pub enum Feature {
     Backtrace,
     /// `dap.*`.
     Dap,
+    /// `job.source`, `job.latest_spec` and `job.ports`.
+    JobSources,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

@@ -78,6 +78,8 @@ methods! {
     JobPreviewResubmit "job.preview_resubmit" (ResubmitParams) -> Preview, "Shows what a resubmit would run, and runs nothing.";
     JobShow "job.show" (ShowParams) -> JobRecord, "What a job ran: its spec, script, modules and commit.";
     JobCompare "job.diff" (DiffParams) -> JobDiff, "How two jobs differ in settings and code.";
+    JobSource "job.source" (SourceParams) -> SourceText, "The text of a file as a job had it.";
+    JobLatestSpec "job.latest_spec" (LatestSpecParams) -> LatestSpec, "Today's spec, with the flags of a job's submit.";
     RunsClean "runs.clean" (CleanParams) -> Cleaning, "Lists the frozen runs that can go, and on request removes them.";
     JobCancel "job.cancel" (JobParams) -> Job, "Cancels a job. A finished job is returned as it is.";
     JobHold "job.hold" (JobParams) -> Job, "Keeps a queued job from starting.";
@@ -130,6 +132,7 @@ methods! {
     JobStacks "job.stacks" (StacksParams) -> Stacks, "Where a running job's ranks are, with equal stacks merged.";
     JobEnter "job.enter" (JobParams) -> JobNodes, "Makes a way into a running job, and lists its nodes.";
     JobUrl "job.url" (UrlParams) -> ServerUrl, "The URL that a job's server has printed, as it opens through a tunnel.";
+    JobPorts "job.ports" (JobParams) -> ServerPorts, "The ports of the URLs that a job has printed.";
     ChannelSubscribe "channel.subscribe" (ChannelParams) -> SubscriptionId, "Opens or rejoins a channel: its output, then an end.";
     ChannelUnsubscribe "channel.unsubscribe" (UnsubscribeParams) -> bool, "Leaves a channel, which stays open for a while.";
     ChannelWrite "channel.write" (ChannelWriteParams) -> Empty, "Sends input to a channel's program or server.";

@@ -135,6 +135,40 @@ pub enum Change {
 }
 
 #[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SourceParams {
+    pub cluster: Option<String>,
+    pub job: JobRef,
+    /// As `job.diff` names it.
+    pub path: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SourceText {
+    /// Null if the job had no such file.
+    pub text: Option<String>,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LatestSpecParams {
+    pub cluster: Option<String>,
+    pub job: JobRef,
+    /// The `file` of the job's origin, as it reads today. Without it, the stored spec stays.
+    pub spec: Option<Box<Spec>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LatestSpec {
+    /// To build, and to give to `job.resubmit`.
+    pub spec: Spec,
+    /// For the new job's origin.
+    pub flags: Option<Box<Spec>>,
+}
+
+#[skip_serializing_none]
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CleanParams {

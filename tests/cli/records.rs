@@ -126,6 +126,28 @@ fn two_runs_differ_in_what_they_were_given_and_not_in_what_they_wrote() {
 }
 
 #[test]
+fn an_editor_gets_a_runs_texts_and_todays_spec_with_the_first_flags() {
+    let laptop = frozen();
+    laptop.write("job.yaml", "command: [sh, -c, 'echo http://n1:6006/; echo later >steps']\nmemory: 1G\n");
+    laptop.here("echo first >steps; printf 'a\\0' >binary");
+    laptop.ok("run --key a job.yaml --memory-per-cpu 2M --env SEED=1");
+    let rpc = |method: &str, params: Value| format!("rpc {method} '{params}'");
+    let source = |path: &str| rpc("job.source", json!({"job": "a", "path": path}));
+    assert_eq!(result(&laptop, &source("steps")), json!({"text": "first\n"}));
+    for absent in ["none", "../steps", "(script)"] {
+        assert_eq!(result(&laptop, &source(absent)), json!({"text": null}));
+    }
+    assert_has(&laptop.attempt(&source("binary")).stderr, &["it is binary"]);
+    assert_eq!(result(&laptop, &rpc("job.ports", json!({"job": "a"}))), json!({"ports": [6006]}));
+
+    let today = json!({"command": ["true"], "memory": "3G", "env": {"SEED": "0", "NEW": "1"}});
+    assert_eq!(
+        result(&laptop, &rpc("job.latest_spec", json!({"job": "a", "spec": today})))["spec"],
+        json!({"command": ["true"], "memory_per_cpu": "2M", "env": {"SEED": "1", "NEW": "1"}})
+    );
+}
+
+#[test]
 fn clean_removes_only_what_was_shown_and_is_safe_to_lose() {
     let laptop = frozen();
     laptop.write("large", vec![b'x'; 2 << 20]);

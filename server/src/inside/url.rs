@@ -1,4 +1,4 @@
-//! `job.url`: finds the URL that a server such as Jupyter has printed, with its token.
+//! `job.url` and `job.ports`: find the URL that a server such as Jupyter has printed, with its token.
 
 use crate::{
     daemon::{Daemon, find},
@@ -6,25 +6,37 @@ use crate::{
 };
 use rmproxy_adapters::profile::inside::Ability;
 use rmproxy_protocol::{
-    Result,
-    channel::{ServerUrl, UrlParams},
+    JobRef, Result,
+    channel::{ServerPorts, ServerUrl, UrlParams},
+    messages::JobParams,
 };
 use std::{
+    collections::HashSet,
     fs::File,
     io::{self, Read, Seek, SeekFrom},
 };
 
 /// So much of a log's start is searched, and so much of its end.
 const SEARCHED_BYTES: u64 = 64 << 10;
+const MOST_PORTS: usize = 16;
 
 pub(crate) async fn url(daemon: &Daemon, params: UrlParams) -> Result<ServerUrl> {
+    let log = log_of(daemon, params.cluster.as_deref(), &params.job).await?;
+    Ok(ServerUrl { url: find_url(&log, params.port.get(), params.local_port.get()) })
+}
+
+pub(crate) async fn ports(daemon: &Daemon, params: JobParams) -> Result<ServerPorts> {
+    Ok(ServerPorts { ports: find_ports(&log_of(daemon, params.cluster.as_deref(), &params.job).await?) })
+}
+
+async fn log_of(daemon: &Daemon, cluster: Option<&str>, job: &JobRef) -> Result<String> {
     daemon.catalog.recent().await?.locks().inside.allow_any(&[Ability::Tunnels])?;
-    let job = find(daemon, params.cluster.as_deref(), &params.job).await?.describe();
+    let job = find(daemon, cluster, job).await?.describe();
     let mut log = String::new();
     for path in job.stdout.into_iter().chain(job.stderr) {
         log += &blocking_on(path.clone(), move || both_ends(&path)).await.unwrap_or_default();
     }
-    Ok(ServerUrl { url: find_url(&log, params.port.get(), params.local_port.get()) })
+    Ok(log)
 }
 
 /// Whole lines only, since half a token is worse than none.
@@ -40,19 +52,29 @@ fn both_ends(path: &str) -> io::Result<String> {
     Ok(text)
 }
 
-/// The last URL with this port, or better the last that has a query, where tokens are.
-fn find_url(log: &str, port: u16, local_port: u16) -> Option<String> {
-    let words = log.split(|c: char| !c.is_ascii_graphic() || "\"'<>()`".contains(c));
-    let urls = words.filter_map(|word| {
+/// The scheme, the port and the path of each URL that names a port.
+fn urls_in(log: &str) -> impl DoubleEndedIterator<Item = (&str, u16, &str)> {
+    log.split(|c: char| !c.is_ascii_graphic() || "\"'<>()`".contains(c)).filter_map(|word| {
         let (before, rest) = word.split_once("://")?;
         let scheme = ["https", "http"].into_iter().find(|scheme| before.ends_with(scheme))?;
         let (host, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
         let path = path.strip_prefix('/').unwrap_or(path);
         // Jupyter hides a token that it was given.
         let path = path.strip_suffix("?token=...").unwrap_or(path);
-        host.ends_with(&format!(":{port}")).then(|| format!("{scheme}://127.0.0.1:{local_port}/{path}"))
-    });
-    urls.max_by_key(|url| url.contains('?'))
+        Some((scheme, host.rsplit_once(':')?.1.parse().ok().filter(|port| *port != 0)?, path))
+    })
+}
+
+/// The last URL with this port, or better the last that has a query, where tokens are.
+fn find_url(log: &str, port: u16, local_port: u16) -> Option<String> {
+    let urls = urls_in(log).filter(|(_, printed, _)| *printed == port);
+    urls.map(|(scheme, _, path)| format!("{scheme}://127.0.0.1:{local_port}/{path}"))
+        .max_by_key(|url| url.contains('?'))
+}
+
+fn find_ports(log: &str) -> Vec<u16> {
+    let mut seen = HashSet::new();
+    urls_in(log).rev().map(|(_, port, _)| port).filter(|port| seen.insert(*port)).take(MOST_PORTS).collect()
 }
 
 #[cfg(test)]
@@ -71,5 +93,12 @@ mod tests {
         );
         assert_eq!(found("http://localhost:8888/lab?token=...").unwrap(), "http://127.0.0.1:9000/lab");
         assert_eq!(found("file://host:8888/x http://:88 ://"), None);
+    }
+
+    #[test]
+    fn ports_come_once_each_and_the_latest_first() {
+        let log =
+            "http://n1:8888/a http://n1:6006 https://example.org/ http://n1:99999/ http://n1:0/ http://[::1]:8888/";
+        assert_eq!(find_ports(log), [8888, 6006]);
     }
 }

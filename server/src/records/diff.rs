@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The fields of a spec that are compared as files, and their names as such.
-const TEXTS: [(&str, &str); 3] =
+pub(super) const TEXTS: [(&str, &str); 3] =
     [("script_text", "(script)"), ("parameters_text", "(parameters)"), ("stdin_text", "(stdin)")];
 
 pub(crate) async fn diff(daemon: &Daemon, params: DiffParams) -> Result<JobDiff> {
@@ -54,7 +54,7 @@ pub(crate) async fn diff(daemon: &Daemon, params: DiffParams) -> Result<JobDiff>
 }
 
 /// By dotted names, such as `env.SEED`.
-fn settings(stored: &Stored) -> BTreeMap<String, Value> {
+pub(super) fn settings(stored: &Stored) -> BTreeMap<String, Value> {
     let Stored { job, spec, submission } = stored;
     let mut all = spec.as_ref().map_or(json!({}), |spec| json!(spec));
     (all["cluster"], all["cwd"]) = (json!(job.cluster), json!(shared_cwd(job)));

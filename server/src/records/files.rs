@@ -93,7 +93,7 @@ pub(super) fn of_runs(
 }
 
 /// Empty for a file that is not there. `None` if it is large or binary, or cannot be read.
-fn text_of(run: &Run, entry: Option<&Entry>) -> Option<String> {
+pub(super) fn text_of(run: &Run, entry: Option<&Entry>) -> Option<String> {
     match entry {
         None => Some(String::new()),
         Some(Entry::Link(target)) => Some(format!("a link to {target}\n")),

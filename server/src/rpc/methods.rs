@@ -27,8 +27,17 @@ pub(super) const LARGE: &[&str] = &[
     Discover::NAME,
 ];
 /// More such methods, which wait for a file system and so take turns among themselves.
-pub(super) const FILE_READS: &[&str] =
-    &[FsList::NAME, FsStat::NAME, FsRead::NAME, FetchPlanning::NAME, JobShow::NAME, JobCompare::NAME, JobSweep::NAME];
+pub(super) const FILE_READS: &[&str] = &[
+    FsList::NAME,
+    FsStat::NAME,
+    FsRead::NAME,
+    FetchPlanning::NAME,
+    JobShow::NAME,
+    JobCompare::NAME,
+    JobSource::NAME,
+    JobLatestSpec::NAME,
+    JobSweep::NAME,
+];
 
 pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     let mut table = Table(RpcModule::from_arc(daemon));
@@ -59,6 +68,10 @@ pub(crate) fn methods(daemon: Arc<Daemon>) -> Methods {
     });
     table.add_file_work::<JobShow, _>(|daemon, _, params| async move { records::show(&daemon, params).await });
     table.add_file_work::<JobCompare, _>(|daemon, _, params| async move { records::diff(&daemon, params).await });
+    table.add_file_work::<JobSource, _>(|daemon, _, params| async move { records::source(&daemon, params).await });
+    table.add_file_work::<JobLatestSpec, _>(
+        |daemon, _, params| async move { records::latest_spec(&daemon, params).await },
+    );
     table.add::<RunsClean, _>(|daemon, _, params| async move { records::clean(&daemon, params).await });
     table.add_verb::<JobCancel>(Verb::Cancel);
     table.add_verb::<JobHold>(Verb::Hold);
@@ -168,6 +181,7 @@ fn add_channels(table: &mut Table) {
     table.add_subscription::<UsageSubscribe, _, _>(inside::subscribe_to_usage);
     table.add_query::<JobStacks, _>(|daemon, _, params| async move { inside::stacks(&daemon, params).await });
     table.add_query::<JobUrl, _>(|daemon, _, params| async move { inside::url(&daemon, params).await });
+    table.add_query::<JobPorts, _>(|daemon, _, params| async move { inside::ports(&daemon, params).await });
     table.add_subscription::<ChannelSubscribe, _, _>(inside::subscribe);
     table.add::<ChannelWrite, _>(|daemon, Call { attachments, .. }, params| {
         let attachment = attachments.map(|it| std::mem::take(&mut *it.request.lock())).unwrap_or_default();

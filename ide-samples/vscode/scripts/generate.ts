@@ -4,6 +4,7 @@ import { compile, type JSONSchema } from "json-schema-to-typescript";
 import { readFileSync, writeFileSync } from "node:fs";
 
 interface OpenRpc {
+  info: { version: string };
   components: { schemas: Record<string, JSONSchema> };
   methods: {
     name: string;
@@ -37,7 +38,7 @@ function keysOf(file: string): string {
 }
 
 async function generate(): Promise<string> {
-  const { components, methods } = read<OpenRpc>("openrpc.json");
+  const { info, components, methods } = read<OpenRpc>("openrpc.json");
   const signatures = methods.map(({ name, params, result, "x-notification": item }): [string, JSONSchema] => {
     const fields = params.map((param): [string, JSONSchema] => [param.name, param.schema]);
     const required = params.filter((param) => param.required).map((param) => param.name);
@@ -51,9 +52,12 @@ async function generate(): Promise<string> {
   const types = Object.entries({ ...components.schemas, Methods: record(signatures) }).map(([name, schema]) =>
     compile(schema, name, options),
   );
+  const features = components.schemas.Feature?.oneOf?.flatMap((feature) => (feature.const as string | undefined) ?? []);
   const parts = [
     "// Generated from protocol/schemas by `npm run generate`. Do not edit.\n/* eslint-disable */",
     ...(await Promise.all(types)),
+    `export const VERSION = ${JSON.stringify(info.version)};`,
+    `export const FEATURES: readonly Feature[] = ${JSON.stringify(features)};`,
     `export const SPEC_KEYS: readonly string[] = ${keysOf("spec.schema.json")};`,
     `export const PROJECT_KEYS: readonly string[] = ${keysOf("project.schema.json")};`,
     `export const PROFILE_KEYS: readonly string[] = ${keysOf("profile.schema.json")};`,

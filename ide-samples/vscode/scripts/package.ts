@@ -1,12 +1,15 @@
-// Builds rmproxy.vsix. RMPROXY_BINARY names a ready Linux proxyctl; without it, a static one is built.
+// Builds rmproxy.vsix. It carries each proxyctl-linux-* in the folder RMPROXY_DAEMONS, or else the Linux proxyctl that
+// RMPROXY_BINARY names. Without either, a static one is built.
 
 import { createVSIX } from "@vscode/vsce";
 import { buildSync } from "esbuild";
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 
 const TARGET = "x86_64-unknown-linux-gnu";
+/** What `uname -m` calls a processor, by its number in an ELF header. */
+const MACHINES: Record<number, string> = { 21: "ppc64le", 62: "x86_64", 183: "aarch64", 243: "riscv64" };
 
 function buildBinary(): string {
   const env = { ...process.env, RUSTFLAGS: "-C target-feature=+crt-static" };
@@ -29,9 +32,23 @@ function notices(inputs: string[]): string {
   return texts.join("\n\n");
 }
 
-const given = process.env.RMPROXY_BINARY;
-const binary = given ? resolve(process.env.INIT_CWD ?? ".", given) : buildBinary();
-if (readFileSync(binary).toString("latin1", 0, 4) !== "\x7fELF") throw new Error(`${binary} is not a Linux program`);
+function binaries(): string[] {
+  const { RMPROXY_DAEMONS, RMPROXY_BINARY, INIT_CWD = "." } = process.env;
+  if (!RMPROXY_DAEMONS) return [RMPROXY_BINARY ? resolve(INIT_CWD, RMPROXY_BINARY) : buildBinary()];
+  const folder = resolve(INIT_CWD, RMPROXY_DAEMONS);
+  const names = readdirSync(folder).filter((name) => /^proxyctl-linux-\w+$/.test(name));
+  if (names.length === 0) throw new Error(`${folder} has no proxyctl-linux-*`);
+  return names.map((name) => join(folder, name));
+}
+
+function machineOf(binary: string): string {
+  const bytes = readFileSync(binary);
+  const machine = bytes.toString("latin1", 0, 4) === "\x7fELF" && MACHINES[bytes.readUInt16LE(18)];
+  if (!machine) throw new Error(`${binary} is not a Linux program for a known processor`);
+  return machine;
+}
+
+const daemons = binaries().map((binary) => [binary, `dist/daemons/proxyctl-linux-${machineOf(binary)}`] as const);
 
 rmSync("dist", { recursive: true, force: true });
 const { metafile } = buildSync({
@@ -47,6 +64,9 @@ const { metafile } = buildSync({
 });
 buildSync({ entryPoints: ["src/webview/form.ts", "src/webview/cluster.ts"], outdir: "dist", bundle: true });
 writeFileSync("dist/third-party-notices.txt", notices(Object.keys(metafile.inputs)));
-copyFileSync(binary, "dist/proxyctl");
-chmodSync("dist/proxyctl", 0o755);
+mkdirSync("dist/daemons");
+for (const [binary, carried] of daemons) {
+  copyFileSync(binary, carried);
+  chmodSync(carried, 0o755);
+}
 void createVSIX({ packagePath: "rmproxy.vsix", dependencies: false, allowMissingRepository: true, skipLicense: true });

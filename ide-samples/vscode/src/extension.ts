@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { showCluster } from "./editor/cluster-page";
+import { conflictsView } from "./editor/conflicts";
 import { fileProvider } from "./editor/files";
 import { newJob, openInForm } from "./editor/form-page";
 import { Hosts } from "./editor/hosts";
@@ -8,6 +9,7 @@ import { JobsView } from "./editor/jobs-view";
 import { Language } from "./editor/language";
 import { command } from "./editor/messages";
 import { notifyOfEnds, statusBar } from "./editor/notices";
+import { resumeRuns } from "./editor/resuming";
 import { documentAt, runCommands } from "./editor/running";
 import { taskProvider } from "./editor/tasks";
 import { textProvider } from "./editor/texts";
@@ -20,6 +22,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const hostIn = (row?: string) => tree.row(row ?? "")?.host;
   const chosenHost = async (row?: string) => hostIn(row) ?? hosts.pick();
   notifyOfEnds(hosts);
+  resumeRuns(hosts, context.workspaceState);
   subscriptions.push(
     hosts,
     statusBar(hosts),
@@ -29,6 +32,7 @@ export function activate(context: vscode.ExtensionContext): void {
     ...new Language(hosts).register(),
     ...jobCommands(hosts, tree),
     ...runCommands(hosts),
+    ...conflictsView(),
     command("connect", () => hosts.connect()),
     command("connectLocal", () => hosts.connect(LOCAL)),
     command("reconnect", (row?: string) => hosts.connect(hostIn(row)?.name)),

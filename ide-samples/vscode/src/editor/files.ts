@@ -18,13 +18,39 @@ const SCHEME = "rmproxy";
 /** The editor holds a file whole, so a larger one is followed from its end instead. */
 const MAX_OPENED_BYTES = 32 << 20;
 const MAX_ENTRIES = 10_000;
+/** The pause between two looks at a file that is shown. A large one, which is read whole, gets a longer one. */
+const LOOK_MS = 3000;
+const BYTES_PER_MS = 256;
+
+const changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
 
 /** An authority would lose its letter case, so the host is the query. */
 export function remoteUri(host: Host, path: string): vscode.Uri {
   return vscode.Uri.from({ scheme: SCHEME, path, query: host.name });
 }
 
+/** Has the editor read a file anew, if it holds that. */
+export function rereadFile(uri: vscode.Uri): void {
+  changed.fire([{ type: vscode.FileChangeType.Changed, uri }]);
+}
+
 export function fileProvider(hosts: Hosts): vscode.Disposable {
+  /** The version and size that the editor was last given, of each file that it holds. */
+  const given = new Map<string, { version?: string; size: number; lookedAt: number }>();
+
+  async function lookAgain(uri: vscode.Uri): Promise<void> {
+    const [last, link] = [given.get(uri.toString()), hosts.all().find(({ name }) => name === uri.query)?.link];
+    if (!last || link?.state !== "connected" || Date.now() - last.lookedAt < last.size / BYTES_PER_MS) return;
+    // No second look starts while a file system holds up this one.
+    last.lookedAt = Infinity;
+    const now = await link.call("fs.stat", { path: uri.path }).catch(() => undefined);
+    last.lookedAt = Date.now();
+    if (now && now.version !== last.version) rereadFile(uri);
+  }
+  const looking = setInterval(() => {
+    for (const { document } of vscode.window.visibleTextEditors) void lookAgain(document.uri);
+  }, LOOK_MS);
+
   async function find(uri: vscode.Uri): Promise<[Host, wire.FileInfo]> {
     const host = hosts.all().find(({ name }) => name === uri.query);
     if (!host || host.link.state === "disconnected")
@@ -38,7 +64,7 @@ export function fileProvider(hosts: Hosts): vscode.Disposable {
     throw vscode.FileSystemError.NoPermissions(uri);
   };
   const provider: vscode.FileSystemProvider = {
-    onDidChangeFile: new vscode.EventEmitter<vscode.FileChangeEvent[]>().event,
+    onDidChangeFile: changed.event,
     watch: () => new vscode.Disposable(() => {}),
     async stat(uri) {
       const [, { kind, size, modified_at }] = await find(uri);
@@ -46,7 +72,8 @@ export function fileProvider(hosts: Hosts): vscode.Disposable {
       return { type, size, ctime: 0, mtime: Date.parse(modified_at ?? "") || 0 };
     },
     async readFile(uri) {
-      const [host, { path, size }] = await find(uri);
+      const [host, { path, size, version }] = await find(uri);
+      given.set(uri.toString(), { version, size, lookedAt: Date.now() });
       if (size > MAX_OPENED_BYTES)
         throw vscode.FileSystemError.Unavailable(`${path} is too large to open: follow or save it.`);
       return host.link.persist((client) => buffer(readRemote(client, path, size)));
@@ -57,7 +84,11 @@ export function fileProvider(hosts: Hosts): vscode.Disposable {
     delete: refuse,
     rename: refuse,
   };
-  return vscode.workspace.registerFileSystemProvider(SCHEME, provider, { isReadonly: true, isCaseSensitive: true });
+  return vscode.Disposable.from(
+    vscode.workspace.registerFileSystemProvider(SCHEME, provider, { isReadonly: true, isCaseSensitive: true }),
+    vscode.workspace.onDidCloseTextDocument(({ uri, isClosed }) => isClosed && given.delete(uri.toString())),
+    new vscode.Disposable(() => clearInterval(looking)),
+  );
 }
 
 const FOLLOW = { iconPath: new vscode.ThemeIcon("terminal"), tooltip: "Follow in a terminal" };
@@ -67,7 +98,7 @@ interface Entry extends vscode.QuickPickItem {
   path: string;
 }
 
-function sizeOf(bytes: number): string {
+export function sizeOf(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10));
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
@@ -102,6 +133,7 @@ export async function browse(host: Host, job: wire.Job, folder = job.cwd): Promi
   if (file.kind === "folder") return browse(host, job, item.path);
   if (button === SAVE) return save(host, file);
   if (button !== FOLLOW && file.size <= MAX_OPENED_BYTES) {
+    rereadFile(remoteUri(host, item.path));
     return vscode.commands.executeCommand("vscode.open", remoteUri(host, item.path));
   }
   inTerminal(posix.basename(item.path), ({ screen, signal }) =>

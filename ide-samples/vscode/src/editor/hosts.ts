@@ -9,6 +9,7 @@ import { Host, targetName, type Target } from "../model/host";
 import { inert } from "../model/inert";
 import type { ProjectFile } from "../project/project";
 import { describe, Failure } from "../protocol/failure";
+import { VERSION } from "../protocol/generated";
 import type * as wire from "../protocol/generated";
 import { loginTo, pickHostName } from "./login";
 import { answered, busy, confirm, Dismissed, report, setting } from "./messages";
@@ -25,7 +26,7 @@ export function placeOf(project?: ProjectFile): Place {
   return project ? { host: project.host ?? LOCAL, cluster: project.cluster } : {};
 }
 
-export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, wire.Job] }> {
+export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, wire.Job]; connected: [Host] }> {
   readonly log = vscode.window.createOutputChannel("rmproxy");
   private readonly hosts = new Map<string, Host>();
 
@@ -46,13 +47,7 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
 
   restore(): void {
     if (!setting<boolean>("connectOnStartup")) return;
-    for (const name of this.context.workspaceState.get<string[]>(STORED.connected, [])) {
-      // The host's row says what went wrong.
-      this.hosts
-        .get(name)
-        ?.ready()
-        .catch(() => {});
-    }
+    for (const name of this.context.workspaceState.get<string[]>(STORED.connected, [])) this.hosts.get(name)?.link.resume();
   }
 
   async connect(name?: string): Promise<Host> {
@@ -69,7 +64,6 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
   }
 
   async install(host: Host): Promise<void> {
-    if (host.name === LOCAL) throw new Failure("unsupported", "this machine needs no installation");
     const options = {
       location: vscode.ProgressLocation.Notification,
       title: inert(`Installing proxyctl on ${host.name}`),
@@ -157,24 +151,46 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
       this.store(STORED.prefixes, (before) => [...before, ...prefixes]);
       this.emit("clusters");
     });
-    host.link.on("connected", () => this.store(STORED.known, (names) => [...names, name]));
+    host.on("outdated", (error) => void this.offerUpgrade(host, error).catch(report));
+    host.link.on("connected", () => {
+      this.store(STORED.known, (names) => [...names, name]);
+      this.emit("connected", host);
+    });
+    host.link.on("loginNeeded", () => {
+      this.offerConnect(name, `${name} asks you to log in.`, "Log In");
+      this.emit("clusters");
+    });
     host.link.on("state", () => this.stateChanged(host));
     host.link.on("stalled", (path) => {
       void vscode.window.showWarningMessage(inert(`Waiting for ${path} on ${name}: its file system does not answer.`));
     });
-    host.link.on("gaveUp", (problem) => {
-      void vscode.window.showWarningMessage(inert(describe(problem)), "Connect").then((again) => {
-        if (again) this.connect(name).catch(report);
-      });
-    });
+    host.link.on("gaveUp", (problem) => this.offerConnect(name, describe(problem), "Connect"));
     return host;
+  }
+
+  private offerConnect(name: string, text: string, action: string): void {
+    void vscode.window.showWarningMessage(inert(text), action).then((yes) => {
+      if (yes) this.connect(name).catch(report);
+    });
+  }
+
+  /** `error` says what the older daemon has stopped, if anything. */
+  private async offerUpgrade(host: Host, error?: Error): Promise<void> {
+    const lack = error?.message ?? `proxyctl ${host.outdated} on ${host.name} is older than this extension's`;
+    const text = inert(`${lack}. Jobs go on during an upgrade, and terminals and debug sessions end.`);
+    const show = error ? "showWarningMessage" : "showInformationMessage";
+    if (!(await vscode.window[show](text, "Upgrade")) || !host.outdated) return;
+    await this.install(host);
+    void vscode.window.showInformationMessage(inert(`${host.name} now has proxyctl ${VERSION}.`));
   }
 
   private stateChanged({ name, link }: Host): void {
     this.log.appendLine(`[${name}] ${link.state}${link.problem ? `: ${describe(link.problem)}` : ""}`);
-    const wanted = this.all().filter((host) => ["connected", "reconnecting"].includes(host.link.state));
-    const names = wanted.map((host) => host.name);
-    void this.context.workspaceState.update(STORED.connected, names);
+    // While it is connecting, a host stays as the last window left it.
+    if (link.state !== "connecting") {
+      const others = this.context.workspaceState.get<string[]>(STORED.connected, []).filter((other) => other !== name);
+      void this.context.workspaceState.update(STORED.connected, link.state === "disconnected" ? others : [...others, name]);
+    }
     this.emit("clusters");
   }
 

@@ -13,7 +13,8 @@ import { browse } from "./files";
 import type { Hosts } from "./hosts";
 import { jobPicker, type Chosen } from "./job-picker";
 import { answered, busy, command, confirm, report } from "./messages";
-import { fetchInTerminal, resubmitLatest } from "./running";
+import { resubmitLatest } from "./resubmitting";
+import { fetchInTerminal } from "./running";
 import { showOutput } from "./terminals";
 import { showText } from "./texts";
 
@@ -43,7 +44,7 @@ export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
       ({ job }) => canResubmit(job),
       async ({ host, job }) => {
         const failedOnly = await askFailedOnly(job);
-        if (failedOnly !== undefined) await resubmitLatest(hosts, host, job, failedOnly);
+        if (failedOnly !== undefined) await resubmitLatest(hosts, host, job, { failed_only: failedOnly });
       },
     ),
     many(

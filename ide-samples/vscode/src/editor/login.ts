@@ -1,5 +1,7 @@
 // What a login needs from the editor: the settings, and the user's answers to ssh.
 
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { split } from "shlex";
 import * as vscode from "vscode";
 import type { Question } from "../link/askpass";
@@ -17,11 +19,16 @@ function sshCommand(): string[] {
   return split(process.platform === "win32" ? typed.replaceAll("\\", "/") : typed);
 }
 
+function daemonsIn(folder: string): Record<string, string> {
+  const names = readdirSync(folder);
+  return Object.fromEntries(names.map((name) => [name.replace("proxyctl-linux-", ""), join(folder, name)]));
+}
+
 export function loginTo(host: string, context: vscode.ExtensionContext, log: vscode.OutputChannel): Login {
   const paths = setting<Record<string, string>>("proxyctlPaths");
   const path = Object.hasOwn(paths, host) ? paths[host] : undefined;
   return {
-    route: { host, ssh: sshCommand(), path, bundled: context.asAbsolutePath("dist/proxyctl") },
+    route: { host, ssh: sshCommand(), path, bundled: daemonsIn(context.asAbsolutePath("dist/daemons")) },
     prompter: {
       program: context.asAbsolutePath("dist/askpass.js"),
       folder: context.globalStorageUri.fsPath,

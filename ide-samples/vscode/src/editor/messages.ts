@@ -3,6 +3,7 @@
 import * as vscode from "vscode";
 import { Refusal } from "../link/session";
 import { inert } from "../model/inert";
+import { Outdated } from "../model/release";
 import { describe } from "../protocol/failure";
 
 /** The most lines that a dialog lists. */
@@ -19,7 +20,7 @@ export async function answered<T>(question: Thenable<T | undefined>): Promise<T>
 
 export function report(error: unknown): void {
   if (error instanceof Dismissed || (error instanceof Refusal && error.remedy === "withdrawn")) return;
-  if (error instanceof Error && error.name === "AbortError") return;
+  if (error instanceof Outdated || (error instanceof Error && error.name === "AbortError")) return;
   void vscode.window.showErrorMessage(inert(describe(error)));
 }
 

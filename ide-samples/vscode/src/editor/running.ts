@@ -1,27 +1,28 @@
 // Submitting and previewing files, and a project's sync, build problems and outputs.
 
+import { readFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import * as vscode from "vscode";
 import { stringify } from "yaml";
 import { LOCAL } from "../link/route";
 import { isYaml } from "../model/documents";
 import { DOUBLE_CLICK_MS, targetName, type Host } from "../model/host";
-import { latestRun } from "../model/latest";
+import { inert } from "../model/inert";
 import type { Operator } from "../model/operator";
-import { reserved } from "../model/reservation";
-import { exitCode, hasResults, start, watch, type Run } from "../model/run";
+import { exitCode, hashOf, hasResults, start, watch, type Run } from "../model/run";
 import { withTables } from "../model/tables";
-import { fetchJob, syncProject } from "../model/transfers";
+import { fetchJob, syncProject, warn } from "../model/transfers";
 import { label, summary } from "../model/wording";
-import { findProject, openProject, PROJECT_FILE, type Project } from "../project/project";
+import { findProject, openProject, PROJECT_FILE, reopenProject, type Project } from "../project/project";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import { askToReplace } from "./conflicts";
+import { settle } from "./conflicts";
 import { placeOf, type Hosts, type Place } from "./hosts";
 import { folderOf } from "./language";
-import { answered, command, confirm, report } from "./messages";
+import { answered, command, report } from "./messages";
 import { showPreview } from "./preview";
 import { buildProblems, clearProblems, showProblems } from "./problems";
+import { withNote } from "./run-notes";
 import { inTerminal, type Pane } from "./terminals";
 
 const starts = new Map<string, { pane: Pane; at: number }>();
@@ -38,10 +39,7 @@ export function runCommands(hosts: Hosts): vscode.Disposable[] {
       const project = await currentProject();
       const host = await hosts.connect(project.host ?? LOCAL);
       await saveFiles(project);
-      inTerminal("Sync", async (pane) => {
-        const operator = operatorOf(pane, host, project);
-        await reserved(host, project, operator, (project) => syncProject(host, project, operator));
-      });
+      inTerminal("Sync", (pane) => syncProject(host, project, operatorOf(pane, host, project), true));
     }),
     command("newProject", () => newProject(hosts)),
   ];
@@ -64,7 +62,7 @@ export async function currentFolder(): Promise<string | undefined> {
   return (folder && (await findProject(folder))?.root) || vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
 }
 
-async function currentProject(): Promise<Project> {
+export async function currentProject(): Promise<Project> {
   const project = await projectAt(await currentFolder());
   if (project) return project;
   throw new Failure("not_found", `this folder has no ${PROJECT_FILE}`, {
@@ -82,7 +80,13 @@ export async function runOf(hosts: Hosts, document: vscode.TextDocument, place: 
   const spec = isYaml(name)
     ? await readSpec(target.host, text, name, folder)
     : { script_text: text, script_name: name };
-  return { target, spec, folder, project, file: document.isUntitled ? undefined : name };
+  return { target, spec, folder, project, file: document.isUntitled ? undefined : name, sha256: await hashOfFile(document) };
+}
+
+/** The editor's text of a saved file can lack its byte order mark, or have other line ends. */
+async function hashOfFile(document: vscode.TextDocument): Promise<string> {
+  const saved = document.isDirty ? undefined : await readFile(document.fileName).catch(() => undefined);
+  return hashOf(saved ?? document.getText());
 }
 
 export async function readSpec(host: Host, text: string, name: string, folder?: string): Promise<wire.Spec> {
@@ -94,7 +98,7 @@ export async function readSpec(host: Host, text: string, name: string, folder?: 
 
 /** A run that is asked for again before it has its job, or by a double click, is only shown. */
 export function submit(run: Run): void {
-  const asked = JSON.stringify([targetName(run.target), run.folder, run.spec, run.repeats]);
+  const asked = JSON.stringify([targetName(run.target), run.folder, run.spec, run.repeats, run.noLint]);
   for (const [other, { pane, at }] of starts) {
     if (!pane.starting && Date.now() - at > DOUBLE_CLICK_MS) starts.delete(other);
   }
@@ -103,44 +107,67 @@ export function submit(run: Run): void {
     earlier.screen.say("This run is already under way. Ctrl-C stops it.", "warning");
     return earlier.terminal?.show(true);
   }
-  const pane = inTerminal(run.spec.name ?? run.spec.script_name ?? "Job", (pane) => carryOut(run, pane, true));
+  const pane = inTerminal(nameOf(run), (pane) => carryOut(run, pane, true));
   starts.set(asked, { pane, at: Date.now() });
 }
 
+function nameOf({ spec, file }: Run): string {
+  return spec.name ?? spec.script_name ?? file ?? "Job";
+}
+
 /** Resolves to an exit code. */
-export async function carryOut(run: Run, pane: Pane, wait: boolean): Promise<number> {
-  const {
-    project,
-    target: { host },
-  } = run;
-  const operator = operatorOf(pane, host, project, run.folder && run.file && join(run.folder, run.file));
+export async function carryOut(run: Run, pane: Pane, wait: boolean, submitted?: (job: wire.Job) => void): Promise<number> {
+  const { host, cluster } = run.target;
   clearProblems();
-  if (project) await saveFiles(project);
-  const job = await start(run, operator);
-  if (!wait) {
+  if (run.project) await saveFiles(run.project);
+  const project = run.project && (await reopenProject(run.project));
+  const results = hasResults({ ...run, project }) ? project : undefined;
+  const file = run.file && run.folder ? join(run.folder, run.file) : undefined;
+  const note = { host: host.name, cluster, name: nameOf(run), file: run.repeats ? undefined : file, project: results };
+  return withNote(pane, note, async (sending) => {
+    const job = await start(run, { ...operatorOf(pane, host, project, file), sending }).catch((error: unknown) => {
+      offerAnyway(run, pane, error);
+      throw error;
+    });
+    submitted?.(job);
+    if (wait) return seeThrough(host, job, pane, { project: results });
     pane.screen.say(summary(job));
     return 0;
-  }
+  });
+}
+
+/** Follows a job, and fetches its results into `project`. Resolves to an exit code. */
+export async function seeThrough(
+  host: Host,
+  job: wire.Job,
+  pane: Pane,
+  { project, tail }: { project?: Project; tail?: number },
+): Promise<number> {
   pane.claim(host, job);
-  const ended = await watch(host, job, pane.screen, { signal: pane.signal });
-  if (project && hasResults(run)) await fetchJob(host, ended, project, operator);
+  const ended = await watch(host, job, pane.screen, { signal: pane.signal, tail });
+  if (project) await fetchJob(host, ended, project, operatorOf(pane, host, project));
   return exitCode(ended);
 }
 
-export async function resubmitLatest(hosts: Hosts, host: Host, job: wire.Job, failed_only: boolean): Promise<void> {
-  const read = async (path: string) =>
-    (await runOf(hosts, await documentAt(vscode.Uri.file(path)), { host: host.name, cluster: job.cluster })).spec;
-  const run = await latestRun(host, job, await currentProject(), read);
-  submit({ ...run, repeats: run.repeats && { ...run.repeats, failed_only } });
+/** The linter's refusal can come minutes after the click, when a dialog would take what is being typed. */
+function offerAnyway(run: Run, { screen }: Pane, error: unknown): void {
+  const findings = error instanceof Failure && error.kind === "invalid_spec" ? error.data.diagnostics : undefined;
+  const [first, ...more] = findings?.filter(({ severity }) => severity === "error") ?? [];
+  if (!first || run.noLint) return;
+  warn(screen, more);
+  const text = inert(`${nameOf(run)} was not submitted: ${first.message}`);
+  void vscode.window.showWarningMessage(text, "Submit Anyway").then((yes) => yes && submit({ ...run, noLint: true }));
 }
 
 export async function fetchInTerminal(host: Host, job: wire.Job): Promise<void> {
   const project = await currentProject();
-  inTerminal(`Fetch ${label(job)}`, (pane) => fetchJob(host, job, project, operatorOf(pane, host, project)));
+  inTerminal(`Fetch ${label(job)}`, async (pane) => {
+    await fetchJob(host, job, project, operatorOf(pane, host, project));
+  });
 }
 
 /** A sync reads the disk. */
-async function saveFiles({ root }: Project): Promise<void> {
+export async function saveFiles({ root }: Project): Promise<void> {
   const dirty = vscode.workspace.textDocuments.filter(
     (file) => file.isDirty && file.fileName.startsWith(join(root, "/")),
   );
@@ -149,9 +176,9 @@ async function saveFiles({ root }: Project): Promise<void> {
   }
 }
 
-function operatorOf({ screen, signal }: Pane, host: Host, project?: Project, spec?: string): Operator {
+export function operatorOf({ screen, signal }: Pane, host: Host, project?: Project, spec?: string): Operator {
   const built = (end: wire.BuildEnd): void => void showProblems(end, host, project, spec).catch(report);
-  return { screen, signal, built, overrule: confirm, replace: askToReplace };
+  return { screen, signal, built, settle: (conflicts) => settle(conflicts, { screen, signal }) };
 }
 
 async function newProject(hosts: Hosts): Promise<void> {

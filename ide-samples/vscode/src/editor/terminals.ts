@@ -29,6 +29,7 @@ export class Pane implements vscode.Pseudoterminal {
   terminal?: vscode.Terminal;
   finished = false;
   failed = false;
+  closed = false;
   private subject?: string;
 
   /** `work` resolves to an exit code. */
@@ -45,6 +46,7 @@ export class Pane implements vscode.Pseudoterminal {
   }
 
   close(): void {
+    this.closed = true;
     this.stop.abort();
     this.release();
   }

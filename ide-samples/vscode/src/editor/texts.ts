@@ -4,12 +4,14 @@ import * as vscode from "vscode";
 
 const SCHEME = "rmproxy-text";
 const texts = new Map<string, string>();
+/** Stands for an absent file in a diff. */
+export const EMPTY_TEXT = vscode.Uri.from({ scheme: SCHEME, path: "absent", query: "empty" });
 const changed = new vscode.EventEmitter<vscode.Uri>();
 
 export function textProvider(): vscode.Disposable {
   return vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
     onDidChange: changed.event,
-    provideTextDocumentContent: (uri) => texts.get(uri.path),
+    provideTextDocumentContent: (uri) => (uri.query === EMPTY_TEXT.query ? "" : texts.get(uri.path)),
   });
 }
 

@@ -1,5 +1,6 @@
 // The command lines that reach a daemon: through the user's ssh, or on this machine.
 
+import { machine } from "node:os";
 import { Failure } from "../protocol/failure";
 
 /** The name of this machine among the hosts. */
@@ -18,7 +19,7 @@ const SSH_OPTIONS = [
   "PermitLocalCommand=no",
   "ClearAllForwardings=yes",
 ];
-/** The line with which the installer says that it has started. */
+/** The line with which the installer says that it has started. The host's `uname -sm` follows. */
 export const READY = "rmproxy-ready";
 
 export interface Route {
@@ -27,8 +28,8 @@ export interface Route {
   ssh: string[];
   /** Where proxyctl is on the host, if not in the usual places. */
   path?: string;
-  /** The Linux binary that comes with the extension. */
-  bundled: string;
+  /** The Linux binaries that come with the extension, by what `uname -m` calls their processors. */
+  bundled: Record<string, string>;
   env?: NodeJS.ProcessEnv;
 }
 
@@ -47,24 +48,23 @@ export function connectCommand(route: Route, overrides: string[]): string[] {
   const find = `${STAY}; p=${DEPLOYED}; test -x "$p" || p=proxyctl`;
   const run = 'exec "${1:-$p}" connect';
   if (route.host !== LOCAL) return overSsh(route, `${find}; ${run}`, overrides);
-  const home = (route.env ?? process.env).HOME ?? "~";
-  const path = route.path?.replace(/^~(?=\/)/, () => home) ?? "";
-  return ["sh", "-c", `${find}; command -v "$p" >/dev/null || p=$2; cd; ${run}`, "sh", path, route.bundled];
+  const bundled = route.bundled[machine()] ?? "proxyctl";
+  return [...onThisMachine(route, `${find}; command -v "$p" >/dev/null || p=$2; ${run}`), bundled];
 }
 
 /**
- * Prints `READY`, takes the binary from the `size` bytes after the first empty line of its input, and connects in the same
- * login. The copy replaces the old binary only once it is whole and has been seen to run.
+ * Prints `READY`, and skips its input up to an empty line. It then reads a line with the binary's size, and the binary, and
+ * connects in the same login. The copy replaces the old binary only once it is whole and has been seen to run.
  */
-export function installCommand(route: Route, size: number, overrides: string[]): string[] {
+export function installCommand(route: Route, overrides: string[]): string[] {
   if (route.path && !route.path.includes("/")) {
     throw new Failure("invalid_params", "the setting rmproxy.proxyctlPaths names no folder to install in", {
       hint: "give a path such as ~/bin/proxyctl",
     });
   }
-  const copy = `mkdir -p "\${p%/*}" && head -c ${size} >"$t" && test $(wc -c <"$t") -eq ${size} && chmod 755 "$t"`;
+  const copy = `mkdir -p "\${p%/*}" && head -c "$size" >"$t" && test $(wc -c <"$t") -eq "$size" && chmod 755 "$t"`;
   const steps = [
-    `echo ${READY}; while read -r line && test -n "$line"; do :; done`,
+    `echo "${READY} $(uname -sm)"; while read -r line && test -n "$line"; do :; done; read -r size || exit 1`,
     `${STAY}; p=\${1:-${DEPLOYED}}; t=$p.new.$$`,
     `test -d "$p" && echo "$p is a folder" >&2 && exit ${EXIT.cannotWrite}`,
     `clean() { rm -f "$t"; }; trap clean EXIT; trap "exit 1" HUP PIPE TERM`,
@@ -73,7 +73,12 @@ export function installCommand(route: Route, size: number, overrides: string[]):
     `mv -f "$t" "$p" || exit ${EXIT.cannotWrite}`,
     `exec "$p" connect`,
   ];
-  return overSsh(route, steps.join("; "), overrides);
+  const script = steps.join("; ");
+  return route.host === LOCAL ? onThisMachine(route, script) : overSsh(route, script, overrides);
+}
+
+function onThisMachine({ path, env = process.env }: Route, script: string): string[] {
+  return ["sh", "-c", `cd; ${script}`, "sh", path?.replace(/^~(?=\/)/, () => env.HOME ?? "~") ?? ""];
 }
 
 /** To mean the same in the quotes of csh and fish, `script` has no `'`, `\`, `!` or line end. */

@@ -30,6 +30,13 @@ export class Refusal extends Failure {
   }
 }
 
+/** A login that was given up for its silence. It had asked nothing, so no password was tried. */
+export class Stall extends Refusal {
+  constructor(host: string) {
+    super("retry", `${host} does not answer`);
+  }
+}
+
 export interface Login {
   route: Route;
   prompter: Prompter;
@@ -37,21 +44,19 @@ export interface Login {
   log(text: string): void;
 }
 
-/** Closing the client ends the process. */
+/** Closing the client ends the process. A login that neither ends nor asks within `patienceMs` is given up. */
 export async function openSession(
   login: Login,
   purpose: "connect" | "install" | "reconnect",
   signal: AbortSignal,
+  patienceMs?: number,
 ): Promise<Client> {
   const install = purpose === "install";
   const { route, prompter } = login;
-  const binary = install ? await readFile(route.bundled) : undefined;
   const { isDirect, overrides } =
     route.host === LOCAL ? UNKNOWN : await askSettings(settingsCommand(route), route.env, signal);
-  const [program = "", ...args] = binary
-    ? installCommand(route, binary.length, overrides)
-    : connectCommand(route, overrides);
-  const heard = { words: "", asked: false, dismissed: false, isDirect };
+  const [program = "", ...args] = (install ? installCommand : connectCommand)(route, overrides);
+  const heard = { words: "", asked: false, isDirect };
   let questions = 0;
   const ask = async (question: Question): Promise<string | undefined> => {
     heard.asked = true;
@@ -66,11 +71,13 @@ export async function openSession(
   // In a session of its own, ssh cannot prompt on the terminal that started the editor.
   const child = spawn(program, args, { env, detached: process.platform !== "win32", windowsHide: true });
   const client = new Client(child.stdout, child.stdin);
-  const giveUp = (): void => {
-    heard.dismissed = true;
+  let reason: unknown;
+  const endWith = (why: unknown): void => {
+    reason ??= why;
     endLogin(child);
     client.close();
   };
+  const giveUp = () => endWith(new Refusal("withdrawn", `the login to ${route.host} was cancelled`));
   const ended = new Promise<Error | void>((resolve) => child.on("error", resolve).on("close", () => resolve()));
   child.stderr.setEncoding("utf8").on("data", (text: string) => {
     heard.words = (heard.words + text).slice(-MAX_MESSAGE_CHARACTERS);
@@ -84,12 +91,14 @@ export async function openSession(
     if (questions === 0 && purpose !== "reconnect" && route.host !== LOCAL)
       void prompter.ask({ prompt, kind: "notice", signal });
   }, LONG_SILENCE_MS);
-  const stopTimers = () => [probe, silence].forEach(clearTimeout);
+  const stall = patienceMs ? setTimeout(() => heard.asked || endWith(new Stall(route.host)), patienceMs) : undefined;
+  const stopTimers = () => [probe, silence, stall].forEach(clearTimeout);
   // Sent any earlier, the binary might be run as commands by a shell.
-  if (binary) {
-    whenReady(child, () => {
+  if (install) {
+    whenReady(child, (system) => {
       stopTimers();
-      child.stdin.write(Buffer.concat([Buffer.from("\n"), binary]));
+      const send = (bytes: Buffer) => child.stdin.write(Buffer.concat([Buffer.from(`\n${bytes.length}\n`), bytes]));
+      binaryFor(route, system).then(send, endWith);
     });
   }
   signal.addEventListener("abort", giveUp);
@@ -103,7 +112,7 @@ export async function openSession(
     client.close();
     const error = await Promise.race([ended, sleep(LAST_WORDS_MS, undefined, { ref: false })]);
     endLogin(child);
-    if (heard.dismissed) throw new Refusal("withdrawn", `the login to ${route.host} was cancelled`);
+    if (reason instanceof Error) throw reason;
     if (hello) throw new Refusal("install", `proxyctl ${hello.version} on ${route.host} speaks another protocol`);
     if (error) {
       const hint = "install OpenSSH's client, or name another in the setting rmproxy.sshCommand";
@@ -116,13 +125,24 @@ export async function openSession(
   }
 }
 
-function whenReady(child: ChildProcessWithoutNullStreams, action: () => void): void {
+/** `system` is such as `Linux x86_64`. */
+async function binaryFor({ host, bundled }: Route, system: string): Promise<Buffer> {
+  const [, path] = Object.entries(bundled).find(([machine]) => system === `Linux ${machine}`) ?? [];
+  if (path) return readFile(path);
+  const hint = system.startsWith("Linux ")
+    ? "build one, and install it with `proxyctl deploy --binary`"
+    : "the daemon runs on Linux only";
+  throw new Refusal("none", `this extension has no proxyctl for ${host}, which is ${system}`, hint);
+}
+
+function whenReady(child: ChildProcessWithoutNullStreams, action: (system: string) => void): void {
   let printed = "";
   const look = (bytes: Buffer): void => {
-    printed = printed.slice(-READY.length) + bytes.toString("latin1");
-    if (!printed.includes(READY)) return;
+    printed = printed.slice(-MAX_MESSAGE_CHARACTERS) + bytes.toString("latin1");
+    const system = new RegExp(`${READY} (.*)\\n`).exec(printed)?.[1];
+    if (system === undefined) return;
     child.stdout.off("data", look);
-    action();
+    action(system);
   };
   child.stdout.on("data", look);
 }

@@ -6,7 +6,9 @@ import type { Link } from "../link/link";
 import type { Client } from "../protocol/client";
 import { Failure, isFailure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import { JobTable } from "./job-table";
+import { JobTable, reference } from "./job-table";
+import { isOlder, Outdated } from "./release";
+import { Sweeps } from "./sweeps";
 
 const HISTORY_PAGE = 200;
 /** A click that repeats another within this time asks for no second job. */
@@ -22,9 +24,21 @@ export function targetName({ host, cluster }: Target): string {
   return host.name === cluster ? cluster : `${cluster} on ${host.name}`;
 }
 
-export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Job]; trouble: [unknown] }> {
+interface Events {
+  jobs: [];
+  clusters: [];
+  ended: [wire.Job];
+  trouble: [unknown];
+  /** The daemon is older than the extension: with the error, if that has stopped something. */
+  outdated: [Outdated?];
+}
+
+export class Host extends EventEmitter<Events> {
   readonly jobs = new JobTable((job) => this.emit("ended", job));
+  readonly sweeps: Sweeps;
   clusters: wire.Cluster[] = [];
+  /** The daemon's version, if it is older than the extension. */
+  outdated?: string;
   /** When events stopped coming, if they have. */
   staleSince?: Date;
   /** Whether the first snapshot has come. */
@@ -37,6 +51,7 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
   constructor(readonly link: Link) {
     super();
     this.setMaxListeners(0);
+    this.sweeps = new Sweeps(link, () => this.emit("jobs"));
     link.on("connected", (client) => this.background(this.watch(client)));
     link.on("state", () => {
       if (link.state !== "connected" && this.loaded) this.staleSince ??= new Date();
@@ -70,6 +85,27 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
     if (this.clusters.length === 0) await this.loadClusters();
   }
 
+  /** Fails, and offers the upgrade, unless the daemon has `feature`. `purpose` is such as "to debug". */
+  async need(feature: wire.Feature, purpose: string, signal?: AbortSignal): Promise<void> {
+    if (await this.link.has(feature, signal)) return;
+    const error = new Outdated(this.name, purpose);
+    this.emit("outdated", error);
+    throw error;
+  }
+
+  /** A cancel whose answer is lost is repeated. Any other verb might be done twice. */
+  async control(verb: Exclude<wire.Verb, "signal">, job: wire.Job): Promise<wire.Job> {
+    const wasSent = this.link.state === "connected";
+    try {
+      return await this.link[wasSent && verb === "cancel" ? "insist" : "call"](`job.${verb}`, reference(job));
+    } catch (error) {
+      if (!wasSent || !isFailure(error, "connection")) throw error;
+      throw new Failure("connection", `${this.name} was disconnected before it answered, and may have done it`, {
+        hint: "the job's row will show that, once the connection is back",
+      });
+    }
+  }
+
   async loadClusters(): Promise<void> {
     this.clusters = (await this.link.insist("cluster.list", {})).clusters;
     this.emit("clusters");
@@ -82,16 +118,25 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
     this.emit("jobs");
   }
 
-  submit(params: Omit<wire.Methods["job.submit"]["params"], "key">, signal?: AbortSignal): Promise<wire.Job> {
-    return this.keyed([params.cluster, params.spec], (key) =>
-      this.link.insist("job.submit", { ...params, key }, signal),
-    );
+  /** `sending` hears the job's key before the job can exist. */
+  submit(
+    params: Omit<wire.Methods["job.submit"]["params"], "key">,
+    signal?: AbortSignal,
+    sending?: (key: string) => void,
+  ): Promise<wire.Job> {
+    return this.keyed([params.cluster, params.spec], (key) => {
+      sending?.(key);
+      return this.link.insist("job.submit", { ...params, key }, signal);
+    });
   }
 
-  resubmit(params: Omit<wire.Methods["job.resubmit"]["params"], "key">): Promise<wire.Job> {
+  resubmit(params: Omit<wire.Methods["job.resubmit"]["params"], "key">, sending?: (key: string) => void): Promise<wire.Job> {
     const [asked, at, last] = [JSON.stringify(params), Date.now(), this.lastResubmit];
     if (last?.asked === asked && at - last.at < DOUBLE_CLICK_MS) return last.job;
-    const job = this.keyed(params, (key) => this.link.insist("job.resubmit", { ...params, key }));
+    const job = this.keyed(params, (key) => {
+      sending?.(key);
+      return this.link.insist("job.resubmit", { ...params, key });
+    });
     this.lastResubmit = { asked, at, job };
     return job;
   }
@@ -104,6 +149,7 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
     try {
       const job = await send(key);
       this.unanswered.delete(asked);
+      this.jobs.expect(job);
       return job;
     } catch (error) {
       if (!isFailure(error, "connection")) {
@@ -118,6 +164,9 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
   }
 
   private async watch(client: Client): Promise<void> {
+    const [hello, before] = [await client.hello, this.outdated];
+    this.outdated = hello && isOlder(hello) ? hello.version : undefined;
+    if (this.outdated && this.outdated !== before) this.emit("outdated");
     await Promise.all([this.loadClusters(), client.subscribe("events.subscribe", {}, (event) => this.receive(event))]);
   }
 
@@ -127,9 +176,21 @@ export class Host extends EventEmitter<{ jobs: []; clusters: []; ended: [wire.Jo
     if (event.type === "snapshot") {
       [this.loaded, this.staleSince] = [true, undefined];
       for (const [name, health] of Object.entries(event.health)) if (this.cluster(name)) this.setHealth(name, health);
-      this.background(this.loadHistory(null));
+      this.background(this.loadHistory(null).then(() => this.findMissing()));
     }
     this.emit("jobs");
+  }
+
+  /** Asks for the jobs that ended during an outage, and are in neither the snapshot nor the first page of history. */
+  private async findMissing(): Promise<void> {
+    for (const job of this.jobs.missing()) {
+      const now = await this.link.call("job.status", reference(job)).catch((error: unknown) => {
+        if (!isFailure(error, "unknown_job")) throw error;
+        return { ...job, state: "lost" as const, final: true, reason: "it ended while there was no connection" };
+      });
+      this.jobs.remember([now]);
+      this.emit("jobs");
+    }
   }
 
   private setHealth(name: string, health: wire.Health): void {

@@ -49,9 +49,9 @@ export function clock(time: Date | string): string {
 }
 
 export function hostRow(host: Host): Row {
-  const { state, problem } = host.link;
+  const { state, problem, awaitsLogin } = host.link;
   const stale = host.staleSince && `stale since ${clock(host.staleSince)}`;
-  const words = state === "connected" ? host.cluster()?.name : state;
+  const words = state === "connected" ? host.cluster()?.name : awaitsLogin ? "waits for you to log in" : state;
   const troubled = state === "reconnecting" || problem !== undefined;
   const look: Look = {
     label: host.name,
@@ -59,7 +59,7 @@ export function hostRow(host: Host): Row {
     icon: troubled
       ? ["warning", "list.warningForeground"]
       : [{ connected: "remote", connecting: "loading~spin", disconnected: "debug-disconnect" }[state]],
-    offers: `host ${state === "connected" ? "online" : "offline"} ${state === "disconnected" ? "" : "wanted"}`,
+    offers: `host ${state === "connected" ? "online" : "offline"} ${host.outdated ? "outdated" : ""} ${state === "disconnected" ? "" : "wanted"}`,
     folded: false,
   };
   return { id: host.name, kind: "host", host, look };

@@ -18,7 +18,7 @@ export function reference(job: wire.Job): { cluster: string; job: string } {
 export class JobTable {
   private readonly jobs = new Map<string, wire.Job>();
   /** Jobs that were seen unfinished, also if a snapshot has since left them out. */
-  private readonly awaited = new Set<string>();
+  private readonly awaited = new Map<string, wire.Job>();
   private readonly live = new Set<string>();
   private sorted?: wire.Job[];
 
@@ -58,11 +58,21 @@ export class JobTable {
     this.sorted = undefined;
   }
 
+  /** Notes a job that was just submitted, so that its end is told also if no event names it before that. */
+  expect(job: wire.Job): void {
+    if (!job.final && !this.jobs.has(identity(job))) this.awaited.set(identity(job), job);
+  }
+
+  /** The jobs that were unfinished, and that the last snapshot has left out. */
+  missing(): wire.Job[] {
+    return [...this.awaited].flatMap(([id, job]) => (this.jobs.has(id) ? [] : [job]));
+  }
+
   private put(job: wire.Job, live: boolean): void {
     const id = identity(job);
     this.jobs.set(id, job);
     if (!job.final) {
-      this.awaited.add(id);
+      this.awaited.set(id, job);
       this.live.delete(id);
       return;
     }

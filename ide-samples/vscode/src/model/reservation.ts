@@ -14,7 +14,8 @@ export async function reserved<T>(
   work: (project: Project) => Promise<T>,
 ): Promise<T> {
   if (!project.frozen) return work(project);
-  const waiting = (client: Client) => reserve(client, host, project, operator);
+  await host.need("frozen_runs", "for `runs: frozen`", operator.signal);
+  const waiting = (client: Client) => reserve(client, project, operator);
   const { reservation, release } = await host.link.persist(waiting, operator.signal);
   try {
     return await work({ ...project, wire: { ...project.wire, reservation } });
@@ -23,12 +24,7 @@ export async function reserved<T>(
   }
 }
 
-async function reserve(client: Client, host: Host, project: Project, { screen, signal }: Operator) {
-  if (!client.has("frozen_runs")) {
-    throw new Failure("unsupported", `proxyctl on ${host.name} is too old for \`runs: frozen\`, and needs an upgrade`, {
-      hint: 'run "rmproxy: Install or Update proxyctl on a Host"',
-    });
-  }
+async function reserve(client: Client, project: Project, { screen, signal }: Operator) {
   let settle: (reservation?: string) => void = () => {};
   const granted = new Promise<string | undefined>((resolve) => (settle = resolve));
   const giveUp = (): void => settle();

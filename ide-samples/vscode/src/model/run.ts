@@ -1,17 +1,18 @@
 // From a spec to a finished job: sync, build, submit and watch.
 
+import { createHash } from "node:crypto";
 import { basename, posix } from "node:path";
 import { LOCAL } from "../link/route";
+import { gitState } from "../project/git";
 import { outputFolders } from "../project/output-folders";
-import { isAnchored, relativeFolder, remoteRoot, type Project } from "../project/project";
+import { isAnchored, relativeFolder, remoteRoot, reopenProject, type Project } from "../project/project";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import { followFile, followOutput, followState, readFeed, sharedFiles, type Wanted } from "./follow";
 import { targetName, type Host, type Target } from "./host";
 import type { Operator } from "./operator";
-import { reserved } from "./reservation";
 import type { Screen } from "./screen";
-import { syncProject, warn } from "./transfers";
+import { syncAnd, warn } from "./transfers";
 import { summary } from "./wording";
 
 export interface Run {
@@ -23,8 +24,14 @@ export interface Run {
   /** The file that the spec was read from, named from `folder`, and the fields that were given beside it. */
   file?: string;
   flags?: wire.Spec | null;
+  /** The hash of that file's text. */
+  sha256?: string;
+  /** Submit it whatever the linter says. */
+  noLint?: true;
+  /** Run it in the project's remote folder itself, also if the project has frozen runs. */
+  unfrozen?: true;
   /** The job that this one repeats with today's code. */
-  repeats?: Pick<wire.Methods["job.resubmit"]["params"], "cluster" | "job" | "changes" | "failed_only">;
+  repeats?: Pick<wire.Methods["job.resubmit"]["params"], "cluster" | "job" | "changes" | "failed_only" | "force">;
 }
 
 /** `root` is the project's folder on the host. */
@@ -43,7 +50,7 @@ export function whereabouts({ target, project, folder }: Run): string {
 }
 
 export async function preview(run: Run): Promise<wire.Preview> {
-  const spec = placed(run, run.project && remoteRoot(run.project));
+  const spec = placed(run, run.project && remoteRoot(await reopenProject(run.project)));
   return run.target.host.link.insist("job.preview", { cluster: run.target.cluster, spec });
 }
 
@@ -67,49 +74,55 @@ async function build({ target, project }: Run, spec: wire.Spec, operator: Operat
   if (end.error) throw Failure.from(end.error);
 }
 
+/** Syncs, builds and submits. */
 export function start(run: Run, operator: Operator): Promise<wire.Job> {
-  if (!run.project) return syncBuildAndSubmit(run, operator);
-  return reserved(run.target.host, run.project, operator, (project) =>
-    syncBuildAndSubmit({ ...run, project }, operator),
-  );
+  const { host } = run.target;
+  if (run.project) {
+    return syncAnd(host, run.project, operator, {
+      needed: (project) => outputFolders(project, run.spec, run.folder),
+      next: (project, { root }) => buildAndSubmit({ ...run, project }, operator, root),
+    });
+  }
+  operator.screen.say(whereabouts(run));
+  if (hasOutputs(run.spec) && host.name !== LOCAL)
+    operator.screen.say("Outputs are fetched only in a project.", "warning");
+  return buildAndSubmit(run, operator);
 }
 
-async function syncBuildAndSubmit(run: Run, operator: Operator): Promise<wire.Job> {
-  const { target, project } = run;
+/** `root` is the project's folder on the host. */
+async function buildAndSubmit(run: Run, operator: Operator, root?: string): Promise<wire.Job> {
+  const { target, project, repeats, noLint: no_lint } = run;
   const { host } = target;
   // Naming `local` tells the daemon that the user chose it, which is not so where it is merely the default.
   const known = host.cluster(target.cluster);
   const cluster = known?.default && known.scheduler === "local" ? undefined : target.cluster;
-  const { screen, signal } = operator;
-  if (!project) screen.say(whereabouts(run));
-  if (!project && hasOutputs(run.spec) && host.name !== LOCAL)
-    screen.say("Outputs are fetched only in a project.", "warning");
-  const root = project && (await syncProject(host, project, operator, outputFolders(project, run.spec, run.folder)));
+  const { screen, signal, sending } = operator;
+  // Before the build, during which the user goes on editing.
+  const origin = (await host.link.has("records", signal)) ? await originOf(run) : undefined;
   const spec = placed(run, root);
   if (root && spec.cwd?.startsWith(`${root}/`)) await host.link.insist("fs.mkdir", { path: spec.cwd }, signal);
   if (layers(spec).some((layer) => layer.build)) await build(run, spec, operator);
   signal.throwIfAborted();
   screen.say(`Submitting to ${targetName(target)}`);
-  const freeze = project?.frozen && { project: project.wire, ...project.frozen };
-  const origin = (await host.link.has("records", signal)) ? originOf(run) : undefined;
-  const send = (no_lint?: true) =>
-    run.repeats
-      ? host.resubmit({ ...run.repeats, code: "latest", spec: run.file ? spec : undefined, freeze, origin, no_lint })
-      : host.submit({ cluster, spec, built: true, freeze, origin, no_lint }, signal);
-  const job = await send().catch(async (error: unknown) => {
-    const findings = error instanceof Failure ? error.data.diagnostics : undefined;
-    const errors = findings?.filter(({ severity }) => severity === "error").map(({ message }) => message);
-    if (!errors?.length || !(await operator.overrule("This job has mistakes.", errors, "Submit Anyway"))) throw error;
-    return send(true);
-  });
+  const freeze = project?.frozen && !run.unfrozen ? { project: project.wire, ...project.frozen } : undefined;
+  const job = await (repeats
+    ? host.resubmit({ ...repeats, code: "latest", spec, freeze, origin, no_lint }, sending)
+    : host.submit({ cluster, spec, built: true, freeze, origin, no_lint }, signal, sending));
   warn(screen, job.diagnostics);
   return job;
 }
 
-/** What lets a later resubmit find today's spec. */
-function originOf({ project, folder, file, flags }: Run): wire.Origin | undefined {
-  if (!project) return undefined;
-  return { project: { ...project.wire, reservation: undefined }, folder: relativeFolder(project, folder), file, flags };
+/** What lets a later resubmit find today's spec, and the job say what it ran. */
+async function originOf({ project, folder, file, flags, sha256 }: Run): Promise<wire.Origin | undefined> {
+  // The daemon adds the changes of a resubmit to the flags, if there are any.
+  const source = file ? { file, sha256, flags: flags ?? {} } : undefined;
+  if (!project) return source && folder ? { folder, ...source } : undefined;
+  const own = { ...project.wire, reservation: undefined };
+  return { project: own, folder: relativeFolder(project, folder), ...source, git: await gitState(project) };
+}
+
+export function hashOf(text: string | Buffer): string {
+  return createHash("sha256").update(text).digest("hex");
 }
 
 /** Shows the job's states and output until it ends. */

@@ -1,78 +1,116 @@
 // A sync and a fetch as the user sees them: what is said, and what is asked about conflicts.
 
-import { Copies, COPIES_FOLDER } from "../project/copies";
 import { fetchOutputs } from "../project/fetch";
-import type { Project } from "../project/project";
+import { reopenProject, type Project } from "../project/project";
 import { sync } from "../project/sync";
 import type { Client } from "../protocol/client";
 import { describe, Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
+import { Conflicts, type Transfer } from "./conflicts";
 import type { Host } from "./host";
 import type { Operator } from "./operator";
+import { reserved } from "./reservation";
 import type { Screen } from "./screen";
 import { plural } from "./wording";
 
 const MOST_LISTED = 20;
 const MOST_NAMED = 5;
 
-/** Resolves to the project's folder on the host. `needed` are folders to make there also if they are ignored. */
-export async function syncProject(
+interface Steps<T> {
+  /** Folders to make on the host also if they are ignored. */
+  needed?: (project: Project) => string[];
+  overrule?: wire.Overruled[];
+  /** What follows the sync, while a frozen project's folder is still reserved. */
+  next: (project: Project, plan: wire.SyncPlan) => Promise<T>;
+}
+
+/** Syncs the project as its file has it now. While the user settles conflicts, the folder is free for other runs. */
+export async function syncAnd<T>(host: Host, opened: Project, operator: Operator, steps: Steps<T>): Promise<T> {
+  for (let overrule = steps.overrule ?? []; ; ) {
+    const project = await reopenProject(opened);
+    const { plan, done } = await reserved(host, project, operator, async (held) => {
+      const plan = await syncOnce(host, held, operator, steps.needed?.(project) ?? [], overrule);
+      return { plan, done: plan.conflicts.length === 0 && { value: await steps.next(held, plan) } };
+    });
+    if (done) return done.value;
+    operator.screen.say(`In conflict:${list(reasons(plan.conflicts))}`, "warning");
+    const settled = await settle({ host, project, plan }, plan.conflicts, operator);
+    if (!settled) throw new Failure("file_changed", `the sync has conflicts, and changed nothing on ${host.name}`);
+    overrule = [...new Map([...overrule, ...settled.overruled].map((file) => [file.path, file])).values()];
+  }
+}
+
+/** A sync by itself, after which either side can also be kept of the files that changed only on the cluster. */
+export async function syncProject(host: Host, project: Project, operator: Operator, reviews = false): Promise<void> {
+  const next = (held: Project, plan: wire.SyncPlan) => Promise.resolve({ host, project: held, plan });
+  const transfer = await syncAnd(host, project, operator, { next });
+  const kept = reviews ? (transfer.plan.kept_files ?? []) : [];
+  const overrule = kept.length > 0 ? (await settle(transfer, kept, operator))?.overruled : undefined;
+  if (overrule?.length) await syncAnd(host, project, operator, { next, overrule });
+}
+
+async function syncOnce(
   host: Host,
   project: Project,
-  operator: Operator,
-  needed: string[] = [],
-): Promise<string> {
-  const { screen, signal } = operator;
+  { screen, signal }: Operator,
+  needed: string[],
+  overrule: wire.Overruled[],
+): Promise<wire.SyncPlan> {
   screen.say(`Syncing with ${host.name}:${project.wire.remote}`);
   let [sent, deleted] = [0, 0];
   const finished = (done: wire.Synced): void => {
     [sent, deleted] = [sent + done.sent, deleted + done.deleted];
     mentionCopies(screen, `${host.name}:${done.copies}`, done.replaced ?? []);
   };
-  for (let overrule: wire.Overruled[] = []; ;) {
-    const request = { project, needed, overrule, signal, finished };
-    const { plan, localOnly } = await transfer(host, signal, (client) => sync(client, request));
-    if (plan.conflicts.length === 0) {
-      mentionLocalOnly(screen, localOnly);
-      warn(screen, plan.diagnostics);
-      mentionKept(screen, `${host.name} keeps its own`, plan, "changed only on the cluster");
-      const more = deleted ? `, deleted ${deleted}` : "";
-      screen.say(sent || deleted ? `Sent ${plural(sent, "file")}${more}` : "Nothing to send");
-      return plan.root;
-    }
-    const question = `Replace ${plural(plan.conflicts.length, "file")} on ${host.name}?`;
-    if (!(await mayReplace(host, operator, question, plan.conflicts, `${plan.root}/${COPIES_FOLDER}`))) {
-      throw new Failure("file_changed", `the sync has conflicts${sent || deleted ? "" : ", and changed nothing"}`);
-    }
-    overrule = withConflicts(overrule, plan.conflicts);
+  const request = { project, needed, overrule, signal, finished };
+  const { plan, localOnly } = await transfer(host, signal, (client) => sync(client, request));
+  const counts = `Sent ${plural(sent, "file")}${deleted ? `, deleted ${deleted}` : ""}`;
+  if (plan.conflicts.length === 0) {
+    mentionLocalOnly(screen, localOnly);
+    warn(screen, plan.diagnostics);
+    mentionKept(screen, `${host.name} keeps its own`, plan, "changed only on the cluster");
+    screen.say(sent || deleted ? counts : "Nothing to send");
+  } else if (sent || deleted) {
+    screen.say(counts);
   }
+  return plan;
 }
 
-/** Fetches all that it can, and then fails if a file did not arrive. */
-export async function fetchJob(host: Host, job: wire.Job, project: Project, operator: Operator): Promise<void> {
+/** Fetches all that it can, or `only` one result, and then fails if a file did not arrive. */
+export async function fetchJob(
+  host: Host,
+  job: wire.Job,
+  project: Project,
+  operator: Operator,
+  only?: string,
+): Promise<wire.FetchPlan> {
   const { screen, signal } = operator;
-  for (let overrule: wire.Overruled[] = []; ;) {
-    const [copies, fetched] = [new Copies(project.root), new Set<string>()];
-    const request = { project, job, overrule, copies, signal, arrived: (path: string) => fetched.add(path) };
+  for (let isFirst = true; ; isFirst = false) {
+    const fetched = new Set<string>();
+    const request = { project, job, only, signal, arrived: (path: string) => fetched.add(path) };
     const { plan, failures } = await transfer(host, signal, (client) => fetchOutputs(client, request)).finally(() => {
-      const more = fetched.size > MOST_NAMED ? ` and ${fetched.size - MOST_NAMED} more` : "";
-      if (fetched.size > 0) screen.say(`Fetched ${[...fetched].slice(0, MOST_NAMED).join(", ")}${more}`);
-      mentionCopies(screen, copies.folder ?? "", copies.paths);
+      if (fetched.size > 0) screen.say(`Fetched ${someOf([...fetched])}`);
     });
-    warn(screen, plan.diagnostics);
-    if (fetched.size + failures.length + plan.conflicts.length === 0) screen.say("There is nothing new to fetch");
+    if (isFirst) warn(screen, plan.diagnostics);
+    const isIdle = fetched.size + failures.length + plan.conflicts.length === 0;
+    if (isIdle) screen.say(isFirst ? "There is nothing new to fetch" : "The fetch is complete");
     for (const failure of failures.slice(0, MOST_LISTED)) screen.say(describe(failure), "error");
-    const question = `Replace ${plural(plan.conflicts.length, "local file")} with the job's?`;
-    if (plan.conflicts.length > 0 && (await mayReplace(host, operator, question, plan.conflicts, COPIES_FOLDER))) {
-      overrule = withConflicts(overrule, plan.conflicts);
-      continue;
+    if (plan.conflicts.length > 0) {
+      screen.say(`In conflict:${list(reasons(plan.conflicts))}`, "warning");
+      if (await settle({ host, project, plan, job }, plan.conflicts, operator)) continue;
     }
     mentionKept(screen, "You keep your own", plan, "changed only here");
-    if (failures.length === 0) return;
+    if (failures.length === 0) return plan;
     throw new Failure("storage", `${plural(failures.length, "output")} could not be fetched`, {
       hint: "the job's Fetch Outputs tries again",
     });
   }
+}
+
+/** The first few names, for a message. */
+export function someOf(names: string[]): string {
+  const more = names.length > MOST_NAMED ? ` and ${(names.length - MOST_NAMED).toLocaleString("en")} more` : "";
+  return names.slice(0, MOST_NAMED).join(", ") + more;
 }
 
 /** A hint that names a command of `proxyctl` is left out. */
@@ -94,27 +132,11 @@ function transfer<T>(host: Host, signal: AbortSignal, work: (client: Client) => 
   });
 }
 
-/** Asks about the conflicts. `copies` is the folder that will keep what is replaced. */
-async function mayReplace(
-  host: Host,
-  operator: Operator,
-  question: string,
-  conflicts: wire.Conflict[],
-  copies: string,
-): Promise<boolean> {
-  operator.screen.say(`In conflict:${list(reasons(conflicts))}`, "warning");
-  if (!(await transfer(host, operator.signal, (client) => Promise.resolve(client.has("overrule"))))) {
-    throw new Failure("unsupported", `proxyctl on ${host.name} is too old to replace only the files in conflict`, {
-      hint: 'run "rmproxy: Install or Update proxyctl on a Host", or move them away',
-    });
-  }
-  return operator.replace(question, conflicts, `A copy of each is kept in ${copies}.`);
-}
-
-/** What the user has given up, now with `conflicts` at the versions that were shown. */
-function withConflicts(before: wire.Overruled[], conflicts: wire.Conflict[]): wire.Overruled[] {
-  const versions = new Map([...before, ...conflicts].map(({ path, version = "" }) => [path, version]));
-  return [...versions].map(([path, version]) => ({ path, version }));
+/** Undefined if the user leaves the files as they are. */
+async function settle(from: Transfer, files: wire.Conflict[], operator: Operator): Promise<Conflicts | undefined> {
+  await from.host.need("overrule", "to settle conflicts file by file", operator.signal);
+  const conflicts = new Conflicts(from, files, operator);
+  return (await operator.settle(conflicts)) ? conflicts : undefined;
 }
 
 function mentionCopies(screen: Screen, folder: string, paths: string[]): void {

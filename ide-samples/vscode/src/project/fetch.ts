@@ -4,7 +4,6 @@ import { reference } from "../model/job-table";
 import type { Client } from "../protocol/client";
 import { Failure, isFailure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import type { Copies } from "./copies";
 import { download } from "./download";
 import { ABSENT, hashesOf, inside, look, snapshot, snapshots, stampOf, type Snapshot } from "./local-files";
 import { pages } from "./pages";
@@ -14,9 +13,8 @@ import { modifiedOf, TimeOrder } from "./time-order";
 export interface FetchRequest {
   project: Project;
   job: wire.Job;
-  overrule: wire.Overruled[];
-  /** Gets the local files that are overruled. */
-  copies: Copies;
+  /** The one result to fetch, as `resultsOf` names it. By default, all. */
+  only?: string;
   signal: AbortSignal;
   /** Hears of each file that is in place, also if the connection is lost afterwards. */
   arrived(path: string): void;
@@ -29,9 +27,9 @@ export interface FetchResult {
 }
 
 export async function fetchOutputs(client: Client, request: FetchRequest): Promise<FetchResult> {
-  const { project, copies, signal } = request;
-  const [plan, planned] = await makePlan(client, request);
-  const [overruled, times] = [new Set(plan.overruled), new TimeOrder()];
+  const { project, only, signal } = request;
+  const [whole, planned] = await makePlan(client, request);
+  const [plan, times] = [only === undefined ? whole : narrowed(whole, only), new TimeOrder()];
   const written: [path: string, sha256: string][] = [];
   const failures: unknown[] = [];
 
@@ -41,7 +39,6 @@ export async function fetchOutputs(client: Client, request: FetchRequest): Promi
     const makeWay = async (sha256: string): Promise<boolean> => {
       await inside(project.root, file.path);
       isReplaced = await needsReplacing(to, planned.get(file.path) ?? ABSENT, sha256);
-      if (isReplaced && overruled.has(file.path)) await copies.keep(file.path);
       return isReplaced;
     };
     const path = file.real_path ?? `${plan.root}/${file.path}`;
@@ -54,7 +51,7 @@ export async function fetchOutputs(client: Client, request: FetchRequest): Promi
     for (const file of plan.get.toSorted((a, b) => modifiedOf(a) - modifiedOf(b))) {
       try {
         written.push([file.path, await bring(file)]);
-        if (file.path !== `${plan.folder}/.gitignore`) request.arrived(file.path);
+        if (!isMark(plan, file.path)) request.arrived(file.path);
       } catch (error) {
         if (signal.aborted || isFailure(error, "connection")) throw error;
         failures.push(error);
@@ -69,10 +66,41 @@ export async function fetchOutputs(client: Client, request: FetchRequest): Promi
   return { plan, failures };
 }
 
+/** The job's results on the cluster, with their paths from the project's top, or from a frozen run's. */
+export async function resultsOf(client: Client, project: Project, job: wire.Job): Promise<wire.FileInfo[]> {
+  const params = { project: project.wire, ...reference(job) };
+  const { hash } = await client.call("fetch.plan", params);
+  // What is absent here is to be fetched, and so is described.
+  const hashes = Object.fromEntries(hash.map((path) => [path, null]));
+  const plan = await client.call("fetch.plan", { ...params, hashes, hashed_only: client.has("overrule") || undefined });
+  return plan.get
+    .filter(({ path }) => !isMark(plan, path))
+    .map((file) => ({
+      ...file,
+      path: file.path.slice(localPath(plan, "").length),
+      real_path: file.real_path ?? `${plan.root}/${file.path}`,
+    }));
+}
+
+/** Where a result is in the project. */
+export function localPath({ folder }: wire.FetchPlan, result: string): string {
+  return folder ? `${folder}/${result}` : result;
+}
+
+/** Whether it is the file that keeps a frozen run's results out of git and of syncs. */
+function isMark(plan: wire.FetchPlan, path: string): boolean {
+  return Boolean(plan.folder) && path === localPath(plan, ".gitignore");
+}
+
+function narrowed(plan: wire.FetchPlan, result: string): wire.FetchPlan {
+  const isWanted = ({ path }: { path: string }) => path === localPath(plan, result) || isMark(plan, path);
+  const [get, conflicts] = [plan.get.filter(isWanted), plan.conflicts.filter(isWanted)];
+  return { ...plan, get, conflicts, kept: [], kept_files: plan.kept_files?.filter(isWanted) };
+}
+
 /** The plan, and the local files as it knows them. */
 async function makePlan(client: Client, request: FetchRequest): Promise<[wire.FetchPlan, Map<string, Snapshot>]> {
   const { project, job, signal } = request;
-  const overrule = request.overrule.length > 0 ? request.overrule : undefined;
   for (let known = new Map<string, Snapshot>(); ;) {
     const plan = await client.call("fetch.plan", {
       project: project.wire,
@@ -80,7 +108,6 @@ async function makePlan(client: Client, request: FetchRequest): Promise<[wire.Fe
       hashes: hashesOf(known),
       // A running job can make outputs faster than they are asked about.
       hashed_only: (known.size > 0 && client.has("overrule")) || undefined,
-      overrule,
     });
     if (plan.hash.length === 0) return [plan, known];
     known = new Map([...known, ...(await snapshots(project.root, plan.hash, ABSENT, signal))]);

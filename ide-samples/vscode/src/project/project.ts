@@ -69,6 +69,14 @@ export async function openProject(file: ProjectFile): Promise<Project> {
   return { ...file, wire: { local: `${id}/${basename(file.root)}`, remote: file.remote } };
 }
 
+/** The project as its file has it now. */
+export async function reopenProject(project: Project): Promise<Project> {
+  const file = await findProject(project.root);
+  if (file?.root === project.root && file.host === project.host) return openProject(file);
+  const change = file?.root === project.root ? "names another host now" : "is gone";
+  throw new Failure("file_changed", `${join(project.root, PROJECT_FILE)} ${change}`, { hint: "start the run anew" });
+}
+
 export function relativeFolder(project: ProjectFile, folder = project.root): string {
   return relative(project.root, folder).split(sep).join("/");
 }

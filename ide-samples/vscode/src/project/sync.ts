@@ -17,6 +17,8 @@ export interface SyncRequest {
   /** Folders that the cluster is to have also if they are ignored. */
   needed: string[];
   overrule: wire.Overruled[];
+  /** Only makes the plan. */
+  isTrial?: boolean;
   signal: AbortSignal;
   /** Hears what each attempt did, also one that failed: it may have replaced files before that. */
   finished(done: wire.Synced): void;
@@ -56,6 +58,7 @@ async function attempt(client: Client, request: SyncRequest): Promise<SyncResult
   const listing = await listFiles(project, request.needed);
   let plan = await begin(client, request, listing, now);
   const { sync } = plan;
+  const changesNothing = () => Boolean(request.isTrial) || plan.conflicts.length > 0;
   const finish = async (abandon: boolean) => request.finished(await client.call("sync.finish", { sync, abandon }));
   try {
     while (plan.hash.length > 0) {
@@ -63,7 +66,7 @@ async function attempt(client: Client, request: SyncRequest): Promise<SyncResult
       const hashes = hashesOf(await snapshots(project.root, page, BEHIND_LINK, signal));
       plan = await client.call("sync.compare", { sync, hashes });
     }
-    if (plan.conflicts.length === 0) await upload(client, project.root, listing.files, plan, signal);
+    if (!changesNothing()) await upload(client, project.root, listing.files, plan, signal);
     // Finishing deletes files.
     signal.throwIfAborted();
   } catch (error) {
@@ -72,7 +75,7 @@ async function attempt(client: Client, request: SyncRequest): Promise<SyncResult
     await Promise.allSettled([discarding, finish(true)]);
     throw error;
   }
-  await finish(plan.conflicts.length > 0);
+  await finish(changesNothing());
   return { plan, localOnly: listing.localOnly };
 }
 

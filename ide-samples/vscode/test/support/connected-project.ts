@@ -50,6 +50,7 @@ export function drafts(folder: string): string[] {
 }
 
 /** The folder that a message names for the copies of what was replaced. */
-export function copiesIn(shown: string): string {
-  return /is kept in (?:login:)?(\S+):/.exec(shown)?.[1] ?? "no message names the copies";
+export function copiesIn(shown: string, whose: "Yours" | "file" = "file"): string {
+  const folder = new RegExp(`${whose}s? is kept in (?:login:)?(\\S+?Z(-\\d+)?)`).exec(shown)?.[1];
+  return folder ?? "no message names the copies";
 }

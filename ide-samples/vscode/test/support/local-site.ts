@@ -2,15 +2,17 @@
 
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { machine, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { TestContext } from "node:test";
 import { Link } from "../../src/link/link";
+import type { Side } from "../../src/model/conflicts";
 import { Host } from "../../src/model/host";
 import type { Operator } from "../../src/model/operator";
 import { Screen } from "../../src/model/screen";
 
 export const BINARY = resolve(process.env.RMPROXY_BINARY ?? "../../target/debug/proxyctl");
+export const BUNDLED = { [machine()]: BINARY };
 
 /** It runs `$HOME/fault` first, with the remote command in `$remote`. */
 const SSH = `[ "$1" != -G ] || exit 255; for remote; do :; done; echo >>"$HOME/logins"; cd; [ ! -e fault ] || . ./fault; echo Welcome; eval "$remote"`;
@@ -28,7 +30,7 @@ export function write(folder: string, files: Record<string, string | Buffer>): v
   }
 }
 
-export function localSite(context: Pick<TestContext, "after">, name = "login") {
+export function localSite(context: Pick<TestContext, "after">, name = "login", stallMs?: number) {
   const home = mkdtempSync(join(tmpdir(), "rmproxy-unit-"));
   const env = { HOME: home, PATH: "/usr/bin:/bin" };
   write(home, { ".config/rmproxy/clusters/here.yaml": "scheduler: local\ndefault: true\n" });
@@ -36,11 +38,11 @@ export function localSite(context: Pick<TestContext, "after">, name = "login") {
     host: name,
     ssh: ["sh", "-c", SSH, "ssh"],
     path: name === "local" ? undefined : BINARY,
-    bundled: BINARY,
+    bundled: BUNDLED,
     env,
   };
   const prompter = { program: "", folder: home, ask: () => Promise.resolve(undefined) };
-  const host = new Host(new Link(name, () => ({ route, prompter, log: () => {} })));
+  const host = new Host(new Link(name, () => ({ route, prompter, log: () => {} }), stallMs));
   context.after(() => {
     host.link.disconnect();
     execFileSync(BINARY, ["stop"], { env, stdio: "ignore" });
@@ -49,6 +51,7 @@ export function localSite(context: Pick<TestContext, "after">, name = "login") {
   return {
     home,
     host,
+    route,
     target: { host, cluster: "here" },
     fault: (code: string) => write(home, { fault: code }),
     logins: () => (existsSync(join(home, "logins")) ? readFileSync(join(home, "logins")).length : 0),
@@ -56,8 +59,8 @@ export function localSite(context: Pick<TestContext, "after">, name = "login") {
   };
 }
 
-/** `agrees` is the answer to each question, or gives it while the question is open. */
-export function operator(agrees: boolean | (() => boolean) = false) {
+/** `agrees` is the answer to each question, or gives it while the question is open. `sideOf` settles conflicts. */
+export function operator(agrees: boolean | (() => boolean) = false, sideOf: (path: string) => Side = () => "mine") {
   let text = "";
   const screen = new Screen((more) => (text += more));
   const asked: string[] = [];
@@ -70,8 +73,11 @@ export function operator(agrees: boolean | (() => boolean) = false) {
     screen,
     signal: stop.signal,
     built: () => {},
-    overrule: (_question, reasons) => answer(reasons),
-    replace: (_question, conflicts) => answer(conflicts.map(({ path, reason }) => `${path}: ${reason}`)),
+    async settle(conflicts) {
+      if (!(await answer(conflicts.files.map(({ path, reason }) => `${path}: ${reason}`)))) return false;
+      for (const file of conflicts.files) await conflicts.keep(file, sideOf(file.path));
+      return true;
+    },
   };
   const shown = (): string => {
     screen.flush();

@@ -8,7 +8,7 @@ import { operator, write } from "../support/local-site";
 
 const BOTH = "changed here and on the cluster";
 
-test("Replace in a sync takes only the files that were named, and keeps a copy of each", async (context) => {
+test("Keep Mine in a sync replaces only the files that were named, and keeps a copy of each", async (context) => {
   const { host, project, root, there } = await connectedProject(context, { both: "", gone: "", theirs: "" });
   await syncProject(host, project, operator());
   write(root, { both: "mine" });
@@ -46,24 +46,65 @@ test("a sync asks again about a file that changed while the question was open", 
   assert.deepEqual(texts(copiesIn(bold.shown()), "a", "b"), ["theirs", "the newest"]);
 });
 
-test("Replace in a fetch takes only the files as they were named, and keeps a copy of each", async (context) => {
-  const { host, project, root, there, run } = await connectedProject(context, {});
-  const job = await run("mkdir out; touch out/a out/b out/mine", ["out"]);
-  await fetchJob(host, job, project, operator());
-  write(root, { "out/a": "my a", "out/b": "my b", "out/mine": "mine" });
-  write(there, { "out/a": "theirs", "out/b": "theirs" });
-  const user = operator(() => {
-    write(root, { "out/b": "newer" });
-    return user.asked.length === 2;
-  });
-  await fetchJob(host, job, project, user);
-  assert.deepEqual(user.asked, [`out/a: ${BOTH}`, `out/b: ${BOTH}`, `out/b: ${BOTH}`]);
-  assert.deepEqual(texts(root, "out/a", "out/b", "out/mine"), ["theirs", "newer", "mine"]);
-  const copies = copiesIn(user.shown());
-  assert.match(copies, /\/\.rmproxy\/replaced\/\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\dZ$/);
-  assert.deepEqual([readdirSync(join(copies, "out")), texts(copies, "out/a")], [["a"], ["my a"]]);
-  assert.match(user.shown(), /You keep your own version of 1 file:\s+out\/mine: changed only here/);
+const byName = (path: string) => (path.endsWith("mine") ? "mine" : "theirs");
+
+test("a sync keeps either side, file by file, and has no conflict afterwards", async (context) => {
+  const { host, project, root, there } = await connectedProject(context, { mine: "", theirs: "", deleted: "" });
+  await syncProject(host, project, operator());
+  write(root, { mine: "my text", theirs: "my text" });
+  rmSync(join(root, "deleted"));
+  write(there, { mine: "their text", theirs: "their text", deleted: "their text" });
+  const user = operator(true, byName);
+  await syncProject(host, project, user);
+  for (const side of [root, there]) {
+    assert.deepEqual(texts(side, "mine", "theirs", "deleted"), ["my text", "their text", "their text"]);
+  }
+  assert.deepEqual(texts(copiesIn(user.shown(), "Yours"), "theirs"), ["my text"]);
+  write(root, { theirs: "later" });
+  await syncProject(host, project, operator());
+  assert.deepEqual(texts(there, "theirs"), ["later"]);
 });
+
+test("a sync by itself also settles the files that changed only on the cluster", async (context) => {
+  const { host, project, root, there } = await connectedProject(context, { mine: "old", theirs: "old" });
+  await syncProject(host, project, operator());
+  write(there, { mine: "new", theirs: "new" });
+  await syncProject(host, project, operator(true, byName), true);
+  for (const side of [root, there]) assert.deepEqual(texts(side, "mine", "theirs"), ["old", "new"]);
+});
+
+test("while one run waits for a choice, a frozen project's folder is free for another", async (context) => {
+  const files = { ".rmproxy.yaml": "remote: ~/there\nruns: frozen\n", both: "" };
+  const { host, project, root, there } = await connectedProject(context, files);
+  await syncProject(host, project, operator());
+  write(root, { both: "mine" });
+  write(there, { both: "theirs" });
+  const settle = () => syncProject(host, project, operator(true)).then(() => true);
+  await syncProject(host, project, { ...operator(), settle });
+  assert.deepEqual(texts(there, "both"), ["mine"]);
+});
+
+for (const runs of ["shared", "frozen"]) {
+  test(`a fetch of a ${runs} run keeps either side, file by file, and asks only once`, async (context) => {
+    const { host, project, root, run } = await connectedProject(context, {
+      ".rmproxy.yaml": `remote: ~/there\nruns: ${runs}\n`,
+    });
+    const job = await run("mkdir out; touch out/mine out/theirs", ["out"]);
+    const { folder } = await fetchJob(host, job, project, operator());
+    const here = join(root, folder ?? "");
+    write(here, { "out/mine": "my text", "out/theirs": "my text" });
+    write(job.cwd!, { "out/mine": "their text", "out/theirs": "their text" });
+    const user = operator(true, byName);
+    await fetchJob(host, job, project, user);
+    await fetchJob(host, job, project, user);
+    assert.equal(user.asked.length, 2);
+    assert.deepEqual(texts(here, "out/mine", "out/theirs"), ["my text", "their text"]);
+    const copies = copiesIn(user.shown(), "Yours");
+    assert.match(copies, /\/\.rmproxy\/replaced\/\d{4}-\d\d-\d\dT\d\d\.\d\d\.\d\dZ$/);
+    assert.deepEqual(readdirSync(join(copies, folder ?? "", "out")), ["theirs"]);
+    assert.match(user.shown(), /You keep your own version of 1 file:\s+\S*out\/mine: changed only here/);
+  });
+}
 
 test("a daemon without features gets nothing new, and no `force` in place of an overruling", async (context) => {
   const login = `tee requests | eval "$remote" | sed -u 's/,"features":\\[[^]]*\\]//'; exit`;

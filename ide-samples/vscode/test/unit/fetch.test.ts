@@ -127,12 +127,12 @@ test("without hard links a copy is still kept, and a file whose copy fails is no
   await withFaultyFs(root, async (faults) => {
     faults.on("no-links");
     faults.on("quota", "/replaced/");
-    await assert.rejects(fetch(operator(true)), /could not be fetched/);
+    await assert.rejects(fetch(operator(true, () => "theirs")), /cannot keep a copy/);
     assert.deepEqual(texts(root, "result"), ["mine"]);
     faults.off("quota");
-    const user = operator(true);
+    const user = operator(true, () => "theirs");
     await fetch(user);
-    assert.deepEqual([texts(root, "result"), texts(copiesIn(user.shown()), "result")], [["theirs"], ["mine"]]);
+    assert.deepEqual([texts(root, "result"), texts(copiesIn(user.shown(), "Yours"), "result")], [["theirs"], ["mine"]]);
   });
 });
 

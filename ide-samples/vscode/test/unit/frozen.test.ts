@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
+import { execSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { reference } from "../../src/model/job-table";
-import { latestRun } from "../../src/model/latest";
-import { start, watch, type Run } from "../../src/model/run";
+import { latestRun, provenance, unusedChanges } from "../../src/model/latest";
+import { hashOf, start, watch, type Run } from "../../src/model/run";
 import { fetchJob, syncProject } from "../../src/model/transfers";
+import type { Job } from "../../src/protocol/generated";
 import { connectedProject, texts } from "../support/connected-project";
 import { operator, write } from "../support/local-site";
 
@@ -39,15 +41,52 @@ test("a resubmit with today's code builds it, and reads only a file of the proje
     const job = await watch(host, await start(run, user), user.screen, user);
     return { job, shown: user.shown() };
   };
-  const read = () => Promise.resolve(specOf("new"));
+  const read = () => Promise.resolve({ spec: specOf("new") });
+  const latest = async (job: Job) => latestRun(await provenance(host, job, [project], []), read);
   const first = { target, project, folder: root, spec: specOf("old") };
   for (const [file, word] of [["job.yaml", "new"] as const, [undefined, "old"] as const]) {
     const { job } = await ran({ ...first, file }, "one");
-    const { shown } = await ran(await latestRun(host, job, project, read), "two");
+    const { shown } = await ran(await latest(job), "two");
     assert.match(shown, new RegExp(`today's code, which differs[^]*${word} two`));
   }
   const { job } = await ran({ ...first, file: ".key" }, "one");
-  await assert.rejects(latestRun(host, job, project, read), /hidden or outside the project/);
+  await assert.rejects(latest(job), /hidden or outside the project/);
+});
+
+test("today's code keeps the first flags, and the changes that a plain resubmit would miss are named", async (context) => {
+  const { host, target, project, root, there } = await connectedProject(context, { "job.yaml": "one", value: "one" });
+  const [spec, flags] = [{ command: ["true"], memory: "1G" }, { memory_per_cpu: "2M" }];
+  const run = { target, project, folder: root, spec, file: "job.yaml", sha256: hashOf("one"), flags };
+  const job = await start(run, operator());
+  const from = await provenance(host, job, [project], []);
+  assert.deepEqual(await unusedChanges(from), []);
+  write(root, { "job.yaml": "two" });
+  await syncProject(host, project, operator());
+  write(root, { value: "two" });
+  assert.deepEqual([await unusedChanges(from), texts(there, "value")], [["value", "job.yaml"], ["one"]]);
+  assert.deepEqual((await latestRun(from, () => Promise.resolve({ spec }))).spec, { command: ["true"], ...flags });
+});
+
+test("a run records the commit and the uncommitted changes, but for those that are excluded", async (context) => {
+  const files = { ".rmproxy.yaml": "remote: ~/there\nexclude: [private]\n", steps: "1\n", private: "a\n" };
+  const { host, root, run } = await connectedProject(context, files);
+  const commit = "git init -qb trunk; git add -A; git -c user.name=a -c user.email=a@example.org commit -qm one";
+  const head = execSync(`${commit}; git rev-parse HEAD`, { cwd: root, encoding: "utf8" }).trim();
+  write(root, { steps: "2\n", private: "secret\n", fresh: "" });
+  // A loaded machine must not make git seem too slow.
+  context.mock.method(AbortSignal, "timeout", () => new AbortController().signal);
+  const { patch = "", ...git } = (await host.link.call("job.show", reference(await run("true", [])))).origin?.git ?? {};
+  assert.deepEqual(git, { commit: head, branch: "trunk", changed: ["steps"], untracked: ["fresh"], truncated: false });
+  assert.match(patch, /^diff --git a\/steps b\/steps\n[^]*\n-1\n\+2\n$/);
+});
+
+test("a run takes `remote` and `exclude` as they are when it starts", async (context) => {
+  const { home, root, run } = await connectedProject(context, { secret: "", open: "" });
+  write(root, { ".rmproxy.yaml": "remote: ~/moved\nexclude: [secret]\n" });
+  assert.equal((await run("true", [])).cwd, join(home, "moved"));
+  assert.deepEqual(["open", "secret"].map((name) => existsSync(join(home, "moved", name))), [true, false]);
+  write(root, { ".rmproxy.yaml": "remote: ~/moved\nhost: other\n" });
+  await assert.rejects(run("true", []), /names another host now/);
 });
 
 test("runs at once take turns, and a failed build lets the next one in", async (context) => {

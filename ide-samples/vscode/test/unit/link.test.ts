@@ -6,7 +6,8 @@ import { configuredHosts } from "../../src/link/ssh-config";
 import { DOUBLE_CLICK_MS } from "../../src/model/host";
 import { reference } from "../../src/model/job-table";
 import { start, watch } from "../../src/model/run";
-import { localSite, operator, scratch, write } from "../support/local-site";
+import type { Job } from "../../src/protocol/generated";
+import { BINARY, BUNDLED, localSite, operator, scratch, write } from "../support/local-site";
 import { until } from "../support/waiting";
 
 /** Passes on all that the daemon says until it names a job, and is then gone. */
@@ -93,6 +94,66 @@ test("a dead network is tried again, and a refused login never", async (context)
   await drop();
   await once(host.link, "gaveUp");
   assert.equal(logins(), 6);
+});
+
+test("a reconnect that stalls is given up for the next attempt", async (context) => {
+  const { host, fault, drop } = localSite(context, "login", 500);
+  await host.ready();
+  fault("cat >/dev/null");
+  await drop();
+  await until("a stall", () => /does not answer/.test(String(host.link.problem)));
+  fault("");
+  await once(host.link, "connected");
+});
+
+test("the connection of an earlier window is tried until the network is back", async (context) => {
+  const { host, fault } = localSite(context);
+  fault("echo 'ssh: connect to host login port 22: Network is unreachable' >&2; exit 255");
+  host.link.resume();
+  await until("a failed attempt", () => host.link.state === "reconnecting");
+  fault("");
+  await until("the jobs", () => host.loaded);
+});
+
+test("a cancel whose answer is lost does not fail, and the job's end is told", async (context) => {
+  const { host, drop } = localSite(context);
+  await host.ready();
+  const job = await host.submit({ spec: { command: ["true"], hold: true } });
+  const ended = once(host, "ended");
+  const cancelling = host.control("cancel", job);
+  await drop();
+  await cancelling;
+  assert.equal(((await ended) as [Job])[0].state, "cancelled");
+});
+
+test("a job that the host no longer knows after an outage does not vanish without a word", async (context) => {
+  const { host, drop } = localSite(context);
+  await host.ready();
+  const job = await host.submit({ spec: { command: ["true"] } });
+  await until("its end", () => host.jobs.all()[0]?.final);
+  host.jobs.apply({ type: "job", job: { ...job, key: null, id: "77", state: "running", final: false } });
+  await drop();
+  const [{ id, state }] = (await once(host, "ended")) as [Job];
+  assert.deepEqual([id, state], ["77", "lost"]);
+});
+
+test("an older daemon is noticed, and replaced by the one for the host's processor", async (context) => {
+  const { host, route, fault } = localSite(context);
+  const offers: unknown[] = [];
+  host.on("outdated", (error) => offers.push(error?.message));
+  fault(`eval "$remote" | sed -u 's/,"features":\\[[^]]*\\]//'; exit`);
+  await host.ready();
+  await assert.rejects(host.need("usage", "to show usage"), /too old/);
+  assert.deepEqual(offers, [undefined, "proxyctl on login is too old to show usage"]);
+
+  fault("");
+  Object.assign(route, { path: undefined, bundled: { vax: BINARY } });
+  await assert.rejects(host.link.install(), /has no proxyctl for login, which is Linux \w+$/);
+  route.bundled = { vax: "/dev/null", ...BUNDLED };
+  await host.link.install();
+  await host.need("usage", "to show usage");
+  assert.equal(host.outdated, undefined);
+  await host.link.call("daemon.stop", {});
 });
 
 test("a host that reads as an option of ssh is refused", async (context) => {

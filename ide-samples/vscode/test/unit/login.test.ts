@@ -10,7 +10,7 @@ import { after, before, test, type TestContext } from "node:test";
 import type { Question } from "../../src/link/askpass";
 import { verdict, type Verdict } from "../../src/link/complaints";
 import { Link } from "../../src/link/link";
-import { BINARY } from "../support/local-site";
+import { BINARY, BUNDLED } from "../support/local-site";
 import { until } from "../support/waiting";
 
 const TESTBED = resolve("../../tests/testbed");
@@ -41,7 +41,7 @@ function linkTo(context: TestContext, host: string, settings = "", answers: stri
   writeFileSync(config, `${settings}\n${readFileSync(join(bed, "ssh/ssh_config"), "utf8")}`);
   const asked: string[] = [];
   const ask = ({ prompt }: Question) => Promise.resolve(asked.push(prompt) ? answers.shift() : undefined);
-  const route = { host, ssh: ["ssh", "-F", config], path: join(folder, "proxyctl"), bundled: BINARY };
+  const route = { host, ssh: ["ssh", "-F", config], path: join(folder, "proxyctl"), bundled: BUNDLED };
   const link = new Link(host, () => ({ route, prompter: { program, folder, ask }, log: () => {} }));
   context.after(() => link.disconnect());
   return { link, asked, route };
@@ -67,7 +67,9 @@ test("a password and a code log in, and a wrong code or a cancelled prompt is no
 
   answers.push(PASSWORD);
   await link.persist((client) => Promise.resolve(client.close()));
-  assert.match(String(await once(link, "gaveUp")), /was cancelled/);
+  await once(link, "loginNeeded");
+  assert.deepEqual([link.awaitsLogin, asked.length], [true, 4], "nothing is asked until the user is there");
+  await assert.rejects(link.connect(), /was cancelled/);
   assert.deepEqual([link.state, ...counts()], ["disconnected", 3, 1, 1]);
 });
 

@@ -110,7 +110,8 @@ test("the files of a folder that became a link stay on the cluster, also if the 
     fs.symlinkSync(join(disk, name), join(root, name));
   }
   const user = operator();
-  await syncProject(host, { ...project, exclude: ["ignored"] }, user);
+  write(root, { ".rmproxy.yaml": "remote: ~/there\nexclude: [ignored]\n" });
+  await syncProject(host, project, user);
   fs.rmSync(join(disk, "data"), { recursive: true });
   assert.deepEqual(texts(there, "data/a", "ignored/b"), ["a", "b"]);
   assert.match(user.shown(), /data: a link here, and a folder on the cluster/);

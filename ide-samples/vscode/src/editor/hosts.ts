@@ -47,7 +47,8 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
 
   restore(): void {
     if (!setting<boolean>("connectOnStartup")) return;
-    for (const name of this.context.workspaceState.get<string[]>(STORED.connected, [])) this.hosts.get(name)?.link.resume();
+    for (const name of this.context.workspaceState.get<string[]>(STORED.connected, []))
+      this.hosts.get(name)?.link.resume();
   }
 
   async connect(name?: string): Promise<Host> {
@@ -189,7 +190,10 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
     // While it is connecting, a host stays as the last window left it.
     if (link.state !== "connecting") {
       const others = this.context.workspaceState.get<string[]>(STORED.connected, []).filter((other) => other !== name);
-      void this.context.workspaceState.update(STORED.connected, link.state === "disconnected" ? others : [...others, name]);
+      void this.context.workspaceState.update(
+        STORED.connected,
+        link.state === "disconnected" ? others : [...others, name],
+      );
     }
     this.emit("clusters");
   }

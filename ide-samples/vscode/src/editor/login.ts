@@ -9,7 +9,7 @@ import { hostProblem, LOCAL } from "../link/route";
 import type { Login } from "../link/session";
 import { configuredHosts } from "../link/ssh-config";
 import { inert } from "../model/inert";
-import { setting } from "./messages";
+import { confirm, setting } from "./messages";
 
 /** The editor has one input box, and a second question would close the first. */
 let turn: Promise<string | undefined> = Promise.resolve(undefined);
@@ -45,10 +45,7 @@ async function ask(host: string, { prompt, kind, signal }: Question): Promise<st
     void vscode.window.showInformationMessage(inert(`${host}: ${prompt}`));
     return undefined;
   }
-  if (kind === "confirm") {
-    const detail = prompt.split("\n").map(inert).join("\n");
-    return (await vscode.window.showWarningMessage(title, { modal: true, detail }, "Yes")) && "yes";
-  }
+  if (kind === "confirm") return (await confirm(title, prompt.split("\n"), "Yes")) ? "yes" : undefined;
   const waiting = new vscode.CancellationTokenSource();
   signal.addEventListener("abort", () => waiting.cancel());
   return vscode.window.showInputBox(

@@ -1,5 +1,6 @@
 // Submitting and previewing files, and a project's sync, build problems and outputs.
 
+import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import * as vscode from "vscode";
@@ -80,7 +81,14 @@ export async function runOf(hosts: Hosts, document: vscode.TextDocument, place: 
   const spec = isYaml(name)
     ? await readSpec(target.host, text, name, folder)
     : { script_text: text, script_name: name };
-  return { target, spec, folder, project, file: document.isUntitled ? undefined : name, sha256: await hashOfFile(document) };
+  return {
+    target,
+    spec,
+    folder,
+    project,
+    file: document.isUntitled ? undefined : name,
+    sha256: await hashOfFile(document),
+  };
 }
 
 /** The editor's text of a saved file can lack its byte order mark, or have other line ends. */
@@ -116,7 +124,12 @@ function nameOf({ spec, file }: Run): string {
 }
 
 /** Resolves to an exit code. */
-export async function carryOut(run: Run, pane: Pane, wait: boolean, submitted?: (job: wire.Job) => void): Promise<number> {
+export async function carryOut(
+  run: Run,
+  pane: Pane,
+  wait: boolean,
+  submitted?: (job: wire.Job) => void,
+): Promise<number> {
   const { host, cluster } = run.target;
   clearProblems();
   if (run.project) await saveFiles(run.project);
@@ -178,7 +191,14 @@ export async function saveFiles({ root }: Project): Promise<void> {
 
 export function operatorOf({ screen, signal }: Pane, host: Host, project?: Project, spec?: string): Operator {
   const built = (end: wire.BuildEnd): void => void showProblems(end, host, project, spec).catch(report);
-  return { screen, signal, built, settle: (conflicts) => settle(conflicts, { screen, signal }) };
+  // A run asks at a time of its own, when a dialog would take what is being typed.
+  const overrule: Operator["overrule"] = async (question, reasons, action) => {
+    const text = [question, ...reasons].join(" ");
+    screen.say(`${text}\nChoose ${action} in the notification, or stop with Ctrl-C.`, "warning");
+    const answer = vscode.window.showWarningMessage(inert(text), action, "Stop");
+    return !signal.aborted && (await Promise.race([answer, once(signal, "abort")])) === action;
+  };
+  return { screen, signal, built, overrule, settle: (conflicts) => settle(conflicts, { screen, signal }) };
 }
 
 async function newProject(hosts: Hosts): Promise<void> {

@@ -165,7 +165,7 @@ export class Link extends EventEmitter<Events> {
 
   private async recover(failures: number, signal: AbortSignal, problem?: unknown): Promise<void> {
     problem ??= new Failure("connection", `the connection to ${this.host} was lost`);
-    for (let patienceMs = this.stallMs; !signal.aborted && failures < ATTEMPTS; ) {
+    for (let patienceMs = this.stallMs; !signal.aborted && failures < ATTEMPTS;) {
       [this.pause, this.attendance] = [new AbortController(), this.attended(false)];
       this.enter("reconnecting", problem);
       // The jitter keeps the clients of a restarted login node from all coming back at once.

@@ -130,7 +130,10 @@ export class Host extends EventEmitter<Events> {
     });
   }
 
-  resubmit(params: Omit<wire.Methods["job.resubmit"]["params"], "key">, sending?: (key: string) => void): Promise<wire.Job> {
+  resubmit(
+    params: Omit<wire.Methods["job.resubmit"]["params"], "key">,
+    sending?: (key: string) => void,
+  ): Promise<wire.Job> {
     const [asked, at, last] = [JSON.stringify(params), Date.now(), this.lastResubmit];
     if (last?.asked === asked && at - last.at < DOUBLE_CLICK_MS) return last.job;
     const job = this.keyed(params, (key) => {

@@ -26,7 +26,7 @@ interface Steps<T> {
 
 /** Syncs the project as its file has it now. While the user settles conflicts, the folder is free for other runs. */
 export async function syncAnd<T>(host: Host, opened: Project, operator: Operator, steps: Steps<T>): Promise<T> {
-  for (let overrule = steps.overrule ?? []; ; ) {
+  for (let overrule = steps.overrule ?? []; ;) {
     const project = await reopenProject(opened);
     const { plan, done } = await reserved(host, project, operator, async (held) => {
       const plan = await syncOnce(host, held, operator, steps.needed?.(project) ?? [], overrule);

@@ -73,6 +73,7 @@ export function operator(agrees: boolean | (() => boolean) = false, sideOf: (pat
     screen,
     signal: stop.signal,
     built: () => {},
+    overrule: (_question, reasons) => answer(reasons),
     async settle(conflicts) {
       if (!(await answer(conflicts.files.map(({ path, reason }) => `${path}: ${reason}`)))) return false;
       for (const file of conflicts.files) await conflicts.keep(file, sideOf(file.path));

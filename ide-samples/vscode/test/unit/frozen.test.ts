@@ -84,7 +84,10 @@ test("a run takes `remote` and `exclude` as they are when it starts", async (con
   const { home, root, run } = await connectedProject(context, { secret: "", open: "" });
   write(root, { ".rmproxy.yaml": "remote: ~/moved\nexclude: [secret]\n" });
   assert.equal((await run("true", [])).cwd, join(home, "moved"));
-  assert.deepEqual(["open", "secret"].map((name) => existsSync(join(home, "moved", name))), [true, false]);
+  assert.deepEqual(
+    ["open", "secret"].map((name) => existsSync(join(home, "moved", name))),
+    [true, false],
+  );
   write(root, { ".rmproxy.yaml": "remote: ~/moved\nhost: other\n" });
   await assert.rejects(run("true", []), /names another host now/);
 });

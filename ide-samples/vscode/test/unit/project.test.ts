@@ -125,7 +125,12 @@ test("a job runs in its spec's folder, and its outputs replace local changes onl
   await fetchJob(host, job, project, user);
   assert(readFileSync(join(root, "case/field.bin")).equals(readFileSync(join(there, "case/field.bin"))));
   assert.equal(readFileSync(join(root, "case/note"), "utf8"), "mine");
-  await fetchJob(host, job, project, operator(true, () => "theirs"));
+  await fetchJob(
+    host,
+    job,
+    project,
+    operator(true, () => "theirs"),
+  );
   assert.equal(readFileSync(join(root, "case/note"), "utf8"), "theirs\n");
   assert.deepEqual(readdirSync(join(root, "case")).sort(), ["field.bin", "input", "note"]);
 });

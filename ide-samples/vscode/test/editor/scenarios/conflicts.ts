@@ -1,47 +1,70 @@
 // Files that have changed on both sides.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { write } from "../../support/local-site";
+import { until } from "../../support/waiting";
 import { editor, scenario, site } from "../scenario";
 
-const { step, workspace } = scenario("conflicts");
+const JOB = `name: mould
+command: [sh, -c, "cat grid.dat; until test -e go; do sleep 0.1; done; echo theirs >result.txt"]
+outputs: [result.txt]
+`;
+const FIRST = { "grid.dat": "first\n", "mesh.dat": "first\n", "notes.txt": "", "job.yaml": JOB };
+const { step, workspace } = scenario("conflicts", { files: FIRST });
 
-step("replaces only the files that a conflict names, and none at a stray space", async () => {
-  const dialog = editor.page.locator(".monaco-dialog-box");
-  const sync = async () => {
-    if (await editor.terminal.count()) await editor.closeTerminals();
-    await editor.command("rmproxy: Sync the Project");
-  };
-  write(workspace, { "grid.dat": "first", "notes.txt": "first" });
-  await sync();
-  await editor.printed(/Sent \d files/);
-  write(workspace, { "grid.dat": "mine" });
-  site.run("echo theirs >conflicts/grid.dat; echo theirs >conflicts/notes.txt");
-  await sync();
-  await dialog.locator(".monaco-button:focus").waitFor();
-  assert.match(await dialog.innerText(), /Replace 1 file on login\?\s+grid.dat: changed here[^\n]*\s+A copy/);
-  await editor.photograph("conflict", ["dark"]);
-  await editor.page.keyboard.press("Space");
-  await editor.printed("changed nothing");
-  assert.equal(site.run("cat conflicts/grid.dat"), "theirs");
+const here = (path: string) => readFileSync(join(workspace, path), "utf8");
+const diffLine = (side: "original" | "modified", text: string) =>
+  editor.page.locator(`.monaco-diff-editor .editor.${side} .view-line, .monaco-diff-editor .line-delete`, {
+    hasText: text,
+  });
 
-  await sync();
-  await dialog.waitFor();
-  site.run("echo newer >conflicts/grid.dat");
-  await editor.dialog("grid.dat", "Replace");
-  await editor.printed(/In conflict[^]*In conflict/);
-  await editor.dialog("grid.dat", "Replace");
-  assert.match(await editor.printed("Sent 1 file"), /is kept in login:[^]*notes.txt: changed only on the cluster/);
-  assert.equal(site.run("cd conflicts; cat .rmproxy/replaced/*/grid.dat notes.txt grid.dat"), "newer\ntheirs\nmine");
-
-  const names = [..."abcdefghijkl"].map((letter) => `part-${letter}`);
-  write(workspace, Object.fromEntries(names.map((name) => [name, "mine"])));
-  site.run(`cd conflicts; touch ${names.join(" ")}`);
-  await sync();
-  await editor.dialog("and 2 more", "Show All…");
-  await editor.pick("part-l");
+step("a run waits while either side is kept, file by file", async () => {
+  await editor.command("rmproxy: Sync the Project");
+  await editor.printed("Sent 4 files");
+  write(workspace, { "grid.dat": "my-grid\n", "mesh.dat": "my-mesh\n" });
+  site.run("cd conflicts; echo their-grid >grid.dat; echo their-mesh >mesh.dat");
+  await editor.open("job.yaml");
+  await editor.lens("Submit").click();
+  await editor.row(/^mesh.dat changed here and on the cluster/).click();
+  await diffLine("original", "their-mesh").first().waitFor();
+  await diffLine("modified", "my-mesh").first().waitFor();
   await editor.photograph("conflicts", ["dark"]);
-  await editor.pick("Replace All 12 Files");
-  await editor.printed("Sent 12 files");
-  await editor.closeTerminals();
+
+  // The second click finds the same row, which is settled.
+  await editor.row(/^grid.dat/).hover();
+  await editor
+    .row(/^grid.dat/)
+    .getByRole("button", { name: "Keep Mine" })
+    .dblclick();
+  await editor.row(/^grid.dat keeping mine/).waitFor();
+  await editor.row(/^mesh.dat changed here/).click();
+  await diffLine("modified", "my-mesh").first().waitFor();
+  await editor.page.locator(".editor-actions").getByRole("button", { name: "Take the Cluster's" }).click();
+  await editor.printed(/my-grid/);
+  assert.equal(here("mesh.dat"), "their-mesh\n");
+  assert.equal(site.run("cd conflicts; cat .rmproxy/replaced/*/grid.dat mesh.dat"), "their-grid\ntheir-mesh");
+});
+
+step("a conflict at a job's end takes none of what is being typed", async () => {
+  const { keyboard } = editor.page;
+  write(workspace, { "result.txt": "my-result\n" });
+  await editor.closeEditors();
+  await editor.open("notes.txt");
+  await editor.page.locator(".editor-instance .view-lines").click();
+  await keyboard.type("before ");
+  site.run("touch conflicts/go");
+  await diffLine("modified", "my-result").first().waitFor();
+  await editor.row(/^result.txt another file has this name/).waitFor();
+  await keyboard.type(" after\n");
+  await keyboard.press("Control+s");
+  await until("the typed text", () => here("notes.txt") === "before  after\n");
+  assert.equal(here("result.txt"), "my-result\n");
+
+  await editor.choose(/^Fetch of mould/, "Take All the Cluster's…");
+  await editor.dialog("Take the cluster's version of 1 file?", "Take the Cluster's");
+  await editor.printed("Yours is kept in");
+  assert.equal(here("result.txt"), "theirs\n");
+  await editor.row(/^Fetch of mould/).waitFor({ state: "detached" });
 });

@@ -51,6 +51,6 @@ export function drafts(folder: string): string[] {
 
 /** The folder that a message names for the copies of what was replaced. */
 export function copiesIn(shown: string, whose: "Yours" | "file" = "file"): string {
-  const folder = new RegExp(`${whose}s? is kept in (?:login:)?(\\S+?Z(-\\d+)?)`).exec(shown)?.[1];
+  const folder = new RegExp(`${whose}s? is kept in (?:login:)?(\\S+/replaced/[\\w.-]+)`).exec(shown)?.[1];
   return folder ?? "no message names the copies";
 }

@@ -55,6 +55,10 @@
     <content-type id="rmproxy.eclipse.job" name="Batch Script" base-type="org.eclipse.core.runtime.text"
         file-extensions="job,batch,sub,sbatch,slurm,qsub,pbs,sge,bsub,lsf" priority="low"/>
   </extension>
+  <!-- Unlike the plain text editor, this one offers a marker's Quick Fix on Ctrl+1. -->
+  <extension point="org.eclipse.ui.editors">
+    <editorContentTypeBinding contentTypeId="rmproxy.eclipse.job" editorId="org.eclipse.ui.genericeditor.GenericEditor"/>
+  </extension>
 
   <extension point="org.eclipse.ui.views">
     <category id="rmproxy.eclipse" name="Parallel Jobs"/>
@@ -62,6 +66,10 @@
         class="rmproxy.eclipse.views.JobsView"/>
     <view id="rmproxy.eclipse.system" name="System" category="rmproxy.eclipse" icon="icons/system.png"
         class="rmproxy.eclipse.views.SystemView"/>
+    <view id="rmproxy.eclipse.details" name="Job Details" category="rmproxy.eclipse" icon="icons/explain.png"
+        class="rmproxy.eclipse.views.DetailsView"/>
+    <view id="rmproxy.eclipse.usage" name="Usage" category="rmproxy.eclipse" icon="icons/running.png"
+        class="rmproxy.eclipse.views.UsageView"/>
   </extension>
   <extension point="org.eclipse.ui.perspectives">
     <perspective id="rmproxy.eclipse.perspective" name="Parallel Jobs" icon="icons/system.png"

@@ -1,8 +1,5 @@
 package rmproxy.eclipse;
 
-import org.eclipse.core.resources.IResourceChangeEvent;
-import org.eclipse.core.resources.IResourceChangeListener;
-import org.eclipse.core.resources.ResourcesPlugin;
 import org.eclipse.core.runtime.IStatus;
 import org.eclipse.core.runtime.Platform;
 import org.eclipse.jface.resource.ImageDescriptor;
@@ -16,16 +13,16 @@ import rmproxy.eclipse.lint.SaveLinter;
 public final class Plugin implements BundleActivator {
     public static final String ID = "rmproxy.eclipse";
 
-    private static final IResourceChangeListener LINTER = new SaveLinter();
+    private static final SaveLinter LINTER = new SaveLinter();
 
     @Override
     public void start(BundleContext context) {
-        ResourcesPlugin.getWorkspace().addResourceChangeListener(LINTER, IResourceChangeEvent.POST_CHANGE);
+        LINTER.start();
     }
 
     @Override
     public void stop(BundleContext context) {
-        ResourcesPlugin.getWorkspace().removeResourceChangeListener(LINTER);
+        LINTER.stop();
         Connections.all().forEach(Connection::disconnect);
     }
 

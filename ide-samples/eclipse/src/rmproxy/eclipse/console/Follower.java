@@ -119,7 +119,8 @@ final class Follower {
     private void explain() throws ProxyException, InterruptedException {
         var explanation = Json.read(session.call("job.explain", job.params("refresh", false)), Explanation.class);
         err.remark(explanation.summary);
-        explanation.advice.stream().limit(1).forEach(err::remark);
+        explanation.steps().stream().limit(1).forEach(
+                step -> err.remark(step.text + (step.actions.isEmpty() ? "" : " (see Explain in the Jobs view)")));
     }
 
     /** Repeats a step on each new link until it gets through. */

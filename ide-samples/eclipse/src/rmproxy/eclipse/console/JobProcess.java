@@ -1,6 +1,8 @@
 package rmproxy.eclipse.console;
 
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Stream;
 import org.eclipse.core.runtime.Status;
 import org.eclipse.debug.core.DebugException;
 import org.eclipse.debug.core.DebugPlugin;
@@ -10,6 +12,8 @@ import org.eclipse.debug.core.Launch;
 import org.eclipse.debug.core.model.IDisconnect;
 import org.eclipse.debug.core.model.IProcess;
 import org.eclipse.debug.ui.DebugUITools;
+import org.eclipse.jface.dialogs.MessageDialog;
+import org.eclipse.swt.SWT;
 import org.eclipse.ui.console.ConsolePlugin;
 import org.eclipse.ui.console.IConsole;
 import org.eclipse.ui.console.IConsoleListener;
@@ -18,10 +22,11 @@ import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.ui.Background;
+import rmproxy.eclipse.ui.Ui;
 
 /**
- * A job as Eclipse's launches know it. Terminate cancels the job, and Disconnect only stops following it. When
- * Eclipse closes, it disconnects what it can before it terminates the rest, and that leaves the job running.
+ * A job as Eclipse's launches know it. Terminate never cancels the job without a question, and for a console that only
+ * looks at a job it does what Disconnect does: it stops following. When Eclipse closes, it disconnects what it can.
  */
 public final class JobProcess extends ConsoleProcess implements IDisconnect {
     /** More than the Console keeps by default. */
@@ -30,7 +35,10 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
     private final String title;
     private final Connection connection;
     private final Follower follower;
-    private final Runnable relabeller = this::relabel;
+    /** Whether this launch submitted the job. */
+    private final boolean ownsJob;
+    private final AtomicBoolean asking = new AtomicBoolean();
+    private final Runnable relabeller = this::noticeChange;
     /** Eclipse makes the console later, and it misses a change of label that comes meanwhile. */
     private final IConsoleListener lateConsole = new IConsoleListener() {
         @Override
@@ -40,24 +48,38 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
 
         @Override
         public void consolesRemoved(IConsole[] consoles) {
-            // Only new consoles matter.
+            if (!isTerminated() && Stream.of(consoles).anyMatch(JobProcess.this::isShownIn)) {
+                disconnect();
+            }
         }
     };
     private volatile Thread thread;
 
-    private JobProcess(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
+    private JobProcess(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail,
+            boolean ownsJob) {
         super(launch);
+        this.ownsJob = ownsJob;
         this.title = title;
         this.connection = connection;
         follower = new Follower(connection, job, out, err, tail, relabeller);
     }
 
-    public static void start(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
-        var process = new JobProcess(launch, title, connection, job, tail);
+    /** Follows a job that the launch has submitted. Terminate asks whether to cancel it. */
+    public static JobProcess start(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
+        return begin(new JobProcess(launch, title, connection, job, tail, true));
+    }
+
+    /** Follows a job, and never cancels it. */
+    public static JobProcess watch(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
+        return begin(new JobProcess(launch, title, connection, job, tail, false));
+    }
+
+    private static JobProcess begin(JobProcess process) {
         Connections.addListener(process.relabeller);
         ConsolePlugin.getDefault().getConsoleManager().addConsoleListener(process.lateConsole);
-        process.thread = Plugin.spawn("job " + job.label(), process::follow);
+        process.thread = Plugin.spawn("job " + process.follower.job().label(), process::follow);
         process.joinLaunch();
+        return process;
     }
 
     /** Brings up the console that follows the job, or opens one. */
@@ -71,12 +93,24 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
             }
         }
         var launch = new Launch(null, ILaunchManager.RUN_MODE, null);
-        start(launch, job.name + " [Parallel Job]", connection, job, LINES_ON_ATTACH);
+        watch(launch, job.name + " [Parallel Job]", connection, job, LINES_ON_ATTACH);
         manager.addLaunch(launch);
     }
 
     private boolean follows(Connection through, ClusterJob job) {
         return !isTerminated() && connection == through && follower.job().identity().equals(job.identity());
+    }
+
+    private boolean isShownIn(IConsole console) {
+        return console instanceof org.eclipse.debug.ui.console.IConsole shown && shown.getProcess() == this;
+    }
+
+    private void noticeChange() {
+        if (thread != null && !isTerminated() && !Connections.all().contains(connection)) {
+            err.remark("the connection " + connection.endpoint().name() + " was removed, and the job goes on");
+            disconnect();
+        }
+        relabel();
     }
 
     private void follow() {
@@ -112,13 +146,26 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
         return job.exitCode;
     }
 
-    /** The launch ends when the job's end is observed. */
     @Override
     public void terminate() {
-        ClusterJob job = follower.job();
-        if (job.isFinal) {
+        if (follower.job().isFinal || !ownsJob) {
             disconnect();
-        } else if (!isTerminated()) {
+        } else if (!isTerminated() && !asking.getAndSet(true)) {
+            Ui.later(this::askToCancel);
+        }
+    }
+
+    /** After a cancel, the launch ends when the job's end is observed. */
+    private void askToCancel() {
+        ClusterJob job = follower.job();
+        String question =
+                "Cancel job " + job.label() + " (" + job.name + "), or leave it to go on and stop watching it?";
+        int answer = MessageDialog.open(MessageDialog.QUESTION, Ui.shell(), "Terminate", Ui.literal(question), SWT.NONE,
+                "Stop Watching", "Cancel Job", "Keep Watching");
+        asking.set(false);
+        if (answer == 0) {
+            disconnect();
+        } else if (answer == 1 && !follower.job().isFinal) {
             connection.connect();
             Background.start("Cancel Job " + job.label(), () -> connection.insist("job.cancel", job.params()));
         }

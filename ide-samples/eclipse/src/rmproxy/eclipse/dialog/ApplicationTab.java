@@ -1,5 +1,7 @@
 package rmproxy.eclipse.dialog;
 
+import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.eclipse.core.resources.IFile;
 import org.eclipse.core.resources.IResource;
@@ -14,41 +16,68 @@ import org.eclipse.swt.widgets.Composite;
 import org.eclipse.ui.dialogs.FilteredResourcesSelectionDialog;
 import rmproxy.eclipse.launch.Setting;
 import rmproxy.eclipse.launch.Source;
+import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.ui.Ui;
 
 /** What the job runs. */
 final class ApplicationTab extends FormTab {
     private Combo source;
     private Button browse;
+    private Button browseDirectory;
+    private final Supplier<Optional<Connection>> connection;
 
-    ApplicationTab(Draft draft) {
+    ApplicationTab(Draft draft, Supplier<Optional<Connection>> connection) {
         super(draft, "Application", "job");
+        this.connection = connection;
     }
 
     @Override
     void createFields(Composite page) {
         Composite application = group(page, "Application", 3);
         label(application, "Kind:");
-        source = Ui.wide(new Combo(application, SWT.READ_ONLY), 2);
+        source = Ui.wide(Ui.combo(application, SWT.READ_ONLY), 2);
         Ui.offer(source, Stream.of(Source.values()).map(kind -> kind.label).toList());
         source.addListener(SWT.Selection, event -> edited());
+        Ui.wide(combo(application, "Project:", Setting.PROJECT), 2)
+                .setToolTipText("The synchronized project that is sent before the job runs");
         text(application, "Path:", Setting.PATH, "");
         browse = Ui.button(application, SWT.PUSH, "Browse…", this::browse);
         Ui.wide(text(application, "Arguments:", Setting.ARGUMENTS, "quote those that have spaces"), 2);
-        Ui.wide(text(application, "Directory:", Setting.CWD, "on the cluster; by default your home"), 2);
-        Ui.wide(text(application, "Modules:", Setting.MODULES, "separated by spaces"), 2);
+        text(application, "Directory:", Setting.CWD, "on the cluster; by default the project's folder, or your home");
+        browseDirectory = Ui.button(application, SWT.PUSH, "Browse…", () -> connection.get()
+                .flatMap(it -> RemoteBrowser.folder(getShell(), it, value(Setting.CWD)))
+                .ifPresent(folder -> setValue(Setting.CWD, folder)));
+        Ui.wide(text(application, "Build:", Setting.BUILD, "a command that runs first, such as make"), 2);
 
-        Composite job = group(page, "Job", 2);
-        text(job, "Job name:", Setting.NAME, "by default that of the program or script");
+        Composite job = group(page, "Job", 4);
+        text(job, "Job name:", Setting.NAME, "");
+        text(job, "Modules:", Setting.MODULES, "separated by spaces");
         text(job, "Output file:", Setting.STDOUT, "{id} stands for the job's id");
         text(job, "Error file:", Setting.STDERR, "");
+        Ui.wide(text(job, "Outputs:", Setting.OUTPUTS, "what a project fetches afterwards, such as *.csv"), 3);
     }
 
     private Source source() {
         return Source.values()[Math.max(source.getSelectionIndex(), 0)];
     }
 
+    @Override
+    boolean answersFor(Setting setting) {
+        return setting == null || super.answersFor(setting);
+    }
+
     private void browse() {
+        if (source() == Source.WORKSPACE_FILE) {
+            browseWorkspace();
+            return;
+        }
+        String path = value(Setting.PATH).strip();
+        String start = path.startsWith("/") || path.startsWith("~/") ? path : value(Setting.CWD);
+        connection.get().flatMap(it -> RemoteBrowser.file(getShell(), it, start))
+                .ifPresent(file -> setValue(Setting.PATH, file));
+    }
+
+    private void browseWorkspace() {
         var dialog = new FilteredResourcesSelectionDialog(getShell(), false, ResourcesPlugin.getWorkspace().getRoot(),
                 IResource.FILE);
         dialog.setTitle("Batch Script or Spec");
@@ -60,7 +89,11 @@ final class ApplicationTab extends FormTab {
 
     @Override
     void refresh() {
-        browse.setEnabled(source() == Source.WORKSPACE_FILE);
+        browse.setEnabled(source() == Source.WORKSPACE_FILE || connection.get().isPresent());
+        browseDirectory.setEnabled(connection.get().isPresent());
+        // A file of the workspace belongs to the project that it is in.
+        fields().get(Setting.PROJECT).setEnabled(source() != Source.WORKSPACE_FILE);
+        //PROJECTS
     }
 
     @Override

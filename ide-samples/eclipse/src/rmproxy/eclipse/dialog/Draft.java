@@ -5,7 +5,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.runtime.jobs.Job;
 import org.eclipse.debug.core.ILaunchConfiguration;
@@ -29,7 +28,7 @@ final class Draft {
     private List<Object> asked = List.of();
     private Job asking;
     private Preview preview = new Preview();
-    private String refusal;
+    private Mistake refusal;
 
     void addListener(Runnable listener) {
         listeners.add(listener);
@@ -45,19 +44,20 @@ final class Draft {
 
     /** Why there is no preview, unless a diagnostic says it. */
     Optional<String> refusal() {
-        return Optional.ofNullable(refusal);
+        return Optional.ofNullable(refusal).map(Mistake::text);
     }
 
-    Optional<String> error() {
-        return refusal().or(() -> first(Diagnostic::isError));
+    Optional<Mistake> error() {
+        return Optional.ofNullable(refusal).or(() -> first(Diagnostic::isError).map(found -> Mistake.of(found.field,
+                found.field == null ? found.placedAdvice() : found.advice())));
     }
 
     Optional<String> warning() {
-        return first(Diagnostic::isWarning);
+        return first(Diagnostic::isWarning).map(Diagnostic::placedAdvice);
     }
 
-    private Optional<String> first(Predicate<Diagnostic> kind) {
-        return preview.diagnostics.stream().filter(kind).findFirst().map(Diagnostic::placedAdvice);
+    private Optional<Diagnostic> first(Predicate<Diagnostic> kind) {
+        return preview.diagnostics.stream().filter(kind).findFirst();
     }
 
     /** Asks again if anything has changed. */
@@ -73,7 +73,7 @@ final class Draft {
         }
         ILaunchConfiguration frozen = configuration.copy(configuration.getName());
         asking = Background.quiet("Checking a job", () -> ask(question, frozen),
-                error -> answer(question, new Preview(), error.getMessage()));
+                error -> answer(question, new Preview(), Mistake.of(null, error.getMessage())));
         asking.schedule(TYPING_PAUSE_MILLIS);
     }
 
@@ -100,11 +100,12 @@ final class Draft {
         } catch (ProxyException error) {
             var findings = new Preview();
             findings.diagnostics = error.diagnostics();
-            answer(question, findings, error.diagnostics().isEmpty() ? error.advice() : null);
+            answer(question, findings,
+                    error.diagnostics().isEmpty() ? Mistake.of(error.field(), error.advice()) : null);
         }
     }
 
-    private void answer(List<Object> question, Preview result, String error) {
+    private void answer(List<Object> question, Preview result, Mistake error) {
         Ui.later(() -> {
             if (question == asked) {
                 asking = null;
@@ -120,12 +121,5 @@ final class Draft {
         if (asking != null) {
             asking.cancel();
         }
-    }
-
-    /** A command as one would type it. */
-    static String line(List<String> words) {
-        return words.stream()
-                .map(word -> word.matches("[\\w@%+=:,./-]+") ? word : "'" + word.replace("'", "'\\''") + "'")
-                .collect(Collectors.joining(" "));
     }
 }

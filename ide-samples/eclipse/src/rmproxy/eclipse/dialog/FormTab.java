@@ -2,10 +2,13 @@ package rmproxy.eclipse.dialog;
 
 import java.util.EnumMap;
 import java.util.Map;
+import java.util.Optional;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.core.ILaunchConfigurationWorkingCopy;
 import org.eclipse.debug.ui.AbstractLaunchConfigurationTab;
+import org.eclipse.jface.fieldassist.ControlDecoration;
+import org.eclipse.jface.fieldassist.FieldDecorationRegistry;
 import org.eclipse.jface.layout.GridDataFactory;
 import org.eclipse.jface.layout.GridLayoutFactory;
 import org.eclipse.jface.layout.PixelConverter;
@@ -24,10 +27,12 @@ import rmproxy.eclipse.ui.Ui;
 
 /** A tab whose fields are {@link Setting}s, and whose messages are the daemon's. */
 abstract class FormTab extends AbstractLaunchConfigurationTab {
-    private static final int LABEL_CHARACTERS = 22;
+    private static final int LABEL_CHARACTERS = 16;
 
     final Draft draft;
     private final Map<Setting, Control> fields = new EnumMap<>(Setting.class);
+    private final Map<Setting, String> labels = new EnumMap<>(Setting.class);
+    private final Map<Setting, ControlDecoration> marks = new EnumMap<>(Setting.class);
     private final String name;
     private final Image image;
     private boolean filling;
@@ -43,11 +48,16 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     /** Brings all that depends on the fields, or on the draft, up to date. */
     abstract void refresh();
 
+    /** Whether a mistake in the setting is shown on this tab. Null stands for a mistake in no one setting. */
+    boolean answersFor(Setting setting) {
+        return fields.containsKey(setting);
+    }
+
     @Override
     public final void createControl(Composite parent) {
         var scroller = new ScrolledComposite(parent, SWT.V_SCROLL);
         var page = new Composite(scroller, SWT.NONE);
-        GridLayoutFactory.swtDefaults().applyTo(page);
+        GridLayoutFactory.swtDefaults().margins(5, 3).spacing(5, 3).applyTo(page);
         scroller.setContent(page);
         scroller.setExpandHorizontal(true);
         scroller.setExpandVertical(true);
@@ -79,7 +89,7 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     static Composite group(Composite page, String title, int columns) {
         var group = new Group(page, SWT.NONE);
         group.setText(title);
-        GridLayoutFactory.swtDefaults().numColumns(columns).spacing(12, 5).applyTo(group);
+        GridLayoutFactory.swtDefaults().numColumns(columns).margins(5, 3).spacing(10, 3).applyTo(group);
         GridDataFactory.fillDefaults().grab(true, false).applyTo(group);
         return group;
     }
@@ -88,16 +98,22 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
         label(parent, label);
         var text = new Text(parent, SWT.BORDER);
         text.setMessage(hint);
-        return bind(text, setting);
+        return bind(text, label, setting);
     }
 
     /** Editable, so that a value stays when the cluster is out of reach or no longer offers it. */
     final Combo combo(Composite parent, String label, Setting setting) {
         label(parent, label);
-        return bind(new Combo(parent, SWT.DROP_DOWN), setting);
+        return bind(Ui.combo(parent, SWT.DROP_DOWN), label, setting);
     }
 
-    private <T extends Control> T bind(T control, Setting setting) {
+    private <T extends Control> T bind(T control, String label, Setting setting) {
+        var mark = new ControlDecoration(control, SWT.LEFT | SWT.TOP, control.getParent());
+        mark.setImage(
+                FieldDecorationRegistry.getDefault().getFieldDecoration(FieldDecorationRegistry.DEC_ERROR).getImage());
+        mark.hide();
+        marks.put(setting, mark);
+        labels.put(setting, label);
         fields.put(setting, control);
         control.addListener(SWT.Modify, event -> edited());
         return Ui.wide(control, 1);
@@ -163,13 +179,24 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     public final boolean isValid(ILaunchConfiguration configuration) {
         try {
             draft.update(configuration);
-            setErrorMessage(draft.error().orElse(null));
+            show(draft.error().filter(mistake -> answersFor(mistake.setting())));
         } catch (CoreException error) {
             setErrorMessage(error.getMessage());
         }
         setWarningMessage(draft.warning().orElse(null));
         // An error that is being checked again may have been mended, and the submit checks anyway.
         return getErrorMessage() == null || draft.isPending();
+    }
+
+    private void show(Optional<Mistake> error) {
+        setErrorMessage(error.map(mistake -> labels.containsKey(mistake.setting())
+                ? labels.get(mistake.setting()) + " " + mistake.text()
+                : mistake.text()).orElse(null));
+        marks.forEach(
+                (setting, mark) -> error.filter(mistake -> mistake.setting() == setting).ifPresentOrElse(mistake -> {
+                    mark.setDescriptionText(mistake.text());
+                    mark.show();
+                }, mark::hide));
     }
 
     @Override

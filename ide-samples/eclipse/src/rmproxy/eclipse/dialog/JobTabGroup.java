@@ -11,7 +11,9 @@ public final class JobTabGroup extends AbstractLaunchConfigurationTabGroup {
     @Override
     public void createTabs(ILaunchConfigurationDialog dialog, String mode) {
         draft = new Draft();
-        setTabs(new ResourcesTab(draft), new ApplicationTab(draft), new EnvironmentTab(), new PreviewTab(draft),
+        var resources = new ResourcesTab(draft);
+        setTabs(resources, new ApplicationTab(draft, resources::connection), new EnvironmentTab(),
+                new PreviewTab(draft),
                 new CommonTab());
     }
 

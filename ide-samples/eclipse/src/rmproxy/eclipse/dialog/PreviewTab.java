@@ -1,5 +1,6 @@
 package rmproxy.eclipse.dialog;
 
+import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.eclipse.debug.core.ILaunchConfiguration;
@@ -19,6 +20,7 @@ final class PreviewTab extends FormTab {
     private Text script;
     private Text submitLine;
     private Text findings;
+    private Button whole;
     private Button noLint;
 
     PreviewTab(Draft draft) {
@@ -27,13 +29,13 @@ final class PreviewTab extends FormTab {
 
     @Override
     void createFields(Composite page) {
-        Ui.label(page, "Script:");
+        whole = Ui.button(page, SWT.CHECK, "Show the whole script", this::refresh);
         script = new Text(page, SWT.READ_ONLY | SWT.BORDER | SWT.MULTI | SWT.H_SCROLL | SWT.V_SCROLL);
         script.setFont(JFaceResources.getTextFont());
         GridDataFactory.fillDefaults().grab(true, true).hint(100, 100).applyTo(script);
-        submitLine = paragraph(page, "Submitted with:", 3);
+        submitLine = paragraph(page, "Submitted with:", 2);
         submitLine.setFont(JFaceResources.getTextFont());
-        findings = paragraph(page, "Diagnostics:", 4);
+        findings = paragraph(page, "Diagnostics:", 3);
         noLint = Ui.button(page, SWT.CHECK, "Submit without linting", this::edited);
     }
 
@@ -47,11 +49,23 @@ final class PreviewTab extends FormTab {
     @Override
     void refresh() {
         Preview preview = draft.preview();
-        script.setText(preview.script);
-        submitLine.setText(Draft.line(preview.submitCommand));
+        String shown = whole.getSelection() || preview.launchCommand.isEmpty() ? preview.script : essence(preview);
+        if (!shown.equals(script.getText())) {
+            script.setText(shown);
+        }
+        whole.setEnabled(!preview.launchCommand.isEmpty());
+        submitLine.setText(Ui.commandLine(preview.submitCommand));
         findings.setText(Stream.concat(draft.refusal().stream().map(refusal -> "error: " + refusal),
                 preview.diagnostics.stream().map(found -> found.severity + ": " + found.placedAdvice()))
                 .collect(Collectors.joining("\n")));
+    }
+
+    /** The directives, which end at the first empty line, and the command. What lies between is the daemon's own. */
+    private static String essence(Preview preview) {
+        List<String> directives = preview.script.lines().takeWhile(line -> !line.isEmpty()).toList();
+        return String.join("\n", directives)
+                + "\n\n# … lines that load the modules, set the variables and report the job's "
+                + "state …\n\n" + Ui.commandLine(preview.launchCommand) + "\n";
     }
 
     @Override

@@ -14,8 +14,6 @@ import org.eclipse.jface.layout.GridDataFactory;
 import org.eclipse.jface.layout.GridLayoutFactory;
 import org.eclipse.jface.resource.JFaceResources;
 import org.eclipse.swt.SWT;
-import org.eclipse.swt.layout.GridData;
-import org.eclipse.swt.widgets.Button;
 import org.eclipse.swt.widgets.Combo;
 import org.eclipse.swt.widgets.Composite;
 import org.eclipse.swt.widgets.Label;
@@ -25,9 +23,11 @@ import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.preferences.ConnectionsPage;
 import rmproxy.eclipse.protocol.Cluster;
+import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.protocol.Json;
 import rmproxy.eclipse.protocol.Queue;
 import rmproxy.eclipse.ui.Background;
+import rmproxy.eclipse.ui.RemedyButton;
 import rmproxy.eclipse.ui.Ui;
 
 /** Where the job runs and what it needs. Every choice on offer comes from the cluster. */
@@ -36,9 +36,11 @@ final class ResourcesTab extends FormTab {
             List.of(Setting.MODE, Setting.MAPPING, Setting.CONN_TYPE, Setting.GEOMETRY);
 
     private String connectionName = "";
+    /** The one of that name, which may be renamed while the dialog is open. */
+    private Connection chosen;
     private Combo connections;
     private Label status;
-    private Button connect;
+    private RemedyButton remedy;
     private Label queueFacts;
     private Composite blueGene;
     private Text launchLine;
@@ -56,6 +58,13 @@ final class ResourcesTab extends FormTab {
     void createFields(Composite page) {
         createTarget(group(page, "Target", 4));
 
+        // Before the resources, where a small dialog shows it without scrolling.
+        blueGene = group(page, "BlueGene", 4);
+        combo(blueGene, "Mode:", Setting.MODE);
+        combo(blueGene, "Connection type:", Setting.CONN_TYPE);
+        combo(blueGene, "Mapping:", Setting.MAPPING);
+        text(blueGene, "Geometry:", Setting.GEOMETRY, "midplanes, such as 1x2x2");
+
         Composite resources = group(page, "Resources", 4);
         combo(resources, "Queue:", Setting.QUEUE);
         queueFacts = Ui.wide(Ui.label(resources, ""), 2);
@@ -69,13 +78,8 @@ final class ResourcesTab extends FormTab {
         text(resources, "Account:", Setting.ACCOUNT, "");
         combo(resources, "Launcher:", Setting.LAUNCHER);
         combo(resources, "Interconnect:", Setting.INTERCONNECT);
-        Ui.wide(text(resources, "Scheduler options:", Setting.SCHEDULER_ARGS, ""), 3);
-
-        blueGene = group(page, "BlueGene", 4);
-        combo(blueGene, "Mode:", Setting.MODE);
-        combo(blueGene, "Connection type:", Setting.CONN_TYPE);
-        combo(blueGene, "Mapping:", Setting.MAPPING);
-        text(blueGene, "Geometry:", Setting.GEOMETRY, "midplanes, such as 1x2x2");
+        text(resources, "Scheduler options:", Setting.SCHEDULER_ARGS, "");
+        combo(resources, "Allocation:", Setting.IN).setToolTipText("Run on nodes that you keep, without queueing");
 
         launchLine = new Text(group(page, "Launch command", 1), SWT.READ_ONLY | SWT.WRAP | SWT.V_SCROLL);
         launchLine.setFont(JFaceResources.getTextFont());
@@ -91,26 +95,35 @@ final class ResourcesTab extends FormTab {
 
     private void createTarget(Composite target) {
         label(target, "Connection:");
-        connections = Ui.wide(new Combo(target, SWT.READ_ONLY), 1);
+        connections = Ui.wide(Ui.combo(target, SWT.READ_ONLY), 1);
         connections.addListener(SWT.Selection, event -> {
-            connectionName = connections.getText();
+            choose(connections.getText());
             setValue(Setting.CLUSTER, "");
             edited();
         });
         combo(target, "Cluster:", Setting.CLUSTER).addListener(SWT.Selection, event -> {
-            if (cluster().filter(chosen -> chosen.can().bluegeneChoices == null).isPresent()) {
+            if (cluster().filter(it -> it.can().bluegeneChoices == null).isPresent()) {
                 BLUEGENE.forEach(setting -> setValue(setting, ""));
             }
         });
         var row = new Composite(target, SWT.NONE);
         GridLayoutFactory.fillDefaults().numColumns(3).applyTo(Ui.wide(row, 4));
         status = Ui.wide(new Label(row, SWT.WRAP), 1);
-        connect = Ui.button(row, SWT.PUSH, "Connect", () -> connection().ifPresent(Connection::connect));
-        connect.setLayoutData(new GridData());
+        remedy = new RemedyButton(row);
         Ui.button(row, SWT.PUSH, "Connections…", () -> ConnectionsPage.open(getShell()));
     }
 
-    private Optional<Connection> connection() {
+    @Override
+    boolean answersFor(Setting setting) {
+        return setting == Setting.CONNECTION || super.answersFor(setting);
+    }
+
+    private void choose(String name) {
+        connectionName = name;
+        chosen = connection().orElse(null);
+    }
+
+    Optional<Connection> connection() {
         return Connections.named(connectionName);
     }
 
@@ -120,14 +133,18 @@ final class ResourcesTab extends FormTab {
 
     @Override
     void refresh() {
-        if (connectionName.isEmpty()) {
-            connectionName = Connections.current().map(current -> current.endpoint().name()).orElse("");
+        if (chosen != null && Connections.all().contains(chosen)) {
+            connectionName = chosen.endpoint().name();
+        } else {
+            choose(connectionName.isEmpty()
+                    ? Connections.current().map(current -> current.endpoint().name()).orElse("")
+                    : connectionName);
         }
         connection().ifPresent(Connection::connectIfUnused);
         showTarget();
         fetchQueues();
         showChoices(cluster().map(Cluster::can).orElseGet(Cluster.Capabilities::new));
-        String line = Draft.line(draft.preview().launchCommand);
+        String line = Ui.commandLine(draft.preview().launchCommand);
         if (!line.equals(launchLine.getText())) {
             launchLine.setText(line);
         }
@@ -148,15 +165,17 @@ final class ResourcesTab extends FormTab {
             text += cluster().map(it -> ": " + it.trouble().orElse(it.name + " (" + it.description() + ")")).orElse("");
         }
         status.setText(Ui.literal(text));
-        Ui.show(connect, state == Connection.State.DISCONNECTED);
+        remedy.show(connection());
     }
 
     private void showChoices(Cluster.Capabilities can) {
-        offer(Setting.QUEUE, queues.stream().map(queue -> queue.name).toList());
-        String chosen = value(Setting.QUEUE).strip();
+        offer(Setting.QUEUE, queues.stream().map(it -> it.name).toList());
+        String queue = value(Setting.QUEUE).strip();
         queueFacts.setText(
-                Ui.literal(queues.stream().filter(it -> chosen.isEmpty() ? it.isDefault : it.name.equals(chosen))
+                Ui.literal(queues.stream().filter(it -> queue.isEmpty() ? it.isDefault : it.name.equals(queue))
                         .findFirst().map(ResourcesTab::facts).orElse(queuesError)));
+        offer(Setting.IN, connection().stream().flatMap(it -> it.jobs().all().stream())
+                .filter(job -> job.holds != null && !job.isFinal).map(ClusterJob::label).sorted().toList());
         offer(Setting.LAUNCHER, can.launchers);
         offer(Setting.INTERCONNECT, can.interconnects.isEmpty()
                 ? List.of()
@@ -221,7 +240,7 @@ final class ResourcesTab extends FormTab {
 
     @Override
     void fill(ILaunchConfiguration configuration) {
-        connectionName = Setting.CONNECTION.of(configuration);
+        choose(Setting.CONNECTION.of(configuration));
     }
 
     @Override

@@ -34,6 +34,7 @@ final class Askpass implements AutoCloseable {
     private final ServerSocketChannel server = ServerSocketChannel.open(StandardProtocolFamily.UNIX);
     private final String connection;
     private final Runnable cancel;
+    private final boolean mayAsk;
     private volatile boolean asked;
     /** Touched on the UI thread only. */
     private PromptDialog dialog;
@@ -43,8 +44,9 @@ final class Askpass implements AutoCloseable {
         return !Platform.OS_WIN32.equals(Platform.getOS());
     }
 
-    /** Points {@code environment} at itself. */
-    Askpass(String connection, Map<String, String> environment, Runnable cancel) throws IOException {
+    /** Points {@code environment} at itself. Without {@code mayAsk}, a prompt cancels the login and opens nothing. */
+    Askpass(String connection, Map<String, String> environment, boolean mayAsk, Runnable cancel) throws IOException {
+        this.mayAsk = mayAsk;
         this.connection = connection;
         this.cancel = cancel;
         Bundle bundle = Platform.getBundle(Plugin.ID);
@@ -80,6 +82,10 @@ final class Askpass implements AutoCloseable {
                 String kind = request.readUTF();
                 String prompt = request.readUTF();
                 asked = true;
+                if (!mayAsk) {
+                    cancel.run();
+                    continue;
+                }
                 if (kind.equals(PromptDialog.NOTICE)) {
                     // It takes no answer, and ssh ends the client when it is out of date.
                     Ui.later(() -> ask(kind, prompt));

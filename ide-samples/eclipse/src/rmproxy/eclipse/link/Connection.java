@@ -7,22 +7,27 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.TimeUnit;
 import org.eclipse.core.runtime.Status;
 import rmproxy.eclipse.Plugin;
+import rmproxy.eclipse.link.Login.Mode;
 import rmproxy.eclipse.protocol.Cluster;
-import rmproxy.eclipse.protocol.ClusterJob;
-import rmproxy.eclipse.protocol.Item;
-import rmproxy.eclipse.protocol.Json;
 import rmproxy.eclipse.protocol.ProxyException;
 
 /**
  * The link to one daemon, made again when it breaks. After a failure that is not the network's, only the user's own
- * act connects again: repeated logins could lock the account.
+ * act connects again: repeated logins could lock the account. Nor does a prompt open without such an act.
  */
 public final class Connection {
     public enum State {
-        UNUSED, CONNECTING, CONNECTED, RECONNECTING, DISCONNECTED
+        UNUSED, CONNECTING, CONNECTED, RECONNECTING, AWAITING_LOGIN, DISCONNECTED
+    }
+
+    /** What the user can do for a connection. */
+    public enum Remedy {
+        CONNECT, LOG_IN, INSTALL, UPGRADE
     }
 
     private static final long FIRST_PAUSE_MILLIS = 200;
@@ -32,11 +37,11 @@ public final class Connection {
     private static final int LOCAL_ATTEMPTS = 8;
     /** A link that lasted this long was a recovery, not one more failure. */
     private static final Duration STEADY = Duration.ofSeconds(2);
-    private static final int FINISHED_JOBS_FETCHED = 200;
 
-    private final JobTable jobs = new JobTable();
+    private final Inventory inventory = new Inventory();
+    /** Gets a permit when the user connects while a link is being made again. */
+    private final Semaphore userRequests = new Semaphore(0);
     private volatile Endpoint endpoint;
-    private volatile List<Cluster> clusters = List.of();
 
     // Guarded by this.
     private State state = State.UNUSED;
@@ -55,26 +60,27 @@ public final class Connection {
         return endpoint;
     }
 
-    void moveTo(Endpoint changed) {
-        if (!changed.equals(endpoint)) {
+    /** A new name alone keeps the link. */
+    synchronized void moveTo(Endpoint changed) {
+        if (!changed.equals(endpoint.named(changed.name()))) {
             disconnect();
-            endpoint = changed;
-            clusters = List.of();
-            jobs.clear();
+            inventory.clear();
+            enter(State.UNUSED, null, null);
         }
+        endpoint = changed;
     }
 
     public JobTable jobs() {
-        return jobs;
+        return inventory.jobs;
     }
 
     public List<Cluster> clusters() {
-        return clusters;
+        return inventory.clusters();
     }
 
     /** An empty name means the default one. */
     public Optional<Cluster> cluster(String name) {
-        return clusters.stream().filter(it -> name.isEmpty() ? it.isDefault : it.name.equals(name)).findFirst();
+        return inventory.cluster(name);
     }
 
     /** Whether the link is up, and its daemon has announced the feature. */
@@ -94,9 +100,19 @@ public final class Connection {
         return switch (state) {
             case CONNECTED -> "Connected to " + endpoint.place();
             case CONNECTING -> "Connecting to " + endpoint.place() + "…";
-            case RECONNECTING -> "Reconnecting: " + failure.getMessage();
+            case RECONNECTING -> "Reconnecting" + (failure == null ? "…" : ": " + failure.getMessage());
+            case AWAITING_LOGIN -> "Not connected: " + endpoint.place() + " needs your login, so press Log In";
             case UNUSED, DISCONNECTED -> "Not connected" + (failure == null ? "" : ": " + failure.advice());
         };
+    }
+
+    public synchronized Optional<Remedy> remedy() {
+        return Optional.ofNullable(switch (state) {
+            case DISCONNECTED -> failure != null && login.needsInstallation() ? Remedy.INSTALL : Remedy.CONNECT;
+            case AWAITING_LOGIN -> Remedy.LOG_IN;
+            case CONNECTED -> Installer.isOutdated(session) ? Remedy.UPGRADE : null;
+            default -> null;
+        });
     }
 
     /** For what merely shows the connection, and so must not repeat a login that failed. */
@@ -106,12 +122,31 @@ public final class Connection {
         }
     }
 
+    /** As {@link #connectIfUnused}, for what the user does not see coming: a prompt waits for Log In. */
+    public synchronized void connectQuietly() {
+        if (state == State.UNUSED) {
+            start(Mode.UNATTENDED);
+        }
+    }
+
     /** For the user's own acts only. Does not block. */
     public synchronized void connect() {
         if (keeper == null) {
-            keeper = Plugin.spawn("link to " + endpoint.name(), this::keep);
-            enter(State.CONNECTING, null, null);
+            start(Mode.CONNECT);
+        } else if (state == State.RECONNECTING || state == State.AWAITING_LOGIN) {
+            userRequests.release();
         }
+    }
+
+    /** Puts the plug-in's own proxyctl on the host, and connects to it. Does not block. */
+    public synchronized void install() {
+        disconnect();
+        start(Mode.INSTALL);
+    }
+
+    private void start(Mode mode) {
+        keeper = Plugin.spawn("link to " + endpoint.name(), () -> keep(mode));
+        enter(State.CONNECTING, null, null);
     }
 
     public synchronized void disconnect() {
@@ -162,12 +197,7 @@ public final class Connection {
 
     /** Profiles can change, and a scheduler can answer late. */
     public void refreshClusters() throws ProxyException, InterruptedException {
-        listClusters(session());
-    }
-
-    private void listClusters(Session from) throws ProxyException, InterruptedException {
-        clusters = Json.list(from.call("cluster.list", Json.object()), "clusters", Cluster[].class);
-        Connections.changed();
+        inventory.listClusters(session());
     }
 
     private boolean isUp() {
@@ -175,6 +205,9 @@ public final class Connection {
     }
 
     private synchronized void enter(State next, Session link, ProxyException cause) {
+        if (next == State.CONNECTED || next == State.CONNECTING) {
+            userRequests.drainPermits();
+        }
         state = next;
         session = link;
         failure = cause;
@@ -198,9 +231,9 @@ public final class Connection {
         change.run();
     }
 
-    private void keep() {
+    private void keep(Mode mode) {
         try {
-            ProxyException cause = serveUntilHopeless();
+            ProxyException cause = serveUntilHopeless(mode);
             asKeeper(() -> {
                 keeper = null;
                 enter(State.DISCONNECTED, null, cause);
@@ -210,17 +243,21 @@ public final class Connection {
         }
     }
 
-    private ProxyException serveUntilHopeless() throws InterruptedException {
+    private ProxyException serveUntilHopeless(Mode first) throws InterruptedException {
         int attempts = endpoint.isLocal() ? LOCAL_ATTEMPTS : SSH_ATTEMPTS;
         // What fails the first time is more likely a mistake than bad luck.
         int failures = attempts;
+        Mode mode = first;
+        Mode unattended = Mode.UNATTENDED;
         while (true) {
-            var attempt = new Login(endpoint, this::warn);
+            var attempt = new Login(endpoint, mode, this::warn);
             asKeeper(() -> login = attempt);
             ProxyException cause;
             try (Session link = attempt.open()) {
-                catchUp(link);
+                unattended = attempt.hasPrompted() ? Mode.BATCH : unattended;
+                inventory.catchUp(link);
                 asKeeper(() -> enter(State.CONNECTED, link, null));
+                Connections.CONNECTED.forEach(Runnable::run);
                 Instant opened = Instant.now();
                 failures %= attempts;
                 link.ended().get();
@@ -234,42 +271,26 @@ public final class Connection {
                 Plugin.log(Status.error("The link to " + endpoint.place() + " failed", bug));
                 return new ProxyException(bug.toString(), "see the Error Log");
             }
-            if (!cause.isLinkLost() || ++failures >= attempts) {
+            if (!cause.isLinkLost() && attempt.needsUser()) {
+                awaitUser(State.AWAITING_LOGIN, cause, Long.MAX_VALUE);
+                mode = Mode.CONNECT;
+            } else if (!cause.isLinkLost() || ++failures >= attempts) {
                 return cause;
-            }
-            ProxyException shown = cause;
-            asKeeper(() -> enter(State.RECONNECTING, null, shown));
-            // The jitter keeps the clients of a restarted login node from all coming back at once.
-            long longest = Math.min(FIRST_PAUSE_MILLIS << Math.min(failures - 1, 16), LONGEST_PAUSE_MILLIS);
-            Thread.sleep(ThreadLocalRandom.current().nextLong(longest / 2, longest));
-        }
-    }
-
-    private void catchUp(Session link) throws ProxyException, InterruptedException {
-        listClusters(link);
-        link.subscribe("events", Json.object(), this::take);
-        // The snapshot leaves out what ended long ago, as during a night with Eclipse closed.
-        JsonElement finished = link.call("job.list", Json.object("final", true, "limit", FINISHED_JOBS_FETCHED));
-        Json.list(finished, "jobs", ClusterJob[].class).forEach(jobs::put);
-    }
-
-    private void take(Item event) {
-        switch (event.type) {
-            case "snapshot" -> {
-                jobs.replaceUnfinished(event.jobs);
-                event.health.entrySet().forEach(entry -> takeHealth(entry.getKey(), entry.getValue()));
-            }
-            case "job" -> jobs.put(event.job);
-            case "withdrawn" -> jobs.remove(event.key);
-            case "health" -> takeHealth(event.cluster, event.health);
-            default -> {
-                return;
+            } else {
+                // The jitter keeps the clients of a restarted login node from all coming back at once.
+                long longest = Math.min(FIRST_PAUSE_MILLIS << Math.min(failures - 1, 16), LONGEST_PAUSE_MILLIS);
+                long pause = ThreadLocalRandom.current().nextLong(longest / 2, longest);
+                mode = awaitUser(State.RECONNECTING, cause, pause) ? Mode.CONNECT : unattended;
             }
         }
-        Connections.changed();
     }
 
-    private void takeHealth(String name, JsonElement health) {
-        cluster(name).ifPresent(cluster -> cluster.health = Json.read(health, Cluster.Health.class));
+    /** Waits in a state until the user connects, and says whether that happened in time. */
+    private boolean awaitUser(State waiting, ProxyException cause, long millis) throws InterruptedException {
+        asKeeper(() -> enter(waiting, null, cause));
+        boolean hasAsked = userRequests.tryAcquire(millis, TimeUnit.MILLISECONDS);
+        userRequests.drainPermits();
+        asKeeper(() -> enter(State.RECONNECTING, null, waiting == State.RECONNECTING ? cause : null));
+        return hasAsked;
     }
 }

@@ -1,6 +1,7 @@
 package rmproxy.eclipse.link;
 
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -19,6 +20,9 @@ public final class Connections {
     /** The number is the version of the format. */
     private static final String NODE = "connections.1";
     private static final String CURRENT = "current";
+
+    /** They are run, on any thread, each time that a link comes up, and must not block. */
+    public static final ListenerList<Runnable> CONNECTED = new ListenerList<>();
 
     private static final ListenerList<Runnable> LISTENERS = new ListenerList<>();
     private static final Preferences ROOT = InstanceScope.INSTANCE.getNode(Plugin.ID);
@@ -58,14 +62,25 @@ public final class Connections {
         LISTENERS.forEach(Runnable::run);
     }
 
-    /** Connections that stay as they are keep their links. */
-    public static void replace(List<Endpoint> endpoints) {
+    /** The settings that a connection is to have. For a new one, {@code connection} is null. */
+    public record Change(Connection connection, Endpoint endpoint) {
+    }
+
+    /** Connections that are left out are removed. Those that stay as they are, or get a new name, keep their links. */
+    public static void replace(List<Change> changes) {
+        Optional<Connection> current = current();
         var next = new ArrayList<Connection>();
-        for (Endpoint endpoint : endpoints) {
-            Connection connection = named(endpoint.name()).orElseGet(() -> new Connection(endpoint));
-            connection.moveTo(endpoint);
+        var renamed = new LinkedHashMap<String, String>();
+        for (Change change : changes) {
+            Connection connection = change.connection == null ? new Connection(change.endpoint) : change.connection;
+            if (!connection.endpoint().name().equals(change.endpoint.name())) {
+                renamed.put(connection.endpoint().name(), change.endpoint.name());
+            }
+            connection.moveTo(change.endpoint);
             next.add(connection);
         }
+        current.ifPresent(kept -> ROOT.put(CURRENT, kept.endpoint().name()));
+        //RENAME
         all.stream().filter(connection -> !next.contains(connection)).forEach(Connection::disconnect);
         all = List.copyOf(next);
         changed();

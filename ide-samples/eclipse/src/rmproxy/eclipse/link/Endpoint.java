@@ -10,12 +10,15 @@ import org.eclipse.debug.core.DebugPlugin;
  * Where a daemon is. An empty destination means this machine, and an empty proxyctl the usual places.
  */
 public record Endpoint(String name, String destination, String ssh, String proxyctl) {
+    /** Where proxyctl is installed, below the home. */
+    static final String DEPLOYED = ".local/share/rmproxy/bin/proxyctl";
     /**
-     * Means the same in the quotes of sh, csh and fish. It has no double quotes, which Java on Windows would drop;
-     * the empty IFS does their work.
+     * Starts each script. To mean the same in the quotes of sh, csh and fish, a script has no single quote, backslash
+     * or exclamation mark. Nor has it double quotes, which Java on Windows would drop; the empty IFS does their work.
      */
-    private static final String FIND_AND_CONNECT = "unset RMPROXY_HOST; IFS=; set -f; "
-            + "p=$HOME/.local/share/rmproxy/bin/proxyctl; test -x $p || p=proxyctl; exec ${1:-$p} connect";
+    private static final String PRELUDE = "unset RMPROXY_HOST; IFS=; set -f; ";
+    static final String FIND_AND_CONNECT =
+            "p=$HOME/" + DEPLOYED + "; test -x $p || p=proxyctl; exec ${1:-$p} connect";
 
     public boolean isLocal() {
         return destination.isEmpty();
@@ -23,6 +26,15 @@ public record Endpoint(String name, String destination, String ssh, String proxy
 
     public String place() {
         return isLocal() ? "this machine" : destination;
+    }
+
+    /** Where an installation puts proxyctl. */
+    public String installPath() {
+        return proxyctl.isEmpty() ? "~/" + DEPLOYED : proxyctl;
+    }
+
+    Endpoint named(String other) {
+        return new Endpoint(other, destination, ssh, proxyctl);
     }
 
     /** What keeps it from being used, if anything. */
@@ -44,16 +56,17 @@ public record Endpoint(String name, String destination, String ssh, String proxy
         return overSsh(List.of("-G"), "true");
     }
 
-    List<String> command(boolean canPrompt, SshSettings settings) {
+    /** Runs {@code script} on the host, with the path of proxyctl as its argument. */
+    List<String> command(String script, boolean canPrompt, SshSettings settings) {
         if (isLocal()) {
-            return List.of(proxyctl.isEmpty() ? "proxyctl" : atHome(proxyctl), "connect");
+            return List.of("sh", "-c", PRELUDE + script, "sh", atHome(proxyctl));
         }
         var options = new ArrayList<String>();
         settings.overrides().forEach(override -> options.addAll(List.of("-o", override)));
         if (!canPrompt) {
             options.addAll(List.of("-o", "BatchMode=yes"));
         }
-        return overSsh(options, "exec sh -c '" + FIND_AND_CONNECT + "' sh " + quoted(proxyctl));
+        return overSsh(options, "exec sh -c '" + PRELUDE + script + "' sh " + quoted(proxyctl));
     }
 
     private List<String> overSsh(List<String> options, String remote) {

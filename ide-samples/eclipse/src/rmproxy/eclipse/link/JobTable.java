@@ -1,5 +1,6 @@
 package rmproxy.eclipse.link;
 
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -20,6 +21,19 @@ public final class JobTable {
 
     public synchronized List<ClusterJob> all() {
         return List.copyOf(jobs.values());
+    }
+
+    /**
+     * As {@link #all}, with each job once. Every profile of a scheduler lists the jobs that were submitted without
+     * proxyctl, and the copy of {@code preferredCluster} is kept.
+     */
+    public List<ClusterJob> distinct(String preferredCluster) {
+        var kept = new HashMap<Object, ClusterJob>();
+        for (ClusterJob job : all()) {
+            kept.merge(job.key != null ? job.key : Arrays.asList(job.id, job.name, job.submittedAt), job,
+                    (one, other) -> other.cluster.equals(preferredCluster) ? other : one);
+        }
+        return List.copyOf(kept.values());
     }
 
     synchronized void put(ClusterJob job) {

@@ -18,6 +18,17 @@ import rmproxy.eclipse.protocol.ProxyException;
 
 /** One attempt to start {@code proxyctl connect}, and what its failure means. */
 public final class Login {
+    public enum Mode {
+        /** The user asked for it, and answers ssh's prompts. */
+        CONNECT,
+        /** As CONNECT, but it first installs proxyctl. */
+        INSTALL,
+        /** Nobody asked for it, so a prompt ends it: a dialog would take what the user is typing elsewhere. */
+        UNATTENDED,
+        /** As UNATTENDED, where ssh is known to prompt. It tries no password, since one left unanswered may count. */
+        BATCH
+    }
+
     private static final int PROTOCOL = 1;
     private static final String HELLO = "{\"jsonrpc\":\"2.0\",\"method\":\"hello\"";
     private static final int PROXYCTL_FAILED = 125;
@@ -30,40 +41,58 @@ public final class Login {
     private static final int LINES_KEPT = 5;
 
     private final Endpoint endpoint;
+    private final Mode mode;
     private final Consumer<String> warn;
     private final Deque<String> lastWords = new ConcurrentLinkedDeque<>();
     private final Complaints complaints = new Complaints();
     private volatile boolean cancelled;
     private volatile Process process;
+    private boolean prompted;
+    private int exitCode = -1;
 
-    /** {@code warn} is told, on another thread, where to look if the host long gives no answer. */
-    public Login(Endpoint endpoint, Consumer<String> warn) {
+    /** {@code warn} is told, on any thread, what takes long. */
+    public Login(Endpoint endpoint, Mode mode, Consumer<String> warn) {
+        this.mode = mode;
         this.endpoint = endpoint;
         this.warn = warn;
     }
 
     /** Blocks until the daemon greets. The failure is a lost link only if trying again cannot lock the account. */
     public Session open() throws ProxyException, InterruptedException {
+        if (mode == Mode.INSTALL && !endpoint.installPath().contains("/")) {
+            throw new ProxyException("the path of proxyctl names no folder to install in",
+                    "leave it empty, or give one such as ~/bin/proxyctl");
+        }
         boolean canPrompt = !endpoint.isLocal() && Askpass.isSupported();
         Session session = null;
         SshSettings settings = endpoint.isLocal() ? SshSettings.UNKNOWN : askSettings();
-        ProcessBuilder builder = builder(endpoint.command(canPrompt, settings));
-        try (Askpass askpass = canPrompt ? new Askpass(endpoint.name(), builder.environment(), this::cancel) : null) {
+        ProcessBuilder builder =
+                builder(endpoint.command(mode == Mode.INSTALL ? Installer.SCRIPT : Endpoint.FIND_AND_CONNECT,
+                        canPrompt && mode != Mode.BATCH, settings));
+        try (Askpass askpass =
+                canPrompt ? new Askpass(endpoint.name(), builder.environment(), isAttended(), this::cancel) : null) {
             start(builder);
             Thread listener = Plugin.spawn("messages of " + endpoint.name(), this::listen);
             Thread prober = Plugin.spawn("probe of " + endpoint.name(), this::probe);
             BufferedReader replies = process.inputReader(StandardCharsets.UTF_8);
-            JsonObject hello;
+            String line;
             try {
-                hello = greeting(replies);
+                line = skipTo(mode == Mode.INSTALL ? Installer.READY : HELLO, replies);
             } finally {
                 prober.interrupt();
                 prober.join();
             }
+            prompted = askpass != null && askpass.hasAsked();
+            if (mode == Mode.INSTALL && line != null) {
+                warn.accept("Copying proxyctl to " + endpoint.place() + "…");
+                Installer.send(endpoint, line.substring(Installer.READY.length()), process.getOutputStream());
+                line = skipTo(HELLO, replies);
+            }
+            JsonObject hello = line == null ? null : greeting(line);
             if (hello == null) {
                 listener.join(LAST_WORDS_MILLIS);
                 // Unread words may be a refusal, and an answer to a prompt may have been a wrong password.
-                boolean inDoubt = listener.isAlive() || askpass != null && askpass.hasAsked();
+                boolean inDoubt = listener.isAlive() || prompted;
                 throw failure(complaints.verdict(settings.isDirect()), inDoubt);
             }
             session = new Session(endpoint, process, replies, hello);
@@ -75,6 +104,25 @@ public final class Login {
                 process.destroy();
             }
         }
+    }
+
+    private boolean isAttended() {
+        return mode == Mode.CONNECT || mode == Mode.INSTALL;
+    }
+
+    boolean hasPrompted() {
+        return prompted;
+    }
+
+    /** Whether it failed for want of the user's answer. */
+    boolean needsUser() {
+        return !isAttended() && prompted || mode == Mode.BATCH && exitCode == SSH_FAILED;
+    }
+
+    /** Whether it failed in a way that an installation may mend. */
+    boolean needsInstallation() {
+        return exitCode == NOT_FOUND || exitCode == CANNOT_RUN && mode != Mode.INSTALL
+                || exitCode == Installer.CANNOT_WRITE;
     }
 
     public void cancel() {
@@ -125,21 +173,30 @@ public final class Login {
         }
     }
 
-    /** Skips what the shell's start-up files print. Null if the daemon never greets. */
-    private JsonObject greeting(BufferedReader replies) throws ProxyException {
+    /** Skips what the shell's start-up files print, and gives the line from {@code start} on. Null if none has it. */
+    private static String skipTo(String start, BufferedReader replies) {
         try {
             for (String line; (line = replies.readLine()) != null;) {
-                if (line.startsWith(HELLO)) {
-                    JsonObject hello = Json.GSON.fromJson(line, JsonObject.class).getAsJsonObject("params");
-                    if (hello.get("protocol").getAsInt() != PROTOCOL) {
-                        throw new ProxyException("proxyctl on " + endpoint.place() + " speaks another protocol",
-                                "install the same release of proxyctl and of the plug-in");
-                    }
-                    return hello;
+                if (line.contains(start)) {
+                    return line.substring(line.indexOf(start));
                 }
             }
             return null;
-        } catch (IOException | JsonParseException cutOff) {
+        } catch (IOException cutOff) {
+            return null;
+        }
+    }
+
+    /** Null if the line was cut off. */
+    private JsonObject greeting(String line) throws ProxyException {
+        try {
+            JsonObject hello = Json.GSON.fromJson(line, JsonObject.class).getAsJsonObject("params");
+            if (hello.get("protocol").getAsInt() != PROTOCOL) {
+                throw new ProxyException("proxyctl on " + endpoint.place() + " speaks another protocol",
+                        "install the same release of proxyctl and of the plug-in");
+            }
+            return hello;
+        } catch (JsonParseException cutOff) {
             return null;
         }
     }
@@ -168,17 +225,21 @@ public final class Login {
                     "keep a line such as `exec zsh -l` for terminals: `if [ -t 0 ]; then exec zsh -l; fi`");
         }
         int code = process.waitFor(LAST_WORDS_MILLIS, TimeUnit.MILLISECONDS) ? process.exitValue() : -1;
+        exitCode = code;
         String words = lastWords.isEmpty() ? "" : ": " + String.join(" ", lastWords).replaceFirst("\\.$", "");
         var kind = code == PROXYCTL_FAILED || code == SSH_FAILED && verdict == Verdict.RETRY && !inDoubt
                 ? ProxyException.Kind.LINK_LOST
                 : ProxyException.Kind.REFUSED;
-        String install = (endpoint.isLocal() ? "install it" : "run `proxyctl --host " + place + " deploy`")
-                + ", or correct its path in the connection's settings";
+        String install = "press Install proxyctl, or correct its path in the connection's settings";
         return switch (code) {
             case SSH_FAILED -> new ProxyException(kind, "cannot log in to " + place + words,
                     "check that `" + endpoint.ssh() + " " + place + "` logs you in");
             case NOT_FOUND -> new ProxyException("proxyctl was not found on " + place, install);
-            case CANNOT_RUN -> new ProxyException("proxyctl does not run on " + place + words, install);
+            case CANNOT_RUN -> new ProxyException("proxyctl does not run on " + place + words,
+                    mode == Mode.INSTALL ? "give a path on a file system that allows programs" : install);
+            case Installer.CANNOT_WRITE -> new ProxyException(
+                    "cannot write " + endpoint.installPath() + " on " + place + words,
+                    "check your quota, or give another path in the connection's settings");
             default -> new ProxyException(kind, "proxyctl on " + place + " ended without answering" + words, null);
         };
     }

@@ -59,7 +59,7 @@ public final class Session implements AutoCloseable {
     public void require(String feature, String purpose) throws ProxyException {
         if (!has(feature)) {
             throw new ProxyException("proxyctl " + version + " on " + endpoint.place() + " is too old for " + purpose,
-                    "install a newer one in Preferences > Parallel Jobs");
+                    "press Upgrade in the Jobs view");
         }
     }
 

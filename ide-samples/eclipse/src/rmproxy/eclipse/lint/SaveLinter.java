@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.eclipse.core.resources.IFile;
@@ -21,6 +22,7 @@ import org.eclipse.core.resources.IResourceChangeEvent;
 import org.eclipse.core.resources.IResourceChangeListener;
 import org.eclipse.core.resources.IResourceDelta;
 import org.eclipse.core.resources.IWorkspace;
+import org.eclipse.core.resources.ResourcesPlugin;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.runtime.ICoreRunnable;
 import org.eclipse.core.runtime.Status;
@@ -39,12 +41,17 @@ import rmproxy.eclipse.protocol.ProxyException;
 import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.WorkspaceText;
 
-/** Lints batch scripts, specs and profiles when they are saved. It uses a link that is up, and never logs in. */
+/**
+ * Lints batch scripts, specs and profiles when they are saved. It uses a link that is up, and never logs in: a file
+ * that is saved without one keeps its markers, and is checked when a link comes up.
+ */
 public final class SaveLinter implements IResourceChangeListener {
     static final String MARKER = "rmproxy.eclipse.problem";
     /** A marker's fix as JSON, and the file's modification stamp that it is good for. */
     static final String FIX = "fix";
     static final String STAMP = "stamp";
+    /** The SSH destination of the connection that made a marker. */
+    private static final String PLACE = "place";
 
     /** Directives come before a script's first command, and so near its start. */
     private static final int HEAD_BYTES = 16 << 10;
@@ -53,9 +60,31 @@ public final class SaveLinter implements IResourceChangeListener {
             Pattern.compile("(?im)^\\uFEFF?(command|script_text) *:|(spec|profile)\\.schema\\.json");
 
     private final Set<IFile> saved = ConcurrentHashMap.newKeySet();
+    /** The files that were saved while a connection was down. */
+    private final Set<IFile> deferred = ConcurrentHashMap.newKeySet();
+    private final AtomicBoolean hasNewLink = new AtomicBoolean();
     private final Job worker = Background.quiet("Linting jobs", this::lintSaved, Plugin::log);
+    private final Runnable onConnected = () -> {
+        hasNewLink.set(true);
+        worker.schedule();
+    };
 
     private record Target(Connection connection, String cluster) {
+    }
+
+    public void start() {
+        ResourcesPlugin.getWorkspace().addResourceChangeListener(this, IResourceChangeEvent.POST_CHANGE);
+        Connections.CONNECTED.add(onConnected);
+    }
+
+    public void stop() {
+        Connections.CONNECTED.remove(onConnected);
+        ResourcesPlugin.getWorkspace().removeResourceChangeListener(this);
+    }
+
+    private static List<Connection> connected() {
+        return Stream.concat(Connections.current().stream(), Connections.all().stream()).distinct()
+                .filter(connection -> connection.state() == Connection.State.CONNECTED).toList();
     }
 
     @Override
@@ -74,7 +103,19 @@ public final class SaveLinter implements IResourceChangeListener {
         }
     }
 
-    private void lintSaved() throws InterruptedException {
+    private void lintSaved() throws CoreException, InterruptedException {
+        if (hasNewLink.getAndSet(false)) {
+            saved.addAll(deferred);
+            deferred.clear();
+            // They may have been edited before Eclipse was last closed.
+            for (IMarker marker : ResourcesPlugin.getWorkspace().getRoot().findMarkers(MARKER, false,
+                    IResource.DEPTH_INFINITE)) {
+                if (marker.getResource() instanceof IFile file
+                        && !marker.getAttribute(STAMP, "").equals(Long.toString(file.getModificationStamp()))) {
+                    saved.add(file);
+                }
+            }
+        }
         for (IFile file : List.copyOf(saved)) {
             saved.remove(file);
             try {
@@ -87,9 +128,15 @@ public final class SaveLinter implements IResourceChangeListener {
         }
     }
 
-    private static void lint(IFile file) throws CoreException, IOException, InterruptedException {
+    private void lint(IFile file) throws CoreException, IOException, InterruptedException {
         long stamp = file.getModificationStamp();
         Optional<Target> target = target(file);
+        if (target.isEmpty() && connected().size() < Connections.all().size()) {
+            deferred.add(file);
+            if (wasMarkedByAbsentHost(file)) {
+                return;
+            }
+        }
         var markers = new ArrayList<Map<String, Object>>();
         if (target.isPresent()) {
             try {
@@ -99,9 +146,15 @@ public final class SaveLinter implements IResourceChangeListener {
                 var offsets = new Offsets(text);
                 int hidden = hidesByteOrderMark(file) ? 1 : 0;
                 for (Diagnostic found : Json.list(report, "diagnostics", Diagnostic[].class)) {
-                    markers.add(attributes(found, offsets, hidden, stamp));
+                    Map<String, Object> attributes = attributes(found, offsets, hidden, stamp);
+                    attributes.put(PLACE, target.get().connection().endpoint().place());
+                    markers.add(attributes);
                 }
             } catch (ProxyException error) {
+                if (error.isLinkLost() || target.get().connection().state() != Connection.State.CONNECTED) {
+                    deferred.add(file);
+                    return;
+                }
                 markers.add(Map.of(IMarker.SEVERITY, IMarker.SEVERITY_WARNING, IMarker.MESSAGE,
                         "not checked: " + error.advice()));
             }
@@ -120,14 +173,20 @@ public final class SaveLinter implements IResourceChangeListener {
         }
     }
 
+    private static boolean wasMarkedByAbsentHost(IFile file) throws CoreException {
+        List<String> reachable = connected().stream().map(connection -> connection.endpoint().place()).toList();
+        return Stream.of(file.findMarkers(MARKER, false, IResource.DEPTH_ZERO))
+                .anyMatch(marker -> !reachable.contains(marker.getAttribute(PLACE, "")));
+    }
+
     /** The cluster of the file's run configuration, or else the first that the file seems meant for. */
     private static Optional<Target> target(IFile file) throws CoreException, IOException {
-        List<Connection> connected = Stream.concat(Connections.current().stream(), Connections.all().stream())
-                .filter(connection -> connection.state() == Connection.State.CONNECTED).toList();
+        List<Connection> connected = connected();
         if (connected.isEmpty()) {
             return Optional.empty();
         }
-        Optional<ILaunchConfiguration> configuration = JobShortcut.configurationOf(file);
+        Optional<ILaunchConfiguration> configuration = JobShortcut.configurationOf(file)
+                .filter(found -> Connections.named(Setting.CONNECTION.of(found)).isPresent());
         if (configuration.isPresent()) {
             String cluster = Setting.CLUSTER.of(configuration.get());
             return Connections.named(Setting.CONNECTION.of(configuration.get())).filter(connected::contains)
@@ -174,8 +233,8 @@ public final class SaveLinter implements IResourceChangeListener {
         String fix = Json.GSON.toJson(found.fix);
         if (found.fix != null && fix.length() <= QuickFixes.LONGEST_FIX) {
             attributes.put(FIX, fix);
-            attributes.put(STAMP, Long.toString(stamp));
         }
+        attributes.put(STAMP, Long.toString(stamp));
         return attributes;
     }
 }

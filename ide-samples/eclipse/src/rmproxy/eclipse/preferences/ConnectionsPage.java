@@ -2,6 +2,7 @@ package rmproxy.eclipse.preferences;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Consumer;
 import org.eclipse.jface.layout.GridDataFactory;
 import org.eclipse.jface.layout.GridLayoutFactory;
@@ -16,7 +17,9 @@ import org.eclipse.swt.widgets.Shell;
 import org.eclipse.ui.IWorkbench;
 import org.eclipse.ui.IWorkbenchPreferencePage;
 import org.eclipse.ui.dialogs.PreferencesUtil;
+import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
+import rmproxy.eclipse.link.Connections.Change;
 import rmproxy.eclipse.link.Endpoint;
 import rmproxy.eclipse.ui.Columns;
 import rmproxy.eclipse.ui.Ui;
@@ -24,28 +27,45 @@ import rmproxy.eclipse.ui.Ui;
 public final class ConnectionsPage extends PreferencePage implements IWorkbenchPreferencePage {
     private static final String ID = "rmproxy.eclipse.connections";
 
-    private final List<Endpoint> endpoints = new ArrayList<>();
-    private Columns<Endpoint> table;
+    private final List<Change> rows = new ArrayList<>();
+    private Columns<Change> table;
 
     public static void open(Shell parent) {
         PreferencesUtil.createPreferenceDialogOn(parent, ID, new String[]{ID}, null).open();
+    }
+
+    /** Asks for a new connection's settings, starting from an SSH destination that may be empty, and stores it. */
+    public static Optional<Connection> add(Shell parent, String destination) {
+        var rows = new ArrayList<>(stored());
+        var dialog = new EndpointDialog(parent, new Endpoint(destination, destination, "ssh", ""), false,
+                rows.stream().map(row -> row.endpoint().name()).toList());
+        if (dialog.open() != Window.OK) {
+            return Optional.empty();
+        }
+        rows.add(new Change(null, dialog.endpoint()));
+        Connections.replace(rows);
+        return Connections.named(dialog.endpoint().name());
+    }
+
+    private static List<Change> stored() {
+        return Connections.all().stream().map(connection -> new Change(connection, connection.endpoint())).toList();
     }
 
     @Override
     public void init(IWorkbench workbench) {
         noDefaultButton();
         setDescription("The machines on which parallel jobs are submitted.");
-        Connections.all().forEach(connection -> endpoints.add(connection.endpoint()));
+        rows.addAll(stored());
     }
 
     @Override
     protected Control createContents(Composite parent) {
         var page = new Composite(parent, SWT.NONE);
         GridLayoutFactory.fillDefaults().numColumns(2).applyTo(page);
-        table = new Columns<>(page, SWT.BORDER, Endpoint.class);
-        table.add("Name", 1, Endpoint::name);
-        table.add("Host", 2, Endpoint::place);
-        table.viewer().setInput(endpoints);
+        table = new Columns<>(page, SWT.BORDER, Change.class);
+        table.add("Name", 1, row -> row.endpoint().name());
+        table.add("Host", 2, row -> row.endpoint().place());
+        table.viewer().setInput(rows);
         table.viewer().addDoubleClickListener(event -> table.selection().forEach(this::edit));
 
         var buttons = new Composite(page, SWT.NONE);
@@ -53,14 +73,14 @@ public final class ConnectionsPage extends PreferencePage implements IWorkbenchP
         GridDataFactory.fillDefaults().applyTo(buttons);
         setButtonLayoutData(Ui.button(buttons, SWT.PUSH, "A&dd…", () -> edit(null)));
         addSelectionButton(buttons, "&Edit…", this::edit);
-        addSelectionButton(buttons, "&Remove", endpoint -> {
-            endpoints.remove(endpoint);
+        addSelectionButton(buttons, "&Remove", row -> {
+            rows.remove(row);
             table.viewer().refresh();
         });
         return page;
     }
 
-    private void addSelectionButton(Composite parent, String text, Consumer<Endpoint> action) {
+    private void addSelectionButton(Composite parent, String text, Consumer<Change> action) {
         Button button = Ui.button(parent, SWT.PUSH, text, () -> table.selection().forEach(action));
         setButtonLayoutData(button);
         button.setEnabled(false);
@@ -68,24 +88,33 @@ public final class ConnectionsPage extends PreferencePage implements IWorkbenchP
     }
 
     /** Null stands for a new one. */
-    private void edit(Endpoint old) {
-        List<String> taken = endpoints.stream().filter(other -> other != old).map(Endpoint::name).toList();
-        var dialog = new EndpointDialog(getShell(), old, taken);
+    private void edit(Change old) {
+        List<String> taken = rows.stream().filter(other -> other != old).map(row -> row.endpoint().name()).toList();
+        var dialog = old == null
+                ? new EndpointDialog(getShell(), new Endpoint("", "", "ssh", ""), false, taken)
+                : new EndpointDialog(getShell(), old.endpoint(), old.endpoint().isLocal(), taken);
         if (dialog.open() != Window.OK) {
             return;
         }
+        var row = new Change(old == null ? null : old.connection(), dialog.endpoint());
         if (old == null) {
-            endpoints.add(dialog.endpoint());
+            rows.add(row);
         } else {
-            endpoints.set(endpoints.indexOf(old), dialog.endpoint());
+            rows.set(rows.indexOf(old), row);
         }
         table.viewer().refresh();
-        table.viewer().setSelection(new StructuredSelection(dialog.endpoint()));
+        table.viewer().setSelection(new StructuredSelection(row));
     }
 
+    /** Apply calls it too, and the page then stays open. */
     @Override
     public boolean performOk() {
-        Connections.replace(endpoints);
+        Connections.replace(rows);
+        rows.clear();
+        rows.addAll(stored());
+        if (table != null) {
+            table.viewer().refresh();
+        }
         return true;
     }
 }

@@ -13,15 +13,17 @@ import org.eclipse.swt.widgets.Control;
 import org.eclipse.swt.widgets.Shell;
 import org.eclipse.swt.widgets.Text;
 import rmproxy.eclipse.link.Endpoint;
+import rmproxy.eclipse.link.Installer;
 import rmproxy.eclipse.link.Login;
 import rmproxy.eclipse.link.Session;
 import rmproxy.eclipse.protocol.Cluster;
 import rmproxy.eclipse.protocol.Json;
 import rmproxy.eclipse.protocol.ProxyException;
 import rmproxy.eclipse.ui.Background;
+import rmproxy.eclipse.ui.RemedyButton;
 import rmproxy.eclipse.ui.Ui;
 
-/** Edits one connection, and tests it. */
+/** Edits one connection, tests it, and installs proxyctl. */
 final class EndpointDialog extends TitleAreaDialog {
     private final List<String> takenNames;
     private final boolean startsLocal;
@@ -36,13 +38,14 @@ final class EndpointDialog extends TitleAreaDialog {
     private Text ssh;
     private Text proxyctl;
     private Button test;
+    private Button install;
     private Text outcome;
 
-    EndpointDialog(Shell parent, Endpoint old, List<String> takenNames) {
+    EndpointDialog(Shell parent, Endpoint start, boolean startsLocal, List<String> takenNames) {
         super(parent);
         this.takenNames = takenNames;
-        startsLocal = old != null && old.isLocal();
-        endpoint = old != null ? old : new Endpoint("", "", "ssh", "");
+        this.startsLocal = startsLocal;
+        endpoint = start;
         setHelpAvailable(false);
     }
 
@@ -76,9 +79,16 @@ final class EndpointDialog extends TitleAreaDialog {
         local.setSelection(startsLocal);
         destination = field(form, "SSH &destination:", endpoint.destination(), "user@host, or a name in ~/.ssh/config");
         ssh = field(form, "SSH &command:", endpoint.ssh(), "");
-        proxyctl = field(form, "&Path of proxyctl:", endpoint.proxyctl(), "the deployed one, or on the PATH");
-        test = Ui.button(form, SWT.PUSH, "&Test", this::test);
-        GridDataFactory.fillDefaults().align(SWT.FILL, SWT.TOP).applyTo(test);
+        proxyctl = field(form, "&Path of proxyctl:", endpoint.proxyctl(), "the installed one, or on the PATH");
+        var buttons = new Composite(form, SWT.NONE);
+        GridLayoutFactory.fillDefaults().applyTo(buttons);
+        GridDataFactory.fillDefaults().applyTo(buttons);
+        test = Ui.wide(Ui.button(buttons, SWT.PUSH, "&Test", () -> test(Login.Mode.CONNECT)), 1);
+        install = Ui.button(buttons, SWT.PUSH, "&Install proxyctl", () -> {
+            if (RemedyButton.confirmInstallation(getShell(), endpoint)) {
+                test(Login.Mode.INSTALL);
+            }
+        });
         outcome = new Text(form, SWT.READ_ONLY | SWT.WRAP | SWT.V_SCROLL | SWT.BORDER);
         GridDataFactory.fillDefaults().grab(true, true).hint(400, convertHeightInCharsToPixels(5)).applyTo(outcome);
         return area;
@@ -108,9 +118,10 @@ final class EndpointDialog extends TitleAreaDialog {
         setErrorMessage(mistake);
         getButton(IDialogConstants.OK_ID).setEnabled(complete && mistake == null);
         test.setEnabled(complete && mistake == null);
+        install.setEnabled(complete && mistake == null);
     }
 
-    private void test() {
+    private void test(Login.Mode mode) {
         endTrial();
         int number = ++trials;
         String place = endpoint.place();
@@ -120,7 +131,7 @@ final class EndpointDialog extends TitleAreaDialog {
                 outcome.setText(text);
             }
         });
-        var login = new Login(endpoint, report);
+        var login = new Login(endpoint, mode, report);
         trial = login;
         Background.quiet("Testing a connection", () -> report.accept(describe(login, place)),
                 error -> report.accept(error.getMessage())).schedule();
@@ -128,11 +139,13 @@ final class EndpointDialog extends TitleAreaDialog {
 
     private static String describe(Login login, String place) throws ProxyException, InterruptedException {
         try (Session session = login.open()) {
-            String version = session.call("daemon.info", Json.object()).getAsJsonObject().get("version").getAsString();
-            var text = new StringBuilder("Connected to rmproxy " + version + " on " + place + ". Clusters:");
+            var text = new StringBuilder("Connected to rmproxy " + session.version() + " on " + place + ". Clusters:");
             for (Cluster cluster : Json.list(session.call("cluster.list", Json.object()), "clusters",
                     Cluster[].class)) {
                 text.append("\n" + cluster.trouble().orElse(cluster.name + " (" + cluster.description() + ")"));
+            }
+            if (Installer.isOutdated(session)) {
+                text.append("\nIt is older than the plug-in: press Install proxyctl to upgrade it.");
             }
             return text.toString();
         }

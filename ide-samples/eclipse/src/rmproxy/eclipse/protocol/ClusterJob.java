@@ -31,6 +31,10 @@ public final class ClusterJob {
     public String queue;
     public Integer nodes;
     public String nodeList;
+    public String cwd;
+    public Long timeLimitSeconds;
+    /** Set for an allocation. */
+    public JsonObject holds;
     public ArraySummary array;
     public List<Diagnostic> diagnostics = List.of();
 

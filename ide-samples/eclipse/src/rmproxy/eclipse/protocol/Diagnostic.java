@@ -7,6 +7,7 @@ public final class Diagnostic {
     public String code;
     public String message;
     public String hint;
+    public String field;
     public Range range;
     public Fix fix;
 

@@ -24,6 +24,7 @@ public final class ProxyException extends Exception {
     private static final class ErrorData {
         String kind;
         String hint;
+        String field;
         String schedulerOutput;
         List<Diagnostic> diagnostics = List.of();
     }
@@ -55,6 +56,17 @@ public final class ProxyException extends Exception {
     /** Whether the daemon gave an error of this kind, such as "not_found". */
     public boolean is(String errorKind) {
         return errorKind.equals(data.kind);
+    }
+
+    /** Notes which field of the spec or the run configuration is at fault. */
+    public ProxyException about(String field) {
+        data.field = field;
+        return this;
+    }
+
+    /** Null if no one field is at fault. */
+    public String field() {
+        return data.field;
     }
 
     public List<Diagnostic> diagnostics() {

@@ -37,6 +37,13 @@ public final class Columns<T> {
         return viewer;
     }
 
+    /** Replaces the rows, and stays scrolled to where it is. */
+    public void show(List<T> rows) {
+        int top = viewer.getTable().getTopIndex();
+        viewer.setInput(rows);
+        viewer.getTable().setTopIndex(top);
+    }
+
     public List<T> selection() {
         return Stream.of(viewer.getStructuredSelection().toArray()).map(type::cast).toList();
     }

@@ -1,14 +1,21 @@
 package rmproxy.eclipse.ui;
 
 import java.time.Duration;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Collectors;
 import org.eclipse.core.runtime.IStatus;
 import org.eclipse.jface.action.LegacyActionTools;
 import org.eclipse.jface.dialogs.MessageDialog;
 import org.eclipse.jface.layout.GridDataFactory;
 import org.eclipse.swt.SWT;
+import org.eclipse.swt.custom.ScrolledComposite;
 import org.eclipse.swt.layout.GridData;
 import org.eclipse.swt.widgets.Button;
 import org.eclipse.swt.widgets.Combo;
@@ -17,12 +24,18 @@ import org.eclipse.swt.widgets.Control;
 import org.eclipse.swt.widgets.Label;
 import org.eclipse.swt.widgets.Shell;
 import org.eclipse.swt.widgets.Widget;
+import org.eclipse.ui.IWorkbench;
+import org.eclipse.ui.IWorkbenchWindow;
+import org.eclipse.ui.PartInitException;
 import org.eclipse.ui.PlatformUI;
 import rmproxy.eclipse.link.Connections;
 
 /** The way onto the UI thread, and the widgets that several pages share. */
 public final class Ui {
     private static final int COALESCE_MILLIS = 100;
+    private static final int SCROLL_PIXELS = 12;
+    private static final DateTimeFormatter TIME =
+            DateTimeFormatter.ofPattern("MMM d HH:mm").withZone(ZoneId.systemDefault());
 
     private Ui() {
     }
@@ -95,6 +108,21 @@ public final class Ui {
         return button;
     }
 
+    /** The mouse wheel scrolls the page under it, and never changes the choice. */
+    public static Combo combo(Composite parent, int style) {
+        var combo = new Combo(parent, style);
+        combo.addListener(SWT.MouseVerticalWheel, event -> {
+            event.doit = false;
+            for (Composite above = parent; above != null && !(above instanceof Shell); above = above.getParent()) {
+                if (above instanceof ScrolledComposite page) {
+                    page.setOrigin(page.getOrigin().x, page.getOrigin().y - event.count * SCROLL_PIXELS);
+                    return;
+                }
+            }
+        });
+        return combo;
+    }
+
     /** Lets a control take the width that is left, without asking for the width of its text. */
     public static <T extends Control> T wide(T control, int columns) {
         GridDataFactory.fillDefaults().align(SWT.FILL, SWT.CENTER).grab(true, false).span(columns, 1)
@@ -114,6 +142,31 @@ public final class Ui {
     public static void show(Control control, boolean visible) {
         control.setVisible(visible);
         ((GridData) control.getLayoutData()).exclude = !visible;
+    }
+
+    /** A time of the protocol, such as Mar 2 14:05 in the laptop's zone. Null stays null. */
+    public static String time(String instant) {
+        return instant == null ? null : TIME.format(Instant.parse(instant));
+    }
+
+    /** Brings up a view of the plug-in. */
+    public static <T> Optional<T> showView(String id, Class<T> type) {
+        IWorkbench workbench = PlatformUI.getWorkbench();
+        IWorkbenchWindow window =
+                Objects.requireNonNullElse(workbench.getActiveWorkbenchWindow(), workbench.getWorkbenchWindows()[0]);
+        try {
+            return Optional.of(window.getActivePage().showView(id)).filter(type::isInstance).map(type::cast);
+        } catch (PartInitException error) {
+            showError("Show View", error.getStatus());
+            return Optional.empty();
+        }
+    }
+
+    /** A command as one would type it. */
+    public static String commandLine(List<String> words) {
+        return words.stream()
+                .map(word -> word.matches("[\\w@%+=:,./-]+") ? word : "'" + word.replace("'", "'\\''") + "'")
+                .collect(Collectors.joining(" "));
     }
 
     /** Such as 512 B or 1.5 GiB. */

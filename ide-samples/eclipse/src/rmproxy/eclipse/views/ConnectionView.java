@@ -13,8 +13,10 @@ import org.eclipse.swt.widgets.Composite;
 import org.eclipse.swt.widgets.Label;
 import org.eclipse.ui.part.ViewPart;
 import rmproxy.eclipse.link.Connection;
+import rmproxy.eclipse.link.Connection.Remedy;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.preferences.ConnectionsPage;
+import rmproxy.eclipse.ui.RemedyButton;
 import rmproxy.eclipse.ui.Ui;
 
 /** A view of the current connection, under a line that chooses it and says how it is. */
@@ -22,7 +24,8 @@ abstract class ConnectionView extends ViewPart {
     private Composite header;
     private Combo connections;
     private Label status;
-    private Button toggle;
+    private RemedyButton remedy;
+    private Button add;
 
     abstract void createBody(Composite parent);
 
@@ -39,15 +42,15 @@ abstract class ConnectionView extends ViewPart {
     public final void createPartControl(Composite parent) {
         GridLayoutFactory.fillDefaults().spacing(0, 0).applyTo(parent);
         header = Ui.wide(new Composite(parent, SWT.NONE), 1);
-        connections = new Combo(header, SWT.READ_ONLY);
+        connections = Ui.combo(header, SWT.READ_ONLY);
         connections.setToolTipText("Connection");
         connections.addListener(SWT.Selection,
                 event -> Connections.named(connections.getText()).ifPresent(Connections::makeCurrent));
         createChoosers(header);
         status = Ui.wide(new Label(header, SWT.WRAP), 1);
-        toggle = Ui.button(header, SWT.PUSH, "",
-                () -> Connections.current().ifPresentOrElse(Connection::connect, this::editConnections));
-        toggle.setLayoutData(new GridData());
+        remedy = new RemedyButton(header);
+        add = Ui.button(header, SWT.PUSH, "Connections…", this::editConnections);
+        add.setLayoutData(new GridData());
         GridLayoutFactory.swtDefaults().margins(5, 3).numColumns(header.getChildren().length).applyTo(header);
         createBody(parent);
 
@@ -79,13 +82,16 @@ abstract class ConnectionView extends ViewPart {
                 .ifPresent(connections::setText);
         refresh();
         status.setText(Ui.literal(current.map(this::describe).orElse("There is no connection to a cluster yet.")));
-        toggle.setText(current.isPresent() ? "Connect" : "Connections…");
-        Ui.show(toggle, current.map(it -> it.state() == Connection.State.DISCONNECTED).orElse(true));
+        remedy.show(current);
+        Ui.show(add, current.isEmpty());
         header.getParent().layout(true, true);
     }
 
     private String describe(Connection connection) {
         boolean isUp = connection.state() == Connection.State.CONNECTED;
-        return connection.status() + (isUp ? trouble(connection).map(text -> ", but " + text).orElse("") : "");
+        Optional<String> age =
+                connection.remedy().filter(Remedy.UPGRADE::equals).map(old -> "its proxyctl is out of date");
+        return connection.status()
+                + (isUp ? trouble(connection).or(() -> age).map(text -> ", but " + text).orElse("") : "");
     }
 }

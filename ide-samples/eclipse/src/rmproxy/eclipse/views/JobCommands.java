@@ -15,7 +15,10 @@ final class JobCommands {
 
     private static List<JobCommand> looking() {
         return List.of(JobCommand.forOne("Show Output", "output", (connection, job) -> true, JobProcess::attach),
-                JobCommand.forOne("Explain", "explain", (connection, job) -> true, ExplanationDialog::show));
+                JobCommand.forOne("Explain", "explain", (connection, job) -> true, ExplanationDialog::show),
+                JobCommand.forOne("Show Details", null, (connection, job) -> true, DetailsView::open),
+                JobCommand.forOne("Show Usage", null,
+                        (connection, job) -> job.state.equals("running") && job.array == null, UsageView::open));
     }
 
     /** What reaches into a running job. */

@@ -1,71 +1,119 @@
 package rmproxy.eclipse.views;
 
-import java.time.Instant;
-import java.time.ZoneId;
-import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.eclipse.jface.action.Action;
 import org.eclipse.jface.action.IToolBarManager;
 import org.eclipse.jface.action.MenuManager;
 import org.eclipse.jface.action.Separator;
+import org.eclipse.jface.layout.GridDataFactory;
+import org.eclipse.jface.layout.TreeColumnLayout;
 import org.eclipse.jface.resource.JFaceResources;
 import org.eclipse.jface.resource.LocalResourceManager;
 import org.eclipse.jface.resource.ResourceManager;
-import org.eclipse.jface.viewers.IElementComparer;
+import org.eclipse.jface.viewers.ColumnLabelProvider;
+import org.eclipse.jface.viewers.ColumnWeightData;
 import org.eclipse.jface.viewers.StructuredSelection;
-import org.eclipse.jface.viewers.TableViewer;
+import org.eclipse.jface.viewers.TreeViewer;
+import org.eclipse.jface.viewers.TreeViewerColumn;
 import org.eclipse.swt.SWT;
 import org.eclipse.swt.graphics.Image;
 import org.eclipse.swt.widgets.Composite;
 import org.eclipse.swt.widgets.Control;
+import org.eclipse.swt.widgets.Text;
+import org.eclipse.swt.widgets.Tree;
+import org.eclipse.swt.widgets.TreeColumn;
+import org.eclipse.swt.widgets.TreeItem;
 import rmproxy.eclipse.Plugin;
 import rmproxy.eclipse.console.JobProcess;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.protocol.ClusterJob;
-import rmproxy.eclipse.ui.Columns;
+import rmproxy.eclipse.protocol.Json;
+import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.Ui;
 
 /** The user's jobs, as the daemon pushes them. */
 public final class JobsView extends ConnectionView {
-    private static final DateTimeFormatter TIME =
-            DateTimeFormatter.ofPattern("MMM d HH:mm").withZone(ZoneId.systemDefault());
-
     private final List<Runnable> enablers = new ArrayList<>();
-    private Columns<ClusterJob> table;
+    private Text filter;
+    private TreeViewer viewer;
+    private JobRows rows;
     private ResourceManager images;
     /** The connection that the rows are of, which an action must use even if the current one has just changed. */
     private Connection shown;
-    private List<ClusterJob> jobs = List.of();
+
+    @Override
+    void createChoosers(Composite line) {
+        filter = new Text(line, SWT.SEARCH | SWT.ICON_SEARCH | SWT.ICON_CANCEL);
+        filter.setMessage("Filter jobs");
+        GridDataFactory.swtDefaults().hint(180, SWT.DEFAULT).applyTo(filter);
+        filter.addModifyListener(event -> {
+            rows.filter(filter.getText());
+            refresh();
+        });
+    }
 
     @Override
     void createBody(Composite parent) {
         images = new LocalResourceManager(JFaceResources.getResources(), parent);
-        table = new Columns<>(parent, SWT.MULTI, ClusterJob.class);
-        table.add("Job", 5, ClusterJob::label);
-        table.add("Name", 10, job -> job.name);
-        table.add("State", 10, ClusterJob::shownState, job -> (Image) images.get(Plugin.icon(icon(job))));
-        table.add("Detail", 25, ClusterJob::detail);
-        table.add("Cluster", 7, job -> job.cluster);
-        table.add("Queue", 7, job -> job.queue);
-        table.add("Nodes", 8, job -> job.nodeList != null ? job.nodeList : job.nodes);
-        table.add("Submitted", 10, job -> job.submittedAt == null ? null : TIME.format(job.submitted()));
-        table.add("Elapsed", 7, job -> job.elapsed().map(Ui::clock).orElse(null));
-        TableViewer viewer = table.viewer();
-        viewer.setComparer(new SameJob());
-        viewer.addSelectionChangedListener(event -> enablers.forEach(Runnable::run));
-        viewer.addDoubleClickListener(event -> table.selection().forEach(this::showOutput));
+        var holder = new Composite(parent, SWT.NONE);
+        var layout = new TreeColumnLayout();
+        holder.setLayout(layout);
+        GridDataFactory.fillDefaults().grab(true, true).hint(300, 120).applyTo(holder);
+        viewer = new TreeViewer(holder, SWT.MULTI | SWT.FULL_SELECTION);
+        viewer.getTree().setHeaderVisible(true);
+        for (JobColumn column : JobColumn.values()) {
+            layout.setColumnData(createColumn(column), new ColumnWeightData(column.weight, 40));
+        }
+        rows = new JobRows(holder, this::refresh);
+        viewer.setUseHashlookup(true);
+        viewer.setComparer(rows);
+        viewer.setContentProvider(rows);
+        viewer.setInput(this);
+        viewer.addSelectionChangedListener(event -> noticeSelection());
+        viewer.addDoubleClickListener(event -> selection().forEach(job -> {
+            shown.connect();
+            JobProcess.attach(shown, job);
+        }));
         createActions();
         Ui.every(parent, 1000, () -> {
             if (viewer.getControl().isVisible()) {
-                viewer.update(jobs.stream().filter(job -> job.state.equals("running")).toArray(), null);
+                viewer.update(running(viewer.getTree().getItems()).toArray(), null);
             }
         });
+    }
+
+    private static Stream<Object> running(TreeItem[] items) {
+        return Stream.of(items).filter(item -> item.getData() instanceof ClusterJob job && job.state.equals("running"))
+                .flatMap(item -> Stream.concat(Stream.of(item.getData()), running(item.getItems())));
+    }
+
+    private TreeColumn createColumn(JobColumn kind) {
+        var column = new TreeViewerColumn(viewer, SWT.NONE);
+        column.setLabelProvider(ColumnLabelProvider.createTextImageProvider(
+                row -> row instanceof ClusterJob job
+                        ? kind.text(job)
+                        : kind == JobColumn.DETAIL ? ((JobRows.Note) row).text() : "",
+                row -> kind == JobColumn.STATE && row instanceof ClusterJob job
+                        ? (Image) images.get(Plugin.icon(icon(job)))
+                        : null));
+        column.getColumn().setText(kind.title);
+        column.getColumn().addListener(SWT.Selection, event -> sortBy(kind, column.getColumn()));
+        return column.getColumn();
+    }
+
+    /** The first click sorts upwards, the second downwards, and the third goes back to the newest first. */
+    private void sortBy(JobColumn kind, TreeColumn column) {
+        Tree tree = viewer.getTree();
+        int direction =
+                tree.getSortColumn() != column ? SWT.UP : tree.getSortDirection() == SWT.UP ? SWT.DOWN : SWT.NONE;
+        tree.setSortColumn(direction == SWT.NONE ? null : column);
+        tree.setSortDirection(direction);
+        rows.sort(direction == SWT.NONE ? null : direction == SWT.UP ? kind.order() : kind.order().reversed());
+        refresh();
     }
 
     private static String icon(ClusterJob job) {
@@ -76,6 +124,11 @@ public final class JobsView extends ConnectionView {
         };
     }
 
+    private List<ClusterJob> selection() {
+        return Stream.of(viewer.getStructuredSelection().toArray()).filter(ClusterJob.class::isInstance)
+                .map(ClusterJob.class::cast).toList();
+    }
+
     private void createActions() {
         var menu = new MenuManager();
         IToolBarManager bar = getViewSite().getActionBars().getToolBarManager();
@@ -84,10 +137,10 @@ public final class JobsView extends ConnectionView {
                 Action action = action(command.label(), command.icon() == null ? null : Plugin.icon(command.icon()),
                         () -> {
                             shown.connect();
-                            command.work().accept(shown, table.selection());
+                            command.work().accept(shown, selection());
                         });
-                enablers.add(() -> action
-                        .setEnabled(!table.selection().isEmpty() && command.suits().test(shown, table.selection())));
+                enablers.add(
+                        () -> action.setEnabled(!selection().isEmpty() && command.suits().test(shown, selection())));
                 menu.add(action);
                 if (command.icon() != null) {
                     bar.add(action);
@@ -95,28 +148,39 @@ public final class JobsView extends ConnectionView {
             }
             menu.add(new Separator());
         }
-        Control control = table.viewer().getControl();
+        Control control = viewer.getControl();
         control.setMenu(menu.createContextMenu(control));
+        bar.add(new Separator());
+        bar.add(action("Poll Now", Plugin.icon("refresh"), () -> Connections.current().ifPresent(JobsView::poll)));
     }
 
-    private void showOutput(ClusterJob job) {
-        shown.connect();
-        JobProcess.attach(shown, job);
+    /** What the poll finds arrives as events. */
+    private static void poll(Connection connection) {
+        connection.connect();
+        Background.start("Poll Now", () -> {
+            connection.refreshClusters();
+            connection.insist("job.list", Json.object("refresh", true, "limit", 1));
+        });
+    }
+
+    private void noticeSelection() {
+        enablers.forEach(Runnable::run);
+        List<ClusterJob> jobs = selection();
+        if (jobs.size() == 1 && getSite().getPage().findView(DetailsView.ID) instanceof DetailsView details) {
+            details.show(shown, jobs.get(0));
+        }
     }
 
     @Override
     void refresh() {
         Connection current = Connections.current().orElse(null);
         if (current != shown) {
-            table.viewer().setSelection(StructuredSelection.EMPTY);
+            viewer.setSelection(StructuredSelection.EMPTY);
             shown = current;
+            rows.show(current);
         }
-        jobs = Stream.ofNullable(shown).flatMap(connection -> connection.jobs().all().stream())
-                .map(job -> Map.entry(job.submitted(), job))
-                .sorted(Map.Entry.<Instant, ClusterJob>comparingByKey().reversed()).map(Map.Entry::getValue)
-                .sorted(Comparator.comparing(job -> job.isFinal)).toList();
-        table.viewer().setInput(jobs);
-        enablers.forEach(Runnable::run);
+        viewer.refresh();
+        noticeSelection();
     }
 
     @Override
@@ -126,23 +190,6 @@ public final class JobsView extends ConnectionView {
 
     @Override
     public void setFocus() {
-        table.viewer().getControl().setFocus();
-    }
-
-    /** Keeps a job selected while its state changes. */
-    private static final class SameJob implements IElementComparer {
-        @Override
-        public boolean equals(Object one, Object other) {
-            return identity(one).equals(identity(other));
-        }
-
-        @Override
-        public int hashCode(Object element) {
-            return identity(element).hashCode();
-        }
-
-        private static Object identity(Object element) {
-            return element instanceof ClusterJob job ? job.identity() : element;
-        }
+        viewer.getControl().setFocus();
     }
 }

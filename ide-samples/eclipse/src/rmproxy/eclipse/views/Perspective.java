@@ -9,7 +9,6 @@ import org.eclipse.ui.console.IConsoleConstants;
 
 public final class Perspective implements IPerspectiveFactory {
     private static final String JOBS = "rmproxy.eclipse.jobs";
-    private static final String SYSTEM = "rmproxy.eclipse.system";
 
     @Override
     public void createInitialLayout(IPageLayout layout) {
@@ -20,8 +19,12 @@ public final class Perspective implements IPerspectiveFactory {
         output.addView(IConsoleConstants.ID_CONSOLE_VIEW);
         output.addView(IPageLayout.ID_PROBLEM_VIEW);
         layout.addView(IPageLayout.ID_PROJECT_EXPLORER, IPageLayout.LEFT, 0.18f, editors);
-        layout.addView(SYSTEM, IPageLayout.RIGHT, 0.48f, editors);
-        List.of(JOBS, SYSTEM, IConsoleConstants.ID_CONSOLE_VIEW).forEach(layout::addShowViewShortcut);
+        IFolderLayout side = layout.createFolder("side", IPageLayout.RIGHT, 0.48f, editors);
+        side.addView(SystemView.ID);
+        side.addView(DetailsView.ID);
+        side.addPlaceholder(UsageView.ID);
+        List.of(JOBS, SystemView.ID, DetailsView.ID, IConsoleConstants.ID_CONSOLE_VIEW)
+                .forEach(layout::addShowViewShortcut);
         layout.addActionSet(IDebugUIConstants.LAUNCH_ACTION_SET);
     }
 }

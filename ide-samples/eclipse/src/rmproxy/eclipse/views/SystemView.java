@@ -17,6 +17,7 @@ import org.eclipse.swt.custom.SashForm;
 import org.eclipse.swt.widgets.Combo;
 import org.eclipse.swt.widgets.Composite;
 import rmproxy.eclipse.Plugin;
+import rmproxy.eclipse.dialog.ProfileDialog;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.protocol.ClusterJob;
@@ -30,6 +31,8 @@ import rmproxy.eclipse.ui.Ui;
 
 /** A cluster's nodes and queues. They are not pushed, so it asks, and only while it can be seen. */
 public final class SystemView extends ConnectionView {
+    static final String ID = "rmproxy.eclipse.system";
+
     private static final int TICK_MILLIS = 1000;
     /** Each refresh runs scheduler commands. */
     private static final Duration AFTER_OWN_JOBS_CHANGED = Duration.ofSeconds(5);
@@ -50,7 +53,7 @@ public final class SystemView extends ConnectionView {
 
     @Override
     void createChoosers(Composite line) {
-        clusters = new Combo(line, SWT.READ_ONLY);
+        clusters = Ui.combo(line, SWT.READ_ONLY);
         clusters.setToolTipText("Cluster");
         clusters.addListener(SWT.Selection, event -> update());
     }
@@ -72,6 +75,8 @@ public final class SystemView extends ConnectionView {
             Connections.current().ifPresent(Connection::connect);
             wanted = true;
         }));
+        getViewSite().getActionBars().getToolBarManager().add(action("Edit Profile…", Plugin.icon("script"),
+                () -> Connections.current().ifPresent(current -> ProfileDialog.edit(current, cluster))));
         Ui.every(parent, TICK_MILLIS, this::fetchIfDue);
     }
 

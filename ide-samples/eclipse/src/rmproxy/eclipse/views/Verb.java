@@ -47,8 +47,9 @@ enum Verb {
     boolean suits(Connection connection, ClusterJob job) {
         // The elements of an array can be in any state.
         boolean inState = job.array != null ? !job.isFinal : states.contains(job.state);
-        return inState && connection.cluster(job.cluster)
-                .filter(cluster -> cluster.capabilities == null || cluster.can().verbs.contains(word())).isPresent();
+        // A job's cluster may no longer be listed, as after a first profile was written. The daemon still knows it.
+        return inState && connection.cluster(job.cluster).map(cluster -> cluster.capabilities)
+                .map(can -> can.verbs.contains(word())).orElse(true);
     }
 
     void apply(Shell parent, Connection connection, List<ClusterJob> jobs) {

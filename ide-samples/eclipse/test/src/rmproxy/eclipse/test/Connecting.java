@@ -20,6 +20,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.eclipse.swt.SWT;
+import org.eclipse.swt.widgets.Button;
 import org.eclipse.swt.widgets.Shell;
 import org.eclipse.swt.widgets.Text;
 import org.eclipse.ui.PlatformUI;
@@ -41,7 +42,13 @@ final class Connecting {
         close(prompt, "OK");
     }
 
+    /** After a broken link, the prompt has to be asked for. */
     static void logIn() throws Exception {
+        until("a prompt, or the button for one", () -> Screen.isOpen("Log in to Campus")
+                || all(window().getShell(), Button.class).anyMatch(button -> Screen.text(button).equals("Log In")));
+        if (!Screen.get(() -> Screen.isOpen("Log in to Campus"))) {
+            click(main(), "Log In");
+        }
         answerPassphrase("pass phrase");
     }
 
@@ -64,7 +71,7 @@ final class Connecting {
         shoot("host-key");
         close(hostKey, "Yes");
         logIn();
-        sees(dialog, "proxyctl --host login.tambo deploy");
+        sees(dialog, "press Install proxyctl");
 
         type(dialog, "Path of proxyctl:", "");
         click(dialog, "Test");
@@ -137,7 +144,8 @@ final class Connecting {
         close(dialog, "Run");
         until("sbatch to have run", () -> Files.exists(Site.HOME.resolve("submitted")));
         Site.cutLink();
-        sees(main(), "Reconnecting");
+        sees(main(), "needs your login");
+        same(false, Screen.get(() -> Screen.isOpen("Log in to")));
         Files.delete(Site.HOME.resolve("slow"));
         logIn();
         Site.touch("one");
@@ -163,6 +171,7 @@ final class Connecting {
         int before = Site.logins().size();
         Files.writeString(authorized, "");
         Site.cutLink();
+        click(main(), "Log In");
         sees(main(), "Not connected: cannot log in to login.tambo");
         sees(main(), "Permission denied");
         shoot("refused");
@@ -170,7 +179,7 @@ final class Connecting {
         Shell dialog = Launching.newJob("unsent", "./solver", "");
         tab(dialog, "Resources");
         sees(dialog, "Permission denied");
-        same(before + 1, Site.logins().size());
+        same(before + 2, Site.logins().size());
 
         Files.writeString(authorized, key);
         click(dialog, "Connect");
@@ -178,13 +187,13 @@ final class Connecting {
         sees(dialog, "was cancelled");
         click(dialog, "Apply");
         close(dialog, "Close");
-        same(before + 2, Site.logins().size());
+        same(before + 3, Site.logins().size());
 
         click(main(), "Connect");
         answerPassphrase("wrong");
         logIn();
         sees(main(), "Connected to login.tambo");
-        same(before + 3, Site.logins().size());
+        same(before + 4, Site.logins().size());
     }
 
     static void local() throws Exception {

@@ -182,6 +182,7 @@ final class Editing {
         type(dialog, "Tasks:", "3");
         type(dialog, "Memory per node:", "50M");
         tab(dialog, "Preview");
+        click(dialog, "Show the whole script");
         for (String words : List.of("--mem=50M", "--ntasks=3", "--time=01:30:00", "--partition=batch", "sphere",
                 "fftw")) {
             sees(dialog, words);

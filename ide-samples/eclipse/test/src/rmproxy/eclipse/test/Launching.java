@@ -50,6 +50,13 @@ final class Launching {
 
     /** Opens the Run dialog on a new configuration, and fills in its Application tab. */
     static Shell newJob(String name, String program, String arguments) throws Exception {
+        Shell dialog = newJobAsItOpens(name, program, arguments);
+        run(() -> dialog.setBounds(0, 0, 1060, 890));
+        return dialog;
+    }
+
+    /** As {@link #newJob}, at the size that Eclipse gives the dialog. */
+    static Shell newJobAsItOpens(String name, String program, String arguments) throws Exception {
         post(() -> DebugUITools.openLaunchConfigurationDialogOnGroup(window().getShell(),
                 new StructuredSelection(DebugPlugin.getDefault().getLaunchManager()
                         .getLaunchConfigurationType("rmproxy.eclipse.parallelJob")),
@@ -61,7 +68,6 @@ final class Launching {
                         .findFirst());
         post(() -> create.notifyListeners(SWT.Selection, new Event()));
         tab(dialog, "Application");
-        run(() -> dialog.setBounds(0, 0, 1060, 890));
         type(dialog, "Name:", name);
         type(dialog, "Job name:", name);
         type(dialog, "Path:", program);
@@ -126,6 +132,7 @@ final class Launching {
         sees(dialog, "./solver 'the gate'");
         tab(dialog, "Preview");
         sees(dialog, "myri");
+        click(dialog, "Show the whole script");
         sees(dialog, "wing & $flap");
         shoot("preview");
         tab(dialog, "Application");

@@ -294,6 +294,15 @@ final class Screen {
         }
     }
 
+    /** Real pointer and key events, for what the toolkit does by itself. */
+    static void xdotool(String... words) throws Exception {
+        Site.command(Stream.concat(Stream.of("xdotool"), Stream.of(words)).toArray(String[]::new));
+    }
+
+    static boolean isOpen(String title) {
+        return Stream.of(DISPLAY.getShells()).anyMatch(shell -> shell.isVisible() && shell.getText().startsWith(title));
+    }
+
     static String describe() {
         return DISPLAY.syncCall(() -> Stream.of(DISPLAY.getShells()).filter(Shell::isVisible)
                 .map(shell -> "== " + shell.getText() + "\n" + all(shell, Control.class).map(Screen::text)

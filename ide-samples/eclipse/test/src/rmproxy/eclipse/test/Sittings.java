@@ -18,7 +18,7 @@ import org.eclipse.ui.PlatformUI;
 public final class Sittings implements IStartup {
     /** The classes that implement {@link Scenario}, one on each line. */
     private static final String SCENARIOS = """
-            Browsing
+            Configuring
             """;
 
     private int passed;
@@ -43,7 +43,7 @@ public final class Sittings implements IStartup {
     }
 
     private void second() throws Exception {
-        test("a job outlives Eclipse, is attached again, and Terminate cancels it", Watching::attachAndTerminate);
+        test("a job outlives Eclipse, is attached again, and outlives Terminate", Watching::attachAndTerminate);
         test("output that a later job has overwritten is said to be so", Watching::overwrittenOutput);
         test("a password and a code are asked for, and a start-up file's shell is named", Connecting::secondFactor);
         test("a local connection runs a job", Connecting::local);

@@ -52,7 +52,7 @@ final class Watching {
         act("|relax|queued|", "Hold");
         act("|relax|held|", "Explain");
         Shell explanation = shell("Explain Job");
-        sees(explanation, "release");
+        sees(explanation, "held");
         close(explanation, "Close");
 
         act("|anneal|running|", "Suspend");
@@ -120,8 +120,10 @@ final class Watching {
         TextConsole console = Launching.console("cavity", "running");
         Launching.prints(console, "step 2");
         tool("Terminate");
-        Launching.console("cavity",
-                "<terminated> cavity [Parallel Job] job " + Site.slurm("cavity", "%i") + " cancelled");
+        Launching.console("cavity", "detached from job " + Site.slurm("cavity", "%i"));
+        same("RUNNING", Site.slurm("cavity", "%T"));
+        act("|cavity|running|", "Cancel Job");
+        close(shell("Cancel Job"), "Yes");
         until("Slurm to have cancelled it", () -> Site.slurm("cavity", "%T").equals("CANCELLED"));
     }
 

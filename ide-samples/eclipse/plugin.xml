@@ -27,8 +27,8 @@
             <count value="1"/>
             <iterate>
               <adapt type="org.eclipse.core.resources.IResource">
-                <instanceof value="org.eclipse.core.resources.IFile"/>
                 <or>
+                  <test property="rmproxy.eclipse.isSynchronized"/>
                   <test property="org.eclipse.core.resources.contentTypeId" value="rmproxy.eclipse.job"/>
                   <test property="org.eclipse.core.resources.extension" value="sh"/>
                   <test property="org.eclipse.core.resources.extension" value="bash"/>
@@ -46,7 +46,7 @@
   </extension>
   <!-- Without JDT or CDT, nothing else gives files a Run As menu. The class is empty by Eclipse's convention. -->
   <extension point="org.eclipse.core.runtime.adapters">
-    <factory adaptableType="org.eclipse.core.resources.IFile" class="">
+    <factory adaptableType="org.eclipse.core.resources.IResource" class="">
       <adapter type="org.eclipse.debug.ui.actions.ILaunchable"/>
     </factory>
   </extension>
@@ -60,6 +60,69 @@
     <editorContentTypeBinding contentTypeId="rmproxy.eclipse.job" editorId="org.eclipse.ui.genericeditor.GenericEditor"/>
   </extension>
 
+  <extension point="org.eclipse.ui.startup">
+    <startup class="rmproxy.eclipse.Startup"/>
+  </extension>
+  <extension point="org.eclipse.ui.newWizards">
+    <category id="rmproxy.eclipse" name="Parallel Jobs"/>
+    <wizard id="rmproxy.eclipse.projectWizard" name="Synchronized Project" category="rmproxy.eclipse" project="true"
+        icon="icons/refresh.png" class="rmproxy.eclipse.project.ProjectWizard">
+      <description>Tie a new or an existing project to a folder on a cluster.</description>
+    </wizard>
+  </extension>
+  <extension point="org.eclipse.ui.perspectiveExtensions">
+    <perspectiveExtension targetID="rmproxy.eclipse.perspective">
+      <newWizardShortcut id="rmproxy.eclipse.projectWizard"/>
+      <viewShortcut id="rmproxy.eclipse.conflicts"/>
+    </perspectiveExtension>
+  </extension>
+  <extension point="org.eclipse.core.expressions.propertyTesters">
+    <propertyTester id="rmproxy.eclipse.projectTester" type="org.eclipse.core.resources.IResource"
+        namespace="rmproxy.eclipse" properties="isSynchronized" class="rmproxy.eclipse.project.SyncCommand$Tester"/>
+  </extension>
+  <extension point="org.eclipse.ui.commands">
+    <command id="rmproxy.eclipse.sync" name="Sync Project" description="Send a project's changes to the cluster"
+        categoryId="org.eclipse.ui.category.project" defaultHandler="rmproxy.eclipse.project.SyncCommand"/>
+  </extension>
+  <extension point="org.eclipse.ui.menus">
+    <menuContribution locationURI="popup:org.eclipse.ui.popup.any?after=additions">
+      <command commandId="rmproxy.eclipse.sync" icon="icons/refresh.png">
+        <visibleWhen>
+          <with variable="activeMenuSelection">
+            <count value="1"/>
+            <iterate>
+              <adapt type="org.eclipse.core.resources.IResource">
+                <test property="rmproxy.eclipse.isSynchronized"/>
+              </adapt>
+            </iterate>
+          </with>
+        </visibleWhen>
+      </command>
+      <command commandId="org.eclipse.ui.newWizard" label="Synchronize with a Cluster…" icon="icons/refresh.png">
+        <parameter name="newWizardId" value="rmproxy.eclipse.projectWizard"/>
+        <visibleWhen>
+          <with variable="activeMenuSelection">
+            <count value="1"/>
+            <iterate>
+              <adapt type="org.eclipse.core.resources.IProject">
+                <not><test property="rmproxy.eclipse.isSynchronized"/></not>
+              </adapt>
+            </iterate>
+          </with>
+        </visibleWhen>
+      </command>
+    </menuContribution>
+  </extension>
+  <extension point="org.eclipse.debug.ui.consoleLineTrackers">
+    <consoleLineTracker id="rmproxy.eclipse.buildLinks" processType="rmproxy.eclipse.build"
+        class="rmproxy.eclipse.console.BuildLinks"/>
+  </extension>
+  <extension point="org.eclipse.core.resources.markers" id="rmproxy.eclipse.buildProblem" name="Cluster Build Problem">
+    <super type="org.eclipse.core.resources.problemmarker"/>
+    <super type="org.eclipse.core.resources.textmarker"/>
+    <persistent value="true"/>
+  </extension>
+
   <extension point="org.eclipse.ui.views">
     <category id="rmproxy.eclipse" name="Parallel Jobs"/>
     <view id="rmproxy.eclipse.jobs" name="Jobs" category="rmproxy.eclipse" icon="icons/job.png"
@@ -70,6 +133,8 @@
         class="rmproxy.eclipse.views.DetailsView"/>
     <view id="rmproxy.eclipse.usage" name="Usage" category="rmproxy.eclipse" icon="icons/running.png"
         class="rmproxy.eclipse.views.UsageView"/>
+    <view id="rmproxy.eclipse.conflicts" name="Conflicts" category="rmproxy.eclipse" icon="icons/refresh.png"
+        class="rmproxy.eclipse.project.ConflictsView"/>
   </extension>
   <extension point="org.eclipse.ui.perspectives">
     <perspective id="rmproxy.eclipse.perspective" name="Parallel Jobs" icon="icons/system.png"

@@ -24,6 +24,8 @@ LIBRARIES = [
     "jna",
     "jna-platform",
     "org.apache.felix.scr",
+    "org.sat4j.core",
+    "org.sat4j.pb",
     "xml-apis-ext",
     "xz",
 ]

@@ -5,6 +5,7 @@ import org.eclipse.core.runtime.Platform;
 import org.eclipse.jface.resource.ImageDescriptor;
 import org.osgi.framework.BundleActivator;
 import org.osgi.framework.BundleContext;
+import rmproxy.eclipse.launch.Configurations;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.lint.SaveLinter;
@@ -18,11 +19,13 @@ public final class Plugin implements BundleActivator {
     @Override
     public void start(BundleContext context) {
         LINTER.start();
+        Configurations.followRenames(true);
     }
 
     @Override
     public void stop(BundleContext context) {
         LINTER.stop();
+        Configurations.followRenames(false);
         Connections.all().forEach(Connection::disconnect);
     }
 

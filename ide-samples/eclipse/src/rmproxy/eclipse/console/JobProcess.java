@@ -20,6 +20,8 @@ import org.eclipse.ui.console.IConsoleListener;
 import rmproxy.eclipse.Plugin;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
+import rmproxy.eclipse.project.Fetches;
+import rmproxy.eclipse.project.Transcript;
 import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.Ui;
@@ -65,19 +67,20 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
     }
 
     /** Follows a job that the launch has submitted. Terminate asks whether to cancel it. */
-    public static JobProcess start(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
-        return begin(new JobProcess(launch, title, connection, job, tail, true));
+    public static JobProcess start(ILaunch launch, String title, Connection connection, ClusterJob job,
+            Transcript preface) {
+        return begin(new JobProcess(launch, title, connection, job, null, true), preface);
     }
 
     /** Follows a job, and never cancels it. */
     public static JobProcess watch(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail) {
-        return begin(new JobProcess(launch, title, connection, job, tail, false));
+        return begin(new JobProcess(launch, title, connection, job, tail, false), new Transcript());
     }
 
-    private static JobProcess begin(JobProcess process) {
+    private static JobProcess begin(JobProcess process, Transcript preface) {
         Connections.addListener(process.relabeller);
         ConsolePlugin.getDefault().getConsoleManager().addConsoleListener(process.lateConsole);
-        process.thread = Plugin.spawn("job " + process.follower.job().label(), process::follow);
+        process.thread = Plugin.spawn("job " + process.follower.job().label(), () -> process.follow(preface));
         process.joinLaunch();
         return process;
     }
@@ -113,9 +116,16 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
         relabel();
     }
 
-    private void follow() {
+    private void follow(Transcript preface) {
         try {
-            follower.run();
+            var report = new StreamReport(out, err);
+            Fetches.after(connection, follower.job(), report, () -> {
+                out.awaitConsole();
+                err.awaitConsole();
+                preface.replay(report);
+                follower.run();
+                return follower.job();
+            });
         } catch (InterruptedException detached) {
             // The job goes on without us.
         } finally {

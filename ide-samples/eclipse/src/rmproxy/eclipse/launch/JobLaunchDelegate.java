@@ -1,8 +1,9 @@
 package rmproxy.eclipse.launch;
 
 import com.google.gson.JsonObject;
-import java.util.UUID;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
+import org.eclipse.core.resources.IResource;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.runtime.IProgressMonitor;
 import org.eclipse.core.runtime.IStatus;
@@ -11,12 +12,10 @@ import org.eclipse.core.runtime.jobs.Job;
 import org.eclipse.debug.core.ILaunch;
 import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.core.model.LaunchConfigurationDelegate;
-import rmproxy.eclipse.console.BuildProcess;
-import rmproxy.eclipse.console.JobProcess;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
+import rmproxy.eclipse.project.Editors;
 import rmproxy.eclipse.protocol.ClusterJob;
-import rmproxy.eclipse.protocol.Json;
 import rmproxy.eclipse.protocol.ProxyException;
 import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.Ui;
@@ -31,6 +30,21 @@ public class JobLaunchDelegate extends LaunchConfigurationDelegate {
     @Override
     public boolean buildForLaunch(ILaunchConfiguration configuration, String mode, IProgressMonitor monitor) {
         return false;
+    }
+
+    /** The job's own files are saved without a question, and no others matter. */
+    @Override
+    protected boolean saveBeforeLaunch(ILaunchConfiguration configuration, String mode, IProgressMonitor monitor)
+            throws CoreException {
+        Optional<IResource> resource = JobRequest.resourceOf(configuration);
+        try {
+            if (resource.isPresent()) {
+                Editors.save(resource.get());
+            }
+            return true;
+        } catch (ProxyException error) {
+            throw new CoreException(error.status());
+        }
     }
 
     @Override
@@ -81,37 +95,10 @@ public class JobLaunchDelegate extends LaunchConfigurationDelegate {
         connection.session();
         JsonObject params = request.params();
         amend(connection, params);
-        String title = configuration.getName() + " [Parallel Job]";
-        if (!JobRequest.mayBuild(params.getAsJsonObject("spec"))) {
-            submitted(launch, connection, send(connection, params, launch, title));
-            return;
-        }
-        try (var build = new BuildProcess(launch, title, Job.getJobManager().currentJob()::cancel)) {
-            build.run(connection, Json.object("cluster", params.get("cluster"), "spec", params.get("spec")));
-            params.addProperty("built", true);
-            submitted(launch, connection, send(connection, params, launch, title));
-        }
-    }
-
-    private static ClusterJob send(Connection connection, JsonObject params, ILaunch launch, String title)
-            throws ProxyException, InterruptedException {
-        // A call would send its request before it noticed.
-        if (Thread.interrupted()) {
-            throw new InterruptedException();
-        }
-        // One key for every repetition: the daemon then submits at most once.
-        params.addProperty("key", "eclipse-" + UUID.randomUUID());
-        String doubt = "The job may have been submitted. Look in the Jobs view before you run it again.";
-        try {
-            ClusterJob job = Json.read(connection.insist("job.submit", params), ClusterJob.class);
-            JobProcess.start(launch, title, connection, job, null);
-            return job;
-        } catch (InterruptedException cancelled) {
-            throw new ProxyException("the launch was cancelled while the job was being submitted", doubt);
-        } catch (ProxyException error) {
-            throw connection.state() == Connection.State.DISCONNECTED
-                    ? new ProxyException(error.advice(), doubt)
-                    : error;
+        Optional<ClusterJob> job = new Submission(connection, params, launch, configuration.getName())
+                .run(request.placement(), request.origin());
+        if (job.isPresent()) {
+            submitted(launch, connection, job.get());
         }
     }
 }

@@ -1,14 +1,16 @@
 package rmproxy.eclipse.launch;
 
-import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
-import java.io.File;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.eclipse.core.resources.IContainer;
 import org.eclipse.core.resources.IFile;
+import org.eclipse.core.resources.IProject;
+import org.eclipse.core.resources.IResource;
+import org.eclipse.core.resources.IWorkspaceRoot;
 import org.eclipse.core.resources.ResourcesPlugin;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.variables.VariablesPlugin;
@@ -17,6 +19,9 @@ import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.core.ILaunchManager;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
+import rmproxy.eclipse.project.Editors;
+import rmproxy.eclipse.project.Placement;
+import rmproxy.eclipse.project.Project;
 import rmproxy.eclipse.protocol.Json;
 import rmproxy.eclipse.protocol.ProxyException;
 import rmproxy.eclipse.ui.WorkspaceText;
@@ -31,6 +36,13 @@ public final class JobRequest {
     private final ILaunchConfiguration configuration;
     private final Connection connection;
     private final boolean isPreview;
+
+    // What the last call of params() found.
+    private Optional<Placement> placement = Optional.empty();
+    private IFile file;
+    /** The fields that the configuration gives beside its file. */
+    private JsonObject flags;
+    private boolean builds;
 
     public JobRequest(ILaunchConfiguration configuration, boolean isPreview) throws ProxyException {
         this.configuration = configuration;
@@ -55,17 +67,56 @@ public final class JobRequest {
         return PROMPT.matcher(text).find();
     }
 
+    /** The workspace's file that the configuration runs, or else its project. Variables are not filled in. */
+    static Optional<IResource> resourceOf(ILaunchConfiguration configuration) {
+        String path = (Source.of(configuration) == Source.WORKSPACE_FILE ? Setting.PATH : Setting.PROJECT)
+                .of(configuration).strip();
+        return path.isEmpty() ? Optional.empty() : Optional.ofNullable(workspace().findMember(path));
+    }
+
+    /** The synchronized project that the configuration runs in. */
+    public static Optional<Project> projectOf(ILaunchConfiguration configuration) {
+        return resourceOf(configuration).flatMap(Project::of);
+    }
+
+    /** Whether a run syncs or builds before it submits, so that files may be missing on the cluster until then. */
+    public boolean preparesFirst() {
+        return placement.isPresent() || builds;
+    }
+
+    /** In a project, the spec's directory is in the remote folder. */
     public JsonObject params() throws ProxyException, CoreException, InterruptedException {
+        flags = formFields();
         JsonObject spec = application();
-        JsonObject changes = formFields();
-        overlay(spec, changes, false);
+        overlay(spec, flags, false);
         // The form also wins over what a spec says for single clusters.
-        clusterEntries(spec).forEach(entry -> overlay(entry, changes, true));
+        Placement.layers(spec).stream().skip(1).forEach(entry -> overlay(entry, flags, true));
+        placement.ifPresent(place -> place.place(spec));
+        builds = Placement.layers(spec).stream().anyMatch(layer -> layer.has("build"));
         String cluster = Setting.CLUSTER.of(configuration);
+        if (cluster.isEmpty()) {
+            cluster = placement.map(Placement::project).filter(project -> project.isOn(connection))
+                    .map(project -> project.settings().cluster()).orElse("");
+        }
         String allocation = text(Setting.IN);
         return Json.object("cluster", cluster.isEmpty() ? null : cluster, "spec", spec,
                 "in", allocation.isEmpty() ? null : allocation,
                 "no_lint", !Setting.NO_LINT.of(configuration).isEmpty());
+    }
+
+    /** Where in a synchronized project the job runs. It is known after {@link #params}. */
+    Optional<Placement> placement() {
+        return placement;
+    }
+
+    /** What lets a resubmit find today's code. It is known after {@link #params}. */
+    JsonObject origin() throws ProxyException, InterruptedException {
+        if (file == null) {
+            return Json.object("folder", placement.map(Placement::folder).orElse(null));
+        }
+        JsonObject origin = JobFiles.origin(file, placement);
+        origin.add("flags", flags);
+        return origin;
     }
 
     private JsonObject application() throws ProxyException, CoreException, InterruptedException {
@@ -74,58 +125,50 @@ public final class JobRequest {
             throw new ProxyException("there is nothing to run", "name a program or a script on the Application tab");
         }
         List<String> arguments = List.of(DebugPlugin.parseArguments(text(Setting.ARGUMENTS)));
-        return switch (Source.of(configuration)) {
-            case PROGRAM -> Json.object("command", Stream.concat(Stream.of(path), arguments.stream()).toArray());
-            case CLUSTER_SCRIPT -> Json.object("script", path, "script_args", arguments);
-            case WORKSPACE_FILE -> workspaceFile(path, arguments);
-        };
+        if (Source.of(configuration) == Source.WORKSPACE_FILE) {
+            return workspaceFile(path, arguments);
+        }
+        String name = text(Setting.PROJECT);
+        if (!name.isEmpty()) {
+            placement = workspace().findMember(name) instanceof IProject open && open.isOpen()
+                    ? placementIn(open)
+                    : Optional.empty();
+            if (placement.isEmpty()) {
+                throw new ProxyException("no synchronized project named " + name + " is open",
+                        "open it, or choose another on the Application tab");
+            }
+        }
+        return Source.of(configuration) == Source.PROGRAM
+                ? Json.object("command", Stream.concat(Stream.of(path), arguments.stream()).toArray())
+                : Json.object("script", path, "script_args", arguments);
     }
 
     private JsonObject workspaceFile(String path, List<String> arguments)
             throws ProxyException, CoreException, InterruptedException {
-        if (!(ResourcesPlugin.getWorkspace().getRoot().findMember(path) instanceof IFile file)) {
+        if (!(workspace().findMember(path) instanceof IFile found)) {
             throw new ProxyException("the workspace has no file " + path, "choose one on the Application tab");
         }
-        String text = WorkspaceText.read(file);
-        if (!WorkspaceText.isSpec(file.getName())) {
-            return Json.object("script_text", text, "script_name", file.getName(), "script_args", arguments);
-        }
         if (!arguments.isEmpty()) {
-            throw new ProxyException("a spec takes no arguments", "put them in the spec's `command`");
+            if (WorkspaceText.isSpec(found.getName())) {
+                throw new ProxyException("a spec takes no arguments", "put them in the spec's `command`");
+            }
+            flags.add("script_args", Json.GSON.toJsonTree(arguments));
         }
-        JsonElement read = connection.insist("spec.read", Json.object("text", text, "name", file.getName()));
-        JsonObject spec = read.getAsJsonObject().getAsJsonObject("spec");
-        Tables.attach(spec, file);
-        for (JsonObject entry : clusterEntries(spec)) {
-            Tables.attach(entry, file);
+        file = found;
+        if (!isPreview) {
+            // A variable may have named it, and then the launch has not saved it.
+            Editors.save(file);
         }
-        // It is written for the project's remote folder, and would build in the home instead.
-        if (mayBuild(spec) && !has(spec, "cwd") && Setting.CWD.of(configuration).isBlank() && isInProject(file)) {
-            throw new ProxyException(file.getName() + " builds a project, which Eclipse does not send to the cluster",
-                    "run `proxyctl sync`, and give the project's remote folder as Directory on the Application tab");
-        }
-        return spec;
+        placement = placementIn(file.getParent());
+        return JobFiles.read(connection, file);
     }
 
-    private static boolean isInProject(IFile file) {
-        return file.getLocation() != null
-                && Stream.iterate(file.getLocation().toFile().getParentFile(), Objects::nonNull, File::getParentFile)
-                        .anyMatch(folder -> new File(folder, ".rmproxy.yaml").isFile());
+    private static Optional<Placement> placementIn(IContainer folder) throws ProxyException {
+        return Project.around(folder).map(project -> new Placement(project, project.pathOf(folder).orElse("")));
     }
 
-    private static List<JsonObject> clusterEntries(JsonObject spec) {
-        return spec.get("clusters") instanceof JsonObject entries
-                ? entries.entrySet().stream().map(entry -> entry.getValue().getAsJsonObject()).toList()
-                : List.of();
-    }
-
-    /** Which entry holds is for the daemon to say, and without a build it passes at once. */
-    static boolean mayBuild(JsonObject spec) {
-        return has(spec, "build");
-    }
-
-    private static boolean has(JsonObject spec, String field) {
-        return spec.has(field) || clusterEntries(spec).stream().anyMatch(entry -> entry.has(field));
+    private static IWorkspaceRoot workspace() {
+        return ResourcesPlugin.getWorkspace().getRoot();
     }
 
     private JsonObject formFields() throws ProxyException, CoreException {

@@ -3,6 +3,8 @@ package rmproxy.eclipse.views;
 import java.util.List;
 import java.util.stream.Stream;
 import rmproxy.eclipse.console.JobProcess;
+import rmproxy.eclipse.launch.Resubmit;
+import rmproxy.eclipse.project.Fetches;
 
 /** The Jobs view's context menu, group by group. */
 final class JobCommands {
@@ -28,6 +30,11 @@ final class JobCommands {
 
     /** What brings a job's files, or runs it again. */
     private static List<JobCommand> results() {
-        return List.of();
+        return List.of(JobCommand.forOne("Fetch Outputs", null, (connection, job) -> job.key != null, Fetches::start),
+                JobCommand.forOne("Resubmit", null, (connection, job) -> job.isFinal,
+                        (connection, job) -> Resubmit.start(connection, job, false)),
+                JobCommand.forOne("Resubmit Failed Elements", null,
+                        (connection, job) -> job.isFinal && job.array != null && !job.state.equals("completed"),
+                        (connection, job) -> Resubmit.start(connection, job, true)));
     }
 }

@@ -50,11 +50,6 @@ final class Specs {
 
     static void build() throws Exception {
         IFile spec = write("heat.yaml", "name: heat\nbuild: cc -o heat heat.c\ncommand: [./heat]\n");
-        IFile project = write(".rmproxy.yaml", "host: login.tambo\nremote: ~/airfoil\n");
-        runFile("heat.yaml");
-        isRefused("proxyctl sync");
-        project.delete(true, null);
-
         Path source = Site.HOME.resolve("heat.c");
         Files.writeString(source, "int main(void) { return dt; }\n");
         runFile("heat.yaml");

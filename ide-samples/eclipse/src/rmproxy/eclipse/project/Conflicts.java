@@ -1,0 +1,88 @@
+package rmproxy.eclipse.project;
+
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import rmproxy.eclipse.link.Connection;
+import rmproxy.eclipse.protocol.ClusterJob;
+import rmproxy.eclipse.protocol.ProxyException;
+import rmproxy.eclipse.ui.Ui;
+
+/** The conflicts that the latest syncs and fetches found, and what the user has decided about them. */
+final class Conflicts {
+    private static final List<Conflict> OPEN = new ArrayList<>();
+    /** The versions on the cluster that the user gives up, by path. */
+    private static final Map<Scope, Map<String, String>> OVERRULED = new HashMap<>();
+
+    /** A project's syncs through one connection, or with {@code job} the fetches of that job. */
+    record Scope(Connection connection, Path root, String job) {
+    }
+
+    private Conflicts() {
+    }
+
+    static synchronized List<Conflict> open() {
+        return List.copyOf(OPEN);
+    }
+
+    static synchronized Map<String, String> overruled(Scope scope) {
+        return Map.copyOf(OVERRULED.getOrDefault(scope, Map.of()));
+    }
+
+    static synchronized void overrule(Conflict conflict) {
+        OVERRULED.computeIfAbsent(conflict.scope(), scope -> new HashMap<>()).put(conflict.path(),
+                conflict.file().version);
+    }
+
+    /** Takes those of a new plan. */
+    static synchronized void replace(Scope scope, Project project, ClusterJob job, Plan plan) {
+        var unreserved = new Project(project.root(), project.settings(), null);
+        List<Conflict> blocking =
+                plan.conflicts.stream().map(file -> new Conflict(scope, unreserved, job, plan, file, true)).toList();
+        OPEN.removeIf(old -> old.scope().equals(scope));
+        OPEN.addAll(blocking);
+        if (job == null) {
+            plan.keptFiles.forEach(file -> OPEN.add(new Conflict(scope, unreserved, null, plan, file, false)));
+        }
+        if (blocking.isEmpty()) {
+            OVERRULED.remove(scope);
+        }
+        Ui.later(() -> {
+            ConflictsView.update(!blocking.isEmpty());
+            // A fetch comes at any time, and must not take the place of the editor that is being typed in.
+            if (!blocking.isEmpty() && job == null) {
+                ConflictEditor.open(blocking.get(0));
+            }
+        });
+    }
+
+    /** Settles each in one side's favour. When a sync has no conflict left, it goes on. */
+    static void settle(List<Conflict> chosen, boolean keepsMine) throws ProxyException, InterruptedException {
+        for (Conflict conflict : chosen) {
+            conflict.scope().connection().connect();
+            if (keepsMine) {
+                conflict.keepMine();
+            } else {
+                conflict.takeTheirs(ProjectConsole.of(conflict.project().name()));
+            }
+            forget(conflict);
+        }
+        for (Scope scope : chosen.stream().map(Conflict::scope).distinct().toList()) {
+            if (open().stream().anyMatch(other -> other.isBlocking() && other.scope().equals(scope))) {
+                continue;
+            }
+            if (scope.job() == null) {
+                Transfers.syncAlone(scope.connection(), Project.at(scope.root()));
+            } else {
+                Fetches.forget(scope.job());
+            }
+        }
+    }
+
+    private static synchronized void forget(Conflict conflict) {
+        OPEN.remove(conflict);
+        Ui.later(() -> ConflictsView.update(false));
+    }
+}

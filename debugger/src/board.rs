@@ -44,16 +44,26 @@ impl Board {
     }
 
     pub(crate) fn state(&self) -> DebugState {
-        let mut by_status = HashMap::<_, Vec<_>>::new();
+        let (mut by_status, mut by_callers) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for (rank, status) in self.statuses(None).filter(|_| self.has_begun()) {
-            by_status.entry(status).or_default().push(rank);
+            by_status.entry(RankStatus { callers: 0, ..status.clone() }).or_default().push(rank);
+            by_callers.entry(status.callers).or_default().push(rank);
         }
-        let group =
-            |(status, ranks): (&RankStatus, _)| RankGroup { ranks: Ranks::from_iter(ranks), status: status.clone() };
+        let group = |(status, ranks): (RankStatus, Vec<u32>)| RankGroup { ranks: Ranks::from_iter(ranks), status };
+        let mut same_callers = Vec::from_iter(by_callers.into_values().map(Ranks::from_iter));
+        same_callers.sort();
         let mut groups = Vec::from_iter(by_status.into_iter().map(group));
         groups.sort_by_key(|group| group.ranks.first());
         let Self { launched, phase, version, .. } = *self;
-        DebugState { job: self.job.clone(), launched, phase, version, groups, breakpoints: self.breakpoints.clone() }
+        DebugState {
+            job: self.job.clone(),
+            launched,
+            phase,
+            version,
+            groups,
+            same_callers,
+            breakpoints: self.breakpoints.clone(),
+        }
     }
 
     pub(crate) fn statuses(&self, wanted: Option<&Ranks>) -> impl Iterator<Item = (u32, &RankStatus)> {

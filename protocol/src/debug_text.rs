@@ -43,7 +43,7 @@ pub fn gdb(GdbOutputs { groups, unread }: &GdbOutputs) -> String {
 
 /// Such as `breakpoint 1 in main at heat.c:88`. `place` gives a frame's file and line, or nothing.
 pub fn status(status: &RankStatus, place: impl Fn(&Frame) -> String) -> String {
-    let RankStatus { state, reason, frame, call, breakpoint, signal, exit_code, detail } = status;
+    let RankStatus { state, reason, frame, call, breakpoint, signal, exit_code, detail, .. } = status;
     let mut text = match (state, reason, signal) {
         (RankState::Running, ..) => return "running".into(),
         (RankState::Blocked, ..) => "waiting".into(),

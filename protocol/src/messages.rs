@@ -38,6 +38,7 @@ impl Hello {
             Feature::Backtrace,
             Feature::Dap,
             Feature::JobSources,
+            Feature::RankGroups,
         ];
         Self { protocol: crate::PROTOCOL, version: crate::VERSION.into(), features }
     }
@@ -88,6 +89,8 @@ pub enum Feature {
     Dap,
     /// `job.source`, `job.latest_spec` and `job.ports`.
     JobSources,
+    /// `groupRanks`, `noOutput` and `focus` in the debug adapter, and `same_callers` in a debug session's state.
+    RankGroups,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

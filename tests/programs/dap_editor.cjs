@@ -16,7 +16,9 @@ const received = [];
 class Editor extends DebugClient {
   dispatch(json) {
     const message = JSON.parse(json);
-    const name = message.type === "event" ? `${message.event}Event` : `${message.success ? message.command : "error"}Response`;
+    const kind = message.event ?? (message.success ? message.command : "error");
+    // The protocol leaves room for requests and events of an adapter's own.
+    const name = `${kind === "focus" ? "" : kind}${message.type === "event" ? "Event" : "Response"}`;
     assert.equal(message.seq, received.push(message));
     assert(schema.validate(`dap#/definitions/${name[0].toUpperCase()}${name.slice(1)}`, message), `${json}: ${schema.errorsText()}`);
     super.dispatch(json);
@@ -113,6 +115,44 @@ const scenarios = {
     await until(async () => (await ask("threads")).threads[0].name === "rank 0, waiting in MPI_Barrier");
     await editor.terminateRequest();
     await until(() => events("terminated").length);
+    await editor.disconnectRequest();
+  },
+
+  async grouping() {
+    const threads = async () => (await ask("threads")).threads.map((it) => `${it.id} ${it.name}`).join("; ");
+    const shows = (expected) => until(async () => (await threads()) === expected);
+    const locals = async (frame) => children((await ask("scopes", { frameId: frame.id })).scopes[0]);
+    const values = (list) => Object.fromEntries(list.map((it) => [it.name, it.value]));
+    const [second, call] = [lineOf("second"), lineOf("call")];
+    await ask("setBreakpoints", { source, breakpoints: [{ line: second, condition: "step == 1" }] });
+    await Promise.all([editor.launchRequest({ spec: "job.yaml", groupRanks: true }), editor.configurationDoneRequest()]);
+    await shows(`1 ranks 0-2 at relaxing.c:${second}`);
+    assert.deepEqual([events("stopped").at(-1).reason, events("stopped").at(-1).allThreadsStopped], ["breakpoint", true]);
+
+    const [inner, outer] = await frames(1);
+    const own = await locals(inner);
+    assert.deepEqual([values(own).step, values(own).residual], ["1", "NaN on rank 2, else 1 to 1.5"]);
+    const rows = await children(own.find((it) => it.name === "residual"));
+    assert.deepEqual([rows.map((it) => it.name), rows[1].value], [["rank 0", "rank 1", "rank 2"], "1.5"]);
+    assert.equal(await evaluate("grid->rank == 1", { context: "watch", frameId: inner.id }), "1 on rank 1, else 0");
+    const [byRank, rank, cells] = await children((await locals(outer)).find((it) => it.name === "grid"));
+    assert.deepEqual([byRank.name, rank.value, cells.indexedVariables], ["by rank", "0 to 2", 250]);
+    assert.equal(values(await children((await children(byRank))[1])).rank, "1");
+    const page = await children(cells, { filter: "indexed", start: 199, count: 2 });
+    assert.deepEqual(values(page), { "[199]": "0", "[200]": "NaN on rank 2, else 0 to 0.5" });
+
+    await assert.rejects(ask("focus", { ranks: "1,7" }), /no rank 7; the session has ranks 0-2/);
+    const [chosen] = await stopsOf([2], () => ask("focus", { ranks: "1" }));
+    assert.deepEqual([chosen.threadId, chosen.preserveFocusHint, events("focus")], [2, false, [{ ranks: "1" }]]);
+    assert.equal(values(await locals((await frames(2))[0])).residual, "1.5");
+    await editor.nextRequest({ threadId: 2 });
+    await shows(`1 ranks 0,2 at relaxing.c:${second}; 2 rank 1 at relaxing.c:${second + 1}`);
+    await editor.continueRequest({ threadId: 2 });
+    await shows(`1 ranks 0,2 at relaxing.c:${second}; 2 rank 1, waiting in MPI_Barrier at relaxing.c:${call + 1}`);
+    assert.equal(await evaluate("focus all"), "steps move all ranks");
+    await ask("setBreakpoints", { source, lines: [call] });
+    await editor.continueRequest({ threadId: 1 });
+    await shows(`1 ranks 0-2 at relaxing.c:${call}`);
     await editor.disconnectRequest();
   },
 

@@ -1,7 +1,7 @@
 //! One adapter: what it remembers, and which code answers which request.
 
 use super::{
-    MOST_REQUESTS, breakpoints::Marks, calls::Calls, events::Told, lifecycle::Target, paths::Paths,
+    MOST_REQUESTS, breakpoints::Marks, calls::Calls, entries::Grouping, events::Told, lifecycle::Target, paths::Paths,
     transcript::Transcript, variables::Handles,
 };
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
@@ -40,6 +40,8 @@ pub(super) struct Memory {
     pub state: Option<DebugState>,
     pub marks: Marks,
     pub told: Told,
+    /// Without it, each rank is a thread.
+    pub grouping: Option<Grouping>,
     pub handles: Handles,
 }
 
@@ -93,7 +95,7 @@ impl Adapter {
         match command {
             "initialize" if has_passed => self.tell("initialized", json!({})),
             "launch" | "attach" if has_passed => self.begun.notify_one(),
-            "configurationDone" | "pause" => self.announce(false).await,
+            "configurationDone" | "pause" | "focus" => self.announce(false).await,
             _ => {}
         }
         command == "disconnect"
@@ -116,6 +118,7 @@ impl Adapter {
             "setExceptionBreakpoints" => Ok(json!({})),
             "continue" | "next" | "stepIn" | "stepOut" => self.resume(&request.command, request.arguments()?).await,
             "pause" => self.pause(request.arguments()?).await,
+            "focus" => self.focus(request.arguments()?),
             "threads" => Ok(self.threads()),
             "stackTrace" => self.stack_trace(request.arguments()?).await,
             "source" => self.source(request.arguments()?).await,

@@ -1,6 +1,6 @@
-//! `evaluate`. A hover or a watch reads one rank, and the console all of them.
+//! `evaluate`. A hover or a watch reads its thread's ranks, and the console all ranks.
 
-use super::{adapter::Adapter, variables::Scope};
+use super::{adapter::Adapter, entries::Focusing, variables::Scope};
 use rmproxy_protocol::{
     Error, ErrorKind, Ranks, Result,
     debug::{DebugEvaluateParams, DebugGdbParams, DebugRanksParams, Evaluation},
@@ -25,6 +25,7 @@ pub(super) struct Asked {
 enum Typed<'a> {
     Expression(&'a str),
     Where,
+    Focus(&'a str),
     Gdb(&'a str),
 }
 
@@ -37,6 +38,7 @@ fn read(line: &str) -> Typed<'_> {
     match word {
         "-exec" => Typed::Gdb(rest),
         "where" | "bt" if rest.is_empty() => Typed::Where,
+        "focus" if starts_operand => Typed::Focus(rest),
         "print" if !rest.is_empty() && !rest.starts_with('/') => Typed::Expression(rest),
         "p" if starts_operand => Typed::Expression(rest),
         _ if is_word && starts_operand && word != "sizeof" && !word.ends_with('-') => Typed::Gdb(line),
@@ -50,10 +52,10 @@ impl Adapter {
         let scope = frame_id.map(|id| self.memory.lock().handles.frame(id)).transpose()?;
         let is_console = context.is_some_and(|context| context == "repl");
         let own = scope.filter(|_| !is_console && ranks.is_none());
-        let (session, ranks) = (self.name.clone(), ranks.or(own.map(|scope| Ranks::one(scope.rank))));
+        let (session, ranks) = (self.name.clone(), ranks.or(own.map(|scope| self.ranks_of(scope))));
         // Other ranks have other stacks, so the level counts only once the user has left the innermost frame.
         let frame = scope.and_then(|scope| scope.level).filter(|level| own.is_some() || *level > 0);
-        let thread = own.and_then(|scope| scope.thread);
+        let thread = own.filter(|scope| !scope.is_shared).and_then(|scope| scope.thread);
         let text = match if is_console { read(expression.trim()) } else { Typed::Expression(&expression) } {
             Typed::Expression(expression) => {
                 let (expression, path) = (expression.into(), Vec::new());
@@ -68,6 +70,15 @@ impl Adapter {
                     return Err(failure(&outputs.unread));
                 }
                 self.memory.lock().paths.in_text(&debug_text::gdb(&outputs))
+            }
+            Typed::Focus(chosen) => {
+                let ranks = (chosen != "all").then(|| chosen.parse::<Ranks>()).transpose();
+                let ranks = ranks.map_err(|problem| ErrorKind::InvalidParams.error(problem))?;
+                let text = format!("steps move {}", ranks.as_ref().map_or("all ranks".into(), Ranks::named));
+                let _turn = self.turn.lock().await;
+                self.focus(Focusing { ranks })?;
+                self.announce(false).await;
+                text
             }
             Typed::Where => {
                 let stacks = self.daemon.call::<DebugStacks>(DebugRanksParams { session, ranks }).await?;
@@ -86,16 +97,15 @@ impl Adapter {
 
     /// A value that all the ranks share can be opened, in the first of them.
     fn describe_values(&self, values: &Evaluation, own: Option<Scope>, level: Option<u32>) -> Result<Value> {
-        let group = match &values.groups[..] {
-            [] => return Err(failure(&values.unread)),
-            [group] if values.unread.is_empty() => group,
+        let group = match (&values.groups[..], own) {
+            ([], _) => return Err(failure(&values.unread)),
+            (_, Some(scope)) => return self.memory.lock().handles.describe_across(scope, values, "result"),
+            ([group], None) if values.unread.is_empty() => group,
             _ => return Ok(json!({"result": debug_text::evaluation(values), "variablesReference": 0})),
         };
-        let scope = own.unwrap_or(Scope { rank: group.ranks.first().unwrap_or_default(), thread: None, level });
+        let scope = Scope { rank: group.ranks.first().unwrap_or_default(), thread: None, level, is_shared: false };
         let mut shown = self.memory.lock().handles.describe(scope, &group.variable, "result")?;
-        if own.is_none() {
-            shown["result"] = debug_text::evaluation(values).into();
-        }
+        shown["result"] = debug_text::evaluation(values).into();
         Ok(shown)
     }
 }

@@ -2,7 +2,11 @@
 //!
 //! An editor jumps to each thread that stops. So ranks that stop together are told together, in one event if they are all.
 
-use super::{adapter::Adapter, frames::thread_of};
+use super::{
+    adapter::{Adapter, Memory},
+    entries::Entry,
+    frames::thread_of,
+};
 use futures_util::{StreamExt, stream::BoxStream};
 use rmproxy_protocol::{
     Ranks, dap,
@@ -28,6 +32,13 @@ pub(super) struct Told {
     pub favourite: u32,
     /// When the untold stops can wait no longer.
     deadline: Option<Instant>,
+}
+
+impl Memory {
+    /// Whether the editor has a thread with this rank's id.
+    pub(super) fn has_thread(&self, rank: u32) -> bool {
+        self.grouping.as_ref().is_none_or(|grouping| grouping.led_by(rank).is_some())
+    }
 }
 
 pub(super) fn each_rank(state: &DebugState) -> impl Iterator<Item = (u32, &RankStatus)> {
@@ -86,15 +97,17 @@ impl Adapter {
             self.tell("breakpoint", json!({"reason": "changed", "breakpoint": breakpoint}));
         }
         for (rank, status) in each_rank(&state) {
-            let (told, thread) = (&mut memory.told, thread_of(rank));
-            if is_alive(status) && told.alive.insert(rank) {
+            let (has_thread, thread) = (memory.has_thread(rank), thread_of(rank));
+            // Entries come and go only when the ranks have settled.
+            let (is_own, told) = (memory.grouping.is_none(), &mut memory.told);
+            if is_own && is_alive(status) && told.alive.insert(rank) {
                 self.tell("thread", json!({"reason": "started", "threadId": thread}));
             } else if !is_alive(status) && told.alive.remove(&rank) {
                 self.tell("thread", json!({"reason": "exited", "threadId": thread}));
             }
             if (changed.contains(rank) || status.state != RankState::Stopped) && told.stopped.remove(&rank) {
                 memory.handles.forget(|of| of == rank);
-                if is_alive(status) {
+                if is_alive(status) && has_thread {
                     self.tell("continued", json!({"threadId": thread, "allThreadsContinued": false}));
                 }
             }
@@ -114,9 +127,11 @@ impl Adapter {
         let is_current = |state: &&DebugState| state.phase == DebugPhase::Ready && state.version >= memory.told.version;
         let Some(state) = memory.state.as_ref().filter(is_current).filter(|_| memory.is_configured) else { return };
         let ranks_in = |wanted| each_rank(state).filter(move |(_, status)| status.state == wanted);
-        let mut stops = Vec::from_iter(ranks_in(RankState::Stopped).filter(|it| !memory.told.stopped.contains(&it.0)));
+        let stops = Vec::from_iter(ranks_in(RankState::Stopped).filter(|it| !memory.told.stopped.contains(&it.0)));
+        let entries = memory.grouping.as_ref().map(|grouping| grouping.regroup(state));
         if ranks_in(RankState::Running).next().is_some() && !is_overdue {
-            memory.told.deadline = (!stops.is_empty()).then_some(deadline);
+            let has_regrouped = entries.as_ref() != memory.grouping.as_ref().map(|grouping| &grouping.entries);
+            memory.told.deadline = (!stops.is_empty() || has_regrouped).then_some(deadline);
             return;
         }
         let blocked = BTreeSet::from_iter(ranks_in(RankState::Blocked).map(|(rank, _)| rank));
@@ -130,14 +145,28 @@ impl Adapter {
             }
         }
         memory.told.blocked = blocked;
-        memory.told.stopped.extend(stops.iter().map(|(rank, _)| rank));
-        stops.sort_by_key(|(rank, status)| (Reverse(interest(status)), *rank != memory.told.favourite, *rank));
-        let are_all = each_rank(state).all(|(_, status)| status.state == RankState::Stopped || !is_alive(status));
-        for (position, (rank, status)) in stops.into_iter().enumerate().take(if are_all { 1 } else { usize::MAX }) {
-            let mut body = stop(status, status.breakpoint.and_then(|id| memory.marks.by_session_id(id)));
-            body["threadId"] = thread_of(rank).into();
+        let fresh = Ranks::from_iter(stops.iter().map(|(rank, _)| *rank));
+        memory.told.stopped.extend(fresh.iter());
+        let mut are_all = each_rank(state).all(|(_, status)| status.state == RankState::Stopped || !is_alive(status));
+        let mut stops = match memory.grouping.as_mut().zip(entries) {
+            Some((grouping, entries)) => {
+                // Each entry has a reason of its own to show.
+                are_all &= entries.len() == 1;
+                let (events, stops) = grouping.replace(entries, |rank| fresh.contains(rank));
+                events.into_iter().for_each(|body| self.tell("thread", body));
+                stops
+            }
+            None => Vec::from_iter(stops.iter().map(|it| Entry { ranks: Ranks::one(it.0), status: it.1.clone() })),
+        };
+        let is_fresh = |entry: &Entry| entry.ranks.iter().any(|rank| fresh.contains(rank));
+        stops.sort_by_key(|it| {
+            (!is_fresh(it), Reverse(interest(&it.status)), !it.ranks.contains(memory.told.favourite), it.first())
+        });
+        for (position, entry) in stops.iter().enumerate().take(if are_all { 1 } else { usize::MAX }) {
+            let mut body = stop(&entry.status, entry.status.breakpoint.and_then(|id| memory.marks.by_session_id(id)));
+            body["threadId"] = thread_of(entry.first()).into();
             body["allThreadsStopped"] = are_all.into();
-            body["preserveFocusHint"] = (position > 0).into();
+            body["preserveFocusHint"] = (position > 0 || !is_fresh(entry)).into();
             self.tell("stopped", body);
         }
     }
@@ -153,7 +182,7 @@ impl Adapter {
 }
 
 /// Of the ranks that stop together, the editor shows the highest.
-fn interest(status: &RankStatus) -> u8 {
+pub(super) fn interest(status: &RankStatus) -> u8 {
     match status.reason {
         Some(StopReason::Signal) => 2,
         Some(StopReason::Breakpoint | StopReason::Other) => 1,

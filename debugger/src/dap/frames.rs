@@ -2,6 +2,7 @@
 
 use super::{
     adapter::{Adapter, Memory},
+    entries::Entry,
     events::{each_rank, is_alive},
     variables::{Handle, Scope},
 };
@@ -72,6 +73,11 @@ fn file_name(path: &str) -> &str {
 impl Adapter {
     pub(super) fn threads(&self) -> Value {
         let state = self.ready().ok();
+        let memory = self.memory.lock();
+        if let Some(grouping) = memory.grouping.as_ref().filter(|_| state.is_some()) {
+            let describe = |entry: &Entry| entry.describe(memory.told.stopped.contains(&entry.first()));
+            return json!({"threads": Vec::from_iter(grouping.entries.iter().map(describe))});
+        }
         let mut ranks = Vec::from_iter(state.iter().flat_map(each_rank).filter(|(_, status)| is_alive(status)));
         ranks.sort_by_key(|(rank, _)| *rank);
         let threads = ranks.into_iter().map(|(rank, status)| {
@@ -83,15 +89,23 @@ impl Adapter {
     }
 
     pub(super) async fn stack_trace(&self, OfThread { thread_id, start_frame, levels }: OfThread) -> Result<Value> {
-        let rank = rank_of(&self.ready()?, thread_id)?.0;
+        let state = self.ready()?;
+        let (rank, status) = rank_of(&state, thread_id)?;
         let params = DebugFrameParams { session: self.name.clone(), rank, thread: None, frame: None };
         let (stack, mut memory) = (self.daemon.call::<DebugFrames>(params).await?, self.memory.lock());
+        let is_shared = memory.grouping.is_some();
+        let own = stack.frames.iter().find(|it| is_shared && Some(&it.frame) == status.frame.as_ref());
         let wanted =
             stack.frames.iter().skip(start_frame.unwrap_or(0)).take(levels.filter(|it| *it > 0).unwrap_or(usize::MAX));
         let frames = wanted.map(|LevelFrame { level, frame }| {
-            let id =
-                memory.handles.add(Handle::Frame(Scope { rank, thread: Some(stack.thread), level: Some(*level) }))?;
-            self.describe_frame(id, frame, &mut memory)
+            let scope = Scope { rank, thread: Some(stack.thread), level: Some(*level), is_shared };
+            let id = memory.handles.add(Handle::Frame(scope))?;
+            let mut shown = self.describe_frame(id, frame, &mut memory)?;
+            // So the editor opens the user's line, also if libc names its sources.
+            if own.is_some_and(|own| *level < own.level) {
+                shown["presentationHint"] = "subtle".into();
+            }
+            Ok(shown)
         });
         Ok(json!({"stackFrames": frames.collect::<Result<Vec<_>>>()?, "totalFrames": stack.frames.len()}))
     }

@@ -1,6 +1,6 @@
 //! `launch`, `attach` and their ends, and the program's output in between.
 
-use super::{LINGER, adapter::Adapter, paths::Paths};
+use super::{LINGER, adapter::Adapter, entries::Grouping, paths::Paths};
 use futures_util::{StreamExt, stream::BoxStream};
 use rmproxy_protocol::{
     ErrorKind, Job, Ranks, Result, State,
@@ -21,6 +21,8 @@ pub(super) struct Beginning {
     ranks: Option<Ranks>,
     stop_on_entry: Option<bool>,
     no_debug: Option<bool>,
+    group_ranks: Option<bool>,
+    no_output: Option<bool>,
 }
 
 /// The job that is being debugged.
@@ -31,13 +33,15 @@ pub(super) struct Target {
     pub has_session: bool,
     /// The ranks' first stop is still to be passed, and not shown.
     pub runs_on: bool,
+    /// False if the client follows the job's output itself.
+    passes_output: bool,
     /// Until `follow` takes them.
     items: Option<BoxStream<'static, DebugItem>>,
 }
 
 impl Adapter {
     pub(super) async fn begin(&self, beginning: Beginning, launched: bool) -> Result<Value> {
-        let Beginning { job, ranks, stop_on_entry, no_debug } = beginning;
+        let Beginning { job, ranks, stop_on_entry, no_debug, group_ranks, no_output } = beginning;
         if self.memory.lock().target.is_some() {
             return Err(ErrorKind::InvalidState.error("this adapter has a job already").hint("start another adapter"));
         }
@@ -64,8 +68,10 @@ impl Adapter {
             }
             items = Some(subscribed?);
         }
+        let passes_output = no_output != Some(true);
         let runs_on = !stop_on_entry.unwrap_or(!launched);
-        self.memory.lock().target = Some(Target { job, launched, has_session, runs_on, items });
+        self.memory.lock().grouping = (group_ranks == Some(true)).then(Grouping::default);
+        self.memory.lock().target = Some(Target { job, launched, has_session, runs_on, passes_output, items });
         self.say("console", &summary(&found));
         self.apply_all_breakpoints().await;
         Ok(json!({}))
@@ -128,8 +134,11 @@ impl Adapter {
         self.tell("terminated", json!({}));
     }
 
-    /// Returns when the job has ended.
+    /// Returns when the job has ended, or at once if its output is not wanted.
     async fn pass_output(&self, JobParams { cluster, job }: &JobParams, from_start: bool) {
+        if self.memory.lock().target.as_ref().is_some_and(|target| !target.passes_output) {
+            return;
+        }
         let (cluster, job, tail) = (cluster.clone(), job.clone(), (!from_start).then_some(0));
         let params = OutputParams {
             cluster,

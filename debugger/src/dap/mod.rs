@@ -3,10 +3,12 @@
 //! An adapter runs in the daemon, so that an editor needs nothing but its one connection. It knows the session only
 //! through the daemon's methods, like any other client.
 
+mod across;
 mod adapter;
 mod breakpoints;
 mod calls;
 mod console;
+mod entries;
 mod events;
 mod frames;
 mod lifecycle;

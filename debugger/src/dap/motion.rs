@@ -23,17 +23,22 @@ pub(super) struct Moving {
 }
 
 impl Adapter {
-    /// `None` is all ranks.
-    fn chosen(&self, Moving { thread_id, single_thread, ranks }: Moving) -> Result<Option<Ranks>> {
+    /// `None` is all ranks. A step keeps to the focus, and a pause does not.
+    fn chosen(&self, Moving { thread_id, single_thread, ranks }: Moving, is_step: bool) -> Result<Option<Ranks>> {
         let (state, is_single) = (self.ready()?, single_thread == Some(true));
         // Some editors make a thread up when they mean all.
         let rank = match rank_of(&state, thread_id.unwrap_or_default()) {
-            Ok((rank, _)) => rank,
+            Ok((rank, _)) => Some(rank),
             Err(error) if is_single => return Err(error),
-            Err(_) => return Ok(ranks),
+            Err(_) => None,
         };
-        self.memory.lock().told.favourite = rank;
-        Ok(ranks.or(is_single.then(|| Ranks::one(rank))))
+        let mut memory = self.memory.lock();
+        memory.told.favourite = rank.unwrap_or(memory.told.favourite);
+        Ok(ranks.or_else(|| match (&memory.grouping, rank.filter(|_| is_single)) {
+            (Some(grouping), Some(rank)) => Some(grouping.ranks_of(rank)),
+            (Some(grouping), None) => grouping.moved_with(rank).filter(|_| is_step),
+            (None, single) => single.map(Ranks::one),
+        }))
     }
 
     pub(super) async fn resume(&self, command: &str, moving: Moving) -> Result<Value> {
@@ -43,7 +48,7 @@ impl Adapter {
             "stepOut" => Motion::Finish,
             _ => Motion::Continue,
         };
-        let ranks = self.chosen(moving)?;
+        let ranks = self.chosen(moving, true)?;
         let are_all = ranks.is_none();
         self.move_ranks(ranks, motion).await?;
         Ok(if motion == Motion::Continue { json!({"allThreadsContinued": are_all}) } else { json!({}) })
@@ -55,7 +60,8 @@ impl Adapter {
         let (mut memory, moves) = (self.memory.lock(), |rank| ranks.as_ref().is_none_or(|it| it.contains(rank)));
         memory.told.version = state.version;
         memory.handles.forget(moves);
-        let moved = Vec::from_iter(memory.told.stopped.extract_if(.., |rank| moves(*rank)));
+        let mut moved = Vec::from_iter(memory.told.stopped.extract_if(.., |rank| moves(*rank)));
+        moved.retain(|rank| memory.has_thread(*rank));
         // An editor takes only the thread that it named to be running.
         for rank in moved.into_iter().take(if ranks.is_none() { 1 } else { usize::MAX }) {
             self.tell("continued", json!({"threadId": thread_of(rank), "allThreadsContinued": ranks.is_none()}));
@@ -64,7 +70,7 @@ impl Adapter {
     }
 
     pub(super) async fn pause(&self, moving: Moving) -> Result<Value> {
-        let (state, ranks) = (self.ready()?, self.chosen(moving)?);
+        let (state, ranks) = (self.ready()?, self.chosen(moving, false)?);
         let is_meant = |rank: u32| ranks.as_ref().is_none_or(|ranks| ranks.contains(rank));
         let mut meant = each_rank(&state).filter(|(rank, status)| is_meant(*rank) && is_alive(status));
         if meant.all(|(_, status)| status.state == RankState::Stopped) {

@@ -3,7 +3,7 @@
 use super::adapter::Adapter;
 use rmproxy_protocol::{
     Error, ErrorKind, Result,
-    debug::{DebugChildrenParams, DebugFrameParams, MOST_CHILDREN, ValueReference, Variable, Variables},
+    debug::{DebugChildrenParams, DebugFrameParams, MOST_CHILDREN, ValueReference, Variable},
     methods::{DebugChildren, DebugVariables},
 };
 use serde::Deserialize;
@@ -20,6 +20,15 @@ pub(super) struct Scope {
     pub rank: u32,
     pub thread: Option<u32>,
     pub level: Option<u32>,
+    /// It stands for the same frame in all the ranks of its entry.
+    pub is_shared: bool,
+}
+
+impl Scope {
+    /// The same frame, in that rank alone.
+    pub(super) fn only(self, rank: u32) -> Self {
+        Self { rank, thread: None, is_shared: false, ..self }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -32,6 +41,13 @@ pub(super) enum Handle {
         of: ValueReference,
         from: u64,
         are_indexed: bool,
+        /// The value differs between ranks, so a row that opens `ByRank` comes first.
+        differs: bool,
+    },
+    /// A value in each rank.
+    ByRank {
+        scope: Scope,
+        of: ValueReference,
     },
     /// A path on the cluster.
     File(String),
@@ -70,6 +86,7 @@ impl Handles {
     pub(super) fn forget(&mut self, has_moved: impl Fn(u32) -> bool) {
         let stays = |handle: &Handle| match handle {
             Handle::Frame(scope) | Handle::Locals(scope) | Handle::Children { scope, .. } => !has_moved(scope.rank),
+            Handle::ByRank { scope, .. } => !has_moved(scope.rank),
             Handle::File(_) => true,
         };
         self.by_number.retain(|_, handle| stays(handle));
@@ -83,7 +100,13 @@ impl Handles {
         type_name.iter().for_each(|name| shown["type"] = json!(name));
         if *children != Some(0) {
             let count = children.filter(|_| *indexed).map(|count| count.min(i32::MAX as u64));
-            let handle = Handle::Children { scope, of: reference.clone(), from: 0, are_indexed: count.is_some() };
+            let handle = Handle::Children {
+                scope,
+                of: reference.clone(),
+                from: 0,
+                are_indexed: count.is_some(),
+                differs: false,
+            };
             shown["variablesReference"] = self.add(handle)?.into();
             count.into_iter().for_each(|count| shown["indexedVariables"] = count.into());
         }
@@ -127,35 +150,61 @@ impl Adapter {
         let (handle, session) = (self.memory.lock().handles.get(variables_reference)?, self.name.clone());
         let (start, count) = (start.unwrap_or(0), count.filter(|count| *count > 0));
         let unwanted = if matches!(handle, Handle::Children { are_indexed: true, .. }) { "named" } else { "indexed" };
+        let mut shown = Vec::new();
+        if let Handle::Children { scope, of, differs: true, .. } = &handle
+            && start == 0
+            && filter.as_deref() != Some("indexed")
+        {
+            let rows = self.memory.lock().handles.add(Handle::ByRank { scope: *scope, of: of.clone() })?;
+            let hint = json!({"kind": "virtual"});
+            shown.push(json!({"name": "by rank", "value": "", "presentationHint": hint, "variablesReference": rows}));
+        }
+        let (skipped, taken) = (start as usize, count.map_or(usize::MAX, |it| it as usize));
         let (scope, variables, rest) = match handle {
             Handle::Frame(_) | Handle::File(_) => return Err(stale(variables_reference)),
-            _ if filter.is_some_and(|filter| filter == unwanted) => return Ok(json!({"variables": []})),
-            Handle::Locals(scope @ Scope { rank, thread, level: frame }) => {
-                let all = self.daemon.call::<DebugVariables>(DebugFrameParams { session, rank, thread, frame }).await?;
-                let page =
-                    all.variables.into_iter().skip(start as usize).take(count.map_or(usize::MAX, |it| it as usize));
-                (scope, page.collect(), None)
+            _ if filter.is_some_and(|filter| filter == unwanted) => return Ok(json!({"variables": shown})),
+            Handle::ByRank { scope, of } => {
+                let rows = self.rows_by_rank(scope, of).await?;
+                return Ok(json!({"variables": Vec::from_iter(rows.into_iter().skip(skipped).take(taken))}));
             }
-            Handle::Children { scope: scope @ Scope { rank, thread, level: frame }, of, from, .. } => {
-                let (start, most) = (from.saturating_add(start), count.unwrap_or(PAGE).min(MOST_CHILDREN));
-                let params = DebugChildrenParams {
-                    session,
-                    rank,
-                    thread,
-                    frame,
-                    reference: of.clone(),
-                    start,
-                    count: Some(most),
+            Handle::Locals(scope) => {
+                let list = |Scope { rank, thread, level: frame, .. }: Scope| {
+                    self.daemon.call::<DebugVariables>(DebugFrameParams {
+                        session: session.clone(),
+                        rank,
+                        thread,
+                        frame,
+                    })
                 };
-                let Variables { variables, more } = self.daemon.call::<DebugChildren>(params).await?;
+                let (all, _) = self.list_across(scope, list).await?;
+                (scope, all.into_iter().skip(skipped).take(taken).collect(), None)
+            }
+            Handle::Children { scope, of, from, .. } => {
+                // Each rank's page is in memory until they are merged.
+                let limit = if self.ranks_of(scope).len() > 1 { PAGE } else { MOST_CHILDREN };
+                let (start, most) = (from.saturating_add(start), count.unwrap_or(PAGE).min(limit));
+                let list = |Scope { rank, thread, level: frame, .. }: Scope| {
+                    let (session, reference, count) = (session.clone(), of.clone(), Some(most));
+                    self.daemon.call::<DebugChildren>(DebugChildrenParams {
+                        session,
+                        rank,
+                        thread,
+                        frame,
+                        reference,
+                        start,
+                        count,
+                    })
+                };
+                let (variables, more) = self.list_across(scope, list).await?;
                 let from = start.saturating_add(variables.len() as u64);
-                let rest = Handle::Children { scope, of, from, are_indexed: false };
+                let rest = Handle::Children { scope, of, from, are_indexed: false, differs: false };
                 (scope, variables, (more && count != Some(most)).then_some(rest))
             }
         };
-        let (handles, mut shown) = (&mut self.memory.lock().handles, Vec::new());
-        for variable in &variables {
-            let mut described = handles.describe(scope, variable, "value")?;
+        let handles = &mut self.memory.lock().handles;
+        for values in &variables {
+            let Some(variable) = values.groups.first().map(|group| &group.variable) else { continue };
+            let mut described = handles.describe_across(scope, values, "value")?;
             described["name"] = json!(variable.name);
             if variable.reference.path.is_empty() {
                 described["evaluateName"] = json!(variable.reference.expression);

@@ -6,6 +6,7 @@ use rmproxy_protocol::{
     debug::{LevelFrame, RankFrames, RankStatus},
     stacks::{self, Frame, Group, Threads, is_mpi_library, is_runtime_library, mpi_call},
 };
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Of a deeper stack, the innermost frames are read.
 const MOST_FRAMES: usize = 256;
@@ -88,7 +89,13 @@ impl Stack {
     pub(super) fn place(&self) -> RankStatus {
         let own = self.own_place();
         let inner = self.mpi_call().or_else(|| self.frames[..own.unwrap_or(self.frames.len().min(1))].last());
+        let mut callers = DefaultHasher::new();
+        own.hash(&mut callers);
+        for (_, frame) in &self.frames[own.map_or(0, |own| own + 1)..] {
+            (&frame.function, &frame.file, frame.line).hash(&mut callers);
+        }
         RankStatus {
+            callers: callers.finish(),
             frame: own.map(|own| self.frames[own].1.clone()),
             call: inner.map(|(_, frame)| frame.function.trim_end_matches("@plt").into()),
             ..RankStatus::default()

@@ -98,13 +98,13 @@ impl Rank {
         self.drop_goal().await;
         self.watch = Default::default();
         self.read_libraries(Library::is_needed).await?;
-        let RankStatus { frame, call, .. } = match self.stack(None).await {
+        let RankStatus { frame, call, callers, .. } = match self.stack(None).await {
             Err(Failure::Refused(_)) => RankStatus::default(),
             stack => stack?.place(),
         };
         let thread = (self.thread != MAIN_THREAD).then(|| format!("in thread {}", self.thread));
         let detail = why.detail.into_iter().chain(thread).reduce(|detail, thread| format!("{detail}, {thread}"));
-        self.publish(RankStatus { state: RankState::Stopped, frame, call, detail, ..why });
+        self.publish(RankStatus { state: RankState::Stopped, frame, call, callers, detail, ..why });
         Ok(())
     }
 

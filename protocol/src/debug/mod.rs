@@ -98,6 +98,9 @@ pub struct DebugState {
     pub version: u64,
     /// Ranks that are in the same state at the same place, by their first rank. Empty until the phase is `ready`.
     pub groups: Vec<RankGroup>,
+    /// The sets of ranks that have come to their `frame` through the same calls.
+    #[serde(default)]
+    pub same_callers: Vec<Ranks>,
     pub breakpoints: Vec<Breakpoint>,
 }
 
@@ -137,6 +140,9 @@ pub struct RankStatus {
     pub exit_code: Option<i32>,
     /// The signal's meaning, the value that `finish` returned, or why the rank is lost.
     pub detail: Option<String>,
+    /// A hash of the calls that led to `frame`. Clients get `same_callers` instead.
+    #[serde(skip)]
+    pub callers: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

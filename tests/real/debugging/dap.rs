@@ -46,6 +46,11 @@ fn an_editor_steps_ranks_across_a_dropped_link_and_takes_its_job_with_it() {
 }
 
 #[test]
+fn ranks_at_one_place_are_one_thread_whose_values_are_merged() {
+    play(&Desk::up("local"), "grouping");
+}
+
+#[test]
 fn mistakes_are_explained_and_an_attached_job_runs_on() {
     let desk = Desk::up("local");
     play(&desk, "mistakes");

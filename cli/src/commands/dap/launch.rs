@@ -29,6 +29,7 @@ struct Launch {
     within: Option<JobName>,
     stop_on_entry: Option<bool>,
     no_debug: Option<bool>,
+    group_ranks: Option<bool>,
 }
 
 /// Gives the arguments with which the daemon's adapter takes over.
@@ -38,7 +39,7 @@ pub(super) async fn submit(
     request: &Request,
     leaving: &CancellationToken,
 ) -> Result<Value> {
-    let Launch { spec, within, stop_on_entry, no_debug } = request.arguments()?;
+    let Launch { spec, within, stop_on_entry, no_debug, group_ranks } = request.arguments()?;
     let mut spec = read_spec(options, spec)?;
     spec.wait_for_debugger = spec.wait_for_debugger.or(Some(RANKS_WAIT)).filter(|_| no_debug != Some(true));
     options.project.iter().for_each(|project| project.place(&mut spec));
@@ -68,7 +69,7 @@ pub(super) async fn submit(
     };
     let job = link.insist::<JobSubmit>(&params).await.inspect_err(|error| terminal::diagnose(&error.diagnostics))?;
     terminal::diagnose(&job.diagnostics);
-    Ok(json!({"job": job.reference(), "stopOnEntry": stop_on_entry, "noDebug": no_debug}))
+    Ok(json!({"job": job.reference(), "stopOnEntry": stop_on_entry, "noDebug": no_debug, "groupRanks": group_ranks}))
 }
 
 fn read_spec(options: &Options, spec: Option<Value>) -> Result<Spec> {

@@ -122,6 +122,9 @@ pub struct BuildEnd {
     /// Null unless the build exited by itself.
     pub exit_code: Option<i32>,
     pub diagnostics: Vec<BuildDiagnostic>,
+    /// Errors of make and the linker that are about no source file, such as a missing library.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unplaced: Vec<Diagnostic>,
 }
 
 /// A compiler's message about a place in a file.
@@ -130,7 +133,7 @@ pub struct BuildDiagnostic {
     /// Relative to the project if `in_project`. Else a path on the cluster.
     pub path: String,
     pub in_project: bool,
-    /// Both count from 1.
+    /// Both count from 1. A column counts Unicode characters, and a tab as one.
     pub line: u32,
     pub column: Option<u32>,
     pub severity: Severity,

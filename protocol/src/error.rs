@@ -97,7 +97,7 @@ pub struct Error {
     pub hint: Option<String>,
     pub scheduler_output: Option<String>,
     pub diagnostics: Vec<Diagnostic>,
-    /// The field at fault in a spec or profile, such as `bluegene.mode`. It is not sent.
+    /// The field at fault in a spec or profile, such as `bluegene.mode`.
     pub field: Option<Box<str>>,
 }
 
@@ -144,11 +144,14 @@ struct ErrorData {
     /// What the linter found, if it stopped a submit. Ranges are those of the job's script.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     diagnostics: Vec<Diagnostic>,
+    /// The field of the spec that is at fault, such as `bluegene.mode`. Absent where that is not known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    field: Option<Box<str>>,
 }
 
 impl From<Error> for WireError {
-    fn from(Error { kind, message, hint, scheduler_output, diagnostics, field: _ }: Error) -> Self {
-        Self { code: kind.code(), message, data: ErrorData { kind, hint, scheduler_output, diagnostics } }
+    fn from(Error { kind, message, hint, scheduler_output, diagnostics, field }: Error) -> Self {
+        Self { code: kind.code(), message, data: ErrorData { kind, hint, scheduler_output, diagnostics, field } }
     }
 }
 
@@ -160,7 +163,7 @@ impl From<WireError> for Error {
             hint: data.hint,
             scheduler_output: data.scheduler_output,
             diagnostics: data.diagnostics,
-            field: None,
+            field: data.field,
         }
     }
 }

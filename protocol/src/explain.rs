@@ -65,6 +65,9 @@ pub struct Explanation {
     pub details: Vec<String>,
     /// What to do next, the best first.
     pub advice: Vec<String>,
+    /// The same advice for an IDE, with buttons in the place of command lines.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub next_steps: Vec<NextStep>,
     /// The end of the error file of a job that runs, or did not complete.
     pub log: Option<LogTail>,
     /// The scheduler's own forecast.
@@ -84,6 +87,53 @@ pub struct Explanation {
     pub backtrace: Option<crate::backtrace::Backtrace>,
     /// A better request, as `changes` for `job.resubmit`.
     pub suggested: Option<Spec>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NextStep {
+    pub text: String,
+    pub actions: Vec<Action>,
+}
+
+/// What a button beside a piece of advice does.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Action {
+    pub kind: ActionKind,
+    /// The button's label.
+    pub title: String,
+    /// It is on the cluster of the job that was explained, and may be another job.
+    pub job: JobRef,
+    /// This and the next two are parameters of `job.resubmit`.
+    pub changes: Option<Box<Spec>>,
+    #[serde(default)]
+    pub failed_only: bool,
+    #[serde(default)]
+    pub force: bool,
+    /// A field to ask the user for, such as `memory` or `modules`. `changes` has its present value, if it has one.
+    pub ask: Option<String>,
+}
+
+impl Action {
+    pub fn new(kind: ActionKind, title: &str, job: JobRef) -> Self {
+        Self { kind, title: title.into(), job, changes: None, failed_only: false, force: false, ask: None }
+    }
+}
+
+/// Skip those that you don't know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ActionKind {
+    Resubmit,
+    Cancel,
+    Release,
+    Resume,
+    Explain,
+    ShowOutput,
+    ShowUsage,
+    ShowCluster,
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

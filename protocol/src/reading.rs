@@ -139,7 +139,9 @@ pub fn from_params<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(|error| {
         let suffix = format!(" at line {} column {}", error.inner().line(), error.inner().column());
         let place = if error.path().iter().len() == 0 { "params".into() } else { error.path().to_string() };
-        translate(&error.inner().to_string().replace(&suffix, "")).into_error(&place, ErrorKind::InvalidParams)
+        let field = place.strip_prefix("spec.").and_then(|path| path.split('[').next()).map(|path| brief(path).into());
+        let problem = translate(&error.inner().to_string().replace(&suffix, ""));
+        Error { field, ..problem.into_error(&place, ErrorKind::InvalidParams) }
     })
 }
 

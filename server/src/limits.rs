@@ -188,6 +188,10 @@ pub(crate) const BUILD_KILL_WAIT: Duration = Duration::from_secs(2);
 /// The most that a pipe can hold when a build ends.
 pub(crate) const BUILD_LAST_BYTES: u64 = 1 << 20;
 pub(crate) const BUILD_DIAGNOSTICS: usize = 1_000;
+/// How much of a source file is searched for the place of a message.
+pub(crate) const BUILD_SOURCE_BYTES: u64 = 4 << 20;
+/// How many of a project's files with the same name are compared with a message.
+pub(crate) const BUILD_NAMESAKES: usize = 32;
 
 pub(crate) const DOCTOR_TIMEOUT: Duration = Duration::from_secs(600);
 pub(crate) const DOCTOR_LARGER_JOB_WAIT: Duration = Duration::from_secs(60);

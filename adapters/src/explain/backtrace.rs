@@ -1,13 +1,14 @@
 //! Says where a job with `backtrace` crashed or hung, and offers that to a job without.
 
 use super::{
+    advice::Change,
     ending::about_signal,
     facts::Facts,
     finding::Finding,
     records::{abort_in, combine, has_aborted},
 };
 use rmproxy_protocol::{
-    Signal, Spec, State,
+    Signal, State,
     backtrace::{Backtrace, Death, call},
     explain::Cause,
     stacks::mpi_call,
@@ -130,13 +131,13 @@ fn offer(facts: &Facts, finding: &mut Finding) {
     if facts.spec.is_none() || facts.job.holds.is_some() {
         return;
     }
-    let again = facts.again("--backtrace");
+    let again = |lead| facts.again(lead, Change::Backtrace);
     if has_crashed(facts, finding) {
-        finding.advice.insert(0, format!("to see the rank and the line: {again}"));
-        finding.suggested = Some(Spec { backtrace: Some(true), ..Spec::default() });
+        finding.advice.insert(0, again("to see the rank and the line:"));
+        finding.suggested = Change::Backtrace.fields(None);
     } else if finding.cause == Cause::TimeLimit && finding.suggested.is_some() {
-        finding.advice.push(format!("if it hung, to see where: {again}"));
+        finding.advice.push(again("if it hung, to see where:"));
     } else if finding.cause == Cause::ExitCode && may_be_hydras_signal(facts) {
-        finding.advice.push(format!("MPICH gives that code for a crash too; to see where: {again}"));
+        finding.advice.push(again("MPICH gives that code for a crash too; to see where:"));
     }
 }

@@ -1,13 +1,17 @@
 //! Jobs that ended without completing.
 
 use super::{
+    advice::{Advice, Change},
     facts::Facts,
     finding::Finding,
     log,
     usage::span,
     waiting::{disappointment, retry_of_parent},
 };
-use rmproxy_protocol::{JobKind, Memory, Signal, Spec, State, Walltime, explain::Cause};
+use rmproxy_protocol::{
+    JobKind, Memory, Signal, State, Walltime,
+    explain::{Action, ActionKind, Cause},
+};
 
 /// Phrases in the reasons that schedulers give for an end, in their own words.
 const SCHEDULERS_WORDS: [(&str, Cause); 15] = [
@@ -42,8 +46,11 @@ pub(super) fn find(facts: &Facts) -> Finding {
         (State::Lost, _) => {
             let is_unseen = reason == crate::reason::ENDED_UNSEEN;
             let why = if is_unseen { &reason } else { "it is gone, and nothing says how it ended" };
-            Finding::new(Cause::Lost, format!("was lost: {why}"))
-                .advise(format!("see from its output whether it finished; if it did not, {}", facts.again("--force")))
+            Finding::new(Cause::Lost, format!("was lost: {why}")).advise(
+                facts
+                    .again("see from its output whether it finished; if it did not,", Change::Force)
+                    .with([facts.action(ActionKind::ShowOutput, "Show Output")]),
+            )
         }
         (state, _) if job.within.is_some() && reason.starts_with(crate::reason::ALLOCATION_ENDED) => {
             let cause = match state {
@@ -52,25 +59,27 @@ pub(super) fn find(facts: &Facts) -> Finding {
                 _ => Cause::Unknown,
             };
             Finding::new(cause, format!("{}: {reason}", if never_ran { "never ran" } else { "was cut short" }))
-                .advise(format!("run it in a new allocation, or through the queue: {}", facts.again("")))
+                .advise(facts.again("run it in a new allocation, or through the queue:", Change::None))
         }
         (State::Failed, _) if facts.never_began && job.within.is_some() => {
-            let allocation = job.within.as_ref().map(ToString::to_string).unwrap_or_default();
-            Finding::new(Cause::Unknown, "failed before it had opened its output files").advise(format!(
-                "`proxyctl logs {allocation}` says why; if the nodes cannot write there, choose a folder with --cwd"
-            ))
+            let advice = job.within.as_ref().map(|allocation| {
+                let rest = "says why; if the nodes cannot write there, choose a folder with --cwd";
+                Advice::new(format!("`proxyctl logs {allocation}` {rest}"), &format!("the allocation's output {rest}"))
+                    .with([Action::new(ActionKind::ShowOutput, "Show Output", allocation.into())])
+            });
+            Finding::new(Cause::Unknown, "failed before it had opened its output files").advise_if(advice)
         }
         (State::Timeout, Some(Cause::TimeLimit)) => Finding::new(Cause::TimeLimit, "missed its deadline"),
         (State::Timeout, _) if job.exit_code == Some(crate::report::UNFINISHED_CODE) => {
             Finding::new(Cause::TimeLimit, format!("ran out of time in attempt {}", job.attempt))
-                .advise(format!("to go on from its last checkpoint: {}", facts.again("")))
+                .advise(facts.again("to go on from its last checkpoint:", Change::None))
         }
         (State::Timeout, _) => out_of_time(facts),
         _ if said == Some(Cause::DependencyFailed) || let_down.is_some() => {
             let why = let_down.unwrap_or("a job that it waited for did not end as required".into());
             Finding::new(Cause::DependencyFailed, format!("never ran: {why}"))
                 .advise_if(retry_of_parent(facts))
-                .advise(format!("to run it without that job: {}", facts.again("")))
+                .advise(facts.again("to run it without that job:", Change::None))
         }
         (State::Cancelled, _) if !has_started => Finding::new(Cause::Cancelled, "was cancelled before it started"),
         (State::Cancelled, Some(Cause::Cancelled)) => Finding::new(Cause::Cancelled, "was cancelled while it ran"),
@@ -86,44 +95,43 @@ fn out_of_time(facts: &Facts) -> Finding {
     let Some(limit) = facts.job.time_limit_seconds else {
         return Finding::new(Cause::TimeLimit, "ran out of time").advise("ask for more with --time");
     };
-    let time = Walltime::from_seconds(limit.saturating_mul(2));
-    let finding = Finding::new(Cause::TimeLimit, format!("ran out of time: its limit was {}", span(limit)))
-        .advise(format!("try twice the time: {}", facts.again(&format!("--time {time}"))));
-    Finding { suggested: Some(Spec { time: Some(time), ..Spec::default() }), ..finding }
+    let change = Change::Time(Walltime::from_seconds(limit.saturating_mul(2)));
+    let finding = Finding::new(Cause::TimeLimit, format!("ran out of time: its limit was {}", span(limit)));
+    Finding { suggested: change.fields(None), ..finding.advise(facts.again("try twice the time:", change)) }
 }
 
 /// Adds the advice to double the memory, if it is known how much the job had.
 pub(super) fn with_more_memory(facts: &Facts, finding: Finding) -> Finding {
     let double = |memory: Memory| Memory::from_mebibytes(memory.mebibytes().saturating_mul(2));
     let (per_node, per_cpu) = facts.spec.as_ref().map_or((None, None), |spec| (spec.memory, spec.memory_per_cpu));
-    let (flags, changes) = match (per_node.or(facts.insight.usage.requested_memory).map(double), per_cpu.map(double)) {
-        (_, Some(more)) => (format!("--memory-per-cpu {more}"), Spec { memory_per_cpu: Some(more), ..Spec::default() }),
-        (Some(more), _) => (format!("--memory {more}"), Spec { memory: Some(more), ..Spec::default() }),
-        _ => return finding.advise(format!("ask for more memory: {}", facts.again("--memory SIZE"))),
+    let change = match (per_node.or(facts.insight.usage.requested_memory).map(double), per_cpu.map(double)) {
+        (_, Some(more)) => Change::MemoryPerCpu(more),
+        (Some(more), _) => Change::Memory(more),
+        _ => return finding.advise(facts.again("ask for more memory:", Change::SomeMemory)),
     };
-    Finding { suggested: Some(changes), ..finding.advise(format!("try twice the memory: {}", facts.again(&flags))) }
+    Finding { suggested: change.fields(None), ..finding.advise(facts.again("try twice the memory:", change)) }
 }
 
 fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
-    let (job, again) = (&facts.job, facts.again(""));
+    let (job, again) = (&facts.job, |lead| facts.again(lead, Change::None));
     let did_not_start = facts.never_began || said == Some(Cause::Unknown);
     match said {
         Some(cause @ Cause::OutOfMemory) => return with_more_memory(facts, Finding::new(cause, "ran out of memory")),
         Some(cause @ Cause::NodeFailure) => {
             let nodes = job.node_list.as_ref().map(|nodes| format!(" (it had {nodes})")).unwrap_or_default();
             return Finding::new(cause, format!("ended because a node failed{nodes}"))
-                .advise(format!("run it again as it is: {again}"));
+                .advise(again("run it again as it is:"));
         }
         Some(cause @ Cause::Preempted) => {
             return Finding::new(cause, "was preempted, to make room for another job")
-                .advise(format!("run it again, perhaps in another queue: {again}"));
+                .advise(again("run it again, perhaps in another queue:"));
         }
         _ => {}
     }
     if said == Some(Cause::OutputUnwritable) || (did_not_start && facts.output_obstacle.is_some()) {
         let why = facts.output_obstacle.as_deref().unwrap_or("the scheduler could not open its files");
-        return Finding::new(Cause::OutputUnwritable, format!("could not write its output: {why}")).advise(format!(
-            "create the folder or make it writable, or choose another with --stdout and --stderr; then {again}"
+        return Finding::new(Cause::OutputUnwritable, format!("could not write its output: {why}")).advise(again(
+            "create the folder or make it writable, or choose another with --stdout and --stderr; then",
         ));
     }
     if let Some(finding) = log::find(facts) {
@@ -154,9 +162,8 @@ fn failure(facts: &Facts, said: Option<Cause>) -> Finding {
             let folder = job.stderr.as_deref().and_then(|file| file.rsplit_once('/'));
             if let Some((folder, _)) = folder.filter(|_| why == crate::reason::SLURM_NOT_STARTED) {
                 let check = format!("proxyctl doctor --run --folder {}", crate::shell::quote(folder));
-                finding
-                    .advice
-                    .push(format!("the nodes may lack that folder, or be unable to write it: `{check}` tells"));
+                let doubt = "the nodes may lack that folder, or be unable to write it";
+                finding.advice.push(Advice::new(format!("{doubt}: `{check}` tells"), doubt));
             }
             finding
         }
@@ -184,9 +191,9 @@ fn signalled(facts: &Facts, number: i32, how: &str) -> Finding {
     let name = Signal::from_number(number).map_or(format!("signal {number}"), |signal| format!("SIG{signal}"));
     let (meaning, advice) = about_signal(&name);
     let mut finding = Finding::new(Cause::Signal, format!("{how} {name}{meaning}"));
-    finding.advice.extend(advice.map(String::from));
+    finding.advice.extend(advice.map(Advice::from));
     if name == "SIGKILL" {
-        return finding.advise(format!("if nobody killed it, try more memory: {}", facts.again("--memory SIZE")));
+        return finding.advise(facts.again("if nobody killed it, try more memory:", Change::SomeMemory));
     }
     finding
 }

@@ -2,7 +2,7 @@
 
 use crate::scheduler::{Insight, Meaning};
 use jiff::Timestamp;
-use rmproxy_protocol::{Job, Spec, State, backtrace::Record, explain::LogTail};
+use rmproxy_protocol::{Job, Spec, backtrace::Record, explain::LogTail};
 
 /// All that is known about a job.
 pub struct Facts {
@@ -45,20 +45,5 @@ impl Facts {
     pub(super) fn argument(&self) -> String {
         let label = self.label();
         if label.contains('[') { format!("'{label}'") } else { label }
-    }
-
-    /// How to run it again with other `flags`.
-    pub(super) fn again(&self, flags: &str) -> String {
-        let target = match &self.array {
-            Some(array) if self.job.state == State::Completed => array.label(),
-            Some(array) if array.is_final => format!("{} --failed", array.label()),
-            _ => self.argument(),
-        };
-        match (&self.spec, flags) {
-            (None, "") => "submit it again".into(),
-            (None, _) => format!("submit it again with the equivalent of {flags}"),
-            (Some(_), "") => format!("`proxyctl resubmit {target}`"),
-            (Some(_), _) => format!("`proxyctl resubmit {target} {flags}`"),
-        }
     }
 }

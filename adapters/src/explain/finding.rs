@@ -1,5 +1,6 @@
 //! The core of an explanation: its cause, and what to do about it.
 
+use super::advice::Advice;
 use rmproxy_protocol::{Spec, explain::Cause};
 
 pub(super) struct Finding {
@@ -7,7 +8,7 @@ pub(super) struct Finding {
     /// What follows "job 12".
     pub words: String,
     pub details: Vec<String>,
-    pub advice: Vec<String>,
+    pub advice: Vec<Advice>,
     pub suggested: Option<Spec>,
 }
 
@@ -16,11 +17,11 @@ impl Finding {
         Self { cause, words: words.into(), details: Vec::new(), advice: Vec::new(), suggested: None }
     }
 
-    pub(super) fn advise_if(self, advice: Option<String>) -> Self {
+    pub(super) fn advise_if(self, advice: Option<Advice>) -> Self {
         advice.into_iter().fold(self, Self::advise)
     }
 
-    pub(super) fn advise(mut self, advice: impl Into<String>) -> Self {
+    pub(super) fn advise(mut self, advice: impl Into<Advice>) -> Self {
         self.advice.push(advice.into());
         self
     }

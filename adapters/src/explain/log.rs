@@ -1,6 +1,6 @@
 //! What the last lines of a failed job's error file show.
 
-use super::{ending::with_more_memory, facts::Facts, finding::Finding};
+use super::{advice::Change, ending::with_more_memory, facts::Facts, finding::Finding};
 use rmproxy_protocol::explain::Cause;
 
 /// A program's complaint counts only this near the end: it may have carried on after an earlier one.
@@ -36,7 +36,7 @@ fn failed_step(facts: &Facts, line: &str) -> Option<Finding> {
         Some(module) => {
             Finding::new(Cause::ModuleFailed, format!("could not load the module {module}")).advise(match code {
                 "127" => "the job found no `module` command: define it under `setup` in the cluster's profile".into(),
-                _ => format!("`module avail` lists the names; then {}", facts.again("--module NAME")),
+                _ => facts.again("`module avail` lists the names; then", Change::Modules),
             })
         }
         None => Finding::new(Cause::SetupFailed, format!("failed with exit code {code} in its set-up, at: {step}"))
@@ -48,10 +48,9 @@ fn failed_step(facts: &Facts, line: &str) -> Option<Finding> {
 fn other_saved_code(facts: &Facts, line: &str) -> Option<Finding> {
     let code = between(line.strip_prefix("rmproxy: attempt ")?, "give --saved-exit-code ", ";")?;
     let code = code.parse::<u8>().ok().filter(|code| *code < 128)?;
-    let again = facts.again(&format!("--saved-exit-code {code}"));
     Some(
         Finding::new(Cause::ExitCode, format!("failed with exit code {code} after the signal to save"))
-            .advise(format!("if that is how the program ends when it has saved: {again}")),
+            .advise(facts.again("if that is how the program ends when it has saved:", Change::SavedExitCode(code))),
     )
 }
 
@@ -72,10 +71,10 @@ fn killed_for_memory(facts: &Facts, line: &str) -> Option<Finding> {
 
 fn not_started(facts: &Facts, line: &str) -> Option<Finding> {
     if let Some(library) = between(line, "error while loading shared libraries: ", ": cannot open shared object") {
-        let again = facts.again("--module NAME");
+        let lead = "load the modules that the program was built with, or set LD_LIBRARY_PATH:";
         return Some(
             Finding::new(Cause::LibraryNotFound, format!("failed: the library {library} was not found"))
-                .advise(format!("load the modules that the program was built with, or set LD_LIBRARY_PATH: {again}")),
+                .advise(facts.again(lead, Change::Modules)),
         );
     }
     // A shell carries on after such a line, so its code must agree. A launcher has codes of its own.
@@ -118,6 +117,6 @@ fn complaint(facts: &Facts, line: &str) -> Option<Finding> {
     let words = ["No space left on device", "Disk quota exceeded"].into_iter().find(|words| line.contains(words))?;
     Some(
         Finding::new(Cause::DiskFull, format!("failed after it printed \"{words}\""))
-            .advise(format!("free some space, then {}", facts.again(""))),
+            .advise(facts.again("free some space, then", Change::None)),
     )
 }

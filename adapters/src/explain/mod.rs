@@ -1,5 +1,6 @@
 //! Says why a job waits or ended: facts in, words out. Nothing is claimed that the facts do not show.
 
+mod advice;
 mod backtrace;
 mod ending;
 mod facts;
@@ -51,11 +52,13 @@ pub fn explain(facts: Facts) -> Explanation {
     finding.details.extend(facts.silence.iter().map(|why| format!("this is from our records alone: {why}")));
     let is_blocked = matches!(finding.cause, Cause::Dependency | Cause::DependencyFailed);
     let blocking = facts.insight.parents.iter().filter(|parent| is_blocked && parent.blocks());
+    let (advice, next_steps) = finding.advice.into_iter().map(|advice| (advice.line, advice.step)).unzip();
     Explanation {
         cause: finding.cause,
         summary: summary.replace(['\n', '\r'], " "),
         details: finding.details,
-        advice: finding.advice,
+        advice,
+        next_steps,
         suggested: finding.suggested,
         estimated_start: waiting::estimate(&facts, finding.cause),
         blocked_by: blocking.map(|parent| parent.name.clone()).collect(),

@@ -1,7 +1,7 @@
 //! What a running job is doing.
 
-use super::{facts::Facts, finding::Finding, usage::span};
-use rmproxy_protocol::{Memory, usage::Sample};
+use super::{advice::Advice, facts::Facts, finding::Finding, usage::span};
+use rmproxy_protocol::{Memory, explain::ActionKind, usage::Sample};
 
 /// How long ago the job last wrote, or else started.
 pub(super) fn silent_seconds(facts: &Facts) -> Option<u64> {
@@ -15,8 +15,10 @@ pub(super) fn add(facts: &Facts, finding: &mut Finding) {
         Ok(sample) => {
             finding.details.push(totals(sample));
             finding.details.extend(sample.waste.iter().map(|waste| waste.message.clone()));
-            finding.advice.extend(sample.waste.iter().map(|waste| waste.advice.clone()));
-            finding.advice.push(format!("`proxyctl top {}` shows each rank", facts.argument()));
+            finding.advice.extend(sample.waste.iter().map(|waste| waste.advice.as_str().into()));
+            let top =
+                Advice::new(format!("`proxyctl top {}` shows each rank", facts.argument()), "see what each rank uses");
+            finding.advice.push(top.with([facts.action(ActionKind::ShowUsage, "Show Usage")]));
         }
         Err(why) => finding.details.push(format!("what it uses now is not known: {why}")),
     }

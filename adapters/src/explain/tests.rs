@@ -38,7 +38,12 @@ fn with_log(fields: Value, text: &str) -> Facts {
 }
 
 fn shown(facts: Facts) -> String {
-    let Explanation { cause, summary, details, advice, .. } = explain(facts);
+    let Explanation { cause, summary, details, advice, next_steps, .. } = explain(facts);
+    assert_eq!(next_steps.len(), advice.len());
+    assert!(
+        next_steps.iter().all(|step| !step.text.contains("proxyctl") && !step.text.contains("--")),
+        "{next_steps:?}"
+    );
     [vec![format!("{cause:?}: {summary}")], details, advice].concat().join("\n  ") + "\n"
 }
 
@@ -109,6 +114,49 @@ fn memory_is_blamed_only_where_something_says_so() {
           see from its output whether it finished; if it did not, `proxyctl resubmit 7 --force`
     "#]]
     .assert_eq(&all.map(shown).concat());
+}
+
+#[test]
+fn advice_has_buttons_in_the_place_of_command_lines() {
+    let array = facts(json!({"key": "k", "array": {"indices": "1-2", "counts": {"failed": 2}}})).job;
+    let all = [
+        facts(hour_long("timeout")),
+        Facts { spec: None, ..facts(hour_long("timeout")) },
+        Facts { array: Some(array), ..facts(json!({"key": "k", "index": 1, "reason": "out of memory"})) },
+        facts(json!({"signal": 9})),
+        facts(json!({"signal": 11})),
+        facts(json!({"state": "lost"})),
+        facts(json!({"state": "held", "final": false})),
+        facts(hour_long("completed")),
+        with_log(json!({"exit_code": 1}), "rmproxy: the job ended with code 1 at: module load gcc"),
+    ];
+    let lines = all.into_iter().flat_map(|facts| explain(facts).next_steps).map(|step| {
+        let actions = step.actions.iter().map(|action| format!("\n  {}", json!(action)));
+        format!("{}{}\n", step.text, actions.collect::<String>())
+    });
+    expect![[r#"
+        try twice the time
+          {"changes":{"time":"2d"},"failed_only":false,"force":false,"job":"7","kind":"resubmit","title":"Resubmit with 2d"}
+        if it hung, to see where, submit it again with backtrace
+          {"changes":{"backtrace":true},"failed_only":false,"force":false,"job":"7","kind":"resubmit","title":"Resubmit with Backtrace"}
+        try twice the time, submit it again with 2d
+        try twice the memory
+          {"changes":{"memory":"8G"},"failed_only":true,"force":false,"job":"k","kind":"resubmit","title":"Resubmit the Failed with 8G"}
+        if nobody killed it, try more memory
+          {"ask":"memory","changes":{"memory":"4G"},"failed_only":false,"force":false,"job":"7","kind":"resubmit","title":"Resubmit with More Memory…"}
+        to see the rank and the line, submit it again with backtrace
+          {"changes":{"backtrace":true},"failed_only":false,"force":false,"job":"7","kind":"resubmit","title":"Resubmit with Backtrace"}
+        build the program with -g for the debugger, or with -fsanitize=address
+        see from its output whether it finished; if it did not, submit it again anyway
+          {"failed_only":false,"force":true,"job":"7","kind":"resubmit","title":"Resubmit Anyway"}
+          {"failed_only":false,"force":false,"job":"7","kind":"show_output","title":"Show Output"}
+        a release lets it start, unless the hold is an administrator's
+          {"failed_only":false,"force":false,"job":"7","kind":"release","title":"Release"}
+        for the same work 1h30m would do, and may start sooner
+          {"changes":{"time":"1h30m"},"failed_only":false,"force":false,"job":"7","kind":"resubmit","title":"Resubmit with 1h30m"}
+        `module avail` lists the names; then submit it again with other modules
+          {"ask":"modules","changes":{},"failed_only":false,"force":false,"job":"7","kind":"resubmit","title":"Resubmit with Other Modules…"}
+    "#]].assert_eq(&lines.collect::<String>());
 }
 
 #[test]

@@ -1,9 +1,13 @@
 //! What a job used, and the request that would have done.
 
-use super::{facts::Facts, finding::Finding};
+use super::{
+    advice::{Advice, Change},
+    facts::Facts,
+    finding::Finding,
+};
 use rmproxy_protocol::{
     Memory, Spec, Walltime,
-    explain::{Cause, MemoryMeasure, Usage},
+    explain::{Action, Cause, MemoryMeasure, Usage},
 };
 
 /// Schedulers sample memory every half minute or so, and miss the peak of a shorter run.
@@ -75,8 +79,13 @@ pub(super) fn review(facts: &Facts, usage: Option<&Usage>) -> Finding {
     let flags = [time.map(|time| format!("--time {time}")), memory.map(|memory| format!("--memory {memory}"))];
     let flags = flags.into_iter().flatten().collect::<Vec<_>>().join(" ");
     if !flags.is_empty() {
-        finding.advice.push(format!("for the same work {flags} would do, and may start sooner"));
+        let amounts = [time.map(|time| time.to_string()), memory.map(|memory| memory.to_string())];
+        let amounts = amounts.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+        let words = |request| format!("for the same work {request} would do, and may start sooner");
         finding.suggested = Some(Spec { time, memory, ..Spec::default() });
+        let (title, changes) = (format!("Resubmit with {amounts}"), finding.suggested.clone().map(Box::new));
+        let action = facts.resubmit(Change::None).map(|action| Action { title, changes, ..action });
+        finding.advice.push(Advice::new(words(&flags), &words(&amounts)).with(action));
     }
     if usage.cpus > Some(1) && busy_share(usage).is_some_and(|share| share < 50.0) {
         finding.advice.push("by the scheduler's count its CPUs were mostly idle: fewer may do".into());

@@ -11,6 +11,8 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 pub(super) struct Ask<T> {
     pub value: T,
     pub range: Option<Range>,
+    /// The spec's field that asks for it, if no directive does.
+    pub field: Option<&'static str>,
 }
 
 type Amount = Option<Ask<u64>>;
@@ -41,9 +43,11 @@ pub(super) struct Asks {
 
 fn product(first: &Amount, second: &Amount) -> Amount {
     match (first, second) {
-        (Some(first), Some(second)) => {
-            Some(Ask { value: first.value.saturating_mul(second.value), range: first.range.or(second.range) })
-        }
+        (Some(first), Some(second)) => Some(Ask {
+            value: first.value.saturating_mul(second.value),
+            range: first.range.or(second.range),
+            field: first.field.or(second.field),
+        }),
         _ => first.clone().or(second.clone()),
     }
 }
@@ -52,7 +56,7 @@ impl Asks {
     /// `placed` says that `text` is the one that diagnostics point into.
     pub(super) fn of_directives(text: &str, dialect: &Dialect, requested: Requested, placed: bool) -> Self {
         fn amount<T>(asked: Option<Asked<T>>, number: fn(T) -> u64, placed: bool) -> Amount {
-            asked.map(|asked| Ask { value: number(asked.value), range: placed.then_some(asked.range) })
+            asked.map(|asked| Ask { value: number(asked.value), range: placed.then_some(asked.range), field: None })
         }
         let count = |asked| amount::<u32>(asked, u64::from, placed);
         let reading = (dialect.read)(text);
@@ -72,6 +76,7 @@ impl Asks {
             queue: queue.map(|word| Ask {
                 value: word.text.clone(),
                 range: placed.then(|| Source::new(text).range(&word.span)),
+                field: None,
             }),
             seconds: amount(requested.time, |time| time.seconds(), placed),
             nodes: count(requested.nodes),
@@ -93,10 +98,12 @@ impl Asks {
     }
 
     pub(super) fn of_attributes(attributes: &Attributes, place: impl Fn(&str) -> Option<Range>) -> Self {
-        let amount = |key, value: Option<u64>| value.map(|value| Ask { value, range: place(key) });
+        let amount = |key: &'static str, value: Option<u64>| {
+            value.map(|value| Ask { value, range: place(key), field: Some(key) })
+        };
         let count = |key, count: Option<NonZeroU32>| amount(key, count.map(|count| count.get().into()));
         Self {
-            queue: attributes.queue.clone().map(|value| Ask { value, range: place("queue") }),
+            queue: attributes.queue.clone().map(|value| Ask { value, range: place("queue"), field: Some("queue") }),
             seconds: amount("time", attributes.time.map(|time| time.seconds())),
             nodes: count("nodes", attributes.nodes),
             tasks: count("tasks", attributes.tasks),
@@ -116,7 +123,10 @@ impl Asks {
         let is_set = |start: &str| env.keys().any(|name| name.starts_with(start));
         let unless = |start, amount: Amount| amount.filter(|_| !is_set(start));
         Self {
-            queue: env.get("SBATCH_PARTITION").map(|queue| Ask { value: queue.clone(), range: None }).or(self.queue),
+            queue: env
+                .get("SBATCH_PARTITION")
+                .map(|queue| Ask { value: queue.clone(), range: None, field: None })
+                .or(self.queue),
             seconds: unless("SBATCH_TIMELIMIT", self.seconds),
             memory: unless("SBATCH_MEM_PER", self.memory),
             memory_per_cpu: unless("SBATCH_MEM_PER", self.memory_per_cpu),

@@ -36,7 +36,7 @@ pub(super) fn check(asks: &Asks, facts: &Facts, text: &str) -> Vec<Diagnostic> {
     }
     let mut found = Vec::new();
     let mut chosen = Vec::new();
-    if let Some(Ask { value, range }) = &asks.queue {
+    if let Some(Ask { value, range, field }) = &asks.queue {
         // Another server's or one host's queue, a pattern, or a variable.
         if value.contains(['@', '*', '?', '[', '|', '!', '&', '$']) {
             return found;
@@ -44,7 +44,8 @@ pub(super) fn check(asks: &Asks, facts: &Facts, text: &str) -> Vec<Diagnostic> {
         for name in value.split([',', ' ']).filter(|name| !name.is_empty()).take(100) {
             match facts.queues.iter().find(|queue| queue.name == name) {
                 Some(queue) => chosen.push(queue),
-                None => found.push(unknown_queue(name, *range, facts, text)),
+                None => found
+                    .push(Diagnostic { field: field.map(String::from), ..unknown_queue(name, *range, facts, text) }),
             }
         }
     } else {
@@ -146,7 +147,7 @@ fn shortfalls(asks: &Asks, facts: &Facts, queue: &Queue) -> Vec<Diagnostic> {
             let (asked, name, most) = (show(ask.value), &queue.name, show(most));
             let noun = if ask.value == 1 { noun.replacen('s', "", 1) } else { noun.into() };
             let message = format!("the job asks for {asked}{noun}, and {which} `{name}` {verb} {most}");
-            found.push(finding(is_firm, code, message, ask.range));
+            found.push(Diagnostic { field: ask.field.map(String::from), ..finding(is_firm, code, message, ask.range) });
         }
     }
     found.dedup_by(|later, earlier| later.code == earlier.code && later.severity == earlier.severity);

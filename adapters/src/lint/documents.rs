@@ -266,6 +266,8 @@ fn unreadable(text: &str, error: ReadError, kind: DocumentKind, entries: &[Entry
     let entry = entries.iter().rfind(|entry| entry.key.start <= start);
     let value = entry.and_then(|entry| entry.value).filter(|value| start < value.end);
     found.range = Some(Range { start, end: Position { column: start.column + 1, ..start } });
+    let is_on_line = |entry: &&Entry| value.is_some() || entry.key.start.line == line || problem == Problem::WrongShape;
+    found.field = entry.filter(is_on_line).map(|entry| entry.path.join("."));
     let is_about_value = value.is_some_and(|value| value.start == start) || problem == Problem::WrongShape;
     if problem == Problem::UnknownKey {
         found.code = "unknown_key".into();

@@ -16,11 +16,11 @@ use crate::{
 };
 use rmproxy_adapters::{
     build_script,
-    compilers::{Message, MessageReader},
+    compilers::{MessageReader, folders_entered},
     job::CheckedSpec,
 };
 use rmproxy_protocol::{
-    Error, ErrorKind, Result, Severity, Walltime,
+    Error, ErrorKind, Result, Walltime,
     build::{BuildEnd, BuildItem, BuildParams},
     methods::BuildSubscribe,
 };
@@ -32,6 +32,8 @@ use tokio::{io::AsyncReadExt, time::timeout};
 struct Build {
     script: String,
     cwd: PathBuf,
+    /// The folders that its commands change to.
+    entered: Vec<String>,
     /// A private folder for the script.
     runtime: PathBuf,
     env: Environment,
@@ -90,16 +92,28 @@ async fn prepare(daemon: &Daemon, params: BuildParams, feed: &Feed<BuildSubscrib
     let script = build_script(&resolved, &backend.profile);
     let time = resolved.build.time().unwrap_or(limits::BUILD_TIME);
     let inheritance = caller.inheritance(|_| !resolved.inherit_env);
-    Ok(Some(Build { script, cwd, runtime: daemon.places.runtime.clone(), env, umask: caller.umask, inheritance, time }))
+    let entered = folders_entered(&resolved.build.commands().join("\n"));
+    Ok(Some(Build {
+        script,
+        cwd,
+        entered,
+        runtime: daemon.places.runtime.clone(),
+        env,
+        umask: caller.umask,
+        inheritance,
+        time,
+    }))
 }
 
 async fn carry_out(build: Build, mirror: Option<Mirror>, feed: &Feed<BuildSubscribe>) -> BuildEnd {
     let (cwd, time) = (build.cwd.clone(), build.time);
-    let mut log = Log { feed, unsent: Vec::new(), line: String::new(), reader: Default::default(), found: Vec::new() };
+    let folders = places::Folders { cwd: cwd.clone(), entered: build.entered.clone() };
+    let reader = MessageReader::new(limits::BUILD_DIAGNOSTICS);
+    let mut log = Log { feed, unsent: Vec::new(), line: String::new(), reader };
     let status = run(build, mirror.clone(), &mut log).await;
     log.read("\n");
-    let found = log.found;
-    let diagnostics = blocking_on(cwd.clone(), move || places::locate(found, &cwd, mirror.as_ref())).await;
+    let found = log.reader.finish();
+    let (diagnostics, unplaced) = blocking_on(cwd, move || places::locate(found, &folders, mirror.as_ref())).await;
     let exit_code = status.as_ref().ok().and_then(|status| status.as_ref()?.code());
     let error = match status {
         Err(error) => Some(error),
@@ -114,7 +128,7 @@ async fn carry_out(build: Build, mirror: Option<Mirror>, feed: &Feed<BuildSubscr
             Some(ErrorKind::BuildFailed.error(format!("the build failed ({ending})")))
         }
     };
-    BuildEnd { error, exit_code, diagnostics }
+    BuildEnd { error, exit_code, diagnostics, unplaced }
 }
 
 /// `None` if the time ran out.
@@ -166,7 +180,6 @@ struct Log<'a> {
     /// The start of a line that was sent before its end came.
     line: String,
     reader: MessageReader,
-    found: Vec<Message>,
 }
 
 impl Log<'_> {
@@ -203,14 +216,8 @@ impl Log<'_> {
             if self.line.len() < limits::CHUNK_BYTES {
                 self.line += piece;
             }
-            if piece.ends_with('\n')
-                && let Some(message) = self.reader.read(&std::mem::take(&mut self.line))
-            {
-                // A flood of warnings leaves room for the errors.
-                let is_error = message.diagnostic.severity == Severity::Error;
-                if self.found.len() < limits::BUILD_DIAGNOSTICS / if is_error { 1 } else { 2 } {
-                    self.found.push(message);
-                }
+            if piece.ends_with('\n') {
+                self.reader.read(&std::mem::take(&mut self.line));
             }
         }
     }

@@ -62,7 +62,11 @@ const { metafile } = buildSync({
   define: { "import.meta.url": "__filename" },
   metafile: true,
 });
-buildSync({ entryPoints: ["src/webview/form.ts", "src/webview/cluster.ts"], outdir: "dist", bundle: true });
+buildSync({
+  entryPoints: ["src/webview/form.ts", "src/webview/cluster.ts", "src/webview/usage.ts"],
+  outdir: "dist",
+  bundle: true,
+});
 writeFileSync("dist/third-party-notices.txt", notices(Object.keys(metafile.inputs)));
 mkdirSync("dist/daemons");
 for (const [binary, carried] of daemons) {

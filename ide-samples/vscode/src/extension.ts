@@ -10,6 +10,7 @@ import { Language } from "./editor/language";
 import { command } from "./editor/messages";
 import { notifyOfEnds, statusBar } from "./editor/notices";
 import { resumeRuns } from "./editor/resuming";
+import { runViews } from "./editor/run-views";
 import { documentAt, runCommands } from "./editor/running";
 import { taskProvider } from "./editor/tasks";
 import { textProvider } from "./editor/texts";
@@ -33,6 +34,7 @@ export function activate(context: vscode.ExtensionContext): void {
     ...jobCommands(hosts, tree),
     ...runCommands(hosts),
     ...conflictsView(),
+    ...runViews(hosts, tree, context),
     command("connect", () => hosts.connect()),
     command("connectLocal", () => hosts.connect(LOCAL)),
     command("reconnect", (row?: string) => hosts.connect(hostIn(row)?.name)),

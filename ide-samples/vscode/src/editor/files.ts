@@ -7,6 +7,7 @@ import * as vscode from "vscode";
 import { followFile } from "../model/follow";
 import type { Host } from "../model/host";
 import { inert } from "../model/inert";
+import { sizeOf } from "../model/sizes";
 import { download, readRemote } from "../project/download";
 import { Failure, isFailure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
@@ -96,11 +97,6 @@ const SAVE = { iconPath: new vscode.ThemeIcon("cloud-download"), tooltip: "Save 
 
 interface Entry extends vscode.QuickPickItem {
   path: string;
-}
-
-export function sizeOf(bytes: number): string {
-  const power = Math.min(4, Math.floor(Math.log2(bytes || 1) / 10));
-  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
 async function entriesOf(host: Host, job: wire.Job, folder: string): Promise<[string, Entry[]]> {

@@ -77,6 +77,7 @@ export class Hosts extends EventEmitter<{ jobs: []; clusters: []; ended: [Host, 
     this.hosts.delete(host.name);
     this.store(STORED.known, (names) => names.filter((name) => name !== host.name));
     this.emit("jobs");
+    this.emit("clusters");
   }
 
   async pick(): Promise<Host> {

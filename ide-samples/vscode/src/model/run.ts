@@ -1,9 +1,10 @@
 // From a spec to a finished job: sync, build, submit and watch.
 
 import { createHash } from "node:crypto";
-import { basename, posix } from "node:path";
+import { basename, posix, resolve } from "node:path";
 import { LOCAL } from "../link/route";
 import { gitState } from "../project/git";
+import { snapshot } from "../project/local-files";
 import { outputFolders } from "../project/output-folders";
 import { isAnchored, relativeFolder, remoteRoot, reopenProject, type Project } from "../project/project";
 import { Failure } from "../protocol/failure";
@@ -80,13 +81,30 @@ export function start(run: Run, operator: Operator): Promise<wire.Job> {
   if (run.project) {
     return syncAnd(host, run.project, operator, {
       needed: (project) => outputFolders(project, run.spec, run.folder),
-      next: (project, { root }) => buildAndSubmit({ ...run, project }, operator, root),
+      settled: (paths) => checkStillRead(run, paths),
+      next(project, { root, kept }) {
+        if (kept.length > 0) operator.screen.say("To compare them and keep either side, use Sync the Project.");
+        return buildAndSubmit({ ...run, project }, operator, root);
+      },
     });
   }
   operator.screen.say(whereabouts(run));
   if (hasOutputs(run.spec) && host.name !== LOCAL)
     operator.screen.say("Outputs are fetched only in a project.", "warning");
   return buildAndSubmit(run, operator);
+}
+
+/** Fails if the run's own file or table is among `paths`, and is no longer as the run has read it. */
+async function checkStillRead({ project, folder = "", file, sha256, spec }: Run, paths: string[]): Promise<void> {
+  const table = spec.parameters_text == null ? undefined : hashOf(spec.parameters_text);
+  for (const [name, hash] of [
+    [file, sha256],
+    [spec.parameters, table],
+  ]) {
+    if (!project || !name || !hash || !paths.includes(relativeFolder(project, resolve(folder, name)))) continue;
+    if ((await snapshot(resolve(folder, name))).hash === hash) continue;
+    throw new Failure("file_changed", `${name} has changed since this run read it`, { hint: "submit it again" });
+  }
 }
 
 /** `root` is the project's folder on the host. */
@@ -158,8 +176,8 @@ export async function watch(host: Host, job: wire.Job, screen: Screen, wanted: W
 }
 
 /** Whether the run has anything to fetch. */
-export function hasResults({ project, spec }: Run): boolean {
-  return project?.frozen !== undefined || hasOutputs(spec);
+export function hasResults({ project, spec, unfrozen }: Run): boolean {
+  return (project?.frozen !== undefined && !unfrozen) || hasOutputs(spec);
 }
 
 function hasOutputs(spec: wire.Spec): boolean {

@@ -20,6 +20,8 @@ interface Steps<T> {
   /** Folders to make on the host also if they are ignored. */
   needed?: (project: Project) => string[];
   overrule?: wire.Overruled[];
+  /** Hears of the paths that were in conflict, which the user may have replaced or edited. */
+  settled?: (paths: string[]) => Promise<void>;
   /** What follows the sync, while a frozen project's folder is still reserved. */
   next: (project: Project, plan: wire.SyncPlan) => Promise<T>;
 }
@@ -36,6 +38,7 @@ export async function syncAnd<T>(host: Host, opened: Project, operator: Operator
     operator.screen.say(`In conflict:${list(reasons(plan.conflicts))}`, "warning");
     const settled = await settle({ host, project, plan }, plan.conflicts, operator);
     if (!settled) throw new Failure("file_changed", `the sync has conflicts, and changed nothing on ${host.name}`);
+    await steps.settled?.(plan.conflicts.map(({ path }) => path));
     overrule = [...new Map([...overrule, ...settled.overruled].map((file) => [file.path, file])).values()];
   }
 }

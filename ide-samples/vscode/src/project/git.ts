@@ -1,6 +1,8 @@
 // Asks git for a project's commit and uncommitted changes. A `.git` is never synced, so only a client can.
 
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Git } from "../protocol/generated";
 import { rules } from "./ignoring";
 import type { ProjectFile } from "./project";
@@ -15,6 +17,8 @@ const DIFF = "diff --relative --no-color --no-ext-diff --no-textconv --no-rename
 
 /** Undefined without git, a repository or a commit. What the project excludes from a sync is left out here too. */
 export async function gitState({ root, exclude }: ProjectFile): Promise<Git | undefined> {
+  // On a Mac without the developer tools, running git opens a dialog.
+  if (!isInRepository(root)) return undefined;
   const signal = AbortSignal.timeout(PATIENCE_MS);
   let truncated = false;
   const git = (words: string, ...paths: string[]) => printed(root, [...words.split(" "), ...paths], signal);
@@ -37,6 +41,10 @@ export async function gitState({ root, exclude }: ProjectFile): Promise<Git | un
   const patch = changed.length > 0 ? await git(`${DIFF} --`, ...changed) : { text: "", isWhole: true };
   truncated ||= !patch.isWhole;
   return { commit, branch: branch === "HEAD" ? undefined : branch, changed, untracked, patch: patch.text, truncated };
+}
+
+function isInRepository(folder: string): boolean {
+  return existsSync(join(folder, ".git")) || (dirname(folder) !== folder && isInRepository(dirname(folder)));
 }
 
 /** What git prints. If it fails, is too slow or prints too much, the whole lines or names of its start. */

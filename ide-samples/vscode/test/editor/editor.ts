@@ -178,6 +178,18 @@ export class Editor {
     await this.command("Notifications: Clear All Notifications");
   }
 
+  /** Presses a notification's button, in the list of them all. */
+  async press(text: string | RegExp, button: string): Promise<void> {
+    await this.command("Notifications: Show Notifications");
+    const notification = this.page.locator(".notifications-center .notification-list-item", { hasText: text }).first();
+    await notification.getByRole("button", { name: button, exact: true }).click();
+    await this.page.keyboard.press("Escape");
+  }
+
+  async showTerminal(name: string): Promise<void> {
+    await this.quickOpen(`term ${name}`, name);
+  }
+
   async widenSidebar(): Promise<void> {
     const { x, width } = (await this.page.locator(".part.sidebar").boundingBox())!;
     await this.page.mouse.move(x + width, 600);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { hashOf, start } from "../../src/model/run";
 import { fetchJob, syncProject } from "../../src/model/transfers";
 import { connectedProject, copiesIn, texts } from "../support/connected-project";
 import { operator, write } from "../support/local-site";
@@ -63,6 +64,14 @@ test("a sync keeps either side, file by file, and has no conflict afterwards", a
   write(root, { theirs: "later" });
   await syncProject(host, project, operator());
   assert.deepEqual(texts(there, "theirs"), ["later"]);
+});
+
+test("a run does not go on with a spec that its conflict has replaced", async (context) => {
+  const { host, target, project, root, there } = await connectedProject(context, { "job.yaml": "mine" });
+  write(there, { "job.yaml": "theirs" });
+  const run = { target, project, folder: root, spec: { command: ["true"] }, file: "job.yaml", sha256: hashOf("mine") };
+  await assert.rejects(start(run, operator(true, byName)), /job.yaml has changed since this run read it/);
+  assert.deepEqual([texts(root, "job.yaml"), (await host.link.call("job.list", {})).jobs], [["theirs"], []]);
 });
 
 test("a sync by itself also settles the files that changed only on the cluster", async (context) => {

@@ -1,17 +1,21 @@
 import * as vscode from "vscode";
 import { showCluster } from "./editor/cluster-page";
 import { conflictsView } from "./editor/conflicts";
+import { debugging } from "./editor/debugging";
 import { fileProvider } from "./editor/files";
 import { newJob, openInForm } from "./editor/form-page";
 import { Hosts } from "./editor/hosts";
 import { jobCommands } from "./editor/job-commands";
 import { JobsView } from "./editor/jobs-view";
+import { keptNodes } from "./editor/kept-nodes";
 import { Language } from "./editor/language";
 import { command } from "./editor/messages";
 import { notifyOfEnds, statusBar } from "./editor/notices";
 import { resumeRuns } from "./editor/resuming";
 import { runViews } from "./editor/run-views";
 import { documentAt, runCommands } from "./editor/running";
+import { shells } from "./editor/shells";
+import { StacksView } from "./editor/stacks-view";
 import { taskProvider } from "./editor/tasks";
 import { textProvider } from "./editor/texts";
 import { LOCAL } from "./link/route";
@@ -35,6 +39,10 @@ export function activate(context: vscode.ExtensionContext): void {
     ...runCommands(hosts),
     ...conflictsView(),
     ...runViews(hosts, tree, context),
+    ...debugging(hosts, tree, context.workspaceState),
+    ...new StacksView().register(hosts, tree),
+    ...shells(hosts, tree, context.workspaceState),
+    ...keptNodes(hosts, tree),
     command("connect", () => hosts.connect()),
     command("connectLocal", () => hosts.connect(LOCAL)),
     command("reconnect", (row?: string) => hosts.connect(hostIn(row)?.name)),

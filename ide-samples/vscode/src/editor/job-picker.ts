@@ -19,6 +19,11 @@ type Test = (chosen: Chosen) => boolean;
 /** A row's id, or the job itself where other code calls the command. */
 type Subject = string | Chosen;
 
+/** Whether a command can go inside the job. An array has no nodes of its own. */
+export function canEnter({ job }: Chosen): boolean {
+  return job.state === "running" && !job.array;
+}
+
 export function jobPicker(hosts: Hosts, tree: JobTree) {
   function itemsFor(fits: Test) {
     const all = hosts.all().flatMap((host) => host.jobs.all().map((job) => ({ host, job })));
@@ -36,11 +41,13 @@ export function jobPicker(hosts: Hosts, tree: JobTree) {
     return rows.flatMap((row) => (row?.job ? [{ host: row.host, job: row.job }] : []));
   }
 
+  const ask = (fits: Test): Promise<Chosen> =>
+    answered(vscode.window.showQuickPick(itemsFor(fits), { placeHolder: "Which job?", matchOnDescription: true }));
+
   const one = (name: string, fits: Test, act: (chosen: Chosen) => unknown) =>
     command(name, async (subject?: Subject) => {
-      const options = { placeHolder: "Which job?", matchOnDescription: true };
       const [given] = jobsOf(subject ? [subject] : []);
-      await act(given ?? (await answered(vscode.window.showQuickPick(itemsFor(fits), options))));
+      await act(given ?? (await ask(fits)));
     });
 
   const many = (name: string, fits: Test, act: (chosen: Chosen[]) => unknown) =>
@@ -52,5 +59,5 @@ export function jobPicker(hosts: Hosts, tree: JobTree) {
       if (chosen.length > 0) await act(chosen);
     });
 
-  return { one, many };
+  return { ask, one, many };
 }

@@ -201,6 +201,7 @@ export class Language {
     const where = target ? ` to ${inert(targetName(target))}` : "";
     return [
       lens(`$(play)\u00a0Submit${where}`, "submit", inProject ? "Syncs and builds the project first" : undefined),
+      lens("Debug", "debug"),
       lens("Preview", "preview"),
       ...(kind === "spec" ? [lens("Open in Form", "openInForm")] : []),
       ...(inProject ? [] : [lens("Choose Cluster", "chooseCluster")]),

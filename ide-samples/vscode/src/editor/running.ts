@@ -168,6 +168,8 @@ function offerAnyway(run: Run, { screen }: Pane, error: unknown): void {
   const [first, ...more] = findings?.filter(({ severity }) => severity === "error") ?? [];
   if (!first || run.noLint) return;
   warn(screen, more);
+  // Its debug session is over, so its ranks would wait in vain.
+  if (run.spec.wait_for_debugger) return screen.say('To debug it anyway, set "noLint" in launch.json.');
   const text = inert(`${nameOf(run)} was not submitted: ${first.message}`);
   void vscode.window.showWarningMessage(text, "Submit Anyway").then((yes) => yes && submit({ ...run, noLint: true }));
 }

@@ -52,7 +52,11 @@ export class Pane implements vscode.Pseudoterminal {
   }
 
   handleInput(keys: string): void {
-    if (keys === CTRL_C) this.stop.abort();
+    if (keys === CTRL_C) this.interrupt();
+  }
+
+  interrupt(): void {
+    this.stop.abort();
   }
 
   /** Whether it is still on its way to a job. */

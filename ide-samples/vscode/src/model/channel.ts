@@ -116,7 +116,7 @@ export class Channel extends Duplex {
       this.send();
     };
     try {
-      return await readFeed(client, "channel.subscribe", params, this.stop.signal, (it) => this.take(it), subscribed);
+      return await readFeed(client, "channel.subscribe", params, this.stop.signal, (it) => this.hear(it), subscribed);
     } catch (error) {
       if (params.open || !isFailure(error, "not_found")) throw error;
       // A shell or a connection that carried nothing can be opened again, but a command must not run twice.
@@ -131,7 +131,7 @@ export class Channel extends Duplex {
     }
   }
 
-  private take(item: wire.ChannelItem): Ending | undefined {
+  private hear(item: wire.ChannelItem): Ending | undefined {
     if (item.type === "end") return { ...item, error: item.error ? Failure.from(item.error) : undefined };
     if (item.type === "eof") this.push(null);
     if (item.type === "data") {

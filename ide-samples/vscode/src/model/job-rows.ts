@@ -89,6 +89,7 @@ export function jobRow(host: Host, job: wire.Job, parent: string, now: number): 
     !job.array && "ranks",
     job.key && "own",
     job.state === "running" && "running",
+    job.state === "running" && !job.array && "inside",
     canResubmit(job) && "resubmit",
   ];
   const elsewhere = job.cluster !== host.cluster()?.name && job.cluster;

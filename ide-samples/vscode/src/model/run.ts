@@ -11,6 +11,7 @@ import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import { followFile, followOutput, followState, readFeed, sharedFiles, type Wanted } from "./follow";
 import { targetName, type Host, type Target } from "./host";
+import { inKeptNodes } from "./kept";
 import type { Operator } from "./operator";
 import type { Screen } from "./screen";
 import { syncAnd, warn } from "./transfers";
@@ -31,6 +32,8 @@ export interface Run {
   noLint?: true;
   /** Run it in the project's remote folder itself, also if the project has frozen runs. */
   unfrozen?: true;
+  /** The allocation to run in. By default the cluster's kept nodes, or else the queue. */
+  within?: string;
   /** The job that this one repeats with today's code. */
   repeats?: Pick<wire.Methods["job.resubmit"]["params"], "cluster" | "job" | "changes" | "failed_only" | "force">;
 }
@@ -125,7 +128,9 @@ async function buildAndSubmit(run: Run, operator: Operator, root?: string): Prom
   const freeze = project?.frozen && !run.unfrozen ? { project: project.wire, ...project.frozen } : undefined;
   const job = await (repeats
     ? host.resubmit({ ...repeats, code: "latest", spec, freeze, origin, no_lint }, sending)
-    : host.submit({ cluster, spec, built: true, freeze, origin, no_lint }, signal, sending));
+    : inKeptNodes(run, operator, (within) =>
+        host.submit({ cluster, spec, built: true, freeze, origin, no_lint, in: within }, signal, sending),
+      ));
   warn(screen, job.diagnostics);
   return job;
 }

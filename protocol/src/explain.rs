@@ -131,6 +131,7 @@ pub enum ActionKind {
     Explain,
     ShowOutput,
     ShowUsage,
+    ShowStacks,
     ShowCluster,
     #[serde(other)]
     Unknown,

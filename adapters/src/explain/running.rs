@@ -3,6 +3,11 @@
 use super::{advice::Advice, facts::Facts, finding::Finding, usage::span};
 use rmproxy_protocol::{Memory, explain::ActionKind, usage::Sample};
 
+/// A job that has been silent for so long may be stuck.
+const LONG_SILENCE_SECONDS: u64 = 300;
+/// Before that, a job may still be starting its ranks.
+const SETTLED_SECONDS: i64 = 30;
+
 /// How long ago the job last wrote, or else started.
 pub(super) fn silent_seconds(facts: &Facts) -> Option<u64> {
     let since = facts.live.as_ref()?.last_output.max(facts.job.started_at)?;
@@ -15,12 +20,20 @@ pub(super) fn add(facts: &Facts, finding: &mut Finding) {
         Ok(sample) => {
             finding.details.push(totals(sample));
             finding.details.extend(sample.waste.iter().map(|waste| waste.message.clone()));
-            finding.advice.extend(sample.waste.iter().map(|waste| waste.advice.as_str().into()));
+            let is_settled =
+                facts.job.started_at.is_none_or(|start| facts.now.duration_since(start).as_secs() >= SETTLED_SECONDS);
+            finding.advice.extend(sample.waste.iter().filter(|_| is_settled).map(|waste| waste.advice.as_str().into()));
             let top =
                 Advice::new(format!("`proxyctl top {}` shows each rank", facts.argument()), "see what each rank uses");
             finding.advice.push(top.with([facts.action(ActionKind::ShowUsage, "Show Usage")]));
         }
         Err(why) => finding.details.push(format!("what it uses now is not known: {why}")),
+    }
+    // An allocation has no output of its own.
+    if facts.job.holds.is_none() && silent_seconds(facts) >= Some(LONG_SILENCE_SECONDS) {
+        let line = format!("if it hangs, `proxyctl stacks {}` shows where", facts.argument());
+        let advice = Advice::new(line, "if it hangs, its stacks show where");
+        finding.advice.insert(0, advice.with([facts.action(ActionKind::ShowStacks, "Where Is It Stuck?")]));
     }
     finding.details.extend(silent_seconds(facts).map(|seconds| match live.last_output {
         Some(_) => format!("it has been silent for {}", span(seconds)),

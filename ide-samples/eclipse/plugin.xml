@@ -55,7 +55,8 @@
     <content-type id="rmproxy.eclipse.job" name="Batch Script" base-type="org.eclipse.core.runtime.text"
         file-extensions="job,batch,sub,sbatch,slurm,qsub,pbs,sge,bsub,lsf" priority="low"/>
   </extension>
-  <!-- Unlike the plain text editor, this one offers a marker's Quick Fix on Ctrl+1. -->
+  <!-- Unlike the plain text editor, this one offers a marker's Quick Fix on Ctrl+1. The manifest names its
+       bundle, so that the editor is known before this is read. -->
   <extension point="org.eclipse.ui.editors">
     <editorContentTypeBinding contentTypeId="rmproxy.eclipse.job" editorId="org.eclipse.ui.genericeditor.GenericEditor"/>
   </extension>

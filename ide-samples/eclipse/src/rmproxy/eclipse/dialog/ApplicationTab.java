@@ -1,5 +1,6 @@
 package rmproxy.eclipse.dialog;
 
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -17,10 +18,12 @@ import org.eclipse.ui.dialogs.FilteredResourcesSelectionDialog;
 import rmproxy.eclipse.launch.Setting;
 import rmproxy.eclipse.launch.Source;
 import rmproxy.eclipse.link.Connection;
+import rmproxy.eclipse.project.Project;
 import rmproxy.eclipse.ui.Ui;
 
 /** What the job runs. */
 final class ApplicationTab extends FormTab {
+    private final List<String> projects = Stream.concat(Stream.of(""), Project.names().stream()).toList();
     private Combo source;
     private Button browse;
     private Button browseDirectory;
@@ -93,7 +96,7 @@ final class ApplicationTab extends FormTab {
         browseDirectory.setEnabled(connection.get().isPresent());
         // A file of the workspace belongs to the project that it is in.
         fields().get(Setting.PROJECT).setEnabled(source() != Source.WORKSPACE_FILE);
-        //PROJECTS
+        Ui.offer((Combo) fields().get(Setting.PROJECT), projects);
     }
 
     @Override

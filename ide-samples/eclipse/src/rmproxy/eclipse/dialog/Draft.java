@@ -22,6 +22,8 @@ import rmproxy.eclipse.ui.Ui;
 /** The daemon's verdict on the configuration that is being edited. The tabs share it, on the UI thread. */
 final class Draft {
     private static final int TYPING_PAUSE_MILLIS = 300;
+    /** The codes for files that are not on the cluster yet, which a sync or a build may bring. */
+    private static final List<String> MENDED_BY_SYNC = List.of("not_yet_submittable", "missing_program");
 
     private final List<Runnable> listeners = new ArrayList<>();
     /** All that the last request depended on. */
@@ -96,7 +98,12 @@ final class Draft {
                 return;
             }
             JsonElement result = request.connection().insist("job.preview", request.params());
-            answer(question, Json.read(result, Preview.class), null);
+            Preview checked = Json.read(result, Preview.class);
+            if (request.preparesFirst()) {
+                checked.diagnostics =
+                        checked.diagnostics.stream().filter(found -> !MENDED_BY_SYNC.contains(found.code)).toList();
+            }
+            answer(question, checked, null);
         } catch (ProxyException error) {
             var findings = new Preview();
             findings.diagnostics = error.diagnostics();

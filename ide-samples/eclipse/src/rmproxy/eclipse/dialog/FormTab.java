@@ -15,6 +15,7 @@ import org.eclipse.jface.layout.PixelConverter;
 import org.eclipse.swt.SWT;
 import org.eclipse.swt.custom.ScrolledComposite;
 import org.eclipse.swt.graphics.Image;
+import org.eclipse.swt.graphics.Rectangle;
 import org.eclipse.swt.widgets.Combo;
 import org.eclipse.swt.widgets.Composite;
 import org.eclipse.swt.widgets.Control;
@@ -36,6 +37,8 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     private final String name;
     private final Image image;
     private boolean filling;
+    /** The greatest height of the fields that the dialog was enlarged for. */
+    private int roomMadeFor;
 
     FormTab(Draft draft, String name, String icon) {
         this.draft = draft;
@@ -76,6 +79,22 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
         var scroller = (ScrolledComposite) getControl();
         scroller.setMinHeight(scroller.getContent().computeSize(SWT.DEFAULT, SWT.DEFAULT).y);
         scroller.layout(true, true);
+        Ui.later(scroller, this::makeRoom);
+    }
+
+    /** Eclipse sizes the dialog before it knows the fields, and GTK hides scroll bars. A user may shrink it again. */
+    private void makeRoom() {
+        var scroller = (ScrolledComposite) getControl();
+        if (!scroller.isVisible() || scroller.getMinHeight() <= roomMadeFor) {
+            return;
+        }
+        roomMadeFor = scroller.getMinHeight();
+        Rectangle bounds = getShell().getBounds();
+        Rectangle screen = getShell().getMonitor().getClientArea();
+        int height = Math.min(bounds.height + roomMadeFor - scroller.getClientArea().height, screen.height);
+        if (height > bounds.height) {
+            getShell().setBounds(bounds.x, Math.min(bounds.y, screen.y + screen.height - height), bounds.width, height);
+        }
     }
 
     /** It is as wide in every group, so that their fields line up. */

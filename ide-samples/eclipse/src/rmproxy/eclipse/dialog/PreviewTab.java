@@ -64,8 +64,8 @@ final class PreviewTab extends FormTab {
     private static String essence(Preview preview) {
         List<String> directives = preview.script.lines().takeWhile(line -> !line.isEmpty()).toList();
         return String.join("\n", directives)
-                + "\n\n# … lines that load the modules, set the variables and report the job's "
-                + "state …\n\n" + Ui.commandLine(preview.launchCommand) + "\n";
+                + "\n\n# … modules, variables and reports of the job's state …\n"
+                + Ui.commandLine(preview.launchCommand) + "\n";
     }
 
     @Override

@@ -35,9 +35,10 @@ public final class Configurations {
         return type().newInstance(null, manager().generateLaunchConfigurationName(name));
     }
 
-    public static void connectionRenamed(String old, String now) {
-        rewrite(configuration -> Setting.CONNECTION.of(configuration).equals(old)
-                ? Map.of(Setting.CONNECTION, now)
+    /** From old names to new ones, all at once, since two connections may have swapped theirs. */
+    public static void connectionsRenamed(Map<String, String> names) {
+        rewrite(configuration -> names.containsKey(Setting.CONNECTION.of(configuration))
+                ? Map.of(Setting.CONNECTION, names.get(Setting.CONNECTION.of(configuration)))
                 : Map.of());
     }
 

@@ -50,7 +50,7 @@ public final class JobRequest {
         String name = Setting.CONNECTION.of(configuration);
         connection = Connections.named(name).orElseThrow(() -> new ProxyException(
                 name.isEmpty() ? "the job has no connection" : "there is no connection named " + name,
-                "choose or add one on the Resources tab"));
+                "choose or add one on the Resources tab").about(Setting.CONNECTION.field()));
     }
 
     public Connection connection() {
@@ -220,7 +220,7 @@ public final class JobRequest {
     private static int count(Setting setting, String text) throws ProxyException {
         if (!text.matches("0*[1-9][0-9]{0,8}")) {
             throw new ProxyException(setting.field().replace('_', ' ') + " cannot be \"" + text + "\"",
-                    "give a whole number from 1, or leave it empty");
+                    "give a whole number from 1, or leave it empty").about(setting.field());
         }
         return Integer.parseInt(text);
     }

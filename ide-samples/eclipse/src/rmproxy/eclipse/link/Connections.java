@@ -1,7 +1,7 @@
 package rmproxy.eclipse.link;
 
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -14,6 +14,7 @@ import org.eclipse.core.runtime.preferences.InstanceScope;
 import org.osgi.service.prefs.BackingStoreException;
 import org.osgi.service.prefs.Preferences;
 import rmproxy.eclipse.Plugin;
+import rmproxy.eclipse.launch.Configurations;
 
 /** The user's connections, kept in the workspace's preferences. */
 public final class Connections {
@@ -70,7 +71,7 @@ public final class Connections {
     public static void replace(List<Change> changes) {
         Optional<Connection> current = current();
         var next = new ArrayList<Connection>();
-        var renamed = new LinkedHashMap<String, String>();
+        var renamed = new HashMap<String, String>();
         for (Change change : changes) {
             Connection connection = change.connection == null ? new Connection(change.endpoint) : change.connection;
             if (!connection.endpoint().name().equals(change.endpoint.name())) {
@@ -80,7 +81,9 @@ public final class Connections {
             next.add(connection);
         }
         current.ifPresent(kept -> ROOT.put(CURRENT, kept.endpoint().name()));
-        //RENAME
+        if (!renamed.isEmpty()) {
+            Configurations.connectionsRenamed(renamed);
+        }
         all.stream().filter(connection -> !next.contains(connection)).forEach(Connection::disconnect);
         all = List.copyOf(next);
         changed();

@@ -20,7 +20,9 @@ enum JobColumn {
     QUEUE("Queue", 7, job -> job.queue, null),
     NODES("Nodes", 8, job -> job.nodeList != null ? job.nodeList : job.nodes,
             Comparator.comparing(job -> Objects.requireNonNullElse(job.nodes, 0))),
-    SUBMITTED("Submitted", 10, job -> Ui.time(job.submittedAt), Comparator.comparing(ClusterJob::submitted)),
+    SUBMITTED("Submitted", 10, job -> Ui.time(job.submittedAt),
+            // A scheduler gives whole seconds for the jobs that were submitted without proxyctl.
+            Comparator.comparing(job -> job.submitted().getEpochSecond())),
     ELAPSED("Elapsed", 7, job -> job.elapsed().map(Ui::clock).orElse(null),
             Comparator.comparing(job -> job.elapsed().orElse(Duration.ZERO)));
 

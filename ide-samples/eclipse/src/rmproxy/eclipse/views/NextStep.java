@@ -14,6 +14,7 @@ import org.eclipse.jface.dialogs.InputDialog;
 import org.eclipse.jface.dialogs.MessageDialog;
 import org.eclipse.jface.window.Window;
 import rmproxy.eclipse.console.JobProcess;
+import rmproxy.eclipse.launch.Resubmit;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.protocol.Explanation;
@@ -58,7 +59,8 @@ final class NextStep {
         }
         JsonObject changes = action.changes == null ? new JsonObject() : action.changes.deepCopy();
         if (action.ask == null || ask(action.ask, changes)) {
-            //RESUBMIT
+            Resubmit.start(connection, job, Json.object("changes", changes.size() == 0 ? null : changes,
+                    "failed_only", action.failedOnly, "force", action.force));
         }
     }
 

@@ -25,6 +25,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.eclipse.swt.SWT;
 import org.eclipse.swt.custom.CTabFolder;
+import org.eclipse.swt.graphics.Point;
 import org.eclipse.swt.graphics.Rectangle;
 import org.eclipse.swt.widgets.Control;
 import org.eclipse.swt.widgets.Event;
@@ -46,15 +47,22 @@ final class Configuring implements Scenario {
 
     private void blueGene() throws Exception {
         tab(dialog, "Resources");
-        // Eclipse's default, which an earlier test may have changed.
-        run(() -> dialog.setSize(800, 640));
         choose(dialog, "Cluster:", "bluegene");
-        for (String label : List.of("Mode:", "Connection type:", "Mapping:", "Geometry:")) {
+        areInSight("Mode:", "Geometry:", "Scheduler options:");
+        shoot("bluegene-default");
+        // Eclipse's least size, as on a small screen.
+        Point size = get(dialog::getSize);
+        run(() -> dialog.setSize(800, 640));
+        areInSight("Mode:", "Connection type:", "Mapping:", "Geometry:");
+        run(() -> dialog.setSize(size));
+        choose(dialog, "Cluster:", "tambo");
+    }
+
+    private void areInSight(String... labels) throws Exception {
+        for (String label : labels) {
             Control field = Screen.field(dialog, label);
             until(label + " to be in sight", () -> isInSight(field));
         }
-        shoot("bluegene-small");
-        choose(dialog, "Cluster:", "tambo");
     }
 
     private static boolean isInSight(Control field) {

@@ -87,8 +87,10 @@ final class Launching {
         until("the output " + words, () -> console.getDocument().get().contains(words));
     }
 
+    /** The job's own. */
     static List<String> sortedLines(TextConsole console) throws Exception {
-        return get(() -> console.getDocument().get().lines().sorted().toList());
+        return get(() -> console.getDocument().get().lines().filter(line -> !line.startsWith("rmproxy: ")).sorted()
+                .toList());
     }
 
     private static void setVariable(Shell dialog, String name, String value) throws Exception {

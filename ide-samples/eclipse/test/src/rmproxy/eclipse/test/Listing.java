@@ -75,8 +75,8 @@ final class Listing implements Scenario {
 
     private void sortAndFilter() throws Exception {
         await("both profiles to list the outside job",
-                () -> Site.asUser("proxyctl list --cluster bluegene").contains("list-outside")
-                        && Site.asUser("proxyctl list --cluster tambo").contains("list-outside"));
+                () -> Site.asUser("proxyctl status --cluster bluegene").contains("list-outside")
+                        && Site.asUser("proxyctl status --cluster tambo").contains("list-outside"));
         Tree tree = tree();
         filter("LIST-");
         Screen.Act sortByName = () -> tree.getColumn(1).notifyListeners(SWT.Selection, new Event());

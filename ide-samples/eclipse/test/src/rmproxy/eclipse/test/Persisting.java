@@ -69,7 +69,8 @@ final class Persisting implements Scenario {
         Site.touch("renamed");
         prints(console, "step 1");
         same(logins, Site.logins().size());
-        //CONFIG
+        await("the run configuration to follow", () -> DebugPlugin.getDefault().getLaunchManager().getLaunches()[0]
+                .getLaunchConfiguration().getAttributes().containsValue("Tambo"));
         Preferences.rename("Tambo", "Campus");
     }
 

@@ -19,6 +19,9 @@ public final class Sittings implements IStartup {
     /** The classes that implement {@link Scenario}, one on each line. */
     private static final String SCENARIOS = """
             Configuring
+            Installing
+            Listing
+            Persisting
             """;
 
     private int passed;

@@ -3,6 +3,7 @@ package rmproxy.eclipse.dialog;
 import java.util.EnumMap;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.core.ILaunchConfigurationWorkingCopy;
@@ -37,8 +38,8 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     private final String name;
     private final Image image;
     private boolean filling;
-    /** The greatest height of the fields that the dialog was enlarged for. */
-    private int roomMadeFor;
+    /** The number of visible groups that the dialog was last enlarged for. */
+    private long roomMadeFor;
 
     FormTab(Draft draft, String name, String icon) {
         this.draft = draft;
@@ -67,6 +68,7 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
         setControl(scroller);
         createFields(page);
         arrange();
+        scroller.addListener(SWT.Resize, event -> Ui.later(scroller, this::arrange));
         draft.addListener(() -> {
             if (!page.isDisposed()) {
                 quietly(this::refresh);
@@ -77,7 +79,8 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     /** For when fields have come or gone. */
     final void arrange() {
         var scroller = (ScrolledComposite) getControl();
-        scroller.setMinHeight(scroller.getContent().computeSize(SWT.DEFAULT, SWT.DEFAULT).y);
+        int width = scroller.getClientArea().width;
+        scroller.setMinHeight(scroller.getContent().computeSize(width > 0 ? width : SWT.DEFAULT, SWT.DEFAULT).y);
         scroller.layout(true, true);
         Ui.later(scroller, this::makeRoom);
     }
@@ -85,13 +88,14 @@ abstract class FormTab extends AbstractLaunchConfigurationTab {
     /** Eclipse sizes the dialog before it knows the fields, and GTK hides scroll bars. A user may shrink it again. */
     private void makeRoom() {
         var scroller = (ScrolledComposite) getControl();
-        if (!scroller.isVisible() || scroller.getMinHeight() <= roomMadeFor) {
+        long groups = Stream.of(((Composite) scroller.getContent()).getChildren()).filter(Control::isVisible).count();
+        if (groups <= roomMadeFor) {
             return;
         }
-        roomMadeFor = scroller.getMinHeight();
+        roomMadeFor = groups;
         Rectangle bounds = getShell().getBounds();
         Rectangle screen = getShell().getMonitor().getClientArea();
-        int height = Math.min(bounds.height + roomMadeFor - scroller.getClientArea().height, screen.height);
+        int height = Math.min(bounds.height + scroller.getMinHeight() - scroller.getClientArea().height, screen.height);
         if (height > bounds.height) {
             getShell().setBounds(bounds.x, Math.min(bounds.y, screen.y + screen.height - height), bounds.width, height);
         }

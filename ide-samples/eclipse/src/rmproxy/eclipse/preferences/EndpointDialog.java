@@ -90,7 +90,7 @@ final class EndpointDialog extends TitleAreaDialog {
             }
         });
         outcome = new Text(form, SWT.READ_ONLY | SWT.WRAP | SWT.V_SCROLL | SWT.BORDER);
-        GridDataFactory.fillDefaults().grab(true, true).hint(400, convertHeightInCharsToPixels(5)).applyTo(outcome);
+        GridDataFactory.fillDefaults().grab(true, true).hint(400, convertHeightInCharsToPixels(7)).applyTo(outcome);
         return area;
     }
 

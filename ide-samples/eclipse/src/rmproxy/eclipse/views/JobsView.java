@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.eclipse.debug.ui.DebugUITools;
 import org.eclipse.jface.action.Action;
 import org.eclipse.jface.action.IToolBarManager;
 import org.eclipse.jface.action.MenuManager;
@@ -58,6 +59,8 @@ public final class JobsView extends ConnectionView {
 
     @Override
     void createBody(Composite parent) {
+        // A launch gets a console only once Eclipse's debug UI has been started, which any use of it does.
+        DebugUITools.getPreferenceStore();
         images = new LocalResourceManager(JFaceResources.getResources(), parent);
         var holder = new Composite(parent, SWT.NONE);
         var layout = new TreeColumnLayout();
@@ -151,13 +154,13 @@ public final class JobsView extends ConnectionView {
         Control control = viewer.getControl();
         control.setMenu(menu.createContextMenu(control));
         bar.add(new Separator());
-        bar.add(action("Poll Now", Plugin.icon("refresh"), () -> Connections.current().ifPresent(JobsView::poll)));
+        bar.add(action("Refresh Jobs", Plugin.icon("refresh"), () -> Connections.current().ifPresent(JobsView::poll)));
     }
 
     /** What the poll finds arrives as events. */
     private static void poll(Connection connection) {
         connection.connect();
-        Background.start("Poll Now", () -> {
+        Background.start("Refresh Jobs", () -> {
             connection.refreshClusters();
             connection.insist("job.list", Json.object("refresh", true, "limit", 1));
         });

@@ -71,7 +71,7 @@ public final class SystemView extends ConnectionView {
         queues.add("Time limit", 10,
                 queue -> queue.maxTimeSeconds == null ? null : Ui.clock(Duration.ofSeconds(queue.maxTimeSeconds)));
         halves.setWeights(3, 2);
-        getViewSite().getActionBars().getToolBarManager().add(action("Refresh", Plugin.icon("refresh"), () -> {
+        getViewSite().getActionBars().getToolBarManager().add(action("Refresh Nodes", Plugin.icon("refresh"), () -> {
             Connections.current().ifPresent(Connection::connect);
             wanted = true;
         }));

@@ -40,7 +40,7 @@ final class Listing implements Scenario {
     public void play(Tests tests) throws Exception {
         Site.asUser("""
                 set -e
-                element='case $RMPROXY_ARRAY_INDEX in 2) exit 4;; 3) ./solver third;; esac'
+                element='case $RMPROXY_ARRAY_INDEX in 2) kill -SEGV $$;; 3) ./solver third;; esac'
                 proxyctl submit --name list-pair -n 2 -t 10m -- ./solver never
                 proxyctl submit --name list-array -a 1-3 -- sh -c "$element"
                 proxyctl submit --name list-held --hold -- true
@@ -107,8 +107,8 @@ final class Listing implements Scenario {
         lists(2, "failed", "completed", "failed", "completed");
         filter("list-array failed");
         lists(2, "failed", "failed");
-        onJob("[2]|list-array|failed|exit code 4", "Show Output");
-        console("list-array", "[2] failed (exit code 4");
+        onJob("[2]|list-array|failed|", "Show Output");
+        console("list-array", "[2] failed");
     }
 
     private void detailsAndUsage() throws Exception {
@@ -149,10 +149,12 @@ final class Listing implements Scenario {
     private void advice() throws Exception {
         follow("|list-held|held|", "Release");
         sees(main(), "|list-held|completed|");
-        follow("|list-array|failed|2 completed", "Resubmit");
+        follow("|list-array|failed|2 completed", "Resubmit the Failed with Backtrace");
         await("the failed element to run again",
                 () -> Site.slurm("list-array", "%K").lines().filter("2"::equals).count() == 2);
         same(4L, Site.slurm("list-array", "%K").lines().count());
+        int retry = Site.slurm("list-array", "%F").lines().mapToInt(Integer::parseInt).max().orElseThrow();
+        await("the change in its spec", () -> Site.asUser("proxyctl show --spec " + retry).contains("backtrace"));
     }
 
     private void profile() throws Exception {

@@ -88,7 +88,7 @@ final class Watching {
         submit("refine", "2", "--begin=now+1hour");
         sees(main(), "|refine|queued|");
         Editing.misspell();
-        tool("Refresh");
+        tool("Refresh Nodes");
         sees(main(), "batch (default)|open|1 of 4|");
         sees(main(), "debug|open|1 of 2|");
         nodeTip("n4: drained (new fan)");

@@ -82,6 +82,14 @@ fn a_submitted_jobs_outputs_are_fetched_later_and_spare_local_changes() {
 }
 
 #[test]
+fn a_fetch_says_that_a_job_never_ran() {
+    let laptop = with_job();
+    let job = laptop.ok("submit --hold job.yaml");
+    laptop.ok(&format!("cancel {job}"));
+    assert!(laptop.attempt(&format!("fetch --wait {job}")).stderr.contains("was cancelled before it ran"));
+}
+
+#[test]
 fn a_run_does_not_replace_a_file_that_the_user_wrote() {
     let laptop = with_job();
     laptop.ok("run job.yaml");

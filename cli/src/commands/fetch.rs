@@ -12,7 +12,7 @@ use rmproxy_client::{
     link::Link,
     project::{self, Fetched, Project},
 };
-use rmproxy_protocol::{ErrorKind, Job, Severity, messages::StatusParams, methods::JobStatus, sync::FetchPlan};
+use rmproxy_protocol::{ErrorKind, Job, Severity, State, messages::StatusParams, methods::JobStatus, sync::FetchPlan};
 
 pub(super) async fn fetch(options: &Options, FetchArguments { job, patterns, wait, force }: FetchArguments) -> Outcome {
     let (project, mut link) = (required(options)?, options.connect().await?);
@@ -22,6 +22,9 @@ pub(super) async fn fetch(options: &Options, FetchArguments { job, patterns, wai
         watch.wait(&mut link).await?;
     } else if !watch.job.is_final {
         terminal::note(&format!("{}, so more may come; --wait waits for its end", wording::summary(&watch.job)));
+    }
+    if matches!(watch.job, Job { state: State::Cancelled, started_at: None, exit_code: None, attempt: 1, .. }) {
+        terminal::warn(&format!("job {} was cancelled before it ran, so it wrote no results", watch.job.label()));
     }
     let plan = bring_matching(&mut link, project, &watch.job, patterns, force).await?;
     if plan.get.is_empty() && (plan.unchanged > 0 || (plan.folder.is_some() && plan.diagnostics.is_empty())) {

@@ -48,13 +48,14 @@ class Case(unittest.TestCase):
         self.home = Path(tempfile.mkdtemp(prefix="rmproxy-test-", dir="/tmp"))
         self.addCleanup(shutil.rmtree, self.home, ignore_errors=True)
         variables = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "RMPROXY_RUNTIME_DIR": str(self.home / "run")}
-        environment = mock.patch.dict(os.environ, variables, clear=True, RMPROXY_IDLE_TIMEOUT="1m")
+        variables |= {"RMPROXY_CLUSTER": "local", "RMPROXY_IDLE_TIMEOUT": "1m"}
+        environment = mock.patch.dict(os.environ, variables, clear=True)
         environment.start()
         self.addCleanup(environment.stop)
         self.addCleanup(os.chdir, os.getcwd())
         os.chdir(self.home)
         self.addCleanup(self.proxyctl, "stop")
-        self.write(".config/rmproxy/clusters/local.yaml", "scheduler: local\ndefault: true\nlocal: {cores: 4}\n")
+        self.write(".config/rmproxy/clusters/local.yaml", "scheduler: local\nlocal: {cores: 4}\n")
         self.write("ssh", SSH).chmod(0o755)
 
     def write(self, name: str, text: str = "") -> Path:

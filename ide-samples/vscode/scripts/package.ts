@@ -63,7 +63,7 @@ const { metafile } = buildSync({
   metafile: true,
 });
 buildSync({
-  entryPoints: ["src/webview/form.ts", "src/webview/cluster.ts", "src/webview/usage.ts"],
+  entryPoints: ["form", "cluster", "explain", "usage"].map((page) => `src/webview/${page}.ts`),
   outdir: "dist",
   bundle: true,
 });

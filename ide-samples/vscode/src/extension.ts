@@ -1,9 +1,9 @@
 import * as vscode from "vscode";
-import { showCluster } from "./editor/cluster-page";
+import { clusterRestorer, showCluster } from "./editor/cluster-page";
 import { conflictsView } from "./editor/conflicts";
 import { debugging } from "./editor/debugging";
 import { fileProvider } from "./editor/files";
-import { newJob, openInForm } from "./editor/form-page";
+import { formRestorer, newJob, openInForm } from "./editor/form-page";
 import { Hosts } from "./editor/hosts";
 import { jobCommands } from "./editor/job-commands";
 import { JobsView } from "./editor/jobs-view";
@@ -35,7 +35,9 @@ export function activate(context: vscode.ExtensionContext): void {
     fileProvider(hosts),
     taskProvider(hosts),
     ...new Language(hosts).register(),
-    ...jobCommands(hosts, tree),
+    formRestorer(hosts, home),
+    clusterRestorer(hosts, home),
+    ...jobCommands(hosts, tree, home),
     ...runCommands(hosts),
     ...conflictsView(),
     ...runViews(hosts, tree, context),
@@ -57,7 +59,7 @@ export function activate(context: vscode.ExtensionContext): void {
       const host = hostIn(row);
       // `local` is on every host, and is seldom what is meant.
       const several = host && host.clusters.filter(({ name }) => name !== LOCAL).length > 1;
-      showCluster(home, several ? await hosts.pickCluster(host.name) : await hosts.target({ host: host?.name }));
+      showCluster(hosts, home, several ? await hosts.pickCluster(host.name) : await hosts.target({ host: host?.name }));
     }),
   );
   hosts.restore();

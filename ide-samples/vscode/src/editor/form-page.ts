@@ -1,154 +1,228 @@
-// The run form's side in the extension.
+// The run form's side in the extension. Its job is the spec's text as it is now, with the fields that the user changed.
 
-import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { join as shellLine } from "shlex";
 import * as vscode from "vscode";
+import { isYaml } from "../model/documents";
 import { edited, fieldsFor, valuesOf } from "../model/form";
+import { FORM_NAME, noteOf, notesOfFailure } from "../model/form-notes";
 import { targetName, type Target } from "../model/host";
-import { preview, whereabouts, type Run } from "../model/run";
-import { finding } from "../model/wording";
-import { unlessMissing } from "../project/local-files";
+import { previewAfterSync } from "../model/preview";
+import { whereabouts, type Run } from "../model/run";
+import type { Project } from "../project/project";
 import { describe, Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import type { FromForm, ToForm, Values } from "../webview/messages";
-import { placeOf, type Hosts } from "./hosts";
-import { answered } from "./messages";
-import { Page } from "./page";
-import { currentFolder, projectAt, readSpec, runOf, submit } from "./running";
+import type { FormState, FromForm, Note, ToForm } from "../webview/messages";
+import { placeOf, type Hosts, type Place } from "./hosts";
+import { folderOf } from "./language";
+import { answered, gathered, report } from "./messages";
+import { Page, restorer } from "./page";
+import { currentFolder, projectAt, readSpec, submit } from "./running";
+import { currentText, replaceText, watchSpec } from "./spec-file";
 
 /** A job that runs anywhere, for a newcomer to start from. */
 const FIRST_JOB = "command: [hostname]\ntime: 5m\n";
+const RENEW_MS = 200;
 
 export async function newJob(hosts: Hosts, home: vscode.Uri, host?: string): Promise<void> {
   const folder = await currentFolder();
-  const found = await projectAt(folder);
-  const project = !host || placeOf(found).host === host ? found : undefined;
-  const target = await hosts.target(project ? placeOf(project) : { host });
-  const { spec } = await target.host.link.insist("spec.read", { text: FIRST_JOB });
-  new FormPage(hosts, home, { target, spec, folder, project }, FIRST_JOB);
+  const project = await projectAt(folder);
+  const outsideProject = Boolean(project && host && placeOf(project).host !== host);
+  await open(hosts, home, { text: FIRST_JOB, folder, outsideProject, changes: {} }, host);
 }
 
 export async function openInForm(hosts: Hosts, home: vscode.Uri, document: vscode.TextDocument): Promise<void> {
-  const run = await runOf(hosts, document);
-  if (run.spec.script_name === basename(document.fileName))
-    throw new Failure("invalid_spec", "only a spec opens in the form");
-  new FormPage(hosts, home, { ...run, file: undefined }, document.getText(), document.uri);
+  if (!isYaml(document.fileName)) throw new Failure("invalid_spec", "only a spec opens in the form");
+  const file = document.uri.toString();
+  await open(hosts, home, { text: document.getText(), file, folder: folderOf(document), changes: {} });
 }
 
-/** Writing to the disk behind an editor's unsaved changes would leave two versions. */
-async function replaceText(file: vscode.Uri, text: string): Promise<void> {
-  const open = vscode.workspace.textDocuments.find(({ uri, isDirty }) => isDirty && uri.toString() === file.toString());
-  if (!open) return vscode.workspace.fs.writeFile(file, Buffer.from(text));
-  const edit = new vscode.WorkspaceEdit();
-  edit.replace(file, new vscode.Range(0, 0, open.lineCount, 0), text);
-  if (!(await vscode.workspace.applyEdit(edit)) || !(await open.save())) {
-    throw new Failure("storage", `${open.fileName} could not be saved`);
-  }
+async function open(hosts: Hosts, home: vscode.Uri, state: FormState, host?: string): Promise<void> {
+  const project = state.outsideProject ? undefined : await projectAt(state.folder);
+  const target = await hosts.target(project ? placeOf(project) : { host });
+  const chosen = project ? undefined : { host: target.host.name, cluster: target.cluster };
+  new FormPage(hosts, home, { ...state, chosen });
+}
+
+export function formRestorer(hosts: Hosts, home: vscode.Uri): vscode.Disposable {
+  return restorer<FormState>("form", (state, panel) => new FormPage(hosts, home, state, panel));
 }
 
 class FormPage {
   private readonly page: Page<ToForm, FromForm>;
-  private values: Values;
-  /** The values as they were opened or last saved. */
-  private before: Values;
+  private watcher?: vscode.Disposable;
   private targets: Target[] = [];
-  private previews = 0;
+  /** Those of the cluster that `of` names. */
+  private queues?: { of: string; all: wire.Queue[] };
+  private turns = 0;
+  private readonly soon = gathered(RENEW_MS, () => void this.renew().catch(report));
 
-  /** `text` reads as the spec of `run`. */
   constructor(
     private readonly hosts: Hosts,
     home: vscode.Uri,
-    private run: Run,
-    private text: string,
-    private file?: vscode.Uri,
+    private readonly state: FormState,
+    panel?: vscode.WebviewPanel,
   ) {
-    this.values = this.before = valuesOf(run.spec);
-    const title = file ? `Run ${basename(file.path)}` : "New Job";
-    this.page = new Page(home, "form", title, (message) => this.receive(message));
+    this.page = new Page(home, "form", panel ?? this.title, (message) => this.receive(message));
+    this.watch();
+    hosts.on("clusters", this.soon);
+    this.page.panel.onDidChangeViewState(this.soon);
+    this.page.panel.onDidDispose(() => {
+      hosts.off("clusters", this.soon);
+      this.watcher?.dispose();
+    });
+  }
+
+  private get file(): vscode.Uri | undefined {
+    return this.state.file ? vscode.Uri.parse(this.state.file) : undefined;
+  }
+
+  private get title(): string {
+    const name = this.file ? `Run ${basename(this.file.path)}` : "New Job";
+    return Object.keys(this.state.changes).length > 0 ? `${name} •` : name;
+  }
+
+  private watch(): void {
+    this.watcher?.dispose();
+    this.watcher = watchSpec(this.file, this.soon);
   }
 
   private async receive(message: FromForm): Promise<void> {
-    if (message.type === "ready") return this.showFields();
     if (message.type === "target") {
-      this.run = { ...this.run, target: this.targets[message.index] ?? this.run.target };
-      return this.showFields();
+      const target = this.targets[message.index];
+      if (target) this.state.chosen = { host: target.host.name, cluster: target.cluster };
+    } else if (message.type === "connect") {
+      await this.hosts.target(this.place(await this.project()));
+    } else if (message.type !== "ready") {
+      this.state.changes = message.changes;
     }
-    this.values = { ...this.values, ...message.values };
-    if (message.type === "changed") return this.showPreview();
-    if (message.type === "save") return this.save();
-    await this.hosts.connect(this.run.target.host.name);
-    submit(await this.filled());
+    if (message.type === "run") return this.run();
+    if (message.type === "save") await this.save();
+    await this.renew();
   }
 
-  /** The file may have been edited since the form opened. */
-  private async edited(values = this.values): Promise<string> {
-    const open = vscode.workspace.textDocuments.find(({ uri }) => uri.toString() === this.file?.toString());
-    const onDisk =
-      this.file?.scheme === "file" ? await readFile(this.file.fsPath, "utf8").catch(unlessMissing) : undefined;
-    this.text = open?.isDirty ? open.getText() : (onDisk ?? this.text);
-    return edited(this.text, this.before, values);
+  private async project(): Promise<Project | undefined> {
+    return this.state.outsideProject ? undefined : projectAt(this.state.folder);
   }
 
-  private async filled(): Promise<Run> {
-    const { target, folder } = this.run;
-    return { ...this.run, spec: await readSpec(target.host, await this.edited(), "the form", folder) };
+  /** A project's folder is on one host. */
+  private place(project?: Project): Place {
+    const { chosen } = this.state;
+    return chosen && (!project || placeOf(project).host === chosen.host) ? chosen : placeOf(project);
   }
 
-  private async showFields(): Promise<void> {
-    const { target, project } = this.run;
-    const { host, cluster } = target;
+  /** Resolves to whether the file has changed. One that is gone leaves its last text. */
+  private async readFile(): Promise<boolean> {
+    const text = (this.file && (await currentText(this.file))) ?? this.state.text;
+    const hasChanged = text !== this.state.text;
+    this.state.text = text;
+    return hasChanged;
+  }
 
-    let queues: wire.Queue[] = [];
+  private async runOf(target: Target, text: string, project?: Project): Promise<Run> {
+    const { folder } = this.state;
+    return { target, folder, project, spec: await readSpec(target.host, text, FORM_NAME, folder) };
+  }
+
+  private async run(): Promise<void> {
+    const project = await this.project();
+    const target = await this.hosts.target(this.place(project));
+    if (await this.readFile()) {
+      this.soon();
+      throw new Failure("invalid_spec", "the spec has just changed", { hint: "look at the form, and press Run again" });
+    }
+    const text = edited(this.state.text, this.state.changes);
+    const run = await this.runOf(target, text, project).catch(async (error: unknown) => {
+      const [note] = await notesOfFailure(error, target, text);
+      throw new Failure("invalid_spec", note?.text.replace("\n", " ") ?? describe(error));
+    });
+    submit(run);
+  }
+
+  private async renew(): Promise<void> {
+    if (this.page.closed) return;
+    const turn = ++this.turns;
+    const send = (message: ToForm): void => void (turn === this.turns && this.page.send(message));
+    this.page.panel.title = this.title;
+    let [project, target, trouble]: [Project?, Target?, unknown?] = [];
+    try {
+      await this.readFile();
+      project = await this.project();
+      target = this.hosts.current(this.place(project));
+    } catch (error) {
+      trouble = error;
+    }
+    const isOnline = target?.host.link.state === "connected";
+    if (target && isOnline) await this.loadQueues(target);
+    else this.queues = undefined;
+    send(this.fields(target, project));
+    if (target && isOnline) return send(await this.preview(target, project));
+    const { host = "a host", cluster } = this.place(project);
+    const lack =
+      this.hosts.current({ host }) && !target ? `${host} has no cluster "${cluster}"` : `No connection to ${host}`;
+    const text = trouble ? describe(trouble) : `${lack}, so the preview is not current.`;
+    send({ type: "preview", notes: [{ severity: trouble ? "error" : "warning", text }], offline: !trouble });
+  }
+
+  private async loadQueues(target: Target): Promise<void> {
+    const [{ host, cluster }, of] = [target, targetName(target)];
+    if (this.queues?.of === of) return;
+    const queues = (this.queues = { of, all: [] as wire.Queue[] });
     try {
       // A profile may be new, or edited.
       await host.loadClusters();
-      ({ queues } = await host.link.insist("cluster.queues", { cluster }));
+      queues.all = (await host.link.insist("cluster.queues", { cluster })).queues;
+      this.soon();
     } catch (error) {
       // The preview says what is wrong with the cluster.
       this.hosts.log.appendLine(`[${host.name}] cluster.queues: ${describe(error)}`);
     }
-    if (this.run.target !== target) return;
-    // A project's folder is on one host.
-    this.targets = this.hosts.targets().filter((other) => !project || other.host === host);
-    this.page.send({
-      type: "fields",
-      targets: this.targets.map(targetName),
-      chosen: this.targets.map(targetName).indexOf(targetName(target)),
-      fields: fieldsFor(host.cluster(cluster)?.capabilities ?? {}, queues, this.values),
-      values: this.values,
-      note: whereabouts(this.run),
-    });
-    await this.showPreview();
   }
 
-  private async showPreview(): Promise<void> {
-    const turn = ++this.previews;
-    const notes = (found: wire.Diagnostic[]) => found.map((one) => ({ severity: one.severity, text: finding(one) }));
-    let message: ToForm;
+  private fields(target?: Target, project?: Project): ToForm {
+    const { state } = this;
+    const values = valuesOf(state.text);
+    this.targets = this.hosts.targets().filter(({ host }) => !project || host.name === placeOf(project).host);
+    const names = this.targets.map(targetName);
+    const can = target?.host.cluster(target.cluster)?.capabilities ?? {};
+    return {
+      type: "fields",
+      state,
+      values,
+      targets: names,
+      chosen: target ? names.indexOf(targetName(target)) : -1,
+      fields: fieldsFor(can, this.queues?.all ?? [], values, state.changes),
+      note: target ? whereabouts({ target, project, folder: state.folder, spec: {} }) : "",
+    };
+  }
+
+  private async preview(target: Target, project?: Project): Promise<ToForm> {
+    let text: string | undefined;
+    let notes: Note[];
     try {
-      const { script, submit_command, launch_command, diagnostics } = await preview(await this.filled());
-      const commands = { submit: shellLine(submit_command), launch: shellLine(launch_command) };
-      message = { type: "preview", shown: { script, ...commands }, notes: notes(diagnostics) };
+      text = edited(this.state.text, this.state.changes);
+      const found = await previewAfterSync(await this.runOf(target, text, project));
+      const commands = { submit: shellLine(found.submit_command), launch: shellLine(found.launch_command) };
+      notes = found.diagnostics.map((one) => noteOf(one));
+      return { type: "preview", shown: { script: found.script, ...commands }, notes };
     } catch (error) {
-      const found = error instanceof Failure ? error.data.diagnostics : undefined;
-      message = {
-        type: "preview",
-        notes: found?.length ? notes(found) : [{ severity: "error", text: describe(error) }],
-      };
+      return { type: "preview", notes: await notesOfFailure(error, target, text) };
     }
-    if (turn === this.previews) this.page.send(message);
   }
 
   private async save(): Promise<void> {
-    const { values } = this;
-    const text = await this.edited(values);
-    const defaultUri = this.file ?? vscode.Uri.file(join(this.run.folder ?? homedir(), "job.yaml"));
-    const options = { title: "Save as Spec", defaultUri, filters: { Spec: ["yaml", "yml"] } };
-    this.file = await answered(vscode.window.showSaveDialog(options));
-    await replaceText(this.file, text);
-    [this.text, this.before] = [text, values];
-    await vscode.window.showTextDocument(this.file);
+    const { changes, folder } = this.state;
+    const defaultUri =
+      this.file?.scheme === "file" ? this.file : vscode.Uri.file(join(folder ?? homedir(), "job.yaml"));
+    const options = { title: "Save as Spec", defaultUri, filters: { Spec: ["yaml", "yml", "json"] } };
+    const file = await answered(vscode.window.showSaveDialog(options));
+    await this.readFile();
+    const text = edited(this.state.text, changes);
+    await replaceText(file, text);
+    Object.assign(this.state, { text, file: file.toString(), folder: dirname(file.fsPath), changes: {} });
+    this.watch();
+    this.page.send({ type: "saved", changes });
+    await vscode.window.showTextDocument(file);
   }
 }

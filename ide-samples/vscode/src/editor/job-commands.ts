@@ -6,26 +6,27 @@ import { inert } from "../model/inert";
 import { canResubmit, VERBS } from "../model/job-rows";
 import { reference } from "../model/job-table";
 import type { JobTree } from "../model/job-tree";
-import { explanation, label, plural, resubmission } from "../model/wording";
+import { label, plural } from "../model/wording";
 import { describe, Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
+import { showExplanation } from "./explain-page";
 import { browse } from "./files";
 import type { Hosts } from "./hosts";
 import { jobPicker, type Chosen } from "./job-picker";
-import { answered, busy, command, confirm, report } from "./messages";
-import { resubmitLatest } from "./resubmitting";
+import { answered, busy, command, confirm } from "./messages";
+import { resubmitLatest, resubmitOrLatest } from "./resubmitting";
 import { fetchInTerminal } from "./running";
 import { showOutput } from "./terminals";
-import { showText } from "./texts";
-
-export type { Chosen };
 
 /** Requests in flight for one command, well below the daemon's limit. */
 const AT_ONCE = 8;
+/** A little longer than the systems allow between the two clicks of a double click. */
+const SECOND_CLICK_MS = 600;
 const SIGNALS = ["USR1", "USR2", "TERM", "INT", "HUP", "KILL"];
 
-export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
+export function jobCommands(hosts: Hosts, tree: JobTree, home: vscode.Uri): vscode.Disposable[] {
   const { one, many } = jobPicker(hosts, tree);
+  let resubmittedAt = 0;
   return [
     ...VERBS.map((verb) =>
       many(
@@ -37,7 +38,15 @@ export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
     many(
       "resubmit",
       ({ job }) => canResubmit(job),
-      (chosen) => each("resubmit", chosen, resubmit),
+      async (chosen) => {
+        // The first click moves the list, so the second one can land on another job's button.
+        if (Date.now() - resubmittedAt < SECOND_CLICK_MS) return;
+        resubmittedAt = Date.now();
+        await each("resubmit", chosen, async ({ host, job }) => {
+          const failed_only = await askFailedOnly(job);
+          if (failed_only !== undefined) await resubmitOrLatest(hosts, host, job, { failed_only }, chosen.length === 1);
+        });
+      },
     ),
     one(
       "resubmitLatest",
@@ -52,7 +61,11 @@ export function jobCommands(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
       () => true,
       (chosen) => vscode.env.clipboard.writeText(chosen.map(({ job }) => job.id ?? job.key).join(" ")),
     ),
-    many("explain", () => true, explain),
+    many(
+      "explain",
+      () => true,
+      (chosen) => showExplanation(hosts, home, chosen),
+    ),
     one(
       "showOutput",
       ({ job }) => hasOutput(job),
@@ -103,16 +116,19 @@ async function askSignal(): Promise<string> {
 }
 
 async function control(verb: wire.Verb, chosen: Chosen[]): Promise<void> {
+  const names = chosen.map(({ job }) => label(job));
+  const count = plural(names.length, "job");
   if (verb === "signal") {
     const signal = await askSignal();
+    // Any of them ends a program that does not expect it.
+    if (!(await confirm(`Send ${signal} to ${count}?`, names, "Send", "Don't Send"))) return;
     return each(verb, chosen, ({ host, job }) => host.link.call("job.signal", { ...reference(job), signal }));
   }
   if (verb === "cancel" || verb === "requeue") {
-    const names = chosen.map(({ job }) => label(job));
     const [action, jobs] = [verb === "cancel" ? "Cancel" : "Requeue", names.length === 1 ? "Job" : "Jobs"];
-    if (!(await confirm(`${action} ${plural(names.length, "job")}?`, names, `${action} ${jobs}`))) return;
+    if (!(await confirm(`${action} ${count}?`, names, `${action} ${jobs}`, `Keep ${jobs}`))) return;
   }
-  await each(verb, chosen, ({ host, job }) => host.link.call(`job.${verb}`, reference(job)));
+  await each(verb, chosen, ({ host, job }) => host.control(verb, job));
 }
 
 /** One job's failure does not stop the others, and all failures make one message. */
@@ -135,33 +151,4 @@ async function askFailedOnly(job: wire.Job): Promise<boolean | undefined> {
   const question = inert(`Which elements of ${label(job)} should run again?`);
   const choice = partly ? await vscode.window.showInformationMessage(question, { modal: true }, failed, all) : all;
   return choice ? choice === failed : undefined;
-}
-
-async function resubmit({ host, job }: Chosen, changes?: wire.Explanation["suggested"]): Promise<void> {
-  const failedOnly = await askFailedOnly(job);
-  if (failedOnly === undefined) return;
-  await host.ready();
-  const again = await host.resubmit({
-    ...reference(job),
-    changes: changes ?? undefined,
-    failed_only: failedOnly,
-  });
-  void vscode.window.showInformationMessage(inert(resubmission(job, again)));
-}
-
-export async function explain(chosen: Chosen[]): Promise<void> {
-  const texts: string[] = [];
-  for (const { host, job } of chosen) {
-    const found = await busy(`Explaining ${label(job)}`, () => host.link.call("job.explain", reference(job)));
-    texts.push(`${label(job)}\n\n${explanation(found)}\n`);
-    const changes = found.suggested;
-    if (!changes || chosen.length > 1 || !canResubmit(job)) continue;
-    const words = Object.entries(changes).map(([key, value]) => `${key}: ${JSON.stringify(value).replaceAll('"', "")}`);
-    const offer = inert(`Run ${label(job)} again with ${words.join(", ")}?`);
-    void vscode.window.showInformationMessage(offer, "Resubmit").then((yes) => {
-      if (yes) resubmit({ host, job }, changes).catch(report);
-    });
-  }
-  const title = chosen.length === 1 && chosen[0] ? label(chosen[0].job) : plural(chosen.length, "job");
-  await showText(`${title} explained`, texts.join("\n\n"), "plaintext");
 }

@@ -2,11 +2,12 @@
 
 import * as vscode from "vscode";
 import { inert } from "../model/inert";
-import type { Row } from "../model/job-rows";
+import { clock, type Row } from "../model/job-rows";
 import { JobTree, ROOT } from "../model/job-tree";
+import { Lookout } from "../model/lookout";
 import { facts } from "../model/wording";
 import type { Hosts } from "./hosts";
-import { command, gathered } from "./messages";
+import { busy, command, gathered } from "./messages";
 
 const REDRAW_MS = 200;
 const CLOCK_MS = 1000;
@@ -22,17 +23,28 @@ export class JobsView implements vscode.TreeDataProvider<string> {
     this.tree = new JobTree(() => hosts.all(), this.soon);
     this.view = vscode.window.createTreeView("rmproxy.jobs", { treeDataProvider: this, canSelectMany: true });
     hosts.on("jobs", this.soon).on("clusters", this.soon);
-    const clock = setInterval(this.soon, CLOCK_MS);
+    const lookout = new Lookout(() => hosts.all());
+    const timer = setInterval(() => {
+      const since = lookout.tick(this.view.visible, vscode.window.state.focused, Date.now());
+      const description = since === undefined ? undefined : `jobs from elsewhere as of ${clock(new Date(since))}`;
+      if (this.view.description !== description) this.view.description = description;
+      this.soon();
+    }, CLOCK_MS);
     const fold = (id: string, folded: boolean): void => {
       this.tree.setFolded(id, folded);
       this.soon();
     };
     subscriptions.push(
       this.view,
-      new vscode.Disposable(() => clearInterval(clock)),
+      new vscode.Disposable(() => clearInterval(timer)),
       this.view.onDidChangeVisibility(this.soon),
       this.view.onDidExpandElement(({ element }) => fold(element, false)),
       this.view.onDidCollapseElement(({ element }) => fold(element, true)),
+      command("refresh", async () => {
+        // This also tries a broken link at once.
+        const wanted = hosts.all().filter(({ link }) => link.state !== "disconnected");
+        await busy("Refreshing the jobs", () => Promise.all(wanted.map((host) => lookout.refresh(host))));
+      }),
       command("filter", () => this.askFilter()),
       command("clearFilter", () => this.setFilter("")),
       command("openRow", () => this.open(this.tree.row(this.view.selection[0] ?? ROOT))),
@@ -85,7 +97,7 @@ export class JobsView implements vscode.TreeDataProvider<string> {
   private askFilter(): void {
     const box = vscode.window.createInputBox();
     box.value = this.tree.filter;
-    box.prompt = "Words of a job's name, id, state, queue, cluster or reason.";
+    box.prompt = "Words of a job's name, id, state, queue, cluster, reason or parameters.";
     box.onDidChangeValue((value) => this.setFilter(value));
     box.onDidAccept(() => box.hide());
     box.onDidHide(() => box.dispose());

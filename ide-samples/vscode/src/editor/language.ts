@@ -170,6 +170,8 @@ export class Language {
     at: vscode.Position,
   ): Promise<vscode.CompletionList | undefined> {
     const found = await this.ask("script.complete", document, this.position(document, at));
+    // With a list open, Enter after a word that is typed in full would not start a new line.
+    if (found?.items.some(({ text, range }) => text === document.getText(rangeIn(document, range)))) return undefined;
     const items = found?.items.map(({ label, detail, text, range }) => ({
       label: { label: inert(label), description: inert(detail ?? "") },
       documentation: detail ?? undefined,

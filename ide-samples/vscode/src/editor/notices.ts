@@ -6,7 +6,7 @@ import { inert } from "../model/inert";
 import { distinct, tally } from "../model/tally";
 import { isTroubled, plural, summary } from "../model/wording";
 import type { Hosts } from "./hosts";
-import { explain, type Chosen } from "./job-commands";
+import type { Chosen } from "./job-picker";
 import { gathered, report, setting } from "./messages";
 import { showOutput } from "./terminals";
 
@@ -61,5 +61,5 @@ async function notify(ended: Chosen[]): Promise<void> {
   const buttons = [...(hasOutput(first.job) ? ["Show Output"] : []), ...(wrong.length ? ["Explain"] : [])];
   const choice = await show(summary(first.job), ...buttons);
   if (choice === "Show Output") showOutput(first.host, first.job);
-  if (choice === "Explain") await explain([first]);
+  if (choice === "Explain") await vscode.commands.executeCommand("rmproxy.explain", first);
 }

@@ -7,13 +7,22 @@ export class Page<Sent, Received> {
   readonly panel: vscode.WebviewPanel;
   closed = false;
 
-  constructor(home: vscode.Uri, name: string, title: string, receive: (message: Received) => Promise<void>) {
-    this.panel = vscode.window.createWebviewPanel(`rmproxy.${name}`, title, vscode.ViewColumn.Active, {
-      enableScripts: true,
-      retainContextWhenHidden: true,
-      localResourceRoots: [vscode.Uri.joinPath(home, "dist"), vscode.Uri.joinPath(home, "media")],
-    });
+  constructor(
+    home: vscode.Uri,
+    name: string,
+    /** The title of a new panel, or the panel that a reload has brought back. */
+    place: string | vscode.WebviewPanel,
+    receive: (message: Received) => Promise<void>,
+  ) {
+    this.panel =
+      typeof place === "string"
+        ? vscode.window.createWebviewPanel(`rmproxy.${name}`, place, vscode.ViewColumn.Active, {
+            retainContextWhenHidden: true,
+          })
+        : place;
     const { webview } = this.panel;
+    const localResourceRoots = [vscode.Uri.joinPath(home, "dist"), vscode.Uri.joinPath(home, "media")];
+    webview.options = { enableScripts: true, localResourceRoots };
     const url = (path: string): string => webview.asWebviewUri(vscode.Uri.joinPath(home, path)).toString();
     this.panel.onDidDispose(() => (this.closed = true));
     webview.onDidReceiveMessage((message: Received) => receive(message).catch(report));
@@ -33,4 +42,18 @@ export class Page<Sent, Received> {
   send(message: Sent): void {
     if (!this.closed) void this.panel.webview.postMessage(message);
   }
+}
+
+/** Brings pages back after a reload, from what they gave to `remember`. */
+export function restorer<State>(
+  name: string,
+  restore: (state: State, panel: vscode.WebviewPanel) => void,
+): vscode.Disposable {
+  return vscode.window.registerWebviewPanelSerializer(`rmproxy.${name}`, {
+    deserializeWebviewPanel(panel, state?: State) {
+      if (state) restore(state, panel);
+      else panel.dispose();
+      return Promise.resolve();
+    },
+  });
 }

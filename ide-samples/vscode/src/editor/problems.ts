@@ -26,7 +26,7 @@ export async function showProblems(end: wire.BuildEnd, host: Host, project?: Pro
     const uri = local ? vscode.Uri.file(local) : remoteUri(host, path);
     return entry(uri, new vscode.Position(Math.max(line, 1) - 1, Math.max(column ?? 1, 1) - 1), message, severity);
   });
-  const unplaced = (end as { unplaced?: wire.Diagnostic[] }).unplaced ?? [];
+  const unplaced = end.unplaced ?? [];
   const home = spec ?? (project && join(project.root, PROJECT_FILE));
   if (home && unplaced.length > 0) {
     const document = await vscode.workspace.openTextDocument(home);

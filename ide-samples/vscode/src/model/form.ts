@@ -1,11 +1,12 @@
 // The run form's fields, and the spec that they make. The form edits a YAML text, so comments and other keys stay.
 
+import { isDeepStrictEqual } from "node:util";
 import { join, split } from "shlex";
-import { isCollection, parseDocument } from "yaml";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import type { Field, Values } from "../webview/messages";
 import { duration, plural } from "./wording";
+import { parse, withValue, type Value } from "./yaml-edit";
 
 type Key = keyof wire.Spec | `bluegene.${keyof wire.BlueGeneOptions}`;
 type Form = "text" | "number" | "words" | "code" | "flag" | "choice";
@@ -47,7 +48,7 @@ function queueChoice(queue: wire.Queue): [string, string] {
 }
 
 /** A field that the cluster refuses, or has no choices for, is left out unless it has a value to remove. */
-export function fieldsFor(can: wire.Capabilities, queues: wire.Queue[], values: Values): Field[] {
+export function fieldsFor(can: wire.Capabilities, queues: wire.Queue[], values: Values, changes: Values = {}): Field[] {
   const plain = (names: string[] = []) => names.map((name): [string, string] => [name, name]);
   const choices: Partial<Record<Key, [string, string][]>> = {
     queue: queues.map(queueChoice),
@@ -58,63 +59,91 @@ export function fieldsFor(can: wire.Capabilities, queues: wire.Queue[], values: 
     "bluegene.conn_type": plain(can.bluegene_choices?.conn_types),
   };
   return FIELDS.flatMap(([section, key, label, form, placeholder]): Field[] => {
-    const [value, known] = [values[key], choices[key]];
-    if (!value && (can.unsupported_fields?.includes(key) || known?.length === 0)) return [];
-    const own = value && !known?.some(([name]) => name === value) ? plain([value]) : [];
+    const [given, known] = [[...new Set([values[key] ?? "", changes[key] ?? ""])].filter(Boolean), choices[key]];
+    if (given.length === 0 && (can.unsupported_fields?.includes(key) || known?.length === 0)) return [];
+    const own = plain(given.filter((value) => !known?.some(([name]) => name === value)));
     const control = form === "flag" || form === "code" ? form : "line";
     return [{ section, key, label, placeholder, control, choices: known && [["", "default"], ...known, ...own] }];
   });
 }
 
-function documentOf(text: string) {
-  const document = parseDocument(text, { merge: true });
-  const [error] = document.errors;
-  if (error) throw new Failure("invalid_spec", `the spec is not well-formed: ${error.message.split(":\n")[0]}`);
-  return document;
+/** The form's field for a field of the spec, such as `build` for `build.time`. */
+export function fieldNamed(name?: string | null): { key: string; label: string } | undefined {
+  const found = FIELDS.find(([, key]) => key === name || name?.startsWith(`${key}.`));
+  return found && { key: found[1], label: found[2] };
+}
+
+/** As much as can be read of `text`. Every scalar is a string. */
+function contents(text: string): unknown {
+  try {
+    return parse(text).toJS();
+  } catch {
+    return undefined;
+  }
+}
+
+function at(tree: unknown, path: string[]): unknown {
+  return path.reduce((found, key) => (Object(found) as Record<string, unknown>)[key], tree);
 }
 
 /** A `build` with a time limit keeps its commands in `run`. */
-function pathOf(key: Key, spec: wire.Spec): string[] {
-  const limited = key === "build" && typeof spec.build === "object" && spec.build !== null && "run" in spec.build;
-  return limited ? [key, "run"] : key.split(".");
+function pathOf(key: Key, tree: unknown): string[] {
+  return key === "build" && at(tree, [key, "run"]) !== undefined ? [key, "run"] : key.split(".");
 }
 
-export function valuesOf(spec: wire.Spec): Values {
-  const entries = FIELDS.map(([, key, , form]): [string, string] => {
-    const found = pathOf(key, spec).reduce<unknown>((at, name) => (at as Record<string, unknown> | null)?.[name], spec);
-    if (form === "flag") return [key, found ? "true" : ""];
-    const value = found as string[] | string | number | null | undefined;
-    if (!Array.isArray(value)) return [key, value == null ? "" : String(value)];
-    return [key, form === "words" ? join(value) : value.join(form === "code" ? "\n" : ",")];
-  });
-  return Object.fromEntries(entries);
+function shown(value: unknown, form: Form): string {
+  if (value == null) return "";
+  if (form === "flag") return typeof value === "string" && /^(false|no|off|n)$/i.test(value) ? "" : "true";
+  if (!Array.isArray(value)) return typeof value === "string" ? value.replace(/\n$/, "") : JSON.stringify(value);
+  const words = value.map((word) => shown(word, "text"));
+  return form === "words" ? join(words) : words.join(form === "code" ? "\n" : ",");
 }
 
-/** `text` with the fields that the user changed since they were `before`. The daemon judges their values. */
-export function edited(text: string, before: Values, values: Values): string {
-  const document = documentOf(text);
-  const spec = Object(document.toJS()) as wire.Spec;
+/** The fields as `text` spells them, also if it has mistakes. */
+export function valuesOf(text: string): Values {
+  const tree = contents(text);
+  return Object.fromEntries(FIELDS.map(([, key, , form]) => [key, shown(at(tree, pathOf(key, tree)), form)]));
+}
+
+/** `text` with `changes`, and all else to the byte. The daemon judges the values. */
+export function edited(text: string, changes: Values): string {
   for (const [, key, label, form] of FIELDS) {
-    const [value = "", path] = [values[key]?.trim(), pathOf(key, spec)];
-    if (value === before[key]?.trim()) continue;
-    if (value) {
-      document.setIn(path, document.createNode(key === "checkpoint" ? {} : typed(value, form, label), { flow: true }));
-    } else if (document.hasIn(path)) {
-      document.deleteIn(path);
-      const section = document.get(path[0]);
-      if (key === "build" || (isCollection(section) && section.items.length === 0)) document.delete(path[0]);
+    const value = changes[key]?.trim();
+    if (value === undefined || value === valuesOf(text)[key]?.trim()) continue;
+    const [error] = parse(text).errors;
+    if (error) throw new Failure("invalid_spec", `the spec is not well-formed: ${error.message.split(":\n")[0]}`);
+    const tree = contents(text);
+    const path = value ? pathOf(key, tree) : key.split(".");
+    const wanted = !value ? undefined : key === "checkpoint" ? {} : typed(value, form, key, at(tree, path));
+    const after = withValue(text, path, wanted);
+    const isSet =
+      shown(at(contents(after), path), form) === shown(Array.isArray(wanted) ? wanted : value || null, form);
+    const isAlone = isDeepStrictEqual(without(tree, path), without(contents(after), path));
+    if (!isSet || !isAlone || parse(after).errors.length > 0) {
+      const hint = `change it in the file, where an anchor or an alias may tie ${label} to other keys`;
+      throw new Failure("invalid_spec", "the form cannot change this alone", { field: key, hint });
     }
+    text = after;
   }
-  return document.toString({ flowCollectionPadding: false, lineWidth: 0 });
+  return text;
 }
 
-function typed(value: string, form: Form, label: string): unknown {
+/** All that is not at `path`, without the maps that this leaves empty. */
+function without(tree: unknown, [key = "", ...rest]: string[]): Record<string, unknown> {
+  const { [key]: inner, ...others } = (tree ?? {}) as Record<string, unknown>;
+  const kept = rest.length > 0 ? without(inner, rest) : {};
+  return Object.keys(kept).length > 0 ? { ...others, [key]: kept } : others;
+}
+
+/** A list of commands stays a list, if `old` has a line for each. */
+function typed(value: string, form: Form, key: Key, old: unknown): Value {
   if (form === "flag") return true;
-  if (form === "number") return /^\d{1,15}$/.test(value) ? Number(value) : value;
+  if (form === "number") return /^(0|[1-9]\d{0,14})$/.test(value) ? Number(value) : value;
+  if (form === "code" && Array.isArray(old) && !String(old).includes("\n")) return value.split("\n");
   if (form !== "words") return value;
   try {
     return split(value);
   } catch {
-    throw new Failure("invalid_spec", `${label} has a quote that is not closed, or ends with a backslash`);
+    throw new Failure("invalid_spec", "a quote is not closed, or it ends with a backslash", { field: key });
   }
 }

@@ -44,6 +44,11 @@ export function canResubmit(job: wire.Job): boolean {
   return job.final && Boolean(job.key) && !job.parent && job.index == null;
 }
 
+/** Those of a sweep's element, such as `dt=0.1 n=64`. */
+export function parametersOf(host: Host, job: wire.Job): string | undefined {
+  return job.index == null ? undefined : host.sweeps.parameters(job, job.index);
+}
+
 export function clock(time: Date | string): string {
   return new Date(time).toLocaleTimeString([], { hour: "2-digit", minute: "2-digit" });
 }
@@ -55,7 +60,7 @@ export function hostRow(host: Host): Row {
   const troubled = state === "reconnecting" || problem !== undefined;
   const look: Look = {
     label: host.name,
-    description: [words !== host.name && words, stale].filter(Boolean).join(" · "),
+    description: [words !== host.name && words, stale, host.outdated && "older proxyctl"].filter(Boolean).join(" · "),
     icon: troubled
       ? ["warning", "list.warningForeground"]
       : [{ connected: "remote", connecting: "loading~spin", disconnected: "debug-disconnect" }[state]],
@@ -79,7 +84,7 @@ export function troubleRows(host: Host): Row[] {
     });
 }
 
-export function jobRow(host: Host, job: wire.Job, parent: string, now: number): Row {
+export function jobRow(host: Host, job: wire.Job, parent: string, now: number, unfolded = false): Row {
   const health = host.cluster(job.cluster)?.health;
   const stale = !job.final && (host.staleSince !== undefined || (health !== undefined && isTroubled(health)));
   const [icon, colour] = ICONS[job.state] ?? ["circle-outline"];
@@ -94,13 +99,13 @@ export function jobRow(host: Host, job: wire.Job, parent: string, now: number): 
   ];
   const elsewhere = job.cluster !== host.cluster()?.name && job.cluster;
   const look: Look = {
-    label: job.index == null ? job.name : `[${job.index}]`,
+    label: job.index == null ? job.name : [`[${job.index}]`, parametersOf(host, job)].filter(Boolean).join(" "),
     description: [job.index == null && job.id, status(job, host.staleSince?.getTime() ?? now), elsewhere]
       .filter(Boolean)
       .join(" · "),
     icon: [icon, stale ? "disabledForeground" : colour],
     offers: [...offers, ...VERBS.filter((verb) => host.allows(job, verb))].filter(Boolean).join(" "),
-    folded: job.array ? true : undefined,
+    folded: job.array ? !unfolded : undefined,
   };
   return { id: `${parent} ${identity(job)}`, kind: "job", host, job, look };
 }

@@ -86,12 +86,15 @@ export class JobTable {
   }
 }
 
-/** Every word must occur in the job's name, id, key, state, queue, cluster or reason. */
-export function matcher(filter: string): (job: wire.Job) => boolean {
+/** Every word must occur in the job's name, id, key, state, queue, cluster or reason, or in `more`. An array has its elements' states. */
+export function matcher(filter: string): (job: wire.Job, more?: string) => boolean {
   const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length === 0) return () => true;
-  return (job) => {
-    const text = [job.name, job.id, job.key, job.state, job.queue, job.cluster, job.reason].join(" ").toLowerCase();
+  return (job, more) => {
+    const states = Object.keys(job.array?.counts ?? { [job.state]: 1 });
+    const text = [job.name, job.id, job.key, ...states, job.queue, job.cluster, job.reason, more]
+      .join(" ")
+      .toLowerCase();
     return words.every((word) => text.includes(word));
   };
 }

@@ -3,8 +3,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type * as wire from "../protocol/generated";
 import type { Host } from "./host";
-import { hostRow, jobRow, troubleRows, type Look, type Row } from "./job-rows";
-import { matcher, reference } from "./job-table";
+import { hostRow, jobRow, parametersOf, troubleRows, type Look, type Row } from "./job-rows";
+import { identity, matcher, reference } from "./job-table";
 
 export const PAGE = 200;
 /** The id of the rows' common parent. */
@@ -16,6 +16,7 @@ export class JobTree {
   private readonly given = new Map<string, string[]>();
   private readonly rows = new Map<string, Row>();
   private readonly limits = new Map<string, number>();
+  /** The unfolded ones, by `arrayName`: a row's id changes when its job moves to the history. */
   private readonly arrays = new Map<string, { of?: wire.Job; elements: wire.Job[]; loading?: boolean }>();
 
   /** `loaded` is called when an array's elements have come. */
@@ -57,17 +58,28 @@ export class JobTree {
 
   /** A folded array's elements are not kept current. */
   setFolded(id: string, folded: boolean): void {
-    if (folded) this.arrays.delete(id);
-    else if (this.rows.get(id)?.job?.array) this.arrays.set(id, { elements: [] });
+    const row = this.rows.get(id);
+    if (!row?.job?.array) return;
+    const name = arrayName(row.host, row.job);
+    if (folded) this.arrays.delete(name);
+    else if (!this.arrays.has(name)) this.arrays.set(name, { elements: [] });
   }
 
+  /** An unfolded sweep is also listed for the parameters of its elements. */
   listed(host: Host): wire.Job[] {
-    return host.jobs.all().filter(matcher(this.filter));
+    const matches = matcher(this.filter);
+    return host.jobs.all().filter((job) => matches(job) || (job.array && this.matchingElements(host, job).length > 0));
+  }
+
+  private matchingElements(host: Host, job: wire.Job): wire.Job[] {
+    const matches = matcher(this.filter);
+    const elements = this.arrays.get(arrayName(host, job))?.elements ?? [];
+    return this.filter ? elements.filter((element) => matches(element, parametersOf(host, element))) : elements;
   }
 
   private drop(id: string): void {
     for (const child of this.given.get(id) ?? []) this.drop(child);
-    for (const map of [this.given, this.rows, this.limits, this.arrays]) map.delete(id);
+    for (const map of [this.given, this.rows, this.limits]) map.delete(id);
   }
 
   private compute(parent: string, now: number): Row[] {
@@ -78,7 +90,9 @@ export class JobTree {
     const extra = (kind: Row["kind"], look: Look): Row => ({ id: `${parent} ${kind}`, kind, host, look });
     const page = (jobs: wire.Job[]): Row[] => {
       const limit = this.limits.get(parent) ?? PAGE;
-      const rows = jobs.slice(0, limit).map((job) => jobRow(host, job, parent, now));
+      const rows = jobs
+        .slice(0, limit)
+        .map((job) => jobRow(host, job, parent, now, Boolean(job.array) && this.arrays.has(arrayName(host, job))));
       const description = `${(jobs.length - limit).toLocaleString("en")} not shown`;
       return jobs.length > limit
         ? [...rows, extra("more", { label: "Show more", description, icon: ["ellipsis"] })]
@@ -104,8 +118,8 @@ export class JobTree {
     return rows;
   }
 
-  private elements({ id, host }: Row, job: wire.Job): wire.Job[] {
-    const array = this.arrays.get(id);
+  private elements({ host }: Row, job: wire.Job): wire.Job[] {
+    const array = this.arrays.get(arrayName(host, job));
     if (array && array.of !== job && !array.loading && host.link.state === "connected") {
       [array.of, array.loading] = [job, true];
       host.link
@@ -118,6 +132,10 @@ export class JobTree {
           this.loaded();
         });
     }
-    return array?.elements.filter(matcher(this.filter)) ?? [];
+    return this.matchingElements(host, job);
   }
+}
+
+function arrayName(host: Host, job: wire.Job): string {
+  return `${host.name} ${identity(job)}`;
 }

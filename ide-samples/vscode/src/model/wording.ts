@@ -47,7 +47,7 @@ function detail(job: wire.Job): string | undefined {
 export function status(job: wire.Job, now: number): string {
   const state = job.cancel_requested && !job.final ? "cancelling" : job.state;
   const parts = job.array
-    ? [detail(job)]
+    ? [state === "cancelling" && state, detail(job), ["queued", "held"].includes(job.state) && job.reason]
     : [state, elapsed(job, now), job.attempt > 1 && `attempt ${job.attempt}`, detail(job)];
   return parts.filter(Boolean).join(" · ");
 }
@@ -78,17 +78,9 @@ export function facts(job: wire.Job, now: number): string {
     Started: time(job.started_at),
     Ended: time(job.ended_at),
     Folder: job.cwd,
-    Key: job.key,
   };
   const lines = Object.entries(rows).flatMap(([name, value]) => (value ? [`${name}: ${value}`] : []));
   return [summary(job), ...lines].join("\n");
-}
-
-export function explanation({ summary, details, advice, log }: wire.Explanation): string {
-  const section = (title: string, lines: string[]): string[] =>
-    lines.length ? ["", title, ...lines.map((line) => `  ${line}`)] : [];
-  const parts = [...section("Details", details), ...section("What to do", advice)];
-  return [summary, ...parts, ...(log ? section(`The end of ${log.path}`, log.lines) : [])].join("\n");
 }
 
 export function finding({ message, hint }: wire.Diagnostic): string {

@@ -2,9 +2,9 @@
 
 import { duration, plural } from "../model/wording";
 import type * as wire from "../protocol/generated";
-import { connect, element, option } from "./dom";
+import { button, connect, element, option, remember } from "./dom";
 import type { FromCluster, ToCluster } from "./messages";
-import { cpuText, isOverloaded, NodeMap } from "./node-map";
+import { cpuText, idleCpus, isOverloaded, NodeMap } from "./node-map";
 
 type Test = (node: wire.Node) => boolean;
 
@@ -12,8 +12,8 @@ const STATES: wire.NodeState[] = ["idle", "mixed", "allocated", "drained", "down
 /** The legend, whose entries also filter: the class of the swatch, the words, and the nodes meant. */
 const KINDS: [string, string, Test][] = [
   ...STATES.map((state): [string, string, Test] => [state, state, (node) => node.state === state]),
-  ["allocated overloaded", "overloaded", isOverloaded],
-  ["allocated mine", "with your jobs", (node) => Boolean(node.jobs?.length)],
+  ["overloaded", "overloaded", isOverloaded],
+  ["mine", "with your jobs", (node) => Boolean(node.jobs?.length)],
 ];
 
 let data: Extract<ToCluster, { type: "cluster" }> | undefined;
@@ -34,6 +34,7 @@ const search = element("input", {
 const queue = element("select", { ariaLabel: "Queue", onchange: showNodes });
 const none = element("p", { className: "muted", hidden: true }, "No node matches.");
 const facts = element("footer", { role: "status" });
+const reconnect = button("Connect", () => send({ type: "connect" }), { hidden: true });
 const map = new NodeMap(showFacts);
 
 function number(value?: number | null): string {
@@ -41,9 +42,11 @@ function number(value?: number | null): string {
 }
 
 function receive(message: ToCluster): void {
-  title.textContent = message.title;
+  remember(message.state);
+  title.textContent = message.state.title;
+  reconnect.hidden = message.type !== "trouble" || !message.offline;
   trouble.hidden = message.type !== "trouble";
-  map.grid.toggleAttribute("data-stale", message.type === "trouble");
+  for (const part of [map.grid, queues]) part.toggleAttribute("data-stale", message.type === "trouble");
   if (message.type === "trouble") {
     trouble.textContent = message.text + (data ? ` What you see is from ${data.time}.` : "");
     if (!data) totals.textContent = "";
@@ -51,11 +54,11 @@ function receive(message: ToCluster): void {
   }
   data = message;
   data.nodes.sort(byName);
-  const sum = (key: "cpus" | "cpus_allocated" | "gpus") =>
-    message.nodes.reduce((total, node) => total + (node[key] ?? 0), 0);
+  const sum = (key: "cpus" | "gpus") => message.nodes.reduce((total, node) => total + (node[key] ?? 0), 0);
   const parts = [
     plural(data.nodes.length, "node"),
-    sum("cpus") && `${number(sum("cpus_allocated"))} of ${plural(sum("cpus"), "CPU")} in use`,
+    sum("cpus") &&
+      `${number(message.nodes.reduce((total, node) => total + (idleCpus(node) ?? 0), 0))} of ${plural(sum("cpus"), "CPU")} idle`,
     sum("gpus") && plural(sum("gpus"), "GPU"),
     `as of ${data.time}`,
   ];
@@ -73,8 +76,8 @@ function byName(a: wire.Node, b: wire.Node): number {
 function showQueues(all: wire.Queue[]): void {
   const time = (seconds?: number | null): string => (seconds == null ? "–" : duration(seconds));
   const share = (idle?: number | null, of?: number | null) =>
-    idle == null || of == null ? number(of) : `${number(idle)} of ${number(of)}`;
-  const heads = ["Queue", "State", "Time limit", "Default time", "Nodes per job", "Idle nodes", "Idle CPUs"];
+    idle == null || of == null ? number(of) : `${number(idle)} of ${number(of)} idle`;
+  const heads = ["Queue", "State", "Time limit", "Default time", "Nodes per job", "Nodes", "CPUs"];
   const rows = all.map((one) => {
     const name = element(
       "th",
@@ -139,10 +142,10 @@ function showFacts(node?: wire.Node): void {
   facts.replaceChildren(element("b", {}, node.name), parts.filter(Boolean).join(" · "));
 }
 
-const refresh = element("button", { className: "secondary", onclick: () => send({ type: "refresh" }) }, "Refresh");
+const refresh = button("Refresh", () => send({ type: "refresh" }), { className: "secondary" });
 const tools = element("div", { className: "tools" }, legend, search, queue);
 document.body.append(
-  element("header", {}, title, totals, refresh),
+  element("header", {}, title, totals, refresh, reconnect),
   element("main", {}, trouble, queues, tools, none, map.grid),
   facts,
 );

@@ -1,6 +1,8 @@
 // Pages are built from elements and text, never from markup.
 
-declare function acquireVsCodeApi(): { postMessage(message: unknown): void };
+declare function acquireVsCodeApi(): { postMessage(message: unknown): void; setState(state: unknown): void };
+
+const editor = acquireVsCodeApi();
 
 export function element<K extends keyof HTMLElementTagNameMap>(
   tag: K,
@@ -12,13 +14,29 @@ export function element<K extends keyof HTMLElementTagNameMap>(
   return made;
 }
 
+/** The second click of a double click does nothing, also where the first has put another button in this place. */
+export function button(
+  title: string,
+  act: () => void,
+  properties: Partial<Pick<HTMLButtonElement, "className" | "title" | "hidden">> = {},
+): HTMLButtonElement {
+  const onclick = (event: MouseEvent): void => void (event.detail < 2 && act());
+  const onkeydown = (event: KeyboardEvent): void =>
+    void (event.repeat && event.key === "Enter" && event.preventDefault());
+  return element("button", { ...properties, type: "button", onclick, onkeydown }, title);
+}
+
+/** The editor hands `state` to the extension after a reload. */
+export function remember(state: unknown): void {
+  editor.setState(state);
+}
+
 export function option(value: string, label: string): HTMLOptionElement {
   return element("option", { value }, label);
 }
 
 /** Returns the function that sends to the extension. */
 export function connect<Received, Sent>(receive: (message: Received) => void): (message: Sent) => void {
-  const editor = acquireVsCodeApi();
   window.addEventListener("message", (event: MessageEvent<Received>) => receive(event.data));
   return (message) => editor.postMessage(message);
 }

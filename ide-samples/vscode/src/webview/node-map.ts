@@ -5,7 +5,7 @@ import { element } from "./dom";
 
 /** Up to how many nodes, the class of the map, and a cell's width with its gap in pixels. */
 const SCALES = [
-  { most: 96, name: "tiles", width: 116 },
+  { most: 96, name: "tiles", width: 142 },
   { most: 1500, name: "medium", width: 20 },
   { most: Infinity, name: "small", width: 9 },
 ] as const;
@@ -16,8 +16,17 @@ function usage({ cpus, cpus_allocated, load }: wire.Node): number {
   return cpus ? Math.min(1, (cpus_allocated ?? load ?? 0) / cpus) : 0;
 }
 
-export function cpuText({ cpus, cpus_allocated }: wire.Node): string {
-  return cpus == null ? "" : `${cpus_allocated == null ? "" : `${cpus_allocated} of `}${cpus} CPUs`;
+/** A node that is out of service has none to give. */
+export function idleCpus({ state, cpus, cpus_allocated }: wire.Node): number | undefined {
+  if (state !== "idle" && state !== "mixed") return 0;
+  const taken = cpus_allocated ?? (state === "idle" ? 0 : undefined);
+  return cpus == null || taken === undefined ? undefined : Math.max(0, cpus - taken);
+}
+
+/** Counts are of idle CPUs, here and in the table of queues. */
+export function cpuText(node: wire.Node): string {
+  const idle = idleCpus(node);
+  return node.cpus == null ? "" : idle === undefined ? `${node.cpus} CPUs` : `${idle} of ${node.cpus} CPUs idle`;
 }
 
 /** Running more than it has CPUs for. */

@@ -84,5 +84,5 @@ async function connect(): Promise<void> {
   await button.click();
   await editor.pick("login");
   if (!isInstalled) await editor.dialog("proxyctl is not installed on login", "Install");
-  await editor.row(/^login tambo$/).waitFor();
+  await editor.row(/^login tambo/).waitFor();
 }

@@ -175,7 +175,7 @@ step("runs a task, explains its failure and resubmits it", async () => {
   assert.match(await editor.printed(/failed: exit code 3/), /no data/);
   await editor.row(/^report \d+ · failed/).waitFor();
   await editor.choose(/^report/, "Explain");
-  await editor.page.locator(".view-line", { hasText: /no\sdata/ }).waitFor();
+  await editor.webview.locator("pre", { hasText: "no data" }).waitFor();
   await editor.photograph("explain", ["dark"]);
   await editor.choose(/^report/, "Resubmit");
   const reports = editor.page.getByRole("treeitem", { name: /^report \d+ · failed/ });

@@ -14,6 +14,11 @@ import { placeOf, type Hosts } from "./hosts";
 import { gathered } from "./messages";
 
 const LINT_MS = 250;
+/**
+ * The daemon may have cut a list of this length short. The editor filters a shorter one by itself, so it knows at once
+ * when a word is typed in full, and then leaves Enter to the text (`acceptSuggestionOnEnter` in package.json).
+ */
+const LONG_LIST = 100;
 const SCHEMES = ["file", "untitled"];
 
 export const SEVERITIES: Record<wire.Severity, vscode.DiagnosticSeverity> = {
@@ -170,8 +175,6 @@ export class Language {
     at: vscode.Position,
   ): Promise<vscode.CompletionList | undefined> {
     const found = await this.ask("script.complete", document, this.position(document, at));
-    // With a list open, Enter after a word that is typed in full would not start a new line.
-    if (found?.items.some(({ text, range }) => text === document.getText(rangeIn(document, range)))) return undefined;
     const items = found?.items.map(({ label, detail, text, range }) => ({
       label: { label: inert(label), description: inert(detail ?? "") },
       documentation: detail ?? undefined,
@@ -180,7 +183,7 @@ export class Language {
       filterText: text,
       range: rangeIn(document, range),
     }));
-    return items?.length ? new vscode.CompletionList(items, true) : undefined;
+    return items?.length ? new vscode.CompletionList(items, items.length >= LONG_LIST) : undefined;
   }
 
   private async hover(document: vscode.TextDocument, at: vscode.Position): Promise<vscode.Hover | undefined> {

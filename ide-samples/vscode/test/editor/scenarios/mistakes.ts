@@ -37,11 +37,11 @@ step("starts a preview with its errors, and leaves Enter alone after a whole wor
   await editor.closeEditors();
   await editor.open("long.sh");
   await page.keyboard.press("Control+End");
-  await page.keyboard.type("#SBATCH -p batc");
-  await page.keyboard.press("Control+Space");
-  await page.locator(".suggest-widget.visible .monaco-list-row", { hasText: "batch" }).waitFor();
-  await page.keyboard.type("h");
-  await page.locator(".suggest-widget.visible .monaco-list-row").waitFor({ state: "hidden" });
+  await page.keyboard.type("#SBATCH -p ");
+  const suggestions = page.locator(".suggest-widget.visible .monaco-list-row");
+  await suggestions.filter({ hasText: "debug" }).waitFor();
+  await page.keyboard.type("batch");
+  await suggestions.locator(".highlight", { hasText: "batch" }).waitFor();
   await page.keyboard.press("Enter");
   await editor.statusBar(/Ln 5, Col 1\b/);
   await editor.command("File: Revert File");

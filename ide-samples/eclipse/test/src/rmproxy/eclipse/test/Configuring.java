@@ -114,16 +114,16 @@ final class Configuring implements Scenario {
     }
 
     private void browse() throws Exception {
-        Site.asUser("mkdir -p 'store/my tools' && cp solver 'store/my tools/mesher' && ln -s store linked");
+        Site.asUser("mkdir -p 'store/my tools' && cp solver 'store/my tools/mesher' && ln -s store shortcut");
         tab(dialog, "Application");
         Shell files = pressBrowse("Path:");
-        for (String folder : List.of("linked|", "my tools|")) {
+        for (String folder : List.of("shortcut|", "my tools|")) {
             select(files, folder);
             click(files, "OK");
         }
         select(files, "mesher|");
         close(files, "OK");
-        sees(dialog, Site.HOME + "/linked/my tools/mesher");
+        sees(dialog, Site.HOME + "/shortcut/my tools/mesher");
 
         type(dialog, "Directory:", "~/store/absent");
         Shell folders = pressBrowse("Directory:");

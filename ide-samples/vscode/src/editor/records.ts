@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import type { Host } from "../model/host";
 import { inert } from "../model/inert";
 import { identity, reference } from "../model/job-table";
-import { differingResults, recordText, settingsTexts } from "../model/records";
+import { differingResults, recordText, resultText, settingsTexts } from "../model/records";
 import { sizeOf } from "../model/sizes";
 import { fetchJob } from "../model/transfers";
 import { label, status } from "../model/wording";
@@ -12,7 +12,7 @@ import { localPath, resultsOf } from "../project/fetch";
 import { inside } from "../project/local-files";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import { browse, remoteUri, rereadFile } from "./files";
+import { browse } from "./files";
 import type { Hosts } from "./hosts";
 import type { Chosen } from "./job-picker";
 import { answered, busy } from "./messages";
@@ -23,8 +23,9 @@ import { showText } from "./texts";
 
 const SCHEME = "rmproxy-run";
 
-/** What a document of the scheme holds: its own text, or a job's file of its path. */
-type Content = { text: string } | { host: string; cluster: string; job: string };
+/** What a document of the scheme holds: its own text, a file on the cluster, or a job's source of its path. */
+type Content =
+  { text: string } | { host: string; file: string; at: number } | { host: string; cluster: string; job: string };
 
 function runUri(path: string, content: Content): vscode.Uri {
   return vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: JSON.stringify(content) });
@@ -35,9 +36,10 @@ export function sourceProvider(hosts: Hosts): vscode.Disposable {
     async provideTextDocumentContent({ path, query }) {
       const content = JSON.parse(query) as Content;
       if ("text" in content) return content.text;
-      const { host: name, cluster, job } = content;
-      const host = hosts.all().find((host) => host.name === name);
-      if (!host) throw new Failure("connection", `there is no connection to ${name}`);
+      const host = hosts.all().find(({ name }) => name === content.host);
+      if (!host) throw new Failure("connection", `there is no connection to ${content.host}`);
+      if ("file" in content) return resultText(host, content.file);
+      const { cluster, job } = content;
       return (await host.link.insist("job.source", { cluster, job, path: path.slice(1) })).text ?? "";
     },
   });
@@ -120,8 +122,9 @@ async function changesBetween(host: Host, from: wire.Job, to: wire.Job): Promise
       const [old, now] = [from, to].map((job) => runUri(path, { host: host.name, ...reference(job) }));
       return [change === "added" ? undefined : old, change === "removed" ? undefined : now];
     });
-  const outputs = results.map((paths) => paths.map((path) => remoteUri(host, path)));
-  outputs.flat().forEach(rereadFile);
+  // The editor keeps a document by its address, and a job that runs changes its results.
+  const at = Date.now();
+  const outputs = results.map(({ name, paths }) => paths.map((file) => runUri(name, { host: host.name, file, at })));
   const sides = [...(before === after ? [] : [settings]), ...files, ...outputs];
   return sides.map(([old, now]) => [now ?? old, old, now]);
 }

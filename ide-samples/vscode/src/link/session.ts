@@ -44,7 +44,7 @@ export interface Login {
   log(text: string): void;
 }
 
-/** Closing the client ends the process. A login that neither ends nor asks within `patienceMs` is given up. */
+/** Closing the client ends the process. A login that says nothing at all within `patienceMs` is given up. */
 export async function openSession(
   login: Login,
   purpose: "connect" | "install" | "reconnect",
@@ -91,7 +91,9 @@ export async function openSession(
     if (questions === 0 && purpose !== "reconnect" && route.host !== LOCAL)
       void prompter.ask({ prompt, kind: "notice", signal });
   }, LONG_SILENCE_MS);
-  const stall = patienceMs ? setTimeout(() => heard.asked || endWith(new Stall(route.host)), patienceMs) : undefined;
+  // Words may be those of a second factor that waits for the user's phone.
+  const endStall = () => heard.asked || heard.words || endWith(new Stall(route.host));
+  const stall = patienceMs ? setTimeout(endStall, patienceMs) : undefined;
   const stopTimers = () => [probe, silence, stall].forEach(clearTimeout);
   // Sent any earlier, the binary might be run as commands by a shell.
   if (install) {

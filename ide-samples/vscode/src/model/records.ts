@@ -7,6 +7,7 @@ import type { Project } from "../project/project";
 import { isFailure, sentence } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
 import type { Host } from "./host";
+import { sizeOf } from "./sizes";
 import { label, summary } from "./wording";
 
 /** Larger results are not compared, nor more of them. */
@@ -23,7 +24,7 @@ function yaml(fields: Record<string, unknown>): string {
 export function recordText(record: wire.JobRecord): string {
   const { job, origin, spec } = record;
   const git = origin?.git;
-  const frozen = job.frozen && `frozen in ${job.frozen.folder}`;
+  const frozen = job.frozen && "frozen at the submit";
   const facts = {
     Job: `${label(job)} on ${job.cluster}`,
     State: summary(job).slice(`Job ${label(job)} `.length),
@@ -39,8 +40,8 @@ export function recordText(record: wire.JobRecord): string {
     Commit: git && `${git.commit}${git.branch ? ` (${git.branch})` : ""}`,
     Uncommitted: git?.changed,
     Untracked: git?.untracked,
-    Repeats: record.repeats,
-    "Goes on from": record.goes_on_from,
+    Repeats: record.repeats && `job ${record.repeats}`,
+    "Goes on from": record.goes_on_from.map((id) => `job ${id}`),
     Notes: [...notes(record.diagnostics), ...(git?.truncated ? ["Not all uncommitted changes were recorded."] : [])],
   };
   const texts = { Spec: spec && { ...spec, script_text: undefined }, "Uncommitted changes": git?.patch };
@@ -62,8 +63,11 @@ export function settingsTexts({ settings, files, diagnostics }: wire.JobDiff): [
   ];
 }
 
-/** The paths on the cluster of one file in two jobs. */
-type Pair = [string, string];
+/** A file that two jobs have, and its path on the cluster in each. */
+interface Pair {
+  name: string;
+  paths: [string, string];
+}
 
 /** The output and the small results that both jobs have, and that differ. */
 export async function differingResults(host: Host, jobs: [wire.Job, wire.Job], project?: Project): Promise<Pair[]> {
@@ -75,11 +79,12 @@ export async function differingResults(host: Host, jobs: [wire.Job, wire.Job], p
     const earlier = new Map(before.map(({ path, real_path }) => [path, real_path]));
     for (const { path, real_path } of after) {
       const other = earlier.get(path);
-      if (other && real_path && real_path !== to.stdout) pairs.push([other, real_path]);
+      if (other && real_path && real_path !== to.stdout)
+        pairs.push({ name: `results/${path}`, paths: [other, real_path] });
     }
   }
-  if (from.stdout && to.stdout) pairs.unshift([from.stdout, to.stdout]);
-  const differs = async (paths: Pair): Promise<boolean> => {
+  if (from.stdout && to.stdout) pairs.unshift({ name: "results/(output)", paths: [from.stdout, to.stdout] });
+  const differs = async ({ paths }: Pair): Promise<boolean> => {
     const look = (path: string) => host.link.call("fs.stat", { path }).catch(unlessGone);
     const found = await Promise.all(paths.map(look));
     if (!found.every((file) => file?.kind === "file" && file.size <= COMPARED_BYTES)) return false;
@@ -89,6 +94,12 @@ export async function differingResults(host: Host, jobs: [wire.Job, wire.Job], p
   };
   const verdicts = await Promise.all(pairs.slice(0, COMPARED_RESULTS).map(differs));
   return pairs.filter((_, index) => verdicts[index]);
+}
+
+/** A result's text, or for a binary one what tells it from another. */
+export async function resultText(host: Host, path: string): Promise<string> {
+  const { text, size, sha256 } = await host.link.insist("fs.read", { path, length: COMPARED_BYTES });
+  return text != null && !text.includes("\0") ? text : `Binary: ${sizeOf(size)}, SHA-256 ${sha256 ?? "unknown"}\n`;
 }
 
 /** Whatever keeps one file from being compared leaves the others to be. */

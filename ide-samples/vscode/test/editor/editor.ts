@@ -168,26 +168,16 @@ export class Editor {
     return (await this.terminal.innerText()).replaceAll("\u00a0", " ");
   }
 
-  /** Toasts come and go, so this looks in the list of them all. */
   async notified(text: string | RegExp): Promise<void> {
-    await this.command("Notifications: Show Notifications");
-    await this.page
-      .locator(".notifications-center .notification-list-item-message", { hasText: text })
-      .first()
-      .waitFor();
+    await this.notification(text);
     await this.command("Notifications: Clear All Notifications");
   }
 
-  /** Presses a notification's button, in the list of them all. */
+  /** Presses a notification's button. */
   async press(text: string | RegExp, button: string): Promise<void> {
-    await this.command("Notifications: Show Notifications");
-    const notification = this.page.locator(".notifications-center .notification-list-item", { hasText: text }).first();
-    await notification.getByRole("button", { name: button, exact: true }).click();
-    await this.page.keyboard.press("Escape");
-  }
-
-  async showTerminal(name: string): Promise<void> {
-    await this.quickOpen(`term ${name}`, name);
+    await (await this.notification(text)).getByRole("button", { name: button, exact: true }).click();
+    // The list may have closed by itself, and Escape could reach what the button has opened.
+    await this.page.evaluate(() => document.querySelector<HTMLElement>(".codicon-notifications-hide")?.click());
   }
 
   async widenSidebar(): Promise<void> {
@@ -208,6 +198,16 @@ export class Editor {
         await this.webview.locator(`body.vscode-${colorScheme}`).waitFor();
       await this.page.screenshot({ path: `screenshots/${name}-${colorScheme}.png` });
     }
+  }
+
+  /** Toasts come and go, so this looks in the list of them all. That closes by itself whenever it becomes empty. */
+  private notification(text: string | RegExp): Promise<Locator> {
+    const list = this.page.locator(".notifications-center");
+    const found = list.locator(".notification-list-item", { hasText: text }).first();
+    return until(`the notification ${text}`, async () => {
+      if (!(await list.isVisible())) await this.page.locator('[id="status.notifications"]').click();
+      return (await found.isVisible()) ? found : undefined;
+    });
   }
 
   private async quickOpen(typed: string, entry: string): Promise<void> {

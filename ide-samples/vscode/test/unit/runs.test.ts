@@ -2,13 +2,13 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { connect } from "node:net";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { test } from "node:test";
 import { parse } from "yaml";
 import { reference } from "../../src/model/job-table";
 import { jupyterJob, jupyterToken } from "../../src/model/jupyter";
-import { differingResults, recordText, settingsTexts } from "../../src/model/records";
+import { differingResults, recordText, resultText, settingsTexts } from "../../src/model/records";
 import { fetchJob } from "../../src/model/transfers";
 import { Tunnel } from "../../src/model/tunnel";
 import { MOST_LINES, UsageHistory } from "../../src/model/usage";
@@ -84,9 +84,11 @@ test("two frozen runs give their records, their differences, and one result at a
   assert.match(settingsTexts(diff)[1], /^command:[^]*cannot be shown:\s+- blob \(changed\)/);
   const pairs = await differingResults(host, [first, second], project);
   assert.deepEqual(
-    pairs.flat().map((path) => basename(path)),
-    ["result", "result"],
+    pairs.map(({ name }) => name),
+    ["results/result"],
   );
+  assert.deepEqual(await Promise.all(pairs[0]!.paths.map((path) => resultText(host, path))), ["one", "two"]);
+  assert.match(await resultText(host, `${second.cwd}/blob`), /^Binary: 2 B, SHA-256 [0-9a-f]{64}\n$/);
 
   const { folder } = await fetchJob(host, second, project, operator(), "result");
   assert.deepEqual(texts(root, `${folder}/result`), ["two"]);

@@ -27,10 +27,7 @@ step("a run waits while either side is kept, file by file", async () => {
   site.run("cd conflicts; echo their-grid >grid.dat; echo their-mesh >mesh.dat");
   await editor.open("job.yaml");
   await editor.lens("Submit").click();
-  await editor.row(/^mesh.dat changed here and on the cluster/).click();
-  await diffLine("original", "their-mesh").first().waitFor();
-  await diffLine("modified", "my-mesh").first().waitFor();
-  await editor.photograph("conflicts", ["dark"]);
+  await diffLine("modified", "my-grid").first().waitFor();
 
   // The second click finds the same row, which is settled.
   await editor.row(/^grid.dat/).hover();
@@ -41,6 +38,8 @@ step("a run waits while either side is kept, file by file", async () => {
   await editor.row(/^grid.dat keeping mine/).waitFor();
   await editor.row(/^mesh.dat changed here/).click();
   await diffLine("modified", "my-mesh").first().waitFor();
+  await diffLine("original", "their-mesh").first().waitFor();
+  await editor.photograph("conflicts", ["dark"]);
   await editor.page.locator(".editor-actions").getByRole("button", { name: "Take the Cluster's" }).click();
   await editor.printed(/my-grid/);
   assert.equal(here("mesh.dat"), "their-mesh\n");

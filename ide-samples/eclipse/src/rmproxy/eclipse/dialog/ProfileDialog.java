@@ -55,6 +55,9 @@ public final class ProfileDialog extends Dialog {
         try {
             return connection.insist("cluster.init", Json.object("cluster", name, "dry_run", true)).getAsJsonObject();
         } catch (ProxyException unusable) {
+            if (name == null) {
+                throw unusable;
+            }
             // A profile that keeps its cluster from answering is the one that most needs editing.
             return connection.insist("cluster.init", Json.object("cluster", "local", "name", name, "dry_run", true))
                     .getAsJsonObject();

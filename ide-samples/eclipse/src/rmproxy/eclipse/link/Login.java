@@ -119,10 +119,9 @@ public final class Login {
         return !isAttended() && prompted || mode == Mode.BATCH && exitCode == SSH_FAILED;
     }
 
-    /** Whether it failed in a way that an installation may mend. */
+    /** Whether it found no proxyctl that runs. After a failed installation the old one may still work. */
     boolean needsInstallation() {
-        return exitCode == NOT_FOUND || exitCode == CANNOT_RUN && mode != Mode.INSTALL
-                || exitCode == Installer.CANNOT_WRITE;
+        return mode != Mode.INSTALL && (exitCode == NOT_FOUND || exitCode == CANNOT_RUN);
     }
 
     public void cancel() {

@@ -5,6 +5,7 @@ import static rmproxy.eclipse.test.Launching.newJob;
 import static rmproxy.eclipse.test.Launching.prints;
 import static rmproxy.eclipse.test.Screen.all;
 import static rmproxy.eclipse.test.Screen.await;
+import static rmproxy.eclipse.test.Screen.button;
 import static rmproxy.eclipse.test.Screen.click;
 import static rmproxy.eclipse.test.Screen.close;
 import static rmproxy.eclipse.test.Screen.find;
@@ -13,6 +14,7 @@ import static rmproxy.eclipse.test.Screen.main;
 import static rmproxy.eclipse.test.Screen.onJob;
 import static rmproxy.eclipse.test.Screen.run;
 import static rmproxy.eclipse.test.Screen.same;
+import static rmproxy.eclipse.test.Screen.sees;
 import static rmproxy.eclipse.test.Screen.shell;
 import static rmproxy.eclipse.test.Screen.shoot;
 import static rmproxy.eclipse.test.Screen.until;
@@ -32,6 +34,7 @@ import org.eclipse.core.runtime.jobs.Job;
 import org.eclipse.debug.core.DebugPlugin;
 import org.eclipse.debug.core.ILaunch;
 import org.eclipse.swt.SWT;
+import org.eclipse.swt.widgets.Combo;
 import org.eclipse.swt.widgets.Display;
 import org.eclipse.swt.widgets.Event;
 import org.eclipse.swt.widgets.Shell;
@@ -46,7 +49,7 @@ final class Persisting implements Scenario {
     private static final String SCRIPT = "#!/bin/sh\n#SBATCH --partition=debgu\necho hello\n";
 
     private final IProject project = ResourcesPlugin.getWorkspace().getRoot().getProject("notes");
-    private final IFile file = project.getFile("hello.sbatch");
+    private IFile file = project.getFile("hello.sbatch");
 
     @Override
     public void play(Tests tests) throws Exception {
@@ -57,6 +60,9 @@ final class Persisting implements Scenario {
         tests.test("Terminate asks before it cancels, and never cancels what is only looked at", this::terminate);
         tests.test("a script that is saved offline keeps its markers, and is checked on connecting", this::saveOffline);
         tests.test("Ctrl+1 mends a batch script", this::quickFix);
+        tests.test("a renamed script is still linted", this::renameScript);
+        tests.test("a reconnect that turns out to need a prompt waits for the user", this::lockedKey);
+        tests.test("a profile that is written meanwhile is noticed", this::newProfile);
         run(() -> window().getActivePage().closeAllEditors(false));
         project.delete(true, null);
     }
@@ -121,6 +127,37 @@ final class Persisting implements Scenario {
         same(true, isMarked("debgu"));
         click(main(), "Connect");
         await("a marker for the new text", () -> isMarked("btach") && !isMarked("debgu"));
+    }
+
+    private void renameScript() throws Exception {
+        IFile renamed = project.getFile("greet.sbatch");
+        file.move(renamed.getFullPath(), true, null);
+        file = renamed;
+        file.setContents(bytes(SCRIPT), true, false, null);
+        await("a marker", () -> isMarked("debgu"));
+    }
+
+    private void lockedKey() throws Exception {
+        String key = Site.RUN.resolve("laptop/key").toString();
+        Site.command("ssh-keygen", "-q", "-p", "-P", "", "-N", "pass phrase", "-f", key);
+        try {
+            Site.cutLink();
+            button(main(), "Log In", true);
+            same(false, get(() -> Screen.isOpen("Log in to")));
+            Connecting.logIn();
+            sees(main(), "Connected to login.tambo");
+        } finally {
+            Site.command("ssh-keygen", "-q", "-p", "-P", "pass phrase", "-N", "", "-f", key);
+        }
+    }
+
+    private void newProfile() throws Exception {
+        Site.asUser("echo 'scheduler: local' >.config/rmproxy/clusters/bench.yaml"
+                + " && proxyctl submit --cluster bench --name benched -- true");
+        sees(main(), "|benched|completed|");
+        run(() -> window().getActivePage().showView("rmproxy.eclipse.system"));
+        until("the System view to offer it",
+                () -> all(window().getShell(), Combo.class).anyMatch(combo -> combo.indexOf("bench") >= 0));
     }
 
     private void quickFix() throws Exception {

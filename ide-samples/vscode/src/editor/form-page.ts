@@ -6,14 +6,14 @@ import { join as shellLine } from "shlex";
 import * as vscode from "vscode";
 import { isYaml } from "../model/documents";
 import { edited, fieldsFor, valuesOf } from "../model/form";
-import { FORM_NAME, noteOf, notesOfFailure } from "../model/form-notes";
+import { FORM_NAME, noteOf, notesOfFailure, notesOfOverrides } from "../model/form-notes";
 import { targetName, type Target } from "../model/host";
 import { previewAfterSync } from "../model/preview";
 import { whereabouts, type Run } from "../model/run";
 import type { Project } from "../project/project";
 import { describe, Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
-import type { FormState, FromForm, Note, ToForm } from "../webview/messages";
+import type { FormState, FromForm, ToForm } from "../webview/messages";
 import { placeOf, type Hosts, type Place } from "./hosts";
 import { folderOf } from "./language";
 import { answered, gathered, report } from "./messages";
@@ -199,12 +199,12 @@ class FormPage {
 
   private async preview(target: Target, project?: Project): Promise<ToForm> {
     let text: string | undefined;
-    let notes: Note[];
     try {
       text = edited(this.state.text, this.state.changes);
-      const found = await previewAfterSync(await this.runOf(target, text, project));
+      const run = await this.runOf(target, text, project);
+      const found = await previewAfterSync(run);
       const commands = { submit: shellLine(found.submit_command), launch: shellLine(found.launch_command) };
-      notes = found.diagnostics.map((one) => noteOf(one));
+      const notes = [...found.diagnostics.map((one) => noteOf(one)), ...notesOfOverrides(run.spec, target)];
       return { type: "preview", shown: { script: found.script, ...commands }, notes };
     } catch (error) {
       return { type: "preview", notes: await notesOfFailure(error, target, text) };

@@ -4,6 +4,7 @@ import type { Link } from "../link/link";
 import type { Client, Feed, Item, Params } from "../protocol/client";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
+import { namedHeadings } from "./headings";
 import { reference } from "./job-table";
 import type { Screen } from "./screen";
 
@@ -84,15 +85,17 @@ export async function followFile(
   stream: wire.Stream = "stdout",
 ): Promise<void> {
   let place: { generation: number; offset: number } | undefined;
+  const named = namedHeadings(job);
   const end = await link.persist((client) => {
     const params = { ...reference(job), path, ...(place ?? { tail: wanted.tail }) };
     return readFeed(client, "fs.subscribe", params, wanted.signal, (item) => {
       if (item.type !== "chunk") return item.type === "end" ? item : undefined;
       place = { generation: item.generation, offset: item.next_offset };
-      screen.print(stream, textOf(item));
+      screen.print(stream, named(textOf(item)));
       return undefined;
     });
   }, wanted.signal);
+  screen.print(stream, named());
   if (end.error) screen.say(end.error.message, "warning");
 }
 

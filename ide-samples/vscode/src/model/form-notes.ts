@@ -33,3 +33,16 @@ export async function notesOfFailure(error: unknown, { host, cluster }: Target, 
   }
   return [noteOf({ severity: "error", code: error.kind, message: error.message, hint, field })];
 }
+
+/** The form shows the spec's own fields, and an entry of `clusters` beats those. */
+export function notesOfOverrides({ clusters }: wire.Spec, { host, cluster }: Target): Note[] {
+  const names = new Set([cluster, host.cluster(cluster)?.scheduler]);
+  const applied = Object.entries(clusters ?? {}).filter(([name]) => names.has(name));
+  return applied.flatMap(([name, entry]) =>
+    Object.keys(entry).flatMap((key): Note[] => {
+      const field = fieldNamed(key);
+      const text = `${field?.label}: the spec's \`clusters.${name}\` has its own value, and that one counts here.`;
+      return field ? [{ severity: "warning", field: field.key, text }] : [];
+    }),
+  );
+}

@@ -31,6 +31,11 @@ export function remember(state: unknown): void {
   editor.setState(state);
 }
 
+/** The daemon puts names between backticks. */
+export function withCode(text: string): (Node | string)[] {
+  return text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
+}
+
 export function option(value: string, label: string): HTMLOptionElement {
   return element("option", { value }, label);
 }

@@ -1,6 +1,6 @@
 // Why jobs wait or ended, with a button for each thing that can be done.
 
-import { button, connect, element } from "./dom";
+import { button, connect, element, withCode } from "./dom";
 import type { Explained, FromExplain, ToExplain } from "./messages";
 
 const send = connect<ToExplain, FromExplain>(receive);
@@ -29,10 +29,6 @@ function section({ summary, tone, steps, details, log }: Explained): HTMLElement
   const tail = log ? [element("h2", {}, log.title), element("pre", { tabIndex: 0 }, log.lines.join("\n"))] : [];
   const head = element("p", { className: `notice summary ${tone}` }, summary);
   return element("section", {}, head, ...titled("What to do", advice), ...titled("Details", lines), ...tail);
-}
-
-function withCode(text: string): (Node | string)[] {
-  return text.split(/`([^`]+)`/).map((part, at) => (at % 2 ? element("code", {}, part) : part));
 }
 
 const refresh = button("Refresh", () => send({ type: "refresh" }), { className: "secondary" });

@@ -1,6 +1,6 @@
 // The run form, beside a live preview of the script.
 
-import { button, connect, element, option, remember } from "./dom";
+import { button, connect, element, option, remember, withCode } from "./dom";
 import type { Field, FormState, FromForm, Note, ToForm, Values } from "./messages";
 
 const PREVIEW_MS = 200;
@@ -105,7 +105,11 @@ function showPreview({ shown, notes: found, offline }: Extract<ToForm, { type: "
   markFields();
   reconnect.hidden = !offline;
   const notice = ({ severity, text, field = "" }: Note) =>
-    element("p", { className: `notice ${severity}`, onclick: () => document.getElementById(field)?.focus() }, text);
+    element(
+      "p",
+      { className: `notice ${severity}`, onclick: () => document.getElementById(field)?.focus() },
+      ...withCode(text),
+    );
   notes.replaceChildren(...found.map(notice));
   // The last good script stays, so that the page is steady while a value is half typed.
   preview.classList.toggle("outdated", !shown);

@@ -9,7 +9,9 @@ const nodes = madeUpNodes(10_000);
 Object.assign(nodes[9999]!, { name: `z${MARKUP}`, reason: MARKUP });
 const health = { status: "ok" };
 const idle = nodes.filter((node) => node.state === "idle").length;
-const queue = { available: true, nodes: 10_000, nodes_idle: idle, cpus: 640_000, cpus_idle: 64 * idle };
+const working = nodes.filter(({ state }) => state === "idle" || state === "mixed");
+const cpus_idle = working.reduce((sum, node) => sum + 64 - (node.cpus_allocated ?? 0), 0);
+const queue = { available: true, nodes: 10_000, nodes_idle: idle, cpus: 640_000, cpus_idle };
 const answers: Record<string, unknown> = {
   "cluster.list": {
     clusters: [{ name: "large", default: true, health, profiles: [], capabilities: { verbs: ["cancel"] } }],
@@ -38,7 +40,7 @@ async function flood(subscription: number): Promise<void> {
   });
 }
 
-send({ method: "hello", params: { protocol: 1, version: "0" } });
+send({ method: "hello", params: { protocol: 1, version: "99" } });
 createInterface({ input: process.stdin })
   .on("close", () => process.exit())
   .on("line", (line) => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { join } from "shlex";
 import { edited, fieldsFor, valuesOf } from "../../src/model/form";
-import { FORM_NAME, noteOf, notesOfFailure } from "../../src/model/form-notes";
+import { FORM_NAME, noteOf, notesOfFailure, notesOfOverrides } from "../../src/model/form-notes";
 import { previewAfterSync, previewText } from "../../src/model/preview";
 import { connectedProject } from "../support/connected-project";
 
@@ -105,6 +105,11 @@ test("a mistake names its field, and a project that was never synced has none", 
   assert.equal((await notes("command: [a]\ntime: soon\n"))[0]?.field, "time");
   assert.equal((await notes("command: []\n"))[0]?.field, "command");
   assert.match((await notes("command: [a]\ntme: 1h\n"))[0]?.text ?? "", /^Line 2 of the spec: unknown key/);
+  const clusters = { local: { time: "1h" }, here: { nodes: 1 }, other: { queue: "x" } };
+  assert.deepEqual(
+    notesOfOverrides({ clusters }, target).map(({ field }) => field),
+    ["time", "nodes"],
+  );
   const absent = await run("command: [hostname]\ncwd: /no/such/folder\n");
   assert.match(previewText(target, absent), /^# warning: a submit would fail now/);
 });

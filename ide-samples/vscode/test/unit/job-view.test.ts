@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { namedHeadings } from "../../src/model/headings";
 import { Lookout } from "../../src/model/lookout";
 import { status } from "../../src/model/wording";
 import { madeUpJob } from "../support/crowd";
@@ -35,4 +36,14 @@ test("jobs from elsewhere are looked for while the list is watched, and else the
   assert.deepEqual(tick(9, false), [undefined, 2]);
   assert.deepEqual(tick(20, false), [9 * 60_000, 2]);
   assert.deepEqual(tick(21, true), [undefined, 3]);
+});
+
+test("an array's headings have its name in the place of its key, wherever the text is cut", () => {
+  const text =
+    "\n==> k1[2]: 3 bytes <==\n==\n\n==> k1[3]: 0 bytes here, and 9 in its own file <==\n==> k2[1]: 1 bytes <==\n=";
+  for (let cut = 0; cut <= text.length; cut++) {
+    const named = namedHeadings(madeUpJob(1, { name: "$&", array: { indices: "2-3", counts: {} } }));
+    const shown = named(text.slice(0, cut)) + named(text.slice(cut)) + named();
+    assert.equal(shown, "\n==> $&[2] <==\n==\n\n==> $&[3] in its own file <==\n==> k2[1]: 1 bytes <==\n=");
+  }
 });

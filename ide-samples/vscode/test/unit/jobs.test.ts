@@ -31,7 +31,7 @@ test("a row offers what both the cluster and the job's state allow", () => {
   host.clusters = [{ name: "large", default: true, profiles: [], health: { status: "ok" }, capabilities }];
   const offers = (changes: object) => jobRow(host, madeUpJob(1, changes), "", 0).look.offers;
   assert.equal(offers({}), "job output ranks own cancel hold");
-  assert.equal(offers({ state: "running" }), "job output ranks own running cancel");
+  assert.equal(offers({ state: "running" }), "job output ranks own running inside cancel");
   assert.equal(offers({ state: "failed", final: true }), "job output ranks own resubmit");
   assert.equal(offers({ state: "failed", final: true, key: null }), "job output ranks");
 });

@@ -15,7 +15,7 @@ test("a table beside the spec runs on a host that lacks it, and the elements' ou
   await host.ready();
   const job = await start({ target, folder, spec }, user);
   assert.equal((await watch(host, job, user.screen, user)).state, "completed");
-  for (const text of [/your home on login/, /^out coarse/m, /^out finé/m, /▌.* err finé/]) {
+  for (const text of [/your home on login/, /^==> sh\[\d\] <==/m, /^out coarse/m, /^out finé/m, /▌.* err finé/]) {
     assert.match(user.shown(), text);
   }
 });

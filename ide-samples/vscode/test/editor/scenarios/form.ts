@@ -51,6 +51,14 @@ step("follows the file, and keeps its unsaved fields through a reload", async ()
   assert.deepEqual(values, ["1", "debug", "9m"]);
 });
 
+step("says that its preview is not current during an outage", async () => {
+  site.cut();
+  await editor.webview.locator(".notice", { hasText: "No connection to login" }).waitFor();
+  await editor.webview.locator(".preview.outdated").waitFor();
+  site.mend();
+  await script("echo now");
+});
+
 step("runs and saves odd values as they were written", async () => {
   await press("Run");
   await editor.printed("now 001 9007199254740993");

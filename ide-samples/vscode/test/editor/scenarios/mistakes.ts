@@ -82,7 +82,7 @@ step("resubmits one job at a double click, also if the list moves under it", asy
   // In one turn of the page, so that no load can part the two clicks.
   const rows = [await lower.elementHandle(), await upper.elementHandle()];
   await editor.page.evaluate(
-    (rows) => rows.forEach((row) => row?.querySelector<HTMLElement>(".codicon-debug-restart")?.click()),
+    (rows) => rows.forEach((row) => row.querySelector<HTMLElement>(".codicon-debug-restart")!.click()),
     rows,
   );
   await editor.page

@@ -6,6 +6,8 @@ mod git;
 mod listing;
 mod origin;
 mod reserving;
+#[cfg(all(test, unix))]
+mod shared_cases;
 mod sources;
 mod syncing;
 

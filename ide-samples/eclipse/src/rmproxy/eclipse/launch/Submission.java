@@ -89,6 +89,9 @@ final class Submission {
         try {
             String method = params.has("job") ? "job.resubmit" : "job.submit";
             ClusterJob job = Json.read(connection.insist(method, params), ClusterJob.class);
+            // The daemon's notes on which code a resubmit runs. The console itself shows only warnings.
+            job.diagnostics.stream().filter(found -> !found.isWarning() && found.code.endsWith("_code"))
+                    .forEach(found -> preface.say(found.message));
             JobProcess.start(launch, title, connection, job, preface);
             return job;
         } catch (InterruptedException cancelled) {

@@ -82,7 +82,7 @@ final class Conflicts {
     }
 
     private static synchronized void forget(Conflict conflict) {
-        OPEN.remove(conflict);
+        OPEN.removeIf(other -> other.scope().equals(conflict.scope()) && other.path().equals(conflict.path()));
         Ui.later(() -> ConflictsView.update(false));
     }
 }

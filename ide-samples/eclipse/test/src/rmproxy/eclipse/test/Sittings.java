@@ -22,6 +22,7 @@ public final class Sittings implements IStartup {
             Installing
             Listing
             Persisting
+            Synchronizing
             """;
 
     private int passed;
@@ -43,10 +44,12 @@ public final class Sittings implements IStartup {
         test("a submit and its output survive broken links", Connecting::surviveBreaks);
         test("a refused or cancelled login is not repeated", Connecting::stayOut);
         test("the System view shows nodes and queues", Watching::system);
+        test("a job with results to fetch is left behind", Restarting::submit);
     }
 
     private void second() throws Exception {
         test("a job outlives Eclipse, is attached again, and outlives Terminate", Watching::attachAndTerminate);
+        test("a fetch that was due at the restart is done", Restarting::fetch);
         test("output that a later job has overwritten is said to be so", Watching::overwrittenOutput);
         test("a password and a code are asked for, and a start-up file's shell is named", Connecting::secondFactor);
         test("a local connection runs a job", Connecting::local);

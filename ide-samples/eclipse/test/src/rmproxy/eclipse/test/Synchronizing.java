@@ -62,6 +62,8 @@ final class Synchronizing implements Scenario {
         tests.test("a sync's conflicts are compared, and settled file by file", this::syncConflicts);
         tests.test("a fetch keeps a local edit until the user gives it up", this::fetchConflict);
         tests.test("a run configuration follows its file's new name", this::rename);
+        tests.test("a program runs in the project that its configuration names", this::program);
+        tests.test("Run As goes to the connection in view, and says what it did not send", this::outsideProject);
     }
 
     private static String source(String words) {
@@ -232,10 +234,45 @@ final class Synchronizing implements Scenario {
         post(() -> DebugUITools.launch(configuration, "run"));
         prints(console("job.yaml", "job " + jobAfter(before) + " completed"), "fetched");
         same(false, Files.exists(remote.resolve("job.yaml")));
+        configuration.delete();
+    }
+
+    private void program() throws Exception {
+        plate.write("src/main.c", source("\"tepid\""));
+        Shell dialog = Launching.newJob("direct", "./direct", "");
+        type(dialog, "Project:", "plate");
+        type(dialog, "Build:", "cc -o direct src/main.c");
+        close(dialog, "Run");
+        prints(console("direct", "completed (exit code 0)"), "tepid");
+    }
+
+    private void outsideProject() throws Exception {
+        plate.file(".rmproxy.yaml").delete(true, null);
+        plate.write("where.yaml", "command: [echo, here]\n");
+        plate.menu("where.yaml", "Run As", "Parallel Job");
+        prints(console("where.yaml", "completed"), "only where.yaml was sent");
+
+        Shell preferences = Preferences.open();
+        click(preferences, "Add…");
+        Shell connection = shell("Connection");
+        type(connection, "Name:", "Annex");
+        type(connection, "SSH destination:", "login.tambo");
+        close(connection, "OK");
+        close(preferences, "Apply and Close");
+        try {
+            Preferences.switchTo("Annex");
+            plate.menu("where.yaml", "Run As", "Parallel Job");
+            console("where.yaml on Annex", "completed");
+        } finally {
+            Preferences.switchTo("Campus");
+            preferences = Preferences.open();
+            select(preferences, "Annex|");
+            click(preferences, "Remove");
+            close(preferences, "Apply and Close");
+        }
 
         run(() -> window().getActivePage().hideView(window().getActivePage().findView("rmproxy.eclipse.conflicts")));
         ConsolePlugin.getDefault().getConsoleManager().removeConsoles(new TextConsole[]{plate.console()});
-        configuration.delete();
         plate.delete();
     }
 

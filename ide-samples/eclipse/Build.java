@@ -23,6 +23,7 @@ import java.util.regex.Pattern;
 import java.util.spi.ToolProvider;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import java.util.zip.Deflater;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import java.util.zip.ZipOutputStream;
@@ -250,6 +251,8 @@ public final class Build {
         private static byte[] zip(Map<String, byte[]> files) throws IOException {
             var bytes = new ByteArrayOutputStream();
             try (var zip = new ZipOutputStream(bytes)) {
+                // Nearly all of it is jars.
+                zip.setLevel(Deflater.NO_COMPRESSION);
                 for (String name : files.keySet().stream().sorted().toList()) {
                     zip.putNextEntry(new ZipEntry(name));
                     zip.write(files.get(name));

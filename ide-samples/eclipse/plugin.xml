@@ -84,6 +84,9 @@
   <extension point="org.eclipse.ui.commands">
     <command id="rmproxy.eclipse.sync" name="Sync Project" description="Send a project's changes to the cluster"
         categoryId="org.eclipse.ui.category.project" defaultHandler="rmproxy.eclipse.project.SyncCommand"/>
+    <command id="rmproxy.eclipse.synchronize" name="Synchronize with a Cluster…"
+        description="Tie a project to a folder on a cluster" categoryId="org.eclipse.ui.category.project"
+        defaultHandler="rmproxy.eclipse.project.ProjectWizard$Command"/>
   </extension>
   <extension point="org.eclipse.ui.menus">
     <menuContribution locationURI="popup:org.eclipse.ui.popup.any?after=additions">
@@ -99,8 +102,7 @@
           </with>
         </visibleWhen>
       </command>
-      <command commandId="org.eclipse.ui.newWizard" label="Synchronize with a Cluster…" icon="icons/refresh.png">
-        <parameter name="newWizardId" value="rmproxy.eclipse.projectWizard"/>
+      <command commandId="rmproxy.eclipse.synchronize" icon="icons/refresh.png">
         <visibleWhen>
           <with variable="activeMenuSelection">
             <count value="1"/>

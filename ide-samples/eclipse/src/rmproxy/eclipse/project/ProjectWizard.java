@@ -3,6 +3,8 @@ package rmproxy.eclipse.project;
 import java.io.ByteArrayInputStream;
 import java.lang.reflect.InvocationTargetException;
 import java.nio.charset.StandardCharsets;
+import org.eclipse.core.commands.AbstractHandler;
+import org.eclipse.core.commands.ExecutionEvent;
 import org.eclipse.core.resources.IProject;
 import org.eclipse.core.resources.IResource;
 import org.eclipse.core.runtime.Adapters;
@@ -10,13 +12,27 @@ import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.runtime.IProgressMonitor;
 import org.eclipse.jface.viewers.IStructuredSelection;
 import org.eclipse.jface.wizard.Wizard;
+import org.eclipse.jface.wizard.WizardDialog;
 import org.eclipse.ui.INewWizard;
 import org.eclipse.ui.IWorkbench;
+import org.eclipse.ui.PlatformUI;
 import org.eclipse.ui.actions.WorkspaceModifyOperation;
+import org.eclipse.ui.handlers.HandlerUtil;
 
 /** Ties a project of the workspace, which it makes if need be, to a folder on a cluster. Then it syncs. */
 public final class ProjectWizard extends Wizard implements INewWizard {
     private ProjectPage page;
+
+    /** Synchronize with a Cluster, in a project's menu. */
+    public static final class Command extends AbstractHandler {
+        @Override
+        public Object execute(ExecutionEvent event) {
+            var wizard = new ProjectWizard();
+            wizard.init(PlatformUI.getWorkbench(), HandlerUtil.getCurrentStructuredSelection(event));
+            new WizardDialog(HandlerUtil.getActiveShell(event), wizard).open();
+            return null;
+        }
+    }
 
     @Override
     public void init(IWorkbench workbench, IStructuredSelection selection) {

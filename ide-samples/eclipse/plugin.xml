@@ -75,6 +75,8 @@
     <perspectiveExtension targetID="rmproxy.eclipse.perspective">
       <newWizardShortcut id="rmproxy.eclipse.projectWizard"/>
       <viewShortcut id="rmproxy.eclipse.conflicts"/>
+      <!-- Not with the Console, which comes to the front whenever it is written to. -->
+      <view id="rmproxy.eclipse.conflicts" relative="rmproxy.eclipse.jobs" relationship="stack" visible="false"/>
     </perspectiveExtension>
   </extension>
   <extension point="org.eclipse.core.expressions.propertyTesters">

@@ -110,7 +110,11 @@ final class ConflictEditor extends CompareEditorInput {
             Transfers.refreshNow(conflict.project());
             Content mine = conflict.mine();
             Content theirs = conflict.theirs();
-            Ui.later(() -> CompareUI.openCompareEditor(new ConflictEditor(conflict, mine, theirs)));
+            Ui.later(() -> {
+                if (Conflicts.open().contains(conflict) && editorsOf(conflict).findAny().isEmpty()) {
+                    CompareUI.openCompareEditor(new ConflictEditor(conflict, mine, theirs));
+                }
+            });
         });
     }
 

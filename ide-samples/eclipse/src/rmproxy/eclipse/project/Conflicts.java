@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.protocol.ProxyException;
@@ -58,7 +59,7 @@ final class Conflicts {
         });
     }
 
-    /** Settles each in one side's favour. When a sync has no conflict left, it goes on. */
+    /** Settles each in one side's favour. Then a sync's next conflict opens, or if it has none it goes on. */
     static void settle(List<Conflict> chosen, boolean keepsMine) throws ProxyException, InterruptedException {
         for (Conflict conflict : chosen) {
             conflict.scope().connection().connect();
@@ -70,10 +71,11 @@ final class Conflicts {
             forget(conflict);
         }
         for (Scope scope : chosen.stream().map(Conflict::scope).distinct().toList()) {
-            if (open().stream().anyMatch(other -> other.isBlocking() && other.scope().equals(scope))) {
-                continue;
-            }
-            if (scope.job() == null) {
+            Optional<Conflict> next =
+                    open().stream().filter(other -> other.isBlocking() && other.scope().equals(scope)).findFirst();
+            if (next.isPresent()) {
+                next.filter(it -> it.job() == null).ifPresent(it -> Ui.later(() -> ConflictEditor.open(it)));
+            } else if (scope.job() == null) {
                 Transfers.syncAlone(scope.connection(), Project.at(scope.root()));
             } else {
                 Fetches.forget(scope.job());

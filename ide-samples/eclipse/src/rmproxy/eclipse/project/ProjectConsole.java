@@ -28,7 +28,10 @@ record ProjectConsole(MessageConsole console) implements Report {
         } catch (IOException closed) {
             // Eclipse is closing.
         }
-        console.activate();
+        // It may share its place with the view in which conflicts are being settled.
+        if (Conflicts.open().stream().noneMatch(Conflict::isBlocking)) {
+            console.activate();
+        }
     }
 
     @Override

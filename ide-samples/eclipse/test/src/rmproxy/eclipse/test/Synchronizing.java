@@ -33,8 +33,10 @@ import org.eclipse.debug.core.DebugPlugin;
 import org.eclipse.debug.ui.DebugUITools;
 import org.eclipse.jface.text.ITextSelection;
 import org.eclipse.swt.custom.StyledText;
+import org.eclipse.swt.widgets.Button;
 import org.eclipse.swt.widgets.Control;
 import org.eclipse.swt.widgets.Shell;
+import org.eclipse.swt.widgets.Table;
 import org.eclipse.ui.console.ConsolePlugin;
 import org.eclipse.ui.console.IHyperlink;
 import org.eclipse.ui.console.TextConsole;
@@ -171,11 +173,8 @@ final class Synchronizing implements Scenario {
         plate.write("notes.txt", "mine\n");
         plate.menu("job.yaml", "Run As", "Parallel Job");
         console("job.yaml", "not submitted, because of conflicts");
-        until("a conflict in the compare editor",
-                () -> window().getActivePage().getActiveEditor().getTitle().startsWith("Conflict: "));
-        Control view = conflicts();
-        select(view, "plate/src/main.c|");
-        click(view, "Compare");
+        sees(main(), "notes.txt: changed here and on the cluster");
+        onConflict("src/main.c", "Compare");
         sees(main(), "printf(");
         StyledText mine = find("the local side", () -> Screen.all(window().getShell(), StyledText.class)
                 .filter(it -> it.getEditable() && it.getText().contains("\"mine\"")).findFirst());
@@ -183,12 +182,10 @@ final class Synchronizing implements Scenario {
         until("the compare editor to be dirty", () -> window().getActivePage().getActiveEditor().isDirty());
         shoot("project-conflict");
         click(get(() -> around(mine, "Keep Mine")), "Keep Mine");
-        until("one conflict to be settled", () -> Screen.all(view, Control.class)
-                .noneMatch(it -> Screen.text(it).contains("plate/src/main.c|")));
+        isSettled("src/main.c");
         same(source("\"merged\""), plate.read("src/main.c"));
 
-        select(conflicts(), "plate/notes.txt|");
-        click(view, "Take the Cluster's");
+        onConflict("notes.txt", "Take the Cluster's");
         prints(plate.console(), "keeps its own version of 1 file:\n  main.c");
         same(source("\"merged\""), Files.readString(remote.resolve("src/main.c")));
         same("theirs\n", plate.read("notes.txt"));
@@ -208,21 +205,28 @@ final class Synchronizing implements Scenario {
         String id = start();
         prints(console("job.yaml", "job " + id + " completed"), "not fetched, because of conflicts");
         same("annotated\n", plate.read("results/out.txt"));
-        Control view = conflicts();
-        select(view, "plate/results/out.txt|");
-        click(view, "Keep Mine");
-        until("the conflict to be settled",
-                () -> Screen.all(view, Control.class).noneMatch(it -> Screen.text(it).contains("results/out.txt|")));
+        onConflict("results/out.txt", "Keep Mine");
+        isSettled("results/out.txt");
         onJob(id + "|plate|completed|", "Fetch Outputs");
         prints(plate.console(), "you keep your own version of 1 file:\n  results/out.txt");
 
         Site.asUser("echo rewritten >plate/results/out.txt");
         onJob(id + "|plate|completed|", "Fetch Outputs");
         prints(plate.console(), "not fetched, because of conflicts");
-        select(conflicts(), "plate/results/out.txt|");
-        click(view, "Take the Cluster's");
+        onConflict("results/out.txt", "Take the Cluster's");
         await("the job's version", () -> plate.read("results/out.txt").equals("rewritten\n"));
         same(List.of("annotated\n"), copies(plate.path(""), "results/out.txt"));
+        isSettled("results/out.txt");
+
+        Path elsewhere = Files.move(plate.path("results"), Site.RUN.resolve("elsewhere"));
+        Files.createSymbolicLink(plate.path("results"), elsewhere);
+        Site.asUser("echo again >plate/results/out.txt");
+        onJob(id + "|plate|completed|", "Fetch Outputs");
+        Shell refusal = shell("Fetch Outputs");
+        sees(refusal, "is a symbolic link");
+        close(refusal, "OK");
+        same("rewritten\n", Files.readString(elsewhere.resolve("out.txt")));
+        Files.delete(plate.path("results"));
     }
 
     private void rename() throws Exception {
@@ -298,10 +302,25 @@ final class Synchronizing implements Scenario {
         return plate.project.findMarkers("rmproxy.eclipse.buildProblem", false, IResource.DEPTH_INFINITE);
     }
 
-    private static Control conflicts() throws Exception {
-        run(() -> window().getActivePage().showView("rmproxy.eclipse.conflicts"));
-        return Screen.find("the Conflicts view", () -> Screen.all(window().getShell(), Control.class)
-                .filter(it -> Screen.text(it).equals("Compare")).findFirst().map(it -> it.getParent().getParent()));
+    /** Brings the view to the front. */
+    private static Optional<Control> conflicts() throws Exception {
+        window().getActivePage().showView("rmproxy.eclipse.conflicts");
+        return Screen.all(window().getShell(), Button.class).filter(it -> Screen.text(it).equals("Compare")).findFirst()
+                .map(it -> it.getParent().getParent());
+    }
+
+    private static void onConflict(String path, String button) throws Exception {
+        Control view = find("the conflict of " + path, () -> conflicts().filter(it -> lists(it, path)));
+        select(view, "plate/" + path + "|");
+        click(view, button);
+    }
+
+    private static void isSettled(String path) throws Exception {
+        find(path + " to be settled", () -> conflicts().filter(it -> !lists(it, path)));
+    }
+
+    private static boolean lists(Control view, String path) {
+        return Screen.all(view, Table.class).anyMatch(it -> Screen.text(it).contains("plate/" + path + "|"));
     }
 
     /** The nearest parent that has a control with that label. */

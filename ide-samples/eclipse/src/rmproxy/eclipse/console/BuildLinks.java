@@ -9,6 +9,7 @@ import org.eclipse.jface.dialogs.MessageDialog;
 import org.eclipse.jface.text.BadLocationException;
 import org.eclipse.jface.text.IRegion;
 import org.eclipse.ui.console.IHyperlink;
+import rmproxy.eclipse.project.Editors;
 import rmproxy.eclipse.ui.Ui;
 
 /**
@@ -27,8 +28,8 @@ public final class BuildLinks implements IConsoleLineTracker {
         @Override
         public void linkActivated() {
             build.problems().flatMap(problems -> problems.locate(path, line, text)).ifPresentOrElse(
-                    file -> new FileLink(file, null, -1, -1, line).linkActivated(), () -> MessageDialog
-                            .openInformation(Ui.shell(), "Open File", Ui.literal("The project has no file " + path)));
+                    file -> new FileLink(file, Editors.idFor(file), -1, -1, line).linkActivated(),
+                    () -> MessageDialog.openInformation(Ui.shell(), "Open File", Ui.literal("The project has no file " + path)));
         }
 
         @Override

@@ -13,6 +13,7 @@ import org.eclipse.core.resources.IWorkspace;
 import org.eclipse.core.resources.ResourcesPlugin;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.runtime.ICoreRunnable;
+import org.eclipse.ui.ide.IDE;
 import rmproxy.eclipse.protocol.Diagnostic;
 import rmproxy.eclipse.protocol.Json;
 
@@ -47,7 +48,9 @@ public record BuildProblems(Placement placement, List<Message> placed, List<Diag
             for (Message found : placed) {
                 Optional<IFile> file = file(found);
                 if (file.isPresent()) {
-                    mark(file.get(), found.severity, found.message).setAttribute(IMarker.LINE_NUMBER, found.line);
+                    IMarker marker = mark(file.get(), found.severity, found.message);
+                    marker.setAttribute(IMarker.LINE_NUMBER, found.line);
+                    marker.setAttribute(IDE.EDITOR_ID_ATTR, Editors.idFor(file.get()));
                 } else if (found.severity.equals("error")) {
                     mark(containers.get(0), found.severity, found.path + ":" + found.line + ": " + found.message);
                 }

@@ -2,12 +2,14 @@ package rmproxy.eclipse.project;
 
 import java.util.List;
 import java.util.function.Supplier;
+import org.eclipse.core.resources.IFile;
 import org.eclipse.core.resources.IResource;
+import org.eclipse.ui.IEditorDescriptor;
 import org.eclipse.ui.PlatformUI;
 import org.eclipse.ui.ide.IDE;
 import rmproxy.eclipse.protocol.ProxyException;
 
-/** The editors of the files that are about to be sent. */
+/** The editors of a project's files. */
 public final class Editors {
     private Editors() {
     }
@@ -23,6 +25,12 @@ public final class Editors {
         if (!resources.isEmpty() && !onScreen(() -> IDE.saveAllEditors(resources.toArray(IResource[]::new), false))) {
             throw new ProxyException("an editor could not be saved, so nothing was sent", "save it or close it");
         }
+    }
+
+    /** The id of the file's editor inside Eclipse. Without CDT, the default for a C file is the system's. */
+    public static String idFor(IFile file) {
+        IEditorDescriptor usual = IDE.getDefaultEditor(file);
+        return usual != null && usual.isInternal() ? usual.getId() : "org.eclipse.ui.DefaultTextEditor";
     }
 
     /** Runs on the UI thread, and waits for it. */

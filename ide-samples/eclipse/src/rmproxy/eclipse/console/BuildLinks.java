@@ -29,7 +29,8 @@ public final class BuildLinks implements IConsoleLineTracker {
         public void linkActivated() {
             build.problems().flatMap(problems -> problems.locate(path, line, text)).ifPresentOrElse(
                     file -> new FileLink(file, Editors.idFor(file), -1, -1, line).linkActivated(),
-                    () -> MessageDialog.openInformation(Ui.shell(), "Open File", Ui.literal("The project has no file " + path)));
+                    () -> MessageDialog.openInformation(Ui.shell(), "Open File",
+                            Ui.literal("The project has no file " + path)));
         }
 
         @Override

@@ -23,6 +23,8 @@ const { step, workspace } = scenario("runs", {
     "job.yaml": JOB(1),
     "cool.sh": COOL(100),
     "serve.yaml": SERVE,
+    "scan.yaml": "name: scan\ncommand: [echo, '{dt}', '{n}']\nparameters: cases.csv\nhold: true\n",
+    "cases.csv": "dt,n\n0.1,64\n0.2,128\n",
     "index.html": "served from the node",
   },
 });
@@ -56,6 +58,14 @@ step("a job shows what it ran, and opens its results", async () => {
   await editor.choose(/^cool \d+ · completed/, "Open Results…");
   await editor.pick("result.csv");
   await line(/heat,200/).waitFor();
+  await editor.closeEditors();
+});
+
+step("a sweep's rows show their parameters", async () => {
+  await editor.open("scan.yaml");
+  await editor.lens("Submit").click();
+  await editor.row(/^scan \d+ · 2 held/).click();
+  await editor.row(/dt=0.2 n=128/).waitFor();
   await editor.closeEditors();
 });
 

@@ -16,6 +16,8 @@ const OFFLINE = [
   "--no-proxy-server",
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
+/** For one attempt of many. */
+const BRIEFLY = { timeout: 3000 };
 const SETTINGS = {
   "workbench.startupEditor": "none",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -151,15 +153,18 @@ export class Editor {
 
   /** Resolves to the entries of the row's menu, which stays open. */
   async menu(row: RegExp): Promise<string[]> {
-    await this.row(row).click({ button: "right", position: { x: 80, y: 10 } });
     const entries = this.page.locator(".monaco-menu .action-label:not(.separator)");
-    await entries.first().waitFor();
-    return entries.allTextContents();
+    return this.inMenu(row, () =>
+      entries
+        .first()
+        .waitFor(BRIEFLY)
+        .then(() => entries.allTextContents()),
+    );
   }
 
   async choose(row: RegExp, entry: string): Promise<void> {
-    await this.menu(row);
-    await this.page.locator(".monaco-menu").getByRole("menuitem", { name: entry, exact: true }).hover();
+    const item = this.page.locator(".monaco-menu").getByRole("menuitem", { name: entry, exact: true });
+    await this.inMenu(row, () => item.hover(BRIEFLY).then(() => true));
     await this.page.keyboard.press("Enter");
   }
 
@@ -208,6 +213,17 @@ export class Editor {
       if (!(await list.isVisible())) await this.page.locator('[id="status.notifications"]').click();
       return (await found.isVisible()) ? found : undefined;
     });
+  }
+
+  /** A menu closes when the focus moves, as it does after a browser's tab has closed. It is then opened again. */
+  private inMenu<T>(row: RegExp, work: () => Promise<T>): Promise<NonNullable<T>> {
+    const attempt = async (): Promise<T> => {
+      if (!(await this.page.locator(".monaco-menu").first().isVisible())) {
+        await this.row(row).click({ button: "right", position: { x: 80, y: 10 }, ...BRIEFLY });
+      }
+      return work();
+    };
+    return until(`the menu of ${row}`, () => attempt().catch(() => undefined));
   }
 
   private async quickOpen(typed: string, entry: string): Promise<void> {

@@ -93,9 +93,12 @@ step("its server opens in the browser, and its file is never shown with old text
   const port = /127\.0\.0\.1:(\d+)/.exec(await editor.row(/^serve \(\d+\) 127/).innerText())?.[1];
   await tab.waitForURL(new RegExp(`\\b${port}\\b`), { waitUntil: "commit" });
   await tab.close();
+  await editor.page.bringToFront();
+  // This editor would send the tab through a proxy of its own, which is turned off.
   const page = await fetch(`http://127.0.0.1:${port}/index.html`);
   assert.equal(await page.text(), readFileSync(join(workspace, "index.html"), "utf8"));
 
+  await editor.row(/^serve \d+ · running/).click();
   await editor.choose(/^serve \d+ · running/, "Open a Job's File…");
   await editor.pick(/serve-\d+.err/);
   await line(/GET\s.index.html/).waitFor();

@@ -130,6 +130,7 @@ const scenarios = {
     assert.deepEqual([events("stopped").at(-1).reason, events("stopped").at(-1).allThreadsStopped], ["breakpoint", true]);
 
     const [inner, outer] = await frames(1);
+    assert.equal((await ask("scopes", { frameId: inner.id })).scopes[0].name, "Locals of ranks 0-2");
     const own = await locals(inner);
     assert.deepEqual([values(own).step, values(own).residual], ["1", "NaN on rank 2, else 1 to 1.5"]);
     const rows = await children(own.find((it) => it.name === "residual"));

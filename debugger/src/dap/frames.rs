@@ -7,7 +7,7 @@ use super::{
     variables::{Handle, Scope},
 };
 use rmproxy_protocol::{
-    ErrorKind, Result,
+    ErrorKind, Ranks, Result,
     debug::{DebugFrameParams, DebugState, LevelFrame, RankState, RankStatus, StopReason},
     debug_text,
     files::FileReadParams,
@@ -147,11 +147,12 @@ impl Adapter {
 
     pub(super) fn exception_info(&self, OfThread { thread_id, .. }: OfThread) -> Result<Value> {
         let state = self.ready()?;
+        let ranks_of = |rank| self.memory.lock().grouping.as_ref().map_or(Ranks::one(rank), |it| it.ranks_of(rank));
         match rank_of(&state, thread_id)? {
             (rank, status @ RankStatus { reason: Some(StopReason::Signal), signal, .. }) => Ok(json!({
                 // `MPI_Abort` and Fortran's runtime errors have no signal.
                 "exceptionId": signal.as_deref().unwrap_or("error"),
-                "description": format!("rank {rank}: {}", debug_text::status(status, place)),
+                "description": format!("{}: {}", ranks_of(rank).named(), debug_text::status(status, place)),
                 "breakMode": "always",
             })),
             (rank, _) => Err(ErrorKind::InvalidState.error(format!("rank {rank} was not stopped by a signal"))),

@@ -136,10 +136,13 @@ pub(super) struct OfValue {
 
 impl Adapter {
     pub(super) fn scopes(&self, OfFrame { frame_id }: OfFrame) -> Result<Value> {
-        let handles = &mut self.memory.lock().handles;
-        let locals = handles.add(Handle::Locals(handles.frame(frame_id)?))?;
+        let scope = self.memory.lock().handles.frame(frame_id)?;
+        // An editor does not name a thread that is the only one.
+        let name =
+            if scope.is_shared { format!("Locals of {}", self.ranks_of(scope).named()) } else { "Locals".into() };
+        let locals = self.memory.lock().handles.add(Handle::Locals(scope))?;
         Ok(
-            json!({"scopes": [{"name": "Locals", "presentationHint": "locals", "variablesReference": locals, "expensive": false}]}),
+            json!({"scopes": [{"name": name, "presentationHint": "locals", "variablesReference": locals, "expensive": false}]}),
         )
     }
 

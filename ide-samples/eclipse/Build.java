@@ -111,6 +111,7 @@ public final class Build {
                 library.unpack(contents);
             }
             addDaemons(contents.resolve("daemons"));
+            addTerminal(contents.resolve("web"));
             run("jar", List.of("--create", "--file", jar.toString(), "--manifest", manifest.toString(),
                     "-C", contents.toString(), ".", "-C", HERE.toString(), "plugin.xml", "-C", HERE.toString(),
                     "icons"));
@@ -120,6 +121,36 @@ public final class Build {
             }
         }
         return jar;
+    }
+
+    /** The terminal's page, with the xterm.js that web/package-lock.json pins. Without npm, there is no terminal. */
+    private static void addTerminal(Path folder) throws IOException {
+        for (String name : List.of("terminal.html", "package.json", "package-lock.json")) {
+            write(folder.resolve(name), Files.readAllBytes(HERE.resolve("web").resolve(name)));
+        }
+        Process npm;
+        try {
+            npm = new ProcessBuilder(File.separatorChar == '/' ? "npm" : "npm.cmd", "ci", "--prefer-offline",
+                    "--ignore-scripts", "--no-audit", "--no-update-notifier").directory(folder.toFile())
+                    .redirectErrorStream(true).start();
+        } catch (IOException missing) {
+            System.err.println("warning: npm is not installed, so this build of the plug-in has no terminal");
+            return;
+        }
+        String output = new String(npm.getInputStream().readAllBytes());
+        if (npm.onExit().join().exitValue() != 0) {
+            throw new IllegalArgumentException("npm could not fetch xterm.js:\n" + output);
+        }
+        Path packages = folder.resolve("node_modules/@xterm");
+        for (String path : List.of("xterm/lib/xterm.js", "xterm/css/xterm.css", "addon-fit/lib/addon-fit.js")) {
+            Files.move(packages.resolve(path), folder.resolve(Path.of(path).getFileName()));
+        }
+        for (String name : List.of("xterm", "addon-fit")) {
+            write(folder.resolveSibling("licences").resolve(name), Files.readAllBytes(packages.resolve(name + "/LICENSE")));
+        }
+        for (Path leftover : under(packages.getParent())) {
+            Files.delete(leftover);
+        }
     }
 
     /** The builds of proxyctl that the plug-in can install: those in RMPROXY_DAEMONS, or else RMPROXY_BINARY. */

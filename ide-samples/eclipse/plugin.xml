@@ -18,7 +18,7 @@
         class="rmproxy.eclipse.dialog.JobTabGroup" description="Run a program, a batch script or a spec on a cluster"/>
   </extension>
   <extension point="org.eclipse.debug.ui.launchShortcuts">
-    <shortcut id="rmproxy.eclipse.shortcut" label="Parallel Job" icon="icons/job.png" modes="run"
+    <shortcut id="rmproxy.eclipse.shortcut" label="Parallel Job" icon="icons/job.png" modes="run,debug"
         class="rmproxy.eclipse.launch.JobShortcut">
       <configurationType id="rmproxy.eclipse.parallelJob"/>
       <contextualLaunch>
@@ -126,6 +126,147 @@
     <super type="org.eclipse.core.resources.problemmarker"/>
     <super type="org.eclipse.core.resources.textmarker"/>
     <persistent value="true"/>
+  </extension>
+
+  <!-- The debugger. -->
+  <extension point="org.eclipse.debug.core.launchDelegates">
+    <launchDelegate id="rmproxy.eclipse.debugDelegate" name="Parallel Job" type="rmproxy.eclipse.parallelJob"
+        modes="debug" delegate="rmproxy.eclipse.debug.DebugDelegate"/>
+  </extension>
+  <extension point="org.eclipse.debug.ui.debugModelPresentations">
+    <debugModelPresentation id="rmproxy.eclipse.debug" class="rmproxy.eclipse.debug.Presentation"/>
+  </extension>
+  <extension point="org.eclipse.debug.core.watchExpressionDelegates">
+    <watchExpressionDelegate debugModel="rmproxy.eclipse.debug" delegateClass="rmproxy.eclipse.debug.Watches"/>
+  </extension>
+  <extension point="org.eclipse.core.resources.markers" id="rmproxy.eclipse.breakpoint" name="Parallel Job Breakpoint">
+    <super type="org.eclipse.debug.core.lineBreakpointMarker"/>
+    <persistent value="true"/>
+  </extension>
+  <extension point="org.eclipse.debug.core.breakpoints">
+    <breakpoint id="rmproxy.eclipse.breakpoint" name="Parallel Job Breakpoints" markerType="rmproxy.eclipse.breakpoint"
+        class="rmproxy.eclipse.debug.RankBreakpoint"/>
+  </extension>
+  <extension point="org.eclipse.debug.ui.toggleBreakpointsTargetFactories">
+    <toggleTargetFactory id="rmproxy.eclipse.breakpointToggler" class="rmproxy.eclipse.debug.BreakpointToggler">
+      <enablement>
+        <with variable="part"><instanceof value="org.eclipse.ui.texteditor.ITextEditor"/></with>
+      </enablement>
+    </toggleTargetFactory>
+  </extension>
+  <extension point="org.eclipse.ui.editorActions">
+    <editorContribution id="rmproxy.eclipse.textRuler" targetID="org.eclipse.ui.DefaultTextEditor">
+      <action id="rmproxy.eclipse.textRulerClick" label="Toggle Breakpoint" actionID="RulerDoubleClick"
+          class="rmproxy.eclipse.debug.RulerDoubleClick"/>
+    </editorContribution>
+    <editorContribution id="rmproxy.eclipse.genericRuler" targetID="org.eclipse.ui.genericeditor.GenericEditor">
+      <action id="rmproxy.eclipse.genericRulerClick" label="Toggle Breakpoint" actionID="RulerDoubleClick"
+          class="org.eclipse.debug.ui.actions.RulerToggleBreakpointActionDelegate"/>
+    </editorContribution>
+  </extension>
+  <extension point="org.eclipse.core.expressions.propertyTesters">
+    <propertyTester id="rmproxy.eclipse.sourceTester" type="org.eclipse.ui.IEditorPart" namespace="rmproxy.eclipse"
+        properties="takesBreakpoints" class="rmproxy.eclipse.debug.SourceTester"/>
+  </extension>
+  <extension point="org.eclipse.ui.commands">
+    <command id="rmproxy.eclipse.toggleBreakpoint" name="Toggle Breakpoint on the Ruler" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.debug.DebugCommands"/>
+    <command id="rmproxy.eclipse.editBreakpointHere" name="Breakpoint Condition on the Ruler" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.debug.DebugCommands"/>
+    <command id="rmproxy.eclipse.editBreakpoint" name="Breakpoint Condition…" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.debug.DebugCommands"/>
+    <command id="rmproxy.eclipse.chooseRanks" name="Choose Ranks to Step…" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.debug.DebugCommands"/>
+  </extension>
+  <extension point="org.eclipse.ui.menus">
+    <menuContribution locationURI="popup:#AbstractTextEditorRulerContext?after=debug">
+      <command commandId="rmproxy.eclipse.toggleBreakpoint" label="Toggle Breakpoint">
+        <visibleWhen>
+          <with variable="activeEditor"><test property="rmproxy.eclipse.takesBreakpoints"/></with>
+        </visibleWhen>
+      </command>
+      <command commandId="rmproxy.eclipse.editBreakpointHere" label="Breakpoint Condition…">
+        <visibleWhen>
+          <with variable="activeEditor"><test property="rmproxy.eclipse.takesBreakpoints"/></with>
+        </visibleWhen>
+      </command>
+    </menuContribution>
+    <menuContribution locationURI="popup:org.eclipse.debug.ui.BreakpointView?after=additions">
+      <command commandId="rmproxy.eclipse.editBreakpoint">
+        <visibleWhen>
+          <with variable="activeMenuSelection">
+            <count value="1"/>
+            <iterate><instanceof value="rmproxy.eclipse.debug.RankBreakpoint"/></iterate>
+          </with>
+        </visibleWhen>
+      </command>
+    </menuContribution>
+    <menuContribution locationURI="popup:org.eclipse.debug.ui.DebugView?after=threadGroup">
+      <command commandId="rmproxy.eclipse.chooseRanks">
+        <visibleWhen>
+          <with variable="activeMenuSelection">
+            <count value="1"/>
+            <iterate><instanceof value="rmproxy.eclipse.debug.RankElement"/></iterate>
+          </with>
+        </visibleWhen>
+      </command>
+    </menuContribution>
+  </extension>
+
+  <!-- Terminals, kept nodes and stacks. -->
+  <extension point="org.eclipse.ui.commands">
+    <category id="rmproxy.eclipse" name="Parallel Jobs"/>
+    <command id="rmproxy.eclipse.loginTerminal" name="Open Terminal on Login Node" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.inside.ClusterCommands"/>
+    <command id="rmproxy.eclipse.nodeTerminal" name="Open Terminal on New Nodes…" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.inside.ClusterCommands"/>
+    <command id="rmproxy.eclipse.jupyter" name="Start Jupyter on a Node…" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.inside.ClusterCommands"/>
+    <command id="rmproxy.eclipse.keepNodes" name="Keep Nodes…" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.inside.ClusterCommands"/>
+    <command id="rmproxy.eclipse.releaseNodes" name="Release Nodes" categoryId="rmproxy.eclipse"
+        defaultHandler="rmproxy.eclipse.inside.ClusterCommands"/>
+  </extension>
+  <extension point="org.eclipse.ui.menus">
+    <menuContribution locationURI="menu:org.eclipse.ui.run?after=additions">
+      <menu id="rmproxy.eclipse.onCluster" label="On the Cluster">
+        <command commandId="rmproxy.eclipse.loginTerminal"/>
+        <command commandId="rmproxy.eclipse.nodeTerminal"/>
+        <command commandId="rmproxy.eclipse.jupyter"/>
+        <command commandId="rmproxy.eclipse.keepNodes"/>
+        <command commandId="rmproxy.eclipse.releaseNodes"/>
+      </menu>
+    </menuContribution>
+    <menuContribution locationURI="menu:rmproxy.eclipse.jobs">
+      <separator name="rmproxy.eclipse.inside" visible="true"/>
+      <command commandId="rmproxy.eclipse.loginTerminal"/>
+      <command commandId="rmproxy.eclipse.nodeTerminal"/>
+      <command commandId="rmproxy.eclipse.jupyter"/>
+      <command commandId="rmproxy.eclipse.keepNodes"/>
+      <command commandId="rmproxy.eclipse.releaseNodes"/>
+    </menuContribution>
+    <menuContribution locationURI="toolbar:rmproxy.eclipse.jobs">
+      <command commandId="rmproxy.eclipse.loginTerminal" icon="icons/terminal.png"/>
+    </menuContribution>
+    <menuContribution locationURI="toolbar:org.eclipse.ui.trim.status">
+      <toolbar id="rmproxy.eclipse.status" label="Kept Nodes">
+        <control id="rmproxy.eclipse.keptNodes" class="rmproxy.eclipse.inside.KeptNodesStatus"/>
+      </toolbar>
+    </menuContribution>
+  </extension>
+  <extension point="org.eclipse.ui.views">
+    <view id="rmproxy.eclipse.stacks" name="Stacks" category="rmproxy.eclipse" icon="icons/stacks.png"
+        class="rmproxy.eclipse.debug.StacksView"/>
+    <view id="rmproxy.eclipse.terminal" name="Cluster Terminal" category="rmproxy.eclipse" icon="icons/terminal.png"
+        class="rmproxy.eclipse.inside.TerminalView" allowMultiple="true" restorable="false"/>
+  </extension>
+  <extension point="org.eclipse.ui.perspectiveExtensions">
+    <perspectiveExtension targetID="*">
+      <view id="rmproxy.eclipse.stacks" relative="org.eclipse.ui.console.ConsoleView" relationship="stack"
+          visible="false"/>
+      <view id="rmproxy.eclipse.terminal:*" relative="org.eclipse.ui.console.ConsoleView" relationship="stack"
+          visible="false"/>
+    </perspectiveExtension>
   </extension>
 
   <extension point="org.eclipse.ui.views">

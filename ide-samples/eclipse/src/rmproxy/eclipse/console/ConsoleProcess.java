@@ -13,7 +13,7 @@ import org.eclipse.debug.core.model.IStreamMonitor;
 import org.eclipse.debug.core.model.IStreamsProxy;
 
 /** Something on a cluster that is part of a launch, and so has a console. */
-abstract class ConsoleProcess extends PlatformObject implements IProcess, IStreamsProxy {
+public abstract class ConsoleProcess extends PlatformObject implements IProcess, IStreamsProxy {
     final ConsoleStream out = new ConsoleStream();
     final ConsoleStream err = new ConsoleStream();
     private final ILaunch launch;
@@ -21,11 +21,16 @@ abstract class ConsoleProcess extends PlatformObject implements IProcess, IStrea
     private final AtomicBoolean over = new AtomicBoolean();
     private volatile String announced = "";
 
-    ConsoleProcess(ILaunch launch) {
+    protected ConsoleProcess(ILaunch launch) {
         this.launch = launch;
     }
 
-    final void joinLaunch() {
+    /** Writes a line of the plug-in's own. */
+    public final void remark(String line) {
+        out.remark(line);
+    }
+
+    protected final void joinLaunch() {
         launch.setAttribute(DebugPlugin.ATTR_CONSOLE_ENCODING, StandardCharsets.UTF_8.name());
         launch.addProcess(this);
         fire(DebugEvent.CREATE);
@@ -39,7 +44,7 @@ abstract class ConsoleProcess extends PlatformObject implements IProcess, IStrea
         }
     }
 
-    final void finish() {
+    protected final void finish() {
         if (!over.getAndSet(true)) {
             fire(DebugEvent.TERMINATE);
         }

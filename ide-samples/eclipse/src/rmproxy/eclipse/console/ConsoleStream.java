@@ -5,10 +5,14 @@ import org.eclipse.core.runtime.ListenerList;
 import org.eclipse.debug.core.IStreamListener;
 import org.eclipse.debug.core.model.IStreamMonitor;
 
-/** One of a job's streams on its way to the Console. It keeps nothing: writers wait until the Console listens. */
+/** One of a job's streams on its way to the Console. It keeps only the first few lines: writers of more wait until the Console listens. */
 final class ConsoleStream implements IStreamMonitor {
+    private static final int KEPT_CHARACTERS = 10_000;
+
     private final ListenerList<IStreamListener> listeners = new ListenerList<>();
     private final CountDownLatch heard = new CountDownLatch(1);
+    /** What was written before the Console listened. */
+    private final StringBuffer early = new StringBuffer();
     private volatile boolean atLineStart = true;
 
     void awaitConsole() throws InterruptedException {
@@ -18,6 +22,12 @@ final class ConsoleStream implements IStreamMonitor {
     void write(String text) {
         if (!text.isEmpty()) {
             atLineStart = text.endsWith("\n");
+            synchronized (early) {
+                if (heard.getCount() > 0) {
+                    early.append(early.length() < KEPT_CHARACTERS ? text : "");
+                    return;
+                }
+            }
             listeners.forEach(listener -> listener.streamAppended(text, this));
         }
     }
@@ -30,7 +40,9 @@ final class ConsoleStream implements IStreamMonitor {
     @Override
     public void addListener(IStreamListener listener) {
         listeners.add(listener);
-        heard.countDown();
+        synchronized (early) {
+            heard.countDown();
+        }
     }
 
     @Override
@@ -40,6 +52,6 @@ final class ConsoleStream implements IStreamMonitor {
 
     @Override
     public String getContents() {
-        return "";
+        return early.toString();
     }
 }

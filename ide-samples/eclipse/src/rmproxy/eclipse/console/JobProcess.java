@@ -31,6 +31,13 @@ import rmproxy.eclipse.ui.Ui;
  * looks at a job it does what Disconnect does: it stops following. When Eclipse closes, it disconnects what it can.
  */
 public final class JobProcess extends ConsoleProcess implements IDisconnect {
+    /** Takes over what is typed in the console, and Terminate. */
+    public interface Debugger {
+        void typed(String line);
+
+        void terminate();
+    }
+
     /** More than the Console keeps by default. */
     private static final int LINES_ON_ATTACH = 10_000;
 
@@ -56,6 +63,7 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
         }
     };
     private volatile Thread thread;
+    private volatile Debugger debugger;
 
     private JobProcess(ILaunch launch, String title, Connection connection, ClusterJob job, Integer tail,
             boolean ownsJob) {
@@ -137,6 +145,22 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
         }
     }
 
+    /** Null gives the console back. */
+    public void debugWith(Debugger taker) {
+        debugger = taker;
+    }
+
+    /** Writes the answer to what was typed. */
+    public void print(String text) {
+        out.write(text.isEmpty() ? "" : text + "\n");
+    }
+
+    @Override
+    public void write(String input) {
+        Optional.ofNullable(debugger).ifPresentOrElse(
+                taker -> input.lines().filter(line -> !line.isBlank()).forEach(taker::typed), () -> super.write(input));
+    }
+
     @Override
     public String getLabel() {
         ClusterJob job = follower.job();
@@ -158,7 +182,10 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
 
     @Override
     public void terminate() {
-        if (follower.job().isFinal || !ownsJob) {
+        Debugger taker = debugger;
+        if (taker != null) {
+            taker.terminate();
+        } else if (follower.job().isFinal || !ownsJob) {
             disconnect();
         } else if (!isTerminated() && !asking.getAndSet(true)) {
             Ui.later(this::askToCancel);

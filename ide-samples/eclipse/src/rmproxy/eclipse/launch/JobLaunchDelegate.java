@@ -12,6 +12,7 @@ import org.eclipse.core.runtime.jobs.Job;
 import org.eclipse.debug.core.ILaunch;
 import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.core.model.LaunchConfigurationDelegate;
+import rmproxy.eclipse.inside.KeptNodes;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.link.Connections;
 import rmproxy.eclipse.project.Editors;
@@ -77,7 +78,7 @@ public class JobLaunchDelegate extends LaunchConfigurationDelegate {
 
     /** May change or refuse the parameters of {@code job.submit}, before anything is synced or built. */
     protected void amend(Connection connection, JsonObject params) throws ProxyException, InterruptedException {
-        // A plain run is submitted as it was configured.
+        KeptNodes.use(connection, params);
     }
 
     /** Hears of the job once its console has joined the launch. It runs in the background, and Cancel interrupts it. */

@@ -1,10 +1,17 @@
 package rmproxy.eclipse.views;
 
 import java.util.List;
+import java.util.function.BiPredicate;
 import java.util.stream.Stream;
 import rmproxy.eclipse.console.JobProcess;
+import rmproxy.eclipse.debug.DebugDelegate;
+import rmproxy.eclipse.debug.StacksView;
+import rmproxy.eclipse.inside.ForwardedPort;
+import rmproxy.eclipse.inside.Terminals;
 import rmproxy.eclipse.launch.Resubmit;
+import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.project.Fetches;
+import rmproxy.eclipse.protocol.ClusterJob;
 
 /** The Jobs view's context menu, group by group. */
 final class JobCommands {
@@ -25,7 +32,12 @@ final class JobCommands {
 
     /** What reaches into a running job. */
     private static List<JobCommand> inside() {
-        return List.of();
+        BiPredicate<Connection, ClusterJob> runs = (connection, job) -> job.array == null && job.state.equals("running");
+        return List.of(JobCommand.forOne("Where Is It Stuck?", "stacks", runs, StacksView::show),
+                JobCommand.forOne("Attach Debugger", null, runs.and((connection, job) -> job.holds == null),
+                        DebugDelegate::attach),
+                JobCommand.forOne("Open Terminal in Job", null, runs, Terminals::inJob),
+                JobCommand.forOne("Open a Port in the Browser…", null, runs, ForwardedPort::ask));
     }
 
     /** What brings a job's files, or runs it again. */

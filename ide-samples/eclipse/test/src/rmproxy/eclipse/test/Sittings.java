@@ -19,6 +19,8 @@ public final class Sittings implements IStartup {
     /** The classes that implement {@link Scenario}, one on each line. */
     private static final String SCENARIOS = """
             Configuring
+            Debugging
+            Inside
             Installing
             Listing
             Persisting

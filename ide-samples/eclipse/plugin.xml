@@ -150,7 +150,7 @@
   <extension point="org.eclipse.debug.ui.toggleBreakpointsTargetFactories">
     <toggleTargetFactory id="rmproxy.eclipse.breakpointToggler" class="rmproxy.eclipse.debug.BreakpointToggler">
       <enablement>
-        <with variable="part"><instanceof value="org.eclipse.ui.texteditor.ITextEditor"/></with>
+        <instanceof value="org.eclipse.ui.texteditor.ITextEditor"/>
       </enablement>
     </toggleTargetFactory>
   </extension>

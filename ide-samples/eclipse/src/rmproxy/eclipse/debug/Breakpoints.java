@@ -30,9 +30,8 @@ final class Breakpoints implements IBreakpointManagerListener {
     private final IBreakpointManager manager = DebugPlugin.getDefault().getBreakpointManager();
     private final JobTarget target;
     private final Optional<Project> project;
-    /** The places of the breakpoints, and the adapter's reasons for those that are not set, by its ids. */
+    /** The places of the breakpoints, by the adapter's ids. */
     private final Map<Integer, String> places = new ConcurrentHashMap<>();
-    private final Map<Integer, String> reasons = new ConcurrentHashMap<>();
     private final Set<String> said = ConcurrentHashMap.newKeySet();
     /** By file. Guarded by this. */
     private Map<String, List<JsonObject>> sent = Map.of();
@@ -144,15 +143,10 @@ final class Breakpoints implements IBreakpointManagerListener {
                 });
     }
 
+    /** Says so if gdb has not set a breakpoint. Before there is a gdb, the adapter's message speaks of the ranks. */
     void take(Dap.Breakpoint breakpoint) {
-        reasons.compute(breakpoint.id, (id, earlier) -> breakpoint.verified ? null : breakpoint.message);
-        reportUnset();
-    }
-
-    /** Says which breakpoints gdb has not set, once it has ranks to set them in. */
-    void reportUnset() {
-        if (target.hasThreads()) {
-            reasons.forEach((id, reason) -> sayOnce("the breakpoint " + places.get(id) + " is not set: " + reason));
+        if (!breakpoint.verified && places.containsKey(breakpoint.id) && !breakpoint.message.contains("ranks have")) {
+            sayOnce("the breakpoint " + places.get(breakpoint.id) + " is not set: " + breakpoint.message);
         }
     }
 

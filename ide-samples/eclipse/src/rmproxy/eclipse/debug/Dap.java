@@ -61,7 +61,7 @@ final class Dap {
     static final class Breakpoint {
         int id;
         boolean verified;
-        String message;
+        String message = "";
     }
 
     private Dap() {

@@ -5,6 +5,7 @@ import java.util.Optional;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.debug.core.DebugPlugin;
 import org.eclipse.debug.core.ILaunch;
+import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.core.ILaunchManager;
 import org.eclipse.debug.core.Launch;
 import rmproxy.eclipse.console.JobProcess;
@@ -49,11 +50,20 @@ public final class DebugDelegate extends JobLaunchDelegate {
                 throw new ProxyException("job " + job.label() + " is being debugged already", "see the Debug view");
             }
             Optional<Project> project = projectOf(connection, job);
-            var launch = new Launch(null, ILaunchManager.DEBUG_MODE, null);
+            var launch = new Launch(standIn(job), ILaunchManager.DEBUG_MODE, null);
             JobProcess.watch(launch, job.name + " [Parallel Job]", connection, job, LINES_ON_ATTACH);
             JobTarget.start(launch, connection, job, project, false);
             DebugPlugin.getDefault().getLaunchManager().addLaunch(launch);
         });
+    }
+
+    /** A configuration that is never saved or listed. Without one, Eclipse would not bring up the Debug view. */
+    private static ILaunchConfiguration standIn(ClusterJob job) throws CoreException {
+        ILaunchManager manager = DebugPlugin.getDefault().getLaunchManager();
+        var configuration = manager.getLaunchConfigurationType(TYPE).newInstance(null,
+                manager.generateLaunchConfigurationName("attached to " + job.name));
+        configuration.setAttribute(ILaunchManager.ATTR_PRIVATE, true);
+        return configuration;
     }
 
     /** The project in whose remote folder the job runs. */

@@ -71,7 +71,6 @@ final class RankGroups {
                     JsonObject stack = target.adapter.call("stackTrace", "threadId", event.threadId);
                     group.get().stop(event, Dap.list(stack, "stackFrames", Dap.Frame[].class));
                 }
-                target.breakpoints.reportUnset();
             }
             case "focus" -> target.chose(event.ranks);
             case "breakpoint" -> target.breakpoints.take(event.breakpoint);

@@ -71,14 +71,16 @@ final class Debugging implements Scenario {
         showJobs();
         Site.emptyQueue();
         tests.test("Run uses kept nodes, and a frame of the merged stacks opens its file", this::keepAndLook);
-        tests.test("an attached job runs on after Terminate, and Release gives the nodes back", this::attach);
+        tests.test("an attached job runs on after Terminate", this::attach);
+        tests.test("Debug uses kept nodes and runs to the end, and Release gives them back", this::release);
+        tests.test("a job outside the workspace is suspended, and shows the cluster's file", this::outside);
         showJobs();
         workspace.delete();
     }
 
     private void createProject() throws Exception {
         workspace.create();
-        lines = Files.readAllLines(Site.HOME.resolve("relaxing.c"));
+        lines = Files.readString(Site.HOME.resolve("relaxing.c")).replaceAll("\\\\033.*begins", "begins").lines().toList();
         workspace.write("src/heat.c", String.join("\n", lines) + "\n");
         workspace.write("src/unused.c", "int unused(void) { return 0; }\n");
         workspace.write(".rmproxy.yaml", "host: login.tambo\nremote: relaxing\n");
@@ -194,9 +196,7 @@ final class Debugging implements Scenario {
         tool("Step Over");
         stopsAt("ranks 0-2", second + 1);
         chooseRanks("1");
-        select(main(), "rank 1 at heat.c:" + (second + 1));
-        until("rank 1 to be selected", () -> DebugUITools.getDebugContext() instanceof IThread thread
-                && thread.isSuspended() && thread.getName().startsWith("rank 1"));
+        stopsAt("rank 1", second + 1);
         Site.cutLink();
         tool("Step Over");
         stopsAt("rank 1", second + 2);
@@ -237,10 +237,9 @@ final class Debugging implements Scenario {
         sees(main(), "(SIGSEGV)");
         sees(main(), "ranks 0,2, waiting in MPI_Barrier");
         shoot("debugger-crash");
-        tool("Terminate (");
+        tool("Terminate");
         await("Slurm to have cancelled it", () -> Site.slurm("crash", "%T").equals("CANCELLED"));
-        until("the launch to end", () -> Stream.of(DebugPlugin.getDefault().getLaunchManager().getLaunches())
-                .allMatch(ILaunch::isTerminated));
+        allEnd();
     }
 
     private static Link keptNodes(String words) throws Exception {
@@ -275,17 +274,55 @@ final class Debugging implements Scenario {
 
     private void attach() throws Exception {
         onJob("|wait|running|", "Attach Debugger");
-        until("a frame in idle to be selected", () -> DebugUITools.getDebugContext() instanceof IStackFrame frame
-                && frame.getName().equals("idle"));
+        stopsInIdle();
         int after = line("goes on");
         onRuler(source, "org.eclipse.ui.DefaultTextEditor", after, 1, SWT.MouseDown, SWT.MouseDoubleClick);
         until("the breakpoint", () -> breakpoints.getBreakpoints().length == 1);
         Site.asUser("touch relaxing/go");
         tool("Resume");
         stopsAt("ranks 0-2", after);
-        tool("Terminate (");
+        tool("Terminate");
         Launching.console("wait.yaml", "completed (exit code 0)");
         breakpoints.removeBreakpoints(breakpoints.getBreakpoints(), true);
+    }
+
+    private static void allEnd() throws Exception {
+        until("the launches to end", () -> Stream.of(DebugPlugin.getDefault().getLaunchManager().getLaunches())
+                .allMatch(ILaunch::isTerminated));
+    }
+
+    private void outside() throws Exception {
+        Site.asUser("mpicc.openmpi -g -o outside relaxing.c && mkdir elsewhere && cd elsewhere"
+                + " && proxyctl submit --name outside -n 2 -- ../outside wait");
+        String id = Site.slurm("outside", "%i");
+        await("both ranks to begin", () -> Site.asUser("proxyctl logs " + id).split("begins", -1).length == 3);
+        showJobs();
+        onJob("|outside|running|", "Attach Debugger");
+        until("the cluster's file to open", () -> window().getActivePage().getActiveEditor() instanceof ITextEditor editor
+                && editor.getTitle().equals("relaxing.c (on Campus)") && !editor.isEditable());
+        sees(main(), "static void idle(int rank)");
+        tool("Resume");
+        until("the ranks to run", () -> DebugUITools.getDebugContext() instanceof IThread ranks && !ranks.isSuspended()
+                && ranks.getName().equals("ranks 0-1"));
+        tool("Suspend");
+        stopsInIdle();
+        onJob("|outside|running|", "Where Is It Stuck?");
+        sees(main(), "idle|relaxing.c:");
+        tool("Disconnect");
+        allEnd();
+        Site.asUser("touch elsewhere/go");
+        await("the job to run to its end", () -> Site.slurm("outside", "%T").equals("COMPLETED"));
+    }
+
+    private static void stopsInIdle() throws Exception {
+        until("a frame in idle to be selected", () -> DebugUITools.getDebugContext() instanceof IStackFrame frame
+                && frame.isSuspended() && frame.getName().equals("idle"));
+    }
+
+    private void release() throws Exception {
+        workspace.menu("wait.yaml", "Debug As", "Parallel Job");
+        Launching.console("wait.yaml", "job " + Site.slurm("kept", "%i") + "-2 completed");
+        allEnd();
 
         Link release = keptNodes("Release");
         post(() -> release.notifyListeners(SWT.Selection, new Event()));

@@ -159,13 +159,14 @@ public final class BuildProcess extends ConsoleProcess implements AutoCloseable 
         return title + " " + state;
     }
 
+    /** It is -1 if none was observed. The Debug view logs an error for an ended process that has none. */
     @Override
     public int getExitValue() throws DebugException {
         Integer code = exitCode;
-        if (code == null) {
-            throw new DebugException(Status.error("No exit code of the build was observed"));
+        if (code == null && !isTerminated()) {
+            throw new DebugException(Status.error("The build has not ended"));
         }
-        return code;
+        return code == null ? -1 : code;
     }
 
     @Override

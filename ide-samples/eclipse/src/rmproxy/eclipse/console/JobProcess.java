@@ -171,13 +171,14 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
         return title + " " + job.summary() + (isCurrent ? "" : ", as last known. " + connection.status());
     }
 
+    /** It is -1 if none was observed. The Debug view logs an error for an ended process that has none. */
     @Override
     public int getExitValue() throws DebugException {
         ClusterJob job = follower.job();
-        if (!job.isFinal || job.exitCode == null) {
-            throw new DebugException(Status.error("No exit code of job " + job.label() + " was observed"));
+        if (!job.isFinal && !isTerminated()) {
+            throw new DebugException(Status.error("Job " + job.label() + " has not ended"));
         }
-        return job.exitCode;
+        return job.isFinal && job.exitCode != null ? job.exitCode : -1;
     }
 
     @Override

@@ -6,8 +6,6 @@ import java.net.URI;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
-import org.eclipse.core.runtime.Status;
-import org.eclipse.debug.core.DebugException;
 import org.eclipse.debug.core.DebugPlugin;
 import org.eclipse.debug.core.ILaunchManager;
 import org.eclipse.debug.core.Launch;
@@ -137,8 +135,8 @@ public final class ForwardedPort extends ConsoleProcess {
     }
 
     @Override
-    public int getExitValue() throws DebugException {
-        throw new DebugException(Status.error("A forwarded port has no exit code"));
+    public int getExitValue() {
+        return 0;
     }
 
     @Override

@@ -94,10 +94,10 @@ final class Inside implements Scenario {
         enter(terminal, "secret=grüß; echo size $(stty size).");
         shows(terminal, (String) get(() -> terminal.evaluate("return `size ${terminal.rows} ${terminal.cols}.`")));
 
-        enter(terminal, "echo gate $((1 + 1)); until test -e gate; do sleep 0.1; done; seq 30000; echo $secret $((6 * 7))");
+        enter(terminal, "echo gate $((1 + 1)); until test -e terminal-gate; do sleep 0.1; done; seq 30000; echo $secret $((6 * 7))");
         shows(terminal, "gate 2");
         Site.cutLink();
-        Site.touch("gate");
+        Site.touch("terminal-gate");
         shows(terminal, "29999\n30000\ngrüß 42");
 
         // Eclipse has its own commands for these keys.
@@ -134,14 +134,14 @@ final class Inside implements Scenario {
         try (var free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
             port = free.getLocalPort();
         }
-        Site.asUser("proxyctl submit --name echo -- python3 echo-server " + port);
-        onJob("|echo|running|", "Open Terminal in Job");
+        Site.asUser("proxyctl submit --name mirror -- python3 echo-server " + port);
+        onJob("|mirror|running|", "Open Terminal in Job");
         Browser terminal = terminal();
         enter(terminal, "echo in $SLURM_JOB_NAME.");
-        shows(terminal, "in echo.");
-        await("the server's address", () -> Site.asUser("proxyctl logs " + Site.slurm("echo", "%i")).contains("http"));
+        shows(terminal, "in mirror.");
+        await("the server's address", () -> Site.asUser("proxyctl logs " + Site.slurm("mirror", "%i")).contains("http"));
 
-        onJob("|echo|running|", "Open a Port in the Browser…");
+        onJob("|mirror|running|", "Open a Port in the Browser…");
         Shell dialog = shell("Open a Port in the Browser");
         Screen.sees(dialog, Integer.toString(port));
         close(dialog, "OK");

@@ -146,7 +146,8 @@ public final class Build {
             Files.move(packages.resolve(path), folder.resolve(Path.of(path).getFileName()));
         }
         for (String name : List.of("xterm", "addon-fit")) {
-            write(folder.resolveSibling("licences").resolve(name), Files.readAllBytes(packages.resolve(name + "/LICENSE")));
+            write(folder.resolveSibling("licences").resolve(name),
+                    Files.readAllBytes(packages.resolve(name + "/LICENSE")));
         }
         for (Path leftover : under(packages.getParent())) {
             Files.delete(leftover);

@@ -23,7 +23,8 @@ import org.eclipse.ui.texteditor.ITextEditor;
 
 /** Sets and removes breakpoints in C, C++ and Fortran files, in editors that have none of their own. */
 public final class BreakpointToggler implements IToggleBreakpointsTargetFactory, IToggleBreakpointsTarget {
-    private static final String SOURCE = "(?i).*\\.([ch](c|h|pp|xx|\\+\\+)?|cuh?|hip|inl|[it]pp|f(or|tn|pp|\\d\\d)?|cuf)";
+    private static final String SOURCE =
+            "(?i).*\\.([ch](c|h|pp|xx|\\+\\+)?|cuh?|hip|inl|[it]pp|f(or|tn|pp|\\d\\d)?|cuf)";
     /** Their breakpoints are CDT's. */
     private static final String OTHERS_EDITORS = "org\\.eclipse\\.(cdt|photran)\\..*";
 

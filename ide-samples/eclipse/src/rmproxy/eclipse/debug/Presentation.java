@@ -31,7 +31,8 @@ public final class Presentation extends LabelProvider implements IDebugModelPres
 
     @Override
     public IEditorInput getEditorInput(Object element) {
-        if (element instanceof RankBreakpoint breakpoint && breakpoint.getMarker().getResource() instanceof IFile file) {
+        if (element instanceof RankBreakpoint breakpoint
+                && breakpoint.getMarker().getResource() instanceof IFile file) {
             return new FileEditorInput(file);
         }
         return element instanceof IEditorInput input ? input : null;

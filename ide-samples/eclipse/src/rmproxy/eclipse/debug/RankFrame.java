@@ -63,7 +63,8 @@ final class RankFrame extends RankElement implements IStackFrame {
     private synchronized CompletableFuture<List<RankVariable>> variables() {
         if (variables == null) {
             variables = target().adapter.send("scopes", "frameId", frame.id).thenCompose(body -> RankVariable.read(this,
-                    frame.name, "variablesReference", Dap.list(body, "scopes", Dap.Variable[].class).get(0).variablesReference));
+                    frame.name, "variablesReference",
+                    Dap.list(body, "scopes", Dap.Variable[].class).get(0).variablesReference));
         }
         return variables;
     }

@@ -61,7 +61,8 @@ final class RankGroups {
             case "thread" -> isStale = true;
             case "continued" -> {
                 isStale = true;
-                all.stream().filter(it -> event.allThreadsContinued || it.id() == event.threadId).forEach(RankGroup::run);
+                all.stream().filter(it -> event.allThreadsContinued || it.id() == event.threadId)
+                        .forEach(RankGroup::run);
             }
             case "stopped" -> {
                 isStale = true;

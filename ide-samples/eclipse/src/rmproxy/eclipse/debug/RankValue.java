@@ -28,7 +28,9 @@ class RankValue extends RankElement implements IValue {
     }
 
     static RankValue of(RankFrame frame, String path, Dap.Variable variable) {
-        return variable.indexedVariables > PAGE ? new LongArray(frame, path, variable) : new RankValue(frame, path, variable);
+        return variable.indexedVariables > PAGE
+                ? new LongArray(frame, path, variable)
+                : new RankValue(frame, path, variable);
     }
 
     /** For the detail pane: where ranks differ, a row for each value, with the least and the greatest. */

@@ -61,7 +61,8 @@ final class SourceFiles {
     private static IEditorInput read(Connection connection, String path) throws ProxyException, InterruptedException {
         var bytes = new ByteArrayOutputStream();
         while (bytes.size() < LARGEST_BYTES) {
-            var reply = connection.insist("fs.read", Json.object("path", path, "offset", bytes.size())).getAsJsonObject();
+            var reply =
+                    connection.insist("fs.read", Json.object("path", path, "offset", bytes.size())).getAsJsonObject();
             Item part = Json.read(reply, Item.class);
             byte[] more = part.base64 != null
                     ? Base64.getDecoder().decode(part.base64)

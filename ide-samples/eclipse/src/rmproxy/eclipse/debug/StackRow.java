@@ -33,7 +33,8 @@ final class StackRow {
     private static StackRow of(String name, Stacks.Group group) {
         var children = new ArrayList<>(group.frames.stream().map(StackRow::of).toList());
         group.threads.forEach(threads -> children.add(of(
-                threads.count + (threads.count == 1 ? " thread of " : " threads of ") + ranks(null, threads.ranks), threads)));
+                threads.count + (threads.count == 1 ? " thread of " : " threads of ") + ranks(null, threads.ranks),
+                threads)));
         Optional<Stacks.Frame> own = group.frames.stream().filter(StackRow::hasSource).findFirst();
         String call = group.frames.isEmpty() ? "" : group.frames.get(0).function;
         var remarks = new ArrayList<String>();

@@ -122,7 +122,8 @@ public final class StacksView extends ViewPart {
 
     private void reveal(IEditorInput input, int line) {
         try {
-            var editor = getSite().getPage().openEditor(input, SourceFiles.editorId(input)).getAdapter(ITextEditor.class);
+            var editor =
+                    getSite().getPage().openEditor(input, SourceFiles.editorId(input)).getAdapter(ITextEditor.class);
             if (editor != null) {
                 IDocument text = editor.getDocumentProvider().getDocument(editor.getEditorInput());
                 editor.selectAndReveal(text.getLineOffset(line - 1), 0);

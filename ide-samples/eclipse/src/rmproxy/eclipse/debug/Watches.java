@@ -10,7 +10,8 @@ import org.eclipse.debug.core.model.IWatchExpressionResult;
 /** Evaluates the Expressions view's entries across the selected group of ranks. */
 public final class Watches implements IWatchExpressionDelegate {
     private record Result(String getExpressionText, IValue getValue, String[] getErrorMessages)
-            implements IWatchExpressionResult {
+            implements
+                IWatchExpressionResult {
         @Override
         public boolean hasErrors() {
             return getValue == null;
@@ -32,7 +33,8 @@ public final class Watches implements IWatchExpressionDelegate {
         frame.target().adapter.send("evaluate", "expression", expression, "context", "watch", "frameId", frame.id())
                 .whenCompleteAsync((body, refusal) -> {
                     if (refusal != null) {
-                        listener.watchEvaluationFinished(new Result(expression, null, new String[]{refusal.getMessage()}));
+                        listener.watchEvaluationFinished(
+                                new Result(expression, null, new String[]{refusal.getMessage()}));
                         return;
                     }
                     Dap.Variable found = Dap.read(body, Dap.Variable.class);

@@ -47,7 +47,9 @@ final class Jupyter {
         }
         var spec = connection.insist("job.show", job.params()).getAsJsonObject().get("spec");
         return spec instanceof JsonObject fields && fields.get("env") instanceof JsonObject variables
-                && variables.has("JUPYTER_TOKEN") ? url + "?token=" + variables.get("JUPYTER_TOKEN").getAsString() : url;
+                && variables.has("JUPYTER_TOKEN")
+                        ? url + "?token=" + variables.get("JUPYTER_TOKEN").getAsString()
+                        : url;
     }
 
     private static void run(Connection connection, NodeRequest request, String folder)

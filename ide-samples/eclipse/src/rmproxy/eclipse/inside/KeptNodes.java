@@ -48,7 +48,8 @@ public final class KeptNodes {
                 + "them, their time is up, or they have been idle for 30 minutes.";
         NodeRequest.ask(connection, title, message).ifPresent(request -> Background.start(title, () -> {
             connection.session().require("allocations", "allocations");
-            ClusterJob job = request.send(connection, "job.allocate", NAME, Places.folder(connection, resource), "key", NAME);
+            ClusterJob job =
+                    request.send(connection, "job.allocate", NAME, Places.folder(connection, resource), "key", NAME);
             try {
                 connection.insist("job.enter", NodeRequest.awaitStart(connection, job).params());
             } catch (InterruptedException withdrawn) {
@@ -92,6 +93,7 @@ public final class KeptNodes {
         Optional<Duration> left = Optional.ofNullable(job.timeLimitSeconds).map(Duration::ofSeconds)
                 .flatMap(limit -> job.elapsed().map(limit::minus)).map(it -> it.isNegative() ? Duration.ZERO : it);
         return nodes + " kept" + left
-                .map(it -> " · " + (it.toHours() > 0 ? it.toHours() + "h " : "") + it.toMinutesPart() + "m left").orElse("");
+                .map(it -> " · " + (it.toHours() > 0 ? it.toHours() + "h " : "") + it.toMinutesPart() + "m left")
+                .orElse("");
     }
 }

@@ -43,7 +43,8 @@ record NodeRequest(String cluster, JsonObject spec) {
         String prefix = connection.endpoint().name() + "." + title + ".";
         var fields = new ArrayList<>(connection.clusters().size() > 1 ? List.of(CLUSTER) : List.of());
         QUESTIONS.forEach(question -> fields.add(question.field));
-        fields.replaceAll(it -> new Field(it.label(), memory.get(prefix + it.label(), it.text()), it.pattern(), it.hint()));
+        fields.replaceAll(
+                it -> new Field(it.label(), memory.get(prefix + it.label(), it.text()), it.pattern(), it.hint()));
         return FieldsDialog.ask(title, message, fields).map(answers -> {
             answers.forEach((label, text) -> memory.put(prefix + label, text));
             return of(answers);

@@ -51,7 +51,8 @@ final class TerminalPage implements Channel.Output {
         }
         // The default on Windows is Internet Explorer, which cannot run xterm.js.
         browser = new Browser(parent, Platform.getOS().equals(Platform.OS_WIN32) ? SWT.EDGE : SWT.NONE);
-        browser.addProgressListener(ProgressListener.completedAdapter(event -> Ui.later(browser, () -> start(listener))));
+        browser.addProgressListener(
+                ProgressListener.completedAdapter(event -> Ui.later(browser, () -> start(listener))));
         // Tab and Escape belong to the program.
         browser.addTraverseListener(event -> event.doit = false);
         browser.addDisposeListener(event -> shown.release(Integer.MAX_VALUE / 2));

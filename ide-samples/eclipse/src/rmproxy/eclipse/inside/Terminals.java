@@ -45,7 +45,8 @@ public final class Terminals {
                     String key = "eclipse-" + UUID.randomUUID();
                     Runnable giveBack = () -> giveBack(connection, key);
                     try {
-                        ClusterJob job = request.send(connection, "job.allocate", "shell", folder, "key", key, "idle", IDLE);
+                        ClusterJob job =
+                                request.send(connection, "job.allocate", "shell", folder, "key", key, "idle", IDLE);
                         enter(connection, NodeRequest.awaitStart(connection, job), giveBack);
                     } catch (ProxyException | InterruptedException failure) {
                         giveBack.run();

@@ -32,7 +32,8 @@ final class JobCommands {
 
     /** What reaches into a running job. */
     private static List<JobCommand> inside() {
-        BiPredicate<Connection, ClusterJob> runs = (connection, job) -> job.array == null && job.state.equals("running");
+        BiPredicate<Connection, ClusterJob> runs =
+                (connection, job) -> job.array == null && job.state.equals("running");
         return List.of(JobCommand.forOne("Where Is It Stuck?", "stacks", runs, StacksView::show),
                 JobCommand.forOne("Attach Debugger", null, runs.and((connection, job) -> job.holds == null),
                         DebugDelegate::attach),

@@ -80,7 +80,8 @@ final class Debugging implements Scenario {
 
     private void createProject() throws Exception {
         workspace.create();
-        lines = Files.readString(Site.HOME.resolve("relaxing.c")).replaceAll("\\\\033.*begins", "begins").lines().toList();
+        lines = Files.readString(Site.HOME.resolve("relaxing.c")).replaceAll("\\\\033.*begins", "begins").lines()
+                .toList();
         workspace.write("src/heat.c", String.join("\n", lines) + "\n");
         workspace.write("src/unused.c", "int unused(void) { return 0; }\n");
         workspace.write(".rmproxy.yaml", "host: login.tambo\nremote: relaxing\n");
@@ -298,8 +299,9 @@ final class Debugging implements Scenario {
         await("both ranks to begin", () -> Site.asUser("proxyctl logs " + id).split("begins", -1).length == 3);
         showJobs();
         onJob("|outside|running|", "Attach Debugger");
-        until("the cluster's file to open", () -> window().getActivePage().getActiveEditor() instanceof ITextEditor editor
-                && editor.getTitle().equals("relaxing.c (on Campus)") && !editor.isEditable());
+        until("the cluster's file to open",
+                () -> window().getActivePage().getActiveEditor() instanceof ITextEditor editor
+                        && editor.getTitle().equals("relaxing.c (on Campus)") && !editor.isEditable());
         sees(main(), "static void idle(int rank)");
         tool("Resume");
         until("the ranks to run", () -> DebugUITools.getDebugContext() instanceof IThread ranks && !ranks.isSuspended()

@@ -38,11 +38,12 @@ import org.eclipse.ui.IViewReference;
 
 /** Terminals, forwarded ports and Jupyter. */
 final class Inside implements Scenario {
-    private static final String SCREEN = """
-            if (typeof terminal !== 'object') return '';
-            const lines = terminal.buffer.active;
-            return Array.from({length: lines.length}, (_, row) => lines.getLine(row).translateToString(true)).join('\\n');
-            """;
+    private static final String SCREEN =
+            """
+                    if (typeof terminal !== 'object') return '';
+                    const lines = terminal.buffer.active;
+                    return Array.from({length: lines.length}, (_, row) => lines.getLine(row).translateToString(true)).join('\\n');
+                    """;
     private static final int PATIENCE_MILLIS = 90_000;
 
     @Override
@@ -72,7 +73,8 @@ final class Inside implements Scenario {
     }
 
     private static void shows(Browser terminal, String words) throws Exception {
-        until("the terminal to show " + words, () -> terminal.evaluate(SCREEN) instanceof String text && text.contains(words));
+        until("the terminal to show " + words,
+                () -> terminal.evaluate(SCREEN) instanceof String text && text.contains(words));
     }
 
     private static void enter(Browser terminal, String line) throws Exception {
@@ -94,7 +96,8 @@ final class Inside implements Scenario {
         enter(terminal, "secret=grüß; echo size $(stty size).");
         shows(terminal, (String) get(() -> terminal.evaluate("return `size ${terminal.rows} ${terminal.cols}.`")));
 
-        enter(terminal, "echo gate $((1 + 1)); until test -e terminal-gate; do sleep 0.1; done; seq 30000; echo $secret $((6 * 7))");
+        enter(terminal,
+                "echo gate $((1 + 1)); until test -e terminal-gate; do sleep 0.1; done; seq 30000; echo $secret $((6 * 7))");
         shows(terminal, "gate 2");
         Site.cutLink();
         Site.touch("terminal-gate");
@@ -139,7 +142,8 @@ final class Inside implements Scenario {
         Browser terminal = terminal();
         enter(terminal, "echo in $SLURM_JOB_NAME.");
         shows(terminal, "in mirror.");
-        await("the server's address", () -> Site.asUser("proxyctl logs " + Site.slurm("mirror", "%i")).contains("http"));
+        await("the server's address",
+                () -> Site.asUser("proxyctl logs " + Site.slurm("mirror", "%i")).contains("http"));
 
         onJob("|mirror|running|", "Open a Port in the Browser…");
         Shell dialog = shell("Open a Port in the Browser");
@@ -151,7 +155,8 @@ final class Inside implements Scenario {
         shoot("port");
 
         Site.emptyQueue();
-        until("the terminal to end with its job", () -> terminals().allMatch(it -> it.getPart(false).getTitle().contains("ended")));
+        until("the terminal to end with its job",
+                () -> terminals().allMatch(it -> it.getPart(false).getTitle().contains("ended")));
         await("the port to close with its job", () -> {
             try {
                 new Socket(url.getHost(), url.getPort()).close();

@@ -220,7 +220,8 @@ final class Screen {
     static void tool(String tip) throws Exception {
         ToolItem item = find("the tool " + tip, () -> all(window().getShell(), ToolBar.class)
                 .flatMap(bar -> Stream.of(bar.getItems()))
-                .filter(it -> it.isEnabled() && Objects.toString(it.getToolTipText()).replace("&", "").startsWith(tip)).findFirst());
+                .filter(it -> it.isEnabled() && Objects.toString(it.getToolTipText()).replace("&", "").startsWith(tip))
+                .findFirst());
         post(() -> item.notifyListeners(SWT.Selection, new Event()));
     }
 

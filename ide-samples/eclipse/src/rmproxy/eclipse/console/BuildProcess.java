@@ -166,7 +166,7 @@ public final class BuildProcess extends ConsoleProcess implements AutoCloseable 
         if (code == null && !isTerminated()) {
             throw new DebugException(Status.error("The build has not ended"));
         }
-        return code == null ? -1 : code;
+        return code != null ? code : state.equals("synced") ? 0 : -1;
     }
 
     @Override

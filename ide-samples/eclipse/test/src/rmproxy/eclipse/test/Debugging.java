@@ -30,7 +30,6 @@ import org.eclipse.debug.core.DebugPlugin;
 import org.eclipse.debug.core.IBreakpointManager;
 import org.eclipse.debug.core.ILaunch;
 import org.eclipse.debug.core.model.IStackFrame;
-import org.eclipse.debug.core.model.IThread;
 import org.eclipse.debug.ui.DebugUITools;
 import org.eclipse.debug.ui.IDebugUIConstants;
 import org.eclipse.jface.text.ITextSelection;
@@ -304,8 +303,8 @@ final class Debugging implements Scenario {
                         && editor.getTitle().equals("relaxing.c (on Campus)") && !editor.isEditable());
         sees(main(), "static void idle(int rank)");
         tool("Resume");
-        until("the ranks to run", () -> DebugUITools.getDebugContext() instanceof IThread ranks && !ranks.isSuspended()
-                && ranks.getName().equals("ranks 0-1"));
+        sees(main(), "stepping all ranks\nranks 0-1\n");
+        select(main(), "Job " + id + ", stepping");
         tool("Suspend");
         stopsInIdle();
         onJob("|outside|running|", "Where Is It Stuck?");

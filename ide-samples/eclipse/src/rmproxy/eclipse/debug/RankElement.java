@@ -8,6 +8,7 @@ import org.eclipse.core.runtime.IStatus;
 import org.eclipse.core.runtime.Status;
 import org.eclipse.debug.core.DebugException;
 import org.eclipse.debug.core.model.DebugElement;
+import org.eclipse.debug.core.model.IDisconnect;
 import org.eclipse.swt.widgets.Display;
 import rmproxy.eclipse.Plugin;
 
@@ -28,6 +29,12 @@ abstract class RankElement extends DebugElement {
     @Override
     public String getModelIdentifier() {
         return MODEL;
+    }
+
+    /** Disconnect works whichever part of the job is selected. */
+    @Override
+    public <T> T getAdapter(Class<T> type) {
+        return type == IDisconnect.class ? type.cast(target()) : super.getAdapter(type);
     }
 
     /** Waits for the adapter's answer, even across a broken link, unless that would freeze the UI. */

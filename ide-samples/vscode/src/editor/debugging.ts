@@ -96,7 +96,9 @@ export function debugging(hosts: Hosts, tree: JobTree, state: vscode.Memento): v
     }),
     command("debug", (uri?: vscode.Uri) => start(uri instanceof vscode.Uri ? launchOf(uri) : {}, uri)),
     picker.one("attach", canEnter, async ({ host, job }) => {
-      await start({ request: "attach", name: label(job), host: host.name, ...reference(job) });
+      const hasStarted = await start({ request: "attach", name: label(job), host: host.name, ...reference(job) });
+      // The editor opens this view for a breakpoint, but not for a pause.
+      if (hasStarted) await vscode.commands.executeCommand("workbench.view.debug");
     }),
     ...rankChooser(),
   ];

@@ -47,7 +47,7 @@ export function keptNodes(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
       const { target, spec, project } = await askForNodes(hosts, tree.row(row ?? "")?.host, (host) => {
         const kept = keptOn(host);
         const hint = "to keep others, first release them in the status bar";
-        if (kept) throw new Failure("key_conflict", `job ${label(kept)} keeps nodes already`, { hint });
+        if (kept) throw new Failure("key_conflict", `nodes are kept on ${host.name} already`, { hint });
       });
       await busy("Asking for nodes", () => allocate(target, { key: KEPT, spec: { ...spec, name: KEPT } }, project));
     }),
@@ -58,7 +58,7 @@ export function keptNodes(hosts: Hosts, tree: JobTree): vscode.Disposable[] {
       const { host, job } =
         only ?? (await answered(vscode.window.showQuickPick(items, { placeHolder: "Which host?" })));
       const runs = runsIn(host, job).map((run) => `This cancels ${label(run)}.`);
-      if (await confirm(`Release the nodes of job ${label(job)}?`, runs, "Release Nodes"))
+      if (await confirm(`Release the nodes that are kept on ${host.name}?`, runs, "Release Nodes"))
         await host.link.call("job.cancel", reference(job));
     }),
   ];

@@ -7,7 +7,7 @@ import type { Host, Target } from "./host";
 import { reference } from "./job-table";
 import type { Operator } from "./operator";
 import type { Run } from "./run";
-import { duration, label, plural } from "./wording";
+import { duration, plural } from "./wording";
 
 /** The allocation's name. Other windows, Eclipse and `proxyctl run --in kept` find it by that. */
 export const KEPT = "kept";
@@ -97,7 +97,7 @@ export async function inKeptNodes(
     operator.screen.say("The kept nodes have not started yet, so this job goes through the queue.");
     return submit();
   }
-  operator.screen.say(`Using the kept nodes of job ${label(kept)}`);
+  operator.screen.say(`Using the kept nodes of job ${kept.id}`);
   try {
     return await submit(reference(kept).job);
   } catch (error) {

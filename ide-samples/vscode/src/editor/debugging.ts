@@ -13,6 +13,7 @@ import { label } from "../model/wording";
 import type { Project } from "../project/project";
 import { Failure } from "../protocol/failure";
 import type * as wire from "../protocol/generated";
+import { DebugNotes } from "./debug-notes";
 import { placeOf, type Hosts, type Place } from "./hosts";
 import { isJobFile, jobFiles, projectOn } from "./job-files";
 import { canEnter, jobPicker } from "./job-picker";
@@ -39,7 +40,7 @@ interface Plan {
 }
 
 export function debugging(hosts: Hosts, tree: JobTree, state: vscode.Memento): vscode.Disposable[] {
-  const picker = jobPicker(hosts, tree);
+  const [picker, notes] = [jobPicker(hosts, tree), new DebugNotes(hosts, state)];
 
   /** The open file if it is a job's, else the one that was last debugged, else the only one. */
   async function chooseSpec(): Promise<string> {
@@ -92,7 +93,9 @@ export function debugging(hosts: Hosts, tree: JobTree, state: vscode.Memento): v
     vscode.debug.registerDebugAdapterDescriptorFactory(DEBUG_TYPE, {
       // A restart comes here with the old configuration, so its spec is read again.
       createDebugAdapterDescriptor: async ({ configuration, workspaceFolder }) =>
-        new vscode.DebugAdapterInlineImplementation(adapter(await planOf(hosts, configuration, workspaceFolder))),
+        new vscode.DebugAdapterInlineImplementation(
+          adapter(await planOf(hosts, configuration, workspaceFolder), notes),
+        ),
     }),
     command("debug", (uri?: vscode.Uri) => start(uri instanceof vscode.Uri ? launchOf(uri) : {}, uri)),
     picker.one("attach", canEnter, async ({ host, job }) => {
@@ -121,11 +124,12 @@ async function planOf(hosts: Hosts, configuration: Configuration, workspace?: vs
   return { target, project, run: { target, project, folder, spec: read, ...options } };
 }
 
-function adapter({ target, project, run }: Plan): vscode.DebugAdapter {
+function adapter({ target, project, run }: Plan, notes: DebugNotes): vscode.DebugAdapter {
   const replies = new vscode.EventEmitter<Reply>();
   const session = new DebugSession(target, project, {
     receive: (reply) => replies.fire(reply),
     launch: async (signal) => run && launch(run, signal),
+    begun: (job) => notes.add({ host: target.host.name, cluster: target.cluster, job }),
     refused: (cause) => report(new Error(cause)),
   });
   return {

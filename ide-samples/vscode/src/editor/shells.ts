@@ -9,7 +9,7 @@ import type { JobTree } from "../model/job-tree";
 import { allocate, workFolder } from "../model/kept";
 import { Shell, type ShellPlace } from "../model/shell";
 import { label } from "../model/wording";
-import { describe } from "../protocol/failure";
+import { describe, isFailure } from "../protocol/failure";
 import { placeOf, type Hosts } from "./hosts";
 import { projectOn } from "./job-files";
 import { canEnter, jobPicker } from "./job-picker";
@@ -41,11 +41,13 @@ export function shells(hosts: Hosts, tree: JobTree, state: vscode.Memento): vsco
     const shell = new Shell(host, place, { rows: 24, columns: 80 }, (text) => written.fire(text));
     const resize = ({ rows, columns }: vscode.TerminalDimensions) => shell.resize({ rows, columns });
     const run = async (): Promise<void> => {
+      const isRestored = place.isOpen;
       const { error, signal } = await shell.run(store);
       if (!open.has(terminal)) return;
       forget(place);
-      // The terminal stays, so that this can be read.
-      if (error) shell.say(`\n${describe(error)}`, "error");
+      // The terminal stays, so that the cause can be read. Yesterday's shell needs no farewell.
+      if (isRestored && isFailure(error, "not_found")) ended.fire();
+      else if (error) shell.say(`\n${describe(error)}`, "error");
       else if (signal) shell.say(`\nThe shell was ended by signal ${signal}.`, "warning");
       else ended.fire();
     };

@@ -21,6 +21,8 @@ export interface Front {
   receive(reply: Reply): void;
   /** Syncs, builds and submits. If that fails, it has said why, and resolves to nothing. */
   launch(signal: AbortSignal): Promise<wire.Job | undefined>;
+  /** Hears of the session's job. The function that it gives is called when the editor ends the session. */
+  begun(job: string): () => void;
   /** Shows why the session did not begin. */
   refused(cause: string): void;
 }
@@ -29,6 +31,7 @@ export class DebugSession {
   private readonly remote: RemoteAdapter;
   private readonly leaving = new AbortController();
   private launched: Promise<void> = Promise.resolve();
+  private ended?: () => void;
   private wasLost = false;
 
   constructor(
@@ -49,10 +52,15 @@ export class DebugSession {
     } else if (isLeaving(request)) {
       this.leaving.abort();
       // It must not overtake a launch, whose job would be left behind.
-      this.launched = this.launched.then(() => this.remote.send(request));
+      this.launched = this.launched.then(() => {
+        this.ended?.();
+        this.remote.send(request);
+      });
+    } else if (request.command === "attach") {
+      this.ended = this.front.begun(String(request.arguments?.job));
+      this.remote.send({ ...request, arguments: { groupRanks: true, ...request.arguments } });
     } else {
-      const isAttach = request.command === "attach";
-      this.remote.send(isAttach ? { ...request, arguments: { groupRanks: true, ...request.arguments } } : request);
+      this.remote.send(request);
     }
   }
 
@@ -65,6 +73,7 @@ export class DebugSession {
   private async launch(request: Request): Promise<void> {
     const job = await this.front.launch(this.leaving.signal);
     if (!job) return this.front.receive(unshown(response(request, "The job was not submitted.")));
+    this.ended = this.front.begun(reference(job).job);
     const { stopOnEntry, groupRanks = true } = request.arguments ?? {};
     // The launch's terminal shows the output.
     this.remote.send({ ...request, arguments: { job: reference(job).job, stopOnEntry, groupRanks, noOutput: true } });

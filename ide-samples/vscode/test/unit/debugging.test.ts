@@ -16,6 +16,7 @@ test("each request is answered once across breaks, and Stop gives up a launch th
   const session = new DebugSession(target, undefined, {
     receive: (reply) => replies.push(reply),
     launch: (signal) => new Promise((settle) => signal.addEventListener("abort", () => settle(undefined))),
+    begun: () => () => {},
     refused: (cause) => refusals.push(cause),
   });
   let seq = 0;

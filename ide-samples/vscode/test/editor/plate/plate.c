@@ -18,7 +18,7 @@ static void exchange(void) {
 }
 
 static void finish_step(void) {
-    while (access("go", F_OK) != 0) sleep(1);
+    while (access("go", F_OK) != 0) sleep(1); /* usual */
 }
 
 int main(int argc, char **argv) {

@@ -96,15 +96,14 @@ step("keeps nodes, debugs on them, and opens the line of a crash", async () => {
 
 step("shows where a run on the kept nodes is stuck, and a frame opens its file", async () => {
   await editor.closeEditors();
+  await editor.closeTerminals();
   await editor.open("hang.yaml");
   await editor.lens("Submit").click();
-  await editor.printed(/hang \(\d+-2\) is running(.*rank \d begins){4}/s);
+  await editor.printed(/(rank \d begins.*){4}/s);
   await showJobs();
-  await editor.row(/^hang .*running/).hover();
-  await editor
-    .row(/^hang .*running/)
-    .getByRole("button", { name: "Where Is It Stuck?" })
-    .click();
+  const row = editor.row(/^hang \d+-2 .*running/);
+  await row.hover();
+  await row.getByRole("button", { name: "Where Is It Stuck?" }).click();
   await editor.row(/^ranks? \d/).waitFor();
   // A rank that is just waking has another innermost frame.
   await until("two groups", async () => {
@@ -146,13 +145,14 @@ step("a terminal in the job and the debug session outlast a broken link and a re
   await rowIn("call-stack", "finish_step").waitFor();
   await editor.page.locator(".debug-toolbar .codicon-debug-disconnect").click();
   await endsSession();
-  // The editor has also opened a terminal of its own.
-  await editor.showTerminal(": hang");
+  // The editor may have opened a terminal of its own.
+  await editor.command("Terminal: Switch Active Terminal");
+  await editor.pick(": hang");
   await editor.printed("Back in the same shell");
   await enter("echo still $word; touch go");
   await editor.printed("still kept");
   await editor.photograph("terminal-job", ["dark"]);
-  await until("the job's end", () => /completed/.test(site.run("proxyctl status | grep hang")));
+  await until("the job's end", () => /completed/.test(site.run("proxyctl status | grep -w hang")));
   await editor.closeTerminals();
 });
 

@@ -14,6 +14,7 @@ import org.eclipse.jface.dialogs.InputDialog;
 import org.eclipse.jface.dialogs.MessageDialog;
 import org.eclipse.jface.window.Window;
 import rmproxy.eclipse.console.JobProcess;
+import rmproxy.eclipse.debug.StacksView;
 import rmproxy.eclipse.launch.Resubmit;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.protocol.ClusterJob;
@@ -37,6 +38,7 @@ final class NextStep {
             case "explain" -> job -> ExplanationDialog.show(connection, job);
             case "show_output" -> job -> JobProcess.attach(connection, job);
             case "show_usage" -> job -> UsageView.open(connection, job);
+            case "show_stacks" -> job -> StacksView.show(connection, job);
             case "show_cluster" -> job -> Ui.showView(SystemView.ID, SystemView.class);
             default -> null;
         };

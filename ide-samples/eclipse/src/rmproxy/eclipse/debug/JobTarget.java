@@ -199,16 +199,6 @@ final class JobTarget extends RankElement implements IDebugTarget, JobProcess.De
         leave(null);
     }
 
-    @Override
-    public boolean canDisconnect() {
-        return !isOver;
-    }
-
-    @Override
-    public boolean isDisconnected() {
-        return false;
-    }
-
     /** Ranks that still wait for their debugger could not run on. */
     @Override
     public void disconnect() {

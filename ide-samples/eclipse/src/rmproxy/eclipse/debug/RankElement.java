@@ -12,8 +12,8 @@ import org.eclipse.debug.core.model.IDisconnect;
 import org.eclipse.swt.widgets.Display;
 import rmproxy.eclipse.Plugin;
 
-/** A part of a debugged job. */
-abstract class RankElement extends DebugElement {
+/** A part of a debugged job. Disconnect works whichever part is selected. */
+abstract class RankElement extends DebugElement implements IDisconnect {
     static final String MODEL = "rmproxy.eclipse.debug";
 
     private static final int UI_PATIENCE_SECONDS = 2;
@@ -31,10 +31,19 @@ abstract class RankElement extends DebugElement {
         return MODEL;
     }
 
-    /** Disconnect works whichever part of the job is selected. */
     @Override
-    public <T> T getAdapter(Class<T> type) {
-        return type == IDisconnect.class ? type.cast(target()) : super.getAdapter(type);
+    public boolean canDisconnect() {
+        return target().canTerminate();
+    }
+
+    @Override
+    public boolean isDisconnected() {
+        return false;
+    }
+
+    @Override
+    public void disconnect() {
+        target().disconnect();
     }
 
     /** Waits for the adapter's answer, even across a broken link, unless that would freeze the UI. */

@@ -85,11 +85,11 @@ final class RankGroups {
     private void say(Dap.Event event) {
         if ("important".equals(event.category)) {
             complaint = event.output;
+        } else if (event.output.matches("(?s)job \\S+: .*")) {
+            // The console's title has the job's state.
+            return;
         }
-        // The console's title has the job's state.
-        if (!event.output.matches("(?s)job \\S+: .*")) {
-            target.say(event.output);
-        }
+        target.say(event.output);
     }
 
     private Optional<RankGroup> find(int id) {

@@ -198,3 +198,15 @@ fn a_dependent_of_a_retried_sweep_gets_the_files_of_every_try() {
     assert_eq!(laptop.ok("logs -f 4"), "old new old\n");
     assert_eq!(laptop.ok("run --after retry -- sh -c 'echo $(cat part*)'"), "old new old\n");
 }
+
+#[test]
+fn without_a_record_of_flags_a_script_keeps_the_settings_and_a_spec_has_its_own() {
+    let user = Laptop::new().0;
+    let spec = r##"{"script_text": "#!/bin/sh\nexit 3\n", "env": {"SEED": "first"}}"##;
+    user.ok(&format!(r#"rpc job.submit '{{"key": "a", "spec": {spec}}}'"#));
+    assert_eq!(user.attempt("wait a").code, 3);
+    user.write("job.sh", "#!/bin/sh\necho $SEED\n");
+    user.write("job.json", r##"{"script_text": "#!/bin/sh\necho $SEED\n", "env": {"SEED": "edited"}}"##);
+    assert_eq!(user.ok("resubmit a --from job.sh --follow"), "first\n");
+    assert_eq!(user.ok("resubmit a --from job.json --follow"), "edited\n");
+}

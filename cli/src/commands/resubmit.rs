@@ -24,8 +24,8 @@ use rmproxy_protocol::{
     Error, ErrorKind, JobKey, JobRef, Result, Spec, State,
     explain::ResubmitParams,
     messages::{Feature, StatusParams},
-    methods::{JobPreviewResubmit, JobResubmit, JobStatus},
-    record::{Code, JobRecord, Origin, some_of},
+    methods::{JobLatestSpec, JobPreviewResubmit, JobResubmit, JobStatus},
+    record::{Code, JobRecord, LatestSpec, LatestSpecParams, Origin, some_of},
 };
 
 const STEPS: Steps = Steps { no_sync: false, no_build: false, no_fetch: false, force: false };
@@ -98,7 +98,7 @@ async fn prepare(options: &Options, again: &Resubmission, params: &mut ResubmitP
         let message = format!("job {name} belongs to a project that this folder is not in");
         return Err(ErrorKind::InvalidParams.error(message).hint("run this command in that project").into());
     }
-    let (today, origin) = read_again(options, &record, again.from.as_deref(), &mut params.changes)?;
+    let (today, origin) = read_again(&mut link, options, &record, again.from.as_deref(), &mut params.changes).await?;
     let origin = origin::with_git(options, origin);
     let mut spec = changed(today.as_ref().unwrap_or(&stored), &params.changes)?;
     spec.cwd = spec.cwd.take().or(record.job.cwd.clone());
@@ -141,7 +141,8 @@ async fn is_worth_building(link: &mut Link, record: &JobRecord, again: &Resubmis
 }
 
 /// Today's spec, if the job has a file here to read it from, and its origin. Today's table goes into `changes`.
-fn read_again(
+async fn read_again(
+    link: &mut Link,
     options: &Options,
     record: &JobRecord,
     from: Option<&str>,
@@ -150,7 +151,7 @@ fn read_again(
     let (first, stored) = (record.origin.clone().unwrap_or_default(), record.spec.clone().unwrap_or_default());
     let name = record.job.label();
     let mut origin = match from {
-        Some(file) => Origin { flags: first.flags.clone(), ..origin::here(options, Some(file)) },
+        Some(file) => origin::here(options, Some(file)),
         None if first.folder.is_none() => origin::here(options, None),
         None => Origin {
             command_line: origin::command_line(),
@@ -183,18 +184,13 @@ fn read_again(
             return Ok((None, origin));
         }
     };
-    // Without a record of the flags, a script's job had nothing else.
-    let of_script = || Spec { script: None, script_text: None, script_name: None, cwd: None, ..stored.clone() };
-    let is_script = stored.command.is_none() && !job_source::is_spec(&file.to_string_lossy());
-    let flags = origin.flags.get_or_insert_with(|| Box::new(if is_script { of_script() } else { Spec::default() }));
-    let mut spec = place.ok_or_else(|| not_found(&file.to_string_lossy()))?.read(&file, flags)?;
-    if spec.parameters == stored.parameters && spec.parameters_text.is_none() && flags.parameters.is_some() {
-        spec.parameters_text = stored.parameters_text;
-    }
-    if spec.command.is_some() && spec.stdin.is_none() && spec.stdin_text.is_none() {
-        // It was piped in.
-        spec.stdin_text = stored.stdin_text;
-    }
+    let place = place.ok_or_else(|| not_found(&file.to_string_lossy()))?;
+    link.require(Feature::JobSources)?;
+    let today = Some(Box::new(place.read(&file)?));
+    let params = LatestSpecParams { cluster: options.cluster(), job: record.job.reference(), spec: today };
+    let LatestSpec { mut spec, flags } = link.insist::<JobLatestSpec>(&params).await?;
+    place.set_cwd(&mut spec);
+    origin.flags = flags;
     origin.sha256 = origin::hash_of(&file);
     Ok((Some(spec), origin))
 }

@@ -25,9 +25,7 @@ pub(crate) async fn latest_spec(daemon: &Daemon, params: LatestSpecParams) -> Re
     let flags = match submission.origin.and_then(|origin| origin.flags) {
         Some(flags) => *flags,
         // All that a script's job had beside the script came from flags.
-        None if today.script_text.is_some() && stored.command.is_none() => {
-            Spec { script: None, script_text: None, script_name: None, cwd: None, ..stored.clone() }
-        }
+        None if stored.command.is_none() && beside_script(&today) == Spec::default() => beside_script(&stored),
         None => Spec::default(),
     };
     overrule(&mut today, &flags);
@@ -40,4 +38,8 @@ pub(crate) async fn latest_spec(daemon: &Daemon, params: LatestSpecParams) -> Re
         spec.stdin_text = stored.stdin_text;
     }
     Ok(LatestSpec { spec, flags: Some(Box::new(flags)) })
+}
+
+fn beside_script(spec: &Spec) -> Spec {
+    Spec { script: None, script_text: None, script_name: None, cwd: None, ..spec.clone() }
 }

@@ -4,7 +4,7 @@ use crate::{
     arguments::{Options, Submission},
     job_source,
 };
-use rmproxy_adapters::job::{changed, overrides::overrule};
+use rmproxy_adapters::job::changed;
 use rmproxy_client::project::{Project, git_state};
 use rmproxy_protocol::{Result, Spec, hashing, record::Origin};
 use std::path::{Component, Path, PathBuf};
@@ -93,19 +93,19 @@ impl Place {
         }
     }
 
-    /// The spec that a submit of `file` with these flags would send today.
-    pub(in crate::commands) fn read(&self, file: &Path, flags: &Spec) -> Result<Spec> {
-        let mut spec = job_source::read_file(&file.to_string_lossy(), self.is_remote)?;
-        overrule(&mut spec, flags);
-        let mut spec = changed(&spec, flags)?;
+    pub(in crate::commands) fn read(&self, file: &Path) -> Result<Spec> {
+        job_source::read_file(&file.to_string_lossy(), self.is_remote)
+    }
+
+    /// Gives the spec the `cwd` that a submit from this folder would.
+    pub(in crate::commands) fn set_cwd(&self, spec: &mut Spec) {
         match &self.project {
-            Some(project) => project.place(&mut spec),
+            Some(project) => project.place(spec),
             None if self.is_remote => {}
             None => {
                 let cwd = spec.cwd.take_if(|cwd| !cwd.starts_with('~'));
-                spec.cwd = spec.cwd.or(cwd.map(|cwd| self.folder.join(cwd).to_string_lossy().into()));
+                spec.cwd = spec.cwd.take().or(cwd.map(|cwd| self.folder.join(cwd).to_string_lossy().into()));
             }
         }
-        Ok(spec)
     }
 }

@@ -29,6 +29,7 @@ import org.eclipse.core.runtime.preferences.InstanceScope;
 import org.eclipse.debug.core.DebugPlugin;
 import org.eclipse.debug.core.IBreakpointManager;
 import org.eclipse.debug.core.ILaunch;
+import org.eclipse.debug.core.model.IDebugTarget;
 import org.eclipse.debug.core.model.IStackFrame;
 import org.eclipse.debug.ui.DebugUITools;
 import org.eclipse.debug.ui.IDebugUIConstants;
@@ -73,6 +74,7 @@ final class Debugging implements Scenario {
         tests.test("an attached job runs on after Terminate", this::attach);
         tests.test("Debug uses kept nodes and runs to the end, and Release gives them back", this::release);
         tests.test("a job outside the workspace is suspended, and shows the cluster's file", this::outside);
+        tests.test("Terminate cancels a debugged job that is still queued", this::queued);
         showJobs();
         workspace.delete();
     }
@@ -313,6 +315,18 @@ final class Debugging implements Scenario {
         allEnd();
         Site.asUser("touch elsewhere/go");
         await("the job to run to its end", () -> Site.slurm("outside", "%T").equals("COMPLETED"));
+    }
+
+    private void queued() throws Exception {
+        workspace.write("later.yaml", "name: later\ncommand: [./heat]\nscheduler_args: [--begin=now+1hour]\n");
+        workspace.menu("later.yaml", "Debug As", "Parallel Job");
+        run(() -> window().getActivePage().showView(IDebugUIConstants.ID_DEBUG_VIEW));
+        select(main(), "waiting for its ranks");
+        until("the job to be selected",
+                () -> DebugUITools.getDebugContext() instanceof IDebugTarget job && job.canTerminate());
+        tool("Terminate");
+        await("Slurm to have cancelled it", () -> Site.slurm("later", "%T").equals("CANCELLED"));
+        allEnd();
     }
 
     private static void stopsInIdle() throws Exception {

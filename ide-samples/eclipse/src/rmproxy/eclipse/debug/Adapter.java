@@ -18,6 +18,8 @@ final class Adapter {
     private static final int LINK_CHECK_MILLIS = 250;
     /** The adapter takes 256 requests at once. */
     private static final int MOST_UNANSWERED = 200;
+    private static final String GONE = "the debugger is gone, since the daemon has ended or the link was down too "
+            + "long; if the job still runs, choose Attach Debugger in the Jobs view";
 
     private record Request(JsonObject message, CompletableFuture<JsonObject> body) {
     }
@@ -68,7 +70,8 @@ final class Adapter {
                     use(connection.nextSession());
                 } catch (ProxyException error) {
                     if (!error.isLinkLost()) {
-                        events.accept("output", Json.object("category", "important", "output", error.advice()));
+                        String words = error.is("not_found") ? GONE : error.advice();
+                        events.accept("output", Json.object("category", "important", "output", words));
                         finish(error);
                     }
                 }

@@ -29,6 +29,8 @@ import rmproxy.eclipse.ui.Ui;
 /** One shell on the cluster. Closing the view ends it. */
 public final class TerminalView extends ViewPart implements TerminalPage.Listener {
     private static final String ID = "rmproxy.eclipse.terminal";
+    private static final String GONE =
+            "the shell is gone: the daemon has ended, the link was down too long, or it leads to another login node";
 
     /** Where a shell is to run. {@code opening} lacks the terminal's size, and {@code afterwards} runs at its end. */
     record Place(String title, Connection connection, JsonObject opening, Runnable afterwards) {
@@ -162,7 +164,7 @@ public final class TerminalView extends ViewPart implements TerminalPage.Listene
             return end.flatMap(Item::failure).map(ProxyException::advice).orElse("the shell has ended"
                     + end.map(item -> item.exitCode).map(code -> " with exit code " + code).orElse(""));
         } catch (ProxyException error) {
-            return error.is("not_found") ? "the shell is gone; " + error.advice() : error.advice();
+            return error.is("not_found") && error.getMessage().contains("channel") ? GONE : error.advice();
         } catch (IOException error) {
             return error.toString();
         }

@@ -38,7 +38,7 @@ public final class Installer {
 
     /** What the plug-in uses beyond release 0.1.0. */
     private static final List<String> FEATURES = List.of("allocations", "bulk_transfer", "channels", "debug",
-            "frozen_runs", "job_sources", "overrule", "records", "stacks", "usage");
+            "frozen_runs", "job_sources", "overrule", "rank_groups", "records", "stacks", "usage");
 
     private Installer() {
     }

@@ -24,6 +24,11 @@ export function canEnter({ job }: Chosen): boolean {
   return job.state === "running" && !job.array;
 }
 
+/** The editor passes undefined for a row that has moved, or is being drawn again, when its menu's entry is chosen. */
+function lead(given: unknown[]): string {
+  return given.length > 0 ? "The list has just changed. " : "";
+}
+
 export function jobPicker(hosts: Hosts, tree: JobTree) {
   function itemsFor(fits: Test) {
     const all = hosts.all().flatMap((host) => host.jobs.all().map((job) => ({ host, job })));
@@ -41,18 +46,24 @@ export function jobPicker(hosts: Hosts, tree: JobTree) {
     return rows.flatMap((row) => (row?.job ? [{ host: row.host, job: row.job }] : []));
   }
 
-  const ask = (fits: Test): Promise<Chosen> =>
-    answered(vscode.window.showQuickPick(itemsFor(fits), { placeHolder: "Which job?", matchOnDescription: true }));
+  const ask = (fits: Test, placeHolder = "Which job?"): Promise<Chosen> =>
+    answered(vscode.window.showQuickPick(itemsFor(fits), { placeHolder, matchOnDescription: true }));
 
   const one = (name: string, fits: Test, act: (chosen: Chosen) => unknown) =>
-    command(name, async (subject?: Subject) => {
+    command(name, async (...args: [Subject?]) => {
+      const [subject] = args;
       const [given] = jobsOf(subject ? [subject] : []);
-      await act(given ?? (await ask(fits)));
+      await act(given ?? (await ask(fits, `${lead(args)}Which job?`)));
     });
 
   const many = (name: string, fits: Test, act: (chosen: Chosen[]) => unknown) =>
-    command(name, async (subject?: Subject, selection?: string[]) => {
-      const options = { placeHolder: `Which jobs to ${name}?`, matchOnDescription: true, canPickMany: true as const };
+    command(name, async (...args: [Subject?, string[]?]) => {
+      const [subject, selection] = args;
+      const options = {
+        placeHolder: `${lead(args)}Which jobs to ${name}?`,
+        matchOnDescription: true,
+        canPickMany: true as const,
+      };
       const chosen = subject
         ? jobsOf(selection ?? [subject]).filter(fits)
         : await answered(vscode.window.showQuickPick(itemsFor(fits), options));

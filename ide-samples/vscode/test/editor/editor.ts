@@ -46,6 +46,7 @@ export class Editor {
   private browser?: Browser;
   private server?: ChildProcess;
   private url = "";
+  private choices = 0;
 
   async start(folder: string, settings: object): Promise<void> {
     const [data, home] = [join(folder, "data"), join(folder, "home")];
@@ -166,6 +167,15 @@ export class Editor {
     const item = this.page.locator(".monaco-menu").getByRole("menuitem", { name: entry, exact: true });
     await this.inMenu(row, () => item.hover(BRIEFLY).then(() => true));
     await this.page.keyboard.press("Enter");
+    // If the list was redrawn at that moment, the extension asks for the job. The test goes on waiting meanwhile.
+    const [page, turn] = [this.page, ++this.choices];
+    const again = async (): Promise<void> => {
+      await page.locator('input[placeholder^="The list has just changed"]:visible').waitFor({ timeout: 15_000 });
+      if (turn !== this.choices) return;
+      await page.keyboard.press("Escape");
+      await this.choose(row, entry);
+    };
+    again().catch(() => {});
   }
 
   async printed(text: string | RegExp): Promise<string> {

@@ -147,6 +147,10 @@ public final class Channel {
             throws ProxyException, IOException, InterruptedException {
         long subscription = subscribe(link);
         try {
+            if (received > 0) {
+                // The broken link may have lost the last acknowledgements, and without them no more is sent.
+                link.start("channel.ack", params("offset", received));
+            }
             synchronized (sending) {
                 session = link;
                 unconsumed.forEach(this::send);

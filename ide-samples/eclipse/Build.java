@@ -160,7 +160,7 @@ public final class Build {
         String binary = System.getenv().getOrDefault("RMPROXY_BINARY", "");
         if (!daemons.isEmpty()) {
             for (Path daemon : under(Path.of(daemons))) {
-                if (daemon.getFileName().toString().startsWith("proxyctl-linux-")) {
+                if (daemon.getFileName().toString().matches("proxyctl-(linux-.*|notices\\.txt)")) {
                     write(folder.resolve(daemon.getFileName()), Files.readAllBytes(daemon));
                 }
             }

@@ -16,6 +16,7 @@ import tempfile
 import time
 import unittest
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 from queue import SimpleQueue
 from unittest import mock
@@ -80,6 +81,14 @@ class Case(unittest.TestCase):
         while not condition():
             self.assertLess(time.monotonic(), deadline)
             time.sleep(0.05)
+
+
+class Wheel(unittest.TestCase):
+    def test_it_has_the_licences_of_what_is_linked_and_no_others(self) -> None:
+        notices = metadata.distribution("rmproxy").read_text("licenses/proxyctl-notices.txt") or ""
+        self.assertRegex(notices, r"(?m)^    tokio [\d.]+: MIT$")
+        self.assertRegex(notices, r"Copyright .*Tokio Contributors")
+        self.assertNotRegex(notices, r"(?m)^    (expect-test|serde_derive|rmproxy-\w+) ")
 
 
 class Jobs(Case):

@@ -4,12 +4,23 @@
 import { createVSIX } from "@vscode/vsce";
 import { buildSync } from "esbuild";
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { join, resolve } from "node:path";
 
 const TARGET = "x86_64-unknown-linux-gnu";
 /** What `uname -m` calls a processor, by its number in an ELF header. */
 const MACHINES: Record<number, string> = { 21: "ppc64le", 62: "x86_64", 183: "aarch64", 243: "riscv64" };
+const DAEMONS_NOTICES = "proxyctl-notices.txt";
+const { RMPROXY_DAEMONS, RMPROXY_BINARY, INIT_CWD = "." } = process.env;
 
 function buildBinary(): string {
   const env = { ...process.env, RUSTFLAGS: "-C target-feature=+crt-static" };
@@ -33,7 +44,6 @@ function notices(inputs: string[]): string {
 }
 
 function binaries(): string[] {
-  const { RMPROXY_DAEMONS, RMPROXY_BINARY, INIT_CWD = "." } = process.env;
   if (!RMPROXY_DAEMONS) return [RMPROXY_BINARY ? resolve(INIT_CWD, RMPROXY_BINARY) : buildBinary()];
   const folder = resolve(INIT_CWD, RMPROXY_DAEMONS);
   const names = readdirSync(folder).filter((name) => /^proxyctl-linux-\w+$/.test(name));
@@ -72,5 +82,9 @@ mkdirSync("dist/daemons");
 for (const [binary, carried] of daemons) {
   copyFileSync(binary, carried);
   chmodSync(carried, 0o755);
+}
+if (RMPROXY_DAEMONS) {
+  const theirs = resolve(INIT_CWD, RMPROXY_DAEMONS, DAEMONS_NOTICES);
+  if (existsSync(theirs)) copyFileSync(theirs, join("dist", DAEMONS_NOTICES));
 }
 void createVSIX({ packagePath: "rmproxy.vsix", dependencies: false, allowMissingRepository: true, skipLicense: true });

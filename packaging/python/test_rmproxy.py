@@ -126,10 +126,19 @@ class Jobs(Case):
                 attempt()
             self.assertEqual(raised.exception.kind, kind)
         self.assertRaises(TypeError, cluster.submit, "echo hi")
+        self.assertRaisesRegex(TypeError, "its `key`", cluster.submit, ["true"], after=[{"job": first}])
         with self.assertRaises(rmproxy.Error):
             cluster.submit(["true"], stdin_text="x" * (20 << 20))
         self.write("gate")
         self.assertEqual(cluster.submit(gated("true"), key="k").wait(PATIENCE), first.wait(PATIENCE))
+
+    def test_a_likely_slip_is_logged_once(self) -> None:
+        cluster = self.connect()
+        with self.assertLogs("rmproxy") as logged:
+            jobs = [cluster.submit(["echo", "hi", ">", "out"]) for _ in range(2)]
+        self.assertEqual([job.wait(PATIENCE).ok for job in jobs], [True, True])
+        self.assertEqual(len(logged.output), 1, logged.output)
+        self.assertRegex(logged.output[0], r"(?s)^WARNING.*>.*\nhint: ")
 
     def test_a_callback_may_use_the_cluster(self) -> None:
         cluster = self.connect()

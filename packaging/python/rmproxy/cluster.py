@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import logging
 import os
 import threading
 import uuid
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 Stream = Literal["stdout", "stderr"]
+
+log = logging.getLogger("rmproxy")
 
 
 def connect(
@@ -60,6 +63,7 @@ class Cluster:
         self._lock = threading.Lock()
         self._unfinished: dict[str, Job] = {}
         self._is_watching = False
+        self._warned: set[str] = set()
 
     def submit(
         self,
@@ -138,11 +142,20 @@ class Cluster:
             described = self._call(method, **params)
             job._exists = True
             job._update(described)
+            if method == "job.submit":
+                self._warn(described["diagnostics"])
             return job
         finally:
             with self._lock:
                 job._requests -= 1
             self._forget_if_over(job)
+
+    def _warn(self, diagnostics: Sequence[Mapping[str, Any]]) -> None:
+        """Logs each warning once. `warnings.warn` may raise, and the caller would then lose a job that exists."""
+        for it in diagnostics:
+            if it["severity"] != "note" and it["message"] not in self._warned:
+                self._warned.add(it["message"])
+                log.warning("%s%s", it["message"], f"\nhint: {it['hint']}" if it.get("hint") else "")
 
     def _forget_if_over(self, job: Job) -> None:
         with self._lock:

@@ -30,6 +30,12 @@ class Broken(Exception):
     """The process has ended."""
 
 
+def _path_text(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise TypeError(f"{value!r} cannot be sent: give text, a number, a path, a list or a dict, and for a job its `key`")
+
+
 class Session:
     """One `proxyctl connect`. Any thread may make requests, and a thread of its own sorts the answers."""
 
@@ -86,7 +92,7 @@ class Session:
         """Sends a request, and yields its result and then any items."""
         number = next(self._ids)
         request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-        line = json.dumps(request, default=os.fspath, allow_nan=False, ensure_ascii=False).encode() + b"\n"
+        line = json.dumps(request, default=_path_text, allow_nan=False, ensure_ascii=False).encode() + b"\n"
         if len(line) > MAX_LINE_BYTES:
             raise Error(f"the request is larger than {MAX_LINE_BYTES >> 20} MiB", "limit_exceeded")
         inbox = self._inboxes[number] = SimpleQueue()

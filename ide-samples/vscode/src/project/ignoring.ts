@@ -4,6 +4,7 @@ import ignore, { type Ignore } from "ignore";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { expandBraces } from "./braces";
 
 /** Patterns, and how a path in the project is written from their folder. */
 export interface Rules {
@@ -12,7 +13,7 @@ export interface Rules {
 }
 
 export function rules(lines: string[], locate: Rules["locate"] = (path) => path): Rules {
-  return { locate, patterns: ignore({ ignoreCase: false, allowRelativePaths: true }).add(lines) };
+  return { locate, patterns: ignore({ ignoreCase: false, allowRelativePaths: true }).add(lines.flatMap(expandBraces)) };
 }
 
 export async function gitignoreIn(folder: string, locate: Rules["locate"]): Promise<Rules> {

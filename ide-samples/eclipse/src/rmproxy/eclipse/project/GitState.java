@@ -12,6 +12,7 @@ import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import rmproxy.eclipse.protocol.Json;
+import rmproxy.eclipse.protocol.ProxyException;
 
 /** Asks git for a project's commit and uncommitted changes. A .git is never synced, so only a client can. */
 public final class GitState {
@@ -33,13 +34,13 @@ public final class GitState {
     }
 
     /** The {@code git} of an origin. Empty without git, a repository or a commit. */
-    public static Optional<JsonObject> of(Project project) throws InterruptedException {
+    public static Optional<JsonObject> of(Project project) throws ProxyException, InterruptedException {
         boolean isInRepository = Stream.iterate(project.root(), Objects::nonNull, Path::getParent)
                 .anyMatch(folder -> Files.exists(folder.resolve(".git")));
         return isInRepository ? new GitState(project).ask() : Optional.empty();
     }
 
-    private Optional<JsonObject> ask() throws InterruptedException {
+    private Optional<JsonObject> ask() throws ProxyException, InterruptedException {
         List<String> head = git(List.of("rev-parse", "HEAD", "--abbrev-ref", "HEAD"), List.of()).lines().toList();
         // If the repository ignores the whole folder, its commit says nothing about the files.
         if (head.size() != 2 || git(List.of("ls-files", "-z"), List.of()).isEmpty()) {
@@ -55,7 +56,7 @@ public final class GitState {
     }
 
     /** What the project excludes from a sync is left out here too. */
-    private List<String> paths(String listed) {
+    private List<String> paths(String listed) throws ProxyException {
         var excluded = new Ignoring(project.settings());
         List<String> paths =
                 Stream.of(listed.split("\0")).filter(path -> !path.isEmpty() && !excluded.hides(path)).toList();

@@ -20,9 +20,8 @@ import rmproxy.eclipse.protocol.ProxyException;
 final class Ignoring {
     /** Patterns, and how a path in the project is written from their folder. */
     private record Layer(IgnoreNode patterns, UnaryOperator<String> locate) {
-        Layer(List<String> lines, UnaryOperator<String> locate) {
-            this(new IgnoreNode(lines.stream().map(FastIgnoreRule::new).filter(rule -> !rule.isEmpty()).toList()),
-                    locate);
+        Layer(List<String> lines, UnaryOperator<String> locate) throws ProxyException {
+            this(parse(lines), locate);
         }
     }
 
@@ -33,7 +32,7 @@ final class Ignoring {
     }
 
     /** With the project file's {@code exclude} alone. */
-    Ignoring(ProjectFile settings) {
+    Ignoring(ProjectFile settings) throws ProxyException {
         this(List.of(new Layer(settings.exclude(), path -> path)));
     }
 
@@ -91,6 +90,14 @@ final class Ignoring {
             }
         }
         return !path.endsWith("/") && verdict(path, false).orElse(false);
+    }
+
+    private static IgnoreNode parse(List<String> lines) throws ProxyException {
+        var patterns = new ArrayList<String>();
+        for (String line : lines) {
+            patterns.addAll(Braces.expand(line));
+        }
+        return new IgnoreNode(patterns.stream().map(FastIgnoreRule::new).filter(rule -> !rule.isEmpty()).toList());
     }
 
     private static List<String> gitignore(Path folder) throws ProxyException {

@@ -123,7 +123,7 @@ public final class Build {
         return jar;
     }
 
-    /** The terminal's page, with the xterm.js that web/package-lock.json pins. Without npm, there is no terminal. */
+    /** The terminal's page, with the xterm.js that web/package-lock.json pins. */
     private static void addTerminal(Path folder) throws IOException {
         for (String name : List.of("terminal.html", "package.json", "package-lock.json")) {
             write(folder.resolve(name), Files.readAllBytes(HERE.resolve("web").resolve(name)));
@@ -134,8 +134,8 @@ public final class Build {
                     "--ignore-scripts", "--no-audit", "--no-update-notifier").directory(folder.toFile())
                     .redirectErrorStream(true).start();
         } catch (IOException missing) {
-            System.err.println("warning: npm is not installed, so this build of the plug-in has no terminal");
-            return;
+            throw new IllegalArgumentException(
+                    "npm is missing: install it, since it fetches xterm.js for the terminal");
         }
         String output = new String(npm.getInputStream().readAllBytes());
         if (npm.onExit().join().exitValue() != 0) {
@@ -171,6 +171,9 @@ public final class Build {
                 throw new IllegalArgumentException(binary + " is not a Linux program for x86_64 or aarch64");
             }
             write(folder.resolve("proxyctl-linux-" + architecture), bytes);
+        }
+        if (!Files.exists(folder)) {
+            System.err.println("warning: this build cannot install proxyctl on a host: set RMPROXY_BINARY");
         }
     }
 

@@ -136,6 +136,10 @@
   <extension point="org.eclipse.debug.ui.debugModelPresentations">
     <debugModelPresentation id="rmproxy.eclipse.debug" class="rmproxy.eclipse.debug.Presentation"/>
   </extension>
+  <extension point="org.eclipse.ui.editors.documentProviders">
+    <provider id="rmproxy.eclipse.clusterFile" inputTypes="rmproxy.eclipse.debug.ClusterFile"
+        class="rmproxy.eclipse.debug.ClusterFile$Provider"/>
+  </extension>
   <extension point="org.eclipse.debug.core.watchExpressionDelegates">
     <watchExpressionDelegate debugModel="rmproxy.eclipse.debug" delegateClass="rmproxy.eclipse.debug.Watches"/>
   </extension>

@@ -159,7 +159,7 @@ public final class BuildProcess extends ConsoleProcess implements AutoCloseable 
         return title + " " + state;
     }
 
-    /** It is -1 if none was observed. The Debug view logs an error for an ended process that has none. */
+    /** -1 if none was observed, which no label shows. Eclipse logs an error for an ended process without one. */
     @Override
     public int getExitValue() throws DebugException {
         Integer code = exitCode;

@@ -11,6 +11,9 @@ import org.eclipse.debug.core.ILaunch;
 import org.eclipse.debug.core.model.IProcess;
 import org.eclipse.debug.core.model.IStreamMonitor;
 import org.eclipse.debug.core.model.IStreamsProxy;
+import org.eclipse.debug.internal.ui.viewers.model.provisional.IElementLabelProvider;
+import org.eclipse.debug.internal.ui.viewers.model.provisional.ILabelUpdate;
+import org.eclipse.debug.ui.DebugUITools;
 
 /** Something on a cluster that is part of a launch, and so has a console. */
 public abstract class ConsoleProcess extends PlatformObject implements IProcess, IStreamsProxy {
@@ -50,6 +53,15 @@ public abstract class ConsoleProcess extends PlatformObject implements IProcess,
         }
     }
 
+    /** The Debug view's own label has an exit value for every process that is over, even if nobody observed one. */
+    private void label(ILabelUpdate[] updates) {
+        for (ILabelUpdate update : updates) {
+            update.setLabel((isTerminated() ? "<terminated> " : "") + getLabel(), 0);
+            update.setImageDescriptor(DebugUITools.getDefaultImageDescriptor(this), 0);
+            update.done();
+        }
+    }
+
     private void fire(int kind) {
         DebugPlugin debug = DebugPlugin.getDefault();
         if (debug != null) {
@@ -86,6 +98,8 @@ public abstract class ConsoleProcess extends PlatformObject implements IProcess,
     public <T> T getAdapter(Class<T> type) {
         if (type == ILaunch.class) {
             return type.cast(launch);
+        } else if (type == IElementLabelProvider.class) {
+            return type.cast((IElementLabelProvider) this::label);
         }
         return type.isInstance(this) ? type.cast(this) : super.getAdapter(type);
     }

@@ -171,7 +171,7 @@ public final class JobProcess extends ConsoleProcess implements IDisconnect {
         return title + " " + job.summary() + (isCurrent ? "" : ", as last known. " + connection.status());
     }
 
-    /** It is -1 if none was observed. The Debug view logs an error for an ended process that has none. */
+    /** -1 if none was observed, which no label shows. Eclipse logs an error for an ended process without one. */
     @Override
     public int getExitValue() throws DebugException {
         ClusterJob job = follower.job();

@@ -1,23 +1,15 @@
 package rmproxy.eclipse.debug;
 
-import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
-import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.Base64;
 import java.util.Optional;
 import java.util.stream.Stream;
-import org.eclipse.core.resources.IEncodedStorage;
 import org.eclipse.core.resources.IFile;
-import org.eclipse.core.resources.IStorage;
 import org.eclipse.core.resources.ResourcesPlugin;
-import org.eclipse.core.runtime.IPath;
-import org.eclipse.jface.resource.ImageDescriptor;
 import org.eclipse.ui.IEditorDescriptor;
 import org.eclipse.ui.IEditorInput;
-import org.eclipse.ui.IPersistableElement;
-import org.eclipse.ui.IStorageEditorInput;
 import org.eclipse.ui.editors.text.EditorsUI;
 import org.eclipse.ui.ide.IDE;
 import org.eclipse.ui.part.FileEditorInput;
@@ -73,63 +65,5 @@ final class SourceFiles {
             }
         }
         return new ClusterFile(connection.endpoint().name(), path, bytes.toString(StandardCharsets.UTF_8));
-    }
-
-    /** A copy to read. One with the same text opens in the same editor. */
-    private record ClusterFile(String host, String path, String text) implements IStorageEditorInput, IEncodedStorage {
-        @Override
-        public String getName() {
-            return path.substring(path.lastIndexOf('/') + 1) + " (on " + host + ")";
-        }
-
-        @Override
-        public String getToolTipText() {
-            return host + ":" + path;
-        }
-
-        @Override
-        public IStorage getStorage() {
-            return this;
-        }
-
-        @Override
-        public InputStream getContents() {
-            return new ByteArrayInputStream(text.getBytes(StandardCharsets.UTF_8));
-        }
-
-        @Override
-        public String getCharset() {
-            return StandardCharsets.UTF_8.name();
-        }
-
-        @Override
-        public IPath getFullPath() {
-            return null;
-        }
-
-        @Override
-        public boolean isReadOnly() {
-            return true;
-        }
-
-        @Override
-        public boolean exists() {
-            return true;
-        }
-
-        @Override
-        public ImageDescriptor getImageDescriptor() {
-            return null;
-        }
-
-        @Override
-        public IPersistableElement getPersistable() {
-            return null;
-        }
-
-        @Override
-        public <T> T getAdapter(Class<T> type) {
-            return null;
-        }
     }
 }

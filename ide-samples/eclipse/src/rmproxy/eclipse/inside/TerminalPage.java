@@ -83,7 +83,7 @@ final class TerminalPage implements Channel.Output {
     private static String read(String name) throws IOException {
         URL entry = Platform.getBundle(Plugin.ID).getEntry("web/" + name);
         if (entry == null) {
-            throw new IOException("this build of the plug-in lacks xterm.js; build it again with npm installed");
+            throw new IOException("this build of the plug-in lacks " + name);
         }
         try (InputStream contents = entry.openStream()) {
             return new String(contents.readAllBytes(), StandardCharsets.UTF_8);

@@ -46,6 +46,7 @@ final class Submission {
         JsonObject spec = params.getAsJsonObject("spec");
         try (var build = new BuildProcess(launch, title, Job.getJobManager().currentJob()::cancel)) {
             if (placement.isPresent() && !sync(build, placement.get(), placement.get().neededFolders(spec))) {
+                Transfers.repeatWhenSettled(connection, reservation.project(), launch);
                 return Optional.empty();
             }
             Project project = placement.isPresent() ? reservation.project() : null;

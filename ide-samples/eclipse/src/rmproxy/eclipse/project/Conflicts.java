@@ -6,6 +6,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import org.eclipse.debug.core.ILaunch;
+import org.eclipse.debug.ui.DebugUITools;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.protocol.ClusterJob;
 import rmproxy.eclipse.protocol.ProxyException;
@@ -17,11 +19,38 @@ final class Conflicts {
     /** The versions on the cluster that the user gives up, by path. */
     private static final Map<Scope, Map<String, String>> OVERRULED = new HashMap<>();
 
+    /** The latest, or null. */
+    private static Stopped stopped;
+
     /** A project's syncs through one connection, or with {@code job} the fetches of that job. */
     record Scope(Connection connection, Path root, String job) {
     }
 
+    /** A launch that a sync's conflicts have stopped. If {@code isWanted}, it starts again when they are settled. */
+    record Stopped(Scope scope, ILaunch launch, boolean isWanted) {
+    }
+
     private Conflicts() {
+    }
+
+    static synchronized Optional<Stopped> stopped() {
+        return Optional.ofNullable(stopped);
+    }
+
+    static synchronized void stop(Scope scope, ILaunch launch) {
+        stopped = new Stopped(scope, launch, true);
+        Ui.later(() -> ConflictsView.update(false));
+    }
+
+    static synchronized void want(boolean isWanted) {
+        stopped = stopped().map(it -> new Stopped(it.scope(), it.launch(), isWanted)).orElse(null);
+    }
+
+    /** Forgets the scope's stopped launch, and gives it if it is wanted. */
+    private static synchronized Optional<ILaunch> takeStopped(Scope scope) {
+        Optional<Stopped> own = stopped().filter(it -> it.scope().equals(scope));
+        own.ifPresent(it -> stopped = null);
+        return own.filter(Stopped::isWanted).map(Stopped::launch);
     }
 
     static synchronized List<Conflict> open() {
@@ -44,6 +73,7 @@ final class Conflicts {
                 plan.conflicts.stream().map(file -> new Conflict(scope, unreserved, job, plan, file, true)).toList();
         OPEN.removeIf(old -> old.scope().equals(scope));
         OPEN.addAll(blocking);
+        takeStopped(scope);
         if (job == null) {
             plan.keptFiles.forEach(file -> OPEN.add(new Conflict(scope, unreserved, null, plan, file, false)));
         }
@@ -76,10 +106,20 @@ final class Conflicts {
             if (next.isPresent()) {
                 next.filter(it -> it.job() == null).ifPresent(it -> Ui.later(() -> ConflictEditor.open(it)));
             } else if (scope.job() == null) {
-                Transfers.syncAlone(scope.connection(), Project.at(scope.root()));
+                goOn(scope);
             } else {
                 Fetches.forget(scope.job());
             }
+        }
+    }
+
+    private static void goOn(Scope scope) throws ProxyException, InterruptedException {
+        Optional<ILaunch> launch = takeStopped(scope).filter(it -> it.getLaunchConfiguration() != null);
+        Ui.later(() -> ConflictsView.update(false));
+        if (launch.isPresent()) {
+            Ui.later(() -> DebugUITools.launch(launch.get().getLaunchConfiguration(), launch.get().getLaunchMode()));
+        } else {
+            Transfers.syncAlone(scope.connection(), Project.at(scope.root()));
         }
     }
 

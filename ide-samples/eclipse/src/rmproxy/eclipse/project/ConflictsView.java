@@ -1,7 +1,9 @@
 package rmproxy.eclipse.project;
 
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
+import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.jface.layout.GridLayoutFactory;
 import org.eclipse.swt.SWT;
 import org.eclipse.swt.widgets.Button;
@@ -12,6 +14,7 @@ import org.eclipse.ui.PartInitException;
 import org.eclipse.ui.PlatformUI;
 import org.eclipse.ui.part.ViewPart;
 import rmproxy.eclipse.Plugin;
+import rmproxy.eclipse.project.Conflicts.Stopped;
 import rmproxy.eclipse.ui.Background;
 import rmproxy.eclipse.ui.Columns;
 import rmproxy.eclipse.ui.Ui;
@@ -25,6 +28,7 @@ public final class ConflictsView extends ViewPart {
 
     private Columns<Conflict> table;
     private List<Button> buttons;
+    private Button again;
 
     /** Shows the conflicts as they are now. A view that it opens does not get the focus. */
     static void update(boolean opens) {
@@ -60,10 +64,11 @@ public final class ConflictsView extends ViewPart {
     public void createPartControl(Composite parent) {
         GridLayoutFactory.fillDefaults().spacing(0, 0).applyTo(parent);
         var bar = new Composite(parent, SWT.NONE);
-        GridLayoutFactory.swtDefaults().numColumns(3).applyTo(bar);
+        GridLayoutFactory.swtDefaults().numColumns(4).applyTo(bar);
         buttons = List.of(Ui.button(bar, SWT.PUSH, "Compare", this::compare),
                 Ui.button(bar, SWT.PUSH, KEEP_MINE, () -> settle(table.selection(), true)),
                 Ui.button(bar, SWT.PUSH, TAKE_THEIRS, () -> settle(table.selection(), false)));
+        again = Ui.button(bar, SWT.CHECK, "", () -> Conflicts.want(again.getSelection()));
         table = new Columns<>(parent, SWT.MULTI, Conflict.class);
         table.add("File", 3, conflict -> conflict.project().name() + "/" + conflict.path());
         table.add("Reason", 4, conflict -> conflict.file().reason);
@@ -76,7 +81,14 @@ public final class ConflictsView extends ViewPart {
     private void fill() {
         List<Conflict> open = Conflicts.open();
         table.viewer().setInput(open);
-        setContentDescription(open.isEmpty() ? "No conflicts. What a conflict has stopped can be run again." : "");
+        setContentDescription(open.isEmpty() ? "No conflicts." : "");
+        Optional<Stopped> stopped = Conflicts.stopped();
+        Optional<String> name =
+                stopped.map(it -> it.launch().getLaunchConfiguration()).map(ILaunchConfiguration::getName);
+        again.setVisible(name.isPresent());
+        again.setText(Ui.literal("Then launch " + name.orElse("")));
+        again.setSelection(stopped.filter(Stopped::isWanted).isPresent());
+        again.requestLayout();
         enable();
     }
 

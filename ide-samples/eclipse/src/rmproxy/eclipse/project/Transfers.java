@@ -8,6 +8,7 @@ import org.eclipse.core.resources.IResource;
 import org.eclipse.core.runtime.CoreException;
 import org.eclipse.core.runtime.ICoreRunnable;
 import org.eclipse.core.runtime.jobs.Job;
+import org.eclipse.debug.core.ILaunch;
 import rmproxy.eclipse.link.Connection;
 import rmproxy.eclipse.project.Conflicts.Scope;
 import rmproxy.eclipse.project.Plan.Disputed;
@@ -53,6 +54,13 @@ public final class Transfers {
                 ? "nothing to send"
                 : "sent " + Report.files(sent) + (deleted == 0 ? "" : ", deleted " + deleted));
         return true;
+    }
+
+    /** Offers to repeat a run configuration's launch once the conflicts that its sync found are settled. */
+    public static void repeatWhenSettled(Connection connection, Project project, ILaunch launch) {
+        if (launch.getLaunchConfiguration() != null) {
+            Conflicts.stop(new Scope(connection, project.root(), null), launch);
+        }
     }
 
     /** A sync by itself, with a console of its own. */

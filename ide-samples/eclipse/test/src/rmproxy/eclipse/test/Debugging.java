@@ -21,6 +21,7 @@ import static rmproxy.eclipse.test.Screen.until;
 import static rmproxy.eclipse.test.Screen.window;
 
 import java.nio.file.Files;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -74,6 +75,7 @@ final class Debugging implements Scenario {
         tests.test("an attached job runs on after Terminate", this::attach);
         tests.test("Debug uses kept nodes and runs to the end, and Release gives them back", this::release);
         tests.test("a job outside the workspace is suspended, and shows the cluster's file", this::outside);
+        tests.test("a breakpoint in Fortran stops only its ranks", this::fortran);
         tests.test("Terminate cancels a debugged job that is still queued", this::queued);
         showJobs();
         workspace.delete();
@@ -304,6 +306,8 @@ final class Debugging implements Scenario {
                 () -> window().getActivePage().getActiveEditor() instanceof ITextEditor editor
                         && editor.getTitle().equals("relaxing.c (on Campus)") && !editor.isEditable());
         sees(main(), "static void idle(int rank)");
+        until("the instruction pointer", Debugging::hasInstructionPointer);
+        shoot("debugger-outside");
         tool("Resume");
         sees(main(), "stepping all ranks\nranks 0-1\n");
         select(main(), "Job " + id + ", stepping");
@@ -313,8 +317,52 @@ final class Debugging implements Scenario {
         sees(main(), "idle|relaxing.c:");
         tool("Disconnect");
         allEnd();
+        run(() -> window().getActivePage().showView(IDebugUIConstants.ID_DEBUG_VIEW));
+        sees(main(), "<terminated> outside [Parallel Job] detached from job " + id);
         Site.asUser("touch elsewhere/go");
         await("the job to run to its end", () -> Site.slurm("outside", "%T").equals("COMPLETED"));
+    }
+
+    private static boolean hasInstructionPointer() {
+        var editor = (ITextEditor) window().getActivePage().getActiveEditor();
+        var types = new ArrayList<String>();
+        editor.getDocumentProvider().getAnnotationModel(editor.getEditorInput()).getAnnotationIterator()
+                .forEachRemaining(annotation -> types.add(annotation.getType()));
+        return types.contains(IDebugUIConstants.ANNOTATION_TYPE_INSTRUCTION_POINTER_CURRENT);
+    }
+
+    private void fortran() throws Exception {
+        workspace.write("wave.f90", """
+                program wave
+                  use mpi
+                  integer :: me, failure
+                  real :: u(-1:1)
+                  call MPI_Init(failure)
+                  call MPI_Comm_rank(MPI_COMM_WORLD, me, failure)
+                  u = [0.5, 7.25, real(me)]
+                  call MPI_Barrier(MPI_COMM_WORLD, failure)
+                  call MPI_Finalize(failure)
+                end program
+                """);
+        workspace.write("wave.yaml", "build: mpifort.openmpi -g -O0 -o wave wave.f90\ncommand: [./wave]\ntasks: 3\n");
+        menu(onRuler(workspace.file("wave.f90"), "org.eclipse.ui.DefaultTextEditor", 8, 3, SWT.MouseDown),
+                "Breakpoint Condition…");
+        Shell dialog = shell("Breakpoint Condition");
+        type(dialog, "Ranks:", "1-2");
+        close(dialog, "OK");
+        workspace.menu("wave.yaml", "Debug As", "Parallel Job");
+        run(() -> window().getActivePage().showView(IDebugUIConstants.ID_DEBUG_VIEW));
+        sees(main(), "ranks 1-2 at wave.f90:8");
+        sees(main(), "rank 0, waiting in");
+        run(() -> window().getActivePage().showView(IDebugUIConstants.ID_VARIABLE_VIEW));
+        sees(main(), "me|1 to 2");
+        unfold("u|");
+        sees(main(), "|7.25");
+        shoot("debugger-fortran");
+        tool("Resume");
+        Launching.console("wave.yaml", "completed (exit code 0)");
+        allEnd();
+        breakpoints.removeBreakpoints(breakpoints.getBreakpoints(), true);
     }
 
     private void queued() throws Exception {

@@ -29,6 +29,9 @@ import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.eclipse.swt.SWT;
 import org.eclipse.swt.browser.Browser;
+import org.eclipse.swt.dnd.Clipboard;
+import org.eclipse.swt.dnd.TextTransfer;
+import org.eclipse.swt.dnd.Transfer;
 import org.eclipse.swt.graphics.Point;
 import org.eclipse.swt.widgets.Event;
 import org.eclipse.swt.widgets.Menu;
@@ -113,9 +116,27 @@ final class Inside implements Scenario {
         enter(terminal, "echo code $?");
         shows(terminal, "code 130");
         shoot("terminal");
+        copyAndPaste(terminal);
         Screen.xdotool("key", "ctrl+d");
         shows(terminal, "the shell has ended with exit code 0");
         closeTerminals();
+    }
+
+    private static void copyAndPaste(Browser terminal) throws Exception {
+        var clipboard = get(() -> new Clipboard(terminal.getDisplay()));
+        run(() -> terminal.execute("terminal.selectAll()"));
+        Screen.xdotool("key", "ctrl+shift+c");
+        until("the copy", () -> clipboard.getContents(TextTransfer.getInstance()) instanceof String text
+                && text.contains("grüß 42"));
+        run(() -> clipboard.setContents(new Object[]{"echo 'süß' $((7 * 8))"},
+                new Transfer[]{TextTransfer.getInstance()}));
+        Screen.xdotool("key", "ctrl+shift+v");
+        shows(terminal, "$((7 * 8))");
+        enter(terminal, "");
+        shows(terminal, "süß 56\n");
+        // A key that comes before the next prompt is lost when the shell takes the terminal back.
+        until("the prompt", () -> ((String) terminal.evaluate(SCREEN)).strip().endsWith("$"));
+        run(clipboard::dispose);
     }
 
     private static void newNodes() throws Exception {

@@ -30,11 +30,14 @@ import java.util.stream.Stream;
 import org.eclipse.core.resources.IMarker;
 import org.eclipse.core.resources.IResource;
 import org.eclipse.debug.core.DebugPlugin;
+import org.eclipse.debug.core.ILaunchConfiguration;
 import org.eclipse.debug.ui.DebugUITools;
 import org.eclipse.jface.text.ITextSelection;
+import org.eclipse.swt.SWT;
 import org.eclipse.swt.custom.StyledText;
 import org.eclipse.swt.widgets.Button;
 import org.eclipse.swt.widgets.Control;
+import org.eclipse.swt.widgets.Event;
 import org.eclipse.swt.widgets.Shell;
 import org.eclipse.swt.widgets.Table;
 import org.eclipse.ui.console.ConsolePlugin;
@@ -62,8 +65,9 @@ final class Synchronizing implements Scenario {
         tests.test("Run saves, syncs, builds, submits and fetches a frozen run", this::frozenRun);
         tests.test("Resubmit offers today's code", this::resubmit);
         tests.test("a sync's conflicts are compared, and settled file by file", this::syncConflicts);
+        tests.test("a conflict is settled without the launch that it stopped", this::settleWithoutLaunch);
         tests.test("a fetch keeps a local edit until the user gives it up", this::fetchConflict);
-        tests.test("a run configuration follows its file's new name", this::rename);
+        tests.test("a run configuration follows the new names of its file and its project", this::rename);
         tests.test("a program runs in the project that its configuration names", this::program);
         tests.test("Run As goes to the connection in view, and says what it did not send", this::outsideProject);
     }
@@ -185,18 +189,33 @@ final class Synchronizing implements Scenario {
         isSettled("src/main.c");
         same(source("\"merged\""), plate.read("src/main.c"));
 
+        same(before, latestJob());
         onConflict("notes.txt", "Take the Cluster's");
-        prints(plate.console(), "keeps its own version of 1 file:\n  main.c");
+        TextConsole job = console("job.yaml", "job " + jobAfter(before) + " completed");
         same(source("\"merged\""), Files.readString(remote.resolve("src/main.c")));
         same("theirs\n", plate.read("notes.txt"));
         same(List.of("mine\n"), copies(plate.path(""), "notes.txt"));
         same(true, copies(remote, "src/main.c").get(0).contains("printf"));
-        same(before, latestJob());
-
-        TextConsole job = console("job.yaml", "job " + start() + " completed");
         prints(job, "keeps its own version of 1 file:\n  main.c");
         prints(job, "fetched");
         same("merged\n", plate.read("results/out.txt"));
+    }
+
+    private void settleWithoutLaunch() throws Exception {
+        String before = latestJob();
+        Site.asUser("echo later >plate/notes.txt");
+        plate.write("notes.txt", "mine again\n");
+        plate.menu("job.yaml", "Run As", "Parallel Job");
+        Button again = find("the offer to launch", () -> conflicts().flatMap(view -> Screen.all(view, Button.class)
+                .filter(it -> Screen.text(it).equals("Then launch job.yaml")).findFirst()));
+        run(() -> {
+            again.setSelection(false);
+            again.notifyListeners(SWT.Selection, new Event());
+        });
+        onConflict("notes.txt", "Keep Mine");
+        prints(plate.console(), "keeps its own version of 1 file:\n  main.c");
+        same("mine again\n", Files.readString(remote.resolve("notes.txt")));
+        same(before, latestJob());
     }
 
     private void fetchConflict() throws Exception {
@@ -234,11 +253,27 @@ final class Synchronizing implements Scenario {
                 .filter(it -> it.getName().equals("job.yaml")).findFirst().orElseThrow();
         plate.file("job.yaml").move(plate.file("heat.yaml").getFullPath(), true, null);
         await("the new name", () -> configuration.getAttributes().containsValue("/plate/heat.yaml"));
+        // After the project's rename, a file that differs would be a conflict.
+        plate.write("main.c", Files.readString(remote.resolve("main.c")));
+        runAgain(configuration);
+        same(false, Files.exists(remote.resolve("job.yaml")));
+
+        var renamed = new Workspace("hot plate");
+        plate.project.move(renamed.project.getFullPath(), true, null);
+        try {
+            await("the project's new name", () -> configuration.getAttributes().containsValue("/hot plate/heat.yaml"));
+            runAgain(configuration);
+            same("cold\n", renamed.read("results/out.txt"));
+        } finally {
+            configuration.delete();
+            renamed.project.move(plate.project.getFullPath(), true, null);
+        }
+    }
+
+    private static void runAgain(ILaunchConfiguration configuration) throws Exception {
         String before = latestJob();
         post(() -> DebugUITools.launch(configuration, "run"));
-        prints(console("job.yaml", "job " + jobAfter(before) + " completed"), "fetched");
-        same(false, Files.exists(remote.resolve("job.yaml")));
-        configuration.delete();
+        prints(console("job.yaml", "job " + jobAfter(before) + " completed"), "fetch");
     }
 
     private void program() throws Exception {

@@ -81,7 +81,18 @@ export function debugging(hosts: Hosts, tree: JobTree, state: vscode.Memento): v
     const folder = (uri && vscode.workspace.getWorkspaceFolder(uri)) ?? vscode.workspace.workspaceFolders?.[0];
     return vscode.debug.startDebugging(folder, { type: DEBUG_TYPE, request: "launch", name: "", ...configuration });
   };
-  const launchOf = (uri: vscode.Uri) => ({ name: vscode.workspace.asRelativePath(uri), spec: uri.fsPath });
+
+  /** The files whose launches are under way, so that a double click submits one job. */
+  const launching = new Set<string | undefined>();
+  async function launchFile(uri?: vscode.Uri): Promise<void> {
+    if (launching.has(uri?.fsPath)) return;
+    launching.add(uri?.fsPath);
+    try {
+      await start(uri ? { name: vscode.workspace.asRelativePath(uri), spec: uri.fsPath } : {}, uri);
+    } finally {
+      launching.delete(uri?.fsPath);
+    }
+  }
 
   return [
     vscode.debug.registerDebugConfigurationProvider(DEBUG_TYPE, {
@@ -97,7 +108,7 @@ export function debugging(hosts: Hosts, tree: JobTree, state: vscode.Memento): v
           adapter(await planOf(hosts, configuration, workspaceFolder), notes),
         ),
     }),
-    command("debug", (uri?: vscode.Uri) => start(uri instanceof vscode.Uri ? launchOf(uri) : {}, uri)),
+    command("debug", (uri?: vscode.Uri) => launchFile(uri instanceof vscode.Uri ? uri : undefined)),
     picker.one("attach", canEnter, async ({ host, job }) => {
       const hasStarted = await start({ request: "attach", name: label(job), host: host.name, ...reference(job) });
       // The editor opens this view for a breakpoint, but not for a pause.

@@ -46,14 +46,18 @@ export function conflictsView(): vscode.Disposable[] {
       getTreeItem: (id) => ({ id, ...itemOf(rowOf(id)) }),
     },
   });
+  // A button whose row is being drawn again gives no row. The selected one must not be settled in its place.
   const onRow = (name: string, act: (row: Row) => unknown) =>
     command(name, (at?: string | vscode.Uri) => {
-      const row = at instanceof vscode.Uri ? rowOfFile(at) : rowOf(at ?? view?.selection[0] ?? "");
+      const row = at instanceof vscode.Uri ? rowOfFile(at) : rowOf(at ?? "");
       return row && act(row);
     });
   return [
     view,
-    onRow("compareConflict", ({ group, file }) => file && compare(group.conflicts, file)),
+    command("compareConflict", () => {
+      const row = rowOf(view?.selection[0] ?? "");
+      return row?.file && compare(row.group.conflicts, row.file);
+    }),
     onRow("keepMine", ({ group, file }) => file && keep(group, [file], "mine")),
     onRow("takeTheirs", ({ group, file }) => file && keep(group, [file], "theirs")),
     onRow("keepAllMine", ({ group }) => keepAll(group, "mine")),

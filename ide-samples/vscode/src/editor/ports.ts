@@ -48,8 +48,8 @@ export class Ports implements vscode.TreeDataProvider<string> {
       this.changed.fire(undefined);
     });
     const onRow = (name: string, act: (tunnel: Tunnel) => unknown) =>
-      command(name, (id = view.selection[0] ?? "") => {
-        const tunnel = this.tunnels.get(id as string);
+      command(name, (id?: string) => {
+        const tunnel = this.tunnels.get(id ?? "");
         return tunnel && act(tunnel);
       });
     return [

@@ -8,7 +8,14 @@ import { editor, scenario, site } from "../scenario";
 const BUILD = "test -e plate || mpicc.openmpi -g -o plate plate.c";
 const spec = (name: string, tasks: number) =>
   `name: ${name}\ncommand: [./plate, ${name}]\nbuild: ${BUILD}\nnodes: 2\ntasks: ${tasks}\n`;
+const ROD = `program rod
+  integer :: cells(2) = [3, 4]
+  print *, cells
+end program
+`;
 const files = {
+  "rod.f90": ROD,
+  "rod.yaml": "name: rod\ncommand: [./rod]\nbuild: gfortran -g -o rod rod.f90\n",
   "plate.yaml": spec("plate", 4),
   "hang.yaml": spec("hang", 4),
   "crash.yaml": spec("crash", 2),
@@ -29,6 +36,16 @@ async function standsAt(comment: string): Promise<void> {
   await editor.statusBar(new RegExp(`Ln ${line(comment)},`));
 }
 
+async function breakAt(file: string, number: number): Promise<void> {
+  await editor.open(file);
+  await editor.command("Go to Line/Column");
+  await editor.input.fill(`:${number}`);
+  await editor.input.press("Enter");
+  await editor.statusBar(new RegExp(`Ln ${number},`));
+  await press("F9");
+  await editor.page.locator(".codicon-debug-breakpoint").first().waitFor();
+}
+
 async function endsSession(): Promise<void> {
   await editor.page.locator(".statusbar-item", { hasText: "Stepping" }).waitFor({ state: "hidden" });
 }
@@ -39,13 +56,7 @@ async function enter(text: string): Promise<void> {
 }
 
 step("F5 in a source file stops all ranks at its breakpoint, and shows the odd value", async () => {
-  await editor.open("plate.c");
-  await editor.command("Go to Line/Column");
-  await editor.input.fill(`:${line("first")}`);
-  await editor.input.press("Enter");
-  await standsAt("first");
-  await press("F9");
-  await editor.page.locator(".codicon-debug-breakpoint").first().waitFor();
+  await breakAt("plate.c", line("first"));
   await press("F5");
   await editor.pick("plate.yaml");
   await rowIn("variables", /residual.*NaN on rank 2, else 1 to 2.5/).click();
@@ -75,6 +86,18 @@ step("steps all ranks across a broken link, and then one alone", async () => {
   await press("Shift+F5");
   await endsSession();
   await editor.printed(/plate \(\d+\) was cancelled/);
+  await editor.command("Remove All Breakpoints");
+});
+
+step("debugs Fortran, as one job at a double click, and ends with the program", async () => {
+  await breakAt("rod.f90", 3);
+  await editor.open("rod.yaml");
+  await editor.lens("Debug").dblclick();
+  await rowIn("variables", /cells/).waitFor();
+  await press("F5");
+  await editor.printed(/rod \(\d+\) completed/);
+  await endsSession();
+  assert.equal(site.run("proxyctl status --name rod | grep -cw rod"), "1");
   await editor.command("Remove All Breakpoints");
 });
 

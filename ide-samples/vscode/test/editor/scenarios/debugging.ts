@@ -172,9 +172,10 @@ step("a terminal in the job and the debug session outlast a broken link and a re
   await editor.command("Terminal: Switch Active Terminal");
   await editor.pick(": hang");
   await editor.printed("Back in the same shell");
-  await enter("echo still $word; touch go");
+  await enter("echo still $word");
   await editor.printed("still kept");
   await editor.photograph("terminal-job", ["dark"]);
+  site.run("touch debugging/go");
   await until("the job's end", () => /completed/.test(site.run("proxyctl status | grep -w hang")));
   await editor.closeTerminals();
 });

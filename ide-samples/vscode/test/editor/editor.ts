@@ -37,6 +37,8 @@ const SETTINGS = {
   "editor.minimap.enabled": false,
   "editor.wordBasedSuggestions": "off",
   "breadcrumbs.enabled": false,
+  // A row's tooltip would cover the rows below it for as long as the mouse rests.
+  "workbench.hover.delay": 3_600_000,
   // So that the terminal's text is in the page.
   "terminal.integrated.gpuAcceleration": "off",
 };

@@ -75,7 +75,7 @@ step("a running job has a chart by rank, with its waste in words", async () => {
   await editor.printed("Serving HTTP");
   await editor.choose(/^serve \d+ · running/, "Show Usage");
   const { webview } = editor;
-  await webview.locator(".notice.warning", { hasText: /idle/ }).waitFor();
+  await webview.locator(".notice.warning", { hasText: /idle/ }).first().waitFor();
   await webview.getByRole("row", { name: /^rank 0 .* MiB n\d python3/ }).waitFor();
   // A line is joined from its second sample on.
   await webview

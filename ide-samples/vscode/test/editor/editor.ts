@@ -116,12 +116,15 @@ export class Editor {
     await this.quickOpen(`>${title}`, title);
   }
 
+  /** It waits, since the focus moves when they close, which would close the next command's palette. */
   async closeEditors(): Promise<void> {
     await this.command("View: Close All Editors");
+    await this.page.locator(".editor-group-container .tab").first().waitFor({ state: "hidden" });
   }
 
   async closeTerminals(): Promise<void> {
     await this.command("Terminal: Kill All Terminals");
+    await this.terminal.first().waitFor({ state: "hidden" });
   }
 
   async statusBar(text: RegExp): Promise<void> {
@@ -239,8 +242,16 @@ export class Editor {
   }
 
   private async quickOpen(typed: string, entry: string): Promise<void> {
-    await this.page.locator(".command-center-center").click();
-    await this.input.fill(typed);
-    await this.pick(entry);
+    const opener = this.page.locator(".command-center-center");
+    const row = this.page.locator(".quick-input-list .monaco-list-row:visible", { hasText: entry }).first();
+    await opener.click();
+    // The box closes if anything takes the focus. It is then opened again.
+    const attempt = async (): Promise<boolean> => {
+      if (!(await this.input.isVisible())) await opener.click(BRIEFLY);
+      if ((await this.input.inputValue(BRIEFLY)) !== typed) await this.input.fill(typed, BRIEFLY);
+      return row.isVisible();
+    };
+    await until(`the entry ${entry}`, () => attempt().catch(() => false));
+    await row.click();
   }
 }

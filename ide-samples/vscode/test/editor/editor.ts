@@ -183,6 +183,16 @@ export class Editor {
     again().catch(() => {});
   }
 
+  /** A click is lost if the list is sorted anew at that moment, so it is repeated until `child` is there. */
+  async unfold(row: RegExp, child: RegExp): Promise<void> {
+    const attempt = async (): Promise<boolean> => {
+      if ((await this.row(row).getAttribute("aria-expanded", BRIEFLY)) === "false") await this.row(row).click(BRIEFLY);
+      await this.row(child).waitFor(BRIEFLY);
+      return true;
+    };
+    await until(`${child} below ${row}`, () => attempt().catch(() => false));
+  }
+
   async printed(text: string | RegExp): Promise<string> {
     await this.terminal.filter({ hasText: text }).waitFor();
     return (await this.terminal.innerText()).replaceAll("\u00a0", " ");

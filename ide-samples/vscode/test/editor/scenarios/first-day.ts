@@ -95,8 +95,7 @@ step("shows jobs from elsewhere, with the reason that they wait and arrays folde
   site.run("sbatch -J refine --dependency=afterok:2 -t 2:00:00 --wrap 'sleep 1200'");
   site.run("proxyctl submit -J sweep --array 1-6%2 -t 1h -- sh -c 'test $RMPROXY_ARRAY_INDEX -lt 3 || sleep 1200'");
   await editor.row(/^refine 4 · queued · Dependency/).waitFor();
-  await editor.row(/^sweep 5 · .*2 running.*2 completed/).click();
-  await editor.row(/^\[3\] .*running/).waitFor();
+  await editor.unfold(/^sweep 5 · .*2 running.*2 completed/, /^\[3\] .*running/);
   await editor.command("Notifications: Clear All Notifications");
   await editor.photograph("jobs");
 });

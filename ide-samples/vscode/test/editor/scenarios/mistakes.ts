@@ -98,8 +98,7 @@ step("finds an array by its failed elements, and keeps it unfolded when it ends"
   await editor.command("rmproxy: Filter Jobs");
   await editor.answer("Words of a job's name", "failed");
   await editor.row(/^upper/).waitFor({ state: "detached" });
-  await editor.row(/^parts/).click();
-  await editor.row(/^\[1\] failed/).waitFor();
+  await editor.unfold(/^parts/, /^\[1\] failed/);
   await editor.command("rmproxy: Clear the Job Filter");
   site.run("scancel --me");
   await editor.row(/^parts \d+ · .*1 cancelled/).waitFor();

@@ -64,8 +64,7 @@ step("a job shows what it ran, and opens its results", async () => {
 step("a sweep's rows show their parameters", async () => {
   await editor.open("scan.yaml");
   await editor.lens("Submit").click();
-  await editor.row(/^scan \d+ · 2 held/).click();
-  await editor.row(/dt=0.2 n=128/).waitFor();
+  await editor.unfold(/^scan \d+ · 2 held/, /dt=0.2 n=128/);
   await editor.closeEditors();
 });
 

@@ -98,6 +98,9 @@ fn cancel(id: String, indices: &[u32]) -> Query<()> {
     cancel_all(job_arguments(&id, &elements), id)
 }
 
+/// The low byte of `ESLURM_ALREADY_DONE`. `scancel` exits with it, and says nothing, if the job ends while it retries.
+const ALREADY_DONE: i32 = 229;
+
 /// `id` names the `jobs` in an error.
 fn cancel_all(jobs: Vec<String>, id: String) -> Query<()> {
     // Only with --verbose does scancel mention an unknown job, and it exits 0 even then.
@@ -106,7 +109,8 @@ fn cancel_all(jobs: Vec<String>, id: String) -> Query<()> {
         let said = output.stderr_text();
         let mut errors = said.lines().filter(|line| line.contains("Kill job error")).peekable();
         let has_errors = errors.peek().is_some();
-        let is_done = if has_errors { errors.all(|line| line.contains("already complet")) } else { output.succeeded() };
+        let is_quietly_done = output.succeeded() || output.ending == Ending::Exited(ALREADY_DONE);
+        let is_done = if has_errors { errors.all(|line| line.contains("already complet")) } else { is_quietly_done };
         if is_done { Ok(()) } else { Err(failure(&id, &output)) }
     })
 }
@@ -250,4 +254,20 @@ fn run_all(id: String, commands: Vec<Option<Command>>, partly_waits: bool) -> Qu
         };
         earlier.and_then(move |()| Query::read(if may_retry { without_retries(command) } else { command }, read))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_ends_while_scancel_retries_is_cancelled() {
+        let is_done = |code| {
+            let Query::Run(_, read) = cancel_all(vec!["7".into()], "7".into()) else { return false };
+            let ending = Ending::Exited(code);
+            let output = Output { program: "scancel".into(), ending, stdout: Vec::new(), stderr: Vec::new() };
+            matches!(read(output), Query::Done(Ok(())))
+        };
+        assert_eq!([0, 229, 1].map(is_done), [true, true, false]);
+    }
 }

@@ -46,6 +46,13 @@ pub enum Failure {
     Gone,
 }
 
+impl Failure {
+    /// In Fortran, gdb takes a variable named `rank` or `size` for the intrinsic function. As C, it reads them.
+    pub fn may_work_as_c(&self) -> bool {
+        matches!(self, Failure::Refused(message) if message.starts_with("A syntax error"))
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self {

@@ -169,6 +169,7 @@ async fn fortran_arrays_unfold_by_their_subscripts() {
         long = ((0.100000001, 0.200000003, 0.300000012, 0.400000006, 0.5, 0.600000024, 0.699999988, 0.800 +90000
         p = ADDRESS <points+72> +
         points = (( x = 1, k = <not allocated> ), ( x = 1, k = (7, 8) )) +2
+        size = 4
         u = ((1, 2, 3) (4, 5, 6)) +6
         word = 'hi  '
         z = (1,2)

@@ -9,8 +9,9 @@ end subroutine
 program relay ! at: entry
   use mpi
   implicit none
-  integer :: failure
+  integer :: failure, rank
   call MPI_Init(failure)
+  call MPI_Comm_rank(MPI_COMM_WORLD, rank, failure)
   call meet() ! at: call
   print *, 'met' ! at: after
   call MPI_Finalize(failure)

@@ -43,7 +43,15 @@ impl Rank {
         ];
         let options =
             String::from_iter(options.iter().filter_map(|(name, it)| Some(format!(" {name} {}", it.as_ref()?))));
-        let (reply, why) = match self.link.run(&format!("-break-insert{options}")).await {
+        let command = format!("-break-insert{options}");
+        let mut reply = self.link.run(&command).await;
+        if reply.as_ref().is_err_and(Failure::may_work_as_c) {
+            // A breakpoint keeps the language that it was made in. The option `--language` does not reach its condition.
+            self.link.run("-gdb-set language c").await?;
+            reply = self.link.run(&command).await.or(reply);
+            self.link.run("-gdb-set language auto").await?;
+        }
+        let (reply, why) = match reply {
             Err(Failure::Refused(why)) => {
                 self.read_libraries(|_| true).await?;
                 let reply = self.link.run(&format!("-break-insert -f{options}")).await?;

@@ -93,8 +93,12 @@ impl<'a> Objects<'a> {
         let command = format!("-var-create {} - * {}", self.scope.options(), quote(&expression));
         let created = match self.gdb.run(&command).await {
             Ok(reply) => reply.results,
-            // Its message does not say why.
-            Err(failure) => return Err(self.print(&expression).await.err().unwrap_or(failure)),
+            Err(failure) => {
+                // Its message does not say why.
+                let failure = self.print(&expression).await.err().unwrap_or(failure);
+                let value = if failure.may_work_as_c() { self.print_as_c(&expression).await } else { None };
+                return value.map(|value| Object { label, value, ..Object::default() }).ok_or(failure);
+            }
         };
         let mut object = Object::new(label, &created);
         self.roots.lock().push(object.name.clone());
@@ -159,6 +163,11 @@ impl<'a> Objects<'a> {
     async fn print(&self, expression: &str) -> Result<String, Failure> {
         let command = format!("-data-evaluate-expression {} {}", self.scope.options(), quote(expression));
         Ok(self.gdb.run(&command).await?.results.text("value").unwrap_or_default().into())
+    }
+
+    async fn print_as_c(&self, expression: &str) -> Option<String> {
+        let command = format!("-data-evaluate-expression {} --language c {}", self.scope.options(), quote(expression));
+        self.gdb.run(&command).await.ok()?.results.text("value").map(String::from)
     }
 
     /// The children in `range`, and whether more follow.

@@ -12,7 +12,7 @@ program values
   type(point), pointer :: p
   character(len=4) :: word = 'hi'
   real :: long(300,0:299), zero = 0
-  integer :: i
+  integer :: i, size = 4
   complex :: z = (1, 2)
   allocate(u(0:2,2), big(200,200,50))
   u = reshape([1, 2, 3, 4, 5, 6], [3, 2])
@@ -24,5 +24,5 @@ program values
   long(7,250) = zero / zero
   call stop()
   later = [1]
-  print *, u, word, z, p%x, later
+  print *, u, word, z, p%x, later, size
 end

@@ -98,8 +98,13 @@ fn a_fortran_program_starts_at_its_first_line_and_blocks_in_its_own_call() {
         user.sh(&format!("mpif90.{mpi} -g -O0 relay.f90 -o {mpi}"));
         let mut debugger = Debugger::launch(&user, mpi, json!({"command": [format!("./{mpi}")], "tasks": 2}));
         assert_eq!(debugger.settled(), "0-1 entry @entry");
-        debugger.call("break", json!({"breakpoint": {"file": "relay.f90", "line": line_of(FORTRAN, "call")}}));
+        // To gdb, `rank` is an intrinsic function.
+        for (place, condition) in [("call", "rank < 2"), ("after", "rank > 1")] {
+            let breakpoint = json!({"file": "relay.f90", "line": line_of(FORTRAN, place), "condition": condition});
+            debugger.call("break", json!({"breakpoint": breakpoint}));
+        }
         assert_eq!(debugger.go("continue", ""), "0-1 breakpoint @call");
+        assert_eq!(debugger.print(json!({"expression": "rank + 5", "ranks": "1"})), "1: 6");
         assert_eq!(debugger.go("next", "1"), "0 breakpoint @call | 1 blocked MPI_Barrier @barrier");
         assert_eq!(debugger.go("next", "0"), "0-1 step @after");
         debugger.go("next", "");

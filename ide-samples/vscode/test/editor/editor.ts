@@ -183,6 +183,16 @@ export class Editor {
     again().catch(() => {});
   }
 
+  /** A click is lost if the list is redrawn at that moment, so it is repeated until its `effect` shows. */
+  async clickUntil(target: Locator, effect: Locator): Promise<void> {
+    const attempt = async (): Promise<boolean> => {
+      await target.click(BRIEFLY);
+      await effect.waitFor({ timeout: 10_000 });
+      return true;
+    };
+    await until("the effect of a click", () => attempt().catch(() => false));
+  }
+
   /** A click is lost if the list is sorted anew at that moment, so it is repeated until `child` is there. */
   async unfold(row: RegExp, child: RegExp): Promise<void> {
     const attempt = async (): Promise<boolean> => {

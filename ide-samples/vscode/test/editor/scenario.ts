@@ -37,6 +37,8 @@ export async function stop(): Promise<void> {
 }
 
 interface Setting {
+  /** The project's name, by default the scenario's. */
+  project?: string;
   /** A folder in test/editor, to copy into the project. */
   copy?: string;
   /** More files of the project, by their paths. */
@@ -46,14 +48,15 @@ interface Setting {
 }
 
 /**
- * Opens a new window on the project `name`, which is `~/name` on the host `login`. Each step goes on from the one before.
+ * Opens a new window on a project in the home on the host `login`. `name` is the file's. Each step goes on from the last.
  * The jobs of earlier scenarios are in the list, ended, so give yours names of their own and expect no particular id.
  */
-export function scenario(name: string, { copy, files = {}, connected = true }: Setting = {}) {
-  const workspace = join(folder, name);
-  let failures = 0;
+export function scenario(name: string, { project = name, copy, files = {}, connected = true }: Setting = {}) {
+  const workspace = join(folder, project);
+  let [failures, unpassed] = [0, 0];
 
   function step(title: string, body: (context: TestContext) => Promise<void>): void {
+    unpassed++;
     test(`${name}: ${title}`, async (context) => {
       assert(failures === 0 || process.env.KEEP_GOING, "an earlier step failed");
       await body(context).catch(async (error: unknown) => {
@@ -61,6 +64,7 @@ export function scenario(name: string, { copy, files = {}, connected = true }: S
         await editor.page.keyboard.press("Escape");
         throw error;
       });
+      if (--unpassed === 0) write("screenshots", { [`passed/${name}`]: "" });
     });
   }
 
@@ -68,7 +72,7 @@ export function scenario(name: string, { copy, files = {}, connected = true }: S
     site.mend();
     site.run("scancel --me");
     if (copy) cpSync(join("test/editor", copy), workspace, { recursive: true });
-    write(workspace, { ".rmproxy.yaml": `version: 1\nhost: login\nremote: ~/${name}\n`, ...files });
+    write(workspace, { ".rmproxy.yaml": `version: 1\nhost: login\nremote: ~/${project}\n`, ...files });
     await editor.openWindow(workspace);
     if (connected) await connect();
   });

@@ -36,8 +36,7 @@ step("a run waits while either side is kept, file by file", async () => {
     .getByRole("button", { name: "Keep Mine" })
     .dblclick();
   await editor.row(/^grid.dat keeping mine/).waitFor();
-  await editor.row(/^mesh.dat changed here/).click();
-  await diffLine("modified", "my-mesh").first().waitFor();
+  await editor.clickUntil(editor.row(/^mesh.dat changed here/), diffLine("modified", "my-mesh").first());
   await diffLine("original", "their-mesh").first().waitFor();
   await editor.photograph("conflicts", ["dark"]);
   await editor.page.locator(".editor-actions").getByRole("button", { name: "Take the Cluster's" }).click();

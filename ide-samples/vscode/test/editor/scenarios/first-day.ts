@@ -8,7 +8,7 @@ import { until } from "../../support/waiting";
 import { editor, profile, scenario, site } from "../scenario";
 import { PASSPHRASE } from "../site";
 
-const { step, workspace } = scenario("heat", { copy: "heat", connected: false });
+const { step, workspace } = scenario("first-day", { project: "heat", copy: "heat", connected: false });
 
 step("connects from the welcome view, installs proxyctl and runs a first job", async () => {
   await editor.page.getByRole("tab", { name: "rmproxy" }).click();

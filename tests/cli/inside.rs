@@ -80,8 +80,10 @@ fn ctrl_c_reaches_the_program_and_a_closed_pipe_ends_it() {
 fn killing_the_agent_or_the_daemon_leaves_the_job_and_nothing_else() {
     let user = with_job("");
     for victim in ["agent", "daemon"] {
-        let code = format!("trap \"\" HUP TERM; echo $PPID >{victim}.agent; echo $$ >{victim}.pid; exec sleep 600");
-        let running = user.start(&format!("exec job -- sh -c '{code}'"));
+        let code = format!("trap \"\" HUP TERM; echo $PPID >{victim}.agent; echo $$ >{victim}.pid; echo ready");
+        let mut running = user.start(&format!("exec job -- sh -c '{code}; exec sleep 600'"));
+        // The keeper learns of a program a moment after its start, and before its output is read.
+        assert_eq!(running.line().trim_end(), "ready");
         let (pid, agent) = (pid_in(&user, &format!("{victim}.pid")), pid_in(&user, &format!("{victim}.agent")));
         send_signal(if victim == "agent" { agent } else { user.daemon_pid() }, Signal::KILL);
         assert_eq!(running.finish().code, 125);

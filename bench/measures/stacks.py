@@ -12,6 +12,8 @@ from .inside import ROUNDS, proxyctl
 from .setting import Row, Setting, duration, empty_queue, timed_in_shell
 
 NODES, RANKS = 4, 16
+# Turns scatter by a fifth, since the ranks leave the cores to chance.
+TURNS = 21
 FASTER = 4
 LONGEST_HOLD = 0.020
 MANY_RANKS = 100_000
@@ -69,7 +71,7 @@ def speed(setting: Setting) -> Row:
     with hanging(setting) as job:
         step = ["srun", f"--jobid={job}", "--overlap", f"-N{NODES}", f"-n{NODES}", "--mpi=none", "sh", "by-hand"]
         assert login.run(*setting.ssh, "testbed", *step).count("MPI_Barrier") >= RANKS - 1
-        for _ in range(ROUNDS):
+        for _ in range(TURNS):
             # The agents end with their daemon. The new one has read the job by the time that it is asked.
             login.stop_daemon()
             login.run(*proxyctl(setting, "status", job))

@@ -1,7 +1,8 @@
 // What all scenarios share: one testbed and one editor. Each scenario has a window and a project of its own.
 
 import assert from "node:assert/strict";
-import { chmodSync, cpSync, mkdtempSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import { write } from "../support/local-site";
@@ -33,7 +34,7 @@ export async function start(): Promise<void> {
 
 export async function stop(): Promise<void> {
   await editor.stop().finally(() => site.stop());
-  rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
+  await rm(folder, { recursive: true, force: true, maxRetries: 10 });
 }
 
 interface Setting {

@@ -2,6 +2,7 @@
 
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { machine, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { TestContext } from "node:test";
@@ -43,10 +44,11 @@ export function localSite(context: Pick<TestContext, "after">, name = "login", s
   };
   const prompter = { program: "", folder: home, ask: () => Promise.resolve(undefined) };
   const host = new Host(new Link(name, () => ({ route, prompter, log: () => {} }), stallMs));
-  context.after(() => {
+  context.after(async () => {
     host.link.disconnect();
     execFileSync(BINARY, ["stop"], { env, stdio: "ignore" });
-    rmSync(home, { recursive: true, force: true, maxRetries: 10 });
+    // A job may still report. Unlike `rmSync`, this lists the folder again when it retries.
+    await rm(home, { recursive: true, force: true, maxRetries: 10 });
   });
   return {
     home,

@@ -36,11 +36,6 @@ public final class JobTable {
         return List.copyOf(kept.values());
     }
 
-    /** If so, an error of its cancel is not worth showing: Slurm's scancel may fail after it has done its work. */
-    public synchronized boolean isCancelled(ClusterJob job) {
-        return jobs.getOrDefault(job.identity(), job).state.equals("cancelled");
-    }
-
     synchronized void put(ClusterJob job) {
         jobs.put(job.identity(), job);
         if (!job.isFinal) {

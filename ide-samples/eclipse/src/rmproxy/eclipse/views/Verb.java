@@ -74,9 +74,7 @@ enum Verb {
                     // Not repeated after a broken link: a signal or a requeue would act twice.
                     session.call("job." + word(), job.params("signal", signal));
                 } catch (ProxyException error) {
-                    if (this != CANCEL || !connection.jobs().isCancelled(job)) {
-                        refusals.add("Job " + job.label() + ": " + error.advice());
-                    }
+                    refusals.add("Job " + job.label() + ": " + error.advice());
                 }
             }
             if (!refusals.isEmpty()) {

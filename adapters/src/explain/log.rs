@@ -60,7 +60,9 @@ fn ended_by_srun(facts: &Facts, lines: &[String]) -> Option<Finding> {
     let (place, code) = lines[..end].iter().find_map(|line| line.split_once(": Exited with exit code "))?;
     let ranks = place.rsplit(": ").next()?.replace("task", "rank");
     let words = format!("failed: {ranks} exited with code {}, and srun ended the others", code.trim());
-    matches!(facts.job.signal, Some(9 | 15)).then(|| Finding::new(Cause::ExitCode, words))
+    // A rank that is a shell exits with 128 and the signal's number if its command gets the signal first.
+    let signal = facts.job.signal.or(facts.job.exit_code.map(|code| code.saturating_sub(128)));
+    matches!(signal, Some(9 | 15)).then(|| Finding::new(Cause::ExitCode, words))
 }
 
 fn killed_for_memory(facts: &Facts, line: &str) -> Option<Finding> {

@@ -271,3 +271,15 @@ proptest! {
         prop_assert!(summary.starts_with("job 7 ") && !summary.contains(['\n', '\r']));
     }
 }
+
+#[test]
+fn the_rank_that_failed_is_named_however_those_end_that_srun_has_stopped() {
+    let log = "srun: error: n1: task 1: Exited with exit code 3\n\
+        srun: launch/slurm: _step_signal: Terminating StepId=11.0\n\
+        slurmstepd-n1: error: *** STEP 11.0 ON n1 CANCELLED AT 2026-12-31T13:01:35 ***\n\
+        Terminated\n\
+        srun: error: n1: task 0: Exited with exit code 143";
+    let is_named = |end| shown(with_log(end, log)).contains("rank 1 exited with code 3, and srun ended the others");
+    assert!([json!({"signal": 15}), json!({"exit_code": 143}), json!({"exit_code": 137})].into_iter().all(is_named));
+    assert!(!is_named(json!({"exit_code": 15})));
+}

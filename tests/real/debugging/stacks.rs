@@ -1,5 +1,6 @@
 //! `stacks` of programs without MPI, on `local`: what can be known of each kind of binary, and that none is disturbed.
 
+use super::session::tracer;
 use crate::support::{Sandbox, eventually, is_alive, send_signal, until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -256,6 +257,8 @@ fn a_rank_that_cannot_stop_is_read_and_one_under_gdb_is_explained() {
     let mut gdb = user.command("gdb");
     gdb.args(["-nx", "-q", "-iex", "set debuginfod enabled off", "--readnever", "-p", &pid.to_string()]);
     let mut gdb = gdb.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    // gdb tries only once, and cannot attach while a look holds the rank.
+    until("gdb has attached", || tracer(pid).is_some());
     job.until(|found| found["error"]["message"].as_str().is_some_and(|it| it.contains("gdb traces the process")));
     drop(gdb.stdin.take());
     gdb.wait().unwrap();

@@ -43,8 +43,10 @@ fn exec_reaches_every_node_of_a_plain_job_through_one_step_and_one_login() {
     let sessions = std::fs::read(laptop.bed.path("home/sessions")).map_or(0, |lines| lines.len());
     assert!(sessions < 4, "each exec of a loop has opened an SSH session");
     until("the hub has ended", || laptop.sh("find run -name 'hub-*'").is_empty());
-    let listening = laptop.bed.sh("ss -Hltnp");
-    assert!(!listening.contains("proxyctl"), "{listening}");
+    // The tunnels of other tests do listen, so ours are told by where their binaries are.
+    let listening = laptop.bed.sh("ss -Hltnp | grep -oP 'pid=\\K[0-9]+' | xargs -I@ readlink /proc/@/exe || true");
+    let homes = [laptop.home.clone(), laptop.bed.path("home")];
+    assert!(!homes.iter().any(|home| listening.contains(home.to_str().unwrap())), "{listening}");
 
     // The agent takes nothing from the job's own steps, and does not keep the job alive.
     laptop.write("go", "");

@@ -27,7 +27,10 @@ fn jupyter_runs_a_cell_before_and_after_a_dropped_link() {
 #[test]
 fn debugpy_stops_a_program_on_a_node() {
     let (laptop, port, here) = (Laptop::up("slurm"), free_port(), free_port());
-    laptop.write("model.py", "import debugpy\nanswer = 6 * 7\ndebugpy.breakpoint()\nprint('went on')\n");
+    // It waits, since the job's end would close the tunnel with debugpy's last reply in it.
+    let model = "import debugpy, os, time\nanswer = 6 * 7\ndebugpy.breakpoint()\n\
+        while not os.path.exists('go'): time.sleep(0.1)\nprint('went on')\n";
+    laptop.write("model.py", model);
     let debugpy = format!("/usr/bin/python3 -m debugpy --listen 127.0.0.1:{port} --wait-for-client model.py");
     let mut running = laptop.start(&format!("run --forward {here}:{port} -- {debugpy}"));
     assert_eq!(
@@ -37,6 +40,7 @@ fn debugpy_stops_a_program_on_a_node() {
         ),
         "42"
     );
+    laptop.write("go", "");
     running.line_with("went on");
     assert_eq!(running.code(), 0);
 }

@@ -135,7 +135,9 @@ fn a_session_on_a_terminal_outlasts_ctrl_c_a_dropped_link_and_its_client() {
     answers(&terminal, "\x12* 7\r", "ranks 0-2   42", "(all)");
     desk.sh("touch $TESTBED_WORK/../home/work/heat/go");
     answers(&terminal, "c\r", "breakpoint 1 in relax", "(all)");
-    terminal.shows("waiting in MPI_Barrier");
+    // That command waits only a few seconds for the others. With them in focus, it waits until they are blocked.
+    answers(&terminal, "focus 0,2\r", "(ranks 0,2)", "(ranks 0,2)");
+    answers(&terminal, "c\r", "waiting in MPI_Barrier", "(ranks 0,2)");
     answers(&terminal, "\x04", "left with 0", LAPTOP);
     assert!(terminal.is_cooked());
     assert_eq!(desk.last_job_ends(), "cancelled");

@@ -79,12 +79,13 @@ fn run_wait_and_logs_ride_out_a_dropped_link_and_a_killed_daemon() {
         until("the part has arrived", || user.read(&format!("{link}.out")).contains(&format!("{part} é 20000\n")))
     };
     has_part("run", 1);
-    clients.extend([start("wait", &["wait", "k"]), start("logs", &["logs", "-f", "k"])]);
-    has_part("logs", 1);
-    let pid = user.daemon_pid();
+    // `wait` prints nothing, and would take a cut before its hello for a failed login. So it goes first.
+    clients.push(start("wait", &["wait", "k"]));
     let is_daemons = |socket: &&str| socket.contains(&format!("{home}/run/")) && socket.contains("-daemon-");
     let connections = || std::fs::read_to_string("/proc/net/unix").unwrap().lines().filter(is_daemons).count();
-    until("all three are connected", || connections() == 4 && is_alive(pid));
+    until("the listener has two connections", || connections() >= 3);
+    clients.push(start("logs", &["logs", "-f", "k"]));
+    has_part("logs", 1);
 
     user.write("go1", "");
     for link in ["run", "wait", "logs"] {

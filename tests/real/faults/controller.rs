@@ -3,10 +3,14 @@ use super::*;
 fn an_outage_ends_no_job_and_blocks_nothing(begin: fn(&Faulty), end: fn(&Faulty)) {
     let site = Faulty::up(&["slurm"]);
     let mut rpc = site.user.connect();
-    rpc.submit("script", script(&format!("{UNTIL_GO}; exit 4")));
-    rpc.submit_sh("command", "until [ -e finish ]; do sleep 0.1; done");
+    rpc.submit("script", script(&format!("touch script.ready; {UNTIL_GO}; exit 4")));
+    rpc.submit_sh("command", "touch command.ready; until [ -e finish ]; do sleep 0.1; done");
     rpc.submit("unwanted", json!({"command": ["true"], "hold": true}));
-    ["script", "command"].iter().for_each(|key| _ = rpc.reaches(key, "running"));
+    for key in ["script", "command"] {
+        // Slurm lists a job as running while its launch still needs the controller.
+        site.await_file(&format!("{key}.ready"));
+        rpc.reaches(key, "running");
+    }
     let events = rpc.call("events.subscribe", json!({}));
     begin(&site);
     while rpc.item(&events)["health"]["status"] != "unreachable" {}

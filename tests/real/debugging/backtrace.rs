@@ -102,6 +102,7 @@ fn explain_offers_a_backtrace_and_resubmit_gets_it() {
     };
     assert_eq!([format("plain"), format("again")], [1, 2]);
 
+    until("both are filed", || user.sh("ls .local/state/rmproxy/active").is_empty());
     user.sh("touch -d '2 years ago' .local/state/rmproxy/history/*");
     typed(&user, "stop").ok();
     typed(&user, "status").ok();

@@ -116,7 +116,9 @@ impl Connection {
                 error.unwrap_or_else(|| self.cut_off())
             }
             never = async { write(unsent, input).await; std::future::pending().await } => never,
-            () = place_ended => ErrorKind::InvalidState.error(format!("{} has ended", self.place)),
+            () = async { place_ended.await; self.hear_out().await } => {
+                ErrorKind::InvalidState.error(format!("{} has ended", self.place))
+            }
             () = self.until_idle() => ErrorKind::Internal.error("the agent was idle"),
             () = self.ended.cancelled() => ErrorKind::Internal.error("the agent was given up"),
         };
@@ -204,6 +206,14 @@ impl Connection {
         self.state.lock().last_words.clear();
         let error = ErrorKind::InvalidState.error(format!("{} has ended, or its agent was killed", self.place));
         error.hint("`proxyctl status` says which")
+    }
+
+    /// Waits a moment for the channels that are open. A job can end before a gdb has told how its rank did.
+    async fn hear_out(&self) {
+        let began = Instant::now();
+        while !self.state.lock().listeners.is_empty() && began.elapsed() < limits::DRAIN {
+            sleep(limits::FOLLOW_SHORTEST).await;
+        }
     }
 
     async fn until_idle(&self) {
@@ -301,5 +311,26 @@ impl Drop for Listening {
         let listener = state.listeners.remove(&self.id);
         drop(state);
         drop(listener);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use futures_util::FutureExt;
+
+    #[tokio::test]
+    async fn only_an_open_channel_delays_the_end_and_not_for_ever() {
+        let (listeners, last_words) = Default::default();
+        let state = Mutex::new(State { last_id: 0, listeners, last_used: Instant::now(), last_words, failure: None });
+        let (place, greeted, ended) = Default::default();
+        let connection = Connection { place, frames: mpsc::unbounded_channel().0, state, greeted, ended };
+        assert!(connection.hear_out().now_or_never().is_some());
+
+        let listener: Listener = Box::new(|_| ());
+        connection.state.lock().listeners.insert(1, listener);
+        let began = Instant::now();
+        connection.hear_out().await;
+        assert!(began.elapsed() >= limits::DRAIN);
     }
 }

@@ -24,6 +24,7 @@ fn each_element_has_its_own_output_and_outcome(site: Site) {
 
     site.json(&["requeue", &id]);
     assert_eq!(site.reaches(&element(3), "queued")["attempt"], 2);
+    site.await_clean_up();
     site.json(&["hold", &id]);
     site.reaches(&element(3), "held");
     site.slurm_shows(&format!("{id}_7"), "JobState=CANCELLED Restarts=0");

@@ -1,6 +1,6 @@
 //! A testbed with a user who types commands at it.
 
-use crate::support::{Ran, Sandbox, Testbed, eventually};
+use crate::support::{Ran, Sandbox, Testbed, eventually, until};
 use serde_json::Value;
 use std::ops::Deref;
 
@@ -71,6 +71,12 @@ impl Site {
             assert!(found["state"] == state || found["final"] == false, "not {state}: {found:#}");
             (found["state"] == state).then_some(found)
         })
+    }
+
+    /// Waits until no job is COMPLETING. A requeued job cannot be held before that.
+    #[track_caller]
+    pub(crate) fn await_clean_up(&self) {
+        until("Slurm has cleaned up", || !self.sh("squeue -h -o %T").contains("COMPLETING"));
     }
 
     /// Checks that `scontrol show job` has each of the space-separated `NAME=VALUE` settings.

@@ -34,6 +34,7 @@ fn five_thousand_rows_are_one_job(site: Site) {
     site.reaches("a[4500]", "failed");
     site.ok("requeue a");
     assert_eq!(["a[1500]", "a[3500]"].map(|element| site.reaches(element, "queued")["attempt"].take()), [2, 2]);
+    site.await_clean_up();
     site.ok("hold a");
     site.kill_daemon();
     assert_eq!(counts(), json!({"held": 4993, "completed": 5, "failed": 2}));

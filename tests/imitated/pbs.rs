@@ -75,7 +75,7 @@ fn a_script_keeps_its_directives_and_is_named_as_qsub_names_it() {
 #[test]
 fn arrays_are_held_cancelled_and_waited_for() {
     on_both(|user, _| {
-        user.ok("submit --key parent --hold --array 1-3%1 -- sh -c 'until test -e $RMPROXY_ARRAY_INDEX; do sleep 0.1; done'");
+        user.ok("submit --key parent --hold --array 1-3%1 -- sh -c 'touch up$RMPROXY_ARRAY_INDEX; until test -e $RMPROXY_ARRAY_INDEX; do sleep 0.1; done'");
         user.ok("submit --key child --after parent:any -- true");
         user.ok("cancel parent[2]");
         user.ok("release parent");
@@ -87,7 +87,7 @@ fn arrays_are_held_cancelled_and_waited_for() {
             ["completed", "held", "queued"]
         );
         user.ok("release parent");
-        until("the last element runs", || state(user, "parent[3]") == "running");
+        until("the last element runs", || user.path("up3").exists() && state(user, "parent[3]") == "running");
         user.ok("signal -s KILL parent");
         assert_eq!(["parent[2]", "parent[3]", "child"].map(|job| end(user, job)), ["cancelled", "failed", "completed"]);
     });

@@ -30,6 +30,7 @@ fn five_thousand_rows_are_one_job(site: Site) {
     }
     let copied = site.sh("squeue -h -t R -o %i | sort | tail -1");
     assert_eq!(site.json(&["status", &copied])["id"], format!("{id}[4500]"));
+    until("its program runs", || site.typed("logs 'a[4500]'").stdout.contains("$x 4500"));
     site.ok("signal -s USR1 'a[4500]'");
     site.reaches("a[4500]", "failed");
     site.ok("requeue a");

@@ -45,7 +45,8 @@ fn five_thousand_rows_are_one_job(site: Site) {
     site.ok("cancel a");
     assert_eq!(site.reaches("a", "failed")["array"]["counts"], json!({"cancelled": 4993, "completed": 5, "failed": 2}));
     assert_eq!(site.sh("squeue -h"), "");
-    let files = site.sh("cd .local/state/rmproxy; find inbox jobs ! -type d");
+    // A part has a log for each node, and an element goes to n2 while n1 cleans up after another.
+    let files = site.sh("cd .local/state/rmproxy; find inbox jobs ! -type d | sed 's/,n[1-4][.]log$//' | sort -u");
     assert_eq!(files.lines().count(), 8, "{files}");
 }
 

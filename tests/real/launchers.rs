@@ -15,7 +15,7 @@ fn each_launcher_starts_the_ranks() {
     );
 
     let output =
-        site.ok("run -N 2 -c 2 --launcher srun --labels -- sh -c 'echo $SLURMD_NODENAME $SLURM_CPUS_PER_TASK'");
+        site.ok("run -N 2 -C ib -c 2 --launcher srun --labels -- sh -c 'echo $SLURMD_NODENAME $SLURM_CPUS_PER_TASK'");
     assert_eq!(sorted(&output), ["0: n1 2", "1: n2 2"]);
 
     site.build_hello_mpi(&site.home);

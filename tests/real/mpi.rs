@@ -33,7 +33,8 @@ fn both_mpis_form_one_world_on_two_nodes_with_nothing_configured() {
     let site = site("slurm");
     for program in PROGRAMS {
         for options in ["", "--launcher srun", "--tasks-per-node 2 -c 2"] {
-            let output = forms_one_world(&site, &format!("run -N 2 -n 4 {options} -- {program}"));
+            // Without `-C`, Slurm passes over a node that still cleans up after the last job.
+            let output = forms_one_world(&site, &format!("run -N 2 -n 4 -C ib {options} -- {program}"));
             assert!(output.contains("on n1") && output.contains("on n2"), "{options} {program}: {output}");
         }
     }
@@ -111,7 +112,7 @@ fn the_mpi_is_found_through_a_python_environment() {
         os.write(1, f'rank {world.rank} of {world.size} on {MPI.Get_processor_name()}\\n'.encode())\n";
     site.program("hello.py", &format!("#!/usr/bin/env python\n{code}"));
     site.write("indirect.py", "import hello\n");
-    let job = "run -N 2 -n 4 --env FI_PROVIDER=tcp --env FI_TCP_IFACE=lo";
+    let job = "run -N 2 -n 4 -C ib --env FI_PROVIDER=tcp --env FI_TCP_IFACE=lo";
     let activated = format!("--env PATH={conda}/bin:$PATH");
     let (command, said) = preview(&site, &format!("{activated} -- ./hello.py"));
     assert_eq!(command, format!("{conda}/bin/mpiexec.hydra -n 4 ./hello.py"));
@@ -143,7 +144,7 @@ fn threads_variables_and_labels_reach_the_ranks_of_each_launcher() {
     for (launcher, label, host) in launchers {
         let job =
             format!("--key {launcher} --launcher {launcher} -N 2 --tasks-per-node 2 -c 2 --labels --env \"A=b 'c'\"");
-        site.ok(&format!("run {job} -- sh -c 'echo $(uname -n) $OMP_NUM_THREADS $A'"));
+        site.ok(&format!("run -C ib {job} -- sh -c 'echo $(uname -n) $OMP_NUM_THREADS $A'"));
         assert_eq!(site.ok(&format!("logs {launcher} --rank 3")), format!("{label}{host} 2 b 'c'"));
     }
     assert!(site.refused("logs srun --rank 4").contains("has no rank 4"));

@@ -1,6 +1,9 @@
 //! `after`, with parents that wait, have finished, or fail.
 
-use crate::site::{Site, with_and_without_accounting};
+use crate::{
+    site::{Site, with_and_without_accounting},
+    support::until,
+};
 
 with_and_without_accounting!(a_job_runs_only_after_its_parent_ended_as_asked);
 fn a_job_runs_only_after_its_parent_ended_as_asked(site: Site) {
@@ -23,5 +26,5 @@ fn a_job_runs_only_after_its_parent_ended_as_asked(site: Site) {
         let message = site.refused(&format!("submit --after {parent} -- true"));
         assert!(message.contains(parent.split(':').next().unwrap()), "{message}");
     }
-    assert_eq!(site.sh("squeue --noheader --format=%i"), late);
+    until("only the held job is left", || site.sh("squeue --noheader --format=%i") == late);
 }

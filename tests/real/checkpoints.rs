@@ -11,9 +11,10 @@ fn hurried(site: &Site, line: &str) -> Ran {
         let typing = scope.spawn(|| site.typed(line));
         until("the command ends", || {
             // A node refuses a job in the second in which it has ended that job.
+            // One that was hurried can still show its old reason, and then starts during the pause.
             site.bed
                 .sh("ids=$(squeue -h -r -o '%i %T %r' | sed -n 's/ PENDING BeginTime//p'); [ -z \"$ids\" ] || sleep 2
-                for id in $ids; do scontrol update job=$id StartTime=now; done");
+                for id in $ids; do scontrol update job=$id StartTime=now || true; done");
             typing.is_finished()
         });
         typing.join().unwrap()

@@ -2,12 +2,13 @@
 
 use nix::unistd::{getpgid, getpgrp, getpid, getppid};
 use std::{
-    fs::{self, File, Metadata},
+    fs::{self, File, Metadata, ReadDir},
     io::{self, Seek},
     os::{
         fd::AsFd,
         unix::fs::{FileTypeExt, MetadataExt},
     },
+    path::Path,
 };
 
 /// Programs that only start another, and never read their input.
@@ -50,11 +51,9 @@ fn by_descriptors(own: &Metadata) -> Option<Source> {
     let mut parent = getppid().to_string();
     for _ in 0..MOST_STARTERS {
         let descriptors = fs::read_dir(format!("/proc/{parent}/fd")).ok()?;
-        // The link's text is read, since a file behind it may hang.
         let link = fs::read_link("/proc/self/fd/0").ok()?;
-        let mut held = descriptors.flatten().filter(|it| fs::read_link(it.path()).is_ok_and(|target| target == link));
         if !fs::metadata(format!("/proc/{parent}/fd/0")).is_ok_and(is_own) {
-            let is_from_parent = own.file_type().is_socket() || held.next().is_some();
+            let is_from_parent = own.file_type().is_socket() || has_writer(descriptors, &link);
             return Some(if is_from_parent { Source::Parent } else { Source::Pipeline });
         }
         let status = fs::read_to_string(format!("/proc/{parent}/status")).ok()?;
@@ -67,8 +66,32 @@ fn by_descriptors(own: &Metadata) -> Option<Source> {
     Some(Source::Shared)
 }
 
+/// Whether one of a process's descriptors writes to the pipe that `link` names. A shell still has the reading end for a
+/// moment after it has started a pipeline's next command.
+fn has_writer(descriptors: ReadDir, link: &Path) -> bool {
+    // Only the link's text and its own mode are read, since a file behind it may hang.
+    let mut held = descriptors.flatten().filter(|it| fs::read_link(it.path()).is_ok_and(|target| target == link));
+    held.any(|it| it.metadata().is_ok_and(|found| found.mode() & 0o200 != 0))
+}
+
 /// An interactive shell gives each pipeline a process group, which the first command leads.
 fn by_process_group() -> Source {
     let is_later_command = getpgrp() != getpid() && getpgid(Some(getppid())).is_ok_and(|group| group != getpgrp());
     if is_later_command { Source::Pipeline } else { Source::Shared }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+    use std::os::fd::AsRawFd;
+
+    #[test]
+    fn the_reading_end_of_a_pipe_is_no_writer() {
+        let (reader, writer) = io::pipe().unwrap();
+        let link = fs::read_link(format!("/proc/self/fd/{}", reader.as_raw_fd())).unwrap();
+        let is_written = || has_writer(fs::read_dir("/proc/self/fd").unwrap(), &link);
+        assert!(is_written());
+        drop(writer);
+        assert!(!is_written());
+    }
 }

@@ -120,7 +120,7 @@ fn a_shell_has_a_real_terminal_and_gives_ours_back() {
     terminal.shows("left with 5");
     assert!(terminal.is_cooked());
 
-    terminal.enter(r#"$P exec --tty -- sh -c 'printf "\033[?1049h"; echo $$ >pid; exec sleep 600'"#);
+    terminal.enter(r#"$P exec --tty -- sh -c 'echo $$ >pid; printf "\033[?1049h"; exec sleep 600'"#);
     until("the program has the screen", || terminal.is_full_screen());
     send_signal(terminal.foreground(), Signal::TERM);
     terminal.prompts(LAPTOP);

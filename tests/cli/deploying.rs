@@ -32,7 +32,7 @@ fn the_daemon_for_the_hosts_architecture_is_taken_from_the_package() {
     user.write(&format!("venv/share/rmproxy/proxyctl-{VERSION}-linux-ppc64le"), &power);
     user.write("venv/share/rmproxy/proxyctl-0.1.0-linux-s390x", "left behind");
     user.program("host/chmod", "#!/bin/sh\ncp \"$2\" ~/sent\nexec /bin/chmod \"$@\"\n");
-    user.write("ssh", user.read("ssh").replace("PATH=", "PATH=~/host:"));
+    user.program("ssh", &user.read("ssh").replace("PATH=", "PATH=~/host:"));
     let deploy_on = |system: &str| {
         user.program("host/uname", &format!("#!/bin/sh\necho {system}\n"));
         Ran::of(user.command("sh").args(["-c", &format!("{} {HOST} deploy", program.display())]))
@@ -69,7 +69,7 @@ fn a_first_command_offers_to_install_only_to_someone_who_can_answer() {
 fn an_older_daemon_is_upgraded_on_request_and_a_newer_one_is_left() {
     let user = with_ssh();
     let settings = r#"test "$1" = -G && printf 'user me\nhostname login\nport 22\ncontrolmaster false\n' && exit"#;
-    user.write("ssh", user.read("ssh").replace(r#"test "$1" = -G && exit 255"#, settings));
+    user.program("ssh", &user.read("ssh").replace(r#"test "$1" = -G && exit 255"#, settings));
     let host_has = |version: &str| {
         let rename = format!("sed -u '/\"hello\"/s/{VERSION}/{version}/'");
         user.program(DEPLOYED, &format!("#!/bin/sh\n{} \"$@\" | {rename}\n", user.binary.display()));

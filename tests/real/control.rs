@@ -75,6 +75,25 @@ fn a_job_is_held_released_requeued_and_cancelled(site: Site) {
 }
 
 #[test]
+fn a_hold_straight_after_a_requeue_reaches_what_slurm_still_cleans_up() {
+    let site = Site::up(&["slurm"]);
+    // Each is COMPLETING until Slurm's KILL.
+    site.write("stubborn.sh", "#!/bin/sh\ntrap '' TERM\ntouch up$SLURM_ARRAY_TASK_ID\nsleep 600\n");
+    let plain = site.ok("submit --key plain stubborn.sh");
+    let array = site.ok("submit --key array -a 1-2%1 stubborn.sh");
+    until("the scripts run", || site.path("up").exists() && site.path("up1").exists());
+    for (key, running) in [("plain", "plain"), ("array", "array[1]")] {
+        site.reaches(running, "running");
+        site.ok(&format!("requeue {key}"));
+        site.ok(&format!("hold {key}"));
+    }
+    site.await_clean_up();
+    for id in [plain, format!("{array}_1")] {
+        site.slurm_shows(&id, "JobState=PENDING Priority=0");
+    }
+}
+
+#[test]
 fn nodes_name_the_jobs_on_them() {
     let site = Site::up(&["slurm"]);
     site.ok("submit --key wide -N 2 -C myri --launcher none -- sleep 1000");

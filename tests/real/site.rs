@@ -73,7 +73,7 @@ impl Site {
         })
     }
 
-    /// Waits until no job is COMPLETING. A requeued job cannot be held before that.
+    /// Waits until no job is COMPLETING. Until then, that hides whether a requeued job is held.
     #[track_caller]
     pub(crate) fn await_clean_up(&self) {
         until("Slurm has cleaned up", || !self.sh("squeue -h -o %T").contains("COMPLETING"));

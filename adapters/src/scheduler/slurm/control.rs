@@ -66,7 +66,13 @@ pub(super) fn apply(control: Control) -> Query<()> {
         let on_nodes = with(&|word| matches!(word, "RUNNING" | "STOPPED" | "SIGNALING"));
         let scontrol = |elements: &Elements| command("scontrol", &[&control.verb.to_string()], &id, elements);
         let commands: Vec<_> = match (control.verb, control.signal) {
-            (Verb::Hold | Verb::Release, _) => vec![scontrol(&in_state(&[State::Queued, State::Held]))],
+            (Verb::Hold | Verb::Release, _) => {
+                let waiting = scontrol(&in_state(&[State::Queued, State::Held]));
+                match (waiting, scontrol(&with(&|word| word == "COMPLETING"))) {
+                    (Some(waiting), Some(completing)) => return with_requeued(id, waiting, completing),
+                    (waiting, completing) => vec![waiting, completing],
+                }
+            }
             (Verb::Requeue, _) => vec![scontrol(&in_state(&[State::Running, State::Suspended]))],
             (Verb::Suspend, _) => to_every_process(Signal::STOP, &id, &on_nodes).into(),
             (Verb::Resume, _) => {
@@ -90,6 +96,16 @@ pub(super) fn apply(control: Control) -> Query<()> {
             ));
         }
         run_all(id, commands, partly_waits)
+    })
+}
+
+/// A requeued element is COMPLETING at first, like one that has ended. Slurm holds the one and refuses the other.
+fn with_requeued(id: String, waiting: Command, completing: Command) -> Query<()> {
+    run_all(id.clone(), vec![Some(waiting)], false).and_then(move |()| {
+        Query::read(completing, move |output| {
+            let has_ended = output.stderr_text().contains("already finished");
+            if output.succeeded() || has_ended { Ok(()) } else { Err(failure(&id, &output)) }
+        })
     })
 }
 

@@ -3,7 +3,8 @@
 //! It is applied only once help has been asked for, so it costs other commands nothing and cannot change their parsing.
 
 use super::Arguments;
-use clap::{Arg, ArgAction, Command, CommandFactory, error::ErrorKind};
+use clap::{Arg, ArgAction, Command, CommandFactory, builder::Resettable, error::ErrorKind};
+use std::convert::identity;
 
 /// Each heading, with its commands.
 const TASKS: [(&str, &str); 8] = [
@@ -40,11 +41,26 @@ pub(crate) fn arranged(error: clap::Error) -> clap::Error {
     if !matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand) {
         return error;
     }
-    let root = Arguments::command().mut_subcommands(|command| match command.get_name() {
+    let root = whole().mut_subcommands(|command| match command.get_name() {
         "run" | "submit" => everyday_first(bluegene_last(command)),
         _ => bluegene_last(command),
     });
     by_task(root).try_get_matches().err().unwrap_or(error)
+}
+
+/// The command line with every command's flags, which parsing leaves out until it has come to that command.
+pub(crate) fn whole() -> Command {
+    Arguments::command().mut_subcommands(|command| {
+        // A command that is built can no longer be changed, so a copy is.
+        let mut built = command.clone().disable_help_flag(true);
+        built.build();
+        let flags = Vec::from_iter(built.get_arguments().cloned());
+        let groups = Vec::from_iter(built.get_groups().cloned());
+        let command = command.defer(identity).args(flags).groups(groups);
+        command
+            .after_help(built.get_after_help().cloned().map_or(Resettable::Reset, Resettable::Value))
+            .override_usage(built.get_overridden_usage().cloned().map_or(Resettable::Reset, Resettable::Value))
+    })
 }
 
 /// clap has one heading for all commands, so each task's list is drawn as a page of its own.

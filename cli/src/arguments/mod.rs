@@ -47,6 +47,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     #[command(flatten)]
     Daemon(DaemonCommand),
@@ -86,8 +87,9 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// The commands that the daemon answers.
+/// The commands that the daemon answers. Only the chosen one's flags are built: all of them take half of a start-up.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum DaemonCommand {
     /// Submit a job, stream its output, and exit with its code
     #[command(after_help = RUN_EXAMPLES, override_usage = usage("run"))]

@@ -29,11 +29,10 @@ pub(crate) use debug::Debug;
 pub(crate) use growing::Growth;
 
 use crate::{
-    arguments::{Arguments, Command, DaemonCommand, DoctorArguments, InitArguments, Options, SyncArguments},
+    arguments::{Command, DaemonCommand, DoctorArguments, InitArguments, Options, SyncArguments, help},
     exit::{self, Exit, Outcome},
     terminal,
 };
-use clap::CommandFactory;
 use rmproxy_protocol::{
     ErrorKind, Verb,
     doctor::DoctorParams,
@@ -66,7 +65,7 @@ pub(crate) fn execute(options: &Options, command: Command) -> Outcome {
         Command::Disconnect => daemon::disconnect(options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "proxyctl", &mut script);
+            clap_complete::generate(shell, &mut help::whole(), "proxyctl", &mut script);
             terminal::pass_on(Stream::Stdout, &script)
         }
     }

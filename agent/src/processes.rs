@@ -30,11 +30,13 @@ pub(crate) struct Finder {
     marks: Marks,
     /// The variables of the job's processes, and `None` for the user's others.
     known: HashMap<(i32, u64, u64), Option<Arc<Environment>>>,
+    /// Those of the user's processes, new in the latest list, whose variables could not be read.
+    pub unreadable: Vec<Stat>,
 }
 
 impl Finder {
     pub(crate) fn new(marks: Marks) -> Self {
-        Self { marks, known: HashMap::new() }
+        Self { marks, known: HashMap::new(), unreadable: Vec::new() }
     }
 
     /// The user's processes that have all the marks, and their descendants, oldest first. It blocks.
@@ -42,9 +44,10 @@ impl Finder {
         let mut all: Vec<_> = proc::own_pids().filter_map(Stat::read).collect();
         all.sort_unstable_by_key(|stat| (stat.birth, stat.pid));
         let (mut before, mut members, mut found) = (std::mem::take(&mut self.known), HashSet::new(), Vec::new());
+        self.unreadable.clear();
         for stat in all {
             let identity = (stat.pid, stat.birth, stat.env_start);
-            let env = before.remove(&identity).unwrap_or_else(|| self.read(stat.pid, members.contains(&stat.parent)));
+            let env = before.remove(&identity).unwrap_or_else(|| self.read(&stat, members.contains(&stat.parent)));
             self.known.insert(identity, env.clone());
             if let Some(env) = env {
                 members.insert(stat.pid);
@@ -55,8 +58,9 @@ impl Finder {
     }
 
     /// `None` for a process that is not the job's.
-    fn read(&self, pid: i32, is_descendant: bool) -> Option<Arc<Environment>> {
-        let environ = proc::read(pid, "environ").unwrap_or_default();
+    fn read(&mut self, stat @ &Stat { pid, .. }: &Stat, is_descendant: bool) -> Option<Arc<Environment>> {
+        let environ =
+            proc::read(pid, "environ").inspect_err(|_| self.unreadable.push(stat.clone())).unwrap_or_default();
         let is_marked = || !self.marks.is_empty() && self.marks.iter().all(|mark| has(&environ, mark));
         let is_member = (is_descendant || (is_marked() && is_on_this_node(pid))) && !is_agent(pid) && !is_tracer(pid);
         is_member.then(|| environment(&environ))

@@ -28,9 +28,17 @@ pub(super) struct Look {
 pub(super) type Clocks = HashMap<i32, (char, Option<Duration>)>;
 
 pub(super) fn clocks(pid: i32) -> Clocks {
-    let time = |tid| proc::text(tid, "schedstat")?.split(' ').next()?.parse().ok();
-    let clock = |tid| Some((tid, (proc::state(tid)?, time(tid).filter(|it| *it > 0).map(Duration::from_nanos))));
-    proc::thread_ids(pid).into_iter().filter_map(clock).collect()
+    proc::thread_ids(pid).into_iter().filter_map(|tid| Some((tid, (proc::state(tid)?, time_on_cpu(tid))))).collect()
+}
+
+fn time_on_cpu(tid: i32) -> Option<Duration> {
+    proc::text(tid, "schedstat")?.split(' ').next()?.parse().ok().filter(|it| *it > 0).map(Duration::from_nanos)
+}
+
+/// Whether a thread was ready to run at a reading, and has hardly run since.
+pub(super) fn awaits_core(tid: i32, reading: &Clocks) -> bool {
+    let Some(('R', Some(earlier))) = reading.get(&tid) else { return false };
+    time_on_cpu(tid).is_some_and(|now| now.saturating_sub(*earlier) < SOME_CPU)
 }
 
 /// Whether a thread is new, or may have come to another place, between two readings.

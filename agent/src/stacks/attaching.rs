@@ -15,7 +15,7 @@ use std::{
 
 /// How long a thread may take to stop, or another `stacks` to let go of it.
 pub(super) const PATIENCE: Duration = Duration::from_secs(5);
-const RETRY: Duration = Duration::from_millis(2);
+pub(super) const RETRY: Duration = Duration::from_millis(2);
 /// Of a process with more threads, the oldest are read.
 const MOST_THREADS: usize = 1_024;
 
@@ -48,8 +48,19 @@ pub(super) enum Piece {
     Thread(Box<Thread>, Vec<PythonThread>),
 }
 
-/// Gives the first thread that lives, and those of the others that are wanted.
-pub(super) fn running(subject: &Subject, is_wanted: impl Fn(i32) -> bool, give: impl Fn(Piece)) -> Result<(), Refusal> {
+/// The main thread alone, without Python's frames. `running` says why that fails.
+pub(super) fn main_thread(subject: &Subject, give: impl Fn(Piece)) -> Option<Piece> {
+    give(Piece::Start(subject.capture(Vec::new(), Vec::new())));
+    one_thread(subject, subject.pid, false).ok()?
+}
+
+/// Gives the first thread that lives, unless `main` has it already, and those of the others that are wanted.
+pub(super) fn running(
+    subject: &Subject,
+    mut main: Option<Piece>,
+    is_wanted: impl Fn(i32) -> bool,
+    give: impl Fn(Piece),
+) -> Result<(), Refusal> {
     let explain = |error| refusal::explain(subject.pid, &error);
     if let Some(tracer) = refusal::lasting_tracer(subject.pid) {
         let captured = crate::shim::capture_through_shim(tracer, subject.pid).ok_or_else(|| refusal::traced(tracer))?;
@@ -58,7 +69,8 @@ pub(super) fn running(subject: &Subject, is_wanted: impl Fn(i32) -> bool, give: 
     give(Piece::Start(subject.capture(Vec::new(), Vec::new())));
     let mut is_first = true;
     for tid in proc::thread_ids(subject.pid).into_iter().take(MOST_THREADS) {
-        match (is_first || is_wanted(tid)).then(|| one_thread(subject, tid, is_first)) {
+        let copy = || main.take().map_or_else(|| one_thread(subject, tid, is_first), |main| Ok(Some(main)));
+        match (is_first || is_wanted(tid)).then(copy) {
             Some(Ok(Some(piece))) => {
                 is_first = false;
                 give(piece);

@@ -53,6 +53,15 @@ impl Subject {
         Ok(Self { pid, interpreter: Interpreter::find(pid, &mappings), mappings: mappings.into(), size })
     }
 
+    /// Before anything is known of it, which is enough to copy its main thread.
+    pub(super) fn unmapped(pid: i32) -> Self {
+        Self { pid, mappings: [].into(), size: None, interpreter: None }
+    }
+
+    pub(super) fn is_python(&self) -> bool {
+        self.interpreter.is_some()
+    }
+
     /// Learns of the libraries and threads' stacks that the process has mapped since.
     pub(super) fn refresh(&mut self) -> io::Result<()> {
         let size = memory::size(self.pid);
@@ -82,10 +91,9 @@ impl Subject {
         let copy = |start: u64, end: u64| (start, memory::read(tid, start, (end - start).min(STACK_BYTES) as usize));
         // After an overflow, the pointer is below the stack's mapping. After growth, it is below where that was.
         let next = self.mappings.iter().find(|it| it.end > top && it.is_readable);
-        let starts = next
-            .into_iter()
-            .flat_map(|it| [top.saturating_sub(RED_ZONE), top, top.max(it.start)].map(|start| (start, it.end)));
-        let copied = starts.map(|(start, end)| copy(start, end)).find(|(_, stack)| !stack.is_empty());
+        let (lowest, end) = next.map_or((top, u64::MAX), |it| (it.start, it.end));
+        let starts = [top.saturating_sub(RED_ZONE), top, top.max(lowest)].into_iter();
+        let copied = starts.map(|start| copy(start, end)).find(|(_, stack)| !stack.is_empty());
         let (stack_start, stack) = copied.unwrap_or_default();
         Thread { tid, registers, stack_start, stack }
     }

@@ -66,13 +66,11 @@ pub(crate) fn choose(processes: &[Process]) -> Choice {
     choice
 }
 
-/// Whether Slurm has started a process for the job that hides its variables, so that they cannot lead to it.
-pub(super) fn has_hidden_task(marks: &Marks) -> bool {
+/// Whether Slurm has started one of these processes for the job. They hide the variables that would have said so.
+pub(super) fn has_hidden_task(marks: &Marks, unreadable: &[Stat]) -> bool {
     let Some((_, id)) = marks.iter().find(|(name, _)| name == "SLURM_JOB_ID") else { return false };
-    let is_hidden = |pid: &i32| refusal::is_not_dumpable(*pid);
     // Every task is hidden between giving up root and becoming its program, and it has its new name only after that.
-    let has_begun = |stat: &Stat| stat.name != "slurmstepd" && is_hidden(&stat.pid);
-    let hidden = proc::own_pids().filter(is_hidden).filter_map(Stat::read).filter(has_begun);
+    let hidden = unreadable.iter().filter(|stat| stat.name != "slurmstepd" && refusal::is_not_dumpable(stat.pid));
     let mut titles = hidden.flat_map(|stat| proc::command_line(stat.parent));
     titles.any(|title| title.starts_with(&format!("slurmstepd: [{id}.")))
 }

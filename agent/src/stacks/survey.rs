@@ -5,7 +5,7 @@
 
 use super::{
     activity::{self, Clocks, Look},
-    attaching::{self, PATIENCE, Piece},
+    attaching::{self, PATIENCE, Piece, RETRY},
     capture::{Capture, Subject},
     choosing,
     refusal::{self, Refusal},
@@ -20,7 +20,6 @@ use rmproxy_protocol::{
     stacks::{Activity, Group, RankActivity, Unread, merge, merge_unread},
 };
 use std::{
-    cell::Cell,
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
@@ -51,7 +50,8 @@ struct Reading {
 }
 
 pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: StacksQuestion) -> NodeStacks {
-    let choice = choosing::choose(&Finder::new(marks.clone()).list());
+    let mut finder = Finder::new(marks.clone());
+    let choice = choosing::choose(&finder.list());
     let ranks = Vec::from_iter(choice.ranks.iter().copied().chain(choice.only.map(|pid| (0, pid))));
     let (sender, reports) = mpsc::channel();
     // Ranks stop only when they next get a core, so all are asked at once.
@@ -63,7 +63,7 @@ pub(super) fn survey(node: &str, StacksQuestion { marks, interval, full }: Stack
         }
     }
     drop(sender);
-    let has_hidden = choice.has_hidden || choosing::has_hidden_task(&marks);
+    let has_hidden = choice.has_hidden || choosing::has_hidden_task(&marks, &finder.unreadable);
     let (mut symbols, mut readings) = (Symbols::default(), Vec::from_iter(ranks.iter().map(|_| Reading::default())));
     while readings.iter().any(|reading| !reading.is_done) {
         match reports.recv_timeout(PATIENCE) {
@@ -129,30 +129,40 @@ impl Reading {
 /// The second look leaves out the threads that have slept since the first.
 fn look_twice(pid: i32, interval: Duration, report: impl Fn(Report)) {
     let refused = |error| Report::End { result: Err(refusal::explain(pid, &error)), is_last: true };
+    let give = |piece| report(Report::Piece(piece));
+    // The mappings are read after the main thread, and so in the pause. Only Python's frames need them before.
+    let (mut start, mut before) = (Instant::now(), activity::clocks(pid));
+    let mut main = attaching::main_thread(&Subject::unmapped(pid), give);
     let mut subject = match Subject::open(pid) {
         Ok(subject) => subject,
         Err(error) => return report(refused(error)),
     };
-    let (start, first_copy, mut before) = (Instant::now(), Cell::new(None), Clocks::new());
-    for is_last in [interval.is_zero(), true] {
-        if let Err(error) = subject.refresh() {
-            return report(refused(error));
-        }
-        let clocks = activity::clocks(pid);
-        report(Report::Clocks(clocks.clone(), start.elapsed()));
-        let give = |piece| {
-            if matches!(piece, Piece::Thread(..)) {
-                first_copy.set(first_copy.get().or(Some(Instant::now())));
-            }
-            report(Report::Piece(piece));
-        };
-        let result = attaching::running(&subject, |tid| activity::may_have_moved(&before, &clocks, tid), give);
-        let is_last = is_last || result.is_err();
-        report(Report::End { result, is_last });
-        if is_last {
-            return;
-        }
-        before = clocks;
-        thread::sleep(interval.saturating_sub(first_copy.get().map_or(Duration::ZERO, |at| at.elapsed())));
+    if subject.is_python() {
+        (start, before, main) = (Instant::now(), activity::clocks(pid), None);
+    }
+    report(Report::Clocks(before.clone(), Duration::ZERO));
+    let result = attaching::running(&subject, main, |_| true, give);
+    let is_last = interval.is_zero() || result.is_err();
+    report(Report::End { result, is_last });
+    if is_last {
+        return;
+    }
+    pause(pid, start, interval, &before);
+    if let Err(error) = subject.refresh() {
+        return report(refused(error));
+    }
+    let after = activity::clocks(pid);
+    report(Report::Clocks(after.clone(), start.elapsed()));
+    let result = attaching::running(&subject, None, |tid| activity::may_have_moved(&before, &after, tid), give);
+    report(Report::End { result, is_last: true });
+}
+
+/// Waits between the looks. A thread that is asked to stop runs no more of its program, so the first look shows it as
+/// it was at `start`, however late it stopped. If it has had no core since, it gets up to a whole interval from now.
+fn pause(pid: i32, start: Instant, interval: Duration, before: &Clocks) {
+    let latest = Instant::now() + interval;
+    thread::sleep(interval.saturating_sub(start.elapsed()));
+    while Instant::now() < latest && activity::awaits_core(pid, before) {
+        thread::sleep(RETRY);
     }
 }

@@ -13,7 +13,7 @@ from .setting import Row, Setting, duration, empty_queue, timed_in_shell
 
 NODES, RANKS = 4, 16
 # Turns scatter by a fifth, since the ranks leave the cores to chance.
-TURNS = 21
+TURNS = 51
 FASTER = 4
 LONGEST_HOLD = 0.020
 MANY_RANKS = 100_000

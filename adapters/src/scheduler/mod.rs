@@ -181,6 +181,11 @@ pub trait Scheduler: Send + Sync {
         Query::Done(Entry::through_ssh(job, None))
     }
 
+    /// The same from what a poll has shown, if that spares a command. The script may run on any of its nodes.
+    fn polled_entry(&self, _job: &Job) -> Option<Entry> {
+        None
+    }
+
     /// Whether `entry` needs the job's `node_list`, and so a poll after the job's start.
     fn entry_needs_poll(&self) -> bool {
         true

@@ -24,6 +24,8 @@ pub(crate) struct Team {
     /// What messages call it, such as "job 4711".
     place: String,
     pub entry: Entry,
+    /// The node that runs the job's script. Until it is set, the first of `entry` stands for it.
+    pub first_node: tokio::sync::OnceCell<String>,
     prepare: Box<dyn Fn(&str) -> Start + Send + Sync>,
     /// By node. A step has only one, under its first.
     connections: Mutex<HashMap<String, Slot<Connection>>>,
@@ -35,6 +37,7 @@ impl Team {
         Self {
             place,
             entry,
+            first_node: Default::default(),
             prepare: Box::new(prepare),
             connections: Mutex::default(),
             environment: Default::default(),
@@ -75,7 +78,7 @@ impl Team {
 
     /// A node may be named with or without its domain.
     fn find_node(&self, wanted: Option<&str>) -> Result<&String> {
-        let nodes = &self.entry.nodes;
+        let (nodes, wanted) = (&self.entry.nodes, wanted.or(self.first_node.get().map(String::as_str)));
         let is_short_for = |short: &str, long: &str| long.strip_prefix(short).is_some_and(|rest| rest.starts_with('.'));
         let is_wanted =
             |node: &&String| wanted.is_none_or(|it| it == *node || is_short_for(it, node) || is_short_for(node, it));

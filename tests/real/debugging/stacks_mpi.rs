@@ -106,7 +106,7 @@ fn any_job_on_slurm_can_be_read_and_a_hidden_one_is_explained() {
     let job = Running { user: &site, id };
     let found = hung(&job, C, "0", IN_C);
     assert_ne!(found["groups"][0]["host"], found["groups"][1]["host"]);
-    // The step that `stacks` began also serves a command, on the node of the script.
+    // The step that began without asking for the script's node serves a command on that node too.
     let first = site.sh(&format!("squeue -h -j {} -o %B", job.id));
     assert_eq!(site.ok(&format!("exec {} -- printenv SLURMD_NODENAME", job.id)), first.trim());
     assert_eq!(site.sh("squeue -h -s -o %j").matches("rmproxy-agent").count(), 1);

@@ -158,6 +158,10 @@ impl Scheduler for Slurm {
         way_in::entry(self, job)
     }
 
+    fn polled_entry(&self, job: &Job) -> Option<Entry> {
+        way_in::polled_entry(self, job)
+    }
+
     fn entry_needs_poll(&self) -> bool {
         false
     }

@@ -29,10 +29,20 @@ pub(super) fn entry(slurm: &Slurm, job: &Job) -> Query<Entry> {
             rows.first().ok_or_else(|| ErrorKind::InvalidState.error(format!("job {name} is no longer running")))?;
         let mut nodes = nodes_of(&job, list)?;
         nodes.sort_by_key(|node| node != first);
-        let (way, marks) =
-            (WayIn::Step(srun(id, nodes.len(), release, binds)), vec![("SLURM_JOB_ID".into(), id.clone())]);
-        Ok(Entry { nodes, way, marks, node_variable: Some("SLURMD_NODENAME".into()) })
+        Ok(step(id, nodes, release, binds))
     })
+}
+
+/// A poll does not give the id of an element, or that of a heterogeneous job's part.
+pub(super) fn polled_entry(slurm: &Slurm, job: &Job) -> Option<Entry> {
+    let is_plain = |id: &&str| job.index.is_none() && slurm.generation.is_none() && id.parse::<u32>().is_ok();
+    let (id, nodes) = (job.id.as_deref().filter(is_plain)?, nodes_of(job, job.node_list.as_deref()?).ok()?);
+    Some(step(id, nodes, slurm.release, slurm.binds_steps))
+}
+
+fn step(id: &str, nodes: Vec<String>, release: (u32, u32), binds: bool) -> Entry {
+    let (way, marks) = (WayIn::Step(srun(id, nodes.len(), release, binds)), vec![("SLURM_JOB_ID".into(), id.into())]);
+    Entry { nodes, way, marks, node_variable: Some("SLURMD_NODENAME".into()) }
 }
 
 fn srun(id: &str, nodes: usize, release: (u32, u32), binds: bool) -> Command {

@@ -1,11 +1,12 @@
 //! Tells from two looks at a process whether it gets anywhere.
 
-use super::{capture::Capture, registers::PRESERVED, symbols::Stack, unwinding::Step};
+use super::{attaching::RETRY, capture::Capture, registers::PRESERVED, symbols::Stack, unwinding::Step};
 use crate::proc;
 use rmproxy_protocol::stacks::Activity;
 use std::{
     collections::{HashMap, HashSet},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 /// A thread that has had less than this part of a core sleeps, even if it wakes now and then.
@@ -14,6 +15,8 @@ const BUSY_SHARE: f64 = 0.1;
 const NO_CPU: Duration = Duration::from_micros(200);
 /// A thread that has had more than this has done something.
 const SOME_CPU: Duration = Duration::from_millis(1);
+/// A thread that a tracer stops for longer than this is not merely being looked at.
+const LONGEST_HOLD: Duration = Duration::from_millis(20);
 /// A system call that is about to be resumed has its address moved back by one instruction, of at most this length.
 const CALL_BYTES: u64 = 4;
 
@@ -28,7 +31,19 @@ pub(super) struct Look {
 pub(super) type Clocks = HashMap<i32, (char, Option<Duration>)>;
 
 pub(super) fn clocks(pid: i32) -> Clocks {
-    proc::thread_ids(pid).into_iter().filter_map(|tid| Some((tid, (proc::state(tid)?, time_on_cpu(tid))))).collect()
+    let state = |tid| if tid == pid { lasting_state(tid) } else { proc::state(tid) };
+    proc::thread_ids(pid).into_iter().filter_map(|tid| Some((tid, (state(tid)?, time_on_cpu(tid))))).collect()
+}
+
+/// The state of a thread, once another `stacks` has let go of it.
+fn lasting_state(tid: i32) -> Option<char> {
+    let deadline = Instant::now() + LONGEST_HOLD;
+    loop {
+        match proc::state(tid)? {
+            't' if Instant::now() < deadline => thread::sleep(RETRY),
+            state => return Some(state),
+        }
+    }
 }
 
 fn time_on_cpu(tid: i32) -> Option<Duration> {

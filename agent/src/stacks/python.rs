@@ -34,6 +34,12 @@ pub(super) fn is_interpreter(file_name: &str) -> bool {
     version.is_some_and(|version| version.is_empty() || version.starts_with(['2', '3']))
 }
 
+/// Whether a process is the interpreter itself. Other programs may embed it.
+pub(super) fn is_program(pid: i32) -> bool {
+    let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+    program.file_name().is_some_and(|name| is_interpreter(&name.to_string_lossy()))
+}
+
 impl Interpreter {
     pub(super) fn find(pid: i32, mappings: &[Mapping]) -> Option<Self> {
         mappings.iter().find(|it| it.is_code && is_interpreter(it.file_name()))?;

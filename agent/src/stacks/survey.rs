@@ -7,7 +7,7 @@ use super::{
     activity::{self, Clocks, Look},
     attaching::{self, PATIENCE, Piece, RETRY},
     capture::{Capture, Subject},
-    choosing,
+    choosing, python,
     refusal::{self, Refusal},
     symbols::{self, Symbols},
 };
@@ -131,14 +131,14 @@ fn look_twice(pid: i32, interval: Duration, report: impl Fn(Report)) {
     let refused = |error| Report::End { result: Err(refusal::explain(pid, &error)), is_last: true };
     let give = |piece| report(Report::Piece(piece));
     // The mappings are read after the main thread, and so in the pause. Only Python's frames need them before.
-    let (mut start, mut before) = (Instant::now(), activity::clocks(pid));
-    let mut main = attaching::main_thread(&Subject::unmapped(pid), give);
+    let (mut before, mut start) = (activity::clocks(pid), Instant::now());
+    let mut main = if python::is_program(pid) { None } else { attaching::main_thread(&Subject::unmapped(pid), give) };
     let mut subject = match Subject::open(pid) {
         Ok(subject) => subject,
         Err(error) => return report(refused(error)),
     };
     if subject.is_python() {
-        (start, before, main) = (Instant::now(), activity::clocks(pid), None);
+        (before, start, main) = (activity::clocks(pid), Instant::now(), None);
     }
     report(Report::Clocks(before.clone(), Duration::ZERO));
     let result = attaching::running(&subject, main, |_| true, give);

@@ -178,7 +178,8 @@ fn busy_sleeping_and_stopped_ranks_are_told_apart_behind_their_wrappers() {
     let all = json!([{"activity": "blocked", "ranks": "0-2"}]);
     job.until(|found| calls(&found["groups"][0]) == RESTING && found["groups"][0]["activities"] == all);
     assert!(user.json(&["stacks", "--interval", "0", &job.id])["groups"][0]["activities"].is_null());
-    assert!(user.run(&["stacks", "--interval", "nan", &job.id]).stderr.contains("from 0 to 10"));
+    let refusal = user.run(&["stacks", "--interval", "nan", &job.id]).stderr;
+    assert!(refusal.contains("--interval") && refusal.contains("from 0 to 10"), "{refusal}");
     drop(job);
 
     // The main thread waits for two workers, and the third is idle.

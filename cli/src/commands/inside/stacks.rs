@@ -20,20 +20,23 @@ pub(crate) struct Stacks {
     /// A running job's id or key
     job: JobRef,
     /// The pause between the two looks that tell stuck from busy, up to 10; 0 looks once [default: 0.05]
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = interval)]
     interval: Option<f64>,
     /// Also show the insides of MPI, Python and the system's libraries, and idle threads
     #[arg(long)]
     full: bool,
 }
 
+fn interval(text: &str) -> Result<f64, &'static str> {
+    let is_allowed = |seconds: &f64| (0.0..=10.0).contains(seconds);
+    text.parse().ok().filter(is_allowed).ok_or("it must be from 0 to 10")
+}
+
 pub(crate) async fn stacks(options: &Options, Stacks { job, interval, full }: Stacks) -> Outcome {
     let mut link = options.connect().await?;
     link.require(Feature::Stacks)?;
     let sources = Sources::find(options.project.as_ref(), &link);
-    // JSON has no way to write NaN, and the daemon says what is allowed.
-    let interval_seconds = interval.map(|seconds| if seconds.is_finite() { seconds } else { -1.0 });
-    let params = StacksParams { cluster: options.cluster(), job, interval_seconds, full };
+    let params = StacksParams { cluster: options.cluster(), job, interval_seconds: interval, full };
     let (mut found, sources) = (link.insist::<JobStacks>(&params).await?, sources.await);
     if options.json {
         printing::localize(&mut found.groups, &sources);

@@ -70,6 +70,11 @@ impl Entry {
         Ok(Self { nodes, way: WayIn::ssh(), marks: marks.unwrap_or_default(), node_variable: None })
     }
 
+    /// Whether it leads into the same job on the same nodes, in whatever order.
+    pub fn is_same_step(&self, other: &Self) -> bool {
+        self.marks == other.marks && HashSet::<&String>::from_iter(&self.nodes) == HashSet::from_iter(&other.nodes)
+    }
+
     /// The ranks of a command job may be kept from the scheduler's variables, but they all have ours.
     pub fn mark_as_command_job(&mut self, job: &Job) {
         // The runs of an allocation have keys of their own.

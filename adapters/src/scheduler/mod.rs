@@ -181,7 +181,7 @@ pub trait Scheduler: Send + Sync {
         Query::Done(Entry::through_ssh(job, None))
     }
 
-    /// The same from what a poll has shown, if that spares a command. The script may run on any of its nodes.
+    /// The step that `entry` will give if the job's nodes are still those of the last poll. They may be in another order.
     fn polled_entry(&self, _job: &Job) -> Option<Entry> {
         None
     }

@@ -82,6 +82,10 @@ impl Connection {
         !self.ended.is_cancelled()
     }
 
+    pub(super) fn end(&self) {
+        self.ended.cancel();
+    }
+
     /// Waits for the hello of the node's agent.
     pub(super) async fn agent(self: Arc<Self>, node: &str) -> Result<Agent> {
         let mut greeted = self.greeted.subscribe();

@@ -24,11 +24,9 @@ pub(crate) struct Team {
     /// What messages call it, such as "job 4711".
     place: String,
     pub entry: Entry,
-    /// The node that runs the job's script. Until it is set, the first of `entry` stands for it.
-    pub first_node: tokio::sync::OnceCell<String>,
     prepare: Box<dyn Fn(&str) -> Start + Send + Sync>,
-    /// By node. A step has only one, under its first.
-    connections: Mutex<HashMap<String, Slot<Connection>>>,
+    /// By node. A step has one for all its nodes.
+    connections: Mutex<HashMap<Option<String>, Slot<Connection>>>,
     environment: tokio::sync::Mutex<Option<(Instant, Option<Environment>)>>,
 }
 
@@ -37,11 +35,25 @@ impl Team {
         Self {
             place,
             entry,
-            first_node: Default::default(),
             prepare: Box::new(prepare),
             connections: Mutex::default(),
             environment: Default::default(),
         }
+    }
+
+    /// Starts the step, without waiting for its agents.
+    pub(crate) async fn started(self) -> Option<Self> {
+        self.connection(self.entry.nodes.first()?).await.ok().map(|_| self)
+    }
+
+    pub(crate) fn with_agents_of(self, other: Option<Self>) -> Self {
+        Self { connections: other.map(|other| other.connections).unwrap_or_default(), ..self }
+    }
+
+    /// Ends the agents now, and not when they have been idle.
+    pub(crate) fn disband(self) {
+        let slots = self.connections.into_inner().into_values();
+        slots.filter_map(|slot| slot.try_lock().ok()?.take()).for_each(|connection| connection.end());
     }
 
     /// The agent on a node, by default the first. It is started if need be.
@@ -62,9 +74,11 @@ impl Team {
     }
 
     async fn connection(&self, node: &String) -> Result<Arc<Connection>> {
-        let nodes =
-            if matches!(self.entry.way, WayIn::Step(_)) { &self.entry.nodes } else { std::slice::from_ref(node) };
-        let slot = self.connections.lock().entry(nodes[0].clone()).or_default().clone();
+        let (key, nodes) = match self.entry.way {
+            WayIn::Step(_) => (None, &self.entry.nodes[..]),
+            _ => (Some(node.clone()), std::slice::from_ref(node)),
+        };
+        let slot = self.connections.lock().entry(key).or_default().clone();
         let mut slot = slot.lock().await;
         let connection = match slot.clone().filter(|connection| connection.keep_alive()) {
             Some(connection) => connection,
@@ -78,7 +92,7 @@ impl Team {
 
     /// A node may be named with or without its domain.
     fn find_node(&self, wanted: Option<&str>) -> Result<&String> {
-        let (nodes, wanted) = (&self.entry.nodes, wanted.or(self.first_node.get().map(String::as_str)));
+        let nodes = &self.entry.nodes;
         let is_short_for = |short: &str, long: &str| long.strip_prefix(short).is_some_and(|rest| rest.starts_with('.'));
         let is_wanted =
             |node: &&String| wanted.is_none_or(|it| it == *node || is_short_for(it, node) || is_short_for(node, it));

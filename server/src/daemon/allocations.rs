@@ -1,10 +1,6 @@
 //! Keeps the runs in allocations current. Their scheduler is the allocation's own queue, reached through its agent.
 
-use super::{
-    Daemon,
-    entering::{Order, enter_job},
-    matching::apply_rows,
-};
+use super::{Daemon, entering::enter_job, matching::apply_rows};
 use crate::{
     cluster::{Backend, Cluster},
     jobs::JobCell,
@@ -45,7 +41,7 @@ async fn ask_queue(daemon: &Daemon, allocation: &JobKey, request: String) -> Res
     let reached = async {
         let job =
             daemon.jobs.load(allocation).await?.ok_or_else(|| super::lookup::unknown(allocation.as_str(), None))?;
-        enter_job(daemon, super::Found { job, index: None }, Order::ScriptFirst).await?.team.agent(None).await
+        enter_job(daemon, super::Found { job, index: None }).await?.team.agent(None).await
     };
     let agent = reached.await.map_err(|error| Ending::NotStarted(error.message))?;
     let socket = local::allocation_socket(&daemon.places.state.to_string_lossy(), allocation.as_str());

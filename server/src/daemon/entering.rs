@@ -17,7 +17,7 @@ use rmproxy_adapters::{
     profile::inside::Ability,
     scheduler::{Entry, WayIn, local::marks},
 };
-use rmproxy_protocol::{Error, ErrorKind, Job, JobKind, Result, State, messages::JobParams};
+use rmproxy_protocol::{ErrorKind, Job, JobKind, Result, State, messages::JobParams};
 use std::sync::Arc;
 
 /// A running job, and its agents.
@@ -57,35 +57,19 @@ pub(crate) async fn login_team(daemon: &Daemon) -> Result<Arc<Team>> {
     daemon.teams.get(String::new(), forming).await
 }
 
-/// Whether a request must know which node runs the job's script. Learning that may take a command.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
-    ScriptFirst,
-    Any,
-}
-
 /// Fails unless the job runs, and the site allows one of `abilities`.
 pub(crate) async fn enter(daemon: &Daemon, params: &JobParams, abilities: &[Ability]) -> Result<Entered> {
-    enter_in_order(daemon, params, abilities, Order::ScriptFirst).await
-}
-
-/// As `enter`, for a request that treats all nodes alike.
-pub(crate) async fn enter_all_nodes(daemon: &Daemon, params: &JobParams, abilities: &[Ability]) -> Result<Entered> {
-    enter_in_order(daemon, params, abilities, Order::Any).await
-}
-
-async fn enter_in_order(daemon: &Daemon, params: &JobParams, abilities: &[Ability], order: Order) -> Result<Entered> {
     daemon.catalog.recent().await?.locks().inside.allow_any(abilities)?;
     let found = find(daemon, params.cluster.as_deref(), &params.job).await?;
     let (within, token) = {
         let intent = &found.job.tracked().intent;
         (intent.within.clone(), intent.token.clone())
     };
-    let Some(allocation) = within else { return enter_job(daemon, found, order).await };
+    let Some(allocation) = within else { return enter_job(daemon, found).await };
     let job = running(daemon, &*daemon.catalog.of_job(&found.job).await?, &found, true).await?;
     let holder =
         daemon.jobs.load(&allocation).await?.ok_or_else(|| super::lookup::unknown(allocation.as_str(), None))?;
-    let entered = enter_job(daemon, Found { job: holder, index: None }, order).await?;
+    let entered = enter_job(daemon, Found { job: holder, index: None }).await?;
     let nodes = match &job.node_list {
         Some(list) if entered.nodes.len() > 1 => list.split(',').map(String::from).collect(),
         _ => entered.nodes.clone(),
@@ -94,18 +78,13 @@ async fn enter_in_order(daemon: &Daemon, params: &JobParams, abilities: &[Abilit
 }
 
 /// For a job of the scheduler itself.
-pub(super) async fn enter_job(daemon: &Daemon, found: Found, order: Order) -> Result<Entered> {
+pub(super) async fn enter_job(daemon: &Daemon, found: Found) -> Result<Entered> {
     let cluster = daemon.catalog.of_job(&found.job).await?;
     let backend = cluster.backend().await?;
     let job = running(daemon, &cluster, &found, backend.scheduler.entry_needs_poll()).await?;
     let name = format!("{} {} {} {:?}", job.cluster, job.reference(), job.attempt, job.submitted_at);
-    let team = daemon.teams.get(name, Box::pin(form(daemon, backend.clone(), found.clone(), &job, order))).await?;
-    let Entry { mut nodes, marks, .. } = team.entry.clone();
-    if order == Order::ScriptFirst {
-        let ask = async || Ok::<_, Error>(ask_entry(&backend, &found, &job).await?.nodes.into_iter().take(1).collect());
-        let first = team.first_node.get_or_try_init(|| Box::pin(ask())).await?;
-        nodes.sort_by_key(|node| node != first);
-    }
+    let team = daemon.teams.get(name, Box::pin(form(daemon, backend.clone(), found.clone(), &job))).await?;
+    let Entry { nodes, marks, .. } = team.entry.clone();
     Ok(Entered { holder: found.job.clone(), found, job, backend, team, nodes, marks })
 }
 
@@ -134,35 +113,46 @@ async fn running(daemon: &Daemon, cluster: &Cluster, found: &Found, needs_nodes:
     }
 }
 
-/// The job with the id and index that the scheduler knows it by.
-fn native(found: &Found, job: &Job) -> Job {
-    let (id, index) = found.job.tracked().native(found.index).map(|(id, it)| (id.clone(), it)).unwrap_or_default();
-    Job { id: Some(id), index, ..job.clone() }
-}
-
-async fn ask_entry(backend: &Backend, found: &Found, job: &Job) -> Result<Entry> {
-    let (native, token) = (native(found, job), found.job.tracked().intent.token.clone());
-    backend.ask(|scheduler| scheduler.entry(&native, token.as_ref())).await
-}
-
-async fn form(daemon: &Daemon, backend: Arc<Backend>, found: Found, job: &Job, order: Order) -> Result<Team> {
-    let native = native(&found, job);
-    let (mut entry, first_node) = match backend.scheduler.polled_entry(&native).filter(|_| order == Order::Any) {
-        Some(entry) => (entry, None),
-        None => ask_entry(&backend, &found, job).await.map(|entry| (entry.clone(), entry.nodes.into_iter().next()))?,
+async fn form(daemon: &Daemon, backend: Arc<Backend>, found: Found, job: &Job) -> Result<Team> {
+    let (id, index, token) = {
+        let tracked = found.job.tracked();
+        let (id, index) = tracked.native(found.index).map(|(id, index)| (id.clone(), index)).unwrap_or_default();
+        (id, index, tracked.intent.token.clone())
     };
-    let id = native.id.unwrap_or_default();
+    let native = Job { id: Some(id), index, ..job.clone() };
+    let (found, is_own_way) = (Arc::new(found), backend.profile.inside.enter.is_none());
+    let team_for = |entry| new_team(daemon, backend.clone(), found.clone(), &native, entry);
+    // A step takes longer to start than the scheduler to say where the job is, so one starts on the last poll's nodes.
+    let mut early = match backend.scheduler.polled_entry(&native).filter(|_| is_own_way) {
+        Some(entry) => team_for(entry).await?.started().await,
+        None => None,
+    };
+    let answer = backend.ask(|scheduler| scheduler.entry(&native, token.as_ref())).await;
+    if let Some(misplaced) = early.take_if(|early| !answer.as_ref().is_ok_and(|it| it.is_same_step(&early.entry))) {
+        misplaced.disband();
+    }
+    let mut entry = answer?;
     if job.kind == JobKind::Command {
         entry.mark_as_command_job(job);
     }
-    let settings = &backend.profile.inside;
-    if let Some(command) = &settings.enter {
+    Ok(team_for(entry).await?.with_agents_of(early))
+}
+
+/// `native` is the job as the scheduler knows it.
+async fn new_team(
+    daemon: &Daemon,
+    backend: Arc<Backend>,
+    found: Arc<Found>,
+    native: &Job,
+    mut entry: Entry,
+) -> Result<Team> {
+    if let Some(command) = &backend.profile.inside.enter {
         (entry.way, entry.node_variable) = (WayIn::Login(command.0.clone()), None);
     }
     let binary = node_binary(&backend, matches!(entry.way, WayIn::Direct)).await?;
     let (place, way, variable) = (format!("job {}", found.name()), entry.way.clone(), entry.node_variable.clone());
-    let (attempt, found, daemon) = (job.attempt, Arc::new(found), daemon.weak());
-    let mut team = Team::new(place, entry, move |node| {
+    let (id, attempt, daemon) = (native.id.clone().unwrap_or_default(), native.attempt, daemon.weak());
+    Ok(Team::new(place, entry, move |node| {
         let naming = variable.as_ref().map_or(format!("--node={node}"), |name| format!("--node-variable={name}"));
         let invocation =
             backend.runner.invocation(way.command(&id, node, &[binary.clone(), "agent".into(), naming]), None);
@@ -175,9 +165,7 @@ async fn form(daemon: &Daemon, backend: Arc<Backend>, found: Found, job: &Job, o
             while goes_on(found.describe()) && changes.changed().await.is_ok() {}
         };
         (invocation, job_ended.boxed())
-    });
-    team.first_node = tokio::sync::OnceCell::new_with(first_node);
-    Ok(team)
+    }))
 }
 
 /// The `proxyctl` that a cluster's nodes run: the profile's, or else this build.

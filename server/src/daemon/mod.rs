@@ -15,7 +15,7 @@ mod reports;
 mod spare_inbox;
 
 pub(crate) use cancels::{age, control_of_part, send_cancel, send_waiting_cancel};
-pub(crate) use entering::{Entered, enter, enter_all_nodes, login_team, node_binary};
+pub(crate) use entering::{Entered, enter, login_team, node_binary};
 pub(crate) use identify::identify;
 pub(crate) use lookup::{Found, find, known_spec, recorded_parent, stored_spec};
 

@@ -2,7 +2,7 @@
 
 use super::usage::runs_in;
 use crate::{
-    daemon::{Daemon, Entered, enter_all_nodes},
+    daemon::{Daemon, Entered, enter},
     limits,
 };
 use futures_util::{StreamExt, future::join_all, stream};
@@ -25,7 +25,7 @@ pub(crate) async fn stacks(daemon: &Daemon, params: StacksParams) -> Result<Stac
     if !(0.0..=LONGEST_INTERVAL_SECONDS).contains(&interval_seconds) {
         return Err(ErrorKind::InvalidParams.in_field("interval_seconds", "it must be from 0 to 10"));
     }
-    let entered = &enter_all_nodes(daemon, &JobParams { cluster, job }, &[Ability::Debugging]).await?;
+    let entered = &enter(daemon, &JobParams { cluster, job }, &[Ability::Debugging]).await?;
     let runs = match entered.job.holds {
         Some(_) => runs_in(daemon, &entered.job),
         None => vec![(None, entered.marks.clone())],

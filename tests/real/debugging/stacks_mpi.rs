@@ -1,7 +1,10 @@
 //! `stacks` of MPI programs that hang: in each language and MPI on `local`, and on Slurm through sshd.
 
 use super::stacks::{Running, build, calls, line_of};
-use crate::{site::Site, support::Sandbox};
+use crate::{
+    site::Site,
+    support::{Sandbox, until},
+};
 use serde_json::{Value, json};
 
 const C: &str = include_str!("../../programs/hanging_mpi.c");
@@ -106,7 +109,7 @@ fn any_job_on_slurm_can_be_read_and_a_hidden_one_is_explained() {
     let job = Running { user: &site, id };
     let found = hung(&job, C, "0", IN_C);
     assert_ne!(found["groups"][0]["host"], found["groups"][1]["host"]);
-    // The step that began without asking for the script's node serves a command on that node too.
+    // The step that `stacks` began also serves a command, on the node of the script.
     let first = site.sh(&format!("squeue -h -j {} -o %B", job.id));
     assert_eq!(site.ok(&format!("exec {} -- printenv SLURMD_NODENAME", job.id)), first.trim());
     assert_eq!(site.sh("squeue -h -s -o %j").matches("rmproxy-agent").count(), 1);
@@ -128,4 +131,17 @@ fn any_job_on_slurm_can_be_read_and_a_hidden_one_is_explained() {
         let found = job.until(|found| found["error"]["message"].as_str().is_some_and(|it| it.contains("not dumpable")));
         assert!(found["error"]["data"]["hint"].as_str().unwrap().contains("setuid"), "{found:#}");
     }
+}
+
+#[test]
+fn a_job_that_has_shrunk_since_the_last_poll_is_entered_where_it_is_now() {
+    let site = Site::up(&["slurm"]);
+    site.profile("slurm", "scheduler: slurm\npoll: {interval: 5m, min_interval: 200ms}\n");
+    let id = site.sh("sbatch --parsable -N 2 --wrap 'touch up; sleep 600'");
+    until("the script runs", || site.path("up").exists());
+    until("a poll has shown its nodes", || site.result(&format!("status {id}"))["node_list"].is_string());
+    site.sh(&format!("scontrol update JobId={id} NumNodes=1"));
+    let node = site.sh(&format!("squeue -h -j {id} -o %N"));
+    let found = site.result(&format!("stacks {id}"));
+    assert_eq!((&found["groups"][0]["host"], &found["unread"][0]), (&json!(node), &json!(null)), "{found:#}");
 }

@@ -33,7 +33,7 @@ pub(super) fn entry(slurm: &Slurm, job: &Job) -> Query<Entry> {
     })
 }
 
-/// A poll does not give the id of an element, or that of a heterogeneous job's part.
+/// `None` for an element, whose own id a poll does not give.
 pub(super) fn polled_entry(slurm: &Slurm, job: &Job) -> Option<Entry> {
     let is_plain = |id: &&str| job.index.is_none() && slurm.generation.is_none() && id.parse::<u32>().is_ok();
     let (id, nodes) = (job.id.as_deref().filter(is_plain)?, nodes_of(job, job.node_list.as_deref()?).ok()?);

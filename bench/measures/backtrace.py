@@ -7,10 +7,8 @@ from testbed import ROOT, Login
 from .setting import QUICK, Row, Setting, duration, timed_in_shell
 
 LIMIT = 0.01
-# Steps of the program, and pairs of runs.
-FULL_SIZE, QUICK_SIZE = (10_000, 7), (200, 1)
-# A job that does nothing is short and noisy, so it gets more pairs.
-EMPTY_PAIRS = 3
+# Steps of the program, and pairs of runs. A pair scatters by 3%, so it takes this many to tell 1%.
+FULL_SIZE, QUICK_SIZE = (10_000, 57), (200, 3)
 
 
 def in_pairs(login: Login, job: str, steps: int, count: int) -> list[tuple[float, float]]:
@@ -33,7 +31,7 @@ def cost(setting: Setting) -> list[Row]:
     job = login.run("proxyctl", "alloc", "-N", "2").strip()
     # The first run also starts the agent.
     in_pairs(login, job, 0, 1)
-    empty, pairs = in_pairs(login, job, 0, rounds * EMPTY_PAIRS), in_pairs(login, job, steps, rounds)
+    empty, pairs = in_pairs(login, job, 0, rounds), in_pairs(login, job, steps, rounds)
     login.run("proxyctl", "cancel", job)
     login.stop_daemon()
     ratios, fixed = [traced / plain for traced, plain in pairs], median(traced - plain for traced, plain in empty)

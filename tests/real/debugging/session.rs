@@ -152,6 +152,10 @@ fn bad_commands_and_killed_processes_leave_the_other_ranks_usable() {
     assert!(text(&debugger.item("message")["text"]).contains("resting 0"));
     debugger.call("pause", json!({}));
 
+    // The pause may have caught gdb stepping over the dprintf. Killed then, it would leave the rank to die of SIGTRAP.
+    debugger.call("gdb", json!({"command": "delete", "ranks": "0"}));
+    debugger.call("break", json!({"breakpoint": at("rest")}));
+    assert_eq!(debugger.go("continue", ""), "0-1 breakpoint @rest");
     send_signal(tracer(pids[0]).unwrap(), Signal::KILL);
     until("rank 0 is lost", || debugger.settled() == "0 lost | 1 breakpoint @rest");
     assert_eq!(debugger.print(json!({"expression": "rank"})), "1: 1 | 0: no longer under gdb");

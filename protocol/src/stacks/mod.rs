@@ -27,6 +27,11 @@ pub struct StacksParams {
     pub full: bool,
 }
 
+/// The seconds between the two looks, if they are allowed. The limit leaves an agent time to answer.
+pub fn check_interval(seconds: f64) -> Result<f64, &'static str> {
+    if (0.0..=10.0).contains(&seconds) { Ok(seconds) } else { Err("it must be from 0 to 10") }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Stacks {
     /// The largest first, so the odd ranks come last.

@@ -11,20 +11,17 @@ use rmproxy_agent::messages::{NodeStacks, Question, StacksQuestion};
 use rmproxy_protocol::{
     Error, ErrorKind, Ranks, Result,
     messages::JobParams,
-    stacks::{Group, Stacks, StacksParams, Unread, merge, merge_unread},
+    stacks::{Group, Stacks, StacksParams, Unread, check_interval, merge, merge_unread},
 };
 use std::time::Duration;
 
 const USUAL_INTERVAL_SECONDS: f64 = 0.05;
-/// An agent has to answer within `limits::AGENT_ANSWER`.
-const LONGEST_INTERVAL_SECONDS: f64 = 10.0;
 
 pub(crate) async fn stacks(daemon: &Daemon, params: StacksParams) -> Result<Stacks> {
     let StacksParams { cluster, job, interval_seconds, full } = params;
     let interval_seconds = interval_seconds.unwrap_or(USUAL_INTERVAL_SECONDS);
-    if !(0.0..=LONGEST_INTERVAL_SECONDS).contains(&interval_seconds) {
-        return Err(ErrorKind::InvalidParams.in_field("interval_seconds", "it must be from 0 to 10"));
-    }
+    check_interval(interval_seconds)
+        .map_err(|problem| ErrorKind::InvalidParams.in_field("interval_seconds", problem))?;
     let entered = &enter(daemon, &JobParams { cluster, job }, &[Ability::Debugging]).await?;
     let runs = match entered.job.holds {
         Some(_) => runs_in(daemon, &entered.job),

@@ -28,8 +28,7 @@ pub(crate) struct Stacks {
 }
 
 fn interval(text: &str) -> Result<f64, &'static str> {
-    let is_allowed = |seconds: &f64| (0.0..=10.0).contains(seconds);
-    text.parse().ok().filter(is_allowed).ok_or("it must be from 0 to 10")
+    stacks::check_interval(text.parse().unwrap_or(f64::NAN))
 }
 
 pub(crate) async fn stacks(options: &Options, Stacks { job, interval, full }: Stacks) -> Outcome {
